@@ -1,0 +1,46 @@
+PYTHON ?= python3
+BIN := .venv/bin
+NATIVE := $(wildcard kernels/*.h kernels/*.cpp kernels/*.cu stages/planner/native/* tests/support/*.h)
+
+.PHONY: install demo test lint format bench clean
+
+install: .venv/installed
+
+demo: .venv/installed
+	rm -rf build/demo
+	$(BIN)/kenflow init build/demo
+	$(BIN)/kenflow run build/demo/pipeline.yaml
+
+test: lint
+	$(BIN)/pytest -n auto --dist loadfile $(PYTEST_ARGS)
+
+lint: .venv/tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/clang-format --dry-run --Werror $(NATIVE)
+	$(BIN)/pyright
+
+format: .venv/tools
+	$(BIN)/ruff check --fix-only --quiet .
+	$(BIN)/ruff format .
+	$(BIN)/clang-format -i $(NATIVE)
+
+bench: .venv/installed
+	$(BIN)/python tests/benchmarks/run.py $(BENCH_ARGS)
+
+clean:
+	rm -rf .venv build *.egg-info kernels/*.so stages/planner/*.so
+
+.venv/created:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "kenflow needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	touch $@
+
+.venv/installed: .venv/created pyproject.toml $(filter-out tests/% %.cu,$(NATIVE))
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/tools: .venv/installed
+	$(BIN)/python -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["optional-dependencies"]["dev"], sep="\n")' > .venv/tools.txt
+	$(BIN)/pip install --quiet --requirement .venv/tools.txt
+	touch $@

@@ -1,0 +1,1 @@
+"""Example pipelines. Their tables are synthetic."""

@@ -1,0 +1,45 @@
+# Who gets a scholarship whatever the blanks on their form turn out to be, and who must be asked?
+# The applicants are synthetic.
+name: scholarships
+params:
+  applicants: applicants.csv
+
+stages:
+  applicants:
+    uses: load
+    path: ${applicants}
+    key: id
+    columns:
+      # Rules have no decimals, so 3.5 becomes 350. A blank may be any grade on the scale.
+      gpa: {scale: 100, domain: {min: 200, max: 400}}
+      first_generation: {domain: [yes, no]}
+
+  decide:
+    uses: solve
+    program: [policy.lp]
+    facts: {applicant: applicants}
+
+  award:
+    uses: export
+    input: decide.eligible
+    status: known
+    path: out/awards.csv
+
+  to_interview:
+    uses: sql
+    query: |
+      select applicants.* from applicants
+      join decide.interview on id = arg1
+      where status = 'known'
+      order by id
+
+  invite:
+    uses: export
+    input: to_interview
+    path: out/interviews.csv
+
+audits:
+  few-interviews: select count(*) from decide.interview having count(*) > 100
+  nobody-is-both-awarded-and-interviewed: |
+    select arg1 from decide.eligible join decide.interview using (arg1)
+    where eligible.status = 'known'

@@ -1,0 +1,1 @@
+"""Chaining: from a pipeline file to a run, with Prefect or without, and the command line."""

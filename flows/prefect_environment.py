@@ -1,0 +1,20 @@
+"""Settings that Prefect reads when it is imported."""
+
+import os
+
+NO_USAGE_REPORTS = {
+    "DO_NOT_TRACK": "1",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+    "PREFECT_TELEMETRY_ENABLE_RESOURCE_METRICS": "false",
+    "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+}
+
+# kenflow reports a failure itself, without a traceback. Prefect's logs still reach its server.
+_QUIET = {"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL"}
+
+
+def prepare_for_import() -> None:
+    """Only defaults: whatever the user has set stands."""
+    for name, value in (NO_USAGE_REPORTS | _QUIET).items():
+        os.environ.setdefault(name, value)

@@ -1,0 +1,86 @@
+"""Progress and warnings on standard error, and tables on standard output."""
+
+import csv
+import json
+import re
+import shutil
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+from typing import Any
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def printable(text: str) -> str:
+    """A cell or a rule must not be able to steer the terminal."""
+    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], text)
+
+
+class Terminal:
+    """Quick work shows no progress. A log gets a line now and then, a terminal one that changes."""
+
+    def __init__(self) -> None:
+        self._interactive = sys.stderr.isatty()
+        self._due = time.monotonic() + (0.5 if self._interactive else 2)
+        self._showing = False
+
+    def progress(self, message: str) -> None:
+        if (now := time.monotonic()) < self._due:
+            return
+        self._due = now + (0.1 if self._interactive else 5)
+        if self._interactive:
+            line = printable(message)[: shutil.get_terminal_size().columns - 1]
+            print(f"\r\x1b[K{line}", end="", file=sys.stderr, flush=True)
+            self._showing = True
+        else:
+            print(printable(message), file=sys.stderr, flush=True)
+
+    def clear(self) -> None:
+        if self._showing:
+            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+        self._showing = False
+
+    def warn(self, message: str) -> None:
+        self.clear()
+        print(f"warning: {printable(message)}", file=sys.stderr, flush=True)
+
+
+def _jsonable(value: Any) -> Any:
+    if isinstance(value, Decimal):
+        return int(value) if value == value.to_integral_value() else float(value)
+    return value.isoformat() if hasattr(value, "isoformat") else str(value)
+
+
+def print_json(value: Any) -> None:
+    try:
+        print(json.dumps(value, default=_jsonable, allow_nan=False))
+    except ValueError:  # JSON has no NaN or infinity, so they become text
+        print(json.dumps(json.loads(json.dumps(value, default=_jsonable), parse_constant=str)))
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, dict | list):
+        return json.dumps(value, default=_jsonable, ensure_ascii=False)
+    return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def print_csv(headers: Sequence[str], rows: Sequence[Mapping[str, Any]]) -> None:
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(headers)
+    writer.writerows([_cell(row[header]) for header in headers] for row in rows)
+
+
+def print_table(headers: Sequence[str], rows: Sequence[Mapping[str, Any]]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for header in headers:
+        table.add_column(Text(printable(header)), overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(printable(_cell(row[header]))) for header in headers))
+    Console(width=None if sys.stdout.isatty() else 10_000).print(table)

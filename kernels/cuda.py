@@ -1,0 +1,128 @@
+"""A GPU as a device, through CuPy and NVRTC."""
+
+import contextlib
+import importlib
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .device import Buffer, Device, DeviceError, Kernel, Launch
+
+COMPILE_OPTIONS = ("--std=c++17",)
+BLOCK_THREADS = 128
+WORKER_THREADS = 16
+MOST_WORKERS = 2**14
+SCRATCH_BYTES = 2**30
+CUDA_ERROR_NO_DEVICE = 100
+
+
+class NoGpuError(DeviceError):
+    """There is no GPU to use, as opposed to one that fails."""
+
+
+def cuda_source(stem: str) -> str:
+    """A `.cu` file with its headers written in, since CuPy's cache sees only this text."""
+
+    def expand(name: str) -> str:
+        text = (Path(__file__).parent / name).read_text(encoding="utf-8")
+        return re.sub(r'^#include "(.+)"$', lambda line: expand(line[1]), text, flags=re.MULTILINE)
+
+    return expand(f"{stem}.cu")
+
+
+@contextlib.contextmanager
+def _failing_as(action: str) -> Iterator[None]:
+    # CuPy's errors share no base class below Exception.
+    try:
+        yield
+    except DeviceError:
+        raise
+    except Exception as error:
+        raise DeviceError(f"The GPU failed to {action}: {type(error).__name__}: {error}") from error
+
+
+def _open_cupy() -> Any:
+    with _failing_as("start"):
+        try:
+            cupy = importlib.import_module("cupy")
+        except ModuleNotFoundError as error:
+            if error.name != "cupy":
+                raise
+            raise NoGpuError(
+                "CuPy is not installed (install kenflow with its `cuda12` or `cuda13` extra)"
+            ) from None
+        runtime = cupy.cuda.runtime
+        try:
+            count = runtime.getDeviceCount()
+        except runtime.CUDARuntimeError as error:
+            if runtime.driverGetVersion() == 0:
+                raise NoGpuError("no NVIDIA driver is loaded") from None
+            if error.status != CUDA_ERROR_NO_DEVICE:
+                raise
+            count = 0
+        if count == 0:
+            raise NoGpuError("the NVIDIA driver sees no GPU")
+        return cupy
+
+
+class CudaDevice(Device):
+    def __init__(self) -> None:
+        super().__init__()
+        self._cupy = _open_cupy()
+        self._modules: dict[str, Any] = {}
+        self._architecture = 0
+
+    def prepare(self, kernels: Sequence[Kernel]) -> None:
+        for source in {kernel.source for kernel in kernels} - self._modules.keys():
+            with _failing_as(f"compile and load {source}.cu"):
+                module = self._cupy.RawModule(code=cuda_source(source), options=COMPILE_OPTIONS)
+                report = self.buffer("architecture", 8)
+                module.get_function("report_architecture")((1,), (1,), (report.memory,))
+            self._architecture = int(self.download(report, np.uint64, 1)[0])
+            self._modules[source] = module
+
+    def workers(self, items: int, word_operations: float, scratch_bytes_each: int = 0) -> int:
+        return max(1, min(MOST_WORKERS, items, SCRATCH_BYTES // max(1, scratch_bytes_each)))
+
+    def _path(self) -> Literal["device", "cpu"]:
+        return "device" if self._architecture else "cpu"
+
+    def _allocate(self, size: int) -> tuple[int, Any]:
+        held = sum(buffer.size for buffer in self._buffers.values())
+        with _failing_as(f"allocate {size:,} bytes, with {held:,} in use"):
+            memory = self._cupy.empty(size, np.uint8)
+        return memory.data.ptr, memory
+
+    def _zero(self, buffer: Buffer, size: int) -> Literal["device", "cpu"]:
+        with _failing_as(f"zero `{buffer.name}`"):
+            buffer.memory.data.memset_async(0, size)
+        return self._path()
+
+    def _copy_in(self, buffer: Buffer, values: NDArray[np.uint8]) -> None:
+        with _failing_as(f"receive `{buffer.name}`"):
+            buffer.memory[: values.size].set(values)
+
+    def _copy_out(self, buffer: Buffer, size: int) -> NDArray[np.uint8]:
+        with _failing_as(f"send `{buffer.name}`"):
+            return buffer.memory[:size].get()
+
+    def _launch(self, kernel: Kernel, arguments: NDArray[Any], workers: int) -> Launch:
+        cuda = self._cupy.cuda
+        blocks = -(-workers * WORKER_THREADS // BLOCK_THREADS)
+        with _failing_as(f"run {kernel.name}"):
+            function = self._modules[kernel.source].get_function(kernel.name)
+            start, end = cuda.Event(), cuda.Event()
+            start.record()
+            # CuPy passes a NumPy array of one element by value, here as the kernel's struct.
+            function((blocks,), (BLOCK_THREADS,), (arguments,))
+            end.record()
+            end.synchronize()
+            nanoseconds = round(cuda.get_elapsed_time(start, end) * 1e6)
+        architecture = f"sm_{self._architecture // 10}" if self._architecture else "emulated"
+        return Launch(
+            self._path(), architecture, blocks * BLOCK_THREADS, nanoseconds, "cuda_events"
+        )

@@ -1,0 +1,52 @@
+// What lets one kernel body compile both under NVRTC, which has no standard library, and for the
+// host.
+#ifndef KENFLOW_PORTABLE_H
+#define KENFLOW_PORTABLE_H
+
+#ifdef __CUDACC__
+#define KENFLOW_INLINE __device__ __forceinline__
+#else
+// Always inlined, so that a body takes on the instruction set of the function that calls it.
+#define KENFLOW_INLINE inline __attribute__((always_inline))
+#endif
+
+namespace kenflow {
+
+using u8 = unsigned char;
+using u32 = unsigned int;
+using u64 = unsigned long long;
+
+#ifdef __CUDACC__
+KENFLOW_INLINE void atomic_add(u64* total, u64 amount) { atomicAdd(total, amount); }
+KENFLOW_INLINE u64 count_bits(u64 word) { return __popcll(word); }
+// Bits only ever get set, so a stale read costs one needless atomic and no more.
+KENFLOW_INLINE void atomic_or(u64* word, u64 bits) {
+  if (bits & ~*word) atomicOr(word, bits);
+}
+#else
+KENFLOW_INLINE void atomic_add(u64* total, u64 amount) {
+  __atomic_fetch_add(total, amount, __ATOMIC_RELAXED);
+}
+KENFLOW_INLINE u64 count_bits(u64 word) { return __builtin_popcountll(word); }
+KENFLOW_INLINE void atomic_or(u64* word, u64 bits) {
+  if (bits & ~__atomic_load_n(word, __ATOMIC_RELAXED)) {
+    __atomic_fetch_or(word, bits, __ATOMIC_RELAXED);
+  }
+}
+#endif
+
+KENFLOW_INLINE u64 lesser(u64 a, u64 b) { return a < b ? a : b; }
+
+// The lowest `count` bits, for a count from 0 to 64.
+KENFLOW_INLINE u64 low_bits(u64 count) { return count >= 64 ? ~0ull : (1ull << count) - 1; }
+
+// Bit `bit` of the numbers 64 * word ... 64 * word + 63, one number to a lane.
+KENFLOW_INLINE u64 counting_pattern(u64 bit, u64 word) {
+  if (bit >= 6) return 0 - ((word >> (bit - 6)) & 1);
+  const u64 run = 1ull << bit;
+  return (~0ull / ((1ull << run) + 1)) << run;
+}
+
+}  // namespace kenflow
+
+#endif

@@ -1,0 +1,46 @@
+"""Chooses between the host and a GPU."""
+
+import os
+from typing import Literal
+
+from .cuda import CudaDevice, NoGpuError
+from .device import Device, DeviceError
+from .host import HostDevice
+
+# Importing CuPy and compiling the kernels takes over a second: about this much work for a core.
+GPU_PAYS_FROM_WORD_OPERATIONS = 2**30
+
+
+class Devices:
+    """The devices of one stage. A GPU is looked for once, and only when it is wanted."""
+
+    def __init__(self, policy: Literal["auto", "cuda", "cpu"], threads: int | None = None) -> None:
+        self._policy = policy
+        self._host = HostDevice(threads, os.environ.get("KENFLOW_SIMD"))
+        self._gpu: Device | NoGpuError | None = None
+        if policy == "cuda" and isinstance(absence := self._find_gpu(), NoGpuError):
+            raise DeviceError(
+                f"Device `cuda` was required, but {absence}.\n"
+                "Use device `auto` or `cpu` to run on the host."
+            )
+
+    def choose(self, word_operations: float) -> tuple[Device, str]:
+        """The device for this much work, and the reason."""
+        if self._policy == "cpu":
+            return self._host, "device `cpu` was asked for"
+        if self._policy == "auto" and word_operations < GPU_PAYS_FROM_WORD_OPERATIONS:
+            return self._host, "too little work to pay for a GPU"
+        gpu = self._find_gpu()
+        if isinstance(gpu, NoGpuError):
+            return self._host, str(gpu)
+        if self._policy == "cuda":
+            return gpu, "device `cuda` was required"
+        return gpu, "enough work to pay for a GPU"
+
+    def _find_gpu(self) -> Device | NoGpuError:
+        if self._gpu is None:
+            try:
+                self._gpu = CudaDevice()
+            except NoGpuError as absence:
+                self._gpu = absence
+        return self._gpu

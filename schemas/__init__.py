@@ -1,0 +1,1 @@
+"""The pipeline file, the trace records and the errors."""

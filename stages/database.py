@@ -1,0 +1,152 @@
+"""DuckDB, confined: one SELECT over the tables that it is handed, and nothing else."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import duckdb
+import pyarrow as pa
+
+from ..schemas.errors import InputError, KenflowError, Setting, suggest
+from ..schemas.pipeline import Scalar
+
+_PARAMETER_OR_QUOTED = re.compile(
+    r"""'\$\{(?P<quoted>[^}']*)\}'(?!')|\$\{(?P<bare>[^}]*)\}"""
+    r"""|(?P<text>'(?:[^']|'')*'|"[^"]*")|--[^\n]*|/\*.*?\*/""",
+    re.DOTALL,
+)
+
+
+def quote_name(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def quote_text(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def connect() -> duckdb.DuckDBPyConnection:
+    connection = duckdb.connect(
+        config={
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "allow_community_extensions": False,
+            "python_enable_replacements": False,
+            "temp_directory": "",
+        }
+    )
+    connection.execute("set TimeZone = 'UTC'; set enable_progress_bar = false")
+    return connection
+
+
+def confine(connection: duckdb.DuckDBPyConnection, folder: str | None = None) -> None:
+    """From here on the connection reaches no file outside `folder`, and cannot be reconfigured."""
+    if folder is not None:
+        connection.execute(f"set allowed_directories = [{quote_text(folder)}]")
+    connection.execute("set enable_external_access = false; set lock_configuration = true")
+
+
+def create_view(connection: duckdb.DuckDBPyConnection, reference: str, source: str) -> None:
+    """Makes `stage` a table, and `stage.output` a table in a schema."""
+    names = [quote_name(name) for name in reference.split(".", 1)]
+    if len(names) == 2:
+        connection.execute(f"create schema if not exists {names[0]}")
+        names.insert(0, "memory")
+    connection.execute(f"create or replace view {'.'.join(names)} as select * from {source}")
+
+
+def connect_to_tables(tables: Mapping[str, pa.Table]) -> duckdb.DuckDBPyConnection:
+    connection = connect()
+    for number, (reference, table) in enumerate(tables.items()):
+        connection.register(f"input {number}", table)
+        create_view(connection, reference, quote_name(f"input {number}"))
+    confine(connection)
+    return connection
+
+
+@dataclass(frozen=True)
+class Query:
+    text: str
+    values: Mapping[str, Scalar]
+    setting: Setting | None
+
+    @classmethod
+    def parse(cls, text: str, params: Mapping[str, Scalar], setting: Setting | None) -> Self:
+        """Checks that `text` is one SELECT, and turns each `${name}` into a bound value."""
+        values: dict[str, Scalar] = {}
+
+        def bind(match: re.Match[str]) -> str:
+            name = match["quoted"] or match["bare"]
+            if name is None:
+                if match["text"] and any(f"${{{param}}}" in match["text"] for param in params):
+                    raise InputError(
+                        f"A parameter reaches SQL as a value, so it cannot be part of "
+                        f"{match['text']}. Join the pieces: 'a' || ${{name}}.",
+                        setting,
+                    )
+                return match[0]
+            if name not in params:
+                hint = suggest(name, params, "parameters")
+                raise InputError(f"There is no parameter `{name}`. {hint}", setting)
+            placeholder = f"p{len(values)}"
+            values[placeholder] = str(params[name]) if match["quoted"] else params[name]
+            return f"${placeholder}"
+
+        query = cls(_PARAMETER_OR_QUOTED.sub(bind, text) if params else text, values, setting)
+        try:
+            statements = duckdb.extract_statements(query.text)
+        except duckdb.Error as error:
+            raise query._refusal(error) from None
+        if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
+            raise InputError("Give exactly one SELECT statement; nothing else is run.", setting)
+        return query
+
+    @property
+    def tables(self) -> list[str]:
+        """The tables that it reads, without those of its own WITH clauses."""
+        with connect() as connection:
+            row = connection.execute("select json_serialize_sql(?)", [self.text]).fetchone()
+        tree = json.loads(row[0] if row else "{}")
+        if tree.get("error"):
+            raise InputError(f"The SQL cannot be used: {tree['error_message']}", self.setting)
+        return list(dict.fromkeys(_base_tables(tree, frozenset())))
+
+    def run(self, connection: duckdb.DuckDBPyConnection) -> pa.Table:
+        try:
+            return connection.sql(self.text, params=dict(self.values)).to_arrow_table()
+        except (duckdb.OutOfMemoryException, duckdb.InternalException) as error:
+            raise KenflowError(f"DuckDB failed: {error}") from error
+        except (duckdb.Error, pa.ArrowException, OSError) as error:
+            raise self._refusal(error) from None
+        except RuntimeError as error:
+            if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
+                raise KeyboardInterrupt from None
+            raise
+
+    def _refusal(self, error: Exception) -> InputError:
+        if isinstance(error, duckdb.PermissionException):
+            return InputError(
+                "SQL reads only kenflow's own tables. Bring a file in with a `load` stage.",
+                self.setting,
+            )
+        return InputError(f"The SQL failed. {str(error).strip()}", self.setting)
+
+
+def _base_tables(node: Any, local: frozenset[str]) -> Iterator[str]:
+    if isinstance(node, list):
+        for item in node:
+            yield from _base_tables(item, local)
+    elif isinstance(node, dict):
+        if node.get("type") == "RECURSIVE_CTE_NODE":
+            local |= {node["cte_name"].lower()}
+        # A WITH clause sees only those before it, so `with t as (from t)` reads a real table.
+        for clause in node.get("cte_map", {}).get("map", []):
+            yield from _base_tables(clause["value"], local)
+            local |= {clause["key"].lower()}
+        if node.get("type") == "BASE_TABLE":
+            name = ".".join(filter(None, [node.get("schema_name"), node["table_name"]]))
+            if name.lower() not in local:
+                yield name
+        yield from _base_tables([node[key] for key in node if key != "cte_map"], local)

@@ -1,0 +1,144 @@
+"""World views in the user's terms: atoms by name, and a table for each shown predicate."""
+
+import functools
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from ...schemas.errors import InputError
+from ..planner import native
+from ..planner.program import FALSE, KNOWN, POSSIBLE, Indices, Statuses
+from .grounder import GroundProgram
+from .names import Signature
+from .source import Source
+
+NAMELESS_TABLE = "term"
+
+
+@dataclass(frozen=True)
+class Relation:
+    """The rows of one result table, by world view and then by their arguments."""
+
+    arguments: list[pa.Array]
+    atoms: Indices
+    known: NDArray[np.bool_]
+    world_view: Indices
+
+
+@dataclass(frozen=True)
+class Answer:
+    ground: GroundProgram
+    world_views: list[Statuses]
+    more: bool | None
+    """Whether there are other world views; None if that was not found out."""
+
+    def names(self, atoms: Indices) -> list[str]:
+        """As clingo spells them."""
+        text, offsets = self.ground.shown_text.data, self.ground.shown_offsets
+        spans = zip(offsets[atoms].tolist(), offsets[atoms + 1].tolist(), strict=True)
+        return [str(text[start:end], "utf-8") for start, end in spans]
+
+    def named_views(self) -> list[dict[str, list[str]]]:
+        return [
+            {
+                "known": sorted(self.names(np.flatnonzero(shown == KNOWN))),
+                "possible": sorted(self.names(np.flatnonzero(shown == POSSIBLE))),
+            }
+            for shown in self._shown_statuses()
+        ]
+
+    @functools.cached_property
+    def relations(self) -> dict[str, Relation]:
+        atoms, known, numbers = [np.empty(0, np.int64)], [np.empty(0, np.bool_)], [0]
+        for shown in self._shown_statuses():
+            atoms.append(np.flatnonzero(shown != FALSE))
+            known.append(shown[atoms[-1]] == KNOWN)
+            numbers.append(len(atoms[-1]))
+        selection, is_known = np.concatenate(atoms), np.concatenate(known)
+        world_view = np.repeat(np.arange(len(numbers)), numbers)
+
+        found = {
+            signature: (selection[:0], [pa.array([], pa.string())] * signature.arity)
+            for signature in self.ground.shown_signatures
+        } | dict(_tabulate(self.ground, selection, world_view))
+        names = table_names(found)
+        return {
+            names[signature]: Relation(arguments, selection[rows], is_known[rows], world_view[rows])
+            for signature, (rows, arguments) in sorted(found.items(), key=lambda i: names[i[0]])
+        }
+
+    @functools.cached_property
+    def tables(self) -> dict[str, pa.Table]:
+        words = np.array(["possible", "known"], object)
+        return {
+            name: pa.table(
+                {f"arg{number}": column for number, column in enumerate(relation.arguments, 1)}
+                | {
+                    "status": pa.array(words[relation.known.view(np.uint8)], pa.string()),
+                    "world_view": pa.array(relation.world_view),
+                }
+            )
+            for name, relation in self.relations.items()
+        }
+
+    def _shown_statuses(self) -> Iterator[Statuses]:
+        fact, unmentioned = np.array([KNOWN], np.uint8), np.array([FALSE], np.uint8)
+        for view in self.world_views:
+            yield np.concatenate([fact, view, unmentioned])[self.ground.shown_atoms]
+
+
+def _tabulate(
+    ground: GroundProgram, selection: Indices, world_view: Indices
+) -> Iterator[tuple[Signature, tuple[Indices, list[pa.Array]]]]:
+    names = ground.shown_text, ground.shown_offsets, len(ground.shown_atoms)
+    arrays = iter(native.call("tabulate", *names, selection, world_view, len(selection)))
+    for name in arrays:
+        integers, rows = next(arrays), next(arrays).view(np.int64)
+        columns = [
+            pa.array(next(arrays).view(np.int64))
+            if is_integer
+            else _strings(next(arrays), next(arrays).view(np.int64))
+            for is_integer in integers
+        ]
+        yield Signature(name.tobytes().decode(), len(columns)), (rows, columns)
+
+
+def _strings(text: NDArray[np.uint8], offsets: Indices) -> pa.Array:
+    small = len(text) < 2**31
+    buffers = [
+        None,
+        pa.py_buffer(offsets.astype(np.int32) if small else offsets),
+        pa.py_buffer(text),
+    ]
+    return pa.Array.from_buffers(
+        pa.string() if small else pa.large_string(), len(offsets) - 1, buffers
+    )
+
+
+def table_names(signatures: Collection[Signature]) -> dict[Signature, str]:
+    arities = Counter(signature.name for signature in signatures)
+    owners: dict[str, Signature] = {}
+    for signature in signatures:
+        name = signature.name.replace("-", "neg_") or NAMELESS_TABLE
+        if arities[signature.name] > 1:
+            name += f"_{signature.arity}"
+        if owners.setdefault(name, signature) != signature:
+            raise InputError(
+                f"`{owners[name]}` and `{signature}` would both be the result table `{name}`. "
+                "Rename one, or leave it out with #show.",
+                ("program",),
+            )
+    return {signature: name for name, signature in owners.items()}
+
+
+def possible_outputs(sources: Sequence[Source]) -> Collection[str] | None:
+    """The result tables' names, where `#show p/1.` statements alone settle them."""
+    shows = [signature for source in sources for signature in source.shown_signatures()]
+    if not shows or len(shows) < sum(len(re.findall(r"#show\b", s.skeleton)) for s in sources):
+        return None
+    return table_names({signature for signature in shows if signature}).values()

@@ -1,0 +1,162 @@
+"""Gives the grounder the tables' rows as facts, and each unknown cell as a choice of one value."""
+
+from collections.abc import Mapping, Sequence
+
+import pyarrow as pa
+
+from ...schemas.errors import InputError
+from ...schemas.pipeline import MOST_DOMAIN_VALUES
+from ...schemas.traces import DomainRow
+from ..context import StageContext
+from ..tables import cells
+from ..tables.cells import pc
+from .clauses import Constant, read_clauses
+from .column_use import ColumnUse, declare_a_domain
+from .columns import Column, Feed, feeds_of
+from .grounder import Grounder
+from .names import HIDDEN, WIDE_INTEGER, Signature, atom_text, quoted, variables
+from .value_flow import MISSING, trace_values
+
+OTHER = "other"
+
+
+def add_tables(grounder: Grounder, tables: Mapping[str, pa.Table], context: StageContext) -> None:
+    clauses = read_clauses(grounder)
+    derived = dict.fromkeys(atom.signature for clause in clauses for atom in clause.heads)
+    read = {atom.signature for clause in clauses for atom in clause.positive + clause.negative}
+    mentioned = read | derived.keys() | set(grounder.shown_signatures or ())
+    offered = list(feeds_of(tables))
+    grounder.table_signatures = [feed.signature for feed in offered]
+    feeds = [feed for feed in offered if feed.signature in mentioned]
+    _require_one_feed_each(feeds)
+    use = ColumnUse(trace_values(clauses, feeds), feeds, context.warn)
+
+    for feed in feeds:
+        name, terms = feed.signature.name, variables(feed.signature.arity)
+        if feed.signature in derived:
+            # The rows keep a predicate of their own, or the rules could stand in for a blank.
+            name = f"{HIDDEN}row_{name}"
+            grounder.add(f"{atom_text(feed.signature.name, terms)} :- {atom_text(name, terms)}.")
+        grounder.add(f"#defined {name}/{len(terms)}.")
+        _add_rows(grounder, name, feed, use, context)
+    if grounder.shown_signatures is None:
+        grounder.shown_signatures = [one for one in derived if not one.name.startswith(HIDDEN)]
+        grounder.add(_show_all_but_rows(grounder.shown_signatures, feeds))
+
+
+def _require_one_feed_each(feeds: Sequence[Feed]) -> None:
+    first: dict[Signature, Feed] = {}
+    for feed in feeds:
+        other = first.setdefault(feed.signature, feed)
+        if other is not feed:
+            one, two = other.columns[-1], feed.columns[-1]
+            cure = (
+                "Rename one of the columns."
+                if other.table == feed.table
+                else "Give one table's stage a `prefix:`, which goes before its predicates' names."
+            )
+            raise InputError(
+                f"`{feed.signature}` would be fed both by `{one.name}` of {one.description.source} "
+                f"and by `{two.name}` of {two.description.source}. {cure}",
+                ("facts", feed.table),
+            )
+
+
+def _show_all_but_rows(shown: Sequence[Signature], feeds: Sequence[Feed]) -> str:
+    fed = {feed.signature for feed in feeds}
+    statements = ["#show."]
+    for signature in shown:
+        atom = atom_text(signature.name, variables(signature.arity))
+        if signature in fed:
+            statements.append(f"#show {atom} : {atom}, not {HIDDEN}row_{atom}.")
+        else:
+            statements.append(f"#show {signature}.")
+    return "".join(statements)
+
+
+def _add_rows(
+    grounder: Grounder, name: str, feed: Feed, use: ColumnUse, context: StageContext
+) -> None:
+    terms, last = [_terms(column) for column in feed.columns], feed.columns[-1]
+    if not last.has_unknowns:
+        grounder.add(_facts(name, [column.fill_null(MISSING.value) for column in terms]))
+        return
+    domain = _domain(last, use)
+    context.trace(
+        DomainRow(
+            predicate=str(feed.signature),
+            source=last.description.source,
+            column_name=last.name,
+            blanks=last.values.null_count,
+            declared=not last.is_open,
+            domain=domain,
+        )
+    )
+    blank, key = f"{HIDDEN}blank_{name}", variables(len(terms) - 1)
+    grounder.add(_facts(name, terms))
+    grounder.add(_facts(blank, [column.filter(last.values.is_null()) for column in terms[:-1]]))
+    # Nothing else derives these atoms, so a minimal model has exactly one of them.
+    choices = ";".join(atom_text(name, [*key, value]) for value in domain)
+    grounder.add(f"{choices} :- {atom_text(blank, key)}.")
+
+
+def _domain(column: Column, use: ColumnUse) -> list[str]:
+    """What a blank may hold, as terms."""
+
+    def refusal(fault: str) -> InputError:
+        return InputError(
+            f"{column.first_blank()}: `{column.name}` is blank, and {fault}.\n"
+            f"{declare_a_domain(column)}"
+        )
+
+    values = column.declared_domain
+    if values is None:
+        if not column.is_text or column.holds_decimals:
+            raise refusal("a column of numbers needs a domain for that")
+        values = column.distinct.to_pylist()
+        for partner in use.partners[column]:
+            if isinstance(partner, Constant):
+                values += [] if partner.bare else [partner.value]
+            else:
+                values += partner.distinct.to_pylist() + (partner.declared_domain or [])
+    if not values:
+        raise refusal("so is the rest of its column")
+    domain = [_term(value) for value in sorted(set(values), key=lambda v: (isinstance(v, str), v))]
+    if len(domain) > MOST_DOMAIN_VALUES:
+        raise refusal(f"could hold {len(domain):,} values; the limit is {MOST_DOMAIN_VALUES:,}")
+    return [*domain, OTHER] if column.is_open else domain
+
+
+def _term(value: int | str) -> str:
+    if isinstance(value, str):
+        return quoted(value)
+    return str(value) if abs(value) < 2**31 else f'{WIDE_INTEGER}("{value}")'
+
+
+def _terms(column: Column) -> pa.Array:
+    """As `_term`, for a whole column."""
+    values = column.values
+    if column.is_text:
+        if (row := cells.first_index(pc.match_substring(values, "\0"))) is not None:
+            raise InputError(
+                f"{column.description.place(row)}: `{column.name}` holds a zero character, which "
+                "rules cannot. Remove it."
+            )
+        for character, escape in (("\\", "\\\\"), ('"', '\\"'), ("\n", "\\n")):
+            values = pc.replace_substring(values, character, escape)
+        return _joined('"', values, '"')
+    digits = values.cast(pa.string())
+    if not column.is_wide:
+        return digits
+    narrow = pc.and_(pc.less(values, 2**31), pc.greater(values, -(2**31)))
+    return pc.if_else(narrow, digits, _joined(f'{WIDE_INTEGER}("', digits, '")'))
+
+
+def _joined(*parts: pa.Array | str) -> pa.Array:
+    return pc.binary_join_element_wise(*parts, "")
+
+
+def _facts(name: str, terms: Sequence[pa.Array]) -> str:
+    """A fact for each row that has no null."""
+    facts = _joined(f"{name}(", pc.binary_join_element_wise(*terms, ","), ").\n").drop_null()
+    return pc.binary_join(pa.ListArray.from_arrays([0, len(facts)], facts), "")[0].as_py()

@@ -1,0 +1,31 @@
+"""Predicates, and the names that kenflow adds to a program. native/aspif.cpp knows two of them."""
+
+from typing import NamedTuple
+
+HIDDEN = "__kenflow_"
+WIDE_INTEGER = f"{HIDDEN}wide"
+MARKERS = {"k": f"{HIDDEN}k", "m": f"{HIDDEN}m"}
+
+IDENTIFIER = r"_*[a-z][A-Za-z0-9_']*"
+
+
+class Signature(NamedTuple):
+    name: str
+    """With a leading `-` if classically negated."""
+    arity: int
+
+    def __str__(self) -> str:
+        return f"{self.name}/{self.arity}"
+
+
+def atom_text(name: str, arguments: list[str]) -> str:
+    return f"{name}({','.join(arguments)})" if arguments else name
+
+
+def variables(count: int) -> list[str]:
+    return [f"V{number}" for number in range(count)]
+
+
+def quoted(text: str) -> str:
+    """As a string in clingo's language."""
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'

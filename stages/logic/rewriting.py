@@ -1,0 +1,230 @@
+"""Disguises subjective literals as ordinary ones, so that clingo's grounder can take them.
+
+`&k{p(X)}` becomes an atom `bridge(X)`, defined by `bridge(X) :- p(X), marker.` The marker is
+external, so the grounder keeps that rule, and native/aspif.cpp knows the bridge by it. Terms stay
+as the user wrote them, and so mean what they mean in clingo.
+"""
+
+import bisect
+import functools
+import itertools
+import re
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+
+import clingo
+
+from .names import HIDDEN, IDENTIFIER, MARKERS, atom_text, variables
+from .source import Source
+from .subjective import Span, Statement, SubjectiveLiteral, split, subjective_statements, top_level
+
+_VARIABLE = re.compile(r"(?<![\w'])_*[A-Z]")
+_ANONYMOUS = re.compile(r"(?<![\w'])_(?![\w'])")
+_COMPOUND = re.compile(rf"\s*(-?\s*{IDENTIFIER})?\s*\((.*)\)\s*", re.DOTALL)
+# Each set of literals is tried as a rule's binders, up to this many; past it, all bind.
+_MOST_RECURSIVE_BINDERS = 6
+
+
+class Rewritten:
+    """Text for clingo, and where in the user's file each piece of it came from."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self._pieces: list[str] = []
+        self._starts = [0]
+        self._origins: list[tuple[int, bool]] = []
+
+    def copy(self, start: int, end: int) -> None:
+        self._append(self.source.code[start:end], (start, True))
+
+    def insert(self, text: str, origin: int) -> None:
+        self._append(text, (origin, False))
+
+    def _append(self, text: str, origin: tuple[int, bool]) -> None:
+        self._pieces.append(text)
+        self._starts.append(self._starts[-1] + len(text))
+        self._origins.append(origin)
+
+    @functools.cached_property
+    def text(self) -> str:
+        return "".join(self._pieces)
+
+    @functools.cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *(newline.end() for newline in re.finditer("\n", self.text))]
+
+    def offset_in_source(self, line: int, byte_column: int) -> int:
+        if line > len(self._line_starts):
+            return len(self.source.code.rstrip())
+        start = self._line_starts[line - 1]
+        before = self.text[start : start + byte_column].encode()[: byte_column - 1]
+        offset = start + len(before.decode(errors="ignore"))
+        piece = min(bisect.bisect_right(self._starts, offset), len(self._pieces)) - 1
+        origin, copied = self._origins[piece]
+        offset = origin + (offset - self._starts[piece] if copied else 0)
+        return min(offset, len(self.source.code.rstrip()))
+
+
+class Rewriter:
+    def __init__(self, sources: Sequence[Source]) -> None:
+        self.bridged: dict[str, str] = {}
+        """For each bridge that has its predicate's own arguments, that predicate's name."""
+        self._sources = sources
+        self._bridge_rules: set[str] = set()
+        self._projections: dict[tuple[str, str], str] = {}
+        self._ancestors: dict[str, set[str]] = {}
+
+    def rewrite(self, source: Source) -> Rewritten:
+        rewritten, at = Rewritten(source), 0
+        edits = [
+            *subjective_statements(source),
+            *(Statement(i.span(), []) for i in source.includes()),
+        ]
+        for statement in sorted(edits, key=lambda statement: statement.span):
+            rewritten.copy(at, statement.span[0])
+            at = statement.span[1]
+            if not statement.literals:
+                continue  # an #include, whose file is a source of its own
+            for binders in self._binder_sets(source, statement):
+                self._write(rewritten, statement, binders)
+            for literal in statement.literals:
+                for rule in self._bridge(source, literal)[2]:
+                    if rule not in self._bridge_rules:
+                        self._bridge_rules.add(rule)
+                        rewritten.insert(f" {rule} ", literal.atom_start)
+        rewritten.copy(at, len(source.code))
+        return rewritten
+
+    def _write(
+        self, rewritten: Rewritten, statement: Statement, binders: Collection[SubjectiveLiteral]
+    ) -> None:
+        at = statement.span[0]
+        for literal in statement.literals:
+            rewritten.copy(at, literal.span[0])
+            # The grounder drops a rule whose positive body it cannot derive first, as it would
+            # `p :- &k{p}.` Under `not not` it keeps the rule.
+            sign = "not " if literal.negated else "" if literal in binders else "not not "
+            name, arguments, _ = self._bridge(rewritten.source, literal)
+            rewritten.insert(f" {sign}{name}(", literal.atom_start)
+            for index, argument in enumerate(arguments):
+                rewritten.insert("," if index else "", argument[0])
+                rewritten.copy(*argument)
+            rewritten.insert(")", literal.span[1] - 1)
+            at = literal.span[1]
+        rewritten.copy(at, statement.span[1])
+
+    def _bridge(
+        self, source: Source, literal: SubjectiveLiteral
+    ) -> tuple[str, list[Span], list[str]]:
+        """The bridge's name, the user's terms that are its arguments, and the rules it needs."""
+        skeleton, marker = source.skeleton, MARKERS[literal.modality]
+        span = literal.arguments or (literal.atom_start, literal.atom_start)
+        if _ANONYMOUS.search(skeleton, *span):
+            kept: list[Span] = []
+            pattern = f"{literal.name}({_project(source, span, kept)})"
+            fresh = f"{HIDDEN}some{len(self._projections)}"
+            name = self._projections.setdefault((marker, pattern), fresh)
+            return name, kept, [f"{atom_text(name, variables(len(kept)))} :- {pattern}, {marker}."]
+        name = f"{marker}{'n' if literal.name.startswith('-') else 'p'}_{literal.name.lstrip('-')}"
+        self.bridged[name] = literal.name
+        rules = []
+        for start, end in split(skeleton, span, ";"):
+            arity = len(split(skeleton, (start, end), ",")) if skeleton[start:end].strip() else 0
+            terms = variables(arity)
+            rules.append(f"{atom_text(name, terms)} :- {atom_text(literal.name, terms)}, {marker}.")
+        return name, [span], rules
+
+    def _binder_sets(self, source: Source, statement: Statement) -> list[list[SubjectiveLiteral]]:
+        """Which literals to write as positive ones: a copy of the rule for each set.
+
+        A literal that the rule's head can support binds only where the rule is unsafe without it,
+        since binding loses the instances that support themselves.
+        """
+        binding = [
+            literal
+            for literal in statement.literals
+            if literal.binds
+            and literal.arguments
+            and _VARIABLE.search(source.skeleton, *literal.arguments)
+        ]
+        if not binding:
+            return [[]]
+        heads = _predicates(source.skeleton[slice(*statement.span)].partition(":-")[0])
+        recursive = [literal for literal in binding if heads & self._supporters(literal.name)]
+        certain = [literal for literal in binding if literal not in recursive]
+        if not recursive or len(recursive) > _MOST_RECURSIVE_BINDERS:
+            return [binding]
+        least: list[set[SubjectiveLiteral]] = []
+        for size in range(len(recursive) + 1):
+            for chosen in map(set, itertools.combinations(recursive, size)):
+                if not any(smaller <= chosen for smaller in least):
+                    trial = Rewritten(source)
+                    self._write(trial, statement, [*certain, *chosen])
+                    if _is_safe(trial.text):
+                        least.append(chosen)
+        return [[*certain, *chosen] for chosen in least] or [binding]
+
+    @functools.cached_property
+    def _dependencies(self) -> dict[str, set[str]]:
+        """From each predicate name to those that may support it. Errs towards too many."""
+        dependencies = defaultdict(set)
+        for source in self._sources:
+            for statement in source.skeleton.replace("..", "  ").split("."):
+                if ":" in statement:
+                    supporters = _predicates(statement)
+                    for head in _predicates(statement.partition(":-")[0]):
+                        dependencies[head] |= supporters
+        return dependencies
+
+    def _supporters(self, name: str) -> set[str]:
+        name = name.lstrip("-")
+        if name not in self._ancestors:
+            found, fringe = {name}, [name]
+            while fringe:
+                new = self._dependencies.get(fringe.pop(), set()) - found
+                found |= new
+                fringe += new
+            self._ancestors[name] = found
+        return self._ancestors[name]
+
+
+def _predicates(skeleton: str) -> set[str]:
+    """The names outside parentheses, but for those right after `not`."""
+    removed = 1
+    while removed:
+        skeleton, removed = re.subn(r"\([^()]*\)", " ", skeleton)
+    names = re.findall(rf"(?<![\w'#&])((?:not\s+)*)-?\s*({IDENTIFIER})", skeleton)
+    return {name for nots, name in names if not nots}
+
+
+def _project(source: Source, span: Span, kept: list[Span]) -> str:
+    """Some arguments, with a variable for each largest term that has no `_` in it."""
+    skeleton, patterns = source.skeleton, []
+    refusal = (
+        "inside the braces, `_` cannot be computed with or stand beside a pool. "
+        "Define an atom for this, and put that inside."
+    )
+    if len(split(skeleton, span, ";")) > 1:
+        raise source.error(span[0], refusal)
+    for start, end in split(skeleton, span, ","):
+        term, compound = skeleton[start:end].strip(), _COMPOUND.fullmatch(skeleton, start, end)
+        if term in ("_", ""):
+            patterns.append(term)
+        elif not _ANONYMOUS.search(term):
+            patterns.append(f"V{len(kept)}")
+            kept.append((start, end))
+        elif compound and next(top_level(skeleton, (start, end), ")")) == compound.end(2):
+            patterns.append(f"{compound[1] or ''}({_project(source, compound.span(2), kept)})")
+        else:
+            raise source.error(start, refusal)
+    return ",".join(patterns)
+
+
+def _is_safe(rule: str) -> bool:
+    control = clingo.Control(logger=lambda _code, _message: None)
+    try:
+        control.add(rule)
+        control.ground([])
+    except RuntimeError:
+        return False
+    return True

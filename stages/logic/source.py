@@ -1,0 +1,162 @@
+"""A file of rules: its text, what it includes, and what in it has no meaning here."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from ...schemas.errors import InputError, Setting
+from ..files import read_bytes, require_file, to_text
+from .names import HIDDEN, IDENTIFIER, Signature
+
+_STRING_OR_COMMENT = re.compile(r'"(?:[^"\\\n]|\\["\\n])*"|%\*|%.*|#!.*|"|#script\b')
+_COMMENT_BRACKET = re.compile(r"%\*|\*%")
+_INCLUDE = re.compile(r'#include\s*"( *)"\s*\.')
+_SHOWN_SIGNATURE = re.compile(rf"#show\s*(?:(-?)\s*({IDENTIFIER})\s*/\s*(\d+)\s*)?\.(?!\.)")
+_LONG_NUMBER = re.compile(r"[0-9](?:[0-9]{9,}|[xob][0-9a-fA-F]{8,})")
+
+_NO_OPTIMUM = "have no meaning for world views. State the preference as rules, or rank in SQL."
+_REFUSED = {
+    r":~": f"weak constraints {_NO_OPTIMUM}",
+    r"#m(?:in|ax)imi[sz]e\b": f"#minimize and #maximize, like weak constraints, {_NO_OPTIMUM}",
+    r"#program\b(?!\s*base\s*\.)": "only the `base` part is grounded. Remove this #program line.",
+    r"#include\s*<": "clingo's built-in includes need several parts. Include a file instead.",
+    r"#theory\b": "the only theory atoms are &k{...} and &m{...}. Remove this #theory.",
+    r"@": "external functions need a #script, and none is run. Compute the value in a `sql` stage.",
+    HIDDEN: f"names that start with `{HIDDEN}` are reserved. Choose another.",
+}
+
+
+@dataclass(frozen=True)
+class Source:
+    """The three texts are equally long, so one offset serves for all."""
+
+    path: Path
+    content: bytes
+    text: str
+    code: str
+    """With spaces for comments."""
+    skeleton: str
+    """With spaces for what is inside strings, too: safe to search."""
+
+    @classmethod
+    def parse(cls, path: Path, content: bytes) -> Self:
+        text = to_text(content, path)
+        unmasked = cls(path, content, text, text, text)
+        source = cls(path, content, text, *_mask(unmasked))
+        _refuse_meaningless(source)
+        return source
+
+    def place(self, offset: int) -> str:
+        line = self.text.count("\n", 0, offset) + 1
+        return f"{self.path}:{line}:{offset - self.text.rfind(chr(10), 0, offset)}"
+
+    def message(self, offset: int, text: str) -> str:
+        """Names the place, and quotes the user's own line."""
+        start = max(self.text.rfind("\n", 0, offset) + 1, offset - 80)
+        line = self.text[start : offset + 80].partition("\n")[0].replace("\t", " ")
+        return f"{self.place(offset)}: {text}\n    {line}\n    {' ' * (offset - start)}^"
+
+    def error(self, offset: int, text: str) -> InputError:
+        return InputError(self.message(offset, text))
+
+    def shown_signatures(self) -> Iterator[Signature | None]:
+        """What `#show p/1.` statements name, and None for a bare `#show.`"""
+        for show in _SHOWN_SIGNATURE.finditer(self.skeleton):
+            yield Signature(show[1] + show[2], int(show[3])) if show[2] else None
+
+    def includes(self) -> list[re.Match[str]]:
+        return list(_INCLUDE.finditer(self.skeleton))
+
+
+def _mask(source: Source) -> tuple[str, str]:
+    text, at = source.text, 0
+    if '"' not in text and "%" not in text and "#" not in text:
+        return text, text
+    code, skeleton = [], []
+    while found := _STRING_OR_COMMENT.search(text, at):
+        start, end = found.span()
+        if found[0] == "#script":
+            raise source.error(start, "#script is never run. Compute the values in a `sql` stage.")
+        if found[0] == '"':
+            raise source.error(
+                start,
+                "this string is not closed on its line, or has a stray backslash. "
+                'Inside a string, write \\\\, \\" and \\n.',
+            )
+        if found[0] == "%*":
+            end = _comment_end(source, start)
+        if found[0].startswith('"'):
+            kept, hidden = found[0], '"' + " " * (end - start - 2) + '"'
+        else:
+            kept = hidden = " " * (end - start)
+        code += [text[at:start], kept]
+        skeleton += [text[at:start], hidden]
+        at = end
+    return "".join(code) + text[at:], "".join(skeleton) + text[at:]
+
+
+def _comment_end(source: Source, start: int) -> int:
+    depth = 0
+    for bracket in _COMMENT_BRACKET.finditer(source.text, start):
+        depth += 1 if bracket[0] == "%*" else -1
+        if depth == 0:
+            return bracket.end()
+    raise source.error(start, "this comment is never closed. End it with *%.")
+
+
+def _refuse_meaningless(source: Source) -> None:
+    skeleton = source.skeleton
+    # clingo's Python binding aborts the process when it reports such a character itself.
+    if not skeleton.isascii() and (stray := re.search(r"[^\0-\x7f]", skeleton)):
+        raise source.error(
+            stray.start(),
+            f"syntax error: {stray[0]!r} can stand only in a string or a comment. "
+            'Write text in straight quotes, as in "Zoë".',
+        )
+    for pattern, reason in _REFUSED.items():
+        if found := re.search(pattern, skeleton):
+            raise source.error(found.start(), reason)
+    for number in _LONG_NUMBER.finditer(skeleton):
+        in_a_name = re.match(r"[\w']", skeleton[number.start() - 1 : number.start()])
+        if not in_a_name and _value(number[0]) >= 2**31:
+            raise source.error(
+                number.start(),
+                f"{number[0]} is out of range: integers in rules have 32 bits. Use smaller units; "
+                "for an id, write it in quotes and give its column `type: text`.",
+            )
+
+
+def _value(numeral: str) -> int:
+    try:
+        return int(numeral[:100], 0)
+    except ValueError:
+        return 0  # clingo reports the syntax
+
+
+def read_sources(paths: Sequence[Path]) -> list[Source]:
+    """The files and all that they include, each once."""
+    sources: dict[Path, Source] = {}
+
+    def read(path: Path, setting: Setting | None) -> None:
+        if path.suffix == ".xlog":
+            raise InputError(f"{path}: this version reads only `.lp` rules, not xlog.", setting)
+        if path.resolve() in sources:
+            return
+        source = sources[path.resolve()] = Source.parse(path, read_bytes(path, setting))
+        for include in source.includes():
+            named = Path(source.text[include.start(1) : include.end(1)])
+            # Beside the including file, or as clingo has it, in the working directory.
+            included = path.parent / named
+            if not included.exists() and named.exists():
+                included = named
+            try:
+                require_file(included)
+            except InputError as error:
+                raise source.error(include.start(), str(error)) from None
+            read(included, None)
+
+    for index, path in enumerate(paths):
+        read(path, ("program", index))
+    return list(sources.values())

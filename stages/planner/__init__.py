@@ -1,0 +1,1 @@
+"""Cuts a ground program up, and gives each part to an engine."""

@@ -1,0 +1,56 @@
+"""Components compiled for the kernels, and what each would cost there."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...kernels.round import TILE_BITS
+from ...schemas.workspace import WorkspaceCapacities
+from . import native
+from .program import Cut, Indices
+
+NO_OBSTACLE, HEAD_CYCLE, TOO_LARGE = range(3)
+
+LANE_SUMMARY = np.dtype(
+    [
+        (name, np.int64)
+        for name in (
+            "obstacle",
+            "literal_count",
+            "watched_count",
+            "code_offset",
+            "code_length",
+            "scratch_slots",
+            "tile_count",
+            "tile_words",
+            "operations",
+        )
+    ]
+)
+
+
+@dataclass(frozen=True)
+class Compiled:
+    code: NDArray[np.uint32]
+    summaries: NDArray[Any]
+    most_candidate_bits: int
+
+    def word_operations(self) -> NDArray[np.float64]:
+        """For each component: operations on a word of 64 lanes, over all its candidates."""
+        shapes = self.summaries
+        task_bits = np.clip(shapes["literal_count"] - self.most_candidate_bits, 0, 64)
+        words = np.exp2(task_bits) * shapes["tile_count"] * shapes["tile_words"]
+        return np.where(shapes["obstacle"], np.inf, words * np.maximum(1, shapes["operations"]))
+
+    def only(self, chosen: NDArray[np.bool_]) -> "Compiled":
+        return Compiled(self.code, self.summaries[chosen], self.most_candidate_bits)
+
+
+def compile_lanes(cut: Cut, shapes: Indices, capacities: WorkspaceCapacities) -> Compiled:
+    bits = min(TILE_BITS, capacities.max_candidates.bit_length() - 1)
+    code, summaries = native.call(
+        "compile_lanes", cut.shape_words, cut.shape_offsets[shapes], len(shapes), bits
+    )
+    return Compiled(code.view(np.uint32), summaries.view(LANE_SUMMARY), bits)

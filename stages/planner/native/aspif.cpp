@@ -1,0 +1,335 @@
+// Reads the aspif text that clingo's grounder writes, and recovers the subjective atoms that
+// stages/logic/subjective.py disguised as ordinary ones.
+#include <algorithm>
+#include <fstream>
+#include <limits>
+#include <map>
+#include <stdexcept>
+#include <unordered_map>
+
+#include "extract.h"
+#include "planner.h"
+
+namespace kenflow {
+namespace {
+
+// These two match stages/logic/names.py.
+constexpr std::string_view kHiddenPrefix = "__kenflow_";
+constexpr std::string_view kWideInteger = "__kenflow_wide(\"";
+
+enum Statement { kEnd, kRule, kProject = 3, kOutput, kExternal, kHeuristic = 7, kEdge };
+enum ExternalValue { kFree = 0, kTrue = 1 };
+
+[[noreturn]] void malformed(const std::string& what) {
+  throw std::runtime_error("clingo's ground program could not be read: " + what);
+}
+
+class Scanner {
+ public:
+  explicit Scanner(std::string_view text) : text_(text) {}
+
+  int32_t number() {
+    while (at_ < text_.size() && (text_[at_] == ' ' || text_[at_] == '\n')) ++at_;
+    const bool negative = at_ < text_.size() && text_[at_] == '-';
+    const size_t start = at_ += negative;
+    int64_t value = 0;
+    for (; at_ < text_.size() && text_[at_] >= '0' && text_[at_] <= '9'; ++at_) {
+      value = value * 10 + (text_[at_] - '0');
+      if (value > std::numeric_limits<int32_t>::max()) malformed("a number passes 32 bits");
+    }
+    if (at_ == start) malformed("it stops short; is the temporary folder full?");
+    return int32_t(negative ? -value : value);
+  }
+
+  std::string_view string() {
+    const auto length = size_t(number());
+    if (length >= text_.size() - at_) malformed("it stops short; is the temporary folder full?");
+    at_ += 1 + length;
+    return text_.substr(at_ - length, length);
+  }
+
+  void skip_line() { at_ = std::min(text_.find('\n', at_), text_.size()); }
+
+ private:
+  std::string_view text_;
+  size_t at_ = 0;
+};
+
+// An integer too wide for clingo went in wrapped, and comes out as its digits.
+std::string unwrap_wide_integers(std::string_view name) {
+  std::string plain;
+  for (size_t at = 0; at < name.size();) {
+    if (name.substr(at, kWideInteger.size()) == kWideInteger) {
+      const size_t digits = at + kWideInteger.size();
+      const size_t quote = std::min(name.find('"', digits), name.size());
+      plain += name.substr(digits, quote - digits);
+      at = quote + 2;
+    } else {
+      const size_t end = name[at] == '"' ? string_end(name, at) : at + 1;
+      plain += name.substr(at, end - at);
+      at = end;
+    }
+  }
+  return plain;
+}
+
+struct Output {
+  std::string_view name;
+  size_t condition_start, condition_length;
+};
+
+struct Edge {
+  int32_t from, to;
+  Words condition;
+};
+
+class Reader {
+ public:
+  Reader(Atom know_marker, Atom may_marker) : know_marker_(know_marker), may_marker_(may_marker) {}
+
+  Grounding read(std::string_view text) {
+    parse(Scanner(text));
+    define_externals();
+    forbid_cycles();
+    Grounding grounding;
+    name_outputs(grounding);
+    recover_subjective_atoms();
+    write_program(grounding);
+    return grounding;
+  }
+
+  // What Extractor asks.
+  Atom last_atom() const { return last_atom_; }
+  bool subjective(Atom atom) const { return modal_[atom] != 0; }
+  bool watched(Atom atom) const { return watched_[atom]; }
+  int32_t modal(Atom atom) const { return modal_[atom]; }
+
+ private:
+  Atom fresh_atom() { return ++last_atom_; }
+
+  void add_rule(Atom head, Span<Literal> body, int32_t flags = 0) {
+    rules_.add({flags, 0, {&head, head ? 1u : 0u}, body});
+  }
+
+  Literal literal(Scanner& in) {
+    const Literal literal = in.number();
+    if (!literal) malformed("an atom is numbered 0");
+    last_atom_ = std::max(last_atom_, std::abs(literal));
+    return literal;
+  }
+
+  void append_literals(Scanner& in, Words& literals) {
+    for (int32_t count = in.number(); count > 0; --count) literals.push_back(literal(in));
+  }
+
+  void parse(Scanner in) {
+    in.skip_line();
+    for (int32_t statement; (statement = in.number()) != kEnd;) {
+      if (statement == kRule) {
+        parse_rule(in);
+      } else if (statement == kOutput) {
+        const std::string_view name = in.string();
+        const size_t start = conditions_.size();
+        append_literals(in, conditions_);
+        if (name.substr(0, kHiddenPrefix.size()) != kHiddenPrefix) {
+          outputs_.push_back({name, start, conditions_.size() - start});
+        }
+      } else if (statement == kExternal) {
+        const Atom atom = literal(in);
+        externals_[atom] = in.number();
+      } else if (statement == kEdge) {
+        Edge edge{in.number(), in.number(), {}};
+        append_literals(in, edge.condition);
+        edges_.push_back(std::move(edge));
+      } else if (statement == kProject || statement == kHeuristic) {
+        in.skip_line();
+      } else {
+        malformed("statement " + std::to_string(statement) + " has no meaning here");
+      }
+    }
+  }
+
+  void parse_rule(Scanner& in) {
+    head_.clear(), body_.clear(), weights_.clear();
+    int32_t flags = in.number() ? kChoice : 0, bound = 0;
+    append_literals(in, head_);
+    std::sort(head_.begin(), head_.end());
+    head_.erase(std::unique(head_.begin(), head_.end()), head_.end());
+    if (in.number()) {
+      flags |= kWeighted;
+      bound = in.number();
+      for (int32_t count = in.number(); count > 0; --count) {
+        body_.push_back(literal(in));
+        weights_.push_back(in.number());
+        if (weights_.back() < 0) malformed("a weight is negative");
+      }
+    } else {
+      append_literals(in, body_);
+    }
+    if (flags & kChoice && head_.empty()) return;
+    const auto marker = std::find_if(body_.begin(), body_.end(), [this](Literal literal) {
+      return literal == know_marker_ || literal == may_marker_;
+    });
+    if (marker != body_.end() && head_.size() == 1) {
+      // Without its marker, the rule defines what is inside the braces.
+      bridges_.emplace_back(head_[0], *marker == know_marker_ ? 1 : -1);
+      body_.erase(marker);
+    }
+    rules_.add({flags, bound, head_, body_, weights_.data()});
+  }
+
+  // For each atom, 1 + the index of its one rule; 0 if it has none and -1 if it has several.
+  Words sole_rules() const {
+    Words sole(last_atom_ + 1);
+    for (size_t index = 0; index < rules_.size(); ++index) {
+      for (Atom atom : rules_[index].head) sole[atom] = sole[atom] ? -1 : int32_t(index) + 1;
+    }
+    return sole;
+  }
+
+  // As in clingo, an external atom that has rules is an ordinary one.
+  void define_externals() {
+    const Words sole = sole_rules();
+    for (const auto& [atom, value] : externals_) {
+      if (sole[atom] || (value != kFree && value != kTrue)) continue;
+      add_rule(atom, {}, value == kFree ? kChoice : 0);
+    }
+  }
+
+  // A graph is acyclic when every node can be peeled off after all that lead to it.
+  void forbid_cycles() {
+    std::map<int32_t, std::pair<Atom, Words>> nodes;
+    for (const Edge& edge : edges_) {
+      for (int32_t node : {edge.from, edge.to}) {
+        if (!nodes.count(node)) nodes[node].first = fresh_atom();
+      }
+      const Atom present = fresh_atom(), cleared = fresh_atom();
+      add_rule(present, edge.condition);
+      add_rule(cleared, Words{-present});
+      add_rule(cleared, Words{nodes[edge.from].first});
+      nodes[edge.to].second.push_back(cleared);
+    }
+    for (const auto& [node, peeling] : nodes) {
+      add_rule(peeling.first, peeling.second);
+      add_rule(0, Words{-peeling.first});
+    }
+  }
+
+  // Gives each shown term one atom. A term that is shown in several ways holds if any does.
+  void name_outputs(Grounding& grounding) {
+    std::vector<bool> bridged(last_atom_ + 1);
+    for (const auto& bridge : bridges_) bridged[bridge.first] = true;
+    std::unordered_map<std::string_view, size_t> positions(outputs_.size());
+    Words& atoms = grounding.shown_atoms;
+    for (const Output& output : outputs_) {
+      const Span<Literal> condition(conditions_.data() + output.condition_start,
+                                    output.condition_length);
+      Atom atom = condition.size() == 1 ? condition[0] : 0;
+      if (!condition.empty() && (atom <= 0 || bridged[atom])) {
+        add_rule(atom = fresh_atom(), condition);
+      }
+      const auto [position, first] = positions.emplace(output.name, atoms.size());
+      if (first) {
+        atoms.push_back(atom);
+        if (output.name.find(kWideInteger) == std::string_view::npos) {
+          grounding.shown_names.add(output.name);
+        } else {
+          grounding.shown_names.add(unwrap_wide_integers(output.name));
+        }
+      } else if (Atom& earlier = atoms[position->second]; earlier && atom) {
+        const Atom either = fresh_atom();
+        add_rule(either, Words{earlier});
+        add_rule(either, Words{atom});
+        earlier = either;
+      } else {
+        earlier = 0;
+      }
+    }
+    watched_.resize(last_atom_ + 1);
+    for (Atom atom : atoms) watched_[atom] = true;
+  }
+
+  // Fills `replacement_`: what stands, in a body, for each atom that only served the disguise.
+  void recover_subjective_atoms() {
+    const Words sole = sole_rules();
+    replacement_.resize(last_atom_ + 1);
+    modal_.resize(last_atom_ + 1);
+    dropped_.resize(rules_.size());
+    const auto sole_literal = [&](Atom atom) -> Literal {
+      if (sole[atom] <= 0) return 0;
+      const Rule rule = rules_[sole[atom] - 1];
+      return rule.flags == 0 && rule.head.size() == 1 && rule.body.size() == 1 ? rule.body[0] : 0;
+    };
+    const Atom objective_count = last_atom_;
+    for (const auto& [bridge, sign] : bridges_) {
+      if (replacement_[bridge]) continue;
+      Atom inner = bridge;
+      if (sole_literal(bridge) > 0) {
+        inner = sole_literal(bridge);
+        dropped_[sole[bridge] - 1] = true;
+      }
+      replacement_[bridge] = fresh_atom();
+      modal_.push_back(sign * inner);
+      watched_[inner] = true;
+    }
+    // clingo writes `not not s` through an atom of its own, which would hide a subjective
+    // constraint and join the components that share it.
+    std::vector<std::pair<Atom, Literal>> aliases;
+    for (Atom atom = 1; atom <= objective_count; ++atom) {
+      const Literal literal = watched_[atom] || replacement_[atom] ? 0 : sole_literal(atom);
+      if (literal && replacement_[std::abs(literal)]) aliases.emplace_back(atom, replaced(literal));
+    }
+    for (const auto& [atom, literal] : aliases) {
+      replacement_[atom] = literal;
+      dropped_[sole[atom] - 1] = true;
+    }
+  }
+
+  Literal replaced(Literal literal) const {
+    const Literal replacement = replacement_[std::abs(literal)];
+    return !replacement ? literal : literal > 0 ? replacement : -replacement;
+  }
+
+  void write_program(Grounding& grounding) {
+    Words kept, origins;
+    for (size_t index = 0; index < rules_.size(); ++index) {
+      if (!dropped_[index]) kept.push_back(int32_t(index));
+    }
+    const auto rule_at = [&](size_t index) {
+      Rule rule = rules_[kept[index]];
+      body_.clear();
+      for (Literal literal : rule.body) body_.push_back(replaced(literal));
+      rule.body = body_;
+      return rule;
+    };
+    Extractor<Reader>(*this).extract(kept.size(), rule_at, grounding.program, origins);
+    Words renamed(last_atom_ + 1, -1);
+    renamed[0] = 0;
+    for (size_t index = 0; index < origins.size(); ++index) renamed[origins[index]] = index + 1;
+    for (Atom& atom : grounding.shown_atoms) atom = renamed[atom];
+  }
+
+  const Atom know_marker_, may_marker_;
+  Atom last_atom_ = 0;
+  RuleList rules_;
+  std::vector<Output> outputs_;
+  Words conditions_;
+  std::map<Atom, int32_t> externals_;
+  std::vector<Edge> edges_;
+  std::vector<std::pair<Atom, int32_t>> bridges_;
+  std::vector<bool> watched_, dropped_;
+  Words modal_, replacement_;
+  Words head_, body_, weights_;
+};
+
+}  // namespace
+
+Grounding read_aspif(const char* path, Atom know_marker, Atom may_marker) {
+  std::ifstream file(path, std::ios::binary | std::ios::ate);
+  if (!file) malformed("its file is missing");
+  std::string text(size_t(file.tellg()), '\0');
+  if (!file.seekg(0).read(text.data(), std::streamsize(text.size()))) malformed("a read failed");
+  return Reader(know_marker, may_marker).read(text);
+}
+
+}  // namespace kenflow

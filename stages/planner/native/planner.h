@@ -1,0 +1,101 @@
+// The planner's steps. exports.cpp offers each to Python.
+#ifndef KENFLOW_PLANNER_H
+#define KENFLOW_PLANNER_H
+
+#include <string>
+#include <string_view>
+
+#include "program.h"
+
+namespace kenflow {
+
+using Offsets = std::vector<int64_t>;
+
+// Strings end to end, as Arrow keeps them.
+struct Strings {
+  std::vector<char> text;
+  Offsets offsets{0};
+
+  void add(std::string_view item) {
+    text.insert(text.end(), item.begin(), item.end());
+    offsets.push_back(int64_t(text.size()));
+  }
+};
+
+struct Grounding {
+  Words program;
+  Strings shown_names;
+  Words shown_atoms;  // a watched atom; 0 for a fact, -1 for an atom that no rule mentions
+};
+
+// Reads clingo's output. A rule with a marker in its body defines a subjective atom.
+Grounding read_aspif(const char* path, Atom know_marker, Atom may_marker);
+
+struct Simplified {
+  bool conflict = false;
+  Words facts;  // watched atoms that hold in every belief set
+  Words program;
+  Words origins;  // for each watched atom of `program`, its former number
+};
+
+// Drops the rules that are not kept, substitutes K and M of the solved atoms, and propagates.
+Simplified propagate(const Program& program, const uint8_t* keep, const Status* status);
+
+struct Cut {
+  Words shapes;  // the distinct components, as programs end to end
+  Offsets shape_offsets{0};
+  Words shape_of;  // by component, as are the next three
+  std::vector<uint8_t> has_dependents;
+  Words watched;
+  Offsets watched_offsets{0};
+  Words component_of_rule;  // -1 in a higher layer
+};
+
+// The components of the lowest layer: those whose subjective atoms are all about themselves.
+Cut cut_lowest_layer(const Program& program);
+
+// The parts that share nothing, not even through a subjective atom.
+Cut cut_independent_parts(const Program& program);
+
+enum Obstacle : int64_t { kNoObstacle, kHeadCycle, kTooLarge };
+
+// Mirrored by LANE_SUMMARY in lanes.py.
+struct LaneSummary {
+  int64_t obstacle = kNoObstacle;
+  int64_t literal_count = 0, watched_count = 0;
+  int64_t code_offset = 0, code_length = 0, scratch_slots = 0;
+  int64_t tile_count = 0, tile_words = 0;
+  int64_t operations = 0;  // for one word of lanes, counting one pass through each loop
+};
+
+// Appends a component's lane program to `code`, unless there is an obstacle.
+LaneSummary compile_lanes(const Program& program, int32_t most_candidate_bits,
+                          std::vector<uint32_t>& code);
+
+struct Column {
+  bool integers = true;
+  Offsets numbers;
+  Strings texts;
+};
+
+// The selected atoms of one predicate.
+struct Relation {
+  std::string name;  // with a leading `-` if classically negated; empty for a tuple or a bare value
+  Offsets rows;      // positions in the selection
+  std::vector<Column> columns;
+};
+
+// Splits atoms, as clingo spells them, into a sorted relation for each predicate.
+std::vector<Relation> tabulate(const char* text, Span<int64_t> offsets, Span<int64_t> selection,
+                               const int64_t* world_views);
+
+// Where the string literal that starts at `start` ends.
+inline size_t string_end(std::string_view text, size_t start) {
+  size_t at = start + 1;
+  while (at < text.size() && text[at] != '"') at += text[at] == '\\' ? 2 : 1;
+  return at + 1;
+}
+
+}  // namespace kenflow
+
+#endif

@@ -1,0 +1,140 @@
+"""The flat ground program of native/program.h, and the steps that simplify and cut it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import native
+
+UNSOLVED, FALSE, POSSIBLE, KNOWN = range(4)
+
+Statuses = NDArray[np.uint8]
+"""One of the four values above for each watched atom of a program, atom 1 first."""
+Indices = NDArray[np.int64]
+
+
+class Rule(NamedTuple):
+    choice: bool
+    head: list[int]
+    body: list[int]
+    weights: list[int] | None
+    bound: int
+
+
+@dataclass(frozen=True)
+class Program:
+    words: NDArray[np.int32]
+
+    @property
+    def atom_count(self) -> int:
+        return int(self.words[0])
+
+    @property
+    def watched_count(self) -> int:
+        return int(self.words[1])
+
+    @property
+    def subjective_count(self) -> int:
+        return int(self.words[2])
+
+    @property
+    def rule_count(self) -> int:
+        return int(self.words[3])
+
+    def modalities(self) -> list[int]:
+        """For each subjective atom: +a if it is K a, -a if it is M a."""
+        return self.words[4 : 4 + self.subjective_count].tolist()
+
+    def rules(self) -> Iterator[Rule]:
+        words: list[int] = self.words.tolist()
+        at = 4 + self.subjective_count
+        while at < len(words):
+            flags, head_length, body_length, bound = words[at : at + 4]
+            body = at + 4 + head_length
+            weights = body + body_length
+            end = weights + (body_length if flags & 2 else 0)
+            yield Rule(
+                bool(flags & 1),
+                words[at + 4 : body],
+                words[body:weights],
+                words[weights:end] if flags & 2 else None,
+                bound,
+            )
+            at = end
+
+
+@dataclass(frozen=True)
+class Simplified:
+    facts: Indices
+    program: Program
+    origins: Indices
+    """Like `facts`, these are positions among the watched atoms of the former program."""
+
+
+def propagate(program: Program, keep: NDArray[np.bool_], solved: Statuses) -> Simplified | None:
+    """The kept rules, given the solved atoms. None if they have no world view."""
+    assert len(keep) == program.rule_count
+    assert len(solved) == program.watched_count
+    arrays = native.call("propagate", program.words, keep, solved)
+    if not arrays:
+        return None
+    facts, words, origins = (array.view(np.int32) for array in arrays)
+    return Simplified(facts.astype(np.int64) - 1, Program(words), origins.astype(np.int64) - 1)
+
+
+@dataclass(frozen=True)
+class Cut:
+    """Components, and the distinct shapes among them."""
+
+    shape_words: NDArray[np.int32]
+    shape_offsets: Indices
+    shape_of: NDArray[np.int32]
+    has_dependents: NDArray[np.bool_]
+    watched: Indices
+    watched_offsets: Indices
+    component_of_rule: NDArray[np.int32]
+
+    @property
+    def shape_count(self) -> int:
+        return len(self.shape_offsets) - 1
+
+    def shape(self, index: int) -> Program:
+        return Program(self.shape_words[self.shape_offsets[index] : self.shape_offsets[index + 1]])
+
+    def atoms_of(self, component: int) -> Indices:
+        return self.watched[self.watched_offsets[component] : self.watched_offsets[component + 1]]
+
+    def rules_in(self, components: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        # A rule in no component has the number -1, and finds the appended entry.
+        return np.append(components, False)[self.component_of_rule]
+
+
+def cut_lowest_layer(program: Program) -> Cut:
+    return _cut(program, lowest_layer=True)
+
+
+def cut_independent_parts(program: Program) -> Cut:
+    return _cut(program, lowest_layer=False)
+
+
+def _cut(program: Program, lowest_layer: bool) -> Cut:
+    words, offsets, shape_of, dependents, watched, watched_offsets, of_rule = native.call(
+        "cut", program.words, lowest_layer
+    )
+    return Cut(
+        words.view(np.int32),
+        offsets.view(np.int64),
+        shape_of.view(np.int32),
+        dependents.view(np.bool_),
+        watched.view(np.int32).astype(np.int64) - 1,
+        watched_offsets.view(np.int64),
+        of_rule.view(np.int32),
+    )
+
+
+def spans(starts: Indices, lengths: Indices) -> Indices:
+    """The ranges from each start, end to end."""
+    return np.repeat(starts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())

@@ -1,0 +1,93 @@
+"""The `solve` stage: ground, plan, enumerate or search, assemble."""
+
+import itertools
+import time
+from collections.abc import Collection, Iterator, Mapping
+
+import pyarrow as pa
+
+from ..kernels.selection import Devices
+from ..schemas.errors import KenflowError
+from ..schemas.pipeline import SolveSettings
+from .context import StageContext, StageResult
+from .logic.answer import Answer, possible_outputs
+from .logic.grounder import Grounder, GroundProgram
+from .logic.source import read_sources
+from .planner.engines import Engines, KernelLimits
+from .planner.layers import world_views
+from .planner.program import Statuses
+from .planner.views import OutOfTimeError
+
+# How long to look for one world view more than was asked for, only to say that there is one.
+GLANCE_SECONDS = 0.2
+
+
+def check(settings: SolveSettings) -> Collection[str] | None:
+    grounder = Grounder(read_sources(settings.program), settings.constants)
+    return possible_outputs(grounder.sources)
+
+
+def run(
+    settings: SolveSettings, inputs: Mapping[str, pa.Table], context: StageContext
+) -> StageResult:
+    answer = find_answer(settings, inputs, context, KernelLimits())
+    if settings.world_views == "unique" and len(answer.world_views) != 1:
+        names = ", ".join(map(str, settings.program))
+        raise KenflowError(
+            f"{names} has several world views, and none is more right than another.\n"
+            "Mend the rules, or set `world_views` to `all` or to a number."
+            if answer.world_views
+            else f"{names} has no world view: its rules and facts contradict each other.\n"
+            "Mend them, or set `world_views: all` to go on with empty tables."
+        )
+    context.progress("assembling the tables")
+    return StageResult(answer.tables, answer)
+
+
+def find_answer(
+    settings: SolveSettings,
+    inputs: Mapping[str, pa.Table],
+    context: StageContext,
+    limits: KernelLimits,
+) -> Answer:
+    engines = Engines(settings, Devices(context.device, settings.threads), context, limits)
+    ground = _ground(settings, inputs, context)
+    context.progress(f"planning {ground.program.rule_count:,} ground rules")
+    engines.trace_ground_program(ground.program)
+    wanted = {"unique": 2, "all": None}.get(str(settings.world_views), settings.world_views)
+    views = world_views(ground.program, engines)
+    found = []
+    try:
+        for view in itertools.islice(views, int(wanted) if wanted else None):
+            found.append(view)
+            context.progress(f"{len(found):,} world views found")
+        more = len(found) == wanted and _glance(views, engines)
+    finally:
+        engines.trace_searches()
+    return Answer(ground, found, more)
+
+
+def _glance(views: Iterator[Statuses], engines: Engines) -> bool | None:
+    engines.deadline.at = time.monotonic() + GLANCE_SECONDS
+    try:
+        return next(views, None) is not None
+    except OutOfTimeError:
+        return None
+
+
+def _ground(
+    settings: SolveSettings, inputs: Mapping[str, pa.Table], context: StageContext
+) -> GroundProgram:
+    context.progress("reading the rules")
+    sources = read_sources(settings.program)
+    for source in sources:
+        context.keep_rules(source.path, source.content)
+    grounder = Grounder(sources, settings.constants)
+    if settings.facts:
+        from .logic.facts import add_tables  # Arrow's compute functions are slow to import
+
+        context.progress("turning rows into facts")
+        add_tables(
+            grounder, {name: inputs[table] for name, table in settings.facts.items()}, context
+        )
+    return grounder.ground(context.warn, context.progress)

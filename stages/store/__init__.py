@@ -1,0 +1,1 @@
+"""The Parquet store: the record of every run."""

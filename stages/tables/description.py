@@ -1,0 +1,61 @@
+"""How a table's rows become facts. It travels with the table, as Arrow metadata."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Self
+
+import pyarrow as pa
+
+from ...schemas.errors import InputError, Setting, suggest
+
+_METADATA_KEY = b"kenflow"
+
+
+@dataclass(frozen=True)
+class Description:
+    source: str
+    first_row: int = 1
+    """The number that the source's own tools give its first row of data."""
+    empty_rows: list[int] = field(default_factory=list)
+    key: list[str] = field(default_factory=list)
+    prefix: str | None = None
+    domains: dict[str, list[str] | str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, table: pa.Table, name: str) -> Self:
+        stored = (table.schema.metadata or {}).get(_METADATA_KEY)
+        return cls(**json.loads(stored)) if stored else cls(name)
+
+    def attach(self, table: pa.Table) -> pa.Table:
+        return table.replace_schema_metadata({_METADATA_KEY: json.dumps(asdict(self))})
+
+    def row_number(self, index: int) -> int:
+        number = self.first_row + index
+        for empty in self.empty_rows:
+            number += empty <= number
+        return number
+
+    def place(self, index: int) -> str:
+        return f"{self.source} row {self.row_number(index)}"
+
+
+def snake_case(header: str) -> str:
+    plain = "".join(
+        c for c in unicodedata.normalize("NFKD", header) if not unicodedata.combining(c)
+    )
+    words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", "_", plain)
+    return re.sub(r"[^a-z0-9]+", "_", words.casefold()).strip("_")
+
+
+def find_column(name: str, headers: Sequence[str], source: str, setting: Setting) -> str:
+    """The header that a setting means: spelt as in the file, or as in the rules."""
+    if name in headers:
+        return name
+    alike = [header for header in headers if snake_case(header) == snake_case(name) != ""]
+    if len(alike) != 1:
+        hint = suggest(name, headers, "columns")
+        raise InputError(f"{source} has no column `{name}`. {hint}", setting)
+    return alike[0]
