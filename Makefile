@@ -26,6 +26,7 @@ format: .venv/tools
 	$(BIN)/clang-format -i $(NATIVE)
 
 bench: .venv/installed
+	$(BIN)/python -m compileall -q __init__.py flows kernels schemas stages
 	$(BIN)/python tests/benchmarks/run.py $(BENCH_ARGS)
 
 clean:

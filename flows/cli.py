@@ -263,6 +263,8 @@ def init(
 def main() -> NoReturn:
     # Imports make many objects and no garbage, and collecting among them is a tenth of start-up.
     gc.set_threshold(100_000)
+    # Looking for pydantic's plugins opens every installed package's metadata.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

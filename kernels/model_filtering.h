@@ -62,7 +62,8 @@ class LaneFilter {
   }
 
  private:
-  KENFLOW_INLINE Vector& slot(u32 index, u32 v) const { return memory_[u64(index) * kCount + v]; }
+  // A slot's vectors lie side by side, so that one address serves them all.
+  KENFLOW_INLINE Vector& slot(u32 index, u32 v) const { return (&memory_[u64(index) * kCount])[v]; }
   KENFLOW_INLINE Vector& summary(u64 index) const {
     return memory_[u64(program_.slot_count) * kCount + index];
   }

@@ -74,13 +74,12 @@ class Answer:
 
     @functools.cached_property
     def tables(self) -> dict[str, pa.Table]:
-        words = np.array(["possible", "known"], object)
         return {
             name: pa.table(
                 {f"arg{number}": column for number, column in enumerate(relation.arguments, 1)}
                 | {
-                    "status": pa.array(words[relation.known.view(np.uint8)], pa.string()),
-                    "world_view": pa.array(relation.world_view),
+                    "status": _statuses(relation.known),
+                    "world_view": _integers(relation.world_view),
                 }
             )
             for name, relation in self.relations.items()
@@ -100,12 +99,23 @@ def _tabulate(
     for name in arrays:
         integers, rows = next(arrays), next(arrays).view(np.int64)
         columns = [
-            pa.array(next(arrays).view(np.int64))
+            _integers(next(arrays).view(np.int64))
             if is_integer
             else _strings(next(arrays), next(arrays).view(np.int64))
             for is_integer in integers
         ]
         yield Signature(name.tobytes().decode(), len(columns)), (rows, columns)
+
+
+# Arrays are made from buffers: `pa.array` would import numpy.ma, a twentieth of a small run.
+def _integers(numbers: Indices) -> pa.Array:
+    return pa.Array.from_buffers(pa.int64(), len(numbers), [None, pa.py_buffer(numbers)])
+
+
+def _statuses(known: NDArray[np.bool_]) -> pa.Array:
+    padded = np.where(known, b"known", b"possible").view(np.uint8)
+    lengths = np.where(known, len("known"), len("possible"))
+    return _strings(padded[padded != 0], np.concatenate([[0], np.cumsum(lengths)]))
 
 
 def _strings(text: NDArray[np.uint8], offsets: Indices) -> pa.Array:

@@ -116,7 +116,8 @@ def _refuse_meaningless(source: Source) -> None:
             'Write text in straight quotes, as in "Zoë".',
         )
     for pattern, reason in _REFUSED.items():
-        if found := re.search(pattern, skeleton):
+        # Looking for one character is far quicker, and a large file of facts has none of these.
+        if pattern[0] in skeleton and (found := re.search(pattern, skeleton)):
             raise source.error(found.start(), reason)
     for number in _LONG_NUMBER.finditer(skeleton):
         in_a_name = re.match(r"[\w']", skeleton[number.start() - 1 : number.start()])

@@ -5,7 +5,6 @@
 #include <limits>
 #include <map>
 #include <stdexcept>
-#include <unordered_map>
 
 #include "extract.h"
 #include "planner.h"
@@ -72,6 +71,30 @@ std::string unwrap_wide_integers(std::string_view name) {
   }
   return plain;
 }
+
+// Numbers names in order of first sight. Open addressing: a node for each name, as in the standard
+// map, took half the time of reading a large program.
+class NameNumbers {
+ public:
+  explicit NameNumbers(size_t most) : slots_(2 * most + 1, kVacant) {}
+
+  size_t number(std::string_view name) {
+    size_t slot = std::hash<std::string_view>()(name) % slots_.size();
+    while (slots_[slot] != kVacant && names_[slots_[slot]] != name) {
+      if (++slot == slots_.size()) slot = 0;
+    }
+    if (slots_[slot] == kVacant) {
+      slots_[slot] = int32_t(names_.size());
+      names_.push_back(name);
+    }
+    return size_t(slots_[slot]);
+  }
+
+ private:
+  static constexpr int32_t kVacant = -1;
+  Words slots_;
+  std::vector<std::string_view> names_;
+};
 
 struct Output {
   std::string_view name;
@@ -219,7 +242,7 @@ class Reader {
   void name_outputs(Grounding& grounding) {
     std::vector<bool> bridged(last_atom_ + 1);
     for (const auto& bridge : bridges_) bridged[bridge.first] = true;
-    std::unordered_map<std::string_view, size_t> positions(outputs_.size());
+    NameNumbers positions(outputs_.size());
     Words& atoms = grounding.shown_atoms;
     for (const Output& output : outputs_) {
       const Span<Literal> condition(conditions_.data() + output.condition_start,
@@ -228,15 +251,15 @@ class Reader {
       if (!condition.empty() && (atom <= 0 || bridged[atom])) {
         add_rule(atom = fresh_atom(), condition);
       }
-      const auto [position, first] = positions.emplace(output.name, atoms.size());
-      if (first) {
+      const size_t position = positions.number(output.name);
+      if (position == atoms.size()) {
         atoms.push_back(atom);
         if (output.name.find(kWideInteger) == std::string_view::npos) {
           grounding.shown_names.add(output.name);
         } else {
           grounding.shown_names.add(unwrap_wide_integers(output.name));
         }
-      } else if (Atom& earlier = atoms[position->second]; earlier && atom) {
+      } else if (Atom& earlier = atoms[position]; earlier && atom) {
         const Atom either = fresh_atom();
         add_rule(either, Words{earlier});
         add_rule(either, Words{atom});

@@ -1,0 +1,44 @@
+"""Times whole processes, side by side."""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Measurement:
+    seconds: float
+    mebibytes: float
+    output: str
+
+
+def run_once(command, statuses=(0,)):
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+        start = time.perf_counter()
+        process = subprocess.Popen([*map(str, command)], stdout=output, stderr=errors)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+        process.returncode = os.waitstatus_to_exitcode(status)
+        output.seek(0)
+        errors.seek(0)
+        if process.returncode not in statuses:
+            sys.exit(f"{command} exited with {process.returncode}:\n{errors.read()}")
+        unit = 2**20 if sys.platform == "darwin" else 2**10
+        return Measurement(seconds, usage.ru_maxrss / unit, output.read(2**16))
+
+
+def side_by_side(commands, repeats):
+    """Takes the commands in turn, so that a noisy moment costs them all. Gives each one's median."""
+    rounds = [[run_once(command) for command in commands] for _ in range(repeats)]
+    return [
+        Measurement(
+            statistics.median(run.seconds for run in runs),
+            max(run.mebibytes for run in runs),
+            runs[-1].output,
+        )
+        for runs in zip(*rounds, strict=True)
+    ]

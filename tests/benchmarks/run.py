@@ -1,0 +1,168 @@
+"""The benchmark: each figure is a ratio to a peer in the same run. See docs/performance.md."""
+
+import argparse
+import json
+import os
+import re
+import shlex
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+from measuring import run_once, side_by_side
+from workloads import filtering_component, students
+
+from kenflow.kernels.host import available_instruction_sets, available_threads
+from kenflow.schemas.traces import ModelFilteringRow
+from support.outside import ECLINGO_CASES
+from support.solving import solve
+
+KENFLOW = Path(sys.executable).with_name("kenflow")
+ELIGIBLE = ECLINGO_CASES / "eligible"
+IMPORTS = "import clingo, numpy, pyarrow.parquet, typer; from pydantic import BaseModel"
+
+# Quicker than clingo's own --mode=gringo, which also prints the ground program and frees it.
+GROUND_ONLY = """
+import clingo, os, sys
+control = clingo.Control()
+for file in sys.argv[1:]:
+    control.load(file)
+control.ground([("base", [])])
+os._exit(0)
+"""
+
+
+def report(work, ratio, target, detail):
+    bound = float(target[2:])
+    met = ratio >= bound if target.startswith(">=") else ratio <= bound
+    print(
+        f"{work:<52} {ratio:8.2f}  {target:<7} {'met' if met else 'MISSED':<7} {detail}", flush=True
+    )
+
+
+def speed(rates):
+    return f"{np.median(rates) / 1e6:,.0f} M/s"
+
+
+def solve_command(*files):
+    return [KENFLOW, "solve", *files, "--store", "store"]
+
+
+def filtering(options):
+    rules = filtering_component()
+    widest = available_instruction_sets()[-1]
+    forms = [("plain", 1), (widest, 1), (widest, 2)]
+    rows = {form: [] for form in forms}
+    for _ in range(10 * options.repeats):
+        for form in rows:
+            os.environ["KENFLOW_SIMD"] = form[0]
+            rows[form] += solve(rules, engine="kernel", threads=form[1]).rows(ModelFilteringRow)
+    del os.environ["KENFLOW_SIMD"]
+    plain, simd, threaded = (
+        np.array([row.stable_models / row.kernel_timing.nanoseconds * 1e9 for row in rows[form]])
+        for form in forms
+    )
+
+    Path("component.lp").write_text(rules)
+    command = [*options.clingo, "component.lp", "0", "--quiet", "--outf=2"]
+    peer = json.loads(run_once(command, statuses=(0, 30)).output)
+    models = peer["Models"]["Number"]
+    if {row.stable_models for found in rows.values() for row in found} != {models}:
+        sys.exit(f"clingo counts {models} models, and the kernels do not.")
+    rate = models / peer["Time"]["Solve"]
+    detail = f"{models:,} models; {speed(simd)} beside {rate / 1e6:.2f} M/s"
+    report("filtering, one thread / clingo's enumeration", np.median(simd) / rate, ">=100", detail)
+    report(
+        f"filtering, {widest} / 64-bit", np.median(simd / plain), ">=3", f"64-bit: {speed(plain)}"
+    )
+    if available_threads() < 2:
+        print("filtering, two threads: not measured, this machine has one core")
+    else:
+        report("filtering, two threads / one", np.median(threaded / simd), ">=1.7", speed(threaded))
+
+
+def eligible(options):
+    if not options.eclingo:
+        print("eligible25: not measured, no peer. Give one with --eclingo COMMAND")
+        return
+    files = [ELIGIBLE / "eligible.lp", ELIGIBLE / "eligible25.lp"]
+    ours, peer = side_by_side(
+        [solve_command(*files, "-n", "0"), [*options.eclingo, "-n", "0", *files]], options.repeats
+    )
+    detail = f"{ours.seconds:.2f} s beside {peer.seconds:.2f} s"
+    report(
+        "eligible25, all world views, eclingo / kenflow",
+        peer.seconds / ours.seconds,
+        ">=10",
+        detail,
+    )
+
+
+def scale(options):
+    rules = ELIGIBLE / "eligible.lp"
+    # clingo gets the same rules without their braces, which is less to ground.
+    Path("objective.lp").write_text(re.sub(r"&k\{(.*?)\}", r"\1", rules.read_text()))
+    for count in (10_000, 100_000):
+        Path(f"{count}.lp").write_text(students(count))
+    tenth, ours, peer = side_by_side(
+        [
+            solve_command(rules, "10000.lp"),
+            solve_command(rules, "100000.lp"),
+            [sys.executable, "-c", GROUND_ONLY, "objective.lp", "100000.lp"],
+        ],
+        options.repeats,
+    )
+    detail = f"{ours.seconds:.2f} s beside {peer.seconds:.2f} s"
+    report(
+        "100,000 students, kenflow / clingo's grounding", ours.seconds / peer.seconds, "<=2", detail
+    )
+    detail = f"{ours.mebibytes:.0f} MiB beside {peer.mebibytes:.0f} MiB"
+    report("100,000 students, peak memory / 1 GiB", ours.mebibytes / 1024, "<=1", detail)
+    detail = f"10,000: {tenth.seconds:.2f} s"
+    report("100,000 students / 10,000", ours.seconds / tenth.seconds, "<=12", detail)
+
+
+def start_up(options):
+    Path("three.lp").write_text("a; b.\nc :- not &k{a}.\nd :- &m{b}.\n")
+    commands = [solve_command("three.lp"), [sys.executable, "-c", IMPORTS]]
+    ours, floor = side_by_side(commands, 5 * options.repeats)
+    detail = f"{ours.seconds:.3f} s beside {floor.seconds:.3f} s"
+    report(
+        "three lines, kenflow / importing its libraries",
+        ours.seconds / floor.seconds,
+        "<=1.5",
+        detail,
+    )
+
+
+def main():
+    benchmarks = {work.__name__: work for work in (filtering, eligible, scale, start_up)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", action="append", choices=benchmarks)
+    parser.add_argument("--eclingo", type=shlex.split, metavar="COMMAND")
+    parser.add_argument(
+        "--clingo", type=shlex.split, metavar="COMMAND", default=[sys.executable, "-m", "clingo"]
+    )
+    parser.add_argument("--repeats", type=int, default=5)
+    options = parser.parse_args()
+    for command in filter(None, [options.eclingo, options.clingo]):
+        command[0] = os.path.abspath(command[0]) if os.sep in command[0] else command[0]
+
+    print(
+        f"{available_threads()} cores; instruction sets: {', '.join(available_instruction_sets())}"
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        for name in options.only or benchmarks:
+            if name in ("eligible", "scale") and not ELIGIBLE.is_dir():
+                print(f"{name}: not measured, eclingo's `eligible` inputs are not at {ELIGIBLE}")
+            else:
+                benchmarks[name](options)
+
+
+if __name__ == "__main__":
+    main()

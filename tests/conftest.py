@@ -1,0 +1,70 @@
+import functools
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from kenflow.kernels.cuda import CudaDevice, NoGpuError
+from support.stand_in_cupy import StandInCupy
+
+
+@functools.cache
+def why_no_gpu():
+    try:
+        CudaDevice()
+    except NoGpuError as absence:
+        return str(absence)
+    return None
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and why_no_gpu():
+        pytest.skip(f"needs a GPU: {why_no_gpu()}")
+
+
+@pytest.fixture(autouse=True)
+def _own_environment(tmp_path, monkeypatch):
+    """Each test has its own folder, and sees none of the user's settings."""
+    monkeypatch.chdir(tmp_path)
+    for name in list(os.environ):
+        if name.startswith(("KENFLOW_", "PREFECT_")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("PREFECT_HOME", str(tmp_path / "prefect-home"))
+
+
+@pytest.fixture
+def stand_in_cupy(monkeypatch):
+    cupy = StandInCupy()
+    monkeypatch.setitem(sys.modules, "cupy", cupy)
+    return cupy
+
+
+class CommandLine:
+    """The real command, in a process of its own."""
+
+    command = (sys.executable, "-m", "kenflow")
+
+    def __call__(self, *arguments, status=0, **environment):
+        done = subprocess.run(
+            [*self.command, *map(str, arguments)],
+            capture_output=True,
+            text=True,
+            env=os.environ | environment,
+            timeout=400,
+        )
+        assert "Traceback" not in done.stderr, done.stderr
+        assert done.returncode == status, done.stdout + done.stderr
+        return done
+
+    def json(self, *arguments, **options):
+        return json.loads(self(*arguments, "--format", "json", **options).stdout)
+
+    def query(self, sql):
+        return self.json("query", sql)
+
+
+@pytest.fixture
+def kenflow():
+    return CommandLine()

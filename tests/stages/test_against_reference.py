@@ -1,0 +1,120 @@
+"""Every way of solving must agree with the brute-force reference, on seeded random programs."""
+
+import functools
+import itertools
+import os
+
+import pytest
+
+from kenflow.kernels.host import available_instruction_sets
+from kenflow.schemas.traces import ModelFilteringRow, PlanRow, SearchRow
+from kenflow.stages.planner.engines import KernelLimits
+from support import random_programs, reference
+from support.solving import solve
+
+SEEDS = range(int(os.environ.get("KENFLOW_TEST_PROGRAMS", "2000")))
+WIDE_SEEDS = range(len(SEEDS) // 25)
+TINY_WORKSPACE = {"max_candidates": 1, "max_worlds": 1, "max_models_per_reduction": 1}
+SMALL_WORKSPACE = {"max_candidates": 12, "max_worlds": 20, "max_models_per_reduction": 2048}
+
+
+@functools.cache
+def case(draw, seed):
+    rules = draw(seed)
+    return rules, reference.world_views(rules)
+
+
+def solutions(draw, seeds, **options):
+    for seed in seeds:
+        rules, expected = case(draw, seed)
+        text = random_programs.text(rules)
+        solution = solve(text, **options)
+        assert solution.views == expected, f"seed {seed}:\n{text}"
+        yield solution
+
+
+def traced(record, draw, seeds, **options):
+    return [solution.rows(record) for solution in solutions(draw, seeds, **options)]
+
+
+def test_the_programs_are_varied():
+    counts = [len(case(random_programs.program, seed)[1]) for seed in SEEDS]
+    for wanted in (0, 1, 2):
+        assert counts.count(wanted) > len(SEEDS) / 20
+    assert max(counts) >= 4
+
+
+@pytest.mark.parametrize("instruction_set", available_instruction_sets())
+def test_on_each_instruction_set(instruction_set, monkeypatch):
+    monkeypatch.setenv("KENFLOW_SIMD", instruction_set)
+    launches = traced(ModelFilteringRow, random_programs.program, SEEDS)
+    launches += traced(ModelFilteringRow, random_programs.wide_program, WIDE_SEEDS)
+    rows = list(itertools.chain(*launches))
+    assert {row.instruction_set for row in rows} == {instruction_set}
+    assert sum(row.lanes_evaluated > 1024 for row in rows) > len(WIDE_SEEDS) / 4
+
+
+def test_with_a_workspace_of_one_candidate():
+    launches = traced(ModelFilteringRow, random_programs.program, SEEDS, workspace=TINY_WORKSPACE)
+    assert {row.candidates for rows in launches for row in rows} == {1}
+    assert sum(len(rows) > 1 for rows in launches) > len(SEEDS) / 4
+
+
+@pytest.mark.parametrize("workspace", [TINY_WORKSPACE, SMALL_WORKSPACE])
+def test_wide_programs_over_many_rounds(workspace):
+    launches = traced(
+        ModelFilteringRow, random_programs.wide_program, WIDE_SEEDS, workspace=workspace
+    )
+    assert sum(len(rows) > 1 for rows in launches) > len(WIDE_SEEDS) / 2
+
+
+def test_by_search_alone():
+    searches = traced(SearchRow, random_programs.program, SEEDS, engine="search")
+    assert sum(map(bool, searches)) > len(SEEDS) / 2
+
+
+def test_by_backtracking_through_the_layers():
+    plans = traced(PlanRow, random_programs.program, SEEDS, limits=KernelLimits(layered=0))
+    assert sum(any(row.backtracking_components for row in rows) for rows in plans) > len(SEEDS) / 40
+
+
+def test_head_cycles_go_to_search():
+    searches = traced(SearchRow, random_programs.program, SEEDS[:1000])
+    assert {row.reason for rows in searches for row in rows} == {"head_cycle"}
+
+
+@pytest.mark.parametrize("limits", [KernelLimits(), KernelLimits(layered=0)])
+def test_rules_with_variables_give_independent_copies(limits):
+    for seed in SEEDS[: len(SEEDS) // 2]:
+        rules, views = case(random_programs.program, seed)
+        expected = [
+            tuple(
+                sorted(
+                    f"{atom}({copy})" for copy, view in enumerate(pair, 1) for atom in view[side]
+                )
+                for side in (0, 1)
+            )
+            for pair in itertools.product(views, repeat=2)
+        ]
+        text = random_programs.text(rules, copies=2)
+        assert solve(text, limits=limits).views == sorted(expected), f"seed {seed}:\n{text}"
+
+
+@pytest.mark.parametrize("workspace", [{}, SMALL_WORKSPACE])
+def test_cuda_sources_built_for_the_host(stand_in_cupy, workspace):
+    small = {"max_candidates": 4096, "max_worlds": 4096, "max_models_per_reduction": 2**16}
+    options = {"device": "cuda", "workspace": small | workspace}
+    launches = traced(ModelFilteringRow, random_programs.program, SEEDS[:800], **options)
+    launches += traced(ModelFilteringRow, random_programs.wide_program, WIDE_SEEDS, **options)
+    assert {(row.path, row.instruction_set) for rows in launches for row in rows} == {
+        ("cpu", "emulated")
+    }
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("workspace", [{}, SMALL_WORKSPACE])
+def test_on_a_gpu(workspace):
+    options = {"device": "cuda", "workspace": workspace}
+    launches = traced(ModelFilteringRow, random_programs.program, SEEDS[:800], **options)
+    launches += traced(ModelFilteringRow, random_programs.wide_program, WIDE_SEEDS, **options)
+    assert {row.path for rows in launches for row in rows} == {"device"}

@@ -1,0 +1,70 @@
+"""Solves a program in this process, through the real stage, keeping its trace rows in memory."""
+
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from kenflow.flows.chain import run_chain
+from kenflow.schemas.pipeline import SolveSettings
+from kenflow.stages.context import StageContext
+from kenflow.stages.logic.answer import Answer
+from kenflow.stages.planner.engines import KernelLimits
+from kenflow.stages.publication import Publication
+from kenflow.stages.solve import find_answer
+from kenflow.stages.store.layout import Store
+from kenflow.stages.store.recorder import Recorder
+
+
+@dataclass
+class Listener:
+    warnings: list[str] = field(default_factory=list)
+
+    def warn(self, message):
+        self.warnings.append(message)
+
+    def progress(self, message):
+        pass
+
+
+@dataclass
+class Solution:
+    answer: Answer
+    trace: list
+    warnings: list[str]
+
+    @property
+    def views(self):
+        return sorted((view["known"], view["possible"]) for view in self.answer.named_views())
+
+    @property
+    def known(self):
+        ((known, _),) = self.views
+        return known
+
+    @property
+    def possible(self):
+        ((_, possible),) = self.views
+        return possible
+
+    def rows(self, record):
+        return [row for row in self.trace if type(row) is record]
+
+    def total(self, record, name):
+        return sum(getattr(row, name) for row in self.rows(record))
+
+
+def solve(rules, tables=None, *, device="cpu", limits=None, **settings):
+    """`rules` is a text, bytes, or a list of paths. Finds every world view unless told otherwise."""
+    with tempfile.TemporaryDirectory() as folder:
+        if isinstance(rules, str | bytes):
+            path = Path(folder) / "rules.lp"
+            path.write_bytes(rules if isinstance(rules, bytes) else rules.encode())
+            rules = [path]
+        recorder, listener = Recorder(Store(Path(folder) / "store")), Listener()
+        context = StageContext("solve", device, {}, recorder, listener, Publication(), run_chain)
+        facts = {name: name for name in tables or {}}
+        chosen = SolveSettings(
+            **{"uses": "solve", "program": rules, "facts": facts, "world_views": "all", **settings}
+        )
+        answer = find_answer(chosen, tables or {}, context, limits or KernelLimits())
+    return Solution(answer, recorder.pending_rows(), listener.warnings)
