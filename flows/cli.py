@@ -265,6 +265,8 @@ def main() -> NoReturn:
     gc.set_threshold(100_000)
     # Looking for pydantic's plugins opens every installed package's metadata.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
+    # NumPy's BLAS threads would otherwise spin for work that never comes, on cores that we want.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
