@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-NATIVE := $(wildcard kernels/*.h kernels/*.cpp kernels/*.cu stages/planner/native/* tests/support/*.h)
+NATIVE := $(wildcard kernels/*.h kernels/*.cpp kernels/*.cu stages/planner/native/* tests/support/*.h tests/support/*.cpp)
 
 .PHONY: install demo test lint format bench clean
 

@@ -15,9 +15,11 @@ namespace kenflow {
 constexpr u32 kTileBits = 10;
 constexpr u32 kTileWords = 16;
 
-constexpr u32 kDeadSlot = 0;  // the lanes that are not stable models
-constexpr u32 kFirstLaneBitSlot = 1;
-constexpr u32 kFirstAssumptionSlot = kFirstLaneBitSlot + kTileBits;
+enum Slot : u32 {
+  kDeadSlot,  // the lanes that are not stable models
+  kFirstLaneBitSlot,
+  kFirstAssumptionSlot = kFirstLaneBitSlot + kTileBits,
+};
 
 enum Operation : u32 {
   // operation, target, positive count, negative count, the slots: a conjunction

@@ -89,7 +89,8 @@ def _literal(source: Source, body: Span, opening: re.Match[str]) -> SubjectiveLi
     skeleton = source.skeleton
     nots = _OUTER_NOTS.search(skeleton, max(body[0], opening.start() - 200), opening.start())
     start = nots.start() if nots else opening.start()
-    close = skeleton.find("}", opening.end(), body[1])
+    close = next(top_level(skeleton, (opening.end() - 1, body[1]), "}"), -1)
+    close = close if close >= 0 else skeleton.find("}", opening.end(), body[1])
     if close < 0:
         raise source.error(opening.start(), "syntax error: this `{` is never closed. Add the `}`.")
     _require_plain_position(source, body, (start, close + 1))

@@ -1,0 +1,116 @@
+"""Each built-in audit passes on a real run, and fails once its trace is doctored."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import duckdb
+import pyarrow.parquet as pq
+import pytest
+
+from kenflow.flows.run import Run
+from kenflow.flows.solve_command import solve_pipeline
+from kenflow.schemas.errors import AuditError
+from kenflow.stages.auditing import BUILT_IN, built_in_findings
+from kenflow.stages.store.layout import Store
+from support.solving import Listener
+
+RULES = "a :- not &k{b}. b :- not &k{a}. {c}. x;y. x :- y. y :- x."
+
+DOCTORINGS = [
+    ("resets-match-layouts", "workspace_reset", "update t set candidate_assumption_bytes = 0"),
+    (
+        "resets-match-layouts",
+        "workspace_reset",
+        "update t set world_view_bytes = world_view_bytes + 1",
+    ),
+    ("resets-match-layouts", "workspace_reset", "update t set model_membership_bytes = null"),
+    ("resets-match-layouts", "workspace_reset", "update t set rejection_reason_bytes = 99"),
+    ("resets-match-layouts", "workspace_reset", "update t set device_zero_ops = 3"),
+    ("no-host-writes", "workspace_reset", "update t set host_write_ops = 1"),
+    ("no-host-writes", "candidate_generation", "update t set host_write_ops = 1"),
+    ("candidates-add-up", "world_view_validation", "update t set accepted = accepted + 1"),
+    ("candidates-add-up", "model_filtering", "update t set candidates = 0"),
+    ("rounds-are-complete", "runtime_counters", "delete from t where round = 2"),
+    ("rounds-are-complete", "world_view_validation", "delete from t where round = 1"),
+    ("rounds-are-complete", "workspace_reset", "insert into t from t"),
+    ("no-transfer-before-validation", "model_filtering", "update t set bytes_to_host = 8"),
+    ("launches-are-timed", "candidate_generation", "update t set kernel_timing = null"),
+    ("launches-are-timed", "model_filtering", "update t set path = 'device'"),
+    ("required-device-was-used", "stages", "update t set device_policy = 'cuda'"),
+    ("required-device-was-used", "runs", "update t set device_policy = 'cuda'"),
+    (
+        "planned-joins-are-certified",
+        "runtime_counters",
+        "update t set verdict = 'missing_dispatch'",
+    ),
+    ("finished-stages-have-their-rows", "plans", "delete from t"),
+    ("finished-stages-have-their-rows", "search", "delete from t"),
+    ("finished-stages-have-their-rows", "stages", "delete from t"),
+    ("finished-stages-have-their-rows", "files", "delete from t where name = 'c'"),
+    ("files-match-digests", "files", "update t set digest = 'other'"),
+]
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("original")
+    (folder / "rules.lp").write_text(RULES)
+    command = [sys.executable, "-m", "kenflow", "solve", "rules.lp", "--store", "store"]
+    subprocess.run(command, cwd=folder, check=True)
+    return folder / "store"
+
+
+@pytest.fixture
+def store(original):
+    return Store.open(shutil.copytree(original, Path(".kenflow")))
+
+
+def failures(store):
+    return [finding.name for finding in built_in_findings(store, None) if finding.offending_rows]
+
+
+def test_an_honest_run_passes(store):
+    assert failures(store) == []
+
+
+def test_every_audit_is_doctored():
+    audits = {path.stem.replace("_", "-") for path in BUILT_IN.glob("*.sql")}
+    assert audits == {audit for audit, _, _ in DOCTORINGS}
+
+
+@pytest.mark.parametrize(("audit", "table", "change"), DOCTORINGS)
+def test_a_doctored_trace_fails(store, audit, table, change):
+    (file,) = store.trace_files(table)
+    with duckdb.connect() as connection:
+        connection.execute(f"create table t as from '{file}'; {change}")
+        pq.write_table(connection.sql("from t").to_arrow_table(), file)
+    assert audit in failures(store)
+
+
+@pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_bytes(b"changed")])
+def test_a_changed_result_fails_the_command(store, kenflow, damage):
+    damage(next(store.root.glob("results/*/solve/c.parquet")))
+    report = kenflow.json("audit", status=3)
+    assert [audit["name"] for audit in report["audits"] if not audit["passed"]] == [
+        "files-match-digests"
+    ]
+    Path("other.lp").write_text("a.")
+    kenflow("solve", "other.lp")
+    kenflow("audit")
+    kenflow("audit", report["run_id"], status=3)
+    kenflow("audit", "--all", status=3)
+
+
+def test_the_stand_in_for_cupy_cannot_pass_for_a_gpu(stand_in_cupy):
+    Path("rules.lp").write_text(RULES)
+    pipeline = solve_pipeline([Path("rules.lp")], [], [], [], "cuda", {"world_views": "all"})
+    run = Run(pipeline, Store.open(None, create=True), Listener())
+    with run.recording():
+        run.execute(pipeline.stages[0])
+    with pytest.raises(AuditError, match=r"^Audit `required-device-was-used` failed"):
+        run.audit()
+    paths = "select distinct path from read_parquet('.kenflow/traces/*/*', union_by_name = true)"
+    assert set(duckdb.sql(paths).fetchall()) == {("cpu",), (None,)}
+    assert "filter_models" in stand_in_cupy.launches

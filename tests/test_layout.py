@@ -1,0 +1,95 @@
+"""Which folder may import what, and what a built wheel holds."""
+
+import ast
+import os
+import shutil
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from support.outside import ROOT
+
+MAY_IMPORT = {
+    "flows": {"flows", "stages", "kernels", "schemas"},
+    "stages": {"stages", "kernels", "schemas"},
+    "kernels": {"kernels"},
+    "schemas": {"schemas"},
+}
+
+
+def imports(folder):
+    """The folders and the libraries that a folder's modules import, anywhere in their code."""
+    folders, libraries = set(), set()
+    for path in (ROOT / folder).rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import):
+                libraries |= {alias.name.partition(".")[0] for alias in node.names}
+            elif isinstance(node, ast.ImportFrom) and not node.level:
+                libraries.add(node.module.partition(".")[0])
+            elif isinstance(node, ast.ImportFrom):
+                target = path.parents[node.level - 1] / (node.module or "").partition(".")[0]
+                folders |= set(target.relative_to(ROOT).parts[:1])
+    return folders, libraries - sys.stdlib_module_names
+
+
+@pytest.mark.parametrize("folder", MAY_IMPORT)
+def test_imports_point_one_way(folder):
+    folders, libraries = imports(folder)
+    assert folders <= MAY_IMPORT[folder]
+    assert "kenflow" not in libraries
+    assert ("prefect" in libraries) == (folder == "flows")
+
+
+def modules_loaded_by(*arguments):
+    command = [sys.executable, "-X", "importtime", *arguments]
+    log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    return {line.rpartition("|")[2].strip().partition(".")[0] for line in log.splitlines()}
+
+
+def test_the_kernels_need_only_numpy():
+    assert imports("kernels")[1] == {"numpy"}
+    loaded = modules_loaded_by("-c", "import kenflow.kernels.selection")
+    assert "numpy" in loaded
+    assert not loaded & {"pydantic", "pyarrow", "clingo", "cupy"}
+
+
+def test_only_a_prefect_run_imports_prefect(kenflow):
+    kenflow("init", ".")
+    assert "prefect" not in modules_loaded_by("-m", "kenflow", "run", "pipeline.yaml", "--local")
+    Path("small.lp").write_text("{a}.")
+    loaded = modules_loaded_by("-m", "kenflow", "solve", "small.lp")
+    assert "clingo" in loaded
+    assert not loaded & {"prefect", "duckdb", "yaml", "cupy"}
+
+
+def test_every_package_is_listed():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    found = [path for folder in [*MAY_IMPORT, "data"] for path in (ROOT / folder).rglob("*.py")]
+    packages = {".".join(["kenflow", *path.parent.relative_to(ROOT).parts]) for path in found}
+    assert sorted(listed) == sorted({"kenflow"} | packages)
+
+
+def test_an_installed_copy_works_away_from_the_checkout():
+    leave = shutil.ignore_patterns(".*", "build", "*.egg-info", "*.so", "__pycache__")
+    source = shutil.copytree(ROOT, "any-name 1", ignore=leave)
+    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps"]
+    subprocess.run([*pip, "--target", "site", f"./{source}"], check=True)
+    shutil.rmtree(source)
+    assert not Path("site/kenflow/tests").exists()
+
+    def python(*arguments):
+        environment = os.environ | {"PYTHONPATH": os.path.abspath("site")}
+        command = [sys.executable, *arguments]
+        return subprocess.run(
+            command, env=environment, capture_output=True, text=True, check=True
+        ).stdout
+
+    probe = "import kenflow.kernels.cuda as c; c.cuda_source('model_filtering'); print(c.__file__)"
+    assert python("-c", probe).startswith(os.path.abspath("site"))
+    python("site/bin/kenflow", "init", "job")
+    report = python("site/bin/kenflow", "run", "job/pipeline.yaml", "--local")
+    assert "pass  resets-match-layouts" in report
+    assert "Exported 41 rows" in report
