@@ -14,7 +14,8 @@ import typer
 
 from .. import __version__
 from ..schemas.errors import AuditError, InputError, KenflowError
-from .terminal import Terminal, print_csv, print_json, print_table, printable
+from ..stages.files import is_utf8
+from .terminal import Terminal, plain_rows, print_csv, print_json, print_table, printable
 
 MOST_TEXT_ROWS = 1000
 
@@ -216,7 +217,7 @@ def query(
 
     table = query_store(Store.open(store), sql, run)
     shown = table[:MOST_TEXT_ROWS] if output_format == "text" else table
-    rows = shown.to_pylist(maps_as_pydicts="lossy")
+    rows = plain_rows(shown)
     if output_format == "json":
         print_json(rows)
     elif output_format == "csv":
@@ -269,9 +270,11 @@ def main() -> NoReturn:
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     status = 0
     try:
+        if odd := [argument for argument in sys.argv[1:] if not is_utf8(argument)]:
+            raise InputError(f"The argument {odd[0]!a} is not UTF-8. Rename or retype it.")
         app(prog_name="kenflow")
     except SystemExit as request:
         status = request.code if isinstance(request.code, int) else 1

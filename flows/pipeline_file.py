@@ -1,6 +1,7 @@
 """Reads a pipeline file, and checks all of it."""
 
 import graphlib
+import os
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace
@@ -23,6 +24,7 @@ from .pipeline import Audit, Pipeline, Reference, Stage
 from .validation import validate
 
 _PARAMETER = re.compile(r"\$\{([^}]*)\}")
+_SQL_RESERVED = ("information_schema", "memory", "pg_catalog", "system", "temp")
 
 
 def read_pipeline(path: Path, overrides: Mapping[str, str]) -> Pipeline:
@@ -37,6 +39,7 @@ def read_pipeline(path: Path, overrides: Mapping[str, str]) -> Pipeline:
     file = validate(PipelineFile, document.data | {"device": device}, document.error)
 
     pipeline = Pipeline(file.name, file.device, [], params, document=document, file=(path, content))
+    _require_sql_names(file.stages, document)
     stages = {name: _stage(name, file, pipeline, document) for name in file.stages}
     _require_distinct_files(stages.values(), document)
     for name, sql in file.audits.items():
@@ -125,16 +128,30 @@ def _require_stages(references: list[Reference], stages: Collection[str]) -> Non
 
 
 def _require_distinct_files(stages: Collection[Stage], document: Document) -> None:
-    users = {s.settings.path.resolve(): s for s in stages if isinstance(s.settings, LoadSettings)}
-    for stage in stages:
-        if isinstance(stage.settings, ExportSettings):
-            other = users.setdefault(stage.settings.path.resolve(), stage)
-            if other is not stage:
+    users: dict[Path, Stage] = {}
+    for stage in sorted(stages, key=lambda stage: isinstance(stage.settings, ExportSettings)):
+        if not isinstance(stage.settings, LoadSettings | ExportSettings):
+            continue
+        path = Path(os.path.realpath(stage.settings.path))
+        for used, other in users.items() if isinstance(stage.settings, ExportSettings) else ():
+            if path.is_relative_to(used) or used.is_relative_to(path):
                 raise document.error(
                     ("stages", stage.name, "path"),
-                    f"stage `{stage.name}` would overwrite {stage.settings.path}, the file of "
-                    f"stage `{other.name}`. Choose another path.",
+                    f"stage `{stage.name}` would overwrite the file of stage `{other.name}` with "
+                    f"{stage.settings.path}. Choose another path.",
                 )
+        users[path] = stage
+
+
+def _require_sql_names(names: Collection[str], document: Document) -> None:
+    taken = set(_SQL_RESERVED)
+    for name in names:
+        if name.lower() in taken:
+            raise document.error(
+                ("stages", name),
+                f"SQL cannot tell `{name}` from another stage or from its own names. Rename it.",
+            )
+        taken.add(name.lower())
 
 
 def _in_order(stages: Mapping[str, Stage], document: Document) -> list[Stage]:

@@ -62,7 +62,11 @@ class Run:
                 self.warn(warning)
             if "cuda" in map(self.pipeline.device_of, self.pipeline.stages):
                 Devices("cuda")  # a required GPU that is missing fails the run before any work
-            yield
+            try:
+                yield
+            except KeyboardInterrupt:
+                if not self.publication.published:  # past that, there is nothing left to cancel
+                    raise
             self.recorder.flush()
             self._end("completed", None)
         except BaseException as failure:
@@ -100,7 +104,7 @@ class Run:
             row = StageRow(
                 kind=stage.settings.uses,
                 status="completed" if failure is None else _status(failure),
-                device_policy=context.device,
+                device_policy=stage.settings.device,
                 started_at=started_at,
                 ended_at=datetime.now(UTC),
                 rows_in=sum(table.num_rows for table in inputs.values()),
@@ -121,7 +125,7 @@ class Run:
                     )
                 result = stage.kind.implementation.run(stage.settings, inputs, context)
             digest = hashlib.sha256()
-            for name, table in result.tables.items():
+            for name, table in sorted(result.tables.items()):
                 self._digests[stage.name, name] = self.recorder.keep_table(
                     context.key(), name, table
                 )

@@ -10,7 +10,7 @@ from ..schemas.record import Record
 from ..schemas.traces import ModelFilteringRow, PlanRow, SearchRow, WorkspaceResetRow
 from ..stages.logic.answer import Answer
 from .run import Run
-from .terminal import print_table, printable
+from .terminal import plain_rows, print_table, printable
 
 if TYPE_CHECKING:
     from ..stages.auditing import Finding
@@ -113,7 +113,7 @@ def print_findings(findings: "Sequence[Finding]") -> None:
             continue
         print(f"  FAIL  {name}: {count(finding.offending_rows, 'row')}")
         if finding.rows is not None:
-            print_table(finding.rows.column_names, finding.rows[:SAMPLE_ROWS].to_pylist())
+            print_table(finding.rows.column_names, plain_rows(finding.rows[:SAMPLE_ROWS]))
 
 
 def findings_as_json(findings: "Sequence[Finding]") -> list[dict[str, Any]]:
@@ -123,7 +123,7 @@ def findings_as_json(findings: "Sequence[Finding]") -> list[dict[str, Any]]:
             "built_in": finding.built_in,
             "passed": not finding.offending_rows,
             "offending_rows": finding.offending_rows,
-            "sample": [] if finding.rows is None else finding.rows[:SAMPLE_ROWS].to_pylist(),
+            "sample": [] if finding.rows is None else plain_rows(finding.rows[:SAMPLE_ROWS]),
         }
         for finding in findings
     ]

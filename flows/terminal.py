@@ -8,7 +8,10 @@ import sys
 import time
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -45,6 +48,18 @@ class Terminal:
     def warn(self, message: str) -> None:
         self.clear()
         print(f"warning: {printable(message)}", file=sys.stderr, flush=True)
+
+
+def plain_rows(table: "pa.Table") -> list[dict[str, Any]]:
+    """As Python values. A column that Python cannot hold, such as the year 20000, becomes text."""
+    columns = []
+    for column in table.columns:
+        try:
+            columns.append(column.to_pylist(maps_as_pydicts="lossy"))
+        except (OverflowError, ValueError, TypeError):
+            cells = (chunk[row : row + 1] for chunk in column.chunks for row in range(len(chunk)))
+            columns.append([cell.to_string(skip_new_lines=True)[1:-1] for cell in cells])
+    return [dict(zip(table.column_names, row, strict=True)) for row in zip(*columns, strict=True)]
 
 
 def _jsonable(value: Any) -> Any:

@@ -35,7 +35,8 @@ class RunRow(Record):
 class StageRow(Record):
     kind: str
     status: Literal["completed", "failed", "cancelled"]
-    device_policy: DevicePolicy
+    device_policy: DevicePolicy | None
+    """Only where the stage sets its own."""
     started_at: datetime
     ended_at: datetime
     rows_in: U64

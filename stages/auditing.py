@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from .database import Query, create_view
+from .database import create_view
 from .store.layout import Store
-from .store.reader import open_traces, rows_of
+from .store.reader import open_traces, rows_of, table_of
 from .store.recorder import file_digest
 
 BUILT_IN = Path(__file__).parent / "audits"
@@ -26,7 +26,10 @@ class Finding:
 def built_in_findings(store: Store, run_id: str | None) -> list[Finding]:
     """Audits the traces of one run, or of all."""
     with open_traces(store, run_id) as connection:
-        files = [row["file"] for row in rows_of(connection, "select distinct file from files")]
+        files = [
+            row["file"]
+            for row in rows_of(connection, "select distinct file from files where file > ''")
+        ]
         digests = [file_digest(store.root / file) for file in files]
         connection.register(
             "files_on_disk",
@@ -38,7 +41,7 @@ def built_in_findings(store: Store, run_id: str | None) -> list[Finding]:
         create_view(connection, "steps", f"({steps})")
         findings = []
         for path in sorted(BUILT_IN.glob("*.sql")):
-            rows = Query(path.read_text(encoding="utf-8"), {}, None).run(connection)
+            rows = table_of(connection, path.read_text(encoding="utf-8"))
             findings.append(Finding(path.stem.replace("_", "-"), True, rows.num_rows, rows))
         return findings
 

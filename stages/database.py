@@ -2,8 +2,10 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from decimal import Decimal
+from pathlib import Path
 from typing import Any, Self
 
 import duckdb
@@ -11,6 +13,8 @@ import pyarrow as pa
 
 from ..schemas.errors import InputError, KenflowError, Setting, suggest
 from ..schemas.pipeline import Scalar
+from .tables.description import Description
+from .waiting import interruptibly
 
 _PARAMETER_OR_QUOTED = re.compile(
     r"""'\$\{(?P<quoted>[^}']*)\}'(?!')|\$\{(?P<bare>[^}]*)\}"""
@@ -41,27 +45,43 @@ def connect() -> duckdb.DuckDBPyConnection:
     return connection
 
 
-def confine(connection: duckdb.DuckDBPyConnection, folder: str | None = None) -> None:
+def quote_path(path: Path) -> str:
+    """DuckDB takes a path for a pattern."""
+    return quote_text(re.sub(r"[\[*?]", r"[\g<0>]", str(path.resolve())))
+
+
+def confine(connection: duckdb.DuckDBPyConnection, folder: Path | None = None) -> None:
     """From here on the connection reaches no file outside `folder`, and cannot be reconfigured."""
     if folder is not None:
-        connection.execute(f"set allowed_directories = [{quote_text(folder)}]")
+        spellings = f"{quote_text(str(folder.resolve()))}, {quote_path(folder)}"
+        connection.execute(f"set allowed_directories = [{spellings}]")
     connection.execute("set enable_external_access = false; set lock_configuration = true")
 
 
-def create_view(connection: duckdb.DuckDBPyConnection, reference: str, source: str) -> None:
+def create_view(
+    connection: duckdb.DuckDBPyConnection,
+    reference: str,
+    source: str,
+    schema: pa.Schema | None = None,
+) -> None:
     """Makes `stage` a table, and `stage.output` a table in a schema."""
     names = [quote_name(name) for name in reference.split(".", 1)]
     if len(names) == 2:
         connection.execute(f"create schema if not exists {names[0]}")
         names.insert(0, "memory")
-    connection.execute(f"create or replace view {'.'.join(names)} as select * from {source}")
+    types = Description.of(schema, reference).sql_types if schema else {}
+    casts = [f"{quote_name(name)}::{kind} as {quote_name(name)}" for name, kind in types.items()]
+    columns = f"* replace ({', '.join(casts)})" if casts else "*"
+    connection.execute(
+        f"create or replace view {'.'.join(names)} as select {columns} from {source}"
+    )
 
 
 def connect_to_tables(tables: Mapping[str, pa.Table]) -> duckdb.DuckDBPyConnection:
     connection = connect()
     for number, (reference, table) in enumerate(tables.items()):
         connection.register(f"input {number}", table)
-        create_view(connection, reference, quote_name(f"input {number}"))
+        create_view(connection, reference, quote_name(f"input {number}"), table.schema)
     confine(connection)
     return connection
 
@@ -69,13 +89,13 @@ def connect_to_tables(tables: Mapping[str, pa.Table]) -> duckdb.DuckDBPyConnecti
 @dataclass(frozen=True)
 class Query:
     text: str
-    values: Mapping[str, Scalar]
+    values: Mapping[str, Scalar | Decimal]
     setting: Setting | None
 
     @classmethod
     def parse(cls, text: str, params: Mapping[str, Scalar], setting: Setting | None) -> Self:
         """Checks that `text` is one SELECT, and turns each `${name}` into a bound value."""
-        values: dict[str, Scalar] = {}
+        values: dict[str, Scalar | Decimal] = {}
 
         def bind(match: re.Match[str]) -> str:
             name = match["quoted"] or match["bare"]
@@ -91,10 +111,10 @@ class Query:
                 hint = suggest(name, params, "parameters")
                 raise InputError(f"There is no parameter `{name}`. {hint}", setting)
             placeholder = f"p{len(values)}"
-            values[placeholder] = str(params[name]) if match["quoted"] else params[name]
+            values[placeholder] = str(params[name]) if match["quoted"] else _bound(params[name])
             return f"${placeholder}"
 
-        query = cls(_PARAMETER_OR_QUOTED.sub(bind, text) if params else text, values, setting)
+        query = cls(_PARAMETER_OR_QUOTED.sub(bind, text), values, setting)
         try:
             statements = duckdb.extract_statements(query.text)
         except duckdb.Error as error:
@@ -113,17 +133,18 @@ class Query:
             raise InputError(f"The SQL cannot be used: {tree['error_message']}", self.setting)
         return list(dict.fromkeys(_base_tables(tree, frozenset())))
 
-    def run(self, connection: duckdb.DuckDBPyConnection) -> pa.Table:
-        try:
+    def run(
+        self, connection: duckdb.DuckDBPyConnection, tick: Callable[[float], None] | None = None
+    ) -> pa.Table:
+        def fetch() -> pa.Table:
             return connection.sql(self.text, params=dict(self.values)).to_arrow_table()
+
+        try:
+            return interruptibly(fetch, tick, connection.interrupt)
         except (duckdb.OutOfMemoryException, duckdb.InternalException) as error:
             raise KenflowError(f"DuckDB failed: {error}") from error
         except (duckdb.Error, pa.ArrowException, OSError) as error:
             raise self._refusal(error) from None
-        except RuntimeError as error:
-            if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
-                raise KeyboardInterrupt from None
-            raise
 
     def _refusal(self, error: Exception) -> InputError:
         if isinstance(error, duckdb.PermissionException):
@@ -132,6 +153,11 @@ class Query:
                 self.setting,
             )
         return InputError(f"The SQL failed. {str(error).strip()}", self.setting)
+
+
+def _bound(value: Scalar) -> Scalar | Decimal:
+    is_decimal = isinstance(value, str) and re.fullmatch(r"-?(0|[1-9]\d{0,17})\.\d{1,18}", value)
+    return Decimal(value) if is_decimal else value
 
 
 def _base_tables(node: Any, local: frozenset[str]) -> Iterator[str]:

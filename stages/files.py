@@ -6,6 +6,11 @@ from pathlib import Path
 from ..schemas.errors import InputError, Setting, suggest
 
 
+def is_utf8(name: str) -> bool:
+    """False for a path or an argument with bytes that Python could not decode."""
+    return not any("\ud800" <= character <= "\udfff" for character in name)
+
+
 def require_file(path: Path, setting: Setting | None = None) -> None:
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give the path of a file.", setting)

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import stat
 from pathlib import Path
 
 import pyarrow as pa
@@ -11,7 +12,13 @@ from ..schemas.errors import InputError, KenflowError, Setting
 
 
 def check_destination(path: Path, setting: Setting | None = None) -> None:
-    if path.is_dir():
+    try:
+        is_folder = stat.S_ISDIR(path.stat().st_mode)
+    except (FileNotFoundError, NotADirectoryError):
+        is_folder = False
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Choose another path.", setting) from None
+    if is_folder:
         raise InputError(f"{path} is a folder. Give the path of a file.", setting)
     existing = next(parent for parent in path.absolute().parents if parent.exists())
     if not existing.is_dir():
@@ -22,6 +29,7 @@ def check_destination(path: Path, setting: Setting | None = None) -> None:
 
 class Publication:
     def __init__(self) -> None:
+        self.published = False
         self._tables: dict[Path, pa.Table] = {}
 
     @property
@@ -36,18 +44,20 @@ class Publication:
         drafts: dict[Path, Path] = {}
         try:
             for path, table in self._tables.items():
+                check_destination(path)
                 target = path.resolve()
-                draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
+                draft = target.with_name(f".kenflow-{os.getpid()}-{len(drafts)}.tmp")
                 drafts[draft] = target
                 try:
                     target.parent.mkdir(parents=True, exist_ok=True)
                     _write(table, draft, path.name.lower())
+                    if target.exists():
+                        draft.chmod(target.stat().st_mode)
                 except (OSError, pa.ArrowException) as error:
                     raise KenflowError(f"{path} could not be written: {error}") from error
             for draft, target in drafts.items():
-                if target.exists():
-                    draft.chmod(target.stat().st_mode)
                 draft.replace(target)
+            self.published = True
         finally:
             for draft in drafts:
                 with contextlib.suppress(OSError):

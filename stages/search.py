@@ -1,7 +1,8 @@
 """Guess and check on clasp, for a component that the kernels do not take. Runs on the host."""
 
+import contextlib
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any, Literal, cast
 
 import clingo
@@ -105,16 +106,15 @@ class Search:
             candidates.append([atom if model.is_true(atom) else -atom for atom in self._modalities])
             return False
 
-        self._solve(guesser, [], note)
-        if not candidates:
-            return None
+        with self._solving(guesser, [], note):
+            if not candidates:
+                return None
         with guesser.backend() as backend:
             backend.add_rule([], candidates[0])
         return candidates[0]
 
     def _check(self, checker: clingo.Control, candidate: list[int]) -> Statuses | None:
         self._tested += 1
-        self._progress(f"searching, {self._tested:,} candidates tested")
         # What every belief set must satisfy: a for a true K a, `not a` for a false M a.
         required = [
             modal
@@ -137,26 +137,34 @@ class Search:
         self, checker: clingo.Control, mode: str, candidate: list[int], required: list[int]
     ) -> list[int] | None:
         """None if there is no belief set, or one that refutes the candidate."""
-        latest: list[Sequence[clingo.Symbol]] = []
+        refuted = False
 
         def note(model: clingo.Model) -> bool:
-            if not all(model.is_true(abs(literal)) == (literal > 0) for literal in required):
-                self._counter_models += 1
-                latest.clear()
-                return False
-            latest[:] = [model.symbols(shown=True)]
-            return True
+            nonlocal refuted
+            refuted = any(model.is_true(abs(literal)) != (literal > 0) for literal in required)
+            return not refuted
 
         cast(Any, checker.configuration.solve).enum_mode = mode
-        self._solve(checker, candidate, note)
-        return [symbol.arguments[0].number for symbol in latest[0]] if latest else None
+        with self._solving(checker, candidate, note) as handle:
+            self._counter_models += refuted
+            if refuted or (last := handle.last()) is None:
+                return None
+            return [symbol.arguments[0].number for symbol in last.symbols(shown=True)]
 
-    def _solve(
-        self, control: clingo.Control, assumptions: list[int], note: Callable[[clingo.Model], bool]
-    ) -> None:
+    @contextlib.contextmanager
+    def _solving(
+        self,
+        control: clingo.Control,
+        assumptions: list[int],
+        note: Callable[[clingo.Model], bool],
+    ) -> Iterator[clingo.SolveHandle]:
         # In the background, so that Ctrl-C and the deadline are noticed.
+        self._deadline.check()
         with control.solve(assumptions, on_model=note, async_=True) as handle:
-            while not handle.wait(POLL_SECONDS):
+            while True:
+                self._progress(f"searching, {self._tested:,} candidates so far")
+                if handle.wait(POLL_SECONDS):
+                    break
                 self._deadline.check()
             handle.get()
-        self._deadline.check()
+            yield handle

@@ -3,7 +3,9 @@
 from collections.abc import Collection, Mapping
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 
+from ..schemas.errors import InputError
 from ..schemas.pipeline import SqlSettings
 from .context import MAIN_OUTPUT, StageContext, StageResult
 from .database import Query, connect_to_tables
@@ -19,10 +21,18 @@ def check(_settings: SqlSettings) -> Collection[str]:
 def run(
     settings: SqlSettings, inputs: Mapping[str, pa.Table], context: StageContext
 ) -> StageResult:
-    context.progress("running SQL")
     query = Query.parse(settings.query, context.params, ("query",))
     context.input_digest.update(repr(query.values).encode())
     with connect_to_tables(inputs) as connection:
-        table = query.run(connection)
+        table = query.run(connection, lambda took: context.progress(f"running SQL, {took:.0f} s"))
+    for column in table.schema:
+        try:
+            pq.write_table(pa.Table.from_batches([], pa.schema([column])), pa.BufferOutputStream())
+        except pa.ArrowNotImplementedError:
+            raise InputError(
+                f"Column `{column.name}` is of a type that Parquet cannot store ({column.type}). "
+                "Cast it to text or a number; `epoch(...)` gives an interval's seconds.",
+                ("query",),
+            ) from None
     reading = Reading(table, Description(f"stage `{context.stage}`"), typed=True)
     return StageResult({MAIN_OUTPUT: prepare(reading, settings, context.warn)})

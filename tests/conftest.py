@@ -3,6 +3,7 @@ import json
 import os
 import subprocess
 import sys
+import threading
 
 import pytest
 
@@ -57,6 +58,22 @@ class CommandLine:
         assert "Traceback" not in done.stderr, done.stderr
         assert done.returncode == status, done.stdout + done.stderr
         return done
+
+    def interrupt(self, arguments, progress, stop):
+        """Sends a signal once the command reports some progress, and expects it to stop."""
+        command = [*self.command, *arguments]
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+            watchdog = threading.Timer(180, process.kill)
+            watchdog.start()
+            try:
+                assert any(line.startswith(progress) for line in process.stderr)
+                assert [run["status"] for run in self.json("runs")] == ["running"]
+                process.send_signal(stop)
+                assert "Traceback" not in process.stderr.read()
+                assert process.wait() == 4
+            finally:
+                watchdog.cancel()
+                process.kill()
 
     def json(self, *arguments, **options):
         return json.loads(self(*arguments, "--format", "json", **options).stdout)

@@ -1,5 +1,5 @@
--- A completed run has stages, a completed stage has the rows that its kind leaves, and each shape
--- that a plan gave to an engine shows up in that engine's trace.
+-- A completed run has only completed stages, each has the rows that its kind leaves, and each
+-- shape that a plan gave to an engine shows up in that engine's trace.
 with planned as (
     select run_id, stage, attempt, sum(kernel_shapes) as for_kernels,
            sum(search_shapes) as for_search
@@ -33,7 +33,10 @@ checked as (
 traced as (select run_id, stage from files union select run_id, stage from plans)
 select run_id, stage, missing_from from checked where missing_from is not null
 union all
-select run_id, null, 'stages' from runs anti join stages using (run_id) where status = 'completed'
+select run_id, stages.stage, 'stages'
+from runs
+left join stages using (run_id)
+where runs.status = 'completed' and stages.status is distinct from 'completed'
 union all
 select run_id, stage, 'stages'
 from traced

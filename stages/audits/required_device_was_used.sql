@@ -1,5 +1,5 @@
--- Where the device was required, no kernel ran on the CPU. A stage that did not finish has no row
--- of its own, and falls under its run's policy.
+-- Where the device was required, no kernel ran on the CPU. A stage's own policy comes before
+-- its run's.
 select run_id, steps.stage, steps.round, step, path
 from steps
 left join stages using (run_id, stage, attempt)

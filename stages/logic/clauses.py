@@ -39,8 +39,12 @@ class Compound:
 
 @dataclass(frozen=True)
 class Arithmetic:
+    operator: str
+    """As clingo's syntax tree names it, or `Sum` or `Count` for an aggregate's value."""
     operands: tuple["Term", ...]
 
+
+MISSING = Constant("missing", bare=True)
 
 Term = Variable | Constant | Compound | Arithmetic
 
@@ -57,6 +61,8 @@ class Clause:
     ordered: list[tuple[Term, Term]] = field(default_factory=list)
     computed: list[Term] = field(default_factory=list)
     """Terms that must be numbers."""
+    results: list[Arithmetic] = field(default_factory=list)
+    never_missing: set[Term] = field(default_factory=set)
     counted: list[tuple[Compound, list[Compound]]] = field(default_factory=list)
     """Each aggregate element's tuple, and the positive atoms of its condition."""
     global_names: set[str] = field(default_factory=set)
@@ -140,7 +146,11 @@ class _Reader:
         if kind == ASTType.UnaryOperation and isinstance(operands[0], Compound):
             return Compound(f"-{operands[0].name}", operands[0].arguments)
         self.clause.computed += operands
-        return Arithmetic(operands)
+        if kind == ASTType.Interval:
+            return Arithmetic("Interval", operands)
+        operators = ast.UnaryOperator if kind == ASTType.UnaryOperation else ast.BinaryOperator
+        self.clause.results.append(Arithmetic(operators(node.operator_type).name, operands))
+        return self.clause.results[-1]
 
     def _symbol(self, symbol: clingo.Symbol, resolve: bool = True) -> Term:
         if symbol.type == clingo.SymbolType.Number:
@@ -164,9 +174,24 @@ class _Reader:
         if operator not in (ComparisonOperator.Equal, ComparisonOperator.NotEqual):
             self.clause.ordered.append((left, right))
         elif (operator == ComparisonOperator.Equal) != negated:
-            self.clause.equal.append((left, right))
+            self._equate(left, right)
         else:
             self.clause.unequal.append((left, right))
+            # Inside a condition, the test guards only that element's own variables.
+            self.clause.never_missing |= {
+                term
+                for term in (left, right)
+                if MISSING in (left, right)
+                and isinstance(term, Variable)
+                and not (self._scope and term.name in self.clause.global_names)
+            }
+
+    def _equate(self, left: Term, right: Term) -> None:
+        if isinstance(left, Compound) and isinstance(right, Compound):
+            for pair in zip(left.arguments, right.arguments, strict=False):
+                self._equate(*pair)
+        else:
+            self.clause.equal.append((left, right))
 
     def _part(self, node: Any, in_head: bool, sign: int = ast.Sign.NoSign) -> Compound | None:
         """Returns the atom, where the node is one."""
@@ -205,13 +230,15 @@ class _Reader:
         extreme = function in (ast.AggregateFunction.Min, ast.AggregateFunction.Max)
         guards = [guard for guard in (node.left_guard, node.right_guard) if guard is not None]
         bounds = [(guard.comparison, self._term(guard.term)) for guard in guards]
-        # A least or greatest element is one of the elements, so they flow through an atom.
-        value = self._variable() if extreme else Arithmetic(())
-        result = Compound(
-            f"{HIDDEN}{self.clause.source.path}:{self.clause.offset}:{self._fresh}", (value,)
-        )
-        if extreme:
-            self.clause.positive.append(result)
+        # The elements' weights reach the aggregate's value through an atom that is made up here.
+        weight = self._variable()
+        name = f"{HIDDEN}{self.clause.source.path}:{self.clause.offset}{weight.name}"
+        value = weight if extreme else Arithmetic("Count", ())
+        if function != ast.AggregateFunction.Count:
+            self.clause.positive.append(Compound(name, (weight,)))
+            if not extreme:
+                value = Arithmetic("Sum", (weight,))
+                self.clause.results.append(value)
         for operator, bound in bounds:
             self._compare(value, operator, bound)
 
@@ -219,20 +246,22 @@ class _Reader:
             before = len(self.clause.positive)
             if node.ast_type == ASTType.Aggregate:
                 atom = self._conditional(element, in_head)
-                terms = atom.arguments if atom else ()
+                counted = Compound(name + atom.name, atom.arguments) if atom else Compound(name, ())
             else:
-                terms = tuple(map(self._term, element.terms))
+                counted = Compound(name, tuple(map(self._term, element.terms)))
                 if in_head:
                     self._conditional(element.condition, in_head)
                 else:
                     for literal in element.condition:
                         self._part(literal, in_head=False)
-                if terms and extreme:
-                    self.clause.ordered.append((terms[0], terms[0]))
-                    self.clause.heads.append(Compound(result.name, terms[:1]))
-                elif terms and function != ast.AggregateFunction.Count:
-                    self.clause.computed.append(terms[0])
+            if counted.arguments and function != ast.AggregateFunction.Count:
+                first = counted.arguments[0]
+                self.clause.heads.append(Compound(name, (first,)))
+                if extreme:
+                    self.clause.ordered.append((first, first))
+                else:
+                    self.clause.computed.append(first)
             if bounds:
-                self.clause.counted.append((Compound("", terms), self.clause.positive[before:]))
+                self.clause.counted.append((counted, self.clause.positive[before:]))
 
         self._elements += [lambda element=element: read(element) for element in node.elements]

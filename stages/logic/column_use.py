@@ -7,16 +7,17 @@ from collections.abc import Callable, Iterable, Sequence
 from ...schemas.errors import InputError
 from ..tables import cells
 from ..tables.description import snake_case
-from .clauses import Arithmetic, Clause, Compound, Constant, Variable, variables_in
+from .clauses import MISSING, Clause, Compound, Constant, Variable, variables_in
 from .columns import Column, Feed
-from .names import Signature, quoted
-from .value_flow import MISSING, Missing, Origin, Scope, aligned
+from .names import OTHER, Signature, quoted
+from .ranges import Computed
+from .value_flow import Missing, Origin, Scope, aligned
 
 
 def _is_number(origin: Origin) -> bool:
     if isinstance(origin, Constant):
         return isinstance(origin.value, int)
-    return not origin.is_text if isinstance(origin, Column) else isinstance(origin, Arithmetic)
+    return not origin.is_text if isinstance(origin, Column) else isinstance(origin, Computed)
 
 
 def _columns(origins: Iterable[Origin]) -> list[Column]:
@@ -37,12 +38,18 @@ class ColumnUse:
     def __init__(
         self, scopes: Sequence[Scope], feeds: Sequence[Feed], warn: Callable[[str], None]
     ) -> None:
-        self.partners: dict[Column, set[Column | Constant]] = defaultdict(set)
-        """What the rules match each column against."""
+        self._matched_with: dict[Column, set[Column | Constant]] = defaultdict(set)
+        self._counted_with: dict[Column, set[Column | Constant]] = defaultdict(set)
         self._feeds: dict[Signature, Feed] = {feed.signature: feed for feed in feeds}
-        self._warn = warn
+        self._warnings: dict[str, None] = {}
         for scope in scopes:
             self._check(scope)
+        for warning in self._warnings:
+            warn(warning)
+
+    def partners(self, column: Column) -> set[Column | Constant]:
+        """What the rules test a column's cells against."""
+        return self._matched_with[column] | self._counted_with[column]
 
     def _check(self, scope: Scope) -> None:
         clause = scope.clause
@@ -53,16 +60,55 @@ class ColumnUse:
             for left, right in (pair, pair[::-1]):
                 for origins, others in aligned(scope.values(left), scope.values(right)):
                     self._ordered(clause, origins, any(map(_is_number, others)))
+                    self._require_numeric_bound(clause, origins, others)
+        for result in map(scope.computed, clause.results):
+            if result.overflows and result.column and result.ends:
+                raise _refusal(
+                    clause,
+                    f"computing with `{result.column.name}` of {result.column.description.source} "
+                    f"could reach {max(result.ends, key=abs):,} here, and integers in rules wrap "
+                    "at 32 bits.\nUse larger units, or compute this in a `sql` stage.",
+                )
         for left, right in scope.meetings():
             self._matched(clause, left, right)
             self._matched(clause, right, left)
+        self._counted(scope)
+
+    def _counted(self, scope: Scope) -> None:
+        """An aggregate counts equal tuples once, and so compares its elements with each other."""
+        clause = scope.clause
+        at_position: dict[tuple[Signature, int], set[Origin]] = defaultdict(set)
         for counted, condition in clause.counted:
+            for index, term in enumerate(counted.arguments):
+                at_position[counted.signature, index] |= {o for _, o in scope.values(term)}
             for variable in variables_in(counted):
                 if variable.name in clause.global_names:
                     continue
                 for column in _columns(origin for _, origin in scope.values(variable)):
                     if not self._counted_by_key(clause, counted, condition, variable):
                         self._require_comparable(clause, column, column)
+        for origins in at_position.values():
+            for column in _columns(origins):
+                for other in _columns(origins - {column}):
+                    self._require_comparable(clause, column, other)
+                self._counted_with[column] |= {
+                    other for other in origins - {column} if isinstance(other, Column | Constant)
+                }
+
+    def _require_numeric_bound(
+        self, clause: Clause, origins: set[Origin], others: set[Origin]
+    ) -> None:
+        numeric = [column for column in _columns(origins) if column.ends]
+        names = [other for other in others if isinstance(other, Constant) and not _is_number(other)]
+        names = [name for name in names if name.value not in ("#inf", "#sup")]
+        if numeric and names and len(names) == len(others):
+            name = min(names, key=_order)
+            cure = f"Define it: `#const {name.value} = ...`" if name.bare else "Remove the quotes."
+            raise _refusal(
+                clause,
+                f"`{numeric[0].name}` holds numbers, and every number is less than "
+                f"`{name.value if name.bare else quoted(str(name.value))}`, which is none.\n{cure}",
+            )
 
     def _counted_by_key(
         self, clause: Clause, counted: Compound, condition: list[Compound], variable: Variable
@@ -79,7 +125,7 @@ class ColumnUse:
     def _ordered(self, clause: Clause, origins: set[Origin], with_numbers: bool) -> None:
         self._require_present(clause, origins, "orders or computes with")
         for column in _columns(origins):
-            if column.is_text and len(column.distinct) and (with_numbers or column.holds_decimals):
+            if len(column.texts) and (with_numbers or column.holds_decimals):
                 cure = (
                     "Give the column a `scale` in a pipeline's `load` stage: "
                     "at `scale: 100`, 3.5 is 350."
@@ -112,16 +158,15 @@ class ColumnUse:
         ):
             self._require_present(clause, origins, "joins on")
         for column in _columns(origins):
-            for other in sorted(others - self.partners[column], key=_order):
+            self._warn_of_no_match(clause, column, others)
+            for other in sorted(others - self._matched_with[column], key=_order):
                 self._require_same_type(clause, column, other)
                 if isinstance(other, Column):
                     self._require_comparable(clause, column, other)
-                elif isinstance(other, Constant) and other.bare:
-                    self._warn_of_missing_quotes(clause, column, str(other.value))
-                elif isinstance(other, Arithmetic) and column.is_open:
+                elif isinstance(other, Computed) and column.is_open:
                     self._ordered(clause, {column}, with_numbers=False)
                 if isinstance(other, Column | Constant):
-                    self.partners[column].add(other)
+                    self._matched_with[column].add(other)
 
     def _require_present(self, clause: Clause, origins: set[Origin], action: str) -> None:
         for column in _columns(origin.column for origin in origins if isinstance(origin, Missing)):
@@ -164,17 +209,33 @@ class ColumnUse:
                     "Remove the quotes, or give the column `type: text`.",
                 )
 
-    def _warn_of_missing_quotes(self, clause: Clause, column: Column, name: str) -> None:
-        if not column.is_text or name == MISSING.value:
+    def _warn_of_no_match(self, clause: Clause, column: Column, others: set[Origin]) -> None:
+        if not others or not (len(column.texts) or column.is_open):
             return
-        words = "[^a-z0-9]*".join(re.findall("[a-z0-9]+", name.lower()))
-        row = cells.first_index(cells.matches(column.distinct, f"(?i)^{words}$"))
-        if row is not None:
-            self._warn(
-                f"{clause.source.place(clause.offset)}: `{name}` never equals a cell of "
-                f"`{column.name}`, which holds text. Did you mean "
-                f"{quoted(column.distinct[row].as_py())}, in quotes?"
-            )
+        place = clause.source.place(clause.offset)
+        if column.is_text and all(map(_is_number, others)):
+            self._warnings[
+                f"{place}: `{column.name}` holds text ({column.first_text()}), and so never equals "
+                "the numbers that this rule matches it against."
+            ] = None
+        constants = [other for other in others if isinstance(other, Constant)]
+        strings = {c.value for c in constants if isinstance(c.value, str) and not c.bare}
+        for text in sorted(strings):
+            for cell in column.look_alikes(text) - strings:
+                self._warnings[
+                    f"{place}: `{column.name}` holds {quoted(cell)}, which does not equal this "
+                    f"rule's {quoted(text)}. If they mean the same, mend the cells."
+                ] = None
+        bare = [other for other in constants if other.bare]
+        for name in sorted({str(other.value) for other in bare} - {MISSING.value, OTHER}):
+            words = "[^a-z0-9]*".join(re.findall("[a-z0-9]+", name.lower()))
+            row = cells.first_index(cells.matches(column.texts, f"(?i)^{words}$"))
+            if row is not None or len(bare) == len(others):
+                meant = name if row is None else column.texts[row].as_py()
+                self._warnings[
+                    f"{place}: `{name}` never equals a cell of `{column.name}`, which holds text. "
+                    f"Did you mean {quoted(meant)}, in quotes?"
+                ] = None
 
 
 def _order(origin: Origin) -> str:

@@ -2,16 +2,22 @@
 
 import functools
 import re
+import unicodedata
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import pyarrow as pa
 
 from ...schemas.errors import InputError
+from ...schemas.pipeline import MOST_DOMAIN_VALUES
 from ..tables import cells
 from ..tables.cells import pc
 from ..tables.description import Description, snake_case
 from .names import Signature
+
+# With a decimal point or comma, and with or without marks between the thousands.
+_ANY_NUMERAL = r"^[-+]?\d*((,\d{3})*(\.\d*)?|(\.\d{3})*,\d+)([eE][-+]?\d+)?$"
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,32 +80,85 @@ class Column:
                 )
         return [int(value) for value in declared]
 
-    @functools.cached_property
-    def is_wide(self) -> bool:
-        if self.is_text:
+    @property
+    def domain_fits_no_cell(self) -> bool:
+        domain, held = self.declared_domain, self.distinct
+        if not domain or not len(held):
             return False
-        ends = [end for end in pc.min_max(self.values).as_py().values() if end is not None]
-        return any(abs(int(value)) >= 2**31 for value in ends + (self.declared_domain or []))
+        if self.is_text:
+            return not pc.any(pc.is_in(held, pa.array(domain))).as_py()
+        least, greatest = pc.min_max(held).as_py().values()
+        return greatest < min(domain) or max(domain) < least
+
+    @functools.cached_property
+    def texts(self) -> pa.Array:
+        """All the text that a cell holds or is declared to be able to."""
+        if not self.is_text:
+            return pa.array([], pa.string())
+        return pa.concat_arrays([self.distinct, pa.array(self.declared_domain or [], pa.string())])
+
+    @functools.cached_property
+    def ends(self) -> tuple[int, int] | None:
+        """The least and the greatest number that a cell can hold."""
+        if self.is_text:
+            return None
+        numbers = [*pc.min_max(self.values).as_py().values(), *(self.declared_domain or ())]
+        found = [int(number) for number in numbers if number is not None]
+        return (min(found), max(found)) if found else None
+
+    @property
+    def sum_ends(self) -> tuple[int, int]:
+        """The same for a sum of any of the cells."""
+        numbers = self.values.cast(pa.float64(), safe=False)
+        filling = [0, *map(int, self.declared_domain or ())]
+        least, greatest = (
+            int(pc.sum(extreme(numbers, 0.0), min_count=0).as_py()) + numbers.null_count * blank
+            for extreme, blank in (
+                (pc.min_element_wise, min(filling)),
+                (pc.max_element_wise, max(filling)),
+            )
+        )
+        return least, greatest
+
+    @property
+    def is_wide(self) -> bool:
+        return self.ends is not None and max(map(abs, self.ends)) >= 2**31
+
+    def look_alikes(self, text: str) -> set[str]:
+        """The cells that differ from `text` at most in letter case, width or a final full stop."""
+        return self._by_look.get(_look(text), set())
+
+    @functools.cached_property
+    def _by_look(self) -> dict[str, set[str]]:
+        by_look = defaultdict(set)
+        # A column with more values than this holds names or ids, not labels.
+        for text in self.texts.to_pylist() if len(self.texts) <= MOST_DOMAIN_VALUES else ():
+            by_look[_look(text)].add(text)
+        return by_look
 
     def has(self, pattern: str) -> bool:
-        return self.is_text and bool(pc.any(cells.matches(self.distinct, pattern)).as_py())
+        return bool(pc.any(cells.matches(self.texts, pattern)).as_py())
 
     @functools.cached_property
     def holds_decimals(self) -> bool:
         """Whether it is text only because some of its numbers are not integers."""
-        numerals = r"^[-+]?[0-9]*([.,][0-9]+)*([eE][-+]?[0-9]+)?$"
-        return self.has(r"[.,]") and pc.all(cells.matches(self.distinct, numerals)).as_py()
+        return self.has(r"[.,]") and pc.all(cells.matches(self.texts, _ANY_NUMERAL)).as_py()
 
     def first_blank(self) -> str:
         return self.description.place(cells.first_index(self.values.is_null()) or 0)
 
     def first_text(self) -> str:
         """A cell that made this a text column, and its place."""
-        odd = cells.first_index(pc.invert(cells.matches(self.values, cells.INTEGER)))
+        plausible = rf"{cells.INTEGER}|(?i)^(na|n/a|nan|null)$"
+        odd = cells.first_index(pc.invert(cells.matches(self.values, plausible)))
         row = cells.first_index(self.values.is_valid()) if odd is None else odd
         if row is None:
-            return self.description.source
+            return f"the domain declared for {self.description.source}"
         return f'"{self.values[row].as_py()[:60]}", {self.description.place(row)}'
+
+
+def _look(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold().rstrip(".")
 
 
 def _whole_numbers_or_text(column: pa.Array) -> pa.Array:
@@ -121,7 +180,7 @@ class Feed:
 
 def feeds_of(tables: Mapping[str, pa.Table]) -> Iterator[Feed]:
     for name, table in tables.items():
-        description = Description.of(table, f"`{name}`")
+        description = Description.of(table.schema, f"`{name}`")
         columns = {
             header: Column(name, header, description, table[header])
             for header in table.column_names

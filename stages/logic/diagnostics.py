@@ -7,10 +7,12 @@ from collections.abc import Collection
 from clingo import MessageCode
 
 from ...schemas.errors import InputError, KenflowError, suggest
-from .names import HIDDEN, IDENTIFIER, Signature
+from .names import IDENTIFIER, Signature
 from .rewriting import Rewritten
 from .source import Source
 from .subjective import split, statement_around
+
+MOST_MESSAGES = 200_000
 
 _POSITION = re.compile(r"<block>:(\d+):(\d+)[-:\d]*: (\w+): (.*)")
 
@@ -19,12 +21,15 @@ class Diagnostics:
     """clingo calls every text `<block>`, so each file is given lines that no other has."""
 
     def __init__(self) -> None:
-        self._messages: list[tuple[MessageCode, str]] = []
+        self._messages: dict[str, tuple[MessageCode, str]] = {}
+        self._logged = 0
         self._files: list[Rewritten] = []
         self._first_lines = [1]
 
     def log(self, code: MessageCode, message: str) -> None:
-        self._messages.append((code, message))
+        self._logged += 1
+        # The first line has the place and the kind; one rule can send the same for every row.
+        self._messages.setdefault(message.partition("\n")[0], (code, message))
 
     def register(self, file: Rewritten) -> str:
         """The text to give clingo."""
@@ -35,22 +40,23 @@ class Diagnostics:
 
     def error(self, cause: RuntimeError) -> KenflowError:
         """The first error; those after it are often only its echoes."""
-        for _, message in self._messages:
+        for _, message in self._messages.values():
             position = _POSITION.match(message)
             if position and position[3] == "error":
                 return self._explain_error(message, position)
         return KenflowError(f"clingo failed: {cause}")
 
     def warnings(self, defined: Collection[Signature]) -> list[str]:
-        explained: dict[tuple[MessageCode, str], str] = {}
-        for code, message in self._messages:
-            position = _POSITION.match(message)
-            if position and (code, position[0]) not in explained:
+        explained = []
+        for code, message in self._messages.values():
+            if position := _POSITION.match(message):
                 source, offset = self._locate(position)
                 detail = " ".join(message.split("\n")[1:]).strip()
                 text = _explain_warning(code, position[4].rstrip(":"), detail, defined)
-                explained[code, position[0]] = f"{source.place(offset)}: {text}"
-        return list(dict.fromkeys(explained.values()))
+                explained.append(f"{source.place(offset)}: {text}")
+        if self._logged >= MOST_MESSAGES:
+            explained.append("There may be more warnings. Mend those above to see them.")
+        return list(dict.fromkeys(explained))
 
     def _locate(self, position: re.Match[str]) -> tuple[Source, int]:
         line = int(position[1])
@@ -79,6 +85,8 @@ class Diagnostics:
 def _unsafe_variable(source: Source, offset: int, name: str) -> str:
     start, end = statement_around(source.skeleton, offset)
     quote = f'write it in quotes, "{name}", since a capital letter starts a variable.'
+    if name == "_":
+        return "`_` is an unsafe variable here: nothing says which values it takes. Give a value."
     if ":" not in source.skeleton[start:end]:
         return f"`{name}` is an unsafe variable. If it is a value, {quote}"
     return (
@@ -99,14 +107,16 @@ def _explain_warning(
     code: MessageCode, summary: str, detail: str, defined: Collection[Signature]
 ) -> str:
     if code == MessageCode.OperationUndefined:
+        dropped = "an element of an aggregate" if "tuple" in summary else "an instance of this rule"
         return (
-            f"{summary} in `{detail}`, so an instance of this rule was dropped. "
+            f"{summary} in `{detail}`, so {dropped} was dropped. "
             "Guard against zero divisors and against text in arithmetic."
         )
     if code != MessageCode.AtomUndefined or not (signature := _signature_in(detail)):
         return f"{summary}: {detail}"
-    names = [str(other) for other in defined if other != signature and HIDDEN not in other.name]
-    hint = suggest(str(signature), names, "predicates")
+    if signature in defined:
+        return f"no fact or rule gives this form of `{signature}`. Check its arguments."
+    hint = suggest(str(signature), map(str, defined), "predicates")
     cure = hint if hint.startswith("Did") else f"If that is meant, add `#defined {signature}.`"
     return f"`{signature}` is never defined, so it never holds. {cure}"
 

@@ -10,14 +10,12 @@ from ...schemas.traces import DomainRow
 from ..context import StageContext
 from ..tables import cells
 from ..tables.cells import pc
-from .clauses import Constant, read_clauses
+from .clauses import MISSING, Constant, read_clauses
 from .column_use import ColumnUse, declare_a_domain
 from .columns import Column, Feed, feeds_of
 from .grounder import Grounder
-from .names import HIDDEN, WIDE_INTEGER, Signature, atom_text, quoted, variables
-from .value_flow import MISSING, trace_values
-
-OTHER = "other"
+from .names import HIDDEN, OTHER, WIDE_INTEGER, Signature, atom_text, quoted, variables
+from .value_flow import trace_values
 
 
 def add_tables(grounder: Grounder, tables: Mapping[str, pa.Table], context: StageContext) -> None:
@@ -82,6 +80,11 @@ def _add_rows(
         grounder.add(_facts(name, [column.fill_null(MISSING.value) for column in terms]))
         return
     domain = _domain(last, use)
+    if last.domain_fits_no_cell:
+        context.warn(
+            f"No cell of `{last.name}` in {last.description.source} lies in its declared domain "
+            f"(one holds {last.distinct[0].as_py()!r}). Check the spelling, or the units."
+        )
     context.trace(
         DomainRow(
             predicate=str(feed.signature),
@@ -114,7 +117,7 @@ def _domain(column: Column, use: ColumnUse) -> list[str]:
         if not column.is_text or column.holds_decimals:
             raise refusal("a column of numbers needs a domain for that")
         values = column.distinct.to_pylist()
-        for partner in use.partners[column]:
+        for partner in use.partners(column):
             if isinstance(partner, Constant):
                 values += [] if partner.bare else [partner.value]
             else:

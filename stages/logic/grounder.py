@@ -4,7 +4,6 @@ import os
 import re
 import tempfile
 import threading
-import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,13 +15,11 @@ from numpy.typing import NDArray
 from ...schemas.errors import InputError
 from ..planner import native
 from ..planner.program import Program
-from .diagnostics import Diagnostics
+from ..waiting import interruptibly
+from .diagnostics import MOST_MESSAGES, Diagnostics
 from .names import HIDDEN, MARKERS, Signature
 from .rewriting import Rewriter, Rewritten
 from .source import Source
-
-MOST_MESSAGES = 1000
-POLL_SECONDS = 0.2
 
 
 @dataclass(frozen=True)
@@ -45,10 +42,11 @@ class Grounder:
         shows = [signature for source in sources for signature in source.shown_signatures()]
         self.shown_signatures = [signature for signature in shows if signature] if shows else None
         """None while every atom is shown."""
+        self._constant_names = list(constants)
         self._diagnostics = Diagnostics()
         self._folder = tempfile.TemporaryDirectory(prefix="kenflow-")
         self._aspif = Path(self._folder.name) / "program.aspif"
-        options = [f"--const={name}={_constant(name, text)}" for name, text in constants.items()]
+        options = [_constant_option(name, text) for name, text in constants.items()]
         self._control = clingo.Control(options, self._diagnostics.log, MOST_MESSAGES)
         self._control.register_backend(clingo.BackendType.Aspif, str(self._aspif), True)
 
@@ -72,7 +70,7 @@ class Grounder:
     def ground(self, warn: Callable[[str], None], progress: Callable[[str], None]) -> GroundProgram:
         with self._folder:
             try:
-                _interruptibly(self._write_aspif, progress)
+                interruptibly(self._write_aspif, lambda took: progress(f"grounding, {took:.0f} s"))
             except RuntimeError as error:
                 raise self._diagnostics.error(error) from None
             markers, signatures = self._inspect()
@@ -90,7 +88,7 @@ class Grounder:
             text,
             offsets.view(np.int64),
             atoms.view(np.int32),
-            signatures if self.shown_signatures is None else self.shown_signatures,
+            list(signatures) if self.shown_signatures is None else self.shown_signatures,
         )
 
     def _write_aspif(self) -> None:
@@ -98,20 +96,28 @@ class Grounder:
         self._control.enable_cleanup = False
         self._control.solve()  # only completes the file: the backend has replaced the solver
 
-    def _inspect(self) -> tuple[list[int], list[Signature]]:
+    def _inspect(self) -> tuple[list[int], dict[Signature, bool]]:
+        """The markers' numbers, and whether each of the user's predicates has any atom."""
         atoms = self._control.symbolic_atoms
         markers = [
             atom.literal for name in MARKERS.values() for atom in atoms.by_signature(name, 0)
         ]
-        signatures = [
-            Signature(name if positive else f"-{name}", arity)
+        signatures = {
+            Signature(name if positive else f"-{name}", arity): any(
+                atoms.by_signature(name, arity, positive)
+            )
             for name, arity, positive in atoms.signatures
             if not name.startswith((HIDDEN, "#"))
-        ]
+        }
         return markers, signatures
 
-    def _warnings(self, signatures: list[Signature]) -> list[str]:
-        warnings = self._diagnostics.warnings(signatures + self.table_signatures)
+    def _warnings(self, signatures: Mapping[Signature, bool]) -> list[str]:
+        defined = [signature for signature, has_atoms in signatures.items() if has_atoms]
+        warnings = self._diagnostics.warnings(defined + self.table_signatures)
+        for name in self._constant_names:
+            word = re.compile(rf"(?<![\w']){name}(?![\w'])")
+            if not any(word.search(source.skeleton) for source in self.sources):
+                warnings.append(f"No rule uses the constant `{name}`. Check its spelling.")
         for source in self.sources:
             if found := re.search(r"#(?:heuristic|project)\b", source.skeleton):
                 warnings.append(
@@ -121,33 +127,20 @@ class Grounder:
         return warnings
 
 
-def _constant(name: str, text: str) -> str:
+def _constant_option(name: str, text: str) -> str:
+    definition = f"#const {name}={text}."
     try:
-        Source.parse(Path(name), text.encode())
-        return str(clingo.parse_term(text, lambda _code, _message: None))
+        is_one_statement = Source.parse(Path(name), definition.encode()).skeleton.count(".") == 1
+        trial = clingo.Control(logger=lambda _code, _message: None)
+        trial.add(f"{definition} value({name})." if is_one_statement else "")
+        trial.ground([("base", [])])
+        has_a_value = len(trial.symbolic_atoms) == 1
     except (InputError, RuntimeError):
+        has_a_value = False
+    if not has_a_value:
         raise InputError(
             f"The constant `{name}` cannot be `{text}`. Give a 32-bit integer, a name that starts "
             'with a lower-case letter, or text in double quotes, such as "North".',
             ("constants", name),
-        ) from None
-
-
-def _interruptibly(work: Callable[[], None], progress: Callable[[str], None]) -> None:
-    """clingo's grounder cannot be stopped, but this thread can stop waiting for it."""
-    failures: list[BaseException] = []
-
-    def guarded() -> None:
-        try:
-            work()
-        except BaseException as failure:
-            failures.append(failure)
-
-    start = time.monotonic()
-    thread = threading.Thread(target=guarded, daemon=True)
-    thread.start()
-    while thread.is_alive():
-        progress(f"grounding, {time.monotonic() - start:.0f} s")
-        thread.join(POLL_SECONDS)
-    if failures:
-        raise failures[0]
+        )
+    return f"--const={name}={text}"

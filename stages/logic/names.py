@@ -5,6 +5,8 @@ from typing import NamedTuple
 HIDDEN = "__kenflow_"
 WIDE_INTEGER = f"{HIDDEN}wide"
 MARKERS = {"k": f"{HIDDEN}k", "m": f"{HIDDEN}m"}
+OTHER = "other"
+"""In an open domain, the value unlike all that are named."""
 
 IDENTIFIER = r"_*[a-z][A-Za-z0-9_']*"
 

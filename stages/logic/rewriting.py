@@ -21,8 +21,8 @@ from .subjective import Span, Statement, SubjectiveLiteral, split, subjective_st
 _VARIABLE = re.compile(r"(?<![\w'])_*[A-Z]")
 _ANONYMOUS = re.compile(r"(?<![\w'])_(?![\w'])")
 _COMPOUND = re.compile(rf"\s*(-?\s*{IDENTIFIER})?\s*\((.*)\)\s*", re.DOTALL)
-# Each set of literals is tried as a rule's binders, up to this many; past it, all bind.
-_MOST_RECURSIVE_BINDERS = 6
+# Each set of up to this many literals is tried as a rule's binders. If none will do, all bind.
+_MOST_RECURSIVE_BINDERS = 3
 
 
 class Rewritten:
@@ -152,10 +152,10 @@ class Rewriter:
         heads = _predicates(source.skeleton[slice(*statement.span)].partition(":-")[0])
         recursive = [literal for literal in binding if heads & self._supporters(literal.name)]
         certain = [literal for literal in binding if literal not in recursive]
-        if not recursive or len(recursive) > _MOST_RECURSIVE_BINDERS:
+        if not recursive:
             return [binding]
         least: list[set[SubjectiveLiteral]] = []
-        for size in range(len(recursive) + 1):
+        for size in range(min(len(recursive), _MOST_RECURSIVE_BINDERS) + 1):
             for chosen in map(set, itertools.combinations(recursive, size)):
                 if not any(smaller <= chosen for smaller in least):
                     trial = Rewritten(source)

@@ -11,19 +11,22 @@ from ..files import read_bytes, require_file, to_text
 from .names import HIDDEN, IDENTIFIER, Signature
 
 _STRING_OR_COMMENT = re.compile(r'"(?:[^"\\\n]|\\["\\n])*"|%\*|%.*|#!.*|"|#script\b')
-_COMMENT_BRACKET = re.compile(r"%\*|\*%")
+# As in clingo, a `%` hides the rest of its line even inside a block comment.
+_COMMENT_BRACKET = re.compile(r"%\*|\*%|%.*")
 _INCLUDE = re.compile(r'#include\s*"( *)"\s*\.')
 _SHOWN_SIGNATURE = re.compile(rf"#show\s*(?:(-?)\s*({IDENTIFIER})\s*/\s*(\d+)\s*)?\.(?!\.)")
 _LONG_NUMBER = re.compile(r"[0-9](?:[0-9]{9,}|[xob][0-9a-fA-F]{8,})")
+
+MOST_ARGUMENTS = 10_000
 
 _NO_OPTIMUM = "have no meaning for world views. State the preference as rules, or rank in SQL."
 _REFUSED = {
     r":~": f"weak constraints {_NO_OPTIMUM}",
     r"#m(?:in|ax)imi[sz]e\b": f"#minimize and #maximize, like weak constraints, {_NO_OPTIMUM}",
-    r"#program\b(?!\s*base\s*\.)": "only the `base` part is grounded. Remove this #program line.",
+    r"#program\b(?!\s*base\s*(?:\(\s*\)\s*)?\.)": "only the `base` part is grounded. Remove this.",
     r"#include\s*<": "clingo's built-in includes need several parts. Include a file instead.",
     r"#theory\b": "the only theory atoms are &k{...} and &m{...}. Remove this #theory.",
-    r"@": "external functions need a #script, and none is run. Compute the value in a `sql` stage.",
+    r"@(?![^\[\]]*\])": "external functions are never run. Compute this in a `sql` stage.",
     HIDDEN: f"names that start with `{HIDDEN}` are reserved. Choose another.",
 }
 
@@ -64,10 +67,17 @@ class Source:
     def shown_signatures(self) -> Iterator[Signature | None]:
         """What `#show p/1.` statements name, and None for a bare `#show.`"""
         for show in _SHOWN_SIGNATURE.finditer(self.skeleton):
+            if show[3] and _value(show[3]) > MOST_ARGUMENTS:
+                raise self.error(show.start(), f"an arity above {MOST_ARGUMENTS:,}. Mend it.")
             yield Signature(show[1] + show[2], int(show[3])) if show[2] else None
 
     def includes(self) -> list[re.Match[str]]:
-        return list(_INCLUDE.finditer(self.skeleton))
+        """Those that start a statement. Any other is left for clingo to refuse."""
+        return [
+            include
+            for include in _INCLUDE.finditer(self.skeleton)
+            if self.skeleton[: include.start()].rstrip()[-1:] in ("", ".", "]")
+        ]
 
 
 def _mask(source: Source) -> tuple[str, str]:
@@ -100,10 +110,12 @@ def _mask(source: Source) -> tuple[str, str]:
 def _comment_end(source: Source, start: int) -> int:
     depth = 0
     for bracket in _COMMENT_BRACKET.finditer(source.text, start):
-        depth += 1 if bracket[0] == "%*" else -1
+        depth += {"%*": 1, "*%": -1}.get(bracket[0], 0)
         if depth == 0:
             return bracket.end()
-    raise source.error(start, "this comment is never closed. End it with *%.")
+    raise source.error(
+        start, "this comment is never closed. End it with *%, on a line with no other %."
+    )
 
 
 def _refuse_meaningless(source: Source) -> None:
@@ -121,7 +133,8 @@ def _refuse_meaningless(source: Source) -> None:
             raise source.error(found.start(), reason)
     for number in _LONG_NUMBER.finditer(skeleton):
         in_a_name = re.match(r"[\w']", skeleton[number.start() - 1 : number.start()])
-        if not in_a_name and _value(number[0]) >= 2**31:
+        negative = skeleton[number.start() - 1 : number.start()] == "-"
+        if not in_a_name and _value(number[0]) >= 2**31 + negative:
             raise source.error(
                 number.start(),
                 f"{number[0]} is out of range: integers in rules have 32 bits. Use smaller units; "
@@ -148,7 +161,7 @@ def read_sources(paths: Sequence[Path]) -> list[Source]:
         source = sources[path.resolve()] = Source.parse(path, read_bytes(path, setting))
         for include in source.includes():
             named = Path(source.text[include.start(1) : include.end(1)])
-            # Beside the including file, or as clingo has it, in the working directory.
+            # Beside the including file first, so that a pipeline runs alike from any folder.
             included = path.parent / named
             if not included.exists() and named.exists():
                 included = named

@@ -92,7 +92,11 @@ def _literal(source: Source, body: Span, opening: re.Match[str]) -> SubjectiveLi
     close = next(top_level(skeleton, (opening.end() - 1, body[1]), "}"), -1)
     close = close if close >= 0 else skeleton.find("}", opening.end(), body[1])
     if close < 0:
-        raise source.error(opening.start(), "syntax error: this `{` is never closed. Add the `}`.")
+        raise source.error(
+            opening.start(),
+            "syntax error: this `{` is never closed before a full stop. "
+            "Add the `}`; for a decimal, give the column a `scale`.",
+        )
     _require_plain_position(source, body, (start, close + 1))
 
     inside = (opening.end(), close)
@@ -128,6 +132,8 @@ def _literal(source: Source, body: Span, opening: re.Match[str]) -> SubjectiveLi
 def _require_plain_position(source: Source, body: Span, literal: Span) -> None:
     skeleton = source.skeleton
     before = skeleton[body[0] : literal[0]]
+    if (neck := before.find(":-")) >= 0:
+        raise source.error(body[0] + neck, "syntax error: a full stop is missing before this rule.")
     marks = [skeleton[at] for at in top_level(skeleton, (body[0], literal[0]), ":;")]
     after = skeleton[literal[1] : body[1]].lstrip()[:1]
     if before.count("{") > before.count("}") or marks[-1:] == [":"] or after == ":":

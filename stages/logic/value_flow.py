@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from .clauses import Arithmetic, Clause, Compound, Constant, Term, Variable, variables_in
 from .columns import Column, Feed
 from .names import Signature
-
-MISSING = Constant("missing", bare=True)
+from .ranges import Computed, apply, spanning, summed
 
 
 @dataclass(frozen=True)
@@ -18,9 +17,7 @@ class Missing:
     column: Column
 
 
-COMPUTED = Arithmetic(())
-
-Origin = Column | Missing | Constant | Arithmetic
+Origin = Column | Missing | Constant | Computed
 Step = tuple[Signature, int]
 Value = tuple[tuple[Step, ...], Origin]
 """Where inside a term something lies, and where it came from."""
@@ -55,9 +52,6 @@ class Scope:
         self._atoms = atoms
         self._holds: dict[Variable, set[Value]] = defaultdict(set)
         self._tests: list[tuple[Term, Term]] = list(clause.unequal)
-        self._never_missing = {
-            term for pair in clause.unequal if MISSING in pair for term in pair if term != MISSING
-        }
         for atom in clause.positive:
             self._bind(atom, atoms[atom.signature])
         pending = list(clause.equal)
@@ -77,7 +71,7 @@ class Scope:
                 self._holds[variable] |= self._usable(leaf, found)
 
     def _usable(self, leaf: Term, values: set[Value]) -> set[Value]:
-        if leaf not in self._never_missing:
+        if leaf not in self.clause.never_missing:
             return values
         return {value for value in values if not isinstance(value[1], Missing)}
 
@@ -85,7 +79,7 @@ class Scope:
         if isinstance(term, Variable):
             return self._holds.get(term, set())
         if not isinstance(term, Compound):
-            return {((), term if isinstance(term, Constant) else COMPUTED)}
+            return {((), term if isinstance(term, Constant) else self.computed(term))}
         return {
             (
                 _ANYWHERE
@@ -96,6 +90,12 @@ class Scope:
             for index, argument in enumerate(term.arguments)
             for path, origin in self.values(argument)
         }
+
+    def computed(self, term: Arithmetic) -> Computed:
+        operands = [[origin for _, origin in self.values(operand)] for operand in term.operands]
+        if term.operator == "Sum":
+            return summed(operands[0])
+        return apply(term.operator, [spanning(origins) for origins in operands])
 
     def meetings(self) -> Iterator[tuple[set[Origin], set[Origin]]]:
         """Pairs of sets whose members are tested for equality."""

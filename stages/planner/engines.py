@@ -32,6 +32,8 @@ class KernelLimits:
     layered: float = 2**22
     """For several layers guessed at once, in place of backtracking through them."""
     forced: float = 2**44
+    literals_for_few_views: int = 20
+    """The kernels find every world view of a shape, where search can stop at the first."""
 
 
 class Engines:
@@ -131,8 +133,11 @@ class Engines:
             return np.zeros(len(work), np.bool_)
         if self._settings.engine == "kernel":
             return work <= limits.forced
-        guesses = compiled.summaries["literal_count"] > 0
-        return work <= np.where(guesses, limits.epistemic, limits.objective)
+        literals = compiled.summaries["literal_count"]
+        affordable = work <= np.where(literals > 0, limits.epistemic, limits.objective)
+        if self._settings.world_views == "all":
+            return affordable
+        return affordable & (literals <= limits.literals_for_few_views)
 
     def _search(self, shape: Program, obstacle: int) -> Views:
         reason = "head_cycle" if obstacle == HEAD_CYCLE else "too_large"

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from ...schemas.errors import InputError, KenflowError
+from ..files import is_utf8
 
 FORMAT = 1
 FORMAT_FILE = "format.json"
@@ -20,6 +21,8 @@ class Store:
     @classmethod
     def open(cls, root: Path | None, create: bool = False) -> Self:
         store = cls(root or Path(os.environ.get("KENFLOW_STORE") or ".kenflow"))
+        if not is_utf8(str(store.root.absolute())):
+            raise InputError(f"{str(store.root.absolute())!a} is not UTF-8. Use another --store.")
         marker = store.root / FORMAT_FILE
         if not marker.exists():
             if not create:

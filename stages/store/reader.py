@@ -1,41 +1,45 @@
 """Opens a store for SQL."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import duckdb
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from ...schemas.arrow import trace_schema
-from ...schemas.errors import InputError, KenflowError
+from ...schemas.errors import AuditError, InputError
 from ...schemas.traces import TRACE_TABLES
-from ..database import Query, confine, connect, create_view, quote_name, quote_text
+from ..database import Query, confine, connect, create_view, quote_name, quote_path
 from .layout import Store
 
 
 def _read_parquet(paths: Sequence[Path]) -> str:
-    # DuckDB takes a path for a pattern, and a `key=value` folder for a column.
-    literal = [quote_text(re.sub(r"[\[*?]", r"[\g<0>]", str(path.resolve()))) for path in paths]
-    return f"read_parquet([{', '.join(literal)}], hive_partitioning = false)"
+    # Without this option, a `key=value` folder would become a column.
+    return f"read_parquet([{', '.join(map(quote_path, paths))}], hive_partitioning = false)"
 
 
-def rows_of(connection: duckdb.DuckDBPyConnection, sql: str, *values: Any) -> list[dict[str, Any]]:
+def table_of(connection: duckdb.DuckDBPyConnection, sql: str, *values: Any) -> pa.Table:
+    """For SQL of our own, which can fail only if the store is at fault."""
     try:
-        return connection.sql(sql, params=values).to_arrow_table().to_pylist()
+        return connection.sql(sql, params=values).to_arrow_table()
     except duckdb.Error as error:
         raise _damaged(error) from error
 
 
-def _damaged(error: duckdb.Error) -> KenflowError:
-    return KenflowError(f"The store has a damaged file. Restore it, or move it away.\n{error}")
+def rows_of(connection: duckdb.DuckDBPyConnection, sql: str, *values: Any) -> list[dict[str, Any]]:
+    return table_of(connection, sql, *values).to_pylist()
+
+
+def _damaged(error: Exception) -> AuditError:
+    return AuditError(f"The store has a damaged file. Restore it, or move it away.\n{error}")
 
 
 def _add_view(connection: duckdb.DuckDBPyConnection, name: str, files: Sequence[Path]) -> None:
     try:
-        create_view(connection, name, _read_parquet(files))
-    except duckdb.Error as error:
+        create_view(connection, name, _read_parquet(files), pq.read_schema(files[0]))
+    except (duckdb.Error, pa.ArrowException, OSError) as error:
         raise _damaged(error) from error
 
 
@@ -50,7 +54,7 @@ def open_traces(
         else:
             connection.register(f"no {table}", trace_schema(TRACE_TABLES[table]).empty_table())
             create_view(connection, table, quote_name(f"no {table}"))
-    confine(connection, str(store.root.resolve()))
+    confine(connection, store.root)
     return connection
 
 

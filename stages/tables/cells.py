@@ -74,6 +74,17 @@ def inferred(texts: pa.Array, numeric: bool = False) -> pa.Array:
     return cleaned
 
 
+def sql_type(column: pa.Array) -> str | None:
+    """For a text column of decimals, the type that lets SQL compare and add them as numbers."""
+    distinct = pc.unique(column).drop_null() if is_text(column) else None
+    decimal = r"^-?(0|[1-9][0-9]{0,14})(\.[0-9]{1,20})?([eE][-+][0-9]{1,2})?$"
+    if distinct is None or not pc.all(matches(distinct, decimal)).as_py():
+        return None
+    places = len(distinct[0].as_py().partition(".")[2])
+    is_uniform = pc.all(matches(distinct, rf"\.[0-9]{{{places}}}$")).as_py()
+    return f"DECIMAL(38, {places})" if is_uniform else "DOUBLE"
+
+
 def scaled(column: pa.Array, scale: int, name: str, place: Callable[[int], str]) -> pa.Array:
     """Decimals as exact multiples of 1 / scale."""
     from decimal import Context, Decimal

@@ -23,10 +23,12 @@ class Description:
     key: list[str] = field(default_factory=list)
     prefix: str | None = None
     domains: dict[str, list[str] | str] = field(default_factory=dict)
+    sql_types: dict[str, str] = field(default_factory=dict)
+    """Decimals are kept as they were written, and SQL sees them as these types."""
 
     @classmethod
-    def of(cls, table: pa.Table, name: str) -> Self:
-        stored = (table.schema.metadata or {}).get(_METADATA_KEY)
+    def of(cls, schema: pa.Schema, name: str) -> Self:
+        stored = (schema.metadata or {}).get(_METADATA_KEY)
         return cls(**json.loads(stored)) if stored else cls(name)
 
     def attach(self, table: pa.Table) -> pa.Table:

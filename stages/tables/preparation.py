@@ -13,6 +13,8 @@ from .cells import pc
 from .description import Description, find_column
 from .reading import Reading
 
+_AS_IS = ColumnSettings()
+
 
 def resolve_columns(
     settings: TableSettings, headers: Sequence[str], source: str
@@ -38,13 +40,15 @@ def prepare(reading: Reading, settings: TableSettings, warn: Callable[[str], Non
     if repeated := [name for name in set(headers) if headers.count(name) > 1]:
         raise InputError(f"{description.source} has two columns `{repeated[0]}`. Rename one.", ())
     key, columns = resolve_columns(settings, headers, description.source)
-    prepared = {
-        name: _column(reading, name, columns.get(name, ColumnSettings()), warn) for name in headers
-    }
+    prepared = {name: _column(reading, name, columns.get(name, _AS_IS), warn) for name in headers}
     table = pa.table(prepared)
     _require_key(table, key, description)
     domains = {name: column.domain for name, column in columns.items() if column.domain}
-    return replace(description, key=key, prefix=settings.prefix, domains=domains).attach(table)
+    as_written = [] if reading.typed else [n for n in headers if not columns.get(n, _AS_IS).type]
+    sql_types = {name: found for name in as_written if (found := cells.sql_type(prepared[name]))}
+    return replace(
+        description, key=key, prefix=settings.prefix, domains=domains, sql_types=sql_types
+    ).attach(table)
 
 
 def _column(
@@ -61,10 +65,12 @@ def _column(
         raise InputError(
             f"Column `{name}` holds {column.type}, which takes no settings.", ("columns", name)
         ) from None
+    numeric = isinstance(settings.domain, list) and all(
+        re.match(cells.INTEGER, value) for value in settings.domain
+    )
+    if numeric and column.null_count == len(column):
+        return pa.nulls(len(column), pa.int64())
     if not reading.typed:
-        numeric = isinstance(settings.domain, list) and all(
-            re.match(cells.INTEGER, value) for value in settings.domain
-        )
         column = cells.inferred(column, numeric)
     if cells.is_text(column):
         row = cells.first_index(pc.not_equal(column, pc.utf8_trim_whitespace(column)))

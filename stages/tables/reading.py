@@ -79,9 +79,9 @@ def _from_parquet(path: Path, read: Callable[[], Any]) -> Any:
         raise InputError(f"{path} is not readable as Parquet. Write it again.\n{error}") from None
 
 
-def _rows(text: str, separator: str) -> Iterator[list[str]]:
+def _rows(text: str, separator: str, padded: bool = True) -> Iterator[list[str]]:
     csv.field_size_limit(2**31 - 1)
-    return csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+    return csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=padded)
 
 
 def _layout(path: Path, content: bytes) -> _Layout:
@@ -89,7 +89,7 @@ def _layout(path: Path, content: bytes) -> _Layout:
     announced = re.match(r"sep=(.)(\r\n|\r|\n)", sample)
     lead = re.match(r"(?:[ ,;\t|]*(?:\r\n|\r|\n))*", sample[announced.end() if announced else 0 :])
     start = (announced.end() if announced else 0) + (lead.end() if lead else 0)
-    header = re.match(r'(?:"[^"]*"|[^\r\n])+(?:\r\n|\r|\n|$)', sample[start:])
+    header = re.match(r'(?:(?<![^,;\t|]) *"(?:[^"]|"")*"|[^\r\n])+(?:\r\n|\r|\n|$)', sample[start:])
     if header is None or not header[0].strip():
         raise InputError(f"{path}:1: the file is empty. Its first line must name the columns.")
 
@@ -163,6 +163,10 @@ def _parse(path: Path, content: bytes, layout: _Layout) -> list[pa.Array]:
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         )
     except pa.ArrowInvalid as error:
+        spaces_only = rb'("(?:[^"]|"")*")|(?<=[\r\n])[ \t]+(?=[\r\n]|\Z)'
+        head, rest = content[: layout.header_bytes - 1], content[layout.header_bytes - 1 :]
+        if (emptied := re.sub(spaces_only, lambda found: found[1] or b"", rest)) != rest:
+            return _parse(path, head + emptied, layout)
         raise _ragged_row(path, content, layout) or InputError(
             f"{path} is not readable as CSV. Save it again.\n{error}"
         ) from None
@@ -183,7 +187,7 @@ def _require_closed_quotes(path: Path, content: bytes, layout: _Layout) -> None:
 
 
 def _ragged_row(path: Path, content: bytes, layout: _Layout) -> InputError | None:
-    rows: Any = _rows(content[layout.header_bytes :].decode(), layout.separator)
+    rows: Any = _rows(content[layout.header_bytes :].decode(), layout.separator, layout.padded)
     for row in rows:
         if row and len(row) != len(layout.headers):
             return InputError(

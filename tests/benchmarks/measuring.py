@@ -32,7 +32,7 @@ def run_once(command, statuses=(0,)):
 
 
 def side_by_side(commands, repeats):
-    """Takes the commands in turn, so that a noisy moment costs them all. Gives each one's median."""
+    """Takes the commands in turn, so that a noisy moment costs them all. Gives their medians."""
     rounds = [[run_once(command) for command in commands] for _ in range(repeats)]
     return [
         Measurement(

@@ -1,5 +1,4 @@
 import signal
-import subprocess
 from pathlib import Path
 
 import pyarrow.parquet as pq
@@ -26,7 +25,7 @@ stages:
     constants: {limit: "${limit}"}
   noted:
     uses: sql
-    query: with a as (from decide.adult) select arg1, ${note} as note from a where status = 'possible'
+    query: with a as (from decide.adult) select arg1, ${note} note from a where status = 'possible'
   save_noted: {uses: export, input: noted, path: out/noted.parquet}
 audits:
   few: select count(*) from decide.adult having count(*) > 2
@@ -97,7 +96,8 @@ def test_equal_tables_and_rules_are_kept_once(kenflow):
 
 def test_a_sql_table_can_have_a_key(kenflow):
     edit("pipeline.yaml", "{person: people}", "{person: older}")
-    older = "{uses: sql, query: 'select id, age + 10 as age from people', key: id, columns: {age: {domain: [20]}}}"
+    sql = "select id, age + 10 as age from people"
+    older = f"{{uses: sql, query: '{sql}', key: id, columns: {{age: {{domain: [40]}}}}}}"
     edit("pipeline.yaml", "  noted:", f"  older: {older}\n  noted:")
     edit("pipeline.yaml", "> 2", "> 3")
     kenflow(*RUN)
@@ -178,6 +178,16 @@ MISTAKES = [
         "pipeline.yaml:24:",
         "one SELECT",
     ),
+    ("pipeline.yaml", "  noted:", "  People:", "pipeline.yaml:19:", "Rename it"),
+    (
+        "pipeline.yaml",
+        "out/noted.parquet",
+        "out/adults.csv/n.csv",
+        "pipeline.yaml:22:",
+        "overwrite",
+    ),
+    ("pipeline.yaml", "select arg1,", "select interval 1 day,", "pipeline.yaml:21:", "Cast it"),
+    ("pipeline.yaml", "${note}", "${nte}", "pipeline.yaml:21:", "Did you mean `note`?"),
     ("policy.lp", "A >= limit.", "A >= limit", "policy.lp:2:", "full stop"),
     ("policy.lp", "adult(P)", "adult(Q)", "policy.lp:1:7:", "`Q` is an unsafe variable"),
     ("people.csv", "3,12", "1,12", "people.csv row 4:", "repeated from row 2"),
@@ -212,7 +222,7 @@ def test_a_schedule_is_said_to_be_idle(kenflow):
 
 
 ENDLESS = {
-    "grounding": "never :- X = 1..100000, Y = 1..100000, X + Y < 0.",
+    "grounding": "never :- X = 1..100000, Y = 1..100000, |X - Y| < 0.",
     "filtering": "{x(1..38)}. all :- x(X) : X = 1..38.",
     "searching": "1 {in(P,1..19)} 1 :- P = 1..20. :- in(P,H), in(Q,H), P < Q.",
 }
@@ -226,18 +236,39 @@ def test_long_work_shows_progress_and_can_be_interrupted(kenflow, work, stop):
     edit("policy.lp", "#show", f"{ENDLESS[work]} #show")
     if work == "filtering":
         edit("pipeline.yaml", "    constants", "    engine: kernel\n    constants")
-    with subprocess.Popen([*kenflow.command, *RUN], stderr=subprocess.PIPE, text=True) as process:
-        try:
-            assert any(line.startswith(f"decide: {work}") for line in process.stderr)
-            assert [run["status"] for run in kenflow.json("runs")] == ["running"]
-            process.send_signal(stop)
-            assert process.wait(60) == 4
-        finally:
-            process.kill()
-        assert "Traceback" not in process.stderr.read()
+    kenflow.interrupt(RUN, f"decide: {work}", stop)
     assert [run["status"] for run in kenflow.json("runs")] == ["cancelled"]
     assert kenflow.query("select status from stages where stage = 'decide'") == [
         {"status": "cancelled"}
     ]
     assert_nothing_exported()
     kenflow("audit")
+
+
+def test_long_sql_can_be_interrupted(kenflow):
+    edit(
+        "pipeline.yaml",
+        "select arg1,",
+        "select (select sum(hash(range)) from range(1000000000000)),",
+    )
+    kenflow.interrupt(RUN, "noted: running SQL", signal.SIGINT)
+    assert [run["status"] for run in kenflow.json("runs")] == ["cancelled"]
+    assert_nothing_exported()
+
+
+def test_sql_sees_decimals_as_numbers_and_an_export_keeps_them_as_written(kenflow):
+    prices = '"id","even","mixed","version"\n1,"9.50","9.5","3.10"\n2,"100.00","100.25","3.9"\n'
+    Path("prices.csv").write_text(prices)
+    Path("prices.yaml").write_text("""\
+name: prices
+params: {most: 50.5}
+stages:
+  prices: {uses: load, path: prices.csv, columns: {version: {type: text}}}
+  dear: {uses: sql, query: "from prices where even > ${most} and mixed > ${most} and id > 1.5"}
+  all: {uses: export, input: prices, path: all.csv}
+""")
+    assert kenflow.json("run", "prices.yaml", "--local")["tables"]["dear"] == 1
+    assert Path("all.csv").read_text() == prices
+    assert kenflow.query(
+        "select max(even) as a, max(mixed) as b, min(version) as c from prices"
+    ) == [{"a": 100, "b": 100.25, "c": "3.10"}]

@@ -104,15 +104,7 @@ def test_a_failed_audit_fails_the_flow_run(kenflow, api):
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_flow_run(kenflow, api, stop):
     Path("rules.lp").write_text("p(X) :- X = 1..20, &k{p(X)}. all :- p(X) : X = 1..20.")
-    command = [*kenflow.command, "run", "pipeline.yaml"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        try:
-            assert any(line.startswith("plan: filtering") for line in process.stderr)
-            process.send_signal(stop)
-            assert process.wait(120) == 4
-        finally:
-            process.kill()
-        assert "Traceback" not in process.stderr.read()
+    kenflow.interrupt(["run", "pipeline.yaml"], "plan: filtering", stop)
     assert flow_run(kenflow, api)[:2] == ("cancelled", "CRASHED")
 
 

@@ -35,6 +35,7 @@ def test_formats(kenflow, first_run):
         "x,x_1,n,big,odd",
         f'"a,b",1,,{2**70 + 1},nan',
     ]
+    assert "20000" in kenflow("query", "select '20000-01-01'::date").stdout
     assert "[bold]" in kenflow("query", "select '[bold]' as x").stdout
     assert "500 more rows" in kenflow("query", "from range(1500)").stdout
 

@@ -32,6 +32,11 @@ DOCTORINGS = [
     ("no-host-writes", "candidate_generation", "update t set host_write_ops = 1"),
     ("candidates-add-up", "world_view_validation", "update t set accepted = accepted + 1"),
     ("candidates-add-up", "model_filtering", "update t set candidates = 0"),
+    ("launches-match-their-counts", "candidate_generation", "update t set literal_count = 0"),
+    ("launches-match-their-counts", "model_filtering", "update t set lanes_evaluated = 0"),
+    ("finished-stages-have-their-rows", "stages", "update t set status = 'failed'"),
+    ("files-match-digests", "stages", "update t set output_digest = 'other'"),
+    ("files-match-digests", "files", "update t set file = null"),
     ("rounds-are-complete", "runtime_counters", "delete from t where round = 2"),
     ("rounds-are-complete", "world_view_validation", "delete from t where round = 1"),
     ("rounds-are-complete", "workspace_reset", "insert into t from t"),
@@ -101,6 +106,11 @@ def test_a_changed_result_fails_the_command(store, kenflow, damage):
     kenflow("audit")
     kenflow("audit", report["run_id"], status=3)
     kenflow("audit", "--all", status=3)
+
+
+def test_a_damaged_trace_fails_the_command(store, kenflow):
+    store.trace_files("plans")[0].write_bytes(b"half")
+    assert "damaged file" in kenflow("audit", status=3).stderr
 
 
 def test_the_stand_in_for_cupy_cannot_pass_for_a_gpu(stand_in_cupy):

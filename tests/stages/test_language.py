@@ -58,6 +58,9 @@ MEANINGS = {
     "{a;b}. #edge (1,2) : a. #edge (2,1) : b. both :- a, b. x :- &m{both}.": ["| a b"],
     "d(1..2). {p(X)} :- d(X). all :- p(X) : d(X). x :- &m{all}. #show x/0.": ["x"],
     "{p(1..3)} = 2. n(N) :- N = #count{X : p(X)}. #show n/1.": ["n(2)"],
+    "%* % *%\n b. *% a.": ["a"],
+    "p(-2147483648). #program base().": ["p(-2147483648)"],
+    "d(1). p(X) :- d(X)" + ", &k{p(X)}" * 8 + ". #show p/1.": ["", "p(1)"],
     "%* a %* nested *% &k{ *% a. #program base. b :- &k{a}.": ["a b"],
 }
 
@@ -90,6 +93,10 @@ REFUSALS = {
     "city(Oslo).": 'in quotes, "Oslo"',
     "p(X) :- not &k{q(X)}.": "`X` is an unsafe variable",
     "p :- &k{not q(Who)}.": "`Who` is an unsafe variable",
+    "b :- a c :- &k{a}.": "full stop is missing",
+    'a :- #include "rules.lp". b.': "syntax error",
+    "q(_).": "`_` is an unsafe variable",
+    "#show p/2000000000.": "arity",
     "a b.": "syntax error",
     "a :- b": "full stop",
     "x :- &k{p(1 2)}.": "syntax error",
@@ -139,7 +146,7 @@ def test_rules_as_windows_saves_them(encoding):
 def test_constants():
     rules = "#const n = 1. p(n, who)."
     assert solve(rules, constants={"n": 3, "who": '"Ann"'}).known == ['p(3,"Ann")']
-    for bad in ("Ann", "4294967303", "é", ""):
+    for bad in ("Ann", "4294967303", "é", "", "1. more", "1\\0", "a+1"):
         with pytest.raises(InputError, match="The constant `n` cannot be"):
             solve(rules, constants={"n": bad})
 
@@ -151,6 +158,10 @@ def test_warnings():
     assert "Did you mean `flagged/1`?" in misspelt
     (dropped,) = solve("load(t1,10,0). load(t2,3,0). rate(T,W/H) :- load(T,W,H).").warnings
     assert "an instance of this rule was dropped" in dropped
+    assert len(solve("p(1..2000,0). u(a). q(X/Y) :- p(X,Y). r(Z+1) :- u(Z).").warnings) == 2
+    assert (
+        "No rule uses the constant `limt`" in solve("p(limit).", constants={"limt": 1}).warnings[0]
+    )
     assert solve("a. b :- &k{a}, not &m{-a}. #defined -a/0.").warnings == []
 
 

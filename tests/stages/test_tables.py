@@ -51,6 +51,7 @@ SAVINGS = {
     "all quoted": '"id","name","n"\n"1","Zoë","5"\n"2","a, b",""\n',
     "padded": 'id, name, n\n1, Zoë, 5\n2, "a, b", \n',
     "empty rows": '\nid,name,n\n1,Zoë,5\n\n,,\n2,"a, b",\n\n',
+    "a line of spaces": 'id,name,n\n1,Zoë,5\n  \n2,"a, b",\n',
     "empty column": 'id,name,n,\n1,Zoë,5,\n2,"a, b",,\n',
     "parquet": pa.table({"id": [1, 2], "name": ["Zoë", "a, b"], "n": [5, None]}),
 }
@@ -268,12 +269,84 @@ def test_two_tables_cannot_feed_one_predicate():
         ("s,g\n1,a\n2,\n3,\n", "s", "few :- #count{G : g(_,G)} < 3.", "other blanks"),
         ("s,g\n1,007\n2,12\n", "s", "hit(S) :- g(S,12).", "never equal text"),
         ("s,g\n1,12\n", "s", 'hit(S) :- g(S,"12").', "holds integers"),
+        (
+            "s,g\n1,30000000\n",
+            "s",
+            "low(S) :- g(S,G), G * 100 < 5000.",
+            "could reach 3,000,000,000",
+        ),
+        ("s,g\n1,70000\n", "s", "h(G+1) :- g(_,G). i(H*H) :- h(H).", "wrap at 32 bits"),
+        (
+            "s,g\n1,2000000000\n2,2000000000\n",
+            "s",
+            "n(N) :- N = #sum{G,S : g(S,G)}.",
+            "4,000,000,000",
+        ),
+        ("s,g\n1,70\n", "s", 'minor(S) :- g(S,G), G < "18".', "Remove the quotes"),
+        ("s,g\n1,70\n", "s", "minor(S) :- g(S,G), G < limit.", "#const limit"),
+        ("s,g\n1,5\n2,NA\n3,tbd\n", "s", "top(S) :- g(S,G), G > 3.", '"tbd", table.csv row 4'),
+        ("s,g\n1,\n", [], "top(S) :- t(S,G), G > 3, t(S,_) : G != missing.", "is blank"),
         ("s,g\n1,5000000000\n", "s", "big(S) :- g(S,G), G > 3.", "past 32 bits"),
     ],
 )
 def test_a_use_that_would_go_wrong_is_refused(content, key, rules, message):
     with pytest.raises(InputError, match=f"(?s){message}"):
         solve(rules, {"t": load(content, key=key)})
+
+
+def test_arithmetic_that_fits_is_not_refused():
+    table = load("s,g\n1,2000000000\n2,5\n3,-2000000000\n", key="s")
+    rules = """total(N) :- N = #sum{G,S : g(S,G)}. share(G/1000*100) :- g(2,G).
+               n(S) :- t(S). n(S+1) :- n(S), S < 3. #show total/1. #show share/1."""
+    assert solve(rules, {"t": table}).known == ["share(0)", "total(5)"]
+
+
+@pytest.mark.parametrize("content", ["id,g\n1,\n", pa.table({"id": [1], "g": [None]})])
+def test_the_domain_gives_a_column_of_blanks_its_type(content):
+    rules = "top(P) :- g(P,G), G > 5."
+    assert solve(
+        rules, {"t": load(content, key="id", columns={"g": {"domain": "0..4"}})}
+    ).views == [([], [])]
+    with pytest.raises(InputError, match="holds text"):
+        solve(rules, {"t": load(content, key="id", columns={"g": {"domain": ["1.5", "2.5"]}})})
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        "two(P) :- t(P), #count{V : a(P,V); V : b(P,V)} = 2.",
+        "l(P,V) :- a(P,V). l(P,V) :- b(P,V). two(P) :- t(P), 2 { l(P,V) }.",
+        'hit(P) :- a(P,V), (V,Z) = ("fr",1). two(P) :- t(P), not hit(P).',
+    ],
+)
+def test_a_blank_may_equal_whatever_it_meets(rules):
+    solution = solve(f"{rules} #show two/1.", {"t": load("id,a,b\n1,en,fr\n2,,fr\n", key="id")})
+    assert (solution.known, solution.possible) == (["two(1)"], ["two(2)"])
+
+
+def test_what_can_never_match_gets_a_warning():
+    table = load(
+        "id,f,g\n1,True,390\n2,,\n",
+        key="id",
+        columns={"f": {"domain": ["true"]}, "g": {"domain": "2..4"}},
+    )
+    number, text_domain, number_domain = solve("p(P) :- g(P,_), not f(P,1).", {"t": table}).warnings
+    assert "never equals the numbers" in number
+    assert "No cell of `f`" in text_domain
+    assert "No cell of `g`" in number_domain
+
+
+def test_a_cell_that_nearly_matches_gets_a_warning():
+    table = load("id,w\n1,Private\n2,PRIVATE.\n", key="id")
+    (warning,) = solve('p(P) :- w(P,"Private").', {"t": table}).warnings
+    assert 'holds "PRIVATE."' in warning
+
+
+def test_a_quote_inside_a_header_opens_nothing():
+    assert load('id,6" v\n1,a\n2,7" b\n3,c\n').to_pydict() == {
+        "id": [1, 2, 3],
+        '6" v': ["a", '7" b', "c"],
+    }
 
 
 def test_ordinary_uses_are_not_refused():

@@ -54,7 +54,7 @@ class Solution:
 
 
 def solve(rules, tables=None, *, device="cpu", limits=None, **settings):
-    """`rules` is a text, bytes, or a list of paths. Finds every world view unless told otherwise."""
+    """`rules` is a text, bytes, or a list of paths. Finds all world views by default."""
     with tempfile.TemporaryDirectory() as folder:
         if isinstance(rules, str | bytes):
             path = Path(folder) / "rules.lp"

@@ -1,0 +1,43 @@
+"""Waits for native work in a way that Ctrl-C can break."""
+
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import TypeVar
+
+Result = TypeVar("Result")
+
+POLL_SECONDS = 0.2
+
+
+def interruptibly(
+    work: Callable[[], Result],
+    tick: Callable[[float], None] | None = None,
+    stop: Callable[[], None] | None = None,
+) -> Result:
+    """Runs `work` in a thread, and calls `tick` with the seconds so far while it waits.
+
+    After an interruption, work that has no `stop` is left running until the process ends.
+    """
+    outcome: Future[Result] = Future()
+
+    def guarded() -> None:
+        try:
+            outcome.set_result(work())
+        except BaseException as failure:
+            outcome.set_exception(failure)
+
+    start = time.monotonic()
+    thread = threading.Thread(target=guarded, daemon=True)
+    thread.start()
+    try:
+        while not outcome.done():
+            if tick:
+                tick(time.monotonic() - start)
+            thread.join(POLL_SECONDS)
+    finally:
+        while stop and not outcome.done():
+            stop()
+            time.sleep(0.01)
+    return outcome.result()
