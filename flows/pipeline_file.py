@@ -144,7 +144,7 @@ def _require_distinct_files(stages: Collection[Stage], document: Document) -> No
 
 
 def _require_sql_names(names: Collection[str], document: Document) -> None:
-    taken = set(_SQL_RESERVED)
+    taken: set[str] = set(_SQL_RESERVED)
     for name in names:
         if name.lower() in taken:
             raise document.error(

@@ -1,9 +1,9 @@
 """Grounds a program with clingo, into the planner's flat form."""
 
-import os
 import re
 import tempfile
 import threading
+import weakref
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -44,11 +44,13 @@ class Grounder:
         """None while every atom is shown."""
         self._constant_names = list(constants)
         self._diagnostics = Diagnostics()
-        self._folder = tempfile.TemporaryDirectory(prefix="kenflow-")
-        self._aspif = Path(self._folder.name) / "program.aspif"
+        # A file with no name is gone however the process ends.
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        self._aspif = f"/dev/fd/{self._file.fileno()}"
+        weakref.finalize(self, self._file.close)
         options = [_constant_option(name, text) for name, text in constants.items()]
         self._control = clingo.Control(options, self._diagnostics.log, MOST_MESSAGES)
-        self._control.register_backend(clingo.BackendType.Aspif, str(self._aspif), True)
+        self._control.register_backend(clingo.BackendType.Aspif, self._aspif, True)
 
         rewriter = Rewriter(sources)
         self.rewritten: list[Rewritten] = [rewriter.rewrite(source) for source in sources]
@@ -68,7 +70,7 @@ class Grounder:
         return self._control.get_const(name)
 
     def ground(self, warn: Callable[[str], None], progress: Callable[[str], None]) -> GroundProgram:
-        with self._folder:
+        with self._file:
             try:
                 interruptibly(self._write_aspif, lambda took: progress(f"grounding, {took:.0f} s"))
             except RuntimeError as error:
@@ -78,9 +80,7 @@ class Grounder:
             last_reference = [self._control]
             del self._control
             threading.Thread(target=last_reference.clear, daemon=True).start()
-            words, text, offsets, atoms = native.call(
-                "read_aspif", os.fsencode(self._aspif), *markers
-            )
+            words, text, offsets, atoms = native.call("read_aspif", self._aspif.encode(), *markers)
         for warning in self._warnings(signatures):
             warn(warning)
         return GroundProgram(
