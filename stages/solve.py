@@ -12,7 +12,9 @@ from ..schemas.pipeline import SolveSettings
 from .context import StageContext, StageResult
 from .logic.answer import Answer, possible_outputs
 from .logic.grounder import Grounder, GroundProgram
+from .logic.lower_layer import settled_bridges
 from .logic.source import read_sources
+from .logic.staging import find_staging
 from .planner.engines import Engines, KernelLimits
 from .planner.layers import world_views
 from .planner.program import Statuses
@@ -51,13 +53,11 @@ def find_answer(
     limits: KernelLimits,
 ) -> Answer:
     engines = Engines(settings, Devices(context.device, settings.threads), context, limits)
-    ground = _ground(settings, inputs, context)
-    context.progress(f"planning {ground.program.rule_count:,} ground rules")
-    engines.trace_ground_program(ground.program)
     wanted = {"unique": 2, "all": None}.get(str(settings.world_views), settings.world_views)
-    views = world_views(ground.program, engines)
     found = []
     try:
+        ground = _ground(settings, inputs, engines, context)
+        views = _world_views(ground, engines, context)
         for view in itertools.islice(views, int(wanted) if wanted else None):
             found.append(view)
             context.progress(f"{len(found):,} world views found")
@@ -65,6 +65,14 @@ def find_answer(
     finally:
         engines.trace_searches()
     return Answer(ground, found, more)
+
+
+def _world_views(
+    ground: GroundProgram, engines: Engines, context: StageContext
+) -> Iterator[Statuses]:
+    context.progress(f"planning {ground.program.rule_count:,} ground rules")
+    engines.trace_ground_program(ground.program)
+    return world_views(ground.program, engines)
 
 
 def _glance(views: Iterator[Statuses], engines: Engines) -> bool | None:
@@ -76,18 +84,31 @@ def _glance(views: Iterator[Statuses], engines: Engines) -> bool | None:
 
 
 def _ground(
-    settings: SolveSettings, inputs: Mapping[str, pa.Table], context: StageContext
+    settings: SolveSettings, inputs: Mapping[str, pa.Table], engines: Engines, context: StageContext
 ) -> GroundProgram:
     context.progress("reading the rules")
     sources = read_sources(settings.program)
     for source in sources:
         context.keep_rules(source.path, source.content)
-    grounder = Grounder(sources, settings.constants)
-    if settings.facts:
-        from .logic.facts import add_tables  # Arrow's compute functions are slow to import
+    tables = {name: inputs[table] for name, table in settings.facts.items()}
+    if tables:
+        from .logic import facts  # Arrow's compute functions are slow to import
 
+        staging = find_staging(sources, facts.predicates_with_unknowns(tables))
+        grounder = Grounder(sources, settings.constants, staging)
         context.progress("turning rows into facts")
-        add_tables(
-            grounder, {name: inputs[table] for name, table in settings.facts.items()}, context
-        )
+        rows = facts.add_tables(grounder, tables, context)
+    else:
+        staging = find_staging(sources, ())
+        grounder, rows = Grounder(sources, settings.constants, staging), []
+
+    if staging and grounder.late:
+        lower = Grounder(list(staging.lower.values()), settings.constants)
+        for statements in (*rows, *(f"#show {signature}." for _, signature in grounder.late)):
+            lower.add(statements)
+        # Its warnings come again with the whole program.
+        ground = lower.ground(lambda _warning: None, context.progress)
+        views = list(itertools.islice(_world_views(ground, engines, context), 2))
+        if len(views) < 2:
+            grounder.add(settled_bridges(Answer(ground, views, False), grounder.late))
     return grounder.ground(context.warn, context.progress)

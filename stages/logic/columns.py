@@ -56,7 +56,7 @@ class Column:
 
     @property
     def has_unknowns(self) -> bool:
-        return bool(self.description.key) and self.values.null_count > 0
+        return bool(self.description.key) and self.stored.null_count > 0
 
     @property
     def is_open(self) -> bool:

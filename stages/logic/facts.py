@@ -1,6 +1,6 @@
 """Gives the grounder the tables' rows as facts, and each unknown cell as a choice of one value."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import pyarrow as pa
 
@@ -14,11 +14,27 @@ from .clauses import MISSING, Constant, read_clauses
 from .column_use import ColumnUse, declare_a_domain
 from .columns import Column, Feed, feeds_of
 from .grounder import Grounder
-from .names import HIDDEN, OTHER, WIDE_INTEGER, Signature, atom_text, quoted, variables
+from .names import (
+    HIDDEN,
+    OTHER,
+    WIDE_INTEGER,
+    Signature,
+    atom_text,
+    integer_term,
+    quoted,
+    variables,
+)
 from .value_flow import trace_values
 
 
-def add_tables(grounder: Grounder, tables: Mapping[str, pa.Table], context: StageContext) -> None:
+def predicates_with_unknowns(tables: Mapping[str, pa.Table]) -> set[str]:
+    return {feed.signature.name for feed in feeds_of(tables) if feed.columns[-1].has_unknowns}
+
+
+def add_tables(
+    grounder: Grounder, tables: Mapping[str, pa.Table], context: StageContext
+) -> list[str]:
+    """Returns the rows' statements, for any other grounding of the same rules."""
     clauses = read_clauses(grounder)
     derived = dict.fromkeys(atom.signature for clause in clauses for atom in clause.heads)
     read = {atom.signature for clause in clauses for atom in clause.positive + clause.negative}
@@ -29,17 +45,21 @@ def add_tables(grounder: Grounder, tables: Mapping[str, pa.Table], context: Stag
     _require_one_feed_each(feeds)
     use = ColumnUse(trace_values(clauses, feeds), feeds, context.warn)
 
+    rows = []
     for feed in feeds:
         name, terms = feed.signature.name, variables(feed.signature.arity)
         if feed.signature in derived:
             # The rows keep a predicate of their own, or the rules could stand in for a blank.
             name = f"{HIDDEN}row_{name}"
-            grounder.add(f"{atom_text(feed.signature.name, terms)} :- {atom_text(name, terms)}.")
-        grounder.add(f"#defined {name}/{len(terms)}.")
-        _add_rows(grounder, name, feed, use, context)
+            rows.append(f"{atom_text(feed.signature.name, terms)} :- {atom_text(name, terms)}.")
+        rows.append(f"#defined {name}/{len(terms)}.")
+        rows += _statements(name, feed, use, context)
+    for statements in rows:
+        grounder.add(statements)
     if grounder.shown_signatures is None:
         grounder.shown_signatures = [one for one in derived if not one.name.startswith(HIDDEN)]
         grounder.add(_show_all_but_rows(grounder.shown_signatures, feeds))
+    return rows
 
 
 def _require_one_feed_each(feeds: Sequence[Feed]) -> None:
@@ -72,12 +92,10 @@ def _show_all_but_rows(shown: Sequence[Signature], feeds: Sequence[Feed]) -> str
     return "".join(statements)
 
 
-def _add_rows(
-    grounder: Grounder, name: str, feed: Feed, use: ColumnUse, context: StageContext
-) -> None:
+def _statements(name: str, feed: Feed, use: ColumnUse, context: StageContext) -> Iterator[str]:
     terms, last = [_terms(column) for column in feed.columns], feed.columns[-1]
     if not last.has_unknowns:
-        grounder.add(_facts(name, [column.fill_null(MISSING.value) for column in terms]))
+        yield _facts(name, [column.fill_null(MISSING.value) for column in terms])
         return
     domain = _domain(last, use)
     if last.domain_fits_no_cell:
@@ -96,11 +114,11 @@ def _add_rows(
         )
     )
     blank, key = f"{HIDDEN}blank_{name}", variables(len(terms) - 1)
-    grounder.add(_facts(name, terms))
-    grounder.add(_facts(blank, [column.filter(last.values.is_null()) for column in terms[:-1]]))
+    yield _facts(name, terms)
+    yield _facts(blank, [column.filter(last.values.is_null()) for column in terms[:-1]])
     # Nothing else derives these atoms, so a minimal model has exactly one of them.
     choices = ";".join(atom_text(name, [*key, value]) for value in domain)
-    grounder.add(f"{choices} :- {atom_text(blank, key)}.")
+    yield f"{choices} :- {atom_text(blank, key)}."
 
 
 def _domain(column: Column, use: ColumnUse) -> list[str]:
@@ -131,9 +149,7 @@ def _domain(column: Column, use: ColumnUse) -> list[str]:
 
 
 def _term(value: int | str) -> str:
-    if isinstance(value, str):
-        return quoted(value)
-    return str(value) if abs(value) < 2**31 else f'{WIDE_INTEGER}("{value}")'
+    return quoted(value) if isinstance(value, str) else integer_term(value)
 
 
 def _terms(column: Column) -> pa.Array:
@@ -151,7 +167,7 @@ def _terms(column: Column) -> pa.Array:
     digits = values.cast(pa.string())
     if not column.is_wide:
         return digits
-    narrow = pc.and_(pc.less(values, 2**31), pc.greater(values, -(2**31)))
+    narrow = pc.and_(pc.less(values, 2**31), pc.greater_equal(values, -(2**31)))
     return pc.if_else(narrow, digits, _joined(f'{WIDE_INTEGER}("', digits, '")'))
 
 

@@ -17,9 +17,10 @@ from ..planner import native
 from ..planner.program import Program
 from ..waiting import interruptibly
 from .diagnostics import MOST_MESSAGES, Diagnostics
-from .names import HIDDEN, MARKERS, Signature
+from .names import HIDDEN, MARKERS, SETTLED, Signature
 from .rewriting import Rewriter, Rewritten
 from .source import Source
+from .staging import Staging
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,12 @@ class GroundProgram:
 class Grounder:
     """Checks the rules when it is made. Add facts, then ground, once."""
 
-    def __init__(self, sources: Sequence[Source], constants: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        sources: Sequence[Source],
+        constants: Mapping[str, str],
+        staging: Staging | None = None,
+    ) -> None:
         self.sources = sources
         self.table_signatures: list[Signature] = []
         shows = [signature for source in sources for signature in source.shown_signatures()]
@@ -52,13 +58,15 @@ class Grounder:
         self._control = clingo.Control(options, self._diagnostics.log, MOST_MESSAGES)
         self._control.register_backend(clingo.BackendType.Aspif, self._aspif, True)
 
-        rewriter = Rewriter(sources)
+        rewriter = Rewriter(sources, staging)
         self.rewritten: list[Rewritten] = [rewriter.rewrite(source) for source in sources]
         self.bridged = rewriter.bridged
+        self.late = rewriter.late
         try:
             for file in self.rewritten:
                 self._control.add(self._diagnostics.register(file))
             self.add("".join(f"#external {marker}." for marker in MARKERS.values()))
+            self.add(f"#defined {SETTLED}/0.")
             self._control.ground([])  # checks safety, and grounds nothing
         except RuntimeError as error:
             raise self._diagnostics.error(error) from None

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 HIDDEN = "__kenflow_"
 WIDE_INTEGER = f"{HIDDEN}wide"
+SETTLED = f"{HIDDEN}settled"
 MARKERS = {"k": f"{HIDDEN}k", "m": f"{HIDDEN}m"}
 OTHER = "other"
 """In an open domain, the value unlike all that are named."""
@@ -22,6 +23,16 @@ class Signature(NamedTuple):
 
 def atom_text(name: str, arguments: list[str]) -> str:
     return f"{name}({','.join(arguments)})" if arguments else name
+
+
+def bridge_name(modality: str, predicate: str, late: bool) -> str:
+    """Also turns an atom of the predicate into that of its bridge."""
+    sign = "n" if predicate.startswith("-") else "p"
+    return f"{MARKERS[modality]}{sign}{'late' if late else ''}_{predicate.removeprefix('-')}"
+
+
+def integer_term(value: int) -> str:
+    return str(value) if -(2**31) <= value < 2**31 else f'{WIDE_INTEGER}("{value}")'
 
 
 def variables(count: int) -> list[str]:

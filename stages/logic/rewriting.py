@@ -14,8 +14,19 @@ from collections.abc import Collection, Sequence
 
 import clingo
 
-from .names import HIDDEN, IDENTIFIER, MARKERS, atom_text, variables
+from .names import (
+    HIDDEN,
+    IDENTIFIER,
+    MARKERS,
+    SETTLED,
+    Signature,
+    atom_text,
+    bridge_name,
+    variables,
+)
+from .predicates import predicates_in, reach
 from .source import Source
+from .staging import Staging
 from .subjective import Span, Statement, SubjectiveLiteral, split, subjective_statements, top_level
 
 _VARIABLE = re.compile(r"(?<![\w'])_*[A-Z]")
@@ -66,10 +77,13 @@ class Rewritten:
 
 
 class Rewriter:
-    def __init__(self, sources: Sequence[Source]) -> None:
+    def __init__(self, sources: Sequence[Source], staging: Staging | None) -> None:
         self.bridged: dict[str, str] = {}
         """For each bridge that has its predicate's own arguments, that predicate's name."""
+        self.late: set[tuple[str, Signature]] = set()
+        """The modalities and predicates whose bridges can become facts, once SETTLED is one."""
         self._sources = sources
+        self._staging = staging
         self._bridge_rules: set[str] = set()
         self._projections: dict[tuple[str, str], str] = {}
         self._ancestors: dict[str, set[str]] = {}
@@ -125,13 +139,18 @@ class Rewriter:
             fresh = f"{HIDDEN}some{len(self._projections)}"
             name = self._projections.setdefault((marker, pattern), fresh)
             return name, kept, [f"{atom_text(name, variables(len(kept)))} :- {pattern}, {marker}."]
-        name = f"{marker}{'n' if literal.name.startswith('-') else 'p'}_{literal.name.lstrip('-')}"
+        late = self._staging is not None and self._staging.is_late(source, literal)
+        name = bridge_name(literal.modality, literal.name, late)
         self.bridged[name] = literal.name
         rules = []
         for start, end in split(skeleton, span, ";"):
             arity = len(split(skeleton, (start, end), ",")) if skeleton[start:end].strip() else 0
             terms = variables(arity)
-            rules.append(f"{atom_text(name, terms)} :- {atom_text(literal.name, terms)}, {marker}.")
+            body = [atom_text(literal.name, terms), marker]
+            if late:
+                self.late.add((literal.modality, Signature(literal.name, arity)))
+                body.append(f"not {SETTLED}")
+            rules.append(f"{atom_text(name, terms)} :- {', '.join(body)}.")
         return name, [span], rules
 
     def _binder_sets(self, source: Source, statement: Statement) -> list[list[SubjectiveLiteral]]:
@@ -149,7 +168,7 @@ class Rewriter:
         ]
         if not binding:
             return [[]]
-        heads = _predicates(source.skeleton[slice(*statement.span)].partition(":-")[0])
+        heads = predicates_in(source.skeleton[slice(*statement.span)].partition(":-")[0])
         recursive = [literal for literal in binding if heads & self._supporters(literal.name)]
         certain = [literal for literal in binding if literal not in recursive]
         if not recursive:
@@ -171,30 +190,16 @@ class Rewriter:
         for source in self._sources:
             for statement in source.skeleton.replace("..", "  ").split("."):
                 if ":" in statement:
-                    supporters = _predicates(statement)
-                    for head in _predicates(statement.partition(":-")[0]):
+                    supporters = predicates_in(statement, after_not=False)
+                    for head in predicates_in(statement.partition(":-")[0]):
                         dependencies[head] |= supporters
         return dependencies
 
     def _supporters(self, name: str) -> set[str]:
         name = name.lstrip("-")
         if name not in self._ancestors:
-            found, fringe = {name}, [name]
-            while fringe:
-                new = self._dependencies.get(fringe.pop(), set()) - found
-                found |= new
-                fringe += new
-            self._ancestors[name] = found
+            self._ancestors[name] = reach([name], self._dependencies)
         return self._ancestors[name]
-
-
-def _predicates(skeleton: str) -> set[str]:
-    """The names outside parentheses, but for those right after `not`."""
-    removed = 1
-    while removed:
-        skeleton, removed = re.subn(r"\([^()]*\)", " ", skeleton)
-    names = re.findall(rf"(?<![\w'#&])((?:not\s+)*)-?\s*({IDENTIFIER})", skeleton)
-    return {name for nots, name in names if not nots}
 
 
 def _project(source: Source, span: Span, kept: list[Span]) -> str:

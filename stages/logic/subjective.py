@@ -1,5 +1,6 @@
 """Finds the subjective literals of a file, and refuses those that have no meaning."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -60,6 +61,10 @@ def statement_around(skeleton: str, offset: int) -> Span:
             break
     after = _FULL_STOP.search(skeleton, offset)
     return max(start, 0), after.end() if after else len(skeleton)
+
+
+def statement_spans(skeleton: str) -> Iterator[Span]:
+    return itertools.pairwise([0, *(stop.end() for stop in _FULL_STOP.finditer(skeleton))])
 
 
 def subjective_statements(source: Source) -> Iterator[Statement]:

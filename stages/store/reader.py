@@ -14,6 +14,9 @@ from ...schemas.traces import TRACE_TABLES
 from ..database import Query, confine, connect, create_view, quote_name, quote_path
 from .layout import Store
 
+# A view takes a millisecond. Up to this many are all made, for `show tables` and for hints.
+MOST_UNASKED_VIEWS = 200
+
 
 def _read_parquet(paths: Sequence[Path]) -> str:
     # Without this option, a `key=value` folder would become a column.
@@ -58,7 +61,9 @@ def open_traces(
     return connection
 
 
-def _add_outputs(connection: duckdb.DuckDBPyConnection, store: Store, run_id: str | None) -> None:
+def _add_outputs(
+    connection: duckdb.DuckDBPyConnection, store: Store, run_id: str | None, sql: str
+) -> None:
     """Adds the stages' tables: one run's, or each stage's from its latest completed run."""
     outputs = rows_of(
         connection,
@@ -69,6 +74,8 @@ def _add_outputs(connection: duckdb.DuckDBPyConnection, store: Store, run_id: st
         """,
         run_id,
     )
+    if len(outputs) > MOST_UNASKED_VIEWS:
+        outputs = [one for one in outputs if (one["name"] or one["stage"]).lower() in sql.lower()]
     for output in outputs:
         reference = ".".join(filter(None, [output["stage"], output["name"]]))
         path = store.root / output["file"]
@@ -107,7 +114,7 @@ def query_store(store: Store, sql: str, run: str | None) -> pa.Table:
     query = Query.parse(sql, {}, None)
     run_id = run and find_run(store, run)["run_id"]
     with open_traces(store, run_id) as connection:
-        _add_outputs(connection, store, run_id)
+        _add_outputs(connection, store, run_id, sql)
         table = query.run(connection)
     # Rows are printed as objects, in which a repeated name would lose a column.
     names: list[str] = []

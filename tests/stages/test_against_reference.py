@@ -3,6 +3,7 @@
 import functools
 import itertools
 import os
+import re
 
 import pytest
 
@@ -73,9 +74,34 @@ def test_by_search_alone():
     assert sum(map(bool, searches)) > len(SEEDS) / 2
 
 
+def test_programs_that_mislead_clasps_preprocessing():
+    assert all(
+        traced(
+            SearchRow, random_programs.program, [16802, 19403, 22122, 23269, 23839], engine="search"
+        )
+    )
+
+
 def test_by_backtracking_through_the_layers():
     plans = traced(PlanRow, random_programs.program, SEEDS, limits=KernelLimits(layered=0))
     assert sum(any(row.backtracking_components for row in rows) for rows in plans) > len(SEEDS) / 40
+
+
+@pytest.mark.parametrize("copies", [None, 1])
+def test_with_the_lower_layer_grounded_first(copies, monkeypatch):
+    # Most rules now count as too costly to ground early.
+    monkeypatch.setattr("kenflow.stages.logic.staging.ASSIGNMENT", re.compile(r"\bnot\b|#sum|X = "))
+    staged = 0
+    for seed in SEEDS:
+        rules, views = case(random_programs.program, seed)
+        text = random_programs.text(rules, copies)
+        solution = solve(text)
+        found = [
+            tuple([a.removesuffix("(1)") for a in side] for side in view) for view in solution.views
+        ]
+        assert sorted(found) == views, f"seed {seed}:\n{text}"
+        staged += sum(row.layer == 0 for row in solution.rows(PlanRow)) == 2
+    assert staged > len(SEEDS) / 40
 
 
 def test_head_cycles_go_to_search():

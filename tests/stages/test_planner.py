@@ -68,6 +68,24 @@ def test_a_small_workspace_means_rounds_and_slices_and_is_allocated_once():
     assert solution.total(ModelFilteringRow, "stable_models") == 16 * 4096
 
 
+def test_counting_what_is_known_waits_for_the_layer_below():
+    rules = """d(1..400). a(X); b(X) :- d(X). ok(X) :- a(X). ok(X) :- b(X), X > 100.
+               sure(X) :- d(X), &k{ok(X)}. unsure(X) :- &m{ok(X)}, not &k{ok(X)}.
+               counts(N, M) :- N = #count{X : sure(X)}, M = #count{X : unsure(X)}.
+               #show counts/2."""
+    solution = solve(rules)
+    assert solution.known == ["counts(300,100)"]
+    lower, whole = (row.rules for row in solution.rows(PlanRow) if row.layer == 0)
+    assert whole < 2 * lower
+    assert len(solution.rows(WorkspaceResetRow)) <= 2
+
+
+def test_counting_above_a_layer_with_several_world_views():
+    rules = CHOICES + "p(X) :- &k{a(X)}. c(N) :- N = #count{X : p(X)}. #show c/1."
+    counts = [known for known, _ in solve(rules, constants={"n": 2}).views]
+    assert counts == [["c(0)"], ["c(1)"], ["c(1)"], ["c(2)"]]
+
+
 def test_threads_are_observed():
     rules = "{x(1..22)}. all :- x(X) : X = 1..22."
     assert [solve(rules, threads=n).rows(ModelFilteringRow)[0].threads for n in (1, 2)] == [1, 2]

@@ -214,6 +214,13 @@ def test_asking_which_cells_are_unsure():
     assert people("ask(P) :- &m{work_class(P,W)}, not &k{work_class(P,W)}.").known == ["ask(2)"]
 
 
+def test_counting_the_rows_that_are_known():
+    table = load("id,w\n5000000001,x\n5000000002,\n3,y\n", key="id")
+    rules = """sure(P) :- t(P), &k{w(P,"x")}. rare(P) :- &m{w(P,"z")}.
+               n(N) :- N = #count{P : sure(P); P : rare(P)}."""
+    assert solve(rules, {"t": table}).known == ["n(2)", "rare(5000000002)", "sure(5000000001)"]
+
+
 def test_a_composite_key():
     table = load("a,b,v\n1,1,x\n1,2,\n", key=["a", "b"])
     solution = solve('hit(A,B) :- t(A,B), v(A,B,"x").', {"t": table})
