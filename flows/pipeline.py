@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..schemas.errors import InputError, Setting, suggest
 from ..schemas.pipeline import Scalar, StageSettings
@@ -16,8 +16,7 @@ if TYPE_CHECKING:
     from .document import Document
 
 
-@dataclass(frozen=True)
-class Reference:
+class Reference(NamedTuple):
     """A table, named as `stage` or `stage.output`."""
 
     text: str
@@ -39,8 +38,7 @@ class Reference:
         raise InputError(f"there is no table `{self.text}`. {hint}", self.setting)
 
 
-@dataclass(frozen=True)
-class Stage:
+class Stage(NamedTuple):
     name: str
     settings: StageSettings
     references: list[Reference]
@@ -50,8 +48,7 @@ class Stage:
         return KINDS[self.settings.uses]
 
 
-@dataclass(frozen=True)
-class Audit:
+class Audit(NamedTuple):
     name: str
     sql: str
     references: list[Reference]

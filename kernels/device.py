@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,8 +16,7 @@ class DeviceError(RuntimeError):
     """A device is missing, or failed."""
 
 
-@dataclass(frozen=True)
-class Kernel:
+class Kernel(NamedTuple):
     source: str
     """The stem of the `.cu` file that defines it."""
     name: str
@@ -25,16 +24,14 @@ class Kernel:
     """The 64-bit fields of the one struct that it takes, in order."""
 
 
-@dataclass(frozen=True)
-class Buffer:
+class Buffer(NamedTuple):
     name: str
     size: int
     address: int
     memory: Any
 
 
-@dataclass(frozen=True)
-class Launch:
+class Launch(NamedTuple):
     """What a launch reported of itself."""
 
     path: Literal["device", "cpu"]

@@ -1,6 +1,6 @@
 """The argument of every kernel in the chain; mirrors round.h."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,8 +29,7 @@ ROUND_FIELDS = (
 )
 
 
-@dataclass(frozen=True)
-class Round:
+class Round(NamedTuple):
     code: Buffer
     tasks: Buffer
     assumptions: Buffer
@@ -46,7 +45,7 @@ class Round:
         return self.task_count << self.candidate_bits
 
     def launch(self, device: Device, kernel: Kernel, workers: int, **more: Buffer | int) -> None:
-        device.launch(kernel, {**vars(self), **more}, workers)
+        device.launch(kernel, {**self._asdict(), **more}, workers)
 
 
 def task_words(candidate_bits: int) -> int:

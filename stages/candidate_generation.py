@@ -1,6 +1,6 @@
 """Step 2 of a round: every guess of the subjective atoms."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from ..kernels.candidate_generation import generate_candidates
 from ..schemas.traces import CandidateGenerationRow
@@ -8,8 +8,7 @@ from .observation import launch_fields
 from .workspace_reset import Workspace
 
 
-@dataclass(frozen=True)
-class Candidates:
+class Candidates(NamedTuple):
     workspace: Workspace
 
 

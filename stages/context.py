@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import pyarrow as pa
 
@@ -64,8 +64,7 @@ class StageContext:
         self.input_digest.update(digest.encode())
 
 
-@dataclass(frozen=True)
-class StageResult:
+class StageResult(NamedTuple):
     tables: Mapping[str, pa.Table]
     detail: Any = None
     """What a kind has to report beyond its tables."""

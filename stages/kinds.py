@@ -1,9 +1,8 @@
 """The kinds of stage. A kind is a settings model and a module with a `run` function."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
 from importlib import import_module
-from typing import Any, Protocol, cast
+from typing import Any, NamedTuple, Protocol, cast
 
 import pyarrow as pa
 
@@ -41,8 +40,7 @@ def _sql_references(settings: SqlSettings, params: Mapping[str, Scalar]) -> Refe
     return [(("query",), table) for table in Query.parse(settings.query, params, ("query",)).tables]
 
 
-@dataclass(frozen=True)
-class Kind:
+class Kind(NamedTuple):
     settings: type[StageSettings]
     module: str
     references: Callable[[Any, Mapping[str, Scalar]], References] = _named_references

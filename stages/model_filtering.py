@@ -1,6 +1,6 @@
 """Step 3 of a round: the stable models of each candidate's reduct."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from ..kernels.device import Ledger
 from ..kernels.model_filtering import filter_slice, read_tally
@@ -10,8 +10,7 @@ from .observation import launch_fields
 from .workspace_reset import Workspace
 
 
-@dataclass(frozen=True)
-class Models:
+class Models(NamedTuple):
     workspace: Workspace
     slices: int
     ledger: Ledger

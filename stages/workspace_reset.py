@@ -1,6 +1,6 @@
 """Step 1 of a round: zero the four buffers, where they lie."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from ..kernels.round import Round
 from ..schemas.traces import WorkspaceResetRow
@@ -8,8 +8,7 @@ from .observation import ASSUMPTIONS, MEMBERSHIP, VERDICTS, WORLDS, host_writes
 from .planner.rounds import Batch
 
 
-@dataclass(frozen=True)
-class Workspace:
+class Workspace(NamedTuple):
     batch: Batch
     round: Round
 

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -20,8 +21,7 @@ from .source import Source
 NAMELESS_TABLE = "term"
 
 
-@dataclass(frozen=True)
-class Relation:
+class Relation(NamedTuple):
     """The rows of one result table, by world view and then by their arguments."""
 
     arguments: list[pa.Array]

@@ -5,8 +5,8 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import clingo
 import numpy as np
@@ -23,8 +23,7 @@ from .source import Source
 from .staging import Staging
 
 
-@dataclass(frozen=True)
-class GroundProgram:
+class GroundProgram(NamedTuple):
     program: Program
     shown_text: NDArray[np.uint8]
     shown_offsets: NDArray[np.int64]

@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from ...schemas.errors import InputError, Setting
 from ..files import read_bytes, require_file, to_text
@@ -31,8 +30,7 @@ _REFUSED = {
 }
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(NamedTuple):
     """The three texts are equally long, so one offset serves for all."""
 
     path: Path

@@ -7,8 +7,8 @@ such atoms gets a rule for every count. Once the layer below is solved they are 
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from .predicates import predicates_in, reach, without_arguments
 from .source import Source
@@ -20,8 +20,7 @@ _DECLARATIONS = ("#const", "#defined", "#heuristic", "#include", "#program", "#p
 _ALL_EDGES = "#edge"
 
 
-@dataclass(frozen=True, eq=False)
-class _Statement:
+class _Statement(NamedTuple):
     """By predicate names alone, erring towards too many."""
 
     path: Path
@@ -38,8 +37,7 @@ class _Statement:
         return self.heads | self.body
 
 
-@dataclass(frozen=True)
-class Staging:
+class Staging(NamedTuple):
     lower: Mapping[Path, Source]
     """Each file, with all but the lower layer blanked out."""
     solved_names: set[str]
@@ -135,4 +133,4 @@ def _blanked(source: Source, spans: Iterable[Span]) -> Source:
     code, skeleton = list(source.code), list(source.skeleton)
     for start, end in (*spans, *shows):
         code[start:end] = skeleton[start:end] = " " * (end - start)
-    return replace(source, code="".join(code), skeleton="".join(skeleton))
+    return source._replace(code="".join(code), skeleton="".join(skeleton))

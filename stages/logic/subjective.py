@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from .names import IDENTIFIER
 from .source import Source
@@ -19,8 +19,7 @@ _INNER = re.compile(
 _BRACKET_OR_MARK = re.compile(r"[(){},;:]")
 
 
-@dataclass(frozen=True)
-class SubjectiveLiteral:
+class SubjectiveLiteral(NamedTuple):
     """Reduced to K or M of an atom: `&k{not a}` is `not &m{a}`, and `not not` is nothing."""
 
     span: Span
@@ -33,8 +32,7 @@ class SubjectiveLiteral:
     """Between the parentheses."""
 
 
-@dataclass(frozen=True)
-class Statement:
+class Statement(NamedTuple):
     span: Span
     literals: list[SubjectiveLiteral]
 

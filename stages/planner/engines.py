@@ -1,8 +1,7 @@
 """Gives each distinct shape of a cut to an engine, once."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,8 +18,7 @@ from .rounds import Plan
 from .views import Deadline, Views
 
 
-@dataclass(frozen=True)
-class KernelLimits:
+class KernelLimits(NamedTuple):
     """The most work that one shape may be on the kernels, in operations on a word of lanes.
 
     A core does a few thousand million of them a second.

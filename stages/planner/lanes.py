@@ -1,7 +1,6 @@
 """Components compiled for the kernels, and what each would cost there."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,8 +30,7 @@ LANE_SUMMARY = np.dtype(
 )
 
 
-@dataclass(frozen=True)
-class Compiled:
+class Compiled(NamedTuple):
     code: NDArray[np.uint32]
     summaries: NDArray[Any]
     most_candidate_bits: int

@@ -1,7 +1,7 @@
 """Solves a program a layer at a time, and backtracks where a lower layer leaves a choice."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,8 +23,7 @@ from .program import (
 from .views import Factors, Views, product
 
 
-@dataclass(frozen=True)
-class _Remainder:
+class _Remainder(NamedTuple):
     """What is left to solve, and what is settled so far."""
 
     program: Program
@@ -101,7 +100,7 @@ def _assume(
     """Replaces some rules by one of their world views."""
     solved, statuses = remainder.solved.copy(), remainder.statuses.copy()
     solved[atoms] = statuses[remainder.origins[atoms]] = view
-    return replace(remainder, keep=remainder.keep & ~rules, solved=solved, statuses=statuses)
+    return remainder._replace(keep=remainder.keep & ~rules, solved=solved, statuses=statuses)
 
 
 def _settle(
@@ -131,7 +130,7 @@ def _settle(
         remainder.origins[cut.watched],
         cut.watched_offsets,
     )
-    return replace(remainder, factors=(*remainder.factors, factors))
+    return remainder._replace(factors=(*remainder.factors, factors))
 
 
 def _choose(

@@ -1,7 +1,6 @@
 """The flat ground program of native/program.h, and the steps that simplify and cut it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -24,8 +23,7 @@ class Rule(NamedTuple):
     bound: int
 
 
-@dataclass(frozen=True)
-class Program:
+class Program(NamedTuple):
     words: NDArray[np.int32]
 
     @property
@@ -66,8 +64,7 @@ class Program:
             at = end
 
 
-@dataclass(frozen=True)
-class Simplified:
+class Simplified(NamedTuple):
     facts: Indices
     program: Program
     origins: Indices
@@ -85,8 +82,7 @@ def propagate(program: Program, keep: NDArray[np.bool_], solved: Statuses) -> Si
     return Simplified(facts.astype(np.int64) - 1, Program(words), origins.astype(np.int64) - 1)
 
 
-@dataclass(frozen=True)
-class Cut:
+class Cut(NamedTuple):
     """Components, and the distinct shapes among them."""
 
     shape_words: NDArray[np.int32]

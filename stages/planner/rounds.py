@@ -1,8 +1,7 @@
 """Packs components into the batches that the kernel chain takes, and collects its world views."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,8 +22,7 @@ from .program import FALSE, KNOWN, POSSIBLE, Indices, Statuses, spans
 _STATUS_OF_BITS = np.array([FALSE, FALSE, KNOWN, POSSIBLE], np.uint8)
 
 
-@dataclass(frozen=True, eq=False)
-class Batch:
+class Batch(NamedTuple):
     """One round's tasks. A task is a run of candidates of one component."""
 
     context: StageContext
@@ -56,8 +54,7 @@ class Batch:
         self.context.progress(f"filtering, round {self.number}, {before + fraction * own:.0%}")
 
 
-@dataclass(frozen=True, eq=False)
-class Verdicts:
+class Verdicts(NamedTuple):
     batch: Batch
     accepted: Indices
     world_rows: NDArray[np.uint64]

@@ -4,6 +4,7 @@ import itertools
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -71,8 +72,7 @@ class Views:
             yield view
 
 
-@dataclass(frozen=True)
-class Factors:
+class Factors(NamedTuple):
     """Components that nothing depends on, and that may have several world views each."""
 
     views: Sequence[Views]

@@ -3,9 +3,8 @@
 import contextlib
 import json
 import os
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from ...schemas.errors import InputError, KenflowError
 from ..files import is_utf8
@@ -14,8 +13,7 @@ FORMAT = 1
 FORMAT_FILE = "format.json"
 
 
-@dataclass(frozen=True)
-class Store:
+class Store(NamedTuple):
     root: Path
 
     @classmethod

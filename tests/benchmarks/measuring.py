@@ -1,5 +1,6 @@
-"""Times whole processes, side by side."""
+"""Times work side by side."""
 
+import contextlib
 import os
 import statistics
 import subprocess
@@ -8,12 +9,31 @@ import tempfile
 import time
 from dataclasses import dataclass
 
+CAN_PIN = hasattr(os, "sched_setaffinity")
+
 
 @dataclass(frozen=True)
 class Measurement:
     seconds: float
     mebibytes: float
     output: str
+
+
+def usable_cores():
+    return sorted(os.sched_getaffinity(0)) if CAN_PIN else list(range(os.cpu_count()))
+
+
+@contextlib.contextmanager
+def pinned(cores):
+    """Keeps this thread, and those that it starts, on some cores, where the system allows that."""
+    before = usable_cores()
+    if CAN_PIN:
+        os.sched_setaffinity(0, cores)
+    try:
+        yield
+    finally:
+        if CAN_PIN:
+            os.sched_setaffinity(0, before)
 
 
 def run_once(command, statuses=(0,)):

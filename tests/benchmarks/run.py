@@ -8,12 +8,13 @@ import shlex
 import sys
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from measuring import run_once, side_by_side
+from measuring import pinned, run_once, side_by_side, usable_cores
 from workloads import filtering_component, students
 
 from kenflow.kernels.host import available_instruction_sets, available_threads
@@ -52,26 +53,28 @@ def solve_command(*files):
     return [KENFLOW, "solve", *files, "--store", "store"]
 
 
+def filter_once(rules, instruction_set, cores):
+    """The trace row of one run, with a thread for each of these cores."""
+    with mock.patch.dict(os.environ, KENFLOW_SIMD=instruction_set), pinned(cores):
+        (row,) = solve(rules, engine="kernel", threads=len(cores)).rows(ModelFilteringRow)
+    return row
+
+
 def filtering(options):
     rules = filtering_component()
-    widest = available_instruction_sets()[-1]
-    forms = [("plain", 1), (widest, 1), (widest, 2)]
-    rows = {form: [] for form in forms}
-    for _ in range(10 * options.repeats):
-        for form in rows:
-            os.environ["KENFLOW_SIMD"] = form[0]
-            rows[form] += solve(rules, engine="kernel", threads=form[1]).rows(ModelFilteringRow)
-    del os.environ["KENFLOW_SIMD"]
-    plain, simd, threaded = (
-        np.array([row.stable_models / row.kernel_timing.nanoseconds * 1e9 for row in rows[form]])
-        for form in forms
-    )
+    widest, cores = available_instruction_sets()[-1], usable_cores()[:2]
+    # A shared machine's cores differ from moment to moment, so one thread runs on each in turn.
+    forms = [("plain", cores[:1]), (widest, cores[:1]), (widest, cores[-1:]), (widest, cores)]
+    rows = [[filter_once(rules, *form) for form in forms] for _ in range(10 * options.repeats)]
+    plain, simd, other_core, threaded = np.array(
+        [[row.stable_models / row.kernel_timing.nanoseconds * 1e9 for row in turn] for turn in rows]
+    ).T
 
     Path("component.lp").write_text(rules)
     command = [*options.clingo, "component.lp", "0", "--quiet", "--outf=2"]
     peer = json.loads(run_once(command, statuses=(0, 30)).output)
     models = peer["Models"]["Number"]
-    if {row.stable_models for found in rows.values() for row in found} != {models}:
+    if {row.stable_models for turn in rows for row in turn} != {models}:
         sys.exit(f"clingo counts {models} models, and the kernels do not.")
     rate = models / peer["Time"]["Solve"]
     detail = f"{models:,} models; {speed(simd)} beside {rate / 1e6:.2f} M/s"
@@ -82,7 +85,12 @@ def filtering(options):
     if available_threads() < 2:
         print("filtering, two threads: not measured, this machine has one core")
     else:
-        report("filtering, two threads / one", np.median(threaded / simd), ">=1.7", speed(threaded))
+        report(
+            "filtering, two threads / one",
+            np.median(2 * threaded / (simd + other_core)),
+            ">=1.7",
+            speed(threaded),
+        )
 
 
 def eligible(options):
@@ -91,7 +99,8 @@ def eligible(options):
         return
     files = [ELIGIBLE / "eligible.lp", ELIGIBLE / "eligible25.lp"]
     ours, peer = side_by_side(
-        [solve_command(*files, "-n", "0"), [*options.eclingo, "-n", "0", *files]], options.repeats
+        [solve_command(*files, "-n", "0"), [*options.eclingo, "-n", "0", *files]],
+        3 * options.repeats,
     )
     detail = f"{ours.seconds:.2f} s beside {peer.seconds:.2f} s"
     report(

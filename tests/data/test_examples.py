@@ -1,10 +1,11 @@
 import csv
 import itertools
+import re
 from pathlib import Path
 
 import pytest
 
-from support.outside import ADULT
+from support.outside import ADULT, ROOT
 
 
 def rows(path):
@@ -62,3 +63,13 @@ def test_init_overwrites_nothing(kenflow):
     assert "already exists" in kenflow("init", "job", status=2).stderr
     assert [path.read_text() for path in Path("job").iterdir()] == ["mine"]
     assert "Did you mean `census`?" in kenflow("init", "x", "--example", "cencus", status=2).stderr
+
+
+def test_the_example_in_the_readme(kenflow):
+    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL))
+    Path("people.csv").write_text(blocks["csv"])
+    Path("rules.lp").write_text(blocks["prolog"])
+    command, _, printed = blocks["console"].partition("\n")
+    done = kenflow(*command.split()[2:])
+    assert done.stdout.startswith(printed)
+    assert "warning" not in done.stderr
