@@ -187,6 +187,8 @@ def _status(failure: BaseException) -> Literal["failed", "cancelled"]:
 def _explained(failure: BaseException) -> BaseException:
     if isinstance(failure, DeviceError):
         return KenflowError(str(failure))
+    if isinstance(failure, OSError):
+        return KenflowError(f"The system refused: {failure}. Check disk space and permissions.")
     if isinstance(failure, MemoryError):
         return KenflowError("Out of memory. Solve fewer rows at once, or ground fewer rules.")
     if not isinstance(failure, Exception):

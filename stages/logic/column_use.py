@@ -9,15 +9,10 @@ from ..tables import cells
 from ..tables.description import snake_case
 from .clauses import MISSING, Clause, Compound, Constant, Variable, variables_in
 from .columns import Column, Feed
-from .names import OTHER, Signature, quoted
+from .names import Signature, quoted
+from .near_misses import near_misses
 from .ranges import Computed
-from .value_flow import Missing, Origin, Scope, aligned
-
-
-def _is_number(origin: Origin) -> bool:
-    if isinstance(origin, Constant):
-        return isinstance(origin.value, int)
-    return not origin.is_text if isinstance(origin, Column) else isinstance(origin, Computed)
+from .value_flow import Missing, Origin, Scope, aligned, is_number
 
 
 def _columns(origins: Iterable[Origin]) -> list[Column]:
@@ -59,7 +54,7 @@ class ColumnUse:
         for pair in clause.ordered:
             for left, right in (pair, pair[::-1]):
                 for origins, others in aligned(scope.values(left), scope.values(right)):
-                    self._ordered(clause, origins, any(map(_is_number, others)))
+                    self._ordered(clause, origins, any(map(is_number, others)))
                     self._require_numeric_bound(clause, origins, others)
         for result in map(scope.computed, clause.results):
             if result.overflows and result.column and result.ends:
@@ -99,7 +94,7 @@ class ColumnUse:
         self, clause: Clause, origins: set[Origin], others: set[Origin]
     ) -> None:
         numeric = [column for column in _columns(origins) if column.ends]
-        names = [other for other in others if isinstance(other, Constant) and not _is_number(other)]
+        names = [other for other in others if isinstance(other, Constant) and not is_number(other)]
         names = [name for name in names if name.value not in ("#inf", "#sup")]
         if numeric and names and len(names) == len(others):
             name = min(names, key=_order)
@@ -158,7 +153,8 @@ class ColumnUse:
         ):
             self._require_present(clause, origins, "joins on")
         for column in _columns(origins):
-            self._warn_of_no_match(clause, column, others)
+            for text in near_misses(column, others):
+                self._warnings[f"{clause.source.place(clause.offset)}: {text}"] = None
             for other in sorted(others - self._matched_with[column], key=_order):
                 self._require_same_type(clause, column, other)
                 if isinstance(other, Column):
@@ -192,50 +188,20 @@ class ColumnUse:
             )
 
     def _require_same_type(self, clause: Clause, column: Column, other: Origin) -> None:
-        if column.is_text and _is_number(other):
-            if column.has(cells.INTEGER) or column.holds_decimals:
-                raise _refusal(
-                    clause,
-                    f"`{column.name}` holds text ({column.first_text()}), and this rule matches it "
-                    "against numbers, which never equal text.\nQuote the numbers or give their "
-                    f"column `type: text`; or make `{column.name}` numbers with a `scale`.",
-                )
-        elif not column.is_text and isinstance(other, Constant) and not _is_number(other):  # noqa: SIM102
-            if re.match(cells.INTEGER, str(other.value)):
-                raise _refusal(
-                    clause,
-                    f"`{column.name}` in {column.description.source} holds integers, which never "
-                    f'equal the text "{other.value}".\n'
-                    "Remove the quotes, or give the column `type: text`.",
-                )
-
-    def _warn_of_no_match(self, clause: Clause, column: Column, others: set[Origin]) -> None:
-        if not others or not (len(column.texts) or column.is_open):
-            return
-        place = clause.source.place(clause.offset)
-        if column.is_text and all(map(_is_number, others)):
-            self._warnings[
-                f"{place}: `{column.name}` holds text ({column.first_text()}), and so never equals "
-                "the numbers that this rule matches it against."
-            ] = None
-        constants = [other for other in others if isinstance(other, Constant)]
-        strings = {c.value for c in constants if isinstance(c.value, str) and not c.bare}
-        for text in sorted(strings):
-            for cell in column.look_alikes(text) - strings:
-                self._warnings[
-                    f"{place}: `{column.name}` holds {quoted(cell)}, which does not equal this "
-                    f"rule's {quoted(text)}. If they mean the same, mend the cells."
-                ] = None
-        bare = [other for other in constants if other.bare]
-        for name in sorted({str(other.value) for other in bare} - {MISSING.value, OTHER}):
-            words = "[^a-z0-9]*".join(re.findall("[a-z0-9]+", name.lower()))
-            row = cells.first_index(cells.matches(column.texts, f"(?i)^{words}$"))
-            if row is not None or len(bare) == len(others):
-                meant = name if row is None else column.texts[row].as_py()
-                self._warnings[
-                    f"{place}: `{name}` never equals a cell of `{column.name}`, which holds text. "
-                    f"Did you mean {quoted(meant)}, in quotes?"
-                ] = None
+        if is_number(other) and (column.has(cells.INTEGER) or column.holds_decimals):
+            raise _refusal(
+                clause,
+                f"`{column.name}` holds text ({column.first_text()}), and this rule matches it "
+                "against numbers, which never equal text.\nQuote the numbers or give their "
+                f"column `type: text`; or make `{column.name}` numbers with a `scale`.",
+            )
+        text = other.value if isinstance(other, Constant) else None
+        if not column.is_text and isinstance(text, str) and re.match(cells.INTEGER, text):
+            raise _refusal(
+                clause,
+                f"`{column.name}` in {column.description.source} holds integers, which never "
+                f'equal the text "{text}".\nRemove the quotes, or give the column `type: text`.',
+            )
 
 
 def _order(origin: Origin) -> str:

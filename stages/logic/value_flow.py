@@ -27,6 +27,12 @@ _DEEPEST = 5
 _ANYWHERE: tuple[Step, ...] = ((Signature("", -1), -1),)
 
 
+def is_number(origin: Origin) -> bool:
+    if isinstance(origin, Constant):
+        return isinstance(origin.value, int)
+    return not origin.is_text if isinstance(origin, Column) else isinstance(origin, Computed)
+
+
 def _inside(values: Iterable[Value], step: Step) -> set[Value]:
     return {
         (path if path == _ANYWHERE else path[1:], origin)

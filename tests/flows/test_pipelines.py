@@ -216,6 +216,18 @@ def test_a_pipeline_as_windows_saves_it(kenflow):
     assert kenflow.json(*RUN)["status"] == "completed"
 
 
+def test_a_store_that_cannot_be_written(kenflow):
+    Path(".kenflow").mkdir()
+    Path(".kenflow/results").write_text("in the way")
+    assert "The store could not write" in kenflow(*RUN, status=1).stderr
+    assert [run["status"] for run in kenflow.json("runs")] == ["failed"]
+    assert_nothing_exported()
+
+
+def test_a_store_under_a_folder_whose_name_is_a_pattern(kenflow):
+    assert kenflow.json(*RUN, "--store", "r [2024]?/store")["status"] == "completed"
+
+
 def test_a_schedule_is_said_to_be_idle(kenflow):
     edit("pipeline.yaml", "stages:", 'schedule: {cron: "0 6 * * *"}\nstages:')
     assert "does not act on `schedule`" in kenflow(*RUN).stderr
