@@ -1,6 +1,7 @@
 import functools
 import json
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -62,6 +63,8 @@ class CommandLine:
     def interrupt(self, arguments, progress, stop):
         """Sends a signal once the command reports some progress, and expects it to stop."""
         command = [*self.command, *arguments]
+        # A shell starts a background job with SIGINT ignored, and children would inherit that.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
             watchdog = threading.Timer(180, process.kill)
             watchdog.start()
