@@ -114,7 +114,14 @@ class Query:
             values[placeholder] = str(params[name]) if match["quoted"] else _bound(params[name])
             return f"${placeholder}"
 
-        query = cls(_PARAMETER_OR_QUOTED.sub(bind, text), values, setting)
+        return cls.checked(_PARAMETER_OR_QUOTED.sub(bind, text), values, setting)
+
+    @classmethod
+    def checked(
+        cls, text: str, values: Mapping[str, Scalar | Decimal], setting: Setting | None
+    ) -> Self:
+        """Takes `text` as it stands, if it is one SELECT."""
+        query = cls(text, values, setting)
         try:
             statements = duckdb.extract_statements(query.text)
         except duckdb.Error as error:

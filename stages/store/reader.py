@@ -111,7 +111,7 @@ def find_run(store: Store, wanted: str | None) -> dict[str, Any]:
 
 
 def query_store(store: Store, sql: str, run: str | None) -> pa.Table:
-    query = Query.parse(sql, {}, None)
+    query = Query.checked(sql, {}, None)
     run_id = run and find_run(store, run)["run_id"]
     with open_traces(store, run_id) as connection:
         _add_outputs(connection, store, run_id, sql)

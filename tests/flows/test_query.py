@@ -60,6 +60,10 @@ def test_only_one_select_within_the_store(kenflow, first_run, sql):
     assert stored() == before
 
 
+def test_a_query_has_no_parameters(kenflow, first_run):
+    assert kenflow.query("select '${x}' as text") == [{"text": "${x}"}]
+
+
 def test_a_missing_or_newer_store_is_refused(kenflow, first_run):
     assert "no store at elsewhere" in kenflow("runs", "--store", "elsewhere", status=2).stderr
     assert "no run `nope`" in kenflow("audit", "nope", status=2).stderr
