@@ -128,12 +128,16 @@ def _require_stages(references: list[Reference], stages: Collection[str]) -> Non
 
 
 def _require_distinct_files(stages: Collection[Stage], document: Document) -> None:
-    users: dict[Path, Stage] = {}
-    for stage in sorted(stages, key=lambda stage: isinstance(stage.settings, ExportSettings)):
-        if not isinstance(stage.settings, LoadSettings | ExportSettings):
+    users = {
+        Path(os.path.realpath(stage.settings.path)): stage
+        for stage in stages
+        if isinstance(stage.settings, LoadSettings)
+    }
+    for stage in stages:
+        if not isinstance(stage.settings, ExportSettings):
             continue
         path = Path(os.path.realpath(stage.settings.path))
-        for used, other in users.items() if isinstance(stage.settings, ExportSettings) else ():
+        for used, other in users.items():
             if path.is_relative_to(used) or used.is_relative_to(path):
                 raise document.error(
                     ("stages", stage.name, "path"),

@@ -149,7 +149,7 @@ class Column:
 
     def first_text(self) -> str:
         """A cell that made this a text column, and its place."""
-        plausible = rf"{cells.INTEGER}|(?i)^(na|n/a|nan|null)$"
+        plausible = rf"{cells.INTEGER}|(?i)^({'|'.join(cells.NUMERIC_BLANKS)})$"
         odd = cells.first_index(pc.invert(cells.matches(self.values, plausible)))
         row = cells.first_index(self.values.is_valid()) if odd is None else odd
         if row is None:

@@ -14,7 +14,7 @@ pc: Any = pyarrow.compute
 INTEGER = r"^(0|-?[1-9][0-9]*)$"
 DECIMAL = r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$"
 _BLANKS = pa.array(["", "?"])
-_NUMERIC_BLANKS = pa.array(["na", "n/a", "nan", "null"])
+NUMERIC_BLANKS = ("na", "n/a", "nan", "null")
 _NO_TEXT = pa.scalar(None, pa.string())
 
 
@@ -53,7 +53,7 @@ def with_blanks(column: pa.Array) -> pa.Array:
 
 def _as_numerals(texts: pa.Array) -> pa.Array:
     trimmed = pc.utf8_trim_whitespace(texts)
-    return pc.if_else(pc.is_in(pc.utf8_lower(trimmed), _NUMERIC_BLANKS), _NO_TEXT, trimmed)
+    return pc.if_else(pc.is_in(pc.utf8_lower(trimmed), pa.array(NUMERIC_BLANKS)), _NO_TEXT, trimmed)
 
 
 def inferred(texts: pa.Array, numeric: bool = False) -> pa.Array:

@@ -141,6 +141,10 @@ def _read_csv(path: Path, content: bytes, warn: Callable[[str], None]) -> Readin
     return Reading(table, Description(str(path), first_row, inner), typed=False)
 
 
+def _remove_outside_quotes(pattern: bytes, content: bytes) -> bytes:
+    return re.sub(rb'("(?:[^"]|"")*")|' + pattern, lambda found: found[1] or b"", content)
+
+
 def _parse(path: Path, content: bytes, layout: _Layout) -> list[pa.Array]:
     names = [str(position) for position in range(len(layout.headers))]
     if layout.header_bytes == len(content):
@@ -149,8 +153,8 @@ def _parse(path: Path, content: bytes, layout: _Layout) -> list[pa.Array]:
         _require_closed_quotes(path, content, layout)
     if layout.padded:
         # Arrow sees a quote only right after the separator.
-        gap = rb'("(?:[^"]|"")*")|(?<=%s) +(?=")' % re.escape(layout.separator.encode())
-        body = re.sub(gap, lambda found: found[1] or b"", content[layout.header_bytes :])
+        gap = rb'(?<=%s) +(?=")' % re.escape(layout.separator.encode())
+        body = _remove_outside_quotes(gap, content[layout.header_bytes :])
     else:
         body = memoryview(content)[layout.header_bytes :]
     try:
@@ -163,9 +167,9 @@ def _parse(path: Path, content: bytes, layout: _Layout) -> list[pa.Array]:
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         )
     except pa.ArrowInvalid as error:
-        spaces_only = rb'("(?:[^"]|"")*")|(?<=[\r\n])[ \t]+(?=[\r\n]|\Z)'
+        spaces_only = rb"(?<=[\r\n])[ \t]+(?=[\r\n]|\Z)"
         head, rest = content[: layout.header_bytes - 1], content[layout.header_bytes - 1 :]
-        if (emptied := re.sub(spaces_only, lambda found: found[1] or b"", rest)) != rest:
+        if (emptied := _remove_outside_quotes(spaces_only, rest)) != rest:
             return _parse(path, head + emptied, layout)
         raise _ragged_row(path, content, layout) or InputError(
             f"{path} is not readable as CSV. Save it again.\n{error}"
