@@ -15,7 +15,9 @@ import typer
 from .. import __version__
 from ..schemas.errors import AuditError, InputError, KenflowError
 from ..stages.files import is_utf8
-from .terminal import Terminal, plain_rows, print_csv, print_json, print_table, printable
+from . import solve_command
+from .options import FormatOption, StoreOption, named_values, repeated, terminal
+from .terminal import plain_rows, print_csv, print_json, print_table, printable
 
 MOST_TEXT_ROWS = 1000
 
@@ -26,22 +28,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-terminal = Terminal()
 
-Format = Literal["text", "json"]
 QueryFormat = Literal["text", "json", "csv"]
-Device = Literal["auto", "cuda", "cpu"]
-Engine = Literal["auto", "kernel", "search"]
-
-StoreOption = Annotated[
-    Path | None,
-    typer.Option("--store", metavar="DIR", help="The store. [default: $KENFLOW_STORE or .kenflow]"),
-]
-FormatOption = Annotated[Format, typer.Option("--format")]
-
-
-def _repeated(flag: str, form: str, description: str) -> typer.models.OptionInfo:
-    return typer.Option(flag, metavar=form, help=description, show_default=False)
 
 
 def _print_version(wanted: bool) -> None:
@@ -62,79 +50,13 @@ def _options(
     pass
 
 
-@app.command()
-def solve(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Rules, in `.lp` files.")],
-    facts: Annotated[list[str], _repeated("--facts", "NAME=PATH", "A CSV or Parquet table.")] = [],
-    key: Annotated[
-        list[str], _repeated("--key", "NAME=COLUMN", "Load a table by key: blanks are unknowns.")
-    ] = [],
-    domain: Annotated[
-        list[str],
-        _repeated(
-            "--domain", "NAME.COLUMN=VALUES", "What a blank may hold: a,b,c or 1..9 or seen."
-        ),
-    ] = [],
-    semantics: Annotated[str, typer.Option(help="This version solves g94.")] = "g94",
-    limit: Annotated[int, typer.Option("-n", min=0, help="How many world views; 0 for all.")] = 1,
-    constants: Annotated[list[str], _repeated("-c", "NAME=VALUE", "Set a constant.")] = [],
-    device: Annotated[Device, typer.Option(help="Where the kernels run.")] = "auto",
-    engine: Annotated[Engine, typer.Option(help="Force kernels or search.")] = "auto",
-    threads: Annotated[
-        int | None, typer.Option(min=1, help="For host kernels. [default: all]")
-    ] = None,
-    output_format: FormatOption = "text",
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Write each result table here, as Parquet.")
-    ] = None,
-    store: StoreOption = None,
-) -> None:
-    """Find the world views of some rules over some tables."""
-    from ..stages.publication import check_destination
-    from ..stages.store.layout import Store
-    from .run import Run
-    from .solve_command import STAGE, named_values, solve_pipeline
-    from .summary import answer_lines, engine_lines, print_lines
-
-    options = {
-        "constants": named_values("-c", "NAME=VALUE", constants),
-        "semantics": semantics,
-        "world_views": limit or "all",
-        "engine": engine,
-        "threads": threads,
-    }
-    pipeline = solve_pipeline(files, facts, key, domain, device, options)
-    if out is not None:
-        check_destination(out / "result.parquet")
-    current = Run(pipeline, Store.open(store, create=True), terminal)
-    with current.recording():
-        for stage in pipeline.stages:
-            current.execute(stage)
-        result = current.results[STAGE]
-        for name, table in result.tables.items() if out else ():
-            current.publication.add(Path(out or "") / f"{name}.parquet", table)
-        current.publication.publish()
-    terminal.clear()
-    answer = result.detail
-    if output_format == "json":
-        print_json(
-            {
-                "run_id": current.recorder.run_id,
-                "status": "sat" if answer.world_views else "unsat",
-                "more": answer.more,
-                "world_views": answer.named_views(),
-            }
-        )
-    else:
-        print_lines(answer_lines(answer))
-        print_lines(engine_lines(current.traces[STAGE]))
-        print(f"Run {current.recorder.run_id} completed.")
+app.add_typer(solve_command.app)
 
 
 @app.command()
 def run(
     pipeline: Annotated[Path, typer.Argument(metavar="PIPELINE", help="A pipeline's YAML file.")],
-    param: Annotated[list[str], _repeated("--param", "NAME=VALUE", "Set a parameter.")] = [],
+    param: Annotated[list[str], repeated("--param", "NAME=VALUE", "Set a parameter.")] = [],
     local: Annotated[bool, typer.Option("--local", help="Run without Prefect.")] = False,
     output_format: FormatOption = "text",
     store: StoreOption = None,
@@ -144,7 +66,6 @@ def run(
     from .pipeline_file import read_pipeline
     from .prefect_environment import prepare_for_import
     from .run import Run, run_locally
-    from .solve_command import named_values
     from .summary import print_run, run_as_json
 
     checked = read_pipeline(pipeline, named_values("--param", "NAME=VALUE", param))

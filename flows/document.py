@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from ..schemas.errors import InputError, Setting
-from ..schemas.pipeline import Scalar
+from ..schemas.settings import Scalar
 from ..stages.files import to_text
 
 MOST_NODES = 200_000

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..schemas.errors import InputError, Setting, suggest
-from ..schemas.pipeline import Scalar, StageSettings
-from ..schemas.traces import DevicePolicy
+from ..schemas.run_traces import DevicePolicy
+from ..schemas.settings import Scalar, StageSettings
 from ..stages.context import MAIN_OUTPUT
-from ..stages.kinds import KINDS, Kind
+from ..stages.kind_lookup import find_kind
+from ..stages.kinds import StageKind
 
 if TYPE_CHECKING:
     from .document import Document
@@ -44,8 +45,8 @@ class Stage(NamedTuple):
     references: list[Reference]
 
     @property
-    def kind(self) -> Kind:
-        return KINDS[self.settings.uses]
+    def kind(self) -> StageKind:
+        return find_kind(self.settings.uses)
 
 
 class Audit(NamedTuple):
@@ -90,7 +91,7 @@ class Pipeline:
         for stage in self.stages:
             with self.locating("stages", stage.name):
                 check(stage.references)
-                outputs[stage.name] = stage.kind.implementation.check(stage.settings)
+                outputs[stage.name] = stage.kind.check(stage.settings)
         for audit in self.audits:
             with self.locating("audits", audit.name):
                 check(audit.references)

@@ -9,16 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from ..schemas.errors import InputError, Setting, suggest
-from ..schemas.pipeline import (
-    CommandLineText,
-    ExportSettings,
-    LoadSettings,
-    PipelineFile,
-    Scalar,
-)
+from ..schemas.pipeline import PipelineFile
+from ..schemas.settings import CommandLineText, Scalar
+from ..schemas.table_settings import ExportSettings, LoadSettings
+from ..stages.built_in import BUILT_IN_KINDS as KINDS
 from ..stages.database import Query
 from ..stages.files import read_bytes
-from ..stages.kinds import KINDS
+from ..stages.kind_lookup import find_kind
 from .document import Document, plain_scalar, read_document
 from .pipeline import Audit, Pipeline, Reference, Stage
 from .validation import validate
@@ -100,10 +97,10 @@ def _stage(name: str, file: PipelineFile, pipeline: Pipeline, document: Document
     if not isinstance(uses, str) or uses not in KINDS:
         hint = suggest(str(uses), KINDS, "kinds")
         raise document.error((*at, "uses"), f"there is no kind of stage `{uses}`. {hint}")
-    kind = KINDS[uses]
+    kind = find_kind(uses)
     data = {
         key: value
-        if key in kind.sql_settings
+        if (uses, key) == ("sql", "query")
         else _substitute(value, (*at, key), pipeline.params, document)
         for key, value in given.items()
     }

@@ -17,8 +17,9 @@ from ..kernels.device import DeviceError
 from ..kernels.selection import Devices
 from ..schemas.errors import AuditError, KenflowError, StoppedError
 from ..schemas.record import Record
-from ..schemas.traces import AuditRow, RowKey, RunRow, StageRow, WarningRow
+from ..schemas.run_traces import AuditRow, RowKey, RunRow, StageRow, WarningRow
 from ..stages.context import Reporter, StageContext, StageResult
+from ..stages.files import read_bytes
 from ..stages.planner.rounds import Plan
 from ..stages.publication import Publication
 from ..stages.store.layout import Store
@@ -88,15 +89,14 @@ class Run:
 
     def execute(self, stage: Stage, chain: Callable[[Plan], None] = run_chain) -> None:
         context = StageContext(
+            run_id=self.recorder.run_id,
             stage=stage.name,
             device=self.pipeline.device_of(stage),
             params=self.pipeline.params,
-            recorder=self.recorder,
             reporter=self.reporter,
-            publication=self.publication,
             run_chain=chain,
         )
-        context.input_digest.update(stage.settings.model_dump_json().encode())
+        input_digest = hashlib.sha256(stage.settings.model_dump_json().encode())
         started_at, inputs = datetime.now(UTC), {}
 
         def record(output_digest: str | None, failure: BaseException | None) -> None:
@@ -110,20 +110,28 @@ class Run:
                 rows_in=sum(table.num_rows for table in inputs.values()),
                 rows_out=sum(table.num_rows for table in tables),
                 peak_memory_bytes=_peak_memory_bytes(),
-                input_digest=context.input_digest.hexdigest(),
+                input_digest=input_digest.hexdigest(),
                 output_digest=output_digest,
                 error=failure and _describe(_explained(failure)),
             )
             context.trace(row)
+            for path, content in context.rules:
+                self.recorder.keep_source(context.key(), "rules", path, content)
+            for key, traced in context.rows:
+                self.recorder.add(key, traced)
 
         try:
             with self.pipeline.locating("stages", stage.name):
                 inputs = self._tables(stage.references)
                 for reference in stage.references:
-                    context.input_digest.update(
-                        self._digests[reference.stage, reference.output].encode()
-                    )
-                result = stage.kind.implementation.run(stage.settings, inputs, context)
+                    input_digest.update(self._digests[reference.stage, reference.output].encode())
+                for path in stage.kind.reads(stage.settings):
+                    input_digest.update(read_bytes(path, ("path",)))
+                if stage.settings.uses == "sql":
+                    input_digest.update(repr(self.pipeline.params).encode())
+                result = stage.kind.run(stage.settings, inputs, context)
+            assert isinstance(result, StageResult)
+            self.publication.extend(context.publication)
             digest = hashlib.sha256()
             for name, table in sorted(result.tables.items()):
                 self._digests[stage.name, name] = self.recorder.keep_table(

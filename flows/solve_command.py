@@ -1,82 +1,81 @@
-"""`kenflow solve`, as a pipeline of a `load` stage for each table and one `solve`."""
+"""The `solve` command. It imports late, so that no other command pays for the solver."""
 
-import csv
-import re
-from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Literal
 
-from ..schemas.errors import InputError, Setting, suggest
-from ..schemas.pipeline import LoadSettings, SolveSettings
-from ..schemas.traces import DevicePolicy
-from .pipeline import Pipeline, Reference, Stage
-from .validation import validate
+import typer
 
-STAGE = "solve"
+from .options import FormatOption, StoreOption, named_values, repeated, terminal
+from .terminal import print_json, print_lines
 
-_FLAGS = {"columns": "--domain", "constants": "-c", "path": "--facts", "world_views": "-n"}
+app = typer.Typer()
 
-
-def pairs(flag: str, form: str, arguments: Sequence[str]) -> list[tuple[str, str]]:
-    for argument in arguments:
-        if not argument.partition("=")[0] or "=" not in argument:
-            raise InputError(f"{flag} {argument}: write it as {flag} {form}.")
-    return [(name.strip(), value) for name, _, value in (a.partition("=") for a in arguments)]
+Device = Literal["auto", "cuda", "cpu"]
+Engine = Literal["auto", "kernel", "search"]
 
 
-def named_values(flag: str, form: str, arguments: Sequence[str]) -> dict[str, str]:
-    values: dict[str, str] = {}
-    for name, value in pairs(flag, form, arguments):
-        if values.setdefault(name, value) != value:
-            raise InputError(f"{flag} gives `{name}` twice. Keep one.")
-    return values
+@app.command()
+def solve(
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Rules, in `.lp` files.")],
+    facts: Annotated[list[str], repeated("--facts", "NAME=PATH", "A CSV or Parquet table.")] = [],
+    key: Annotated[
+        list[str], repeated("--key", "NAME=COLUMN", "Load a table by key: blanks are unknowns.")
+    ] = [],
+    domain: Annotated[
+        list[str],
+        repeated("--domain", "NAME.COLUMN=VALUES", "What a blank may hold: a,b,c or 1..9 or seen."),
+    ] = [],
+    semantics: Annotated[str, typer.Option(help="This version solves g94.")] = "g94",
+    limit: Annotated[int, typer.Option("-n", min=0, help="How many world views; 0 for all.")] = 1,
+    constants: Annotated[list[str], repeated("-c", "NAME=VALUE", "Set a constant.")] = [],
+    device: Annotated[Device, typer.Option(help="Where the kernels run.")] = "auto",
+    engine: Annotated[Engine, typer.Option(help="Force kernels or search.")] = "auto",
+    threads: Annotated[
+        int | None, typer.Option(min=1, help="For host kernels. [default: all]")
+    ] = None,
+    output_format: FormatOption = "text",
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write each result table here, as Parquet.")
+    ] = None,
+    store: StoreOption = None,
+) -> None:
+    """Find the world views of some rules over some tables."""
+    from ..stages.publication import check_destination
+    from ..stages.store.layout import Store
+    from .answer_text import answer_lines, engine_lines
+    from .run import Run
+    from .solve_pipeline import STAGE, solve_pipeline
 
-
-def _refusal(setting: Setting, text: str) -> InputError:
-    flag = _FLAGS.get(str(setting[0]), f"--{setting[0]}")
-    return InputError(f"{flag}: {text.removeprefix(f'`{setting[0]}`: ')}")
-
-
-def _listed(text: str) -> list[str]:
-    return next(csv.reader([text.replace("\n", " ")], skipinitialspace=True))
-
-
-def solve_pipeline(
-    files: Sequence[Path],
-    facts: Sequence[str],
-    keys: Sequence[str],
-    domains: Sequence[str],
-    device: DevicePolicy,
-    options: Mapping[str, Any],
-) -> Pipeline:
-    loads: dict[str, dict[str, Any]] = {
-        name: {"uses": "load", "path": path, "key": [], "columns": {}}
-        for name, path in named_values("--facts", "NAME=PATH", facts).items()
+    options = {
+        "constants": named_values("-c", "NAME=VALUE", constants),
+        "semantics": semantics,
+        "world_views": limit or "all",
+        "engine": engine,
+        "threads": threads,
     }
-
-    def load_of(flag: str, name: str) -> dict[str, Any]:
-        if name not in loads:
-            hint = suggest(name, loads, "tables")
-            raise InputError(f"{flag}: no --facts gives a table `{name}`. {hint}")
-        return loads[name]
-
-    for name, columns in pairs("--key", "NAME=COLUMN", keys):
-        load_of("--key", name)["key"] += _listed(columns) or [""]
-    for target, values in named_values("--domain", "NAME.COLUMN=VALUES", domains).items():
-        name, _, column = target.partition(".")
-        if not column:
-            raise InputError(f"--domain {target}: write it as --domain NAME.COLUMN=VALUES.")
-        is_word = re.fullmatch(r"seen|-?\d+\.\.-?\d+", values)
-        load_of("--domain", name)["columns"][column] = {
-            "domain": values if is_word else _listed(values)
-        }
-
-    stage_of = {name: f"_{name}" if name == STAGE else name for name in loads}
-    data = {"uses": "solve", "program": list(files), "facts": stage_of, **options}
-    solve = validate(SolveSettings, data, _refusal)
-    stages = [
-        Stage(stage_of[name], validate(LoadSettings, load, _refusal), [])
-        for name, load in loads.items()
-    ]
-    references = [Reference(table, setting) for setting, table in solve.references()]
-    return Pipeline(STAGE, device, [*stages, Stage(STAGE, solve, references)])
+    pipeline = solve_pipeline(files, facts, key, domain, device, options)
+    if out is not None:
+        check_destination(out / "result.parquet")
+    current = Run(pipeline, Store.open(store, create=True), terminal)
+    with current.recording():
+        for stage in pipeline.stages:
+            current.execute(stage)
+        result = current.results[STAGE]
+        for name, table in result.tables.items() if out else ():
+            current.publication.add(Path(out or "") / f"{name}.parquet", table)
+        current.publication.publish()
+    terminal.clear()
+    answer = result.detail
+    if output_format == "json":
+        print_json(
+            {
+                "run_id": current.recorder.run_id,
+                "status": "sat" if answer.world_views else "unsat",
+                "more": answer.more,
+                "world_views": answer.named_views(),
+            }
+        )
+    else:
+        print_lines(answer_lines(answer))
+        print_lines(engine_lines(current.traces[STAGE]))
+        print(f"Run {current.recorder.run_id} completed.")

@@ -1,108 +1,17 @@
-"""What a run found and what did the work, as text that fits a screen."""
+"""What a run did, and what its audits found, as text or JSON."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from ..schemas.record import Record
-from ..schemas.traces import ModelFilteringRow, PlanRow, SearchRow, WorkspaceResetRow
 from ..stages.logic.answer import Answer
+from .answer_text import answer_lines, engine_lines
 from .run import Run
-from .terminal import plain_rows, print_table, printable
+from .terminal import count, plain_rows, print_lines, print_table, printable
 
 if TYPE_CHECKING:
     from ..stages.auditing import Finding
 
-WIDTH = 100
-MOST_LINES = 30
-MOST_VIEWS = 4
 SAMPLE_ROWS = 5
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def answer_lines(answer: Answer) -> Iterator[str]:
-    found = len(answer.world_views)
-    if not found:
-        yield "No world view: the rules and facts contradict each other."
-        return
-    others = {True: ", and there are more", False: "", None: "; there may be more"}[answer.more]
-    yield f"{count(found, 'world view')}{others}."
-    shown = min(found, MOST_VIEWS)
-    for number in range(1, shown + 1):
-        if found > 1:
-            yield f"World view {number}"
-        lines = list(_view_lines(answer, number)) or ["  no shown atom holds"]
-        room = MOST_LINES // shown
-        yield from lines[:room]
-        if len(lines) > room:
-            yield f"  ... and {count(len(lines) - room, 'more line')}"
-    if found > shown:
-        yield f"... and {count(found - shown, 'more world view')}"
-
-
-def _view_lines(answer: Answer, number: int) -> Iterator[str]:
-    for status, known in (("known", True), ("possible", False)):
-        groups = {
-            name: relation.atoms[(relation.world_view == number) & (relation.known == known)]
-            for name, relation in answer.relations.items()
-        }
-        total = sum(map(len, groups.values()))
-        if not total:
-            continue
-        if total <= WIDTH // 2:
-            line = f"  {status}: {' '.join(answer.names(np.concatenate(list(groups.values()))))}"
-            if len(line) <= WIDTH:
-                yield line
-                continue
-        yield f"  {status}:"
-        for name, atoms in groups.items():
-            if len(atoms):
-                yield _fitted(f"    {name} ({len(atoms):,}):", answer.names(atoms[:WIDTH]))
-
-
-def _fitted(line: str, names: Sequence[str]) -> str:
-    for name in names:
-        if len(line) + len(name) + 5 > WIDTH:
-            return f"{line} ..."
-        line += f" {name}"
-    return line
-
-
-def engine_lines(rows: Sequence[Record]) -> Iterator[str]:
-    """From the trace rows, so that it claims only what was observed."""
-    plans = [row for row in rows if isinstance(row, PlanRow)]
-    launches = [row for row in rows if isinstance(row, ModelFilteringRow)]
-    searches = [row for row in rows if isinstance(row, SearchRow)]
-    if launches:
-        where = dict.fromkeys(f"{row.path} ({row.instruction_set})" for row in launches)
-        why = dict.fromkeys(row.path_reason for row in rows if isinstance(row, WorkspaceResetRow))
-        yield (
-            f"Kernels: {count(sum(plan.kernel_components for plan in plans), 'component')} of "
-            f"{count(sum(plan.kernel_shapes for plan in plans), 'shape')}, "
-            f"{count(sum(row.candidates for row in launches), 'candidate')}, "
-            f"{count(sum(row.lanes_evaluated for row in launches), 'lane')}, "
-            f"{count(len(launches), 'round')}."
-        )
-        yield f"  on {' and '.join(where)}: {'; '.join(why)}."
-    if searches:
-        reasons = Counter(row.reason.replace("_", " ") for row in searches)
-        yield (
-            f"Search, on the host: {count(sum(p.search_components for p in plans), 'component')} "
-            f"({', '.join(reasons)}), "
-            f"{count(sum(row.candidates_tested for row in searches), 'candidate')} tested."
-        )
-    if not launches and not searches:
-        yield "Propagation settled it; no kernel ran."
-
-
-def print_lines(lines: Iterator[str], indent: str = "") -> None:
-    for line in lines:
-        print(indent + printable(line))
 
 
 def print_findings(findings: "Sequence[Finding]") -> None:

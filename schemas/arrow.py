@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 import pyarrow as pa
 
 from .record import Record, Width
-from .traces import RowKey
+from .run_traces import RowKey
 
 # Parquet readers turn a 128-bit integer into a double without a word. Its digits are exact.
 _INTEGERS = {32: pa.uint32(), 64: pa.uint64(), 128: pa.string()}

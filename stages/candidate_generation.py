@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ..kernels.candidate_generation import generate_candidates
-from ..schemas.traces import CandidateGenerationRow
+from ..schemas.solver_traces import CandidateGenerationRow
 from .observation import launch_fields
 from .workspace_reset import Workspace
 

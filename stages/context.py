@@ -1,19 +1,17 @@
 """What a stage is given, and what it gives back."""
 
-import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
 import pyarrow as pa
 
 from ..schemas.counters import PlannedJoin, RuntimeCounters
-from ..schemas.pipeline import Scalar
 from ..schemas.record import Record
-from ..schemas.traces import DevicePolicy, RowKey, WarningRow
+from ..schemas.run_traces import DevicePolicy, RowKey, WarningRow
+from ..schemas.settings import Scalar
 from .publication import Publication
-from .store.recorder import Recorder
 
 if TYPE_CHECKING:
     from .planner.rounds import Plan
@@ -21,47 +19,69 @@ if TYPE_CHECKING:
 MAIN_OUTPUT = ""
 """The name of the output of a stage that has only one."""
 
+Part = TypeVar("Part")
+Result = TypeVar("Result")
+
 
 class Reporter(Protocol):
     def warn(self, message: str) -> None: ...
     def progress(self, message: str) -> None: ...
 
 
+class Cluster(Protocol):
+    @property
+    def capacity(self) -> int:
+        """How many parts it can work on at once."""
+        ...
+
+    def map(
+        self,
+        work: "Callable[[Part, StageContext], Result]",
+        parts: Sequence[Part],
+        context: "StageContext",
+    ) -> list[Result]:
+        """Gives each part a context of its own, and adds its trace rows to `context`."""
+        ...
+
+
 @dataclass
 class StageContext:
+    """Gathers what one attempt at a stage leaves behind. It writes nothing itself."""
+
+    run_id: str
     stage: str
     device: DevicePolicy
-    params: Mapping[str, Scalar]
-    recorder: Recorder
     reporter: Reporter
-    publication: Publication
     run_chain: "Callable[[Plan], None]"
     """Takes a plan's batches through the five kernel stages."""
     attempt: int = 1
+    params: Mapping[str, Scalar] = field(default_factory=dict)
+    """Those that the stage's SQL names."""
+    cluster: Cluster | None = None
     rounds: int = 0
     counters: RuntimeCounters = field(default_factory=RuntimeCounters)
     """Since the stage began."""
     planned_joins: list[PlannedJoin] = field(default_factory=list)
-    input_digest: "hashlib._Hash" = field(default_factory=hashlib.sha256)
+    rows: list[tuple[RowKey, Record]] = field(default_factory=list)
+    rules: list[tuple[Path, bytes]] = field(default_factory=list)
+    publication: Publication = field(default_factory=Publication)
 
     def key(self, round_: int | None = None) -> RowKey:
-        return RowKey(
-            run_id=self.recorder.run_id, stage=self.stage, attempt=self.attempt, round=round_
-        )
+        return RowKey(run_id=self.run_id, stage=self.stage, attempt=self.attempt, round=round_)
 
     def trace(self, row: Record, round_: int | None = None) -> None:
-        self.recorder.add(self.key(round_), row)
+        self.rows.append((self.key(round_), row))
 
     def warn(self, message: str) -> None:
         self.trace(WarningRow(message=message))
         self.reporter.warn(message)
 
     def progress(self, message: str) -> None:
+        """Also where a stage that is no longer wanted gets stopped."""
         self.reporter.progress(f"{self.stage}: {message}")
 
     def keep_rules(self, path: Path, content: bytes) -> None:
-        digest = self.recorder.keep_source(self.key(), "rules", path, content)
-        self.input_digest.update(digest.encode())
+        self.rules.append((path, content))
 
 
 class StageResult(NamedTuple):

@@ -1,7 +1,7 @@
 """Step 5 of a round: record the stage's counters, and whether they bear out its join plan."""
 
 from ..schemas.counters import certify
-from ..schemas.traces import RuntimeCountersRow
+from ..schemas.solver_traces import RuntimeCountersRow
 from .planner.rounds import Verdicts
 
 

@@ -12,7 +12,7 @@ import duckdb
 import pyarrow as pa
 
 from ..schemas.errors import InputError, KenflowError, Setting, suggest
-from ..schemas.pipeline import Scalar
+from ..schemas.settings import Scalar
 from .tables.description import Description
 from .waiting import interruptibly
 

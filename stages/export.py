@@ -5,8 +5,9 @@ from collections.abc import Collection, Mapping
 import pyarrow as pa
 
 from ..schemas.errors import InputError
-from ..schemas.pipeline import ExportSettings
+from ..schemas.table_settings import ExportSettings
 from .context import StageContext, StageResult
+from .kinds import StageKind
 from .publication import check_destination
 from .tables.cells import is_text, pc, plain
 
@@ -39,3 +40,6 @@ def run(
             )
     context.publication.add(settings.path, table)
     return StageResult({})
+
+
+KIND = StageKind(ExportSettings, run, check=check, reads=lambda _settings: (), reusable=False)

@@ -1,9 +1,29 @@
 """Reading users' files, in the encodings that they really save them in."""
 
 import codecs
+import os
+from collections.abc import Mapping
+from contextvars import ContextVar
 from pathlib import Path
 
 from ..schemas.errors import InputError, Setting, suggest
+
+shipped_files: ContextVar[Mapping[str, bytes] | None] = ContextVar("shipped_files", default=None)
+"""On another machine, these stand in for the disk. The keys are normalised paths."""
+
+
+def exists(path: Path) -> bool:
+    shipped = shipped_files.get()
+    return path.exists() if shipped is None else os.path.normpath(path) in shipped
+
+
+def flush_to_disk(path: Path) -> None:
+    """For a file or a folder, so that a power cut keeps it."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def is_utf8(name: str) -> bool:
@@ -12,9 +32,9 @@ def is_utf8(name: str) -> bool:
 
 
 def require_file(path: Path, setting: Setting | None = None) -> None:
-    if path.is_dir():
+    if shipped_files.get() is None and path.is_dir():
         raise InputError(f"{path} is a folder. Give the path of a file.", setting)
-    if path.exists():
+    if exists(path):
         return
     if path.parent.is_dir():
         neighbours = sorted(file.name for file in path.parent.glob(f"*{path.suffix}"))
@@ -28,6 +48,8 @@ def require_file(path: Path, setting: Setting | None = None) -> None:
 
 def read_bytes(path: Path, setting: Setting | None = None) -> bytes:
     require_file(path, setting)
+    if (shipped := shipped_files.get()) is not None:
+        return shipped[os.path.normpath(path)]
     try:
         return path.read_bytes()
     except OSError as error:

@@ -1,61 +1,44 @@
-"""The kinds of stage. A kind is a settings model and a module with a `run` function."""
+"""A kind of stage: a settings model and one function. Ours and a user's are made alike."""
 
-from collections.abc import Callable, Collection, Mapping
-from importlib import import_module
-from typing import Any, NamedTuple, Protocol, cast
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass
+from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
 from ..schemas.errors import Setting
-from ..schemas.pipeline import (
-    ExportSettings,
-    LoadSettings,
-    Scalar,
-    SolveSettings,
-    SqlSettings,
-    StageSettings,
-)
+from ..schemas.settings import Scalar, StageSettings, values_of_type
 from .context import StageContext, StageResult
 
-
-class Implementation(Protocol):
-    def run(
-        self, settings: Any, inputs: Mapping[str, pa.Table], context: StageContext, /
-    ) -> StageResult: ...
-
-    def check(self, settings: Any, /) -> Collection[str] | None:
-        """Finds what it can before anything runs. Returns the output names, where it can tell."""
+Returned = StageResult | pa.Table | Mapping[str, pa.Table] | None
 
 
-References = list[tuple[Setting, str]]
+def _named_paths(settings: StageSettings) -> list[Path]:
+    return [path for _, path in values_of_type(settings, Path)]
 
 
-def _named_references(settings: StageSettings, _params: Mapping[str, Scalar]) -> References:
-    return list(settings.references())
+def _outputs_unknown(_settings: StageSettings) -> None:
+    return None
 
 
-def _sql_references(settings: SqlSettings, params: Mapping[str, Scalar]) -> References:
-    from .database import Query
-
-    return [(("query",), table) for table in Query.parse(settings.query, params, ("query",)).tables]
-
-
-class Kind(NamedTuple):
+@dataclass(frozen=True, repr=False, eq=False)
+class StageKind:
     settings: type[StageSettings]
-    module: str
-    references: Callable[[Any, Mapping[str, Scalar]], References] = _named_references
-    sql_settings: tuple[str, ...] = ()
-    """Parameters reach these as bound values, and are not written into them."""
+    run: Callable[[Any, Mapping[str, pa.Table], StageContext], Returned]
+    _: KW_ONLY
+    check: Callable[[Any], Collection[str] | None] = _outputs_unknown
+    """Finds what it can before anything runs. Returns the output names, where it can tell."""
+    reads: Callable[[Any], Iterable[Path]] = _named_paths
+    """Every file whose content can change the result."""
+    reusable: bool | Callable[[Any], bool] = True
+    """False where a stage reads or writes something besides its inputs, `reads` and its tables.
 
-    @property
-    def implementation(self) -> Implementation:
-        # Imported on use: each kind brings a library that takes a while to load.
-        return cast(Implementation, import_module(self.module, __package__))
+    Such a stage always runs, and never on another machine.
+    """
 
+    def references(self, settings: Any, _params: Mapping[str, Scalar]) -> list[tuple[Setting, str]]:
+        return list(settings.references())
 
-KINDS = {
-    "load": Kind(LoadSettings, ".load"),
-    "sql": Kind(SqlSettings, ".sql", _sql_references, ("query",)),
-    "solve": Kind(SolveSettings, ".solve"),
-    "export": Kind(ExportSettings, ".export"),
-}
+    def can_reuse(self, settings: StageSettings) -> bool:
+        return self.reusable(settings) if callable(self.reusable) else self.reusable

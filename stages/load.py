@@ -4,9 +4,10 @@ from collections.abc import Collection, Mapping
 
 import pyarrow as pa
 
-from ..schemas.pipeline import LoadSettings
+from ..schemas.table_settings import LoadSettings
 from .context import MAIN_OUTPUT, StageContext, StageResult
 from .files import read_bytes
+from .kinds import StageKind
 from .tables.preparation import prepare, resolve_columns
 from .tables.reading import read_headers, read_table
 
@@ -22,6 +23,8 @@ def run(
 ) -> StageResult:
     context.progress(f"reading {settings.path.name}")
     stored = read_bytes(settings.path, ("path",))
-    context.input_digest.update(stored)
     reading = read_table(settings.path, stored, context.warn)
     return StageResult({MAIN_OUTPUT: prepare(reading, settings, context.warn)})
+
+
+KIND = StageKind(LoadSettings, run, check=check)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from ..kernels.device import Ledger
 from ..kernels.model_filtering import filter_slice, read_tally
-from ..schemas.traces import ModelFilteringRow
+from ..schemas.solver_traces import ModelFilteringRow
 from .candidate_generation import Candidates
 from .observation import launch_fields
 from .workspace_reset import Workspace

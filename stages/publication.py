@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ..schemas.errors import InputError, KenflowError, Setting
+from .files import flush_to_disk
 
 
 def check_destination(path: Path, setting: Setting | None = None) -> None:
@@ -39,6 +40,9 @@ class Publication:
     def add(self, path: Path, table: pa.Table) -> None:
         self._tables[path] = table
 
+    def extend(self, other: "Publication") -> None:
+        self._tables |= other._tables
+
     def publish(self) -> None:
         """Writes every file beside its place first, so that a failure changes none of them."""
         drafts: dict[Path, Path] = {}
@@ -51,6 +55,7 @@ class Publication:
                 try:
                     target.parent.mkdir(parents=True, exist_ok=True)
                     _write(table, draft, path.name.lower())
+                    flush_to_disk(draft)
                     if target.exists():
                         draft.chmod(target.stat().st_mode)
                 except (OSError, pa.ArrowException) as error:

@@ -1,15 +1,18 @@
 """The `solve` stage: ground, plan, enumerate or search, assemble."""
 
+import functools
 import itertools
 import time
 from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
 
 import pyarrow as pa
 
 from ..kernels.selection import Devices
 from ..schemas.errors import KenflowError
-from ..schemas.pipeline import SolveSettings
+from ..schemas.solve_settings import SolveSettings
 from .context import StageContext, StageResult
+from .kinds import StageKind
 from .logic.answer import Answer, possible_outputs
 from .logic.grounder import Grounder, GroundProgram
 from .logic.lower_layer import settled_bridges
@@ -17,8 +20,9 @@ from .logic.source import read_sources
 from .logic.staging import find_staging
 from .planner.engines import Engines, KernelLimits
 from .planner.layers import world_views
-from .planner.program import Statuses
+from .planner.program import Program, Statuses
 from .planner.views import OutOfTimeError
+from .spreading import spread_world_views
 
 # How long to look for one world view more than was asked for, only to say that there is one.
 GLANCE_SECONDS = 0.2
@@ -27,6 +31,10 @@ GLANCE_SECONDS = 0.2
 def check(settings: SolveSettings) -> Collection[str] | None:
     grounder = Grounder(read_sources(settings.program), settings.constants)
     return possible_outputs(grounder.sources)
+
+
+def reads(settings: SolveSettings) -> list[Path]:
+    return [source.path for source in read_sources(settings.program)]
 
 
 def run(
@@ -46,6 +54,9 @@ def run(
     return StageResult(answer.tables, answer)
 
 
+KIND = StageKind(SolveSettings, run, check=check, reads=reads)
+
+
 def find_answer(
     settings: SolveSettings,
     inputs: Mapping[str, pa.Table],
@@ -53,18 +64,42 @@ def find_answer(
     limits: KernelLimits,
 ) -> Answer:
     engines = Engines(settings, Devices(context.device, settings.threads), context, limits)
-    wanted = {"unique": 2, "all": None}.get(str(settings.world_views), settings.world_views)
-    found = []
+    wanted, found = _wanted(settings), []
     try:
         ground = _ground(settings, inputs, engines, context)
         views = _world_views(ground, engines, context)
-        for view in itertools.islice(views, int(wanted) if wanted else None):
+        if context.cluster:
+            solve_share = functools.partial(_solve_share, settings, limits)
+            views = spread_world_views(ground.program, solve_share, context.cluster, context)
+        for view in itertools.islice(views, wanted):
             found.append(view)
             context.progress(f"{len(found):,} world views found")
         more = len(found) == wanted and _glance(views, engines)
     finally:
         engines.trace_searches()
     return Answer(ground, found, more)
+
+
+def _wanted(settings: SolveSettings) -> int | None:
+    limit = settings.world_views
+    return limit if isinstance(limit, int) else {"unique": 2, "all": None}[limit]
+
+
+def _solve_share(
+    settings: SolveSettings, limits: KernelLimits, program: Program, context: StageContext
+) -> tuple[list[Statuses], bool]:
+    """On a worker: the wanted world views and perhaps one more, and whether those are all."""
+    engines = Engines(settings, Devices(context.device, settings.threads), context, limits)
+    views, found = world_views(program, engines), []
+    try:
+        found.extend(itertools.islice(views, _wanted(settings)))
+        engines.deadline.at = time.monotonic() + GLANCE_SECONDS
+        another = list(itertools.islice(views, 1))
+    except OutOfTimeError:
+        return found, False
+    finally:
+        engines.trace_searches()
+    return found + another, not another
 
 
 def _world_views(

@@ -5,10 +5,12 @@ from collections.abc import Collection, Mapping
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..schemas.errors import InputError
-from ..schemas.pipeline import SqlSettings
+from ..schemas.errors import InputError, Setting
+from ..schemas.settings import Scalar
+from ..schemas.table_settings import SqlSettings
 from .context import MAIN_OUTPUT, StageContext, StageResult
 from .database import Query, connect_to_tables
+from .kinds import StageKind
 from .tables.description import Description
 from .tables.preparation import prepare
 from .tables.reading import Reading
@@ -22,7 +24,6 @@ def run(
     settings: SqlSettings, inputs: Mapping[str, pa.Table], context: StageContext
 ) -> StageResult:
     query = Query.parse(settings.query, context.params, ("query",))
-    context.input_digest.update(repr(query.values).encode())
     with connect_to_tables(inputs) as connection:
         table = query.run(connection, lambda took: context.progress(f"running SQL, {took:.0f} s"))
     for column in table.schema:
@@ -36,3 +37,14 @@ def run(
             ) from None
     reading = Reading(table, Description(f"stage `{context.stage}`"), typed=True)
     return StageResult({MAIN_OUTPUT: prepare(reading, settings, context.warn)})
+
+
+class SqlKind(StageKind):
+    def references(
+        self, settings: SqlSettings, _params: Mapping[str, Scalar]
+    ) -> list[tuple[Setting, str]]:
+        query = Query.parse(settings.query, _params, ("query",))
+        return [(("query",), table) for table in query.tables]
+
+
+KIND = SqlKind(SqlSettings, run, check=check)

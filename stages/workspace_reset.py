@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ..kernels.round import Round
-from ..schemas.traces import WorkspaceResetRow
+from ..schemas.solver_traces import WorkspaceResetRow
 from .observation import ASSUMPTIONS, MEMBERSHIP, VERDICTS, WORLDS, host_writes
 from .planner.rounds import Batch
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..kernels.world_view_validation import Verdict, read_world_rows, validate_world_views
-from ..schemas.traces import WorldViewValidationRow
+from ..schemas.solver_traces import WorldViewValidationRow
 from .model_filtering import Models, trace_filtering
 from .observation import launch_fields
 from .planner.rounds import Verdicts

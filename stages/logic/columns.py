@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from ...schemas.errors import InputError
-from ...schemas.pipeline import MOST_DOMAIN_VALUES
+from ...schemas.table_settings import MOST_DOMAIN_VALUES
 from ..tables import cells
 from ..tables.cells import pc
 from ..tables.description import Description, snake_case

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 import pyarrow as pa
 
 from ...schemas.errors import InputError
-from ...schemas.pipeline import MOST_DOMAIN_VALUES
-from ...schemas.traces import DomainRow
+from ...schemas.solver_traces import DomainRow
+from ...schemas.table_settings import MOST_DOMAIN_VALUES
 from ..context import StageContext
 from ..tables import cells
 from ..tables.cells import pc

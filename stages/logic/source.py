@@ -1,12 +1,13 @@
 """A file of rules: its text, what it includes, and what in it has no meaning here."""
 
+import functools
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, Self
 
 from ...schemas.errors import InputError, Setting
-from ..files import read_bytes, require_file, to_text
+from ..files import exists, read_bytes, require_file, to_text
 from .names import HIDDEN, IDENTIFIER, Signature
 
 _STRING_OR_COMMENT = re.compile(r'"(?:[^"\\\n]|\\["\\n])*"|%\*|%.*|#!.*|"|#script\b')
@@ -42,6 +43,7 @@ class Source(NamedTuple):
     """With spaces for what is inside strings, too: safe to search."""
 
     @classmethod
+    @functools.lru_cache(maxsize=16)  # a file is read to check it, to digest it and to solve it
     def parse(cls, path: Path, content: bytes) -> Self:
         text = to_text(content, path)
         unmasked = cls(path, content, text, text, text)
@@ -161,7 +163,7 @@ def read_sources(paths: Sequence[Path]) -> list[Source]:
             named = Path(source.text[include.start(1) : include.end(1)])
             # Beside the including file first, so that a pipeline runs alike from any folder.
             included = path.parent / named
-            if not included.exists() and named.exists():
+            if not exists(included) and exists(named):
                 included = named
             try:
                 require_file(included)

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from ...kernels.selection import Devices
 from ...schemas.errors import InputError
-from ...schemas.pipeline import SolveSettings
-from ...schemas.traces import PlanRow
+from ...schemas.solve_settings import SolveSettings
+from ...schemas.solver_traces import PlanRow
 from ..context import StageContext
 from ..search import Search
 from .lanes import HEAD_CYCLE, Compiled, compile_lanes

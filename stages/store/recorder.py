@@ -12,7 +12,8 @@ import pyarrow.parquet as pq
 
 from ...schemas.arrow import trace_table
 from ...schemas.record import Record
-from ...schemas.traces import TRACE_TABLES, FileRow, RowKey, RunRow
+from ...schemas.run_traces import FileRow, RowKey, RunRow
+from ...schemas.traces import TRACE_TABLES
 from .layout import Store
 
 _TABLE_OF = {record: table for table, record in TRACE_TABLES.items()}

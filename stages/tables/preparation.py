@@ -7,7 +7,7 @@ from dataclasses import replace
 import pyarrow as pa
 
 from ...schemas.errors import InputError
-from ...schemas.pipeline import ColumnSettings, TableSettings
+from ...schemas.table_settings import ColumnSettings, TableSettings
 from . import cells
 from .cells import pc
 from .description import Description, find_column

@@ -8,7 +8,9 @@ import sys
 import tempfile
 import time
 from dataclasses import dataclass
+from pathlib import Path
 
+KENFLOW = Path(sys.executable).with_name("kenflow")
 CAN_PIN = hasattr(os, "sched_setaffinity")
 
 
@@ -62,3 +64,11 @@ def side_by_side(commands, repeats):
         )
         for runs in zip(*rounds, strict=True)
     ]
+
+
+def report(work, ratio, target, detail):
+    bound = float(target[2:])
+    met = ratio >= bound if target.startswith(">=") else ratio <= bound
+    print(
+        f"{work:<52} {ratio:8.2f}  {target:<7} {'met' if met else 'MISSED':<7} {detail}", flush=True
+    )

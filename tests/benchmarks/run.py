@@ -1,6 +1,7 @@
 """The benchmark: each figure is a ratio to a peer in the same run. See docs/performance.md."""
 
 import argparse
+import importlib
 import json
 import os
 import re
@@ -14,15 +15,14 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from measuring import pinned, run_once, side_by_side, usable_cores
+from measuring import KENFLOW, pinned, report, run_once, side_by_side, usable_cores
 from workloads import filtering_component, students
 
 from kenflow.kernels.host import available_instruction_sets, available_threads
-from kenflow.schemas.traces import ModelFilteringRow
+from kenflow.schemas.solver_traces import ModelFilteringRow
 from support.outside import ECLINGO_CASES
 from support.solving import solve
 
-KENFLOW = Path(sys.executable).with_name("kenflow")
 ELIGIBLE = ECLINGO_CASES / "eligible"
 IMPORTS = "import clingo, numpy, pyarrow.parquet, typer; from pydantic import BaseModel"
 
@@ -35,14 +35,6 @@ for file in sys.argv[1:]:
 control.ground([("base", [])])
 os._exit(0)
 """
-
-
-def report(work, ratio, target, detail):
-    bound = float(target[2:])
-    met = ratio >= bound if target.startswith(">=") else ratio <= bound
-    print(
-        f"{work:<52} {ratio:8.2f}  {target:<7} {'met' if met else 'MISSED':<7} {detail}", flush=True
-    )
 
 
 def speed(rates):
@@ -150,6 +142,10 @@ def start_up(options):
 
 def main():
     benchmarks = {work.__name__: work for work in (filtering, eligible, scale, start_up)}
+    # The files beside this one list theirs in BENCHMARKS.
+    for path in sorted(set(Path(__file__).parent.glob("*.py")) - {Path(__file__)}):
+        listed = getattr(importlib.import_module(path.stem), "BENCHMARKS", [])
+        benchmarks |= {work.__name__: work for work in listed}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=benchmarks)
     parser.add_argument("--eclingo", type=shlex.split, metavar="COMMAND")

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from kenflow.kernels import host
-from kenflow.schemas.traces import ModelFilteringRow, WorldViewValidationRow
+from kenflow.schemas.solver_traces import ModelFilteringRow, WorldViewValidationRow
 from support.large_programs import many_lanes
 from support.solving import solve
 

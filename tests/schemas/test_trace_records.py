@@ -13,7 +13,8 @@ from kenflow import (
 )
 from kenflow.schemas.arrow import trace_table
 from kenflow.schemas.counters import PlannedJoin, certify
-from kenflow.schemas.traces import RowKey, RuntimeCountersRow
+from kenflow.schemas.run_traces import RowKey
+from kenflow.schemas.solver_traces import RuntimeCountersRow
 
 U64_MAX = 2**64 - 1
 LAYOUT = WorkspaceLayout(

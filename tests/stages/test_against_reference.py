@@ -8,7 +8,7 @@ import re
 import pytest
 
 from kenflow.kernels.host import available_instruction_sets
-from kenflow.schemas.traces import ModelFilteringRow, PlanRow, SearchRow
+from kenflow.schemas.solver_traces import ModelFilteringRow, PlanRow, SearchRow
 from kenflow.stages.planner.engines import KernelLimits
 from support import random_programs, reference
 from support.solving import solve

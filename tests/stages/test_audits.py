@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from kenflow.flows.run import Run
-from kenflow.flows.solve_command import solve_pipeline
+from kenflow.flows.solve_pipeline import solve_pipeline
 from kenflow.schemas.errors import AuditError
 from kenflow.stages.auditing import BUILT_IN, built_in_findings
 from kenflow.stages.store.layout import Store

@@ -3,7 +3,7 @@
 import pytest
 
 from kenflow.schemas.errors import InputError
-from kenflow.schemas.traces import (
+from kenflow.schemas.solver_traces import (
     CandidateGenerationRow,
     ModelFilteringRow,
     PlanRow,

@@ -10,8 +10,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from kenflow.schemas.errors import InputError
-from kenflow.schemas.pipeline import LoadSettings
-from kenflow.schemas.traces import DomainRow
+from kenflow.schemas.solver_traces import DomainRow
+from kenflow.schemas.table_settings import LoadSettings
 from kenflow.stages.tables.preparation import prepare
 from kenflow.stages.tables.reading import read_table
 from support.solving import solve

@@ -5,14 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from kenflow.flows.chain import run_chain
-from kenflow.schemas.pipeline import SolveSettings
+from kenflow.schemas.solve_settings import SolveSettings
 from kenflow.stages.context import StageContext
 from kenflow.stages.logic.answer import Answer
 from kenflow.stages.planner.engines import KernelLimits
-from kenflow.stages.publication import Publication
 from kenflow.stages.solve import find_answer
-from kenflow.stages.store.layout import Store
-from kenflow.stages.store.recorder import Recorder
 
 
 @dataclass
@@ -60,11 +57,11 @@ def solve(rules, tables=None, *, device="cpu", limits=None, **settings):
             path = Path(folder) / "rules.lp"
             path.write_bytes(rules if isinstance(rules, bytes) else rules.encode())
             rules = [path]
-        recorder, listener = Recorder(Store(Path(folder) / "store")), Listener()
-        context = StageContext("solve", device, {}, recorder, listener, Publication(), run_chain)
+        listener = Listener()
+        context = StageContext("run", "solve", device, listener, run_chain)
         facts = {name: name for name in tables or {}}
         chosen = SolveSettings(
             **{"uses": "solve", "program": rules, "facts": facts, "world_views": "all", **settings}
         )
         answer = find_answer(chosen, tables or {}, context, limits or KernelLimits())
-    return Solution(answer, recorder.pending_rows(), listener.warnings)
+    return Solution(answer, [row for _, row in context.rows], listener.warnings)

@@ -8,9 +8,9 @@ from typing import Any, Literal, cast
 import clingo
 import numpy as np
 
-from ..schemas.traces import SearchRow
-from .planner.program import FALSE, KNOWN, POSSIBLE, Program, Statuses
-from .planner.views import Deadline
+from ...schemas.solver_traces import SearchRow
+from ..planner.program import FALSE, KNOWN, POSSIBLE, Program, Statuses
+from ..planner.views import Deadline
 
 POLL_SECONDS = 0.05
 

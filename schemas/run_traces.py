@@ -1,0 +1,62 @@
+"""The trace rows that any run leaves, whatever its stages do."""
+
+from datetime import datetime
+from typing import Literal
+
+from .record import U32, U64, Record
+
+DevicePolicy = Literal["auto", "cuda", "cpu"]
+
+
+class RowKey(Record):
+    run_id: str
+    stage: str | None = None
+    attempt: U32 | None = None
+    round: U64 | None = None
+
+
+class RunRow(Record):
+    pipeline: str
+    status: Literal["running", "completed", "failed", "cancelled", "crashed"]
+    started_at: datetime
+    ended_at: datetime | None = None
+    versions: dict[str, str]
+    machine: str
+    device_policy: DevicePolicy
+    params: dict[str, str]
+    flow_run_id: str | None = None
+    error: str | None = None
+
+
+class StageRow(Record):
+    kind: str
+    status: Literal["completed", "failed", "cancelled"]
+    device_policy: DevicePolicy | None
+    """Only where the stage sets its own."""
+    started_at: datetime
+    ended_at: datetime
+    rows_in: U64
+    rows_out: U64
+    peak_memory_bytes: U64
+    input_digest: str
+    output_digest: str | None
+    error: str | None
+    reused_from: str | None = None
+
+
+class FileRow(Record):
+    role: Literal["pipeline", "rules", "table", "result"]
+    name: str
+    file: str
+    digest: str
+    rows: U64 | None = None
+
+
+class WarningRow(Record):
+    message: str
+
+
+class AuditRow(Record):
+    name: str
+    built_in: bool
+    offending_rows: U64

@@ -1,0 +1,85 @@
+"""The trace rows of the `solve` stage."""
+
+from typing import Literal
+
+from .candidates import CandidateGenerationTrace
+from .counters import Certification, RuntimeCounters
+from .launches import KernelPath, LaunchRow
+from .record import U32, U64, Record
+from .workspace import WorkspaceLayout, WorkspaceResetTrace
+
+
+class PlanRow(Record):
+    layer: U64
+    cut: Literal["none", "lowest_layer", "independent_parts"]
+    atoms: U64
+    rules: U64
+    components: U64 = 0
+    shapes: U64 = 0
+    kernel_components: U64 = 0
+    search_components: U64 = 0
+    backtracking_components: U64 = 0
+    kernel_shapes: U64 = 0
+    search_shapes: U64 = 0
+
+
+class WorkspaceResetRow(WorkspaceResetTrace):
+    path: KernelPath
+    path_reason: str
+    layout: WorkspaceLayout
+    allocations: U32
+    bytes_to_device: U64
+    bytes_to_host: U64
+
+
+class CandidateGenerationRow(LaunchRow, CandidateGenerationTrace):
+    work_column = "generated_candidates"
+
+
+class ModelFilteringRow(LaunchRow):
+    work_column = "lanes_evaluated"
+
+    candidates: U64
+    slices: U64
+    lanes_evaluated: U64
+    stable_models: U64
+
+
+class WorldViewValidationRow(LaunchRow):
+    work_column = (
+        "accepted + rejected_no_belief_set + rejected_assumption + rejected_constraint"
+        " + rejected_unfounded + rejected_not_maximal"
+    )
+
+    accepted: U64
+    rejected_no_belief_set: U64
+    rejected_assumption: U64
+    rejected_constraint: U64
+    rejected_unfounded: U64 = 0
+    rejected_not_maximal: U64 = 0
+
+
+class RuntimeCountersRow(RuntimeCounters):
+    verdict: Certification
+
+
+class SearchRow(Record):
+    path: Literal["cpu"]
+    atoms: U64
+    rules: U64
+    subjective_atoms: U64
+    reason: Literal["head_cycle", "too_large", "forced"]
+    candidates_tested: U64
+    counter_models: U64
+    world_views: U64
+    exhausted: bool
+    seconds: float
+
+
+class DomainRow(Record):
+    predicate: str
+    source: str
+    column_name: str
+    blanks: U64
+    declared: bool
+    domain: list[str]
