@@ -7,6 +7,8 @@ from pydantic import BeforeValidator, Field
 from .settings import FilePath, Predicate, StageSettings, TableName, Text, as_list
 from .workspace import WorkspaceCapacities
 
+SEMANTICS = ("g94", "k15", "s16", "faeel")
+
 
 def _world_view_limit(value: Any) -> Any:
     if isinstance(value, str) and value.isdecimal():
@@ -16,24 +18,22 @@ def _world_view_limit(value: Any) -> Any:
     return value
 
 
-def check_semantics(name: Any) -> str:
-    if name in ("k15", "s16", "faeel"):
-        raise ValueError(f"semantics `{name}` is not available in this version; use g94")
-    if name not in ("g94", "g91"):
-        raise ValueError(
-            f"`{name}` is none of the semantics g94, k15, s16 and faeel; this version solves g94"
-        )
-    return "g94"
+def _semantics(name: Any) -> str | None:
+    if name is not None and name not in (*SEMANTICS, "g91"):
+        raise ValueError(f"`{name}` is none of the semantics g94, k15, s16 and faeel")
+    return "g94" if name == "g91" else name
 
 
 class SolveSettings(StageSettings):
     program: Annotated[list[FilePath], BeforeValidator(as_list), Field(min_length=1)]
     facts: dict[Predicate, TableName] = {}
     constants: dict[Predicate, Text] = {}
-    semantics: Annotated[str, BeforeValidator(check_semantics)] = "g94"
+    semantics: Annotated[str | None, BeforeValidator(_semantics)] = None
+    """By default, what the rules ask for."""
     world_views: Annotated[int | Literal["unique", "all"], BeforeValidator(_world_view_limit)] = (
         "unique"
     )
     engine: Literal["auto", "kernel", "search"] = "auto"
     threads: Annotated[int, Field(gt=0, le=4096)] | None = None
+    time_limit: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
     workspace: WorkspaceCapacities = Field(default_factory=WorkspaceCapacities)

@@ -8,6 +8,8 @@ from .launches import KernelPath, LaunchRow
 from .record import U32, U64, Record
 from .workspace import WorkspaceLayout, WorkspaceResetTrace
 
+SearchReason = Literal["head_cycle", "too_large", "cheaper", "forced"]
+
 
 class PlanRow(Record):
     layer: U64
@@ -21,6 +23,8 @@ class PlanRow(Record):
     backtracking_components: U64 = 0
     kernel_shapes: U64 = 0
     search_shapes: U64 = 0
+    semantics: str | None = None
+    """In the row of layer 0, the whole ground program."""
 
 
 class WorkspaceResetRow(WorkspaceResetTrace):
@@ -68,12 +72,15 @@ class SearchRow(Record):
     atoms: U64
     rules: U64
     subjective_atoms: U64
-    reason: Literal["head_cycle", "too_large", "forced"]
+    reason: SearchReason
     candidates_tested: U64
     counter_models: U64
     world_views: U64
     exhausted: bool
     seconds: float
+    rejected_unfounded: U64 = 0
+    rejected_not_maximal: U64 = 0
+    batch_shapes: U64 = 1
 
 
 class DomainRow(Record):

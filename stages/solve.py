@@ -2,23 +2,22 @@
 
 import functools
 import itertools
-import time
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import pyarrow as pa
 
 from ..kernels.selection import Devices
-from ..schemas.errors import KenflowError
+from ..schemas.errors import KenflowError, StoppedError
 from ..schemas.solve_settings import SolveSettings
 from .context import StageContext, StageResult
 from .kinds import StageKind
 from .logic.answer import Answer, possible_outputs
 from .logic.grounder import Grounder, GroundProgram
 from .logic.lower_layer import settled_bridges
-from .logic.source import read_sources
+from .logic.source import Source, default_semantics, read_sources
 from .logic.staging import find_staging
-from .planner.engines import Engines, KernelLimits
+from .planner.engines import Engines, Limits
 from .planner.layers import world_views
 from .planner.program import Program, Statuses
 from .planner.views import OutOfTimeError
@@ -26,11 +25,26 @@ from .spreading import spread_world_views
 
 # How long to look for one world view more than was asked for, only to say that there is one.
 GLANCE_SECONDS = 0.2
+# What reporting a world view takes, and each atom shown in it. A time limit leaves room for that.
+_VIEW_SECONDS, _ATOM_SECONDS = 3e-5, 3e-7
+
+
+class TimeLimitError(StoppedError):
+    def __init__(self, message: str, so_far: Answer | None = None) -> None:
+        super().__init__(message)
+        self.so_far = so_far
+
+
+class Interrupted(KeyboardInterrupt):
+    def __init__(self, so_far: Answer | None = None) -> None:
+        super().__init__()
+        self.so_far = so_far
 
 
 def check(settings: SolveSettings) -> Collection[str] | None:
-    grounder = Grounder(read_sources(settings.program), settings.constants)
-    return possible_outputs(grounder.sources)
+    sources = read_sources(settings.program)
+    Grounder(sources, settings.constants, settings.semantics or default_semantics(sources))
+    return possible_outputs(sources)
 
 
 def reads(settings: SolveSettings) -> list[Path]:
@@ -40,7 +54,7 @@ def reads(settings: SolveSettings) -> list[Path]:
 def run(
     settings: SolveSettings, inputs: Mapping[str, pa.Table], context: StageContext
 ) -> StageResult:
-    answer = find_answer(settings, inputs, context, KernelLimits())
+    answer = find_answer(settings, inputs, context, Limits())
     if settings.world_views == "unique" and len(answer.world_views) != 1:
         names = ", ".join(map(str, settings.program))
         raise KenflowError(
@@ -58,26 +72,37 @@ KIND = StageKind(SolveSettings, run, check=check, reads=reads)
 
 
 def find_answer(
-    settings: SolveSettings,
-    inputs: Mapping[str, pa.Table],
-    context: StageContext,
-    limits: KernelLimits,
+    settings: SolveSettings, inputs: Mapping[str, pa.Table], context: StageContext, limits: Limits
 ) -> Answer:
     engines = Engines(settings, Devices(context.device, settings.threads), context, limits)
-    wanted, found = _wanted(settings), []
+    wanted, ground, found = _wanted(settings), None, []
     try:
-        ground = _ground(settings, inputs, engines, context)
-        views = _world_views(ground, engines, context)
+        context.progress("reading the rules")
+        sources = read_sources(settings.program)
+        semantics = settings.semantics or default_semantics(sources)
+        ground = _ground(settings, sources, semantics, inputs, engines, context)
+        views = _world_views(ground, semantics, engines)
         if context.cluster:
-            solve_share = functools.partial(_solve_share, settings, limits)
+            left = settings.model_copy(update={"time_limit": engines.deadline.seconds_left()})
+            solve_share = functools.partial(_solve_share, left, limits)
             views = spread_world_views(ground.program, solve_share, context.cluster, context)
-        for view in itertools.islice(views, wanted):
+        for view in views:
             found.append(view)
-            context.progress(f"{len(found):,} world views found")
-        more = len(found) == wanted and _glance(views, engines)
+            if len(found) == wanted:
+                return Answer(ground, found, _glance(views, engines))
+            engines.deadline.reserve(_VIEW_SECONDS + _ATOM_SECONDS * len(ground.shown_atoms))
+            engines.progress(f"{len(found):,} world views found")
+        return Answer(ground, found, False)
+    except OutOfTimeError:
+        raise TimeLimitError(
+            f"Stopped at the time limit of {settings.time_limit:g} s, with {len(found):,} of the "
+            "world views found. Allow more time, or ask for fewer.",
+            ground and Answer(ground, found, None),
+        ) from None
+    except KeyboardInterrupt:
+        raise Interrupted(ground and Answer(ground, found, None)) from None
     finally:
         engines.trace_searches()
-    return Answer(ground, found, more)
 
 
 def _wanted(settings: SolveSettings) -> int | None:
@@ -86,14 +111,16 @@ def _wanted(settings: SolveSettings) -> int | None:
 
 
 def _solve_share(
-    settings: SolveSettings, limits: KernelLimits, program: Program, context: StageContext
+    settings: SolveSettings, limits: Limits, program: Program, context: StageContext
 ) -> tuple[list[Statuses], bool]:
     """On a worker: the wanted world views and perhaps one more, and whether those are all."""
     engines = Engines(settings, Devices(context.device, settings.threads), context, limits)
     views, found = world_views(program, engines), []
     try:
-        found.extend(itertools.islice(views, _wanted(settings)))
-        engines.deadline.at = time.monotonic() + GLANCE_SECONDS
+        for view in itertools.islice(views, _wanted(settings)):
+            found.append(view)
+            engines.progress(f"{len(found):,} world views found")
+        engines.deadline.glance(GLANCE_SECONDS)
         another = list(itertools.islice(views, 1))
     except OutOfTimeError:
         return found, False
@@ -102,16 +129,13 @@ def _solve_share(
     return found + another, not another
 
 
-def _world_views(
-    ground: GroundProgram, engines: Engines, context: StageContext
-) -> Iterator[Statuses]:
-    context.progress(f"planning {ground.program.rule_count:,} ground rules")
-    engines.trace_ground_program(ground.program)
+def _world_views(ground: GroundProgram, semantics: str, engines: Engines) -> Iterator[Statuses]:
+    engines.trace_ground_program(ground.program, semantics)
     return world_views(ground.program, engines)
 
 
 def _glance(views: Iterator[Statuses], engines: Engines) -> bool | None:
-    engines.deadline.at = time.monotonic() + GLANCE_SECONDS
+    engines.deadline.glance(GLANCE_SECONDS)
     try:
         return next(views, None) is not None
     except OutOfTimeError:
@@ -119,31 +143,36 @@ def _glance(views: Iterator[Statuses], engines: Engines) -> bool | None:
 
 
 def _ground(
-    settings: SolveSettings, inputs: Mapping[str, pa.Table], engines: Engines, context: StageContext
+    settings: SolveSettings,
+    sources: Sequence[Source],
+    semantics: str,
+    inputs: Mapping[str, pa.Table],
+    engines: Engines,
+    context: StageContext,
 ) -> GroundProgram:
-    context.progress("reading the rules")
-    sources = read_sources(settings.program)
     for source in sources:
         context.keep_rules(source.path, source.content)
     tables = {name: inputs[table] for name, table in settings.facts.items()}
+    has_layers = semantics in ("g94", "faeel")
     if tables:
         from .logic import facts  # Arrow's compute functions are slow to import
 
-        staging = find_staging(sources, facts.predicates_with_unknowns(tables))
-        grounder = Grounder(sources, settings.constants, staging)
-        context.progress("turning rows into facts")
+        unknown = facts.predicates_with_unknowns(tables)
+        staging = find_staging(sources, unknown) if has_layers else None
+        grounder = Grounder(sources, settings.constants, semantics, staging)
+        engines.progress("turning rows into facts")
         rows = facts.add_tables(grounder, tables, context)
     else:
-        staging = find_staging(sources, ())
-        grounder, rows = Grounder(sources, settings.constants, staging), []
+        staging = find_staging(sources, ()) if has_layers else None
+        grounder, rows = Grounder(sources, settings.constants, semantics, staging), []
 
     if staging and grounder.late:
-        lower = Grounder(list(staging.lower.values()), settings.constants)
+        lower = Grounder(list(staging.lower.values()), settings.constants, semantics)
         for statements in (*rows, *(f"#show {signature}." for _, signature in grounder.late)):
             lower.add(statements)
         # Its warnings come again with the whole program.
-        ground = lower.ground(lambda _warning: None, context.progress)
-        views = list(itertools.islice(_world_views(ground, engines, context), 2))
+        ground = lower.ground(lambda _warning: None, engines.progress)
+        views = list(itertools.islice(_world_views(ground, semantics, engines), 2))
         if len(views) < 2:
             grounder.add(settled_bridges(Answer(ground, views, False), grounder.late))
-    return grounder.ground(context.warn, context.progress)
+    return grounder.ground(context.warn, engines.progress)

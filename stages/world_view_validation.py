@@ -15,13 +15,11 @@ def world_view_validation(models: Models) -> Verdicts:
     rows = read_world_rows(batch.device, round_, batch.layout.max_worlds)
     trace_filtering(models)
     counts = np.bincount(verdicts, minlength=max(Verdict) + 1).tolist()
-    batch.trace(
-        WorldViewValidationRow(
-            accepted=counts[Verdict.ACCEPTED],
-            rejected_no_belief_set=counts[Verdict.NO_BELIEF_SET],
-            rejected_assumption=counts[Verdict.UNSUPPORTED_ASSUMPTION],
-            rejected_constraint=counts[Verdict.VIOLATED_CONSTRAINT],
-            **launch_fields(batch.device.take_ledger()),
-        )
+    row = WorldViewValidationRow(
+        accepted=counts[Verdict.ACCEPTED],
+        rejected_no_belief_set=counts[Verdict.NO_BELIEF_SET],
+        rejected_assumption=counts[Verdict.UNSUPPORTED_ASSUMPTION],
+        rejected_constraint=counts[Verdict.VIOLATED_CONSTRAINT],
+        **launch_fields(batch.device.take_ledger()),
     )
-    return Verdicts(batch, np.flatnonzero(verdicts == Verdict.ACCEPTED), rows)
+    return Verdicts(batch, np.flatnonzero(verdicts == Verdict.ACCEPTED), rows, row)

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...schemas.errors import InputError
+from ...schemas.solve_settings import SEMANTICS
 from ..planner import native
 from ..planner.program import Program
 from ..waiting import interruptibly
@@ -23,6 +24,15 @@ from .source import Source
 from .staging import Staging
 
 
+class Bridges(NamedTuple):
+    """The ground subjective atoms that occur in rules, by the names of their bridges."""
+
+    text: NDArray[np.uint8]
+    offsets: NDArray[np.int64]
+    atoms: NDArray[np.int32]
+    """What each is about, as in `shown_atoms`."""
+
+
 class GroundProgram(NamedTuple):
     program: Program
     shown_text: NDArray[np.uint8]
@@ -31,6 +41,8 @@ class GroundProgram(NamedTuple):
     """For each shown name: a watched atom, 0 for a fact, or -1 if no rule mentions it."""
     shown_signatures: list[Signature]
     """Each has a result table, even if none of its atoms holds."""
+    bridges: Bridges | None
+    """Only where no `#show` and no table narrows what is shown."""
 
 
 class Grounder:
@@ -40,9 +52,11 @@ class Grounder:
         self,
         sources: Sequence[Source],
         constants: Mapping[str, str],
+        semantics: str,
         staging: Staging | None = None,
     ) -> None:
         self.sources = sources
+        self._semantics = semantics
         self.table_signatures: list[Signature] = []
         shows = [signature for source in sources for signature in source.shown_signatures()]
         self.shown_signatures = [signature for signature in shows if signature] if shows else None
@@ -57,7 +71,7 @@ class Grounder:
         self._control = clingo.Control(options, self._diagnostics.log, MOST_MESSAGES)
         self._control.register_backend(clingo.BackendType.Aspif, self._aspif, True)
 
-        rewriter = Rewriter(sources, staging)
+        rewriter = Rewriter(sources, semantics, staging)
         self.rewritten: list[Rewritten] = [rewriter.rewrite(source) for source in sources]
         self.bridged = rewriter.bridged
         self.late = rewriter.late
@@ -87,7 +101,10 @@ class Grounder:
             last_reference = [self._control]
             del self._control
             threading.Thread(target=last_reference.clear, daemon=True).start()
-            words, text, offsets, atoms = native.call("read_aspif", self._aspif.encode(), *markers)
+            words, text, offsets, atoms, *bridged = native.call(
+                "read_aspif", self._aspif.encode(), *markers, SEMANTICS.index(self._semantics)
+            )
+        bridges = Bridges(bridged[0], bridged[1].view(np.int64), bridged[2].view(np.int32))
         for warning in self._warnings(signatures):
             warn(warning)
         return GroundProgram(
@@ -96,6 +113,7 @@ class Grounder:
             offsets.view(np.int64),
             atoms.view(np.int32),
             list(signatures) if self.shown_signatures is None else self.shown_signatures,
+            bridges if self.shown_signatures is None else None,
         )
 
     def _write_aspif(self) -> None:

@@ -12,8 +12,6 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
-import clingo
-
 from .names import (
     HIDDEN,
     IDENTIFIER,
@@ -25,11 +23,11 @@ from .names import (
     variables,
 )
 from .predicates import predicates_in, reach
+from .safety import VARIABLE, is_safe, ways_to_bind
 from .source import Source
 from .staging import Staging
 from .subjective import Span, Statement, SubjectiveLiteral, split, subjective_statements, top_level
 
-_VARIABLE = re.compile(r"(?<![\w'])_*[A-Z]")
 _ANONYMOUS = re.compile(r"(?<![\w'])_(?![\w'])")
 _COMPOUND = re.compile(rf"\s*(-?\s*{IDENTIFIER})?\s*\((.*)\)\s*", re.DOTALL)
 # Each set of up to this many literals is tried as a rule's binders. If none will do, all bind.
@@ -77,12 +75,13 @@ class Rewritten:
 
 
 class Rewriter:
-    def __init__(self, sources: Sequence[Source], staging: Staging | None) -> None:
+    def __init__(self, sources: Sequence[Source], semantics: str, staging: Staging | None) -> None:
         self.bridged: dict[str, str] = {}
         """For each bridge that has its predicate's own arguments, that predicate's name."""
         self.late: set[tuple[str, Signature]] = set()
         """The modalities and predicates whose bridges can become facts, once SETTLED is one."""
         self._sources = sources
+        self._semantics = semantics
         self._staging = staging
         self._bridge_rules: set[str] = set()
         self._projections: dict[tuple[str, str], str] = {}
@@ -101,6 +100,8 @@ class Rewriter:
                 continue  # an #include, whose file is a source of its own
             for binders in self._binder_sets(source, statement):
                 self._write(rewritten, statement, binders)
+            if self._semantics == "s16":
+                self._count(rewritten, statement)
             for literal in statement.literals:
                 for rule in self._bridge(source, literal)[2]:
                     if rule not in self._bridge_rules:
@@ -118,14 +119,29 @@ class Rewriter:
             # The grounder drops a rule whose positive body it cannot derive first, as it would
             # `p :- &k{p}.` Under `not not` it keeps the rule.
             sign = "not " if literal.negated else "" if literal in binders else "not not "
-            name, arguments, _ = self._bridge(rewritten.source, literal)
-            rewritten.insert(f" {sign}{name}(", literal.atom_start)
-            for index, argument in enumerate(arguments):
-                rewritten.insert("," if index else "", argument[0])
-                rewritten.copy(*argument)
-            rewritten.insert(")", literal.span[1] - 1)
+            self._write_bridge(rewritten, sign, literal)
             at = literal.span[1]
         rewritten.copy(at, statement.span[1])
+
+    def _write_bridge(self, rewritten: Rewritten, before: str, literal: SubjectiveLiteral) -> None:
+        name, arguments, _ = self._bridge(rewritten.source, literal)
+        rewritten.insert(f" {before}{name}(", literal.atom_start)
+        for index, argument in enumerate(arguments):
+            rewritten.insert("," if index else "", argument[0])
+            rewritten.copy(*argument)
+        rewritten.insert(")", literal.span[1] - 1)
+
+    def _count(self, rewritten: Rewritten, statement: Statement) -> None:
+        """Has the grounder list the literals of every instance, even of one that it drops."""
+        if rewritten.source.skeleton[slice(*statement.span)].lstrip().startswith("#show"):
+            return
+        for body in ways_to_bind(rewritten.source, statement):
+            for literal in statement.literals:
+                self._write_bridge(rewritten, "#project ", literal)
+                for index, part in enumerate(body):
+                    rewritten.insert(";" if index else ":", part[0])
+                    rewritten.copy(*part)
+                rewritten.insert(".", literal.span[1] - 1)
 
     def _bridge(
         self, source: Source, literal: SubjectiveLiteral
@@ -156,32 +172,35 @@ class Rewriter:
     def _binder_sets(self, source: Source, statement: Statement) -> list[list[SubjectiveLiteral]]:
         """Which literals to write as positive ones: a copy of the rule for each set.
 
-        A literal that the rule's head can support binds only where the rule is unsafe without it,
-        since binding loses the instances that support themselves.
+        Where the semantics lets a belief support itself, a literal that the rule's head can support
+        binds only if the rule is unsafe without it, since binding loses such instances.
         """
+        founding = {"g94": "", "faeel": "km"}.get(self._semantics, "k")
+        positive = [one for one in statement.literals if one.binds and one.modality in founding]
         binding = [
             literal
             for literal in statement.literals
             if literal.binds
+            and literal not in positive
             and literal.arguments
-            and _VARIABLE.search(source.skeleton, *literal.arguments)
+            and VARIABLE.search(source.skeleton, *literal.arguments)
         ]
         if not binding:
-            return [[]]
+            return [positive]
         heads = predicates_in(source.skeleton[slice(*statement.span)].partition(":-")[0])
         recursive = [literal for literal in binding if heads & self._supporters(literal.name)]
-        certain = [literal for literal in binding if literal not in recursive]
+        certain = positive + [literal for literal in binding if literal not in recursive]
         if not recursive:
-            return [binding]
+            return [certain]
         least: list[set[SubjectiveLiteral]] = []
         for size in range(min(len(recursive), _MOST_RECURSIVE_BINDERS) + 1):
             for chosen in map(set, itertools.combinations(recursive, size)):
                 if not any(smaller <= chosen for smaller in least):
                     trial = Rewritten(source)
                     self._write(trial, statement, [*certain, *chosen])
-                    if _is_safe(trial.text):
+                    if is_safe(trial.text):
                         least.append(chosen)
-        return [[*certain, *chosen] for chosen in least] or [binding]
+        return [[*certain, *chosen] for chosen in least] or [positive + binding]
 
     @functools.cached_property
     def _dependencies(self) -> dict[str, set[str]]:
@@ -223,13 +242,3 @@ def _project(source: Source, span: Span, kept: list[Span]) -> str:
         else:
             raise source.error(start, refusal)
     return ",".join(patterns)
-
-
-def _is_safe(rule: str) -> bool:
-    control = clingo.Control(logger=lambda _code, _message: None)
-    try:
-        control.add(rule)
-        control.ground([])
-    except RuntimeError:
-        return False
-    return True

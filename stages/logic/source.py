@@ -174,3 +174,7 @@ def read_sources(paths: Sequence[Path]) -> list[Source]:
     for index, path in enumerate(paths):
         read(path, ("program", index))
     return list(sources.values())
+
+
+def default_semantics(sources: Sequence[Source]) -> str:
+    return "g94"

@@ -1,7 +1,7 @@
 """Gives each distinct shape of a cut to an engine, once."""
 
 from collections.abc import Callable, Iterator
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,104 +9,94 @@ from numpy.typing import NDArray
 from ...kernels.selection import Devices
 from ...schemas.errors import InputError
 from ...schemas.solve_settings import SolveSettings
-from ...schemas.solver_traces import PlanRow
+from ...schemas.solver_traces import PlanRow, SearchReason
 from ..context import StageContext
-from ..search import Search
-from .lanes import HEAD_CYCLE, Compiled, compile_lanes
-from .program import Cut, Program, Statuses
+from .comparison import with_here_copies
+from .costs import Costs
+from .lanes import HEAD_CYCLE, compile_lanes
+from .program import FOUNDING, Cut, Program, Shapes, Statuses, shapes_between
 from .rounds import Plan
 from .views import Deadline, Views
 
+if TYPE_CHECKING:
+    from ..search.batch import Batch
+    from ..search.guess_and_check import Search
 
-class KernelLimits(NamedTuple):
-    """The most work that one shape may be on the kernels, in operations on a word of lanes.
+Mask = NDArray[np.bool_]
+Backtrack = Callable[[Program], Iterator[Statuses]]
 
-    A core does a few thousand million of them a second.
-    """
 
-    objective: float = 2**27
-    """With no subjective atom to guess, clasp needs only two calls."""
-    epistemic: float = 2**32
+class Limits(NamedTuple):
+    costs: Costs = Costs()
     layered: float = 2**22
-    """For several layers guessed at once, in place of backtracking through them."""
+    """Word operations for several layers guessed at once, in place of going through them."""
     forced: float = 2**44
-    literals_for_few_views: int = 20
-    """The kernels find every world view of a shape, where search can stop at the first."""
+    """Word operations under `--engine kernel`."""
+    branches: float = 256
+    """How many ways backtracking may try. It learns nothing, so past this search takes over."""
+    batched_rules: int = 256
+    batched_subjective_atoms: int = 6
+    batch_shapes: int = 256
 
 
 class Engines:
     def __init__(
-        self, settings: SolveSettings, devices: Devices, context: StageContext, limits: KernelLimits
+        self, settings: SolveSettings, devices: Devices, context: StageContext, limits: Limits
     ) -> None:
-        self.deadline = Deadline()
+        self.deadline = Deadline.after(settings.time_limit)
+        self.most_branches = np.inf if settings.engine == "kernel" else limits.branches
         self._settings = settings
         self._devices = devices
         self._context = context
         self._limits = limits
         self._solved: dict[bytes, Views] = {}
-        self._searches: list[Search] = []
+        self._searches: list[Search | Batch] = []
         self._layers = 0
+
+    def progress(self, message: str) -> None:
+        """Raises where the work is to stop."""
+        self.deadline.check()
+        self._context.progress(message)
 
     def solve_layer(self, program: Program, cut: Cut) -> list[Views]:
         """The world views of each shape in a lowest layer."""
-        return self._solve("lowest_layer", program, cut, self._takes_component, self._search)
+        return self._solve("lowest_layer", program, cut, None)
 
-    def solve_parts(
-        self, program: Program, cut: Cut, backtrack: Callable[[Program], Iterator[Statuses]]
-    ) -> list[Views]:
-        """The world views of each shape among parts that have several layers."""
+    def solve_parts(self, program: Program, cut: Cut, backtrack: Backtrack | None) -> list[Views]:
+        """The same for parts that may have several layers. The large go to `backtrack`, if any."""
+        return self._solve("independent_parts", program, cut, backtrack)
 
-        def is_small(compiled: Compiled) -> NDArray[np.bool_]:
-            limit = -1 if self._settings.engine == "search" else self._limits.layered
-            return compiled.word_operations() <= limit
-
-        def layer_by_layer(shape: Program, _obstacle: int) -> Views:
-            return Views("backtracking", rest=backtrack(shape))
-
-        return self._solve("independent_parts", program, cut, is_small, layer_by_layer)
-
-    def trace_ground_program(self, program: Program) -> None:
-        self._context.trace(
-            PlanRow(layer=0, cut="none", atoms=program.atom_count, rules=program.rule_count)
-        )
+    def trace_ground_program(self, program: Program, semantics: str) -> None:
+        sizes = {"atoms": program.atom_count, "rules": program.rule_count}
+        self._context.trace(PlanRow(layer=0, cut="none", semantics=semantics, **sizes))
 
     def trace_searches(self) -> None:
         for search in self._searches:
-            self._context.trace(search.row())
+            for row in search.rows():
+                self._context.trace(row)
 
     def _solve(
         self,
         kind: Literal["lowest_layer", "independent_parts"],
         program: Program,
         cut: Cut,
-        takes: Callable[[Compiled], NDArray[np.bool_]],
-        otherwise: Callable[[Program, int], Views],
+        backtrack: Backtrack | None,
     ) -> list[Views]:
         # The key is the whole program, so equal keys are proof of equal shapes.
         words, ends = cut.shape_words.tobytes(), (4 * cut.shape_offsets).tolist()
         keys = [words[ends[shape] : ends[shape + 1]] for shape in range(cut.shape_count)]
-        new = np.flatnonzero([key not in self._solved for key in keys])
-        compiled = compile_lanes(cut, new, self._settings.workspace)
-        taken = takes(compiled)
-        searches_before = len(self._searches)
-        for shape, obstacle in zip(
-            new[~taken], compiled.summaries["obstacle"][~taken], strict=True
-        ):
-            self._solved[keys[shape]] = otherwise(cut.shape(shape), obstacle)
-        if taken.any():
-            plan = Plan(
-                compiled.only(taken), self._settings.workspace, self._devices, self._context
-            )
-            self._context.run_chain(plan)
-            for shape, found in zip(new[taken].tolist(), plan.world_views(), strict=True):
-                self._solved[keys[shape]] = Views("kernel", found)
+        views = [self._solved.get(key) for key in keys]
+        new = np.flatnonzero([shape is None for shape in views])
+        shapes = shapes_between(cut.shape_words, cut.shape_offsets).only(new)
+        founding = bool((program.roles == FOUNDING).any())
+        given = self._give_out(shapes, founding, backtrack)
+        for shape, found in zip(new.tolist(), given, strict=True):
+            views[shape] = found
+            if found.engine != "backtracking":
+                self._solved[keys[shape]] = found
 
-        views = [self._solved[key] for key in keys]
-        instances = np.bincount(cut.shape_of, minlength=cut.shape_count)
-
-        def components_of(engine: str) -> int:
-            return int(instances[[shape.engine == engine for shape in views]].sum())
-
+        solved = [shape for shape in views if shape is not None]
+        engines = np.array([shape.engine for shape in solved])
         self._layers += 1
         self._context.trace(
             PlanRow(
@@ -116,42 +106,99 @@ class Engines:
                 rules=program.rule_count,
                 components=len(cut.shape_of),
                 shapes=cut.shape_count,
-                kernel_components=components_of("kernel"),
-                search_components=components_of("search"),
-                backtracking_components=components_of("backtracking"),
-                kernel_shapes=int(taken.sum()),
-                search_shapes=len(self._searches) - searches_before,
+                kernel_components=int((engines == "kernel")[cut.shape_of].sum()),
+                search_components=int((engines == "search")[cut.shape_of].sum()),
+                backtracking_components=int((engines == "backtracking")[cut.shape_of].sum()),
+                kernel_shapes=int((engines[new] == "kernel").sum()),
+                search_shapes=int((engines[new] == "search").sum()),
             )
         )
-        return views
+        return solved
 
-    def _takes_component(self, compiled: Compiled) -> NDArray[np.bool_]:
-        work, limits = compiled.word_operations(), self._limits
-        if self._settings.engine == "search":
-            return np.zeros(len(work), np.bool_)
+    def _give_out(self, shapes: Shapes, founding: bool, backtrack: Backtrack | None) -> list[Views]:
+        limits, engine = self._limits, self._settings.engine
+        enumerated, enumerable = shapes, np.ones(len(shapes.starts), np.bool_)
+        if founding:
+            enumerated, enumerable = with_here_copies(shapes)
+        small = (
+            enumerable
+            & (enumerated.rule_counts <= limits.batched_rules)
+            & (enumerated.subjective_counts <= limits.batched_subjective_atoms)
+        )
+        views: dict[int, Views] = {}
+        taken = np.zeros_like(small)
+        reasons = np.full(len(small), "forced", object)
+        if engine != "search":
+            compiled = compile_lanes(enumerated, self._settings.workspace)
+            work = np.where(enumerable, compiled.word_operations(), np.inf)
+            taken = self._kernels_take(work, shapes, small, backtrack is not None)
+            reasons[:] = np.where(work <= limits.forced, "cheaper", "too_large")
+            reasons[(compiled.summaries["obstacle"] == HEAD_CYCLE) | ~enumerable] = "head_cycle"
+            if engine == "kernel" and not backtrack and not taken.all():
+                index = int(np.argmin(taken))
+                raise _refusal(shapes.at(index), reasons[index])
+            if taken.any():
+                plan = Plan(
+                    compiled.only(taken),
+                    shapes.only(taken),
+                    self._settings.workspace,
+                    self._devices,
+                    self._context,
+                    self.progress,
+                )
+                self._context.run_chain(plan)
+                indices = np.flatnonzero(taken).tolist()
+                for index, rows in zip(indices, plan.world_views(), strict=True):
+                    views[index] = Views("kernel", rows)
+
+        batched = np.flatnonzero(small & ~taken & (engine != "kernel"))
+        # Shapes with as many candidates finish together.
+        batched = batched[np.argsort(enumerated.subjective_counts[batched], kind="stable")]
+        for start in range(0, len(batched), limits.batch_shapes):
+            own = batched[start : start + limits.batch_shapes]
+            found = self._search_batch(shapes.only(own), enumerated.only(own), list(reasons[own]))
+            views |= {index: Views("search", rows) for index, rows in zip(own, found, strict=True)}
+        for index in range(len(small)):
+            if index not in views and backtrack:
+                views[index] = Views("backtracking", rest=backtrack(shapes.at(index)))
+            elif index not in views:
+                views[index] = self._search(shapes.at(index), reasons[index])
+        return [views[index] for index in range(len(small))]
+
+    def _kernels_take(
+        self, work: NDArray[np.float64], shapes: Shapes, batched: Mask, layered: bool
+    ) -> Mask:
+        limits = self._limits
+        if layered:
+            return work <= limits.layered
         if self._settings.engine == "kernel":
             return work <= limits.forced
-        literals = compiled.summaries["literal_count"]
-        affordable = work <= np.where(literals > 0, limits.epistemic, limits.objective)
-        if self._settings.world_views == "all":
-            return affordable
-        return affordable & (literals <= limits.literals_for_few_views)
+        search = limits.costs.search(shapes, batched, self._settings.world_views == "all")
+        possible, saving = work <= limits.forced, limits.costs.kernels(work) - search
+        worthwhile = saving[saving > 0].sum() > limits.costs.first_search or self._searches
+        return possible & (saving <= 0) if worthwhile else possible
 
-    def _search(self, shape: Program, obstacle: int) -> Views:
-        reason = "head_cycle" if obstacle == HEAD_CYCLE else "too_large"
-        if self._settings.engine == "kernel":
-            fault = "has a head cycle" if reason == "head_cycle" else "is too large to enumerate"
-            raise InputError(
-                f"Engine `kernel` was required, but a component of {shape.rule_count:,} rules and "
-                f"{shape.subjective_count:,} subjective atoms {fault}.\n"
-                "Use engine `auto`, which searches such components.",
-                ("engine",),
-            )
-        search = Search(
-            shape,
-            "forced" if self._settings.engine == "search" else reason,
-            self.deadline,
-            self._context.progress,
-        )
+    def _search_batch(
+        self, shapes: Shapes, enumerated: Shapes, reasons: list[SearchReason]
+    ) -> list[Statuses]:
+        from ..search.batch import Batch  # most runs search nothing
+
+        self._searches.append(batch := Batch(shapes, enumerated, reasons))
+        return batch.world_views(lambda: self.progress(f"searching, batch {len(self._searches):,}"))
+
+    def _search(self, shape: Program, reason: SearchReason) -> Views:
+        from ..search.guess_and_check import Search
+
+        search = Search(shape, reason, self.deadline, self._context.progress)
         self._searches.append(search)
         return Views("search", rest=search.world_views(), at_most_one=not shape.subjective_count)
+
+
+def _refusal(shape: Program, reason: SearchReason) -> InputError:
+    fault = "has a head cycle" if reason == "head_cycle" else "is too large to enumerate"
+    return InputError(
+        f"Engine `kernel` was required, but a component of {shape.rule_count:,} rules and "
+        f"{shape.subjective_count:,} subjective atoms {fault}.\n"
+        "Use engine `auto`, which searches such components.",
+        ("engine",),
+    )

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from ...kernels.round import TILE_BITS
 from ...schemas.workspace import WorkspaceCapacities
 from . import native
-from .program import Cut, Indices
+from .program import Shapes
 
 NO_OBSTACLE, HEAD_CYCLE, TOO_LARGE = range(3)
 
@@ -46,9 +46,9 @@ class Compiled(NamedTuple):
         return Compiled(self.code, self.summaries[chosen], self.most_candidate_bits)
 
 
-def compile_lanes(cut: Cut, shapes: Indices, capacities: WorkspaceCapacities) -> Compiled:
+def compile_lanes(shapes: Shapes, capacities: WorkspaceCapacities) -> Compiled:
     bits = min(TILE_BITS, capacities.max_candidates.bit_length() - 1)
     code, summaries = native.call(
-        "compile_lanes", cut.shape_words, cut.shape_offsets[shapes], len(shapes), bits
+        "compile_lanes", shapes.words, shapes.starts, len(shapes.starts), bits
     )
     return Compiled(code.view(np.uint32), summaries.view(LANE_SUMMARY), bits)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from .engines import Engines
 from .program import (
+    COMPARED,
     FALSE,
     KNOWN,
     UNSOLVED,
@@ -33,9 +34,11 @@ class _Remainder(NamedTuple):
     """Where each watched atom of `program` stands in `statuses`."""
     statuses: Statuses
     factors: tuple[Factors, ...]
+    branches: float
+    """How many ways backtracking has of getting here."""
 
 
-def world_views(program: Program, engines: Engines) -> Iterator[Statuses]:
+def world_views(program: Program, engines: Engines, branches: float = 1) -> Iterator[Statuses]:
     """Every world view, lazily."""
     count = program.watched_count
     whole = _Remainder(
@@ -45,6 +48,7 @@ def world_views(program: Program, engines: Engines) -> Iterator[Statuses]:
         np.arange(count),
         np.full(count, FALSE, np.uint8),
         (),
+        branches,
     )
     # An explicit stack: a program can need thousands of choices, one above the other.
     choices: list[Iterator[_Remainder]] = [iter([whole])]
@@ -61,11 +65,14 @@ def world_views(program: Program, engines: Engines) -> Iterator[Statuses]:
 def _advance(remainder: _Remainder, engines: Engines) -> Iterator[_Remainder]:
     """The ways to go on: none after a conflict, one if all settles, or one for each choice."""
     while remainder.keep.any():
-        engines.deadline.check()
+        engines.progress(f"planning {remainder.program.rule_count:,} ground rules")
         if (propagated := _propagated(remainder)) is None:
             return iter(())
         if not propagated.program.rule_count:
             return iter([propagated])
+        if (propagated.program.roles == COMPARED).any():
+            # s16 compares world views after all that could rule one out, so it has no layers.
+            return _solve_whole(propagated, engines)
         layer = cut_lowest_layer(propagated.program)
         views = engines.solve_layer(propagated.program, layer)
         if any(shape.get(0) is None for shape in views):
@@ -91,6 +98,7 @@ def _propagated(remainder: _Remainder) -> _Remainder | None:
         remainder.origins[simplified.origins],
         statuses,
         remainder.factors,
+        remainder.branches,
     )
 
 
@@ -133,6 +141,14 @@ def _settle(
     return remainder._replace(factors=(*remainder.factors, factors))
 
 
+def _solve_whole(remainder: _Remainder, engines: Engines) -> Iterator[_Remainder]:
+    """Gives each independent part to an engine, with all its layers."""
+    parts = cut_independent_parts(remainder.program)
+    views = engines.solve_parts(remainder.program, parts, None)
+    if all(shape.get(0) is not None for shape in views):
+        yield _settle(remainder, parts, views, np.ones(len(parts.shape_of), np.bool_))
+
+
 def _choose(
     remainder: _Remainder, layer: Cut, layer_views: Sequence[Views], engines: Engines
 ) -> Iterator[_Remainder]:
@@ -142,7 +158,17 @@ def _choose(
     part that needs backtracking stays here, which keeps the recursion logarithmic.
     """
     parts = cut_independent_parts(remainder.program)
-    views = engines.solve_parts(remainder.program, parts, lambda part: world_views(part, engines))
+    choices = np.array([shape.total for shape in layer_views])[layer.shape_of]
+    in_layer = layer.component_of_rule >= 0
+    part_of = np.empty(len(choices), np.int64)
+    part_of[layer.component_of_rule[in_layer]] = parts.component_of_rule[in_layer]
+    most_bits = np.bincount(part_of, np.log2(choices)).max()
+    if most_bits + np.log2(remainder.branches) > np.log2(engines.most_branches):
+        yield from _solve_whole(remainder, engines)
+        return
+    views = engines.solve_parts(
+        remainder.program, parts, lambda part: world_views(part, engines, remainder.branches)
+    )
     backtracks = np.array([shape.engine == "backtracking" for shape in views])[parts.shape_of]
     settled = np.ones(len(parts.shape_of), np.bool_)
     if backtracks.any():
@@ -154,5 +180,6 @@ def _choose(
         yield remainder
         return
     chosen = int(layer.component_of_rule[remainder.keep & (layer.component_of_rule >= 0)][0])
+    remainder = remainder._replace(branches=remainder.branches * choices[chosen])
     for view in layer_views[layer.shape_of[chosen]]:
         yield _assume(remainder, layer.component_of_rule == chosen, layer.atoms_of(chosen), view)

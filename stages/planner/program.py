@@ -1,7 +1,6 @@
 """The flat ground program of native/program.h, and the steps that simplify and cut it."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,18 +8,11 @@ from numpy.typing import NDArray
 from . import native
 
 UNSOLVED, FALSE, POSSIBLE, KNOWN = range(4)
+PLAIN, FOUNDING, COMPARED, HERE, HERE_IN_HEAD_CYCLE = range(5)
 
 Statuses = NDArray[np.uint8]
 """One of the four values above for each watched atom of a program, atom 1 first."""
 Indices = NDArray[np.int64]
-
-
-class Rule(NamedTuple):
-    choice: bool
-    head: list[int]
-    body: list[int]
-    weights: list[int] | None
-    bound: int
 
 
 class Program(NamedTuple):
@@ -42,26 +34,64 @@ class Program(NamedTuple):
     def rule_count(self) -> int:
         return int(self.words[3])
 
-    def modalities(self) -> list[int]:
-        """For each subjective atom: +a if it is K a, -a if it is M a."""
-        return self.words[4 : 4 + self.subjective_count].tolist()
+    @property
+    def last_atom(self) -> int:
+        return self.atom_count + self.subjective_count
 
-    def rules(self) -> Iterator[Rule]:
-        words: list[int] = self.words.tolist()
-        at = 4 + self.subjective_count
-        while at < len(words):
-            flags, head_length, body_length, bound = words[at : at + 4]
-            body = at + 4 + head_length
-            weights = body + body_length
-            end = weights + (body_length if flags & 2 else 0)
-            yield Rule(
-                bool(flags & 1),
-                words[at + 4 : body],
-                words[body:weights],
-                words[weights:end] if flags & 2 else None,
-                bound,
-            )
-            at = end
+    @property
+    def modals(self) -> NDArray[np.int32]:
+        """For each subjective atom: +a if it is K a, -a if it is M a."""
+        return self.words[4 : 4 + self.subjective_count]
+
+    @property
+    def roles(self) -> NDArray[np.int32]:
+        return self.words[4 + self.subjective_count : 4 + 2 * self.subjective_count]
+
+    @property
+    def rule_words(self) -> NDArray[np.int32]:
+        return self.words[4 + 2 * self.subjective_count :]
+
+
+def claims(modals: NDArray[Any], views: Statuses) -> NDArray[np.bool_]:
+    """Whether each K holds and each M fails, in a world view or in each of several rows."""
+    return views[..., np.abs(modals) - 1] == np.where(modals > 0, KNOWN, FALSE)
+
+
+class Shapes(NamedTuple):
+    """Some of the programs that lie end to end in one array."""
+
+    words: NDArray[np.int32]
+    starts: Indices
+    ends: Indices
+
+    def at(self, index: int) -> Program:
+        return Program(self.words[self.starts[index] : self.ends[index]])
+
+    def only(self, chosen: Indices | NDArray[np.bool_]) -> "Shapes":
+        return Shapes(self.words, self.starts[chosen], self.ends[chosen])
+
+    @property
+    def atom_counts(self) -> Indices:
+        return self._header(0)
+
+    @property
+    def watched_counts(self) -> Indices:
+        return self._header(1)
+
+    @property
+    def subjective_counts(self) -> Indices:
+        return self._header(2)
+
+    @property
+    def rule_counts(self) -> Indices:
+        return self._header(3)
+
+    def _header(self, word: int) -> Indices:
+        return self.words[self.starts + word].astype(np.int64)
+
+
+def shapes_between(words: NDArray[np.int32], offsets: Indices) -> Shapes:
+    return Shapes(words, offsets[:-1], offsets[1:])
 
 
 class Simplified(NamedTuple):
@@ -96,9 +126,6 @@ class Cut(NamedTuple):
     @property
     def shape_count(self) -> int:
         return len(self.shape_offsets) - 1
-
-    def shape(self, index: int) -> Program:
-        return Program(self.shape_words[self.shape_offsets[index] : self.shape_offsets[index + 1]])
 
     def atoms_of(self, component: int) -> Indices:
         return self.watched[self.watched_offsets[component] : self.watched_offsets[component + 1]]

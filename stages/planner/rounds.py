@@ -1,6 +1,7 @@
 """Packs components into the batches that the kernel chain takes, and collects its world views."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,19 +14,24 @@ from ...kernels.round import TASK, TILE_BITS, task_words
 from ...kernels.selection import Devices
 from ...kernels.world_view_validation import VALIDATE
 from ...schemas.record import Record
+from ...schemas.solver_traces import WorldViewValidationRow
 from ...schemas.workspace import WorkspaceCapacities, WorkspaceLayout
 from ..context import StageContext
+from .comparison import judge
 from .lanes import Compiled
-from .program import FALSE, KNOWN, POSSIBLE, Indices, Statuses, spans
+from .program import FALSE, KNOWN, POSSIBLE, Indices, Shapes, Statuses, spans
 
 # By 2 * "holds in some belief set" + "fails in some"; an accepted candidate has one or the other.
 _STATUS_OF_BITS = np.array([FALSE, FALSE, KNOWN, POSSIBLE], np.uint8)
+# Nothing can stop a launch, so one slice is at most this many word operations, or one tile.
+_MOST_SLICE_WORK = 2**30
 
 
 class Batch(NamedTuple):
     """One round's tasks. A task is a run of candidates of one component."""
 
     context: StageContext
+    report: Callable[[str], None]
     number: int
     device: Device
     path_reason: str
@@ -51,13 +57,15 @@ class Batch(NamedTuple):
 
     def progress(self, fraction: float) -> None:
         before, own = self.share_of_plan
-        self.context.progress(f"filtering, round {self.number}, {before + fraction * own:.0%}")
+        self.report(f"filtering, round {self.number}, {before + fraction * own:.0%}")
 
 
 class Verdicts(NamedTuple):
     batch: Batch
     accepted: Indices
     world_rows: NDArray[np.uint64]
+    row: WorldViewValidationRow
+    """The plan traces it, once it knows which of the accepted stand up to comparison."""
 
 
 class Plan:
@@ -66,11 +74,15 @@ class Plan:
     def __init__(
         self,
         compiled: Compiled,
+        shapes: Shapes,
         capacities: WorkspaceCapacities,
         devices: Devices,
         context: StageContext,
+        progress: Callable[[str], None],
     ) -> None:
         self._compiled = compiled
+        self._shapes = shapes
+        self._progress = progress
         self._capacities = capacities
         self._context = context
         self._work = compiled.word_operations()
@@ -78,6 +90,10 @@ class Plan:
         self._work_done = 0.0
         self._device, self._path_reason = devices.choose(self._total_work)
         self._found: list[list[Statuses]] = [[] for _ in compiled.summaries]
+        self._rounds: list[list[int]] = [[] for _ in compiled.summaries]
+        self._rows: dict[int, WorldViewValidationRow] = {}
+        counts = shapes.subjective_counts
+        self._compares = bool(shapes.words[spans(shapes.starts + 4 + counts, counts)].any())
 
     def __iter__(self) -> Iterator[Batch]:
         self._device.prepare([GENERATE, FILTER, TALLY, VALIDATE])
@@ -88,6 +104,10 @@ class Plan:
 
     def record(self, verdicts: Verdicts) -> None:
         batch, accepted = verdicts.batch, verdicts.accepted
+        if self._compares:
+            self._rows[batch.number] = verdicts.row
+        else:
+            batch.trace(verdicts.row)
         tasks, within = np.divmod(accepted, 1 << batch.candidate_bits)
         components = batch.component_of_task[tasks]
         widths = self._compiled.summaries["watched_count"][components]
@@ -104,15 +124,39 @@ class Plan:
             components[firsts].tolist(), counts.tolist(), widths[firsts].tolist(), strict=True
         ):
             self._found[component].append(statuses[at : at + count * width].reshape(count, width))
+            self._rounds[component].append(batch.number)
             at += count * width
 
     def world_views(self) -> list[Statuses]:
         """For each component, a row of statuses per world view."""
         nothing = np.empty((0, 0), np.uint8)
-        return [
+        views = [
             found[0] if len(found) == 1 else np.concatenate(found or [nothing])
             for found in self._found
         ]
+        return self._compared(views) if self._compares else views
+
+    def _compared(self, views: list[Statuses]) -> list[Statuses]:
+        """On the host, since a component's world views may come from several rounds."""
+        unfounded, not_maximal = Counter[int](), Counter[int]()
+        for index, width in enumerate(self._shapes.watched_counts.tolist()):
+            if len(views[index]) < 2:
+                views[index] = views[index][:, :width]
+                continue
+            self._progress("comparing world views")
+            judged = judge(self._shapes.at(index), views[index])
+            rounds = np.repeat(self._rounds[index], [len(part) for part in self._found[index]])
+            unfounded.update(rounds[judged.unfounded].tolist())
+            not_maximal.update(rounds[judged.not_maximal].tolist())
+            views[index] = judged.world_views
+        for number, row in self._rows.items():
+            counts = {
+                "accepted": row.accepted - unfounded[number] - not_maximal[number],
+                "rejected_unfounded": unfounded[number],
+                "rejected_not_maximal": not_maximal[number],
+            }
+            self._context.trace(row.model_copy(update=counts), number)
+        return views
 
     def _batches(self, components: Indices, literal_count: int) -> Iterator[Batch]:
         candidate_bits = min(literal_count, self._compiled.most_candidate_bits)
@@ -154,8 +198,10 @@ class Plan:
         share = (self._work_done / self._total_work, work / self._total_work)
         self._work_done += work
         self._context.rounds += 1
+        slice_tiles = min(tile_count, max(1, int(tile_count * _MOST_SLICE_WORK / work)))
         return Batch(
             context=self._context,
+            report=self._progress,
             number=self._context.rounds,
             device=self._device,
             path_reason=self._path_reason,
@@ -163,7 +209,7 @@ class Plan:
                 max_candidates=len(owners) << candidate_bits,
                 max_worlds=int(rows.sum()),
                 max_models_per_reduction=min(
-                    capacity.max_models_per_reduction, tile_count << TILE_BITS
+                    capacity.max_models_per_reduction, slice_tiles << TILE_BITS
                 ),
                 literal_count=capacity.literal_count,
             ),

@@ -1,6 +1,7 @@
 """World views, kept factored and listed only on demand."""
 
 import itertools
+import math
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -19,6 +20,27 @@ class OutOfTimeError(Exception):
 @dataclass
 class Deadline:
     at: float | None = None
+    glancing: bool = False
+    """Whether the answer is complete, and only a quick look for more is left."""
+
+    @classmethod
+    def after(cls, seconds: float | None) -> "Deadline":
+        return cls(None if seconds is None else time.monotonic() + seconds)
+
+    def seconds_left(self) -> float | None:
+        return None if self.at is None else self.at - time.monotonic()
+
+    def glance(self, seconds: float) -> None:
+        self.at, self.glancing = min(self.at or math.inf, time.monotonic() + seconds), True
+
+    def reserve(self, seconds: float) -> None:
+        if self.at is not None:
+            self.at -= seconds
+
+    def expect(self, seconds: float) -> None:
+        """A glance does not begin what it would hardly finish."""
+        if self.glancing and self.at is not None and time.monotonic() + seconds > self.at:
+            raise OutOfTimeError
 
     def check(self) -> None:
         if self.at is not None and time.monotonic() > self.at:
@@ -50,6 +72,11 @@ class Views:
     def several(self) -> bool:
         """Whether it is already certain that there are two or more."""
         return self._count > 1
+
+    @property
+    def total(self) -> float:
+        """Infinite until all are found."""
+        return self._count if self._rest is None else math.inf
 
     @property
     def _count(self) -> int:

@@ -9,7 +9,7 @@ import pytest
 
 from kenflow.kernels.host import available_instruction_sets
 from kenflow.schemas.solver_traces import ModelFilteringRow, PlanRow, SearchRow
-from kenflow.stages.planner.engines import KernelLimits
+from kenflow.stages.planner.engines import Limits
 from support import random_programs, reference
 from support.solving import solve
 
@@ -17,6 +17,7 @@ SEEDS = range(int(os.environ.get("KENFLOW_TEST_PROGRAMS", "2000")))
 WIDE_SEEDS = range(len(SEEDS) // 25)
 TINY_WORKSPACE = {"max_candidates": 1, "max_worlds": 1, "max_models_per_reduction": 1}
 SMALL_WORKSPACE = {"max_candidates": 12, "max_worlds": 20, "max_models_per_reduction": 2048}
+BACKTRACKING = Limits(layered=0, batched_rules=0)
 
 
 @functools.cache
@@ -74,16 +75,14 @@ def test_by_search_alone():
     assert sum(map(bool, searches)) > len(SEEDS) / 2
 
 
-def test_programs_that_mislead_clasps_preprocessing():
-    assert all(
-        traced(
-            SearchRow, random_programs.program, [16802, 19403, 22122, 23269, 23839], engine="search"
-        )
-    )
+@pytest.mark.parametrize("limits", [Limits(), BACKTRACKING])
+def test_programs_that_mislead_clasps_preprocessing(limits):
+    seeds = [16802, 19403, 22122, 23269, 23839]
+    assert all(traced(SearchRow, random_programs.program, seeds, engine="search", limits=limits))
 
 
 def test_by_backtracking_through_the_layers():
-    plans = traced(PlanRow, random_programs.program, SEEDS, limits=KernelLimits(layered=0))
+    plans = traced(PlanRow, random_programs.program, SEEDS, limits=BACKTRACKING)
     assert sum(any(row.backtracking_components for row in rows) for rows in plans) > len(SEEDS) / 40
 
 
@@ -109,7 +108,7 @@ def test_head_cycles_go_to_search():
     assert {row.reason for rows in searches for row in rows} == {"head_cycle"}
 
 
-@pytest.mark.parametrize("limits", [KernelLimits(), KernelLimits(layered=0)])
+@pytest.mark.parametrize("limits", [Limits(), BACKTRACKING])
 def test_rules_with_variables_give_independent_copies(limits):
     for seed in SEEDS[: len(SEEDS) // 2]:
         rules, views = case(random_programs.program, seed)

@@ -11,7 +11,7 @@ from kenflow.schemas.solver_traces import (
     WorkspaceResetRow,
     WorldViewValidationRow,
 )
-from kenflow.stages.planner.engines import KernelLimits
+from kenflow.stages.planner.engines import Limits
 from support.solving import solve
 
 CHOICES = "a(X) :- X = 1..n, not &k{b(X)}. b(X) :- X = 1..n, not &k{a(X)}. "
@@ -88,7 +88,8 @@ def test_counting_above_a_layer_with_several_world_views():
 
 def test_threads_are_observed():
     rules = "{x(1..22)}. all :- x(X) : X = 1..22."
-    assert [solve(rules, threads=n).rows(ModelFilteringRow)[0].threads for n in (1, 2)] == [1, 2]
+    solutions = [solve(rules, threads=n, engine="kernel") for n in (1, 2)]
+    assert [solution.rows(ModelFilteringRow)[0].threads for solution in solutions] == [1, 2]
 
 
 def test_world_views_stay_factored():
@@ -104,10 +105,11 @@ def test_more(wanted, more):
 
 def test_more_is_left_open_when_finding_out_takes_too_long(monkeypatch):
     monkeypatch.setattr("kenflow.stages.solve.GLANCE_SECONDS", -1)
-    assert solve(CHOICES, constants={"n": 1}, world_views=1, engine="search").answer.more is None
+    options = {"world_views": 1, "engine": "search", "limits": Limits(batched_rules=0)}
+    assert solve(CHOICES, constants={"n": 1}, **options).answer.more is None
 
 
-@pytest.mark.parametrize("limits", [KernelLimits(), KernelLimits(layered=0)])
+@pytest.mark.parametrize("limits", [Limits(), Limits(layered=0)])
 def test_backtracking_in_one_part_never_retries_the_others(limits):
     upper = "c(X); d(X) :- &k{a(X)}. :- c(X). :- d(X). #show b/1."
     assert len(solve(CHOICES + upper, constants={"n": 2000}, limits=limits).known) == 2000

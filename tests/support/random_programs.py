@@ -1,6 +1,7 @@
 """Seeded random programs for the reference solver, and their text for kenflow."""
 
 import random
+from dataclasses import replace
 
 from .reference import COMPARISONS, Literal, Rule, Subjective, Sum
 
@@ -8,6 +9,32 @@ from .reference import COMPARISONS, Literal, Rule, Subjective, Sum
 def program(seed):
     family = (_tangled, _tangled, _layered, _choosing)[seed % 4]
     return family(random.Random(seed))
+
+
+def contested_program(seed):
+    """One on which the four semantics are likely to differ."""
+    family = (_circular, _rivals, _circular, _tangled, _rivals, _layered)[seed % 6]
+    return family(random.Random(seed))
+
+
+def shrunk(rules, fails):
+    """Drops rules and parts of rules for as long as the program still fails."""
+
+    def without_one(items):
+        return [items[:index] + items[index + 1 :] for index in range(len(items))]
+
+    def simpler(rules):
+        yield from without_one(rules)
+        for index, rule in enumerate(rules):
+            for part in ("head", "body", "subjective"):
+                for rest in without_one(getattr(rule, part)):
+                    smaller = replace(rule, **{part: rest})
+                    if smaller.head or (not rule.head and smaller.body + smaller.subjective):
+                        yield [*rules[:index], smaller, *rules[index + 1 :]]
+
+    while (smaller := next(filter(fails, simpler(rules)), None)) is not None:
+        rules = smaller
+    return rules
 
 
 def wide_program(seed):
@@ -66,6 +93,41 @@ def _tangled(rng):
     atoms = ["a", "b", "c", "d", rng.choice(["-a", "e"])][: rng.randint(2, 5)]
     return _few_subjective_literals(
         lambda: [_rule(rng, atoms, atoms, atoms, 0.3) for _ in range(rng.randint(1, 7))]
+    )
+
+
+def _circular(rng):
+    """Beliefs that may rest on each other, through disjunctions, choices and sums."""
+    atoms = list("abcd")[: rng.randint(2, 4)]
+
+    def support():
+        literal = Subjective(rng.choice("km"), Literal(rng.choice(atoms)))
+        return replace(_rule(rng, atoms, atoms, atoms, 0.1), subjective=(literal,))
+
+    def draw():
+        rules = [support() for _ in range(rng.randint(1, 4))]
+        if rng.random() < 0.5:
+            rules.append(Rule(tuple(rng.sample(atoms, 2))))
+        return rules + [_rule(rng, atoms, atoms, atoms, 0.3) for _ in range(rng.randint(0, 2))]
+
+    return _few_subjective_literals(draw)
+
+
+def _rivals(rng):
+    """Two world views of which one knows less, and rules that may or may not change that."""
+    atoms = ["p", "q", "r", "s"]
+    rivals = [
+        Rule((one,), (Literal(other, 1),), (Subjective("m", Literal(other)),))
+        for one, other in ("pq", "qp")
+    ]
+    return _few_subjective_literals(
+        lambda: (
+            rivals
+            + [
+                _rule(rng, rng.choice([atoms, atoms[2:]]), [*atoms, "never"], atoms, 0.4)
+                for _ in range(rng.randint(1, 5))
+            ]
+        )
     )
 
 

@@ -2,7 +2,8 @@
 
 A set X is a stable model if it satisfies the program and no smaller Y does in the logic of
 here-and-there. W is a g94 world view if it is not empty and is exactly the set of stable models of
-the program with each subjective literal replaced by its truth in W.
+the program with each subjective literal replaced by its truth in W. docs/semantics.md defines the
+other three.
 """
 
 import functools
@@ -89,23 +90,100 @@ def stable_models(rules):
     )
 
 
-def world_views(rules):
-    """Each as its known atoms and its merely possible ones."""
-    literals = list({literal for rule in rules for literal in rule.subjective})
+@dataclass(frozen=True)
+class K15Reading:
+    """`L and &k{L}`, or `not not L or &m{L}`, with the subjective part replaced by its truth."""
 
-    def reduct(true_literals):
-        return frozenset(
-            replace(rule, subjective=())
-            for rule in rules
-            if true_literals.issuperset(rule.subjective)
-        )
+    subjective: Subjective
+    truth: bool
 
-    models_of = functools.cache(stable_models)
-    found = set()
+    def holds(self, here, there):
+        if self.subjective.nots:
+            return self._plain(there, there) == (self.subjective.nots == 2)
+        return self._plain(here, there)
+
+    def _plain(self, here, there):
+        literal = self.subjective.literal
+        if self.subjective.modality == "k":
+            return self.truth and literal.holds(here, there)
+        return self.truth or literal.holds(there, there)
+
+
+def subjective_literals(rules):
+    return list(dict.fromkeys(literal for rule in rules for literal in rule.subjective))
+
+
+def g94_reduct(rules, true_literals):
+    return frozenset(
+        replace(rule, subjective=()) for rule in rules if true_literals.issuperset(rule.subjective)
+    )
+
+
+def k15_reduct(rules, true_literals):
+    def reading(literal):
+        return K15Reading(literal, (literal in true_literals) == (literal.nots != 1))
+
+    return frozenset(
+        replace(rule, body=rule.body + tuple(map(reading, rule.subjective)), subjective=())
+        for rule in rules
+    )
+
+
+def fixpoints(rules, reduct):
+    literals, models_of, found = subjective_literals(rules), functools.cache(stable_models), set()
     for guess in subsets(literals, range(len(literals) + 1)):
-        models = models_of(reduct(guess))
+        models = models_of(reduct(rules, guess))
         if models and guess == {literal for literal in literals if literal.holds_in(models)}:
             found.add(models)
+    return found
+
+
+def maximal(rules, views):
+    def unknowns(view):
+        return {
+            (literal.modality, literal.literal)
+            for literal in subjective_literals(rules)
+            if replace(literal, nots=int(literal.modality == "k")).holds_in(view)
+        }
+
+    return {view for view in views if not any(unknowns(view) < unknowns(other) for other in views)}
+
+
+def is_founded(rules, view):
+    """Whether no set of pairs (here, there) over these belief sets is a smaller model.
+
+    For each way that the un-negated literals could stand here, the largest set that allows it is
+    tried: if any smaller model has them stand so, that one does too.
+    """
+    true = {literal for literal in subjective_literals(rules) if literal.holds_in(view)}
+    positive = {literal for literal in true if literal.nots == literal.literal.nots == 0}
+    for lost in subsets(positive, range(len(positive) + 1)):
+        reduct = g94_reduct(rules, true - lost)
+        everywhere = {one.literal.atom for one in positive - lost if one.modality == "k"}
+        nowhere = {one.literal.atom for one in lost if one.modality == "m"}
+        pairs = [
+            (here, there)
+            for there in view
+            for here in subsets(there - nowhere, range(len(there) + 1))
+            if here >= everywhere and all(rule.holds(here, there) for rule in reduct)
+        ]
+        heres = [here for here, _ in pairs]
+        if (
+            {there for _, there in pairs} == view
+            and any(here != there for here, there in pairs)
+            and lost == {literal for literal in positive if not literal.holds_in(heres)}
+        ):
+            return False
+    return True
+
+
+def world_views(rules, semantics="g94"):
+    """Each as its known atoms and its merely possible ones."""
+    found = fixpoints(rules, k15_reduct if semantics in ("k15", "s16") else g94_reduct)
+    if semantics == "s16":
+        found = maximal(rules, found)
+    if semantics == "faeel":
+        found = {view for view in found if is_founded(rules, view)}
     views = []
     for models in found:
         known = frozenset.intersection(*models)

@@ -8,7 +8,7 @@ from kenflow.flows.chain import run_chain
 from kenflow.schemas.solve_settings import SolveSettings
 from kenflow.stages.context import StageContext
 from kenflow.stages.logic.answer import Answer
-from kenflow.stages.planner.engines import KernelLimits
+from kenflow.stages.planner.engines import Limits
 from kenflow.stages.solve import find_answer
 
 
@@ -63,5 +63,5 @@ def solve(rules, tables=None, *, device="cpu", limits=None, **settings):
         chosen = SolveSettings(
             **{"uses": "solve", "program": rules, "facts": facts, "world_views": "all", **settings}
         )
-        answer = find_answer(chosen, tables or {}, context, limits or KernelLimits())
+        answer = find_answer(chosen, tables or {}, context, limits or Limits())
     return Solution(answer, [row for _, row in context.rows], listener.warnings)

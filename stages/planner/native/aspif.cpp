@@ -108,7 +108,8 @@ struct Edge {
 
 class Reader {
  public:
-  Reader(Atom know_marker, Atom may_marker) : know_marker_(know_marker), may_marker_(may_marker) {}
+  Reader(Atom know_marker, Atom may_marker, Semantics semantics)
+      : know_marker_(know_marker), may_marker_(may_marker), semantics_(semantics) {}
 
   Grounding read(std::string_view text) {
     parse(Scanner(text));
@@ -117,6 +118,7 @@ class Reader {
     Grounding grounding;
     name_outputs(grounding);
     recover_subjective_atoms();
+    name_bridges(grounding);
     write_program(grounding);
     return grounding;
   }
@@ -126,9 +128,17 @@ class Reader {
   bool subjective(Atom atom) const { return modal_[atom] != 0; }
   bool watched(Atom atom) const { return watched_[atom]; }
   int32_t modal(Atom atom) const { return modal_[atom]; }
+  Role role(Atom atom) const { return roles_[atom]; }
 
  private:
   Atom fresh_atom() { return ++last_atom_; }
+
+  // Once the tables by atom exist, they grow with it. An objective atom has no modal.
+  Atom tabled_atom(int32_t modal = 0, Role role = kPlain) {
+    modal_.push_back(modal), roles_.push_back(role);
+    watched_.push_back(false), replacement_.push_back(0);
+    return fresh_atom();
+  }
 
   void add_rule(Atom head, Span<Literal> body, int32_t flags = 0) {
     rules_.add({flags, 0, {&head, head ? 1u : 0u}, body});
@@ -156,6 +166,8 @@ class Reader {
         append_literals(in, conditions_);
         if (name.substr(0, kHiddenPrefix.size()) != kHiddenPrefix) {
           outputs_.push_back({name, start, conditions_.size() - start});
+        } else {
+          hidden_outputs_.push_back({name, start, conditions_.size() - start});
         }
       } else if (statement == kExternal) {
         const Atom atom = literal(in);
@@ -164,7 +176,9 @@ class Reader {
         Edge edge{in.number(), in.number(), {}};
         append_literals(in, edge.condition);
         edges_.push_back(std::move(edge));
-      } else if (statement == kProject || statement == kHeuristic) {
+      } else if (statement == kProject) {
+        append_literals(in, projected_);
+      } else if (statement == kHeuristic) {
         in.skip_line();
       } else {
         malformed("statement " + std::to_string(statement) + " has no meaning here");
@@ -277,6 +291,8 @@ class Reader {
     const Words sole = sole_rules();
     replacement_.resize(last_atom_ + 1);
     modal_.resize(last_atom_ + 1);
+    roles_.resize(last_atom_ + 1);
+    inner_.resize(last_atom_ + 1);
     dropped_.resize(rules_.size());
     const auto sole_literal = [&](Atom atom) -> Literal {
       if (sole[atom] <= 0) return 0;
@@ -284,6 +300,10 @@ class Reader {
       return rule.flags == 0 && rule.head.size() == 1 && rule.body.size() == 1 ? rule.body[0] : 0;
     };
     const Atom objective_count = last_atom_;
+    std::vector<bool> compared(last_atom_ + 1);
+    for (Atom atom : projected_) compared[atom] = semantics_ == kS16;
+    // What stands for each bridge under `not not`, where that is no positive dependency.
+    Words unfounding(last_atom_ + 1);
     for (const auto& [bridge, sign] : bridges_) {
       if (replacement_[bridge]) continue;
       Atom inner = bridge;
@@ -291,16 +311,29 @@ class Reader {
         inner = sole_literal(bridge);
         dropped_[sole[bridge] - 1] = true;
       }
-      replacement_[bridge] = fresh_atom();
-      modal_.push_back(sign * inner);
-      watched_[inner] = true;
+      watched_[inner_[bridge] = inner] = true;
+      const Atom subjective = tabled_atom(sign * inner, compared[bridge] ? kCompared : kPlain);
+      // This never applies, and keeps the atom in the program until its truth is settled.
+      if (compared[bridge]) add_rule(0, Words{subjective, -subjective});
+      Atom standing = unfounding[bridge] = subjective;
+      if (semantics_ == kFaeel) standing = tabled_atom(sign * inner, kFounding);
+      if (semantics_ == kK15 || semantics_ == kS16) {
+        standing = tabled_atom();
+        k15_readings_.push_back({standing, subjective});
+        unfounding[bridge] = sign > 0 ? 0 : standing;
+      }
+      replacement_[bridge] = standing;
     }
     // clingo writes `not not s` through an atom of its own, which would hide a subjective
     // constraint and join the components that share it.
     std::vector<std::pair<Atom, Literal>> aliases;
     for (Atom atom = 1; atom <= objective_count; ++atom) {
       const Literal literal = watched_[atom] || replacement_[atom] ? 0 : sole_literal(atom);
-      if (literal && replacement_[std::abs(literal)]) aliases.emplace_back(atom, replaced(literal));
+      if (literal < 0 && unfounding[-literal]) aliases.emplace_back(atom, -unfounding[-literal]);
+      // A founding atom stays out of aggregates.
+      if (literal > 0 && replacement_[literal] && semantics_ != kFaeel) {
+        aliases.emplace_back(atom, replacement_[literal]);
+      }
     }
     for (const auto& [atom, literal] : aliases) {
       replacement_[atom] = literal;
@@ -310,16 +343,56 @@ class Reader {
 
   Literal replaced(Literal literal) const {
     const Literal replacement = replacement_[std::abs(literal)];
-    return !replacement ? literal : literal > 0 ? replacement : -replacement;
+    if (!replacement) return literal;
+    // A founding atom comes right after its plain twin.
+    if (literal < 0 && replacement > 0 && roles_[replacement] == kFounding) return 1 - replacement;
+    return literal > 0 ? replacement : -replacement;
+  }
+
+  // k15 reads K a as `a, K a`, and M a as `not not a` or M a. An atom of ours stands for each.
+  void define_k15_readings(const std::vector<bool>& used) {
+    for (const auto& [reading, subjective] : k15_readings_) {
+      if (!used[reading]) continue;
+      const Atom inner = std::abs(modal_[subjective]);
+      if (modal_[subjective] > 0) {
+        add_rule(reading, Words{inner, subjective});
+        continue;
+      }
+      const Atom absent = tabled_atom();
+      add_rule(absent, Words{-inner});
+      add_rule(reading, Words{-absent});
+      add_rule(reading, Words{subjective});
+    }
+  }
+
+  void name_bridges(Grounding& grounding) const {
+    std::vector<bool> occurs(last_atom_ + 1);
+    for (size_t index = 0; index < rules_.size(); ++index) {
+      for (Literal literal : rules_[index].body) occurs[std::abs(literal)] = true;
+    }
+    for (const Output& output : hidden_outputs_) {
+      const Atom bridge = output.condition_length ? conditions_[output.condition_start] : 0;
+      if (bridge && (bridge < 0 || !occurs[bridge] || !inner_[bridge])) continue;
+      grounding.bridge_names.add(output.name);
+      grounding.bridge_atoms.push_back(inner_[bridge]);
+    }
   }
 
   void write_program(Grounding& grounding) {
     Words kept, origins;
-    for (size_t index = 0; index < rules_.size(); ++index) {
-      if (!dropped_[index]) kept.push_back(int32_t(index));
+    std::vector<bool> used(last_atom_ + 1);
+    for (size_t index = 0; index < dropped_.size(); ++index) {
+      if (dropped_[index]) continue;
+      kept.push_back(int32_t(index));
+      for (Literal literal : rules_[index].body) used[std::abs(replaced(literal))] = true;
+    }
+    define_k15_readings(used);
+    for (size_t index = dropped_.size(); index < rules_.size(); ++index) {
+      kept.push_back(int32_t(index));
     }
     const auto rule_at = [&](size_t index) {
       Rule rule = rules_[kept[index]];
+      if (size_t(kept[index]) >= dropped_.size()) return rule;  // written without disguise
       body_.clear();
       for (Literal literal : rule.body) body_.push_back(replaced(literal));
       rule.body = body_;
@@ -330,29 +403,33 @@ class Reader {
     renamed[0] = 0;
     for (size_t index = 0; index < origins.size(); ++index) renamed[origins[index]] = index + 1;
     for (Atom& atom : grounding.shown_atoms) atom = renamed[atom];
+    for (Atom& atom : grounding.bridge_atoms) atom = renamed[atom];
   }
 
   const Atom know_marker_, may_marker_;
+  const Semantics semantics_;
   Atom last_atom_ = 0;
   RuleList rules_;
-  std::vector<Output> outputs_;
+  std::vector<Output> outputs_, hidden_outputs_;
   Words conditions_;
   std::map<Atom, int32_t> externals_;
   std::vector<Edge> edges_;
   std::vector<std::pair<Atom, int32_t>> bridges_;
   std::vector<bool> watched_, dropped_;
-  Words modal_, replacement_;
+  Words modal_, replacement_, inner_, projected_;
+  std::vector<Role> roles_;
+  std::vector<std::pair<Atom, Atom>> k15_readings_;
   Words head_, body_, weights_;
 };
 
 }  // namespace
 
-Grounding read_aspif(const char* path, Atom know_marker, Atom may_marker) {
+Grounding read_aspif(const char* path, Atom know_marker, Atom may_marker, Semantics semantics) {
   std::ifstream file(path, std::ios::binary | std::ios::ate);
   if (!file) malformed("its file is missing");
   std::string text(size_t(file.tellg()), '\0');
   if (!file.seekg(0).read(text.data(), std::streamsize(text.size()))) malformed("a read failed");
-  return Reader(know_marker, may_marker).read(text);
+  return Reader(know_marker, may_marker, semantics).read(text);
 }
 
 }  // namespace kenflow

@@ -4,6 +4,8 @@
 #include <new>
 #include <stdexcept>
 
+#include "clingo_calls.h"
+#include "copies.h"
 #include "planner.h"
 
 namespace kenflow {
@@ -63,12 +65,15 @@ void reply_take(Reply* reply, int64_t index, char* target) {
   array = {};
 }
 
-Reply* step_read_aspif(const char* path, int64_t know_marker, int64_t may_marker) {
+Reply* step_read_aspif(const char* path, int64_t know_marker, int64_t may_marker,
+                       Semantics semantics) {
   return reply_with([&](Reply& reply) {
-    Grounding grounding = read_aspif(path, Atom(know_marker), Atom(may_marker));
+    Grounding grounding = read_aspif(path, Atom(know_marker), Atom(may_marker), semantics);
     reply.add(std::move(grounding.program));
     reply.add(std::move(grounding.shown_names));
     reply.add(std::move(grounding.shown_atoms));
+    reply.add(std::move(grounding.bridge_names));
+    reply.add(std::move(grounding.bridge_atoms));
   });
 }
 
@@ -108,6 +113,71 @@ Reply* step_compile_lanes(const int32_t* words, const int64_t* starts, int64_t c
     reply.add(std::move(code));
     reply.add(std::move(summaries));
   });
+}
+
+Reply* step_add_here_copies(const int32_t* words, const int64_t* starts, int64_t count) {
+  return reply_with([&](Reply& reply) {
+    Words copied;
+    Offsets offsets{0};
+    std::vector<uint8_t> enumerable;
+    for (int64_t index = 0; index < count; ++index) {
+      enumerable.push_back(write_with_here_copy(Program(words + starts[index]), copied));
+      offsets.push_back(int64_t(copied.size()));
+    }
+    reply.add(std::move(copied));
+    reply.add(std::move(offsets));
+    reply.add(std::move(enumerable));
+  });
+}
+
+Reply* step_derivability_rules(const int32_t* words, int64_t first_free) {
+  return reply_with(
+      [&](Reply& reply) { reply.add(derivability_rules(Program(words), Atom(first_free))); });
+}
+
+Reply* step_classify_atoms(const int32_t* words) {
+  return reply_with([&](Reply& reply) {
+    const Program program(words);
+    const AtomSet varying = varying_atoms(program);
+    reply.add(varying);
+    reply.add(shaping_atoms(program, varying));
+  });
+}
+
+Reply* step_refinement(const int32_t* words, const uint8_t* model, int64_t first_free) {
+  return reply_with(
+      [&](Reply& reply) { reply.add(Copier(Program(words), model).refinement(Atom(first_free))); });
+}
+
+Reply* step_approximation(const int32_t* words, const uint8_t* model, int64_t first_free) {
+  return reply_with([&](Reply& reply) {
+    reply.add(Copier(Program(words), model).approximation(Atom(first_free)));
+  });
+}
+
+Reply* step_switched_union(const int32_t* words, const int64_t* starts, const int64_t* firsts,
+                           int64_t count) {
+  return reply_with([&](Reply& reply) {
+    std::vector<Program> programs;
+    for (int64_t index = 0; index < count; ++index) programs.emplace_back(words + starts[index]);
+    reply.add(switched_union(programs, firsts));
+  });
+}
+
+Reply* step_add_rules(const Clingo* clingo, void* backend, const int32_t* words, int64_t length,
+                      int64_t last_atom) {
+  return reply_with([&](Reply& reply) {
+    reply.add(Words{clingo->add_rules(backend, {words, size_t(length)}, Atom(last_atom))});
+  });
+}
+
+Reply* step_read_model(const Clingo* clingo, const void* model, int64_t last_atom) {
+  return reply_with([&](Reply& reply) { reply.add(clingo->read_model(model, Atom(last_atom))); });
+}
+
+Reply* step_sweep_model(const Clingo* clingo, const void* model, const Atom* atoms, int64_t count,
+                        uint8_t* seen) {
+  return reply_with([&](Reply&) { clingo->sweep_model(model, {atoms, size_t(count)}, seen); });
 }
 
 // For each relation: its name, which columns hold integers, its rows, then each column's arrays.

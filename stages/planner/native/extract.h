@@ -31,6 +31,7 @@ class Extractor {
     words.insert(words.end(), {Atom(watched_.size() + hidden_.size()), Atom(watched_.size()),
                                Atom(subjective_.size()), int32_t(rule_count)});
     for (Atom atom : subjective_) words.push_back(rename(source_.modal(atom)));
+    for (Atom atom : subjective_) words.push_back(source_.role(atom));
     for (size_t index = 0; index < rule_count; ++index) {
       RuleList::write(rule_at(index), words, rename);
     }

@@ -26,10 +26,16 @@ struct Grounding {
   Words program;
   Strings shown_names;
   Words shown_atoms;  // a watched atom; 0 for a fact, -1 for an atom that no rule mentions
+  // The ground subjective atoms that occur in rules, where clingo shows their bridges.
+  Strings bridge_names;
+  Words bridge_atoms;  // the watched atom that each is about, as above
 };
 
+// In the order of SEMANTICS in schemas/solve_settings.py.
+enum Semantics : int64_t { kG94, kK15, kS16, kFaeel };
+
 // Reads clingo's output. A rule with a marker in its body defines a subjective atom.
-Grounding read_aspif(const char* path, Atom know_marker, Atom may_marker);
+Grounding read_aspif(const char* path, Atom know_marker, Atom may_marker, Semantics semantics);
 
 struct Simplified {
   bool conflict = false;
@@ -56,6 +62,16 @@ Cut cut_lowest_layer(const Program& program);
 
 // The parts that share nothing, not even through a subjective atom.
 Cut cut_independent_parts(const Program& program);
+
+// Appends a g94 program whose world views are the here-and-there views of those of `program`.
+// Its watched atoms begin with the program's. If a belief can rest on itself at all, the next one
+// is known in each view that is smaller here, and the last subjective atoms are the here-copies of
+// the first. The program's other atoms follow the watched ones. Returns false where M is in a head
+// cycle, since those views then miss some.
+bool write_with_here_copy(const Program& program, Words& words);
+
+// Rules that let a subjective atom hold only if some chain of rules could found it.
+Words derivability_rules(const Program& program, Atom first_free);
 
 enum Obstacle : int64_t { kNoObstacle, kHeadCycle, kTooLarge };
 

@@ -2,6 +2,7 @@
 //
 //   atom count, watched count, subjective count, rule count
 //   for each subjective atom: +a for K a, -a for M a
+//   for each subjective atom: its role
 //   for each rule: flags, head length, body length, bound, head, body, weights (if weighted)
 //
 // Atoms count from 1: first the watched ones (shown, or under K or M), then the other objective
@@ -21,6 +22,15 @@ using Words = std::vector<int32_t>;
 
 // An atom's standing in a world view.
 enum Status : uint8_t { kUnsolved, kFalse, kPossible, kKnown };
+
+// All that the planner and the engines know of the semantics; with only plain atoms it is g94.
+enum Role : int32_t {
+  kPlain,
+  kFounding,  // faeel: a positive dependency. K or M of one atom may occur in both roles
+  kCompared,  // s16: a world view must claim as few of these as it can
+  kHere,      // about the here-copy that semantics.cpp adds
+  kHereInHeadCycle,
+};
 
 enum RuleFlag : int32_t { kChoice = 1, kWeighted = 2 };
 
@@ -60,12 +70,20 @@ class RuleList {
 
   void add(const Rule& rule) {
     starts_.push_back(words_.size());
-    write(rule, words_, [](Literal literal) { return literal; });
+    write(rule, words_);
   }
 
   static Rule read(const int32_t* at) {
     const int32_t* body = at + 4 + at[1];
     return {at[0], at[3], {at + 4, size_t(at[1])}, {body, size_t(at[2])}, body + at[2]};
+  }
+
+  static size_t length(const int32_t* at) {
+    return 4 + at[1] + (at[0] & kWeighted ? 2 : 1) * size_t(at[2]);
+  }
+
+  static void write(const Rule& rule, Words& words) {
+    write(rule, words, [](Literal literal) { return literal; });
   }
 
   template <class Rename>
@@ -88,10 +106,10 @@ class Program {
  public:
   explicit Program(const int32_t* words) : words_(words) {
     rules_.reserve(words[3]);
-    const int32_t* at = words + 4 + subjective_count();
+    const int32_t* at = words + 4 + 2 * subjective_count();
     for (int32_t index = 0; index < words[3]; ++index) {
       rules_.push_back(at);
-      at += 4 + at[1] + (at[0] & kWeighted ? 2 : 1) * size_t(at[2]);
+      at += RuleList::length(at);
     }
   }
 
@@ -106,6 +124,9 @@ class Program {
   bool watched(Atom atom) const { return atom <= watched_count(); }
   // +a for K a, -a for M a.
   int32_t modal(Literal literal) const { return words_[3 + std::abs(literal) - atom_count()]; }
+  Role role(Literal literal) const {
+    return Role(words_[3 + subjective_count() + std::abs(literal) - atom_count()]);
+  }
   Atom inner(Literal literal) const { return std::abs(modal(literal)); }
 
   // True of a constraint on world views rather than on belief sets.

@@ -1,0 +1,100 @@
+// What depends on what in a ground program.
+#ifndef KENFLOW_DEPENDENCIES_H
+#define KENFLOW_DEPENDENCIES_H
+
+#include "graph.h"
+
+namespace kenflow {
+
+using AtomSet = std::vector<uint8_t>;
+
+// The strongly connected components of the graph from heads to rules to body atoms.
+class Cycles {
+ public:
+  // `follows(rule index, literal)` chooses the edges from a rule. With `through_braces`, a
+  // subjective atom leads on to the atom that it is about.
+  template <class Follows>
+  Cycles(const Program& program, bool through_braces, const Follows& follows)
+      : first_rule_(program.last_atom() + 1),
+        component_(
+            strong_components(Graph(first_rule_ + program.rule_count(), [&](const auto& add) {
+              for (int32_t index = 0; index < program.rule_count(); ++index) {
+                const Rule rule = program.rule(index);
+                if (rule.constraint()) continue;
+                for (Atom atom : rule.head) add(atom, first_rule_ + index);
+                for (Literal literal : rule.body) {
+                  if (follows(index, literal)) add(first_rule_ + index, std::abs(literal));
+                }
+              }
+              if (!through_braces) return;
+              for (Atom atom = program.atom_count() + 1; atom < first_rule_; ++atom) {
+                add(atom, program.inner(atom));
+              }
+            }))) {}
+
+  size_t size() const { return component_.size(); }
+  int32_t of_atom(Literal literal) const { return component_[std::abs(literal)]; }
+  int32_t of_rule(int32_t index) const { return component_[first_rule_ + index]; }
+  bool closes(int32_t index, Literal literal) const { return of_rule(index) == of_atom(literal); }
+
+ private:
+  int32_t first_rule_;
+  Words component_;
+};
+
+inline Cycles objective_cycles(const Program& program) {
+  return Cycles(program, false, [](int32_t, Literal) { return true; });
+}
+
+// Those in which a belief could rest on itself.
+inline Cycles founding_cycles(const Program& program) {
+  return Cycles(program, true, [&](int32_t, Literal literal) {
+    return literal > 0 && (!program.subjective(literal) || program.role(literal) == kFounding);
+  });
+}
+
+// The given atoms, the heads of choices and disjunctions, and all that follows from any of these.
+inline AtomSet downstream_of_choices(const Program& program, AtomSet reached) {
+  const Graph readers(reached.size(), [&](const auto& add) {
+    for (int32_t index = 0; index < program.rule_count(); ++index) {
+      const Rule rule = program.rule(index);
+      if (rule.choice() || rule.head.size() != 1) continue;
+      for (Literal literal : rule.body) add(std::abs(literal), rule.head[0]);
+    }
+  });
+  for (int32_t index = 0; index < program.rule_count(); ++index) {
+    const Rule rule = program.rule(index);
+    if (!rule.choice() && rule.head.size() == 1) continue;
+    for (Atom atom : rule.head) reached[atom] = true;
+  }
+  Words fringe;
+  for (Atom atom = 1; atom <= program.atom_count(); ++atom) {
+    if (reached[atom]) fringe.push_back(atom);
+  }
+  while (!fringe.empty()) {
+    const Atom atom = fringe.back();
+    fringe.pop_back();
+    for (Atom head : readers[atom]) {
+      if (!reached[head]) fringe.push_back(head);
+      reached[head] = true;
+    }
+  }
+  return reached;
+}
+
+// The atoms that may differ between the belief sets of one candidate. The others are *rigid*:
+// stratified rules derive them from the subjective atoms.
+inline AtomSet varying_atoms(const Program& program) {
+  const Cycles cycles = objective_cycles(program);
+  AtomSet negated_in_a_cycle(program.last_atom() + 1);
+  for (int32_t index = 0; index < program.rule_count(); ++index) {
+    for (Literal literal : program.rule(index).body) {
+      if (literal < 0 && cycles.closes(index, literal)) negated_in_a_cycle[-literal] = true;
+    }
+  }
+  return downstream_of_choices(program, std::move(negated_in_a_cycle));
+}
+
+}  // namespace kenflow
+
+#endif

@@ -1,0 +1,67 @@
+"""Holds a candidate's claims against all the belief sets of its reduct."""
+
+import functools
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..planner.program import FALSE, KNOWN, Statuses
+from .clasp import SWEEPING, Clasp, Model, rules, signed
+from .subjective_atoms import SubjectiveAtoms
+
+Claims = NDArray[np.bool_]
+"""Whether each subjective atom's claim is made."""
+
+
+class Checker:
+    def __init__(self, subjective: SubjectiveAtoms, watch: Callable[[], None]) -> None:
+        self._subjective = subjective
+        self._program = subjective.program
+        self._refuted = self._program.last_atom + 1
+        self._watch = watch
+
+    @functools.cached_property
+    def _clasp(self) -> Clasp:
+        """Loaded on first use: where every atom is rigid, the generator's model says it all."""
+        subjective, clasp = self._subjective, Clasp(SWEEPING, self._watch)
+        doubtful = ~subjective.rigid
+        clasp.add(
+            subjective.with_free_guesses(),
+            rules(self._refuted, subjective.claims[doubtful], -subjective.claimed[doubtful]),
+        )
+        return clasp
+
+    def counter_model(self, made: Claims) -> Model | None:
+        """A belief set that refutes one of the claims."""
+        if not (made & ~self._subjective.rigid).any():
+            return None
+        return self._clasp.model([*self._guess(made), self._refuted], self._program.last_atom)
+
+    def world_view(self, made: Claims, belief_set: Model) -> Statuses:
+        """What the belief sets come to, of which one is given."""
+        watched = slice(1, 1 + self._program.watched_count)
+        view = np.where(belief_set[watched], KNOWN, FALSE).astype(np.uint8)
+        if len(varying := np.flatnonzero(self._subjective.varying[watched])):
+            statuses = self._clasp.statuses(self._guess(made), varying + 1)
+            assert statuses is not None
+            view[varying] = statuses
+        return view
+
+    def only_world_view(self) -> Statuses | None:
+        """Of a program with no subjective atom."""
+        return self._clasp.statuses([], np.arange(1, 1 + self._program.watched_count))
+
+    def has_belief_set(self, made: Claims) -> bool:
+        return self._clasp.model(self._guess(made), 0) is not None
+
+    def reason_for(self, made: Claims, index: int) -> list[int]:
+        """A part of the guess that is enough to uphold a claim in every belief set."""
+        denial = -int(self._subjective.claimed[index])
+        guess = self._guess(made)
+        refutation = self._clasp.model([denial, *guess], 0)
+        assert refutation is None
+        return sorted(set(self._clasp.core).intersection(guess))
+
+    def _guess(self, made: Claims) -> list[int]:
+        return signed(self._subjective.claims, made).tolist()

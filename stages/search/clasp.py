@@ -1,0 +1,172 @@
+"""One instance of clasp, fed ground rules through clingo's backend."""
+
+import ctypes
+import functools
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar, cast
+
+import clingo
+import numpy as np
+from clingo._internal import _ffi, _lib  # pyright: ignore[reportAttributeAccessIssue]
+from numpy.typing import ArrayLike, NDArray
+
+from ..planner import native
+from ..planner.program import FALSE, KNOWN, POSSIBLE, Statuses
+from ..waiting import interruptibly
+
+Words = NDArray[np.int32]
+Model = NDArray[np.bool_]
+"""Indexed by atom."""
+Result = TypeVar("Result")
+
+# In the order of `Clingo` in native/clingo_calls.h.
+_FUNCTIONS = (
+    "error_message",
+    "backend_add_atom",
+    "backend_rule",
+    "backend_weight_rule",
+    "model_is_true",
+    "model_context",
+    "solve_control_add_clause",
+)
+_QUICK_WORDS = 2**18
+_STATUS_OF_SEEN = np.array([FALSE, FALSE, KNOWN, POSSIBLE], np.uint8)
+
+# Each belief set should differ from the last in as many atoms as it can.
+SWEEPING = ("--sign-def=rnd", "--save-progress=0", "--restart-on-model", "--enum-mode=record")
+
+
+def _address(pointer: Any) -> int:
+    return int(_ffi.cast("uintptr_t", pointer))
+
+
+@functools.cache
+def _functions() -> NDArray[np.uint64]:
+    library = ctypes.CDLL(
+        getattr(sys.modules[_lib.__name__.removesuffix(".lib")], "__file__", None)
+    )
+    functions = (library[f"clingo_{name}"] for name in _FUNCTIONS)
+    return np.array([ctypes.cast(one, ctypes.c_void_p).value for one in functions], np.uint64)
+
+
+def choices(atoms: ArrayLike) -> Words:
+    return rules(atoms, choice=True)
+
+
+def rules(heads: ArrayLike | None, *body: ArrayLike, choice: bool = False) -> Words:
+    """A rule for each row of these columns, or a constraint. A number stands for a whole column."""
+    head = [] if heads is None else [heads]
+    columns = np.broadcast_arrays(int(choice), len(head), len(body), len(body), *head, *body)
+    return np.stack(columns, axis=-1).astype(np.int32).ravel()
+
+
+def constraint(*parts: ArrayLike) -> Words:
+    """One constraint, on all these literals together."""
+    body = np.concatenate([np.ravel(part) for part in parts])
+    return np.concatenate([[0, 0, len(body), len(body)], body]).astype(np.int32)
+
+
+def signed(atoms: NDArray[Any], truth: NDArray[np.bool_]) -> NDArray[Any]:
+    return np.where(truth, atoms, -atoms)
+
+
+class Clasp:
+    def __init__(self, options: Sequence[str], watch: Callable[[], None]) -> None:
+        """`watch` is called a few times a second, and raises to stop the work."""
+        # With its equivalence preprocessing on, clasp gets about one random program in 4,000 wrong.
+        self._control = clingo.Control(["--eq=0", "--models=0", *options])
+        self._control.enable_cleanup = False
+        self._watch = watch
+        self._limit: int | None = None
+        self.last_atom = 0
+        self.core: list[int] = []
+        """After a call that found no model: assumptions that are to blame."""
+        self.gave_up = False
+        """Whether that call only ran out of conflicts."""
+
+    def add(self, *parts: Words) -> None:
+        """An atom gets all its rules before the next solving."""
+        words = np.concatenate(parts)
+
+        def feed() -> None:
+            with self._control.backend() as backend:
+                (last,) = native.call(
+                    "add_rules",
+                    _functions(),
+                    _address(backend._rep),
+                    words,
+                    len(words),
+                    self.last_atom,
+                )
+            self.last_atom = int(last.view(np.int32)[0])
+
+        feed() if len(words) < _QUICK_WORDS else self._watched(feed)
+
+    def fresh_atom(self) -> int:
+        """One that is free to be assumed."""
+        self.add(choices(self.last_atom + 1))
+        return self.last_atom
+
+    def prefer(self, literals: Sequence[int]) -> None:
+        """Has these decided first. It needs `--heuristic=Domain`."""
+        with self._control.backend() as backend:
+            for literal in literals:
+                kind = clingo.HeuristicType.True_ if literal > 0 else clingo.HeuristicType.False_
+                backend.add_heuristic(abs(literal), kind, 1, 0, [])
+
+    def model(
+        self, assumptions: ArrayLike, last_atom: int, conflicts: int | None = None
+    ) -> Model | None:
+        found: list[Model] = []
+
+        def note(model: clingo.Model) -> bool:
+            (values,) = native.call("read_model", _functions(), _address(model._rep), last_atom)
+            found.append(values.view(np.bool_))
+            return False
+
+        self._solve(assumptions, note, conflicts)
+        return found[0] if found else None
+
+    def statuses(self, assumptions: ArrayLike, atoms: ArrayLike) -> Statuses | None:
+        """How the atoms stand over all models; None if there is none."""
+        swept = np.ascontiguousarray(atoms, np.int32)
+        seen = np.zeros(len(swept), np.uint8)
+
+        def note(model: clingo.Model) -> bool:
+            native.call("sweep_model", _functions(), _address(model._rep), swept, len(swept), seen)
+            return not (seen == 3).all()
+
+        return _STATUS_OF_SEEN[seen] if self._solve(assumptions, note, None) else None
+
+    def models(self, assumptions: ArrayLike, last_atom: int) -> set[bytes]:
+        found: set[bytes] = set()
+
+        def note(model: clingo.Model) -> bool:
+            (values,) = native.call("read_model", _functions(), _address(model._rep), last_atom)
+            found.add(values.tobytes())
+            return True
+
+        self._solve(assumptions, note, None)
+        return found
+
+    def _solve(
+        self, assumptions: ArrayLike, note: Callable[[clingo.Model], bool], conflicts: int | None
+    ) -> bool:
+        if conflicts != self._limit:
+            self._limit = conflicts
+            cast(Any, self._control.configuration.solve).solve_limit = str(conflicts or "umax")
+        literals, core = np.asarray(assumptions, np.int64).tolist(), []
+        result = self._watched(
+            lambda: self._control.solve(literals, on_model=note, on_core=core.extend)
+        )
+        self.core, self.gave_up = core, bool(result.unknown)
+        return bool(result.satisfiable)
+
+    def _watched(self, work: Callable[[], Result]) -> Result:
+        # Not clingo's own background solving, which first prepares the program in this thread.
+        try:
+            return interruptibly(work, lambda _seconds: self._watch())
+        except BaseException:
+            self._control.interrupt()
+            raise
