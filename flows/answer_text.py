@@ -1,18 +1,32 @@
 """An answer, and what did the work, as text that fits a screen."""
 
+import dataclasses
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from ..schemas.record import Record
-from ..schemas.solver_traces import ModelFilteringRow, PlanRow, SearchRow, WorkspaceResetRow
+from ..schemas.solver_traces import (
+    ModelFilteringRow,
+    PlanRow,
+    SearchRow,
+    WorkspaceResetRow,
+    WorldViewValidationRow,
+)
 from ..stages.logic.answer import Answer
 from .terminal import count
 
 WIDTH = 100
 MOST_LINES = 30
 MOST_VIEWS = 4
+
+_REASONS = {
+    "head_cycle": "head cycle",
+    "too_large": "too large",
+    "cheaper": "quicker there",
+    "forced": "forced",
+}
 
 
 def answer_lines(answer: Answer) -> Iterator[str]:
@@ -23,6 +37,8 @@ def answer_lines(answer: Answer) -> Iterator[str]:
     others = {True: ", and there are more", False: "", None: "; there may be more"}[answer.more]
     yield f"{count(found, 'world view')}{others}."
     shown = min(found, MOST_VIEWS)
+    if found > shown:
+        answer = dataclasses.replace(answer, world_views=answer.world_views[:shown])
     for number in range(1, shown + 1):
         if found > 1:
             yield f"World view {number}"
@@ -80,11 +96,19 @@ def engine_lines(rows: Sequence[Record]) -> Iterator[str]:
         )
         yield f"  on {' and '.join(where)}: {'; '.join(why)}."
     if searches:
-        reasons = Counter(row.reason.replace("_", " ") for row in searches)
+        reasons = Counter(_REASONS[row.reason] for row in searches)
         yield (
             f"Search, on the host: {count(sum(p.search_components for p in plans), 'component')} "
             f"({', '.join(reasons)}), "
             f"{count(sum(row.candidates_tested for row in searches), 'candidate')} tested."
         )
+    if any(plan.semantics in ("s16", "faeel") for plan in plans):
+        judged = [row for row in rows if isinstance(row, WorldViewValidationRow | SearchRow)]
+        for rejected, fault in (
+            (sum(row.rejected_unfounded for row in judged), "unfounded"),
+            (sum(row.rejected_not_maximal for row in judged), "not maximal"),
+        ):
+            if rejected:
+                yield f"Compared on the host: {count(rejected, 'candidate')} {fault}."
     if not launches and not searches:
         yield "Propagation settled it; no kernel ran."

@@ -16,7 +16,13 @@ from .validation import validate
 
 STAGE = "solve"
 
-_FLAGS = {"columns": "--domain", "constants": "-c", "path": "--facts", "world_views": "-n"}
+_FLAGS = {
+    "columns": "--domain",
+    "constants": "-c",
+    "path": "--facts",
+    "time_limit": "--time-limit",
+    "world_views": "-n",
+}
 
 
 def _refusal(setting: Setting, text: str) -> InputError:

@@ -15,13 +15,14 @@ from .kinds import StageKind
 from .logic.answer import Answer, possible_outputs
 from .logic.grounder import Grounder, GroundProgram
 from .logic.lower_layer import settled_bridges
-from .logic.source import Source, default_semantics, read_sources
+from .logic.source import Source, read_sources
 from .logic.staging import find_staging
 from .planner.engines import Engines, Limits
 from .planner.layers import world_views
 from .planner.program import Program, Statuses
 from .planner.views import OutOfTimeError
 from .spreading import spread_world_views
+from .xlog.checks import default_semantics
 
 # How long to look for one world view more than was asked for, only to say that there is one.
 GLANCE_SECONDS = 0.2
@@ -64,8 +65,11 @@ def run(
             else f"{names} has no world view: its rules and facts contradict each other.\n"
             "Mend them, or set `world_views: all` to go on with empty tables."
         )
-    context.progress("assembling the tables")
-    return StageResult(answer.tables, answer)
+    try:
+        context.progress("assembling the tables")
+        return StageResult(answer.tables, answer)
+    except KeyboardInterrupt:
+        raise Interrupted(answer) from None
 
 
 KIND = StageKind(SolveSettings, run, check=check, reads=reads)
@@ -159,7 +163,7 @@ def _ground(
 
         unknown = facts.predicates_with_unknowns(tables)
         staging = find_staging(sources, unknown) if has_layers else None
-        grounder = Grounder(sources, settings.constants, semantics, staging)
+        grounder = Grounder(sources, settings.constants, semantics, staging, over_tables=True)
         engines.progress("turning rows into facts")
         rows = facts.add_tables(grounder, tables, context)
     else:
@@ -167,7 +171,8 @@ def _ground(
         grounder, rows = Grounder(sources, settings.constants, semantics, staging), []
 
     if staging and grounder.late:
-        lower = Grounder(list(staging.lower.values()), settings.constants, semantics)
+        below = list(staging.lower.values())
+        lower = Grounder(below, settings.constants, semantics, over_tables=bool(tables))
         for statements in (*rows, *(f"#show {signature}." for _, signature in grounder.late)):
             lower.add(statements)
         # Its warnings come again with the whole program.

@@ -1,6 +1,7 @@
 """World views in the user's terms: atoms by name, and a table for each shown predicate."""
 
 import functools
+import itertools
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
@@ -15,7 +16,7 @@ from ...schemas.errors import InputError
 from ..planner import native
 from ..planner.program import FALSE, KNOWN, POSSIBLE, Indices, Statuses
 from .grounder import GroundProgram
-from .names import Signature
+from .names import Signature, bridged_atom
 from .source import Source
 
 NAMELESS_TABLE = "term"
@@ -52,6 +53,24 @@ class Answer:
             for shown in self._shown_statuses()
         ]
 
+    def subjective_views(self) -> Iterator[tuple[list[str], list[str]]]:
+        """For each world view, the atoms a for which to report K a, and those for M a.
+
+        They are the shown atoms if the rules choose any, and otherwise those that they ask about.
+        """
+        if (bridges := self.ground.bridges) is None:
+            yield from ((view["known"], view["possible"]) for view in self.named_views())
+            return
+        spans = itertools.pairwise(bridges.offsets.tolist())
+        names = (bridged_atom(str(bridges.text.data[start:end], "utf-8")) for start, end in spans)
+        asked = [(*name, index) for index, name in enumerate(names) if name]
+        for row in self._statuses_of(bridges.atoms):
+            statuses = row.tolist()
+            yield (
+                sorted({atom for kind, atom, at in asked if kind == "k" and statuses[at] == KNOWN}),
+                sorted({atom for kind, atom, at in asked if kind == "m" and statuses[at] != FALSE}),
+            )
+
     @functools.cached_property
     def relations(self) -> dict[str, Relation]:
         atoms, known, numbers = [np.empty(0, np.int64)], [np.empty(0, np.bool_)], [0]
@@ -86,9 +105,12 @@ class Answer:
         }
 
     def _shown_statuses(self) -> Iterator[Statuses]:
+        return self._statuses_of(self.ground.shown_atoms)
+
+    def _statuses_of(self, atoms: NDArray[np.int32]) -> Iterator[Statuses]:
         fact, unmentioned = np.array([KNOWN], np.uint8), np.array([FALSE], np.uint8)
         for view in self.world_views:
-            yield np.concatenate([fact, view, unmentioned])[self.ground.shown_atoms]
+            yield np.concatenate([fact, view, unmentioned])[atoms]
 
 
 def _tabulate(

@@ -120,6 +120,13 @@ class Column:
         )
         return least, greatest
 
+    def samples(self) -> list[int | str]:
+        """Enough of what the cells can hold to tell whether a type fits them all."""
+        if not self.is_text:
+            return list(self.ends or ())
+        odd = cells.first_index(pc.invert(cells.matches(self.texts, cells.INTEGER))) or 0
+        return [*self.texts[odd : odd + 1].to_pylist(), *self.texts[:3].to_pylist()]
+
     @property
     def is_wide(self) -> bool:
         return self.ends is not None and max(map(abs, self.ends)) >= 2**31

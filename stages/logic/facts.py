@@ -43,6 +43,7 @@ def add_tables(
     grounder.table_signatures = [feed.signature for feed in offered]
     feeds = [feed for feed in offered if feed.signature in mentioned]
     _require_one_feed_each(feeds)
+    grounder.declarations.check_tables(offered)
     use = ColumnUse(trace_values(clauses, feeds), feeds, context.warn)
 
     rows = []

@@ -17,6 +17,7 @@ from ...schemas.solve_settings import SEMANTICS
 from ..planner import native
 from ..planner.program import Program
 from ..waiting import interruptibly
+from ..xlog.checks import Declarations, symbol_definitions
 from .diagnostics import MOST_MESSAGES, Diagnostics
 from .names import HIDDEN, MARKERS, SETTLED, Signature
 from .rewriting import Rewriter, Rewritten
@@ -54,9 +55,12 @@ class Grounder:
         constants: Mapping[str, str],
         semantics: str,
         staging: Staging | None = None,
+        over_tables: bool = False,
     ) -> None:
         self.sources = sources
         self._semantics = semantics
+        self.declarations = Declarations(sources)
+        self.declarations.check_rules()
         self.table_signatures: list[Signature] = []
         shows = [signature for source in sources for signature in source.shown_signatures()]
         self.shown_signatures = [signature for signature in shows if signature] if shows else None
@@ -79,7 +83,7 @@ class Grounder:
             for file in self.rewritten:
                 self._control.add(self._diagnostics.register(file))
             self.add("".join(f"#external {marker}." for marker in MARKERS.values()))
-            self.add(f"#defined {SETTLED}/0.")
+            self.add(f"#defined {SETTLED}/0.{symbol_definitions(sources, over_tables)}")
             self._control.ground([])  # checks safety, and grounds nothing
         except RuntimeError as error:
             raise self._diagnostics.error(error) from None

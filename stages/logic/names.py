@@ -1,5 +1,6 @@
 """Predicates, and the names that kenflow adds to a program. native/aspif.cpp knows two of them."""
 
+import re
 from typing import NamedTuple
 
 HIDDEN = "__kenflow_"
@@ -29,6 +30,12 @@ def bridge_name(modality: str, predicate: str, late: bool) -> str:
     """Also turns an atom of the predicate into that of its bridge."""
     sign = "n" if predicate.startswith("-") else "p"
     return f"{MARKERS[modality]}{sign}{'late' if late else ''}_{predicate.removeprefix('-')}"
+
+
+def bridged_atom(bridge: str) -> tuple[str, str] | None:
+    """The modality and the atom behind a name that `bridge_name` gave."""
+    found = re.match(rf"{HIDDEN}([km])([np])(?:late)?_", bridge)
+    return found and (found[1], "-" * (found[2] == "n") + bridge[found.end() :])
 
 
 def integer_term(value: int) -> str:

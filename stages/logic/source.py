@@ -1,5 +1,6 @@
 """A file of rules: its text, what it includes, and what in it has no meaning here."""
 
+import bisect
 import functools
 import re
 from collections.abc import Iterator, Sequence
@@ -8,6 +9,7 @@ from typing import NamedTuple, Self
 
 from ...schemas.errors import InputError, Setting
 from ..files import exists, read_bytes, require_file, to_text
+from ..xlog.declarations import Translation
 from .names import HIDDEN, IDENTIFIER, Signature
 
 _STRING_OR_COMMENT = re.compile(r'"(?:[^"\\\n]|\\["\\n])*"|%\*|%.*|#!.*|"|#script\b')
@@ -41,22 +43,42 @@ class Source(NamedTuple):
     """With spaces for comments."""
     skeleton: str
     """With spaces for what is inside strings, too: safe to search."""
+    translation: Translation | None = None
+    """Of an xlog file, whose three texts are in the `.lp` language."""
 
     @classmethod
     @functools.lru_cache(maxsize=16)  # a file is read to check it, to digest it and to solve it
     def parse(cls, path: Path, content: bytes) -> Self:
         text = to_text(content, path)
         unmasked = cls(path, content, text, text, text)
-        source = cls(path, content, text, *_mask(unmasked))
-        _refuse_meaningless(source)
+        if path.suffix.lower() == ".xlog":
+            from ..xlog.translation import translate  # the parser library is slow to import
+
+            text, translation = translate(text, unmasked.error)
+            unmasked = cls(path, content, text, text, text, translation)
+        source = cls(path, content, text, *_mask(unmasked), unmasked.translation)
+        if not source.translation:
+            _refuse_meaningless(source)
+        _refuse_wide_integers(source)
         return source
 
+    def as_written(self) -> "Source":
+        text = self.translation.original if self.translation else self.text
+        return Source(self.path, self.content, text, text, text)
+
+    def _origin(self, offset: int, translation: Translation) -> int:
+        return translation.origins[bisect.bisect_right(translation.starts, offset) - 1]
+
     def place(self, offset: int) -> str:
+        if self.translation:
+            return self.as_written().place(self._origin(offset, self.translation))
         line = self.text.count("\n", 0, offset) + 1
         return f"{self.path}:{line}:{offset - self.text.rfind(chr(10), 0, offset)}"
 
     def message(self, offset: int, text: str) -> str:
         """Names the place, and quotes the user's own line."""
+        if self.translation:
+            return self.as_written().message(self._origin(offset, self.translation), text)
         start = max(self.text.rfind("\n", 0, offset) + 1, offset - 80)
         line = self.text[start : offset + 80].partition("\n")[0].replace("\t", " ")
         return f"{self.place(offset)}: {text}\n    {line}\n    {' ' * (offset - start)}^"
@@ -66,6 +88,7 @@ class Source(NamedTuple):
 
     def shown_signatures(self) -> Iterator[Signature | None]:
         """What `#show p/1.` statements name, and None for a bare `#show.`"""
+        yield from self.translation.queried if self.translation else ()
         for show in _SHOWN_SIGNATURE.finditer(self.skeleton):
             if show[3] and _value(show[3]) > MOST_ARGUMENTS:
                 raise self.error(show.start(), f"an arity above {MOST_ARGUMENTS:,}. Mend it.")
@@ -131,6 +154,10 @@ def _refuse_meaningless(source: Source) -> None:
         # Looking for one character is far quicker, and a large file of facts has none of these.
         if pattern[0] in skeleton and (found := re.search(pattern, skeleton)):
             raise source.error(found.start(), reason)
+
+
+def _refuse_wide_integers(source: Source) -> None:
+    skeleton = source.skeleton
     for number in _LONG_NUMBER.finditer(skeleton):
         in_a_name = re.match(r"[\w']", skeleton[number.start() - 1 : number.start()])
         negative = skeleton[number.start() - 1 : number.start()] == "-"
@@ -154,8 +181,6 @@ def read_sources(paths: Sequence[Path]) -> list[Source]:
     sources: dict[Path, Source] = {}
 
     def read(path: Path, setting: Setting | None) -> None:
-        if path.suffix == ".xlog":
-            raise InputError(f"{path}: this version reads only `.lp` rules, not xlog.", setting)
         if path.resolve() in sources:
             return
         source = sources[path.resolve()] = Source.parse(path, read_bytes(path, setting))
@@ -173,8 +198,21 @@ def read_sources(paths: Sequence[Path]) -> list[Source]:
 
     for index, path in enumerate(paths):
         read(path, ("program", index))
-    return list(sources.values())
+    return _with_default_queries(list(sources.values()))
 
 
-def default_semantics(sources: Sequence[Source]) -> str:
-    return "g94"
+def _with_default_queries(sources: list[Source]) -> list[Source]:
+    """Where nothing says what to show, xlog shows the heads of its modal rules."""
+    if not any(source.translation for source in sources) or any(
+        "#show" in source.skeleton for source in sources
+    ):
+        return sources
+
+    def showing(source: Source) -> Source:
+        heads = dict.fromkeys(source.translation.modal_heads if source.translation else ())
+        shows = "".join(f"#show {head}." for head in heads)
+        return source._replace(
+            text=source.text + shows, code=source.code + shows, skeleton=source.skeleton + shows
+        )
+
+    return list(map(showing, sources))

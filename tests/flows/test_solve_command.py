@@ -85,7 +85,7 @@ def test_cuda_without_a_gpu_fails_and_says_why(kenflow):
     [
         ("twoo.lp", "twoo.lp does not exist. Check the path. Did you mean `two.lp`?"),
         ("two.lp --semantics banana", "g94, k15, s16 and faeel"),
-        ("two.xlog", "only `.lp`"),
+        ("two.lp --time-limit 0", "--time-limit: "),
         ("two.lp --facts people.csv", "write it as --facts NAME=PATH"),
         ("two.lp --facts Person=people.csv", "starts with a lower-case letter"),
         ("two.lp --facts person=people.csv --key persn=id", "Did you mean `person`?"),

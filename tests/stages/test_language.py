@@ -1,12 +1,10 @@
 """What `.lp` programs mean, and what is refused."""
 
-import json
 from pathlib import Path
 
 import pytest
 
 from kenflow.schemas.errors import InputError
-from support.outside import ECLINGO_CASES
 from support.solving import solve
 
 
@@ -193,27 +191,3 @@ def test_world_views_are_numbered_in_the_tables():
 def test_a_clash_of_table_names_is_refused():
     with pytest.raises(InputError, match="both be the result table `neg_p`"):
         _ = solve("-p. neg_p.").answer.tables
-
-
-@pytest.mark.skipif(not ECLINGO_CASES.is_dir(), reason=f"no outside cases at {ECLINGO_CASES}")
-def test_agrees_with_eclingo():
-    names = ("eligible", "prog", "yale01", "yale02", "yale03", "yale04", "yale05")
-    cases = json.loads((ECLINGO_CASES / "cases.json").read_text())
-    cases = [case for case in cases if case["name"].startswith(names)]
-    assert len(cases) == 41
-
-    def holds(literal, view):
-        known, possible = view
-        return literal[3:-1] in (known if literal.startswith("&k") else known + possible)
-
-    def can_pair(printed, ours):
-        return not printed or any(
-            all(holds(literal, view) for literal in printed[0])
-            and can_pair(printed[1:], [other for other in ours if other is not view])
-            for view in ours
-        )
-
-    for case in cases:
-        ours = solve([ECLINGO_CASES / file for file in case["files"]], constants=case["constants"])
-        assert len(ours.views) == len(case["world_views"]), case["name"]
-        assert can_pair(case["world_views"], ours.views), case["name"]

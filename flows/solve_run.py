@@ -1,0 +1,54 @@
+"""The recorded run behind `solve` and `eclingo`, and what it found even if it was stopped."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from ..schemas.errors import StoppedError
+from ..schemas.record import Record
+from ..stages.context import Reporter
+from ..stages.logic.answer import Answer
+from ..stages.publication import Publication, check_destination
+from ..stages.solve import Interrupted, TimeLimitError
+from ..stages.store.layout import Store
+from .pipeline import Pipeline
+from .run import Run
+from .solve_pipeline import STAGE
+
+
+class Outcome(NamedTuple):
+    run_id: str
+    answer: Answer | None
+    """None if the run was stopped before it had a ground program."""
+    rows: list[Record]
+    stop: StoppedError | None
+
+
+def run_solve(
+    pipeline: Pipeline, store: Path | None, out: Path | None, reporter: Reporter
+) -> Outcome:
+    def publish(answer: Answer | None, publication: Publication) -> None:
+        if out and answer:
+            for name, table in answer.tables.items():
+                publication.add(out / f"{name}.parquet", table)
+        publication.publish()
+
+    if out is not None:
+        check_destination(out / "result.parquet")
+    current = Run(pipeline, Store.open(store, create=True), reporter)
+    try:
+        with current.recording():
+            for stage in pipeline.stages:
+                current.execute(stage)
+            answer = current.results[STAGE].detail
+            publish(answer, current.publication)
+    except StoppedError as stop:
+        so_far = _found_before(stop)
+        publish(so_far, Publication())
+        return Outcome(current.recorder.run_id, so_far, [], stop)
+    return Outcome(current.recorder.run_id, answer, current.traces[STAGE], None)
+
+
+def _found_before(stop: BaseException | None) -> Answer | None:
+    while stop is not None and not isinstance(stop, Interrupted | TimeLimitError):
+        stop = stop.__cause__ or stop.__context__
+    return stop.so_far if stop else None

@@ -1,0 +1,64 @@
+"""A solve that is stopped says so, and keeps the world views that it found."""
+
+import json
+import signal
+import subprocess
+from pathlib import Path
+
+import pyarrow.parquet as pq
+import pytest
+
+# One world view is plain to see. To rule out the other, clasp must refute the pigeonhole formula.
+ONE_EASY_VIEW = """
+easy :- not &k{hard}. hard :- not &k{easy}. #show easy/0. #show hard/0.
+1 { in(P, 1..19) } 1 :- P = 1..20, hard. :- in(P, H), in(Q, H), P < Q.
+:- &k{hard}, not hard. {x(1..50)}. x(0) :- x(X) : X = 1..50; easy.
+"""
+
+
+@pytest.fixture(autouse=True)
+def _files():
+    Path("hard.lp").write_text(ONE_EASY_VIEW)
+
+
+def test_a_time_limit_in_search(kenflow):
+    flags = ["-n", "0", "--time-limit", "3", "--out", "out"]
+    answer = kenflow.json("solve", "hard.lp", *flags, status=4)
+    assert (answer["status"], answer["more"]) == ("unknown", None)
+    assert answer["world_views"] == [{"known": ["easy"], "possible": []}]
+    assert pq.read_table("out/easy.parquet").num_rows == 1
+    assert kenflow.query("select world_views, exhausted from search") == [
+        {"world_views": 1, "exhausted": False}
+    ]
+    assert kenflow.json("audit")["passed"]
+
+
+@pytest.mark.parametrize(
+    ("rules", "flags"),
+    [
+        ("p(0). p(X+1) :- p(X).", []),
+        ("{x(1..38)}. all :- x(X) : X = 1..38.", ["--engine", "kernel"]),
+        ("p(X) :- X = 1..1000, &k{p(X)}.", ["-n", "0"]),
+    ],
+    ids=["grounding", "kernels", "listing"],
+)
+def test_a_time_limit_elsewhere(kenflow, rules, flags):
+    Path("long.lp").write_text(rules)
+    done = kenflow("solve", "long.lp", "--time-limit", "0.5", *flags, status=4)
+    assert "the status is unknown" in done.stdout
+    assert "Stopped at the time limit of 0.5 s" in done.stderr
+
+
+def test_ctrl_c(kenflow):
+    command = [*kenflow.command, "solve", "hard.lp", "-n", "0", "--format", "json"]
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits "ignore"
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        try:
+            assert any(b"searching" in line for line in process.stderr)
+            process.send_signal(signal.SIGINT)
+            answer = json.loads(process.communicate(timeout=60)[0])
+        finally:
+            process.kill()
+    assert (process.returncode, answer["status"]) == (4, "unknown")
+    assert answer["world_views"] == [{"known": ["easy"], "possible": []}]
+    assert [run["status"] for run in kenflow.json("runs")] == ["cancelled"]
