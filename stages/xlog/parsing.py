@@ -3,7 +3,6 @@
 import functools
 import re
 from collections.abc import Callable
-from importlib import resources
 
 from lark import Lark, ParseTree, UnexpectedInput, UnexpectedToken
 
@@ -42,7 +41,7 @@ _WORDS = {
 
 @functools.cache
 def _parser() -> Lark:
-    return Lark(resources.files(__package__).joinpath("grammar.lark").read_text(), parser="lalr")
+    return Lark.open("grammar.lark", rel_to=__file__, parser="lalr")
 
 
 def parse(text: str, refuse: Refuse) -> ParseTree:

@@ -54,6 +54,10 @@ def _variables(node: Node) -> Iterator[Token]:
         yield node
 
 
+def _spelled(operator: str) -> str:
+    return f" {_SPELLINGS.get(operator, operator)} "
+
+
 def _listed(parts: Sequence[Sequence[Piece]]) -> list[Piece]:
     return [piece for part in parts for piece in (",", *part)][1:]
 
@@ -157,7 +161,7 @@ class _Translator:
         matches = [*row, " :- ", *self._body(body), ". "]
         return [*matches, *self._atom(head), " :- ", *_listed(conditions), "."]
 
-    def _fresh_variable(self, place: Token) -> Token:
+    def _fresh_variable(self, place: Node) -> Token:
         return Token("VARIABLE", f"_V{next(self._numbers)}", place.start_pos)
 
     def _name_anonymous(self, node: Node) -> None:
@@ -174,8 +178,7 @@ class _Translator:
                 written.append(self._literal(part.children[:-1], part.children[-1]))
             elif _is(part, "comparison"):
                 left, operator, right = part.children
-                spelled = f" {_SPELLINGS.get(operator, operator)} "
-                written.append([*self._term(left), spelled, *self._term(right)])
+                written.append([*self._term(left), _spelled(operator), *self._term(right)])
             else:
                 value = self._expression(part.children[1], written)
                 written.append([*self._term(part.children[0]), " = ", *value])
@@ -218,8 +221,9 @@ class _Translator:
         if _is(node, "negative"):
             return ["(-", *self._expression(node.children[1], body), ")"]
         if _is(node, "operation"):
+            operator = _spelled(node.children[1])
             left, right = (self._expression(side, body) for side in node.children[::2])
-            return ["(", *left, _SPELLINGS.get(node.children[1], node.children[1]), *right, ")"]
+            return ["(", *left, operator, *right, ")"]
         name, *arguments = node.children
         if name not in _FUNCTIONS:
             hint = suggest(name, _FUNCTIONS, "functions")
@@ -249,5 +253,5 @@ def _constant(node: Node) -> int | str | None:
     return node[1:-1] if node.type == "STRING" else str(node)
 
 
-def _integer(digits: str) -> int:
+def _integer(digits: Node) -> int:
     return int(digits.lstrip("0")[:100] or "0")  # any longer is as far out of range
