@@ -6,6 +6,20 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from .kernels.arrays import TensorError
+    from .kernels.device import DeviceError
+    from .kernels.gdn_buffers import GdnCarryBinding
+    from .kernels.gdn_layer import GdnLayer
+    from .kernels.gdn_verifier import GdnVerifier
+    from .kernels.row_jet import (
+        SaeRowGaussNewton,
+        SaeRowJetChannels,
+        SaeRowJetPath,
+        row_jet,
+        row_jet_chunks,
+        row_jet_gauss_newton,
+    )
+    from .kernels.row_jet_launcher import DEVICE_ROW_THRESHOLD
     from .schemas.candidates import CandidateGenerationTrace, KernelTiming
     from .schemas.counters import RuntimeCounters
     from .schemas.errors import InputError, KenflowError, TraceError
@@ -15,36 +29,60 @@ if TYPE_CHECKING:
     from .stages.kinds import StageKind
 
 __all__ = [
+    "DEVICE_ROW_THRESHOLD",
     "CandidateGenerationTrace",
+    "DeviceError",
     "FilePath",
+    "GdnCarryBinding",
+    "GdnLayer",
+    "GdnVerifier",
     "InputError",
     "KenflowError",
     "KernelTiming",
     "RuntimeCounters",
+    "SaeRowGaussNewton",
+    "SaeRowJetChannels",
+    "SaeRowJetPath",
     "StageContext",
     "StageKind",
     "StageSettings",
     "TableName",
+    "TensorError",
     "TraceError",
     "WorkspaceLayout",
     "WorkspaceResetTrace",
+    "row_jet",
+    "row_jet_chunks",
+    "row_jet_gauss_newton",
 ]
 
 # Loaded on first use, so that `kenflow.kernels` imports on a machine that has only NumPy.
 _MODULES = {
     "CandidateGenerationTrace": ".schemas.candidates",
+    "DEVICE_ROW_THRESHOLD": ".kernels.row_jet_launcher",
+    "DeviceError": ".kernels.device",
     "FilePath": ".schemas.settings",
+    "GdnCarryBinding": ".kernels.gdn_buffers",
+    "GdnLayer": ".kernels.gdn_layer",
+    "GdnVerifier": ".kernels.gdn_verifier",
     "InputError": ".schemas.errors",
     "KenflowError": ".schemas.errors",
     "KernelTiming": ".schemas.candidates",
     "RuntimeCounters": ".schemas.counters",
+    "SaeRowGaussNewton": ".kernels.row_jet",
+    "SaeRowJetChannels": ".kernels.row_jet",
+    "SaeRowJetPath": ".kernels.row_jet",
     "StageContext": ".stages.context",
     "StageKind": ".stages.kinds",
     "StageSettings": ".schemas.settings",
     "TableName": ".schemas.settings",
+    "TensorError": ".kernels.arrays",
     "TraceError": ".schemas.errors",
     "WorkspaceLayout": ".schemas.workspace",
     "WorkspaceResetTrace": ".schemas.workspace",
+    "row_jet": ".kernels.row_jet",
+    "row_jet_chunks": ".kernels.row_jet",
+    "row_jet_gauss_newton": ".kernels.row_jet",
 }
 
 

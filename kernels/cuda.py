@@ -1,18 +1,21 @@
 """A GPU as a device, through CuPy and NVRTC."""
 
 import contextlib
+import functools
 import importlib
+import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .device import Buffer, Device, DeviceError, Kernel, Launch
+from .device import Arguments, Array, Buffer, Device, DeviceError, Graph, Kernel, Launch, on_gpu
 
-COMPILE_OPTIONS = ("--std=c++17",)
+# Kernels that must agree to the last bit write each fused multiply-add out.
+COMPILE_OPTIONS = ("--std=c++17", "--fmad=false")
 BLOCK_THREADS = 128
 WORKER_THREADS = 16
 MOST_WORKERS = 2**14
@@ -24,6 +27,7 @@ class NoGpuError(DeviceError):
     """There is no GPU to use, as opposed to one that fails."""
 
 
+@functools.cache
 def cuda_source(stem: str) -> str:
     """A `.cu` file with its headers written in, since CuPy's cache sees only this text."""
 
@@ -45,7 +49,7 @@ def _failing_as(action: str) -> Iterator[None]:
         raise DeviceError(f"The GPU failed to {action}: {type(error).__name__}: {error}") from error
 
 
-def _open_cupy() -> Any:
+def open_cupy() -> Any:
     with _failing_as("start"):
         try:
             cupy = importlib.import_module("cupy")
@@ -72,9 +76,12 @@ def _open_cupy() -> Any:
 class CudaDevice(Device):
     def __init__(self) -> None:
         super().__init__()
-        self._cupy = _open_cupy()
+        self._cupy = open_cupy()
         self._modules: dict[str, Any] = {}
         self._architecture = 0
+
+    def holds(self, array: Array) -> bool:
+        return on_gpu(array)
 
     def prepare(self, kernels: Sequence[Kernel]) -> None:
         for source in {kernel.source for kernel in kernels} - self._modules.keys():
@@ -106,23 +113,56 @@ class CudaDevice(Device):
         with _failing_as(f"receive `{buffer.name}`"):
             buffer.memory[: values.size].set(values)
 
-    def _copy_out(self, buffer: Buffer, size: int) -> NDArray[np.uint8]:
+    def _copy_out(self, buffer: Buffer, into: NDArray[np.uint8]) -> None:
         with _failing_as(f"send `{buffer.name}`"):
-            return buffer.memory[:size].get()
+            buffer.memory[: into.size].get(out=into)
+
+    def capture(self, launches: Sequence[tuple[Kernel, Arguments, int]]) -> Graph:
+        steps = super().capture(launches).steps
+        with _failing_as("capture a graph"):
+            enqueuers = [self._enqueuer(*step) for step in steps]
+            # The default stream cannot be captured. A replay goes to whichever is current.
+            with self._cupy.cuda.Stream(non_blocking=True) as stream:
+                stream.begin_capture()
+                try:
+                    for enqueue in enqueuers:
+                        enqueue()
+                finally:
+                    captured = stream.end_capture()
+        self._ledger.graph_captures += 1
+        return Graph(steps, captured)
+
+    def replay(self, graph: Graph) -> None:
+        threads = max(math.prod(_grid(kernel, workers)) for kernel, _, workers in graph.steps)
+        with _failing_as("replay a graph"):
+            self._ledger.launches.append(self._timed(graph.captured.launch, threads))
+        self._ledger.graph_replays += 1
 
     def _launch(self, kernel: Kernel, arguments: NDArray[Any], workers: int) -> Launch:
-        cuda = self._cupy.cuda
-        blocks = -(-workers * WORKER_THREADS // BLOCK_THREADS)
         with _failing_as(f"run {kernel.name}"):
-            function = self._modules[kernel.source].get_function(kernel.name)
-            start, end = cuda.Event(), cuda.Event()
-            start.record()
-            # CuPy passes a NumPy array of one element by value, here as the kernel's struct.
-            function((blocks,), (BLOCK_THREADS,), (arguments,))
-            end.record()
-            end.synchronize()
-            nanoseconds = round(cuda.get_elapsed_time(start, end) * 1e6)
+            enqueue = self._enqueuer(kernel, arguments, workers)
+            return self._timed(enqueue, math.prod(_grid(kernel, workers)))
+
+    def _enqueuer(self, kernel: Kernel, arguments: NDArray[Any], workers: int) -> Callable[[], Any]:
+        blocks, threads = _grid(kernel, workers)
+        function = self._modules[kernel.source].get_function(kernel.name)
+        # CuPy passes a NumPy array of one element by value, here as the kernel's struct.
+        return functools.partial(function, (blocks,), (threads,), (arguments,))
+
+    def _timed(self, enqueue: Callable[[], Any], threads: int) -> Launch:
+        cuda = self._cupy.cuda
+        start, end = cuda.Event(), cuda.Event()
+        start.record()
+        enqueue()
+        end.record()
+        end.synchronize()
+        nanoseconds = round(cuda.get_elapsed_time(start, end) * 1e6)
         architecture = f"sm_{self._architecture // 10}" if self._architecture else "emulated"
-        return Launch(
-            self._path(), architecture, blocks * BLOCK_THREADS, nanoseconds, "cuda_events"
-        )
+        return Launch(self._path(), architecture, threads, nanoseconds, "cuda_events")
+
+
+def _grid(kernel: Kernel, workers: int) -> tuple[int, int]:
+    """Blocks, and threads in each."""
+    if kernel.block_threads:
+        return workers, kernel.block_threads
+    return -(-workers * WORKER_THREADS // BLOCK_THREADS), BLOCK_THREADS

@@ -1,15 +1,22 @@
 """The device layer: all allocation, zeroing, copying and launching goes through it, counted."""
 
+import contextlib
+import functools
+import math
+import struct
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 Element = TypeVar("Element", bound=np.generic)
+
+Array = Any
+"""A NumPy or a CuPy array."""
 
 
 class DeviceError(RuntimeError):
@@ -22,6 +29,8 @@ class Kernel(NamedTuple):
     name: str
     parameters: tuple[str, ...]
     """The 64-bit fields of the one struct that it takes, in order."""
+    block_threads: int = 0
+    """If set, a worker on a GPU is a whole block of this many threads."""
 
 
 class Buffer(NamedTuple):
@@ -29,6 +38,23 @@ class Buffer(NamedTuple):
     size: int
     address: int
     memory: Any
+
+    def part(self, start: int, size: int) -> "Buffer":
+        _require_room(self, start + size)
+        return Buffer(self.name, size, self.address + start, self.memory[start : start + size])
+
+
+Arguments = Mapping[str, Buffer | int | float]
+Step = tuple[Kernel, NDArray[Any], int]
+"""A kernel, its packed arguments, and its workers."""
+
+
+class Graph(NamedTuple):
+    """Launches that were recorded once, to be replayed."""
+
+    steps: list[Step]
+    captured: Any
+    """The CUDA graph, on a GPU."""
 
 
 class Launch(NamedTuple):
@@ -52,6 +78,13 @@ class Ledger:
     bytes_to_device: int = 0
     bytes_to_host: int = 0
     launches: list[Launch] = field(default_factory=list)
+    graph_captures: int = 0
+    graph_replays: int = 0
+
+    @property
+    def path(self) -> Literal["device", "cpu"]:
+        """`device` only if there were launches, and each of them said so."""
+        return "device" if {launch.path for launch in self.launches} == {"device"} else "cpu"
 
 
 class Device(ABC):
@@ -59,10 +92,23 @@ class Device(ABC):
         self._buffers: dict[str, Buffer] = {}
         self._ledger = Ledger()
 
+    @property
+    def ledger(self) -> Ledger:
+        return self._ledger
+
     def take_ledger(self) -> Ledger:
         """Everything since the last call, so that nothing falls between two readers."""
         ledger, self._ledger = self._ledger, Ledger()
         return ledger
+
+    @contextlib.contextmanager
+    def uncounted(self) -> Iterator[None]:
+        """Keeps the checking of inputs, and the reading of counters, out of the ledger."""
+        ledger = self.take_ledger()
+        try:
+            yield
+        finally:
+            self._ledger = ledger
 
     def buffer(self, name: str, size: int) -> Buffer:
         """The buffer of that name, with undefined content; allocated anew only to grow."""
@@ -84,24 +130,75 @@ class Device(ABC):
 
     def upload(self, name: str, values: NDArray[Any]) -> Buffer:
         buffer = self.buffer(name, values.nbytes)
-        self._copy_in(buffer, np.ascontiguousarray(values).reshape(-1).view(np.uint8))
-        self._ledger.writes[name] += 1
-        self._ledger.bytes_to_device += values.nbytes
+        self.write(buffer, values)
         return buffer
+
+    def write(self, buffer: Buffer, values: NDArray[Any]) -> None:
+        _require_room(buffer, values.nbytes)
+        self._copy_in(buffer, _bytes_of(np.ascontiguousarray(values)))
+        self._ledger.writes[buffer.name] += 1
+        self._ledger.bytes_to_device += values.nbytes
+
+    def array(self, name: str, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+        """A new array on this device, with undefined content, that belongs to the caller."""
+        size = math.prod(shape) * np.dtype(dtype).itemsize
+        _, memory = self._allocate(max(size, 8))
+        self._ledger.allocations[name] += 1
+        return memory[:size].view(dtype).reshape(shape)
+
+    def keep(self, name: str, values: NDArray[Any]) -> Array:
+        """Host values as an array on this device, for several launches to borrow."""
+        if self.holds(values):
+            return values
+        array = self.array(name, values.shape, values.dtype)
+        self.write(buffer_of(name, array), values)
+        return array
+
+    def borrow(self, name: str, array: Array) -> Buffer:
+        """An input for a kernel: the array itself if it is dense and lies here, or else a copy."""
+        if self.holds(array):
+            return buffer_of(name, dense(array))
+        if not on_gpu(array):
+            return self.upload(name, array)
+        self._ledger.bytes_to_host += array.nbytes
+        return buffer_of(name, dense(array).get())
+
+    def room_for(self, name: str, array: Array) -> Buffer:
+        """Where a kernel writes a dense array. `deliver` must follow."""
+        return buffer_of(name, array) if self.holds(array) else self.buffer(name, array.nbytes)
+
+    def deliver(self, buffer: Buffer, array: Array) -> None:
+        if self.holds(array):
+            return
+        if on_gpu(array):
+            _bytes_of(array).set(buffer.memory[: array.nbytes])
+            self._ledger.bytes_to_device += array.nbytes
+        else:
+            self._copy_out(buffer, _bytes_of(array))
+            self._ledger.bytes_to_host += array.nbytes
 
     def download(self, buffer: Buffer, dtype: type[Element], count: int) -> NDArray[Element]:
         size = count * np.dtype(dtype).itemsize
         _require_room(buffer, size)
-        values = self._copy_out(buffer, size).view(dtype)
+        values = np.empty(count, dtype)
+        self._copy_out(buffer, values.view(np.uint8))
         self._ledger.bytes_to_host += values.nbytes
         return values
 
-    def launch(self, kernel: Kernel, arguments: Mapping[str, Buffer | int], workers: int) -> None:
+    def launch(self, kernel: Kernel, arguments: Arguments, workers: int) -> None:
         """Runs a kernel to its end. Fields that are not given are zero."""
-        packed = np.zeros(1, [(name, np.uint64) for name in kernel.parameters])
-        for name, value in {**arguments, "workers": workers}.items():
-            packed[name] = value.address if isinstance(value, Buffer) else value
-        self._ledger.launches.append(self._launch(kernel, packed, workers))
+        self._ledger.launches.append(self._launch(*_step(kernel, arguments, workers)))
+
+    def capture(self, launches: Sequence[tuple[Kernel, Arguments, int]]) -> Graph:
+        """Records launches without running them. Their buffers must outlive the graph."""
+        return Graph([_step(*launch) for launch in launches], None)
+
+    def replay(self, graph: Graph) -> None:
+        self._ledger.launches.extend(self._launch(*step) for step in graph.steps)
+
+    @abstractmethod
+    def holds(self, array: Array) -> bool:
+        """Whether an array lies in this device's memory."""
 
     @abstractmethod
     def prepare(self, kernels: Sequence[Kernel]) -> None:
@@ -122,10 +219,49 @@ class Device(ABC):
     def _copy_in(self, buffer: Buffer, values: NDArray[np.uint8]) -> None: ...
 
     @abstractmethod
-    def _copy_out(self, buffer: Buffer, size: int) -> NDArray[np.uint8]: ...
+    def _copy_out(self, buffer: Buffer, into: NDArray[np.uint8]) -> None: ...
 
     @abstractmethod
     def _launch(self, kernel: Kernel, arguments: NDArray[Any], workers: int) -> Launch: ...
+
+
+def on_gpu(array: Array) -> bool:
+    return not isinstance(array, np.ndarray)
+
+
+def address_of(array: Array) -> int:
+    return array.data.ptr if on_gpu(array) else array.ctypes.data
+
+
+def is_dense(array: Array) -> bool:
+    return array.flags.c_contiguous and address_of(array) % array.dtype.itemsize == 0
+
+
+def dense(array: Array) -> Array:
+    return array if is_dense(array) else array.copy(order="C")
+
+
+def buffer_of(name: str, array: Array) -> Buffer:
+    """A dense array's own memory."""
+    return Buffer(name, array.nbytes, address_of(array), _bytes_of(array))
+
+
+def _bytes_of(array: Array) -> Array:
+    return array.reshape(array.size).view(np.uint8)
+
+
+@functools.cache
+def _struct_type(parameters: tuple[str, ...]) -> np.dtype[np.void]:
+    return np.dtype([(name, np.uint64) for name in parameters])
+
+
+def _step(kernel: Kernel, arguments: Arguments, workers: int) -> Step:
+    packed = np.zeros(1, _struct_type(kernel.parameters))
+    for name, value in {**arguments, "workers": workers}.items():
+        if isinstance(value, float):
+            (value,) = struct.unpack("Q", struct.pack("d", value))
+        packed[name] = value.address if isinstance(value, Buffer) else value
+    return kernel, packed, workers
 
 
 def _require_room(buffer: Buffer, size: int) -> None:

@@ -1,20 +1,13 @@
-// The host form of every kernel: the shared bodies, spread over threads and compiled once for each
-// instruction set.
+// The host form of the chain's kernels: the shared bodies, spread over threads and compiled once
+// for each instruction set.
 #include "candidate_generation.h"
+#include "instruction_sets.h"
 #include "model_filtering.h"
 #include "threads.h"
 #include "world_view_validation.h"
 
 namespace kenflow {
 namespace {
-
-// In the order of INSTRUCTION_SETS in host.py.
-enum InstructionSet : u64 { kPlain, kNeon, kAvx2, kAvx512 };
-
-// What a launch reports of itself.
-struct Execution {
-  u64 instruction_set, threads;
-};
 
 template <class Vector>
 struct PackedMemory {
@@ -90,15 +83,14 @@ using Vector128 = u64 __attribute__((vector_size(16)));
 KENFLOW_FORM(neon, kNeon, , Vector128, 8)
 #endif
 
-// Null where this processor lacks the instruction set.
-const Form* form_for(u64 instruction_set) {
+const Form& form_for(u64 instruction_set) {
 #if defined(__x86_64__)
-  if (instruction_set == kAvx2 && __builtin_cpu_supports("avx2")) return &avx2;
-  if (instruction_set == kAvx512 && __builtin_cpu_supports("avx512f")) return &avx512;
+  if (instruction_set == kAvx2) return avx2;
+  if (instruction_set == kAvx512) return avx512;
 #elif defined(__aarch64__)
-  if (instruction_set == kNeon) return &neon;
+  if (instruction_set == kNeon) return neon;
 #endif
-  return instruction_set == kPlain ? &plain : nullptr;
+  return plain;
 }
 
 // For the two kernels whose work is a few word operations per 64 candidates.
@@ -113,7 +105,7 @@ Execution for_each_item(const Round& round, u64 items, const Work& work) {
 
 extern "C" {
 
-int supports_instruction_set(u64 instruction_set) { return form_for(instruction_set) != nullptr; }
+int supports_instruction_set(u64 instruction_set) { return is_supported(instruction_set); }
 
 void generate_candidates(const Round* round, u64, Execution* ran) {
   *ran = for_each_item(*round, generation_items(*round),
@@ -121,7 +113,7 @@ void generate_candidates(const Round* round, u64, Execution* ran) {
 }
 
 void filter_models(const Round* round, u64 instruction_set, Execution* ran) {
-  const Form& form = *form_for(instruction_set);
+  const Form& form = form_for(instruction_set);
   const auto work = [&](u64 worker, u64 from, u64 to) {
     form.filter(*round, from, to, round->scratch + worker * round->scratch_slots * kTileWords);
   };
@@ -130,7 +122,7 @@ void filter_models(const Round* round, u64 instruction_set, Execution* ran) {
 }
 
 void tally_models(const Round* round, u64 instruction_set, Execution* ran) {
-  const Form& form = *form_for(instruction_set);
+  const Form& form = form_for(instruction_set);
   const auto work = [&](u64, u64 from, u64 to) { form.tally(*round, from, to); };
   *ran = {form.instruction_set,
           share_range(round->slice_begin, round->slice_end, round->workers, work)};

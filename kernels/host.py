@@ -1,4 +1,4 @@
-"""The host as a device: main memory, and the kernels of host.cpp."""
+"""The host as a device: main memory, and the kernels of host.cpp and tensors.cpp."""
 
 import ctypes
 import functools
@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from .device import Buffer, Device, DeviceError, Kernel, Launch
+from .device import Array, Buffer, Device, DeviceError, Kernel, Launch, on_gpu
 from .libraries import load_library
 
 INSTRUCTION_SETS = ("plain", "neon", "avx2", "avx512")
@@ -48,6 +48,9 @@ class HostDevice(Device):
         self._instruction_set = ctypes.c_uint64(INSTRUCTION_SETS.index(chosen))
         self._threads = threads or available_threads()
 
+    def holds(self, array: Array) -> bool:
+        return not on_gpu(array)
+
     def prepare(self, kernels: Sequence[Kernel]) -> None:
         for kernel in kernels:
             getattr(_library(), kernel.name).restype = None
@@ -67,8 +70,8 @@ class HostDevice(Device):
     def _copy_in(self, buffer: Buffer, values: NDArray[np.uint8]) -> None:
         buffer.memory[: values.size] = values
 
-    def _copy_out(self, buffer: Buffer, size: int) -> NDArray[np.uint8]:
-        return buffer.memory[:size].copy()
+    def _copy_out(self, buffer: Buffer, into: NDArray[np.uint8]) -> None:
+        into[:] = buffer.memory[: into.size]
 
     def _launch(self, kernel: Kernel, arguments: NDArray[Any], workers: int) -> Launch:
         function = getattr(_library(), kernel.name)

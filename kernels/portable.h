@@ -13,12 +13,16 @@
 namespace kenflow {
 
 using u8 = unsigned char;
+using u16 = unsigned short;
 using u32 = unsigned int;
 using u64 = unsigned long long;
 
 #ifdef __CUDACC__
 KENFLOW_INLINE void atomic_add(u64* total, u64 amount) { atomicAdd(total, amount); }
+KENFLOW_INLINE void atomic_min(u64* least, u64 value) { atomicMin(least, value); }
 KENFLOW_INLINE u64 count_bits(u64 word) { return __popcll(word); }
+KENFLOW_INLINE u32 bits_of(float value) { return __float_as_uint(value); }
+KENFLOW_INLINE float float_of(u32 bits) { return __uint_as_float(bits); }
 // Bits only ever get set, so a stale read costs one needless atomic and no more.
 KENFLOW_INLINE void atomic_or(u64* word, u64 bits) {
   if (bits & ~*word) atomicOr(word, bits);
@@ -27,7 +31,23 @@ KENFLOW_INLINE void atomic_or(u64* word, u64 bits) {
 KENFLOW_INLINE void atomic_add(u64* total, u64 amount) {
   __atomic_fetch_add(total, amount, __ATOMIC_RELAXED);
 }
+KENFLOW_INLINE void atomic_min(u64* least, u64 value) {
+  u64 seen = __atomic_load_n(least, __ATOMIC_RELAXED);
+  while (value < seen && !__atomic_compare_exchange_n(least, &seen, value, true, __ATOMIC_RELAXED,
+                                                      __ATOMIC_RELAXED)) {
+  }
+}
 KENFLOW_INLINE u64 count_bits(u64 word) { return __builtin_popcountll(word); }
+KENFLOW_INLINE u32 bits_of(float value) {
+  u32 bits;
+  __builtin_memcpy(&bits, &value, sizeof bits);
+  return bits;
+}
+KENFLOW_INLINE float float_of(u32 bits) {
+  float value;
+  __builtin_memcpy(&value, &bits, sizeof value);
+  return value;
+}
 KENFLOW_INLINE void atomic_or(u64* word, u64 bits) {
   if (bits & ~__atomic_load_n(word, __ATOMIC_RELAXED)) {
     __atomic_fetch_or(word, bits, __ATOMIC_RELAXED);

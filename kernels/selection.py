@@ -4,7 +4,7 @@ import os
 from typing import Literal
 
 from .cuda import CudaDevice, NoGpuError
-from .device import Device, DeviceError
+from .device import Array, Device, DeviceError, on_gpu
 from .host import HostDevice
 
 # Importing CuPy and compiling the kernels takes over a second: about this much work for a core.
@@ -26,16 +26,28 @@ class Devices:
 
     def choose(self, word_operations: float) -> tuple[Device, str]:
         """The device for this much work, and the reason."""
+        pays = word_operations >= GPU_PAYS_FROM_WORD_OPERATIONS
+        return self.choose_unless(None if pays else "too little work to pay for a GPU")
+
+    def choose_unless(self, objection: str | None) -> tuple[Device, str]:
+        """The device and the reason, given what speaks against a GPU under `auto`."""
         if self._policy == "cpu":
             return self._host, "device `cpu` was asked for"
-        if self._policy == "auto" and word_operations < GPU_PAYS_FROM_WORD_OPERATIONS:
-            return self._host, "too little work to pay for a GPU"
+        if self._policy == "auto" and objection:
+            return self._host, objection
         gpu = self._find_gpu()
         if isinstance(gpu, NoGpuError):
             return self._host, str(gpu)
         if self._policy == "cuda":
             return gpu, "device `cuda` was required"
         return gpu, "enough work to pay for a GPU"
+
+    def holding(self, array: Array) -> Device:
+        """The device in whose memory an array lies, whatever the policy."""
+        device = self._find_gpu() if on_gpu(array) else self._host
+        if isinstance(device, NoGpuError):
+            raise DeviceError(f"An array lies on a GPU, but {device}.")
+        return device
 
     def _find_gpu(self) -> Device | NoGpuError:
         if self._gpu is None:

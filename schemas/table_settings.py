@@ -19,6 +19,7 @@ from .settings import (
 )
 
 MOST_DOMAIN_VALUES = 10_000
+TENSOR_SUFFIXES = (".npy", ".safetensors")
 
 
 def _as_domain(value: Any) -> Any:
@@ -76,8 +77,11 @@ class SqlSettings(TableSettings):
 
 
 def _exportable(path: Path) -> Path:
-    if not path.name.lower().endswith((".csv", ".csv.gz", ".parquet")):
-        raise ValueError(f"end `{path.name}` in .csv, .csv.gz or .parquet, to say what to write")
+    if not path.name.lower().endswith((".csv", ".csv.gz", ".parquet", *TENSOR_SUFFIXES)):
+        raise ValueError(
+            f"end `{path.name}` in .csv, .csv.gz, .parquet, .npy or .safetensors, "
+            "to say what to write"
+        )
     return path
 
 
@@ -85,3 +89,4 @@ class ExportSettings(StageSettings):
     input: TableName
     path: Annotated[FilePath, AfterValidator(_exportable)]
     status: Literal["known", "possible", "all"] | None = None
+    columns: Annotated[list[Text], BeforeValidator(as_list)] = []

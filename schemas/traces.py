@@ -12,6 +12,7 @@ from .solver_traces import (
     WorkspaceResetRow,
     WorldViewValidationRow,
 )
+from .tensor_traces import GdnCarryRow, RowJetRow
 
 TRACE_TABLES: dict[str, type[Record]] = {
     "runs": RunRow,
@@ -23,6 +24,8 @@ TRACE_TABLES: dict[str, type[Record]] = {
     "world_view_validation": WorldViewValidationRow,
     "runtime_counters": RuntimeCountersRow,
     "search": SearchRow,
+    "row_jet": RowJetRow,
+    "gdn_carry": GdnCarryRow,
     "files": FileRow,
     "domains": DomainRow,
     "warnings": WarningRow,

@@ -6,4 +6,6 @@ BUILT_IN_KINDS = {
     "sql": ".sql",
     "solve": ".solve",
     "export": ".export",
+    "row_jet": ".row_jet",
+    "gdn_verify": ".gdn_verify",
 }

@@ -1,15 +1,16 @@
-"""The `export` stage: a table as a CSV or Parquet file, published once the audits pass."""
+"""The `export` stage: a table as a CSV, Parquet or tensor file, published once the audits pass."""
 
 from collections.abc import Collection, Mapping
 
 import pyarrow as pa
 
 from ..schemas.errors import InputError
-from ..schemas.table_settings import ExportSettings
+from ..schemas.table_settings import TENSOR_SUFFIXES, ExportSettings
 from .context import StageContext, StageResult
 from .kinds import StageKind
-from .publication import check_destination
+from .publication import Draft, check_destination
 from .tables.cells import is_text, pc, plain
+from .tables.description import find_column
 
 
 def check(settings: ExportSettings) -> Collection[str]:
@@ -38,8 +39,42 @@ def run(
                 "export: add `status: known`, `status: possible` or `status: all`.",
                 ("input",),
             )
+    source, headers = f"`{settings.input}`", table.column_names
+    if chosen := [find_column(name, headers, source, ("columns",)) for name in settings.columns]:
+        table = table.select(list(dict.fromkeys(chosen)))
+    if settings.path.suffix.lower() in TENSOR_SUFFIXES:
+        context.publication.add(settings.path, _tensor_file(settings, table))
+        return StageResult({})
+    for column in table.schema if settings.path.suffix.lower() != ".parquet" else ():
+        if pa.types.is_nested(getattr(column.type, "storage_type", column.type)):
+            raise InputError(
+                f"Column `{column.name}` of {source} has several values in a cell, which CSV "
+                "cannot hold. Write .parquet or .safetensors, or name the other `columns`.",
+                ("path",),
+            )
     context.publication.add(settings.path, table)
     return StageResult({})
+
+
+def _tensor_file(settings: ExportSettings, table: pa.Table) -> Draft:
+    from .tensors.columns import column_tensor
+    from .tensors.formats import write_whole
+
+    source = f"`{settings.input}`"
+    if settings.path.suffix.lower() == ".npy" and table.num_columns != 1:
+        raise InputError(
+            f"A .npy file holds one tensor. Name one of the `columns` of {source} "
+            f"({', '.join(table.column_names)}), or write .safetensors.",
+            ("path",),
+        )
+    try:
+        tensors = {name: column_tensor(table, name, source, ()) for name in table.column_names}
+    except InputError as error:
+        raise InputError(f"{error} Or name only the other `columns`.", ("input",)) from None
+    draft = Draft(settings.path, table.num_rows)
+    with draft.writing():
+        write_whole(draft.file, settings.path.suffix, tensors, table.num_rows)
+    return draft
 
 
 KIND = StageKind(ExportSettings, run, check=check, reads=lambda _settings: (), reusable=False)

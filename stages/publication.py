@@ -3,7 +3,10 @@
 import contextlib
 import os
 import stat
+import weakref
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -28,45 +31,87 @@ def check_destination(path: Path, setting: Setting | None = None) -> None:
         raise InputError(f"{existing} is not writable. Choose another folder.", setting)
 
 
+class Draft:
+    """A file on its way to `path`. It is removed with this object, unless it got there."""
+
+    def __init__(self, path: Path, rows: int, file: Path | None = None) -> None:
+        self.path, self.rows = path, rows
+        # Near its place, so that a rename takes it there, but in no folder made just for it.
+        folder = next(parent for parent in path.resolve().parents if parent.exists())
+        self.file = file or folder / f".kenflow-{os.urandom(8).hex()}.tmp"
+        self.discard = weakref.finalize(self, _remove, self.file, os.getpid())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The file goes with the copy, to outlive the process that wrote it."""
+        self.discard.detach()
+        return Draft, (self.path, self.rows, self.file)
+
+    @contextlib.contextmanager
+    def writing(self) -> Iterator[None]:
+        try:
+            yield
+            flush_to_disk(self.file)
+        except BaseException as error:
+            self.discard()
+            if isinstance(error, OSError | pa.ArrowException):
+                raise KenflowError(f"{self.path} could not be written: {error}") from error
+            raise
+
+
+def _remove(file: Path, owner: int) -> None:
+    if os.getpid() == owner:  # and not a fork of it
+        with contextlib.suppress(OSError):
+            file.unlink()
+
+
 class Publication:
     def __init__(self) -> None:
         self.published = False
-        self._tables: dict[Path, pa.Table] = {}
+        self._contents: dict[Path, pa.Table | Draft] = {}
 
     @property
     def rows(self) -> dict[Path, int]:
-        return {path: table.num_rows for path, table in self._tables.items()}
+        return {
+            path: content.rows if isinstance(content, Draft) else content.num_rows
+            for path, content in self._contents.items()
+        }
 
-    def add(self, path: Path, table: pa.Table) -> None:
-        self._tables[path] = table
+    def add(self, path: Path, content: pa.Table | Draft) -> None:
+        if path.resolve() in [other.resolve() for other in self._contents]:
+            raise InputError(f"{path} would be written twice. Give each output a path of its own.")
+        self._contents[path] = content
 
     def extend(self, other: "Publication") -> None:
-        self._tables |= other._tables
+        for path, content in other._contents.items():
+            self.add(path, content)
+
+    def discard(self) -> None:
+        for content in self._contents.values():
+            if isinstance(content, Draft):
+                content.discard()
 
     def publish(self) -> None:
-        """Writes every file beside its place first, so that a failure changes none of them."""
-        drafts: dict[Path, Path] = {}
+        """Writes every file near its place first, so that a failure changes none of them."""
+        drafts: dict[Path, Draft] = {}
         try:
-            for path, table in self._tables.items():
+            for path, content in self._contents.items():
                 check_destination(path)
                 target = path.resolve()
-                draft = target.with_name(f".kenflow-{os.getpid()}-{len(drafts)}.tmp")
-                drafts[draft] = target
-                try:
+                draft = content if isinstance(content, Draft) else Draft(path, content.num_rows)
+                drafts[target] = draft
+                with draft.writing():
                     target.parent.mkdir(parents=True, exist_ok=True)
-                    _write(table, draft, path.name.lower())
-                    flush_to_disk(draft)
-                    if target.exists():
-                        draft.chmod(target.stat().st_mode)
-                except (OSError, pa.ArrowException) as error:
-                    raise KenflowError(f"{path} could not be written: {error}") from error
-            for draft, target in drafts.items():
-                draft.replace(target)
+                    if not isinstance(content, Draft):
+                        _write(content, draft.file, path.name.lower())
+                if target.exists():
+                    draft.file.chmod(target.stat().st_mode)
+            for target, draft in drafts.items():
+                draft.file.replace(target)
             self.published = True
         finally:
-            for draft in drafts:
-                with contextlib.suppress(OSError):
-                    draft.unlink()
+            self.discard()
+            for draft in drafts.values():
+                draft.discard()
 
 
 def _write(table: pa.Table, draft: Path, name: str) -> None:

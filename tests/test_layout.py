@@ -56,6 +56,12 @@ def test_the_kernels_need_only_numpy():
     assert not loaded & {"pydantic", "pyarrow", "clingo", "cupy"}
 
 
+def test_the_tensor_functions_need_only_numpy():
+    code = "import kenflow; kenflow.row_jet([[0, 1]], [[[1], [2]]]); kenflow.GdnVerifier"
+    loaded = modules_loaded_by("-c", code)
+    assert not loaded & {"pydantic", "pyarrow", "clingo", "duckdb", "prefect", "ml_dtypes", "cupy"}
+
+
 def test_only_a_prefect_run_imports_prefect(kenflow):
     kenflow("init", ".")
     assert "prefect" not in modules_loaded_by("-m", "kenflow", "run", "pipeline.yaml", "--local")
@@ -67,9 +73,9 @@ def test_only_a_prefect_run_imports_prefect(kenflow):
 
 def test_every_package_is_listed():
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
-    found = [path for folder in [*MAY_IMPORT, "data"] for path in (ROOT / folder).rglob("*.py")]
+    found = [path for folder in MAY_IMPORT for path in (ROOT / folder).rglob("*.py")]
     packages = {".".join(["kenflow", *path.parent.relative_to(ROOT).parts]) for path in found}
-    assert sorted(listed) == sorted({"kenflow"} | packages)
+    assert sorted(listed) == sorted({"kenflow", "kenflow.data"} | packages)
 
 
 def test_an_installed_copy_works_away_from_the_checkout():
@@ -93,3 +99,5 @@ def test_an_installed_copy_works_away_from_the_checkout():
     report = python("site/bin/kenflow", "run", "job/pipeline.yaml", "--local")
     assert "pass  resets-match-layouts" in report
     assert "Exported 41 rows" in report
+    python("site/bin/kenflow", "init", "jets", "--example", "row-jet")
+    assert "jets.safetensors" in python("site/bin/kenflow", "run", "jets/pipeline.yaml", "--local")

@@ -12,6 +12,8 @@ import pyarrow as pa
 from ...schemas.errors import InputError, Setting, suggest
 
 _METADATA_KEY = b"kenflow"
+BF16_MARK = {b"kenflow.type": b"bfloat16"}
+"""On a field whose float32 values are BF16, for which Arrow has no type."""
 
 
 @dataclass(frozen=True)

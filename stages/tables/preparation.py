@@ -10,7 +10,7 @@ from ...schemas.errors import InputError
 from ...schemas.table_settings import ColumnSettings, TableSettings
 from . import cells
 from .cells import pc
-from .description import Description, find_column
+from .description import BF16_MARK, Description, find_column
 from .reading import Reading
 
 _AS_IS = ColumnSettings()
@@ -41,7 +41,12 @@ def prepare(reading: Reading, settings: TableSettings, warn: Callable[[str], Non
         raise InputError(f"{description.source} has two columns `{repeated[0]}`. Rename one.", ())
     key, columns = resolve_columns(settings, headers, description.source)
     prepared = {name: _column(reading, name, columns.get(name, _AS_IS), warn) for name in headers}
-    table = pa.table(prepared)
+    marked = {field.name for field in table.schema if field.metadata == BF16_MARK} - set(columns)
+    fields = [
+        pa.field(name, column.type, metadata=BF16_MARK if name in marked else None)
+        for name, column in prepared.items()
+    ]
+    table = pa.table(prepared, pa.schema(fields))
     _require_key(table, key, description)
     domains = {name: column.domain for name, column in columns.items() if column.domain}
     as_written = [] if reading.typed else [n for n in headers if not columns.get(n, _AS_IS).type]

@@ -3,9 +3,13 @@ import itertools
 import re
 from pathlib import Path
 
+import numpy as np
+import pyarrow.parquet as pq
 import pytest
+from safetensors.numpy import load_file
 
 from support.outside import ADULT, ROOT
+from support.tensor_references import differentiated_jets
 
 
 def rows(path):
@@ -55,6 +59,43 @@ def test_census(kenflow):
     done = kenflow("run", "job/pipeline.yaml", "--local", "--param", f"adult={ADULT}")
     assert "Exported 22,315 rows" in done.stdout
     assert len(rows("job/out/follow_up.csv")) == 896
+
+
+def test_the_row_jet_example_fits_its_targets(kenflow):
+    kenflow("init", "job", "--example", "row-jet")
+    kenflow("run", "job/pipeline.yaml", "--local")
+    given, jets = load_file("job/rows.safetensors"), load_file("job/out/jets.safetensors")
+    value, _, second = differentiated_jets(np.load("job/out/logits.npy"), given["decoded"], 1.0)
+    errors = [float(row["error"]) for row in rows("job/out/errors.csv")]
+    assert errors == sorted(errors, reverse=True)
+    assert errors[-1] < errors[0] / 1000
+    assert errors[-1] == pytest.approx(given["weights"] @ ((value - given["targets"]) ** 2).sum(1))
+    assert np.allclose(jets["second"], np.sqrt(given["weights"])[:, None, None, None] * second)
+    too_few = kenflow("run", "job/pipeline.yaml", "--local", "--param", "steps=1", status=3)
+    assert "the-error-falls-a-hundredfold" in too_few.stderr
+    assert not list(Path("job").rglob("*.tmp"))
+
+
+def test_the_gdn_example_carries_and_declines(kenflow):
+    kenflow("init", "job", "--example", "gdn-verify")
+    kenflow("run", "job/pipeline.yaml", "--local")
+    drafts = sum(int(row["drafts"]) for row in rows("job/rounds.csv"))
+    assert pq.read_table("job/out/outputs.parquet").num_rows == drafts
+    assert load_file("job/out/states.safetensors")["state_1"].shape == (5, 4, 16, 16)
+    declined = "select round from gdn_carry where stage = 'carried' and declined > 0"
+    assert kenflow.query(declined) == [{"round": 4}]
+
+
+@pytest.mark.parametrize("example", ["row-jet", "gdn-verify"])
+def test_the_examples_in_the_manual(example, kenflow, capsys):
+    page = (ROOT / "docs" / f"{example}.md").read_text()
+    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL))
+    exec(blocks["python"], {})
+    assert capsys.readouterr().out == blocks["text"]
+    kenflow("init", ".", "--example", example)
+    Path("pipeline.yaml").write_text(blocks["yaml"])
+    kenflow("run", "pipeline.yaml", "--local")
+    assert kenflow.query(blocks["sql"])
 
 
 def test_init_overwrites_nothing(kenflow):

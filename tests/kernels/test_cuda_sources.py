@@ -8,14 +8,17 @@ from importlib.metadata import files
 
 import pytest
 
+from kenflow.kernels import gdn_buffers
 from kenflow.kernels.candidate_generation import GENERATE
 from kenflow.kernels.cuda import COMPILE_OPTIONS, cuda_source
 from kenflow.kernels.model_filtering import FILTER, TALLY
 from kenflow.kernels.round import TASK
+from kenflow.kernels.row_jet_launcher import CHANNELS, GAUSS_NEWTON
+from kenflow.kernels.scan import SCAN
 from kenflow.kernels.world_view_validation import VALIDATE
 from support.outside import ROOT
 
-KERNELS = [GENERATE, FILTER, TALLY, VALIDATE]
+KERNELS = [GENERATE, FILTER, TALLY, VALIDATE, SCAN, CHANNELS, GAUSS_NEWTON, *gdn_buffers.KERNELS]
 SOURCES = sorted(path.stem for path in (ROOT / "kernels").glob("*.cu"))
 
 
@@ -37,7 +40,9 @@ def compile_cubin(source, architecture):
         nvrtc().nvrtcCreateProgram(ctypes.byref(program), source.encode(), None, 0, None, None) == 0
     )
     options = [option.encode() for option in (*COMPILE_OPTIONS, f"-arch={architecture}")]
-    failed = nvrtc().nvrtcCompileProgram(program, len(options), (ctypes.c_char_p * 2)(*options))
+    failed = nvrtc().nvrtcCompileProgram(
+        program, len(options), (ctypes.c_char_p * len(options))(*options)
+    )
 
     def read(what):
         size = ctypes.c_size_t()
@@ -63,12 +68,23 @@ def test_compiles_without_a_warning(stem, architecture):
 
 def fields_of(struct, source):
     body = re.search(rf"struct {struct} {{(.*?)(KENFLOW_INLINE|}};)", source, re.DOTALL)[1]
-    return tuple(re.findall(r"^  (?:u64|[\w ]+\*) (\w+);", body, re.MULTILINE))
+    return tuple(re.findall(r"^  (?:u64|double|[\w ]+\*) (\w+);", body, re.MULTILINE))
 
 
 @pytest.mark.parametrize("kernel", KERNELS, ids=lambda kernel: kernel.name)
 def test_the_launcher_packs_the_struct_that_the_kernel_takes(kernel):
     source = cuda_source(kernel.source)
-    assert f"void {kernel.name}(const kenflow::Round round)" in source
-    assert fields_of("Round", source) == kernel.parameters
-    assert fields_of("Task", source) == TASK.names
+    struct = re.search(rf"\b{kernel.name}\(\s*const kenflow::(\w+) ", source)[1]
+    assert fields_of(struct, source) == kernel.parameters
+
+
+@pytest.mark.parametrize(
+    ("stem", "struct", "fields"),
+    [
+        (FILTER.source, "Task", TASK.names),
+        ("gdn_recurrence", "GdnCall", gdn_buffers.Call._fields),
+        ("gdn_recurrence", "GdnCounts", gdn_buffers.Counts._fields),
+    ],
+)
+def test_records_in_device_memory_are_mirrored(stem, struct, fields):
+    assert fields_of(struct, cuda_source(stem)) == fields

@@ -14,6 +14,7 @@ from kenflow.flows.solve_pipeline import solve_pipeline
 from kenflow.schemas.errors import AuditError
 from kenflow.stages.auditing import BUILT_IN, built_in_findings
 from kenflow.stages.store.layout import Store
+from support.outside import ROOT
 from support.solving import Listener
 
 RULES = "a :- not &k{b}. b :- not &k{a}. {c}. x;y. x :- y. y :- x."
@@ -57,6 +58,30 @@ DOCTORINGS = [
     ("files-match-digests", "files", "update t set digest = 'other'"),
 ]
 
+TENSOR_DOCTORINGS = [
+    ("committed-rows-add-up", "gdn_carry", "update t set folded_rows = 0 where round = 4"),
+    ("committed-rows-add-up", "gdn_carry", "update t set pending_rows = 1 where round = 4"),
+    ("committed-rows-add-up", "gdn_carry", "update t set accepted = accepted + 1"),
+    ("committed-rows-add-up", "gdn_carry", "update t set declined = 0"),
+    ("nothing-is-left-pending", "gdn_carry", "delete from t where round = 10"),
+    ("tensor-stages-are-traced", "gdn_carry", "delete from t where round = 2"),
+    ("tensor-stages-are-traced", "gdn_carry", "delete from t"),
+    ("tensor-stages-are-traced", "row_jet", "update t set rows = rows - 1"),
+    ("tensor-stages-are-traced", "row_jet", "delete from t"),
+    ("launches-are-timed", "row_jet", "update t set kernel_timing = null"),
+    ("launches-are-timed", "gdn_carry", "update t set path = 'device'"),
+    (
+        "required-device-was-used",
+        "stages",
+        "update t set device_policy = 'cuda' where stage = 'fit'",
+    ),
+    (
+        "required-device-was-used",
+        "stages",
+        "update t set device_policy = 'cuda' where stage = 'carried'",
+    ),
+]
+
 
 @pytest.fixture(scope="module")
 def original(tmp_path_factory):
@@ -82,15 +107,37 @@ def test_an_honest_run_passes(store):
 
 def test_every_audit_is_doctored():
     audits = {path.stem.replace("_", "-") for path in BUILT_IN.glob("*.sql")}
-    assert audits == {audit for audit, _, _ in DOCTORINGS}
+    assert audits == {audit for audit, _, _ in DOCTORINGS + TENSOR_DOCTORINGS}
+
+
+def doctor(store, table, change):
+    for file in store.trace_files(table):
+        with duckdb.connect() as connection:
+            connection.execute(f"create table t as from '{file}'; {change}")
+            pq.write_table(connection.sql("from t").to_arrow_table(), file)
 
 
 @pytest.mark.parametrize(("audit", "table", "change"), DOCTORINGS)
 def test_a_doctored_trace_fails(store, audit, table, change):
-    (file,) = store.trace_files(table)
-    with duckdb.connect() as connection:
-        connection.execute(f"create table t as from '{file}'; {change}")
-        pq.write_table(connection.sql("from t").to_arrow_table(), file)
+    doctor(store, table, change)
+    assert audit in failures(store)
+
+
+@pytest.fixture(scope="module")
+def tensor_runs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tensors")
+    for example in ("row-jet", "gdn-verify"):
+        pipeline = shutil.copytree(ROOT / "data" / example, folder / example) / "pipeline.yaml"
+        command = [sys.executable, "-m", "kenflow", "run", pipeline, "--local", "--store", "store"]
+        subprocess.run(command, cwd=folder, check=True)
+    assert failures(Store.open(folder / "store")) == []
+    return folder / "store"
+
+
+@pytest.mark.parametrize(("audit", "table", "change"), TENSOR_DOCTORINGS)
+def test_a_doctored_tensor_trace_fails(tensor_runs, audit, table, change):
+    store = Store.open(shutil.copytree(tensor_runs, Path(".kenflow")))
+    doctor(store, table, change)
     assert audit in failures(store)
 
 

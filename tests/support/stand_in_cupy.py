@@ -1,6 +1,8 @@
 """A stand-in for the part of CuPy that kenflow uses, which runs CUDA sources on the host.
 
-It lives in the tests and is never installed. Tests put it into `sys.modules` themselves.
+It is stricter than a GPU: a kernel may be handed only live device memory, and during a capture
+anything but a launch is an error. It lives in the tests and is never installed. Tests put it into
+`sys.modules` themselves.
 """
 
 import ctypes
@@ -9,7 +11,9 @@ import os
 import re
 import subprocess
 import tempfile
+import threading
 import time
+import weakref
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -18,42 +22,102 @@ import numpy as np
 PRELUDE = Path(__file__).with_name("cuda_on_host.h")
 GUARD_BYTES = 256
 POISON = 0xA5
+FAULTS = (
+    None,
+    "wrong argument size",
+    "wrong block size",
+    "only part of a warp reached a shuffle",
+    "only part of a block reached a barrier",
+)
+HOST_OPTIONS = {"--std=c++17": "-std=c++17", "--fmad=false": "-ffp-contract=off"}
+# A GPU faults on a misaligned access, where the host would let it pass.
+ALIGNMENT_TRAPS = ("-fsanitize=alignment", "-fsanitize-undefined-trap-on-error")
+_ONE_LAUNCH_AT_A_TIME = threading.Lock()
 
 
 class DeviceArray:
     """Starts as garbage, as device memory does, and cannot be read without a copy."""
 
-    def __init__(self, memory):
-        self._memory = memory
-        self.data = SimpleNamespace(ptr=memory.ctypes.data, memset_async=self._fill)
-
-    def _fill(self, value, size):
-        assert size <= self._memory.size
-        self._memory[:size] = value
+    def __init__(self, cupy, memory):
+        self._cupy, self._memory = cupy, memory
+        self.data = SimpleNamespace(
+            ptr=memory.ctypes.data, memset_async=functools.partial(_fill, cupy, memory)
+        )
+        self.flags = SimpleNamespace(c_contiguous=memory.flags.c_contiguous)
+        for name in ("shape", "strides", "dtype", "size", "ndim", "nbytes"):
+            setattr(self, name, getattr(memory, name))
 
     def __getitem__(self, index):
-        return DeviceArray(self._memory[index])
+        return DeviceArray(self._cupy, self._memory[index])
+
+    def reshape(self, shape):
+        assert self.flags.c_contiguous, "CuPy would make a copy"
+        return DeviceArray(self._cupy, self._memory.reshape(shape))
+
+    def view(self, dtype):
+        return DeviceArray(self._cupy, self._memory.view(dtype))
+
+    def copy(self, order):
+        assert order == "C"
+        return self._cupy.asarray(self._memory)
 
     def set(self, values):
-        assert (values.shape, values.dtype) == (self._memory.shape, self._memory.dtype)
-        self._memory[:] = values
+        self._cupy.forbid_in_capture("a copy from the host")
+        assert isinstance(values, np.ndarray)
+        assert self.flags.c_contiguous
+        assert (values.shape, values.dtype) == (self.shape, self.dtype)
+        self._memory[...] = values
 
-    def get(self):
-        return self._memory.copy()
+    def get(self, out=None):
+        self._cupy.forbid_in_capture("a copy to the host")
+        if out is None:
+            return self._memory.copy()
+        assert (out.shape, out.dtype) == (self.shape, self.dtype)
+        out[...] = self._memory
+        return out
+
+    def tolist(self):
+        return self.get().tolist()
+
+    def __array__(self, *_arguments, **_options):
+        raise TypeError("Implicit conversion to a NumPy array is not allowed.")
+
+    def __dlpack__(self, **options):
+        return self._memory.__dlpack__(**options)
+
+    def __dlpack_device__(self):
+        return 2, 0
+
+
+def _fill(cupy, memory, value, size):
+    cupy.forbid_in_capture("zeroing")
+    assert size <= memory.nbytes
+    ctypes.memset(memory.ctypes.data, value, size)
 
 
 @functools.cache
 def _compile(code, options):
     launchers = "".join(
-        f'extern "C" bool launch_{name}(unsigned b, unsigned t, const void* a, unsigned n) '
-        f"{{ return run_grid({name}, b, t, a, n); }}\n"
-        for name in re.findall(r'extern "C" __global__ void (\w+)', code)
+        f'extern "C" int launch_{name}(unsigned b, unsigned t, const void* a, unsigned n) '
+        f"{{ return harness::run_grid({name}, b, t, a, n); }}\n"
+        for name in re.findall(
+            r'extern "C" __global__ void\s+(?:__launch\S+\(.*?\)\s+)?(\w+)', code
+        )
     )
     with tempfile.TemporaryDirectory() as folder:
         library = Path(folder) / "module.so"
-        compiler = [os.environ.get("CXX", "c++"), *options, "-O1", "-shared", "-fPIC"]
+        flags = [*map(HOST_OPTIONS.get, options), *ALIGNMENT_TRAPS, "-O1", "-shared", "-fPIC"]
         subprocess.run(
-            [*compiler, "-include", PRELUDE, "-x", "c++", "-", "-o", library],
+            [
+                os.environ.get("CXX", "c++"),
+                *flags,
+                "-include",
+                PRELUDE,
+                "-xc++",
+                "-",
+                "-o",
+                library,
+            ],
             input=code + launchers,
             text=True,
             check=True,
@@ -62,11 +126,38 @@ def _compile(code, options):
 
 
 class Event:
+    def __init__(self, cupy):
+        self._cupy = cupy
+
     def record(self):
+        self._cupy.forbid_in_capture("a timing event")
         self.seconds = time.perf_counter()
 
     def synchronize(self):
+        self._cupy.forbid_in_capture("waiting")
         assert self.seconds
+
+
+class Stream:
+    def __init__(self, cupy, *, non_blocking=False):
+        self._cupy, self._non_blocking = cupy, non_blocking
+
+    def __enter__(self):
+        self._previous, self._cupy.stream = self._cupy.stream, self
+        return self
+
+    def __exit__(self, *_failure):
+        self._cupy.stream = self._previous
+
+    def begin_capture(self):
+        self._cupy.forbid_in_capture("another capture")
+        assert self._non_blocking, "any use of the default stream would spoil this capture"
+        self._cupy.capture = (self, [])
+
+    def end_capture(self):
+        (stream, launches), self._cupy.capture = self._cupy.capture, None
+        assert stream is self
+        return SimpleNamespace(launch=functools.partial(self._cupy.replay, launches))
 
 
 class CUDARuntimeError(RuntimeError):
@@ -76,38 +167,79 @@ class CUDARuntimeError(RuntimeError):
 
 
 class StandInCupy:
+    ndarray = DeviceArray
+
     def __init__(self):
         self.launches = []
-        self._guards = []
+        self.stream = self.capture = None
+        self._allocations = weakref.WeakValueDictionary()
         self.cuda = SimpleNamespace(
-            Event=Event,
+            Event=functools.partial(Event, self),
+            Stream=functools.partial(Stream, self),
             get_elapsed_time=lambda start, end: (end.seconds - start.seconds) * 1000,
             runtime=SimpleNamespace(
+                getDevice=lambda: 0,
                 getDeviceCount=lambda: 1,
                 driverGetVersion=lambda: 13000,
                 CUDARuntimeError=CUDARuntimeError,
             ),
         )
 
+    def forbid_in_capture(self, what):
+        assert self.capture is None, f"{what} during a capture"
+
     def empty(self, size, dtype):
+        self.forbid_in_capture("an allocation")
         assert dtype is np.uint8
-        memory = np.full(size + 2 * GUARD_BYTES, POISON, np.uint8)
-        self._guards = [*self._guards[-18:], memory[:GUARD_BYTES], memory[-GUARD_BYTES:]]
-        return DeviceArray(memory[GUARD_BYTES:-GUARD_BYTES])
+        memory = np.full(size + 3 * GUARD_BYTES, POISON, np.uint8)
+        start = GUARD_BYTES + -memory.ctypes.data % GUARD_BYTES
+        self._allocations[memory.ctypes.data + start, start, size] = memory
+        return DeviceArray(self, memory[start : start + size])
+
+    def asarray(self, values):
+        array = self.empty(values.nbytes, np.uint8).view(values.dtype).reshape(values.shape)
+        array.set(values)
+        return array
+
+    def from_dlpack(self, tensor):
+        exported = SimpleNamespace(__dlpack__=tensor.__dlpack__)
+        return DeviceArray(self, np.from_dlpack(exported))
 
     def RawModule(self, *, code, options):
+        self.forbid_in_capture("loading a module")
         library = _compile(code, options)
         return SimpleNamespace(
             get_function=lambda name: functools.partial(self._launch, library, name)
         )
+
+    def replay(self, launches):
+        self.forbid_in_capture("a replay")
+        for launch in launches:
+            self._run(*launch)
 
     def _launch(self, library, name, grid, block, arguments):
         (argument,) = arguments
         if isinstance(argument, DeviceArray):
             argument = np.array([argument.data.ptr], np.uint64)
         assert argument.size == 1, "CuPy passes a NumPy array only if it has one element"
-        launch = getattr(library, f"launch_{name}")
-        launch.restype = ctypes.c_bool
-        assert launch(*grid, *block, argument.tobytes(), argument.nbytes), "wrong argument size"
-        assert all((guard == POISON).all() for guard in self._guards), "wrote outside a buffer"
+        # A graph keeps the bytes that the argument had when it was captured.
+        launch = (library, name, *grid, *block, argument.tobytes())
+        if self.capture is None:
+            self._run(*launch)
+        else:
+            assert self.stream is self.capture[0], "a launch on another stream during a capture"
+            self.capture[1].append(launch)
+
+    def _run(self, library, name, blocks, threads, argument):
+        allocations = dict(self._allocations)
+        for word in np.frombuffer(argument, np.uint64).tolist():
+            if 2**32 <= word < 2**48:
+                live = any(0 <= word - address <= size for address, _, size in allocations)
+                assert live, f"{name} was handed host memory, or freed memory"
+        with _ONE_LAUNCH_AT_A_TIME:
+            fault = getattr(library, f"launch_{name}")(blocks, threads, argument, len(argument))
+        assert not fault, FAULTS[fault]
+        for (_, start, size), memory in allocations.items():
+            guards = memory[:start].tobytes() + memory[start + size :].tobytes()
+            assert guards.count(POISON) == len(guards), f"{name} wrote outside a buffer"
         self.launches.append(name)
