@@ -4,16 +4,19 @@ import contextlib
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from ..schemas.errors import InputError, Setting, suggest
+from ..schemas.errors import InputError, KenflowError, Setting, StoppedError, suggest
 from ..schemas.run_traces import DevicePolicy
-from ..schemas.settings import Scalar, StageSettings
+from ..schemas.settings import Scalar, StageSettings, values_of_type
+from ..stages.built_in import BUILT_IN_KINDS
 from ..stages.context import MAIN_OUTPUT
-from ..stages.kind_lookup import find_kind
+from ..stages.kind_lookup import describe_bug, find_kind
 from ..stages.kinds import StageKind
 
 if TYPE_CHECKING:
+    from ..schemas.pipeline import Schedule
+    from ..stages.database import Query
     from .document import Document
 
 
@@ -43,28 +46,72 @@ class Stage(NamedTuple):
     name: str
     settings: StageSettings
     references: list[Reference]
+    query: "Query | None" = None
 
     @property
     def kind(self) -> StageKind:
         return find_kind(self.settings.uses)
 
+    @property
+    def needs(self) -> list[str]:
+        return list(dict.fromkeys(reference.stage for reference in self.references))
+
+    @property
+    def params(self) -> Mapping[str, Scalar]:
+        """Those that are not written into its settings."""
+        return self.query.params if self.query else {}
+
+    @property
+    def self_contained(self) -> bool:
+        reusable = self.kind.reusable
+        return reusable(self.settings) if callable(reusable) else reusable
+
 
 class Audit(NamedTuple):
     name: str
-    sql: str
+    query: "Query"
     references: list[Reference]
 
 
-@dataclass(frozen=True)
+class GivenParams(NamedTuple):
+    """Parameters from outside the file."""
+
+    values: Mapping[str, str] = {}
+    directory: Path = Path()
+    """What a path among them is relative to."""
+
+
+@dataclass(frozen=True, repr=False, eq=False)
 class Pipeline:
     name: str
     device: DevicePolicy
     stages: list[Stage]
     params: Mapping[str, Scalar] = field(default_factory=dict)
+    given: GivenParams = GivenParams()  # noqa: RUF009
     audits: list[Audit] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+    schedule: "Schedule | None" = None
+    overlap: bool = True
+    parallel: int | None = None
+    on_failure: list[str] | None = None
     document: "Document | None" = None
     file: tuple[Path, bytes] | None = None
+
+    @property
+    def folder(self) -> Path | None:
+        return self.file[0].parent if self.file else None
+
+    @property
+    def graph(self) -> dict[str, list[str]]:
+        return {stage.name: stage.needs for stage in self.stages}
+
+    def status_after(
+        self, failure: BaseException | None
+    ) -> Literal["completed", "failed", "cancelled"]:
+        if failure is None:
+            return "completed"
+        # At a limit `kenflow solve` gives what it has. A pipeline gives nothing, and must say so.
+        was_stopped = isinstance(failure, StoppedError) and self.file is None
+        return "failed" if isinstance(failure, Exception) and not was_stopped else "cancelled"
 
     def device_of(self, stage: Stage) -> DevicePolicy:
         return stage.settings.device or self.device
@@ -79,19 +126,41 @@ class Pipeline:
                 raise
             raise self.document.error((*owner, *error.setting), str(error)) from None
 
-    def check_inputs(self) -> None:
-        """Opens the files and reads the rules, so that a mistake there stops no stage midway."""
+    @contextlib.contextmanager
+    def calling(self, stage: Stage) -> Iterator[None]:
+        """For a call to any of a kind's functions."""
+        with self.locating("stages", stage.name), blaming_the_kind(stage.name, stage.settings.uses):
+            yield
+
+    def check_inputs(self, patient: bool = False) -> None:
+        """Opens the files and reads the rules, so that a mistake there stops no stage midway.
+
+        If `patient`, a stage with retries may have a file that is yet to arrive.
+        """
         outputs: dict[str, Collection[str] | None] = {}
 
         def check(references: list[Reference]) -> None:
             for reference in references:
-                if (known := outputs[reference.stage]) is not None:
+                if (known := outputs.get(reference.stage)) is not None:
                     reference.require_among(known)
 
         for stage in self.stages:
-            with self.locating("stages", stage.name):
+            with self.calling(stage):
                 check(stage.references)
-                outputs[stage.name] = stage.kind.check(stage.settings)
+                paths = [path for _, path in values_of_type(stage.settings, Path)]
+                if not (patient and stage.settings.retries) or all(map(Path.exists, paths)):
+                    outputs[stage.name] = stage.kind.check(stage.settings)
         for audit in self.audits:
             with self.locating("audits", audit.name):
                 check(audit.references)
+
+
+@contextlib.contextmanager
+def blaming_the_kind(stage: str, uses: str) -> Iterator[None]:
+    """A bug in a user's own kind is theirs to mend, so it gets a place and no traceback."""
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        if uses in BUILT_IN_KINDS or isinstance(error, KenflowError):
+            raise
+        raise KenflowError(f"Stage `{stage}` ({uses}) failed. {describe_bug(error)}") from None

@@ -11,10 +11,10 @@ NO_USAGE_REPORTS = {
 }
 
 # kenflow reports a failure itself, without a traceback. Prefect's logs still reach its server.
-_QUIET = {"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL"}
+QUIET_CLIENT = NO_USAGE_REPORTS | {"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL"}
 
 
 def prepare_for_import() -> None:
     """Only defaults: whatever the user has set stands."""
-    for name, value in (NO_USAGE_REPORTS | _QUIET).items():
+    for name, value in QUIET_CLIENT.items():
         os.environ.setdefault(name, value)

@@ -47,7 +47,7 @@ class Terminal:
             print(f"\r\x1b[K{line}", end="", file=sys.stderr, flush=True)
             self._showing = True
         else:
-            print(printable(message), file=sys.stderr, flush=True)
+            self.tell(message)
 
     def clear(self) -> None:
         if self._showing:
@@ -55,8 +55,12 @@ class Terminal:
         self._showing = False
 
     def warn(self, message: str) -> None:
+        self.tell(f"warning: {message}")
+
+    def tell(self, message: str) -> None:
         self.clear()
-        print(f"warning: {printable(message)}", file=sys.stderr, flush=True)
+        # In one write, since stages report from several threads.
+        print(printable(message) + "\n", end="", file=sys.stderr, flush=True)
 
 
 def plain_rows(table: "pa.Table") -> list[dict[str, Any]]:

@@ -13,6 +13,14 @@ class RowKey(Record):
     stage: str | None = None
     attempt: U32 | None = None
     round: U64 | None = None
+    worker: str | None = None
+    """The Dask worker that made the row, by its own account."""
+
+
+class ScheduleRecord(Record):
+    cron: str | None
+    interval_seconds: float | None
+    timezone: str
 
 
 class RunRow(Record):
@@ -26,6 +34,16 @@ class RunRow(Record):
     params: dict[str, str]
     flow_run_id: str | None = None
     error: str | None = None
+    prefect_server: str | None = None
+    graph: dict[str, list[str]] = {}
+    """Each stage, and the stages that it reads."""
+    given_params: dict[str, str] = {}
+    """Those that did not come from the file."""
+    given_in: str | None = None
+    """The folder that paths among them are relative to."""
+    resumed_from: str | None = None
+    schedule: ScheduleRecord | None = None
+    scheduled_for: datetime | None = None
 
 
 class StageRow(Record):
@@ -42,6 +60,9 @@ class StageRow(Record):
     output_digest: str | None
     error: str | None
     reused_from: str | None = None
+    input_parts: dict[str, str] = {}
+    """A digest of each thing that `input_digest` covers."""
+    reusable: bool = False
 
 
 class FileRow(Record):
@@ -50,6 +71,8 @@ class FileRow(Record):
     file: str
     digest: str
     rows: U64 | None = None
+    known: U64 | None = None
+    possible: U64 | None = None
 
 
 class WarningRow(Record):

@@ -5,10 +5,12 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from .database import create_view
-from .store.layout import Store
-from .store.reader import open_traces, rows_of, table_of
-from .store.recorder import file_digest
+from ..schemas.traces import TRACE_TABLES
+from .database import create_view, quote_name
+from .store import locks
+from .store.layout import Store, file_digest
+from .store.reader import Connection, connect_to_traces, open_traces, rows_of, table_of
+from .store.trends import add_views
 
 BUILT_IN = Path(__file__).parent / "audits"
 STEPS = ("workspace_reset", "candidate_generation", "model_filtering", "world_view_validation")
@@ -24,8 +26,8 @@ class Finding:
 
 
 def built_in_findings(store: Store, run_id: str | None) -> list[Finding]:
-    """Audits the traces of one run, or of all."""
-    with open_traces(store, run_id) as connection:
+    """Audits the traces of all runs, or of one with the stages whose results it reused."""
+    with locks.steady(store), _connect(store, run_id) as connection:
         files = [
             row["file"]
             for row in rows_of(connection, "select distinct file from files where file > ''")
@@ -39,6 +41,7 @@ def built_in_findings(store: Store, run_id: str | None) -> list[Finding]:
             f"select '{step}' as step, * from {step}" for step in STEPS
         )
         create_view(connection, "steps", f"({steps})")
+        add_views(connection, ["launches"])
         findings = []
         for path in sorted(BUILT_IN.glob("*.sql")):
             rows = table_of(connection, path.read_text(encoding="utf-8"))
@@ -46,9 +49,38 @@ def built_in_findings(store: Store, run_id: str | None) -> list[Finding]:
         return findings
 
 
+def _connect(store: Store, run_id: str | None) -> Connection:
+    if run_id is None:
+        return connect_to_traces(store)
+    with connect_to_traces(store, [run_id], ["stages"]) as connection:
+        reuses = table_of(
+            connection, "select reused_from as run_id, stage from stages where reused_from > ''"
+        )
+    connection = connect_to_traces(store, {run_id, *reuses["run_id"].to_pylist()})
+    connection.register("reuses", reuses)
+    # Several audits read each table, so it is read from disk once.
+    for table in TRACE_TABLES:
+        reused = "run_id in (select run_id from reuses)"
+        if table != "runs":
+            reused = "(run_id, stage) in (select (run_id, stage) from reuses)"
+        rows = table_of(connection, f"from {table} where run_id = $1 or {reused}", run_id)
+        if table == "runs":
+            # Of an earlier run only some stages are in view, so it cannot be held to its graph.
+            rows = pa.Table.from_pylist(
+                [
+                    row if row["run_id"] == run_id else row | {"graph": []}
+                    for row in rows.to_pylist()
+                ],
+                rows.schema,
+            )
+        connection.register(f"{table} in view", rows)
+        create_view(connection, table, quote_name(f"{table} in view"))
+    return connection
+
+
 def recorded_findings(store: Store, run_id: str | None) -> list[Finding]:
     """What the pipelines' own audits found when they ran."""
-    with open_traces(store, run_id, ["audits"]) as connection:
+    with open_traces(store, [run_id] if run_id else None, ["audits"]) as connection:
         verdicts = rows_of(
             connection,
             "select name, sum(offending_rows)::bigint as rows from audits "

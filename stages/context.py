@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar, cast
 
 import pyarrow as pa
 
@@ -79,6 +79,19 @@ class StageContext:
     def progress(self, message: str) -> None:
         """Also where a stage that is no longer wanted gets stopped."""
         self.reporter.progress(f"{self.stage}: {message}")
+
+    def detached(self, run_chain: "Callable[[Plan], None]") -> "StageContext":
+        """An empty copy that can go to another process, which must give it a reporter."""
+        reporter = cast(Reporter, None)
+        return StageContext(
+            self.run_id,
+            self.stage,
+            self.device,
+            reporter,
+            run_chain,
+            self.attempt,
+            rounds=self.rounds,
+        )
 
     def keep_rules(self, path: Path, content: bytes) -> None:
         self.rules.append((path, content))

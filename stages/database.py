@@ -1,9 +1,10 @@
 """DuckDB, confined: one SELECT over the tables that it is handed, and nothing else."""
 
+import functools
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from pathlib import Path
 from typing import Any, Self
@@ -13,6 +14,7 @@ import pyarrow as pa
 
 from ..schemas.errors import InputError, KenflowError, Setting, suggest
 from ..schemas.settings import Scalar
+from .sql_tree import base_tables, unsteady_parts
 from .tables.description import Description
 from .waiting import interruptibly
 
@@ -43,6 +45,12 @@ def connect() -> duckdb.DuckDBPyConnection:
     )
     connection.execute("set TimeZone = 'UTC'; set enable_progress_bar = false")
     return connection
+
+
+@functools.cache
+def _parser() -> duckdb.DuckDBPyConnection:
+    """Opening a database takes far longer than parsing a query."""
+    return connect()
 
 
 def quote_path(path: Path) -> str:
@@ -91,11 +99,14 @@ class Query:
     text: str
     values: Mapping[str, Scalar | Decimal]
     setting: Setting | None
+    params: Mapping[str, Scalar] = field(default_factory=dict)
+    """Those that it names."""
 
     @classmethod
     def parse(cls, text: str, params: Mapping[str, Scalar], setting: Setting | None) -> Self:
         """Checks that `text` is one SELECT, and turns each `${name}` into a bound value."""
         values: dict[str, Scalar | Decimal] = {}
+        named: dict[str, Scalar] = {}
 
         def bind(match: re.Match[str]) -> str:
             name = match["quoted"] or match["bare"]
@@ -111,10 +122,12 @@ class Query:
                 hint = suggest(name, params, "parameters")
                 raise InputError(f"There is no parameter `{name}`. {hint}", setting)
             placeholder = f"p{len(values)}"
+            named[name] = params[name]
             values[placeholder] = str(params[name]) if match["quoted"] else _bound(params[name])
             return f"${placeholder}"
 
-        return cls.checked(_PARAMETER_OR_QUOTED.sub(bind, text), values, setting)
+        query = cls.checked(_PARAMETER_OR_QUOTED.sub(bind, text), values, setting)
+        return replace(query, params=named)
 
     @classmethod
     def checked(
@@ -133,12 +146,21 @@ class Query:
     @property
     def tables(self) -> list[str]:
         """The tables that it reads, without those of its own WITH clauses."""
-        with connect() as connection:
-            row = connection.execute("select json_serialize_sql(?)", [self.text]).fetchone()
-        tree = json.loads(row[0] if row else "{}")
+        return list(dict.fromkeys(base_tables(self._tree)))
+
+    @property
+    def unsteady_part(self) -> str | None:
+        """What in it reads the clock or draws lots, so that it may differ from run to run."""
+        return next(unsteady_parts(self._tree), None)
+
+    @functools.cached_property
+    def _tree(self) -> Any:
+        with _parser().cursor() as connection:
+            ((text,),) = connection.execute("select json_serialize_sql(?)", [self.text]).fetchall()
+        tree = json.loads(text)
         if tree.get("error"):
             raise InputError(f"The SQL cannot be used: {tree['error_message']}", self.setting)
-        return list(dict.fromkeys(_base_tables(tree, frozenset())))
+        return tree
 
     def run(
         self, connection: duckdb.DuckDBPyConnection, tick: Callable[[float], None] | None = None
@@ -165,21 +187,3 @@ class Query:
 def _bound(value: Scalar) -> Scalar | Decimal:
     is_decimal = isinstance(value, str) and re.fullmatch(r"-?(0|[1-9]\d{0,17})\.\d{1,18}", value)
     return Decimal(value) if is_decimal else value
-
-
-def _base_tables(node: Any, local: frozenset[str]) -> Iterator[str]:
-    if isinstance(node, list):
-        for item in node:
-            yield from _base_tables(item, local)
-    elif isinstance(node, dict):
-        if node.get("type") == "RECURSIVE_CTE_NODE":
-            local |= {node["cte_name"].lower()}
-        # A WITH clause sees only those before it, so `with t as (from t)` reads a real table.
-        for clause in node.get("cte_map", {}).get("map", []):
-            yield from _base_tables(clause["value"], local)
-            local |= {clause["key"].lower()}
-        if node.get("type") == "BASE_TABLE":
-            name = ".".join(filter(None, [node.get("schema_name"), node["table_name"]]))
-            if name.lower() not in local:
-                yield name
-        yield from _base_tables([node[key] for key in node if key != "cte_map"], local)

@@ -7,8 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from ..schemas.errors import Setting
-from ..schemas.settings import Scalar, StageSettings, values_of_type
+from ..schemas.settings import StageSettings, values_of_type
 from .context import StageContext, StageResult
 
 Returned = StageResult | pa.Table | Mapping[str, pa.Table] | None
@@ -36,9 +35,3 @@ class StageKind:
 
     Such a stage always runs, and never on another machine.
     """
-
-    def references(self, settings: Any, _params: Mapping[str, Scalar]) -> list[tuple[Setting, str]]:
-        return list(settings.references())
-
-    def can_reuse(self, settings: StageSettings) -> bool:
-        return self.reusable(settings) if callable(self.reusable) else self.reusable

@@ -5,8 +5,7 @@ from collections.abc import Collection, Mapping
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..schemas.errors import InputError, Setting
-from ..schemas.settings import Scalar
+from ..schemas.errors import InputError
 from ..schemas.table_settings import SqlSettings
 from .context import MAIN_OUTPUT, StageContext, StageResult
 from .database import Query, connect_to_tables
@@ -39,12 +38,4 @@ def run(
     return StageResult({MAIN_OUTPUT: prepare(reading, settings, context.warn)})
 
 
-class SqlKind(StageKind):
-    def references(
-        self, settings: SqlSettings, _params: Mapping[str, Scalar]
-    ) -> list[tuple[Setting, str]]:
-        query = Query.parse(settings.query, _params, ("query",))
-        return [(("query",), table) for table in query.tables]
-
-
-KIND = SqlKind(SqlSettings, run, check=check)
+KIND = StageKind(SqlSettings, run, check=check)

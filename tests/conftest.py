@@ -1,6 +1,7 @@
 import functools
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -41,6 +42,28 @@ def stand_in_cupy(monkeypatch):
     cupy = StandInCupy()
     monkeypatch.setitem(sys.modules, "cupy", cupy)
     return cupy
+
+
+@pytest.fixture
+def page():
+    """A tab in headless Chromium, which lists its `requests` and can reach only this machine."""
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        stop = pytest.fail if os.environ.get("REQUIRE_SYSTEM_PROGRAMS") else pytest.skip
+        stop("needs Chromium on the PATH")
+    offline = [
+        "--disable-background-networking",
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    ]
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=offline)
+        tab = browser.new_page(viewport={"width": 1400, "height": 1000})
+        tab.set_default_timeout(90_000)
+        tab.requests = []
+        tab.on("request", lambda request: tab.requests.append(request.url))
+        yield tab
+        browser.close()
 
 
 class CommandLine:

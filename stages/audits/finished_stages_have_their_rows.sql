@@ -1,5 +1,5 @@
--- A completed run has only completed stages, each has the rows that its kind leaves, and each
--- shape that a plan gave to an engine shows up in that engine's trace.
+-- A completed run has its verdicts and a completed row for every stage, each stage has the rows
+-- that its kind leaves, and each shape that a plan gave to an engine is in that engine's trace.
 with planned as (
     select run_id, stage, attempt, sum(kernel_shapes) as for_kernels,
            sum(search_shapes) as for_search
@@ -17,7 +17,7 @@ kept as (
 checked as (
     select run_id, stage,
            case
-               when kind = 'solve' and for_kernels is null then 'plans'
+               when kind = 'solve' and reused_from is null and for_kernels is null then 'plans'
                when coalesce(launched, 0) < for_kernels then 'candidate_generation'
                when coalesce(searched, 0) <> for_search then 'search'
                when kind in ('load', 'sql') and coalesce(tables, 0) <> 1 then 'files'
@@ -30,16 +30,17 @@ checked as (
     left join kept using (run_id, stage, attempt)
     where status = 'completed'
 ),
-traced as (select run_id, stage from files union select run_id, stage from plans)
+traced as (select run_id, stage from files union select run_id, stage from plans),
+completed_runs as (select run_id, graph from runs where status = 'completed')
 select run_id, stage, missing_from from checked where missing_from is not null
 union all
-select run_id, stages.stage, 'stages'
-from runs
-left join stages using (run_id)
-where runs.status = 'completed' and stages.status is distinct from 'completed'
-union all
 select run_id, stage, 'stages'
-from traced
-semi join (from runs where status = 'completed') using (run_id)
-anti join stages using (run_id, stage)
+from (select run_id, unnest(map_keys(graph)) as stage from completed_runs
+      union select run_id, stage from traced semi join completed_runs using (run_id))
+anti join (from stages where status = 'completed') using (run_id, stage)
 where stage is not null
+union all
+select run_id, null, 'audits'
+from completed_runs
+semi join (from files where role = 'pipeline') using (run_id)
+anti join audits using (run_id)

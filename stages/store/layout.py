@@ -1,34 +1,53 @@
 """Where things lie in a store, and how they get there."""
 
 import contextlib
+import hashlib
 import json
 import os
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from ...schemas.errors import InputError, KenflowError
-from ..files import is_utf8
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ...schemas.errors import AuditError, InputError, KenflowError
+from ..files import flush_to_disk, is_utf8
 
 FORMAT = 1
 FORMAT_FILE = "format.json"
+JOURNAL_FILE = "journal.json"
+
+
+class Journal(NamedTuple):
+    """A change to many files. It counts as made from the moment that it is on disk."""
+
+    renames: dict[str, str]
+    removals: list[str]
 
 
 class Store(NamedTuple):
     root: Path
 
     @classmethod
-    def open(cls, root: Path | None, create: bool = False) -> Self:
+    def at(cls, root: Path | None) -> Self:
+        """Touches nothing: there may be no store there yet."""
         store = cls(root or Path(os.environ.get("KENFLOW_STORE") or ".kenflow"))
         if not is_utf8(str(store.root.absolute())):
             raise InputError(f"{str(store.root.absolute())!a} is not UTF-8. Use another --store.")
-        marker = store.root / FORMAT_FILE
-        if not marker.exists():
+        return store
+
+    @classmethod
+    def open(cls, root: Path | None, create: bool = False) -> Self:
+        store = cls.at(root)
+        if not store.exists():
             if not create:
                 raise InputError(
                     f"There is no store at {store.root}. "
                     "Run a pipeline here first, or name a store with --store."
                 )
-            store.put(FORMAT_FILE, json.dumps({"format": FORMAT}).encode() + b"\n")
+            store.put(FORMAT_FILE, json.dumps({"format": FORMAT}).encode() + b"\n", "format")
+        marker = store.root / FORMAT_FILE
         try:
             found = json.loads(marker.read_bytes())["format"]
         except (OSError, ValueError, KeyError, TypeError) as error:
@@ -40,23 +59,120 @@ class Store(NamedTuple):
             )
         return store
 
-    def put(self, file: str, content: bytes | memoryview) -> None:
-        """A file appears whole or not at all. Its draft's name matches no `*.parquet`."""
-        path = self.root / file
-        draft = path.with_name(f"{path.name}.{os.getpid()}.tmp")
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            draft.write_bytes(content)
-            draft.replace(path)
-        except BaseException as error:
-            with contextlib.suppress(OSError):
-                draft.unlink()
-            if isinstance(error, OSError):
-                raise KenflowError(
-                    f"The store could not write {path}: {error.strerror}. "
-                    "Mend that, or use another --store."
-                ) from error
-            raise
+    def exists(self) -> bool:
+        return os.path.exists(self.root / FORMAT_FILE)
 
-    def trace_files(self, table: str, run_id: str | None = None) -> list[Path]:
-        return sorted((self.root / "traces" / table).glob(f"{run_id or ''}*.parquet"))
+    def draft(self, content: bytes | memoryview, owner: str) -> str:
+        """Writes a file where no reader looks. Its name says whose crash would leave it behind."""
+        file = f"drafts/{owner}.{os.urandom(6).hex()}.tmp"
+        path = self.root / file
+        with self.writing(path), _removed_on_failure(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
+            flush_to_disk(path)
+        return file
+
+    def put(self, file: str, content: bytes | memoryview, owner: str) -> None:
+        """A file appears whole or not at all."""
+        draft, path = self.root / self.draft(content, owner), self.root / file
+        with self.writing(path), _removed_on_failure(draft):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            draft.replace(path)
+
+    def drop_drafts(self, owner: str) -> None:
+        for name in self.names("drafts"):
+            if name.startswith(f"{owner}."):
+                (self.root / "drafts" / name).unlink(missing_ok=True)
+
+    @contextlib.contextmanager
+    def writing(self, path: Path) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise KenflowError(
+                f"The store could not write {path}: {error.strerror}. "
+                "Mend that, or use another --store."
+            ) from error
+
+    def names(self, folder: str) -> list[str]:
+        try:
+            return sorted(os.listdir(self.root / folder))
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+
+    def journal(self) -> Journal | None:
+        path = self.root / JOURNAL_FILE
+        try:
+            journal = Journal(**json.loads(path.read_bytes()))
+            files = [*journal.renames, *journal.renames.values(), *journal.removals]
+            if any(file.startswith("/") or ".." in file.split("/") for file in files):
+                raise ValueError("it names a file outside the store")
+        except FileNotFoundError:
+            return None
+        except (ValueError, TypeError, AttributeError) as error:
+            raise AuditError(f"{path} is damaged ({error}). Restore the store.") from error
+        return journal
+
+    def trace_files(self, table: str) -> list[Path]:
+        """As they are, or as they will be once a journal that a crash left is carried out."""
+        folder = f"traces/{table}"
+        files = {f"{folder}/{name}" for name in self.names(folder) if name.endswith(".parquet")}
+        if journal := self.journal():
+            files -= set(journal.removals)
+            for draft, file in journal.renames.items():
+                if file.startswith(f"{folder}/") and file not in files:
+                    files.add(draft)
+        return [self.root / file for file in sorted(files)]
+
+
+def run_of(trace_file: Path) -> str | None:
+    """The run that wrote a trace file, or None for a pack of many."""
+    name = trace_file.name
+    return None if name.startswith(("pack-", "maintenance.")) else name.partition(".")[0]
+
+
+def is_run_level(trace_file: Path) -> bool:
+    """Whether its rows stand without a row in `stages` to vouch for them."""
+    return trace_file.name.partition(".")[2].startswith("run")
+
+
+def to_parquet(table: pa.Table, **options: object) -> memoryview:
+    sink = pa.BufferOutputStream()
+    pq.write_table(table, sink, **options)  # pyright: ignore[reportArgumentType]
+    return memoryview(sink.getvalue())
+
+
+def from_parquet(source: Path | bytes) -> pa.Table:
+    with pq.ParquetFile(pa.BufferReader(source) if isinstance(source, bytes) else source) as file:
+        return file.read(use_threads=isinstance(source, bytes))
+
+
+def stacked(tables: Sequence[pa.Table]) -> pa.Table:
+    """Keeps every column that any of them has, so that a later version's additions survive."""
+    try:
+        return pa.concat_tables(tables, promote_options="permissive")
+    except pa.ArrowTypeError:  # another program saved one of them, and spells its types otherwise
+        types = dict(zip(tables[0].column_names, tables[0].schema.types, strict=True))
+        alike = [
+            table.cast(pa.schema({one.name: types.get(one.name, one.type) for one in table.schema}))
+            for table in tables
+        ]
+        return pa.concat_tables(alike, promote_options="permissive")
+
+
+def file_digest(path: Path) -> str | None:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:
+        return None
+
+
+@contextlib.contextmanager
+def _removed_on_failure(draft: Path) -> Iterator[None]:
+    try:
+        yield
+    except BaseException:
+        with contextlib.suppress(OSError):
+            draft.unlink()
+        raise

@@ -1,6 +1,7 @@
 """Opens a store for SQL."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,76 +12,103 @@ import pyarrow.parquet as pq
 from ...schemas.arrow import trace_schema
 from ...schemas.errors import AuditError, InputError
 from ...schemas.traces import TRACE_TABLES
-from ..database import Query, confine, connect, create_view, quote_name, quote_path
-from .layout import Store
+from ..database import confine, connect, create_view, quote_name, quote_path, quote_text
+from . import locks
+from .layout import Store, from_parquet, is_run_level, run_of, stacked
+from .recovery import as_crashed
 
-# A view takes a millisecond. Up to this many are all made, for `show tables` and for hints.
-MOST_UNASKED_VIEWS = 200
+Connection = duckdb.DuckDBPyConnection
+
+
+def table_of(connection: Connection, sql: str, *values: Any, **named: Any) -> pa.Table:
+    """For SQL of our own, which can fail only if the store is at fault."""
+    with blaming_the_store():
+        return connection.sql(sql, params=named or values).to_arrow_table()
+
+
+def rows_of(connection: Connection, sql: str, *values: Any, **named: Any) -> list[dict[str, Any]]:
+    return table_of(connection, sql, *values, **named).to_pylist(maps_as_pydicts="lossy")
+
+
+@contextlib.contextmanager
+def blaming_the_store(path: Path | None = None) -> Iterator[None]:
+    try:
+        yield
+    except (duckdb.Error, pa.ArrowException, OSError) as error:
+        raise AuditError(
+            f"The store has a damaged file. Restore it, or move it away.\n{path or ''} {error}"
+        ) from error
 
 
 def _read_parquet(paths: Sequence[Path]) -> str:
-    # Without this option, a `key=value` folder would become a column.
-    return f"read_parquet([{', '.join(map(quote_path, paths))}], hive_partitioning = false)"
+    # Without the first option, a `key=value` folder would become a column.
+    options = "hive_partitioning = false, union_by_name = true"
+    return f"read_parquet([{', '.join(map(quote_path, paths))}], {options})"
 
 
-def table_of(connection: duckdb.DuckDBPyConnection, sql: str, *values: Any) -> pa.Table:
-    """For SQL of our own, which can fail only if the store is at fault."""
-    try:
-        return connection.sql(sql, params=values).to_arrow_table()
-    except duckdb.Error as error:
-        raise _damaged(error) from error
+def add_output(connection: Connection, reference: str, path: Path) -> None:
+    with blaming_the_store():
+        create_view(connection, reference, _read_parquet([path]), pq.read_schema(path))
 
 
-def rows_of(connection: duckdb.DuckDBPyConnection, sql: str, *values: Any) -> list[dict[str, Any]]:
-    return table_of(connection, sql, *values).to_pylist()
-
-
-def _damaged(error: Exception) -> AuditError:
-    return AuditError(f"The store has a damaged file. Restore it, or move it away.\n{error}")
-
-
-def _add_view(connection: duckdb.DuckDBPyConnection, name: str, files: Sequence[Path]) -> None:
-    try:
-        create_view(connection, name, _read_parquet(files), pq.read_schema(files[0]))
-    except (duckdb.Error, pa.ArrowException, OSError) as error:
-        raise _damaged(error) from error
-
-
+@contextlib.contextmanager
 def open_traces(
-    store: Store, run_id: str | None = None, tables: Sequence[str] = tuple(TRACE_TABLES)
-) -> duckdb.DuckDBPyConnection:
-    """A view of each trace table, over one run or all. Reaches no file outside the store."""
+    store: Store, runs: Collection[str] | None = None, tables: Collection[str] = TRACE_TABLES
+) -> Iterator[Connection]:
+    """A view of each trace table, over some runs or all. Reaches no file outside the store."""
+    with locks.steady(store), connect_to_traces(store, runs, tables) as connection:
+        yield connection
+
+
+def connect_to_traces(
+    store: Store, runs: Collection[str] | None = None, tables: Collection[str] = TRACE_TABLES
+) -> Connection:
+    """For whoever holds one of the store's locks already.
+
+    Runs go on writing meanwhile. So this looks at `runs`, then `stages`, then the rest, the reverse
+    of how they are written, and takes a stage's rows only with its row in `stages`.
+    """
+
+    def files_of(table: str) -> list[Path]:
+        files = store.trace_files(table)
+        return [path for path in files if runs is None or run_of(path) in (None, *runs)]
+
+    dead, loose = locks.dead_runs(store), {}
+    run_files = files_of("runs")
+    for path in filter(run_of, run_files):
+        with blaming_the_store(path):
+            row = from_parquet(path)
+            loose[run_of(path)] = as_crashed(row) if run_of(path) in dead else row
+    finished = {None} | {
+        run_id
+        for run_id, row in loose.items()
+        if run_id not in dead and row["status"].to_pylist() != ["running"]
+    }
+    stage_files = files_of("stages")
+    vouched = {path.name for path in stage_files}
+
     connection = connect()
+    chosen = "true" if runs is None else f"run_id in ({', '.join(map(quote_text, runs))})"
     for table in tables:
-        if files := store.trace_files(table, run_id):
-            _add_view(connection, table, files)
+        # The empty table comes first, so that a column newer than every file still exists.
+        held = [trace_schema(TRACE_TABLES[table]).empty_table()]
+        if table == "runs":
+            held += loose.values()
+            files = [path for path in run_files if not run_of(path)]
         else:
-            connection.register(f"no {table}", trace_schema(TRACE_TABLES[table]).empty_table())
-            create_view(connection, table, quote_name(f"no {table}"))
+            files = [
+                path
+                for path in (stage_files if table == "stages" else files_of(table))
+                if run_of(path) in finished or path.name in vouched or is_run_level(path)
+            ]
+        with blaming_the_store():
+            name = f"{table} in memory"
+            connection.register(name, stacked(held))
+            sources = [quote_name(name), *([_read_parquet(files)] if files else [])]
+            union = " union all by name ".join(f"from {s} where {chosen}" for s in sources)
+            create_view(connection, table, f"({union})")
     confine(connection, store.root)
     return connection
-
-
-def _add_outputs(
-    connection: duckdb.DuckDBPyConnection, store: Store, run_id: str | None, sql: str
-) -> None:
-    """Adds the stages' tables: one run's, or each stage's from its latest completed run."""
-    outputs = rows_of(
-        connection,
-        """
-        select files.stage, name, file from files join runs using (run_id)
-        where role in ('table', 'result') and (run_id = $1 or $1 is null and status = 'completed')
-        qualify rank() over (partition by files.stage order by started_at desc) = 1
-        """,
-        run_id,
-    )
-    if len(outputs) > MOST_UNASKED_VIEWS:
-        outputs = [one for one in outputs if (one["name"] or one["stage"]).lower() in sql.lower()]
-    for output in outputs:
-        reference = ".".join(filter(None, [output["stage"], output["name"]]))
-        path = store.root / output["file"]
-        if reference.lower() not in TRACE_TABLES and path.exists():
-            _add_view(connection, reference, [path])
 
 
 def list_runs(store: Store) -> list[dict[str, Any]]:
@@ -96,30 +124,20 @@ def list_runs(store: Store) -> list[dict[str, Any]]:
 
 
 def find_run(store: Store, wanted: str | None) -> dict[str, Any]:
-    """The run whose id starts or ends with `wanted`, or the latest."""
-    known = {run["run_id"]: run for run in list_runs(store)}
-    if not known:
+    """The row of the run whose id starts or ends with `wanted`, or of the latest."""
+    with open_traces(store, tables=["runs"]) as connection:
+        found = rows_of(
+            connection,
+            """
+            from runs where starts_with(run_id, $1) or ends_with(run_id, $1)
+            order by started_at desc limit 2
+            """,
+            wanted or "",
+        )
+    if wanted is None and not found:
         raise InputError(f"{store.root} holds no run yet. Run a pipeline first.")
-    if wanted is None:
-        return next(iter(known.values()))
-    found = [run_id for run_id in known if run_id.startswith(wanted) or run_id.endswith(wanted)]
-    if len(found) > 1:
-        raise InputError(f"`{wanted}` matches {len(found)} runs. Give more of the id.")
     if not found:
         raise InputError(f"{store.root} has no run `{wanted}`. See `kenflow runs`.")
-    return known[found[0]]
-
-
-def query_store(store: Store, sql: str, run: str | None) -> pa.Table:
-    query = Query.checked(sql, {}, None)
-    run_id = run and find_run(store, run)["run_id"]
-    with open_traces(store, run_id) as connection:
-        _add_outputs(connection, store, run_id, sql)
-        table = query.run(connection)
-    # Rows are printed as objects, in which a repeated name would lose a column.
-    names: list[str] = []
-    for name in table.column_names:
-        while name in names:
-            name += "_1"
-        names.append(name)
-    return table.rename_columns(names)
+    if wanted is not None and len(found) > 1:
+        raise InputError(f"`{wanted}` matches several runs. Give more of the id.")
+    return found[0]

@@ -1,88 +1,146 @@
 """Writes one run into the store."""
 
+import contextlib
 import hashlib
+import itertools
 import os
+import shutil
+import threading
 from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple, Self
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from ...schemas.arrow import trace_table
 from ...schemas.record import Record
 from ...schemas.run_traces import FileRow, RowKey, RunRow
 from ...schemas.traces import TRACE_TABLES
-from .layout import Store
+from ..files import flush_to_disk
+from . import locks
+from .layout import Store, file_digest, to_parquet
 
 _TABLE_OF = {record: table for table, record in TRACE_TABLES.items()}
+_FOLDERS = {"pipeline": "sources/{}.yaml", "rules": "sources/{}.lp", "table": "tables/{}.parquet"}
+# Below this, counting in Python is quicker than importing Arrow's compute functions.
+FEW_ROWS = 20_000
+
+Rows = Sequence[tuple[RowKey, Record]]
 
 
-def _parquet(table: pa.Table) -> memoryview:
-    sink = pa.BufferOutputStream()
-    pq.write_table(table, sink)
-    return memoryview(sink.getvalue())
+class Kept(NamedTuple):
+    """A file for the store, and what its row in `files` will say."""
+
+    role: Literal["pipeline", "rules", "table", "result"]
+    name: str
+    content: bytes | memoryview
+    digest: str
+    rows: int | None = None
+    known: int | None = None
+    possible: int | None = None
+
+    @classmethod
+    def source(cls, role: Literal["pipeline", "rules"], path: Path, content: bytes) -> Self:
+        return cls(role, str(path), content, hashlib.sha256(content).hexdigest())
+
+    @classmethod
+    def table(cls, name: str, table: pa.Table) -> Self:
+        """A stage's only output is kept by its content, and a named one under the run."""
+        content = to_parquet(table)
+        digest = hashlib.sha256(content).hexdigest()
+        counts = _status_counts(table) if name else ()
+        return cls("result" if name else "table", name, content, digest, len(table), *counts)
+
+
+def output_digest(files: Iterable[Kept]) -> str:
+    tables = sorted((kept.name, kept.digest) for kept in files if kept.role != "rules")
+    return hashlib.sha256("".join(map(":".join, tables)).encode()).hexdigest()
+
+
+def _status_counts(table: pa.Table) -> tuple[int, ...]:
+    if not {"status", "world_view"} <= set(table.column_names):
+        return ()
+    if len(table) < FEW_ROWS:
+        statuses = table["status"].to_pylist()
+        return statuses.count("known"), statuses.count("possible")
+    counts = {row["values"]: row["counts"] for row in table["status"].value_counts().to_pylist()}
+    return counts.get("known", 0), counts.get("possible", 0)
 
 
 class Recorder:
+    """Several threads may share one."""
+
     def __init__(self, store: Store) -> None:
         self.store = store
         self.run_id = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{os.urandom(4).hex()}"
-        self._pending: dict[type[Record], list[tuple[RowKey, Record]]] = defaultdict(list)
-        self._flushes = 0
+        self._numbers = itertools.count(1)
+        self._folders: set[Path] = set()
+        self._lock = threading.Lock()
+        self._claim: int | None = None
+        self._ended = False
 
-    def add(self, key: RowKey, row: Record) -> None:
-        self._pending[type(row)].append((key, row))
-
-    def pending_rows(self) -> list[Record]:
-        return [row for rows in self._pending.values() for _, row in rows]
-
-    def flush(self) -> None:
-        """Writes the pending rows, those of `stages` last: they vouch for the others."""
-        self._flushes += 1
-        for record in sorted(self._pending, key=lambda record: _TABLE_OF[record] == "stages"):
-            file = f"traces/{_TABLE_OF[record]}/{self.run_id}.{self._flushes}.parquet"
-            self.store.put(file, _parquet(trace_table(record, self._pending[record])))
-            del self._pending[record]
+    def begin(self, row: RunRow) -> None:
+        with self.store.writing(self._live_file):
+            self._claim = locks.claim(self._live_file)
+        self.write_run(row)
 
     def write_run(self, row: RunRow) -> None:
         """Replaces the run's one row."""
         table = trace_table(RunRow, [(RowKey(run_id=self.run_id), row)])
-        self.store.put(f"traces/runs/{self.run_id}.parquet", _parquet(table))
+        with self._lock, self.store.writing(self.store.root):
+            # The last row must not reach the disk before what it vouches for.
+            for folder in self._folders if row.status != "running" else ():
+                with contextlib.suppress(FileNotFoundError):
+                    flush_to_disk(folder)
+            self._put(f"traces/runs/{self.run_id}.parquet", to_parquet(table))
+            self._ended = row.status != "running"
 
-    def keep_source(
-        self, key: RowKey, role: Literal["pipeline", "rules"], path: Path, content: bytes
-    ) -> str:
-        file, digest = self._keep_once("sources", ".yaml" if role == "pipeline" else ".lp", content)
-        self.add(key, FileRow(role=role, name=str(path), file=file, digest=digest))
-        return digest
+    def release(self) -> None:
+        """A run that could not write its last row is left for the next command to find."""
+        if self._claim is not None:
+            if self._ended:
+                self._live_file.unlink(missing_ok=True)
+            os.close(self._claim)
+            self._claim = None
 
-    def keep_table(self, key: RowKey, name: str, table: pa.Table) -> str:
-        """Keeps a stage's only output by its content, and a named one under the run."""
-        content = _parquet(table)
-        if name:
-            file = f"results/{self.run_id}/{key.stage}/{name}.parquet"
-            digest = hashlib.sha256(content).hexdigest()
-            self.store.put(file, content)
+    def commit(self, key: RowKey, files: Iterable[Kept], rows: Rows) -> None:
+        """Writes all or nothing. A stage's row in `stages` goes last, to vouch for the rest."""
+        with self._lock, locks.steady(self.store):
+            name = f"{self.run_id}.{'' if key.stage else 'run'}{next(self._numbers)}.parquet"
+            tables: dict[type[Record], list[tuple[RowKey, Record]]] = defaultdict(list)
+            try:
+                for row_key, row in [*rows, *((key, self._keep(key, kept)) for kept in files)]:
+                    tables[type(row)].append((row_key, row))
+                for record in sorted(tables, key=lambda record: _TABLE_OF[record] == "stages"):
+                    content = to_parquet(trace_table(record, tables[record]))
+                    self._put(f"traces/{_TABLE_OF[record]}/{name}", content)
+            except BaseException:
+                for record in sorted(tables, key=lambda record: _TABLE_OF[record] != "stages"):
+                    with contextlib.suppress(OSError):
+                        (self.store.root / "traces" / _TABLE_OF[record] / name).unlink()
+                if key.stage:
+                    results = self.store.root / "results" / self.run_id / key.stage
+                    shutil.rmtree(results, ignore_errors=True)
+                raise
+
+    @property
+    def _live_file(self) -> Path:
+        return self.store.root / "live" / self.run_id
+
+    def _put(self, file: str, content: bytes | memoryview) -> None:
+        self.store.put(file, content, self.run_id)
+        self._folders.add((self.store.root / file).parent)
+
+    def _keep(self, key: RowKey, kept: Kept) -> FileRow:
+        if kept.role == "result":
+            file = f"results/{self.run_id}/{key.stage}/{kept.name}.parquet"
         else:
-            file, digest = self._keep_once("tables", ".parquet", content)
-        role = "result" if name else "table"
-        self.add(key, FileRow(role=role, name=name, file=file, digest=digest, rows=table.num_rows))
-        return digest
-
-    def _keep_once(self, folder: str, suffix: str, content: bytes | memoryview) -> tuple[str, str]:
-        digest = hashlib.sha256(content).hexdigest()
-        file = f"{folder}/{digest}{suffix}"
-        # A copy that was damaged would fail the audit of every later run.
-        if file_digest(self.store.root / file) != digest:
-            self.store.put(file, content)
-        return file, digest
-
-
-def file_digest(path: Path) -> str | None:
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError:
-        return None
+            file = _FOLDERS[kept.role].format(kept.digest)
+        # A shared copy that was damaged would fail the audit of every later run.
+        if file_digest(self.store.root / file) != kept.digest:
+            self._put(file, kept.content)
+        fields = kept._asdict()
+        del fields["content"]
+        return FileRow(file=file, **fields)

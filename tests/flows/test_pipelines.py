@@ -188,6 +188,22 @@ MISTAKES = [
     ),
     ("pipeline.yaml", "select arg1,", "select interval 1 day,", "pipeline.yaml:21:", "Cast it"),
     ("pipeline.yaml", "${note}", "${nte}", "pipeline.yaml:21:", "Did you mean `note`?"),
+    *(
+        ("pipeline.yaml", "stages:", f"{line}\nstages:", "pipeline.yaml:3:", cure)
+        for line, cure in [
+            ('schedule: {cron: "0 25 * * *"}', "bad hour"),
+            ('schedule: {cron: "0 6 * *"}', "five fields"),
+            ('schedule: {cron: "0 6 * * *", timezone: Europe/Berln}', "`Europe/Berlin`?"),
+            ('schedule: {cron: "0 6 * * *", interval: 1h}', "either `cron` or `interval`"),
+            ("schedule: {interval: often}", "90s, 15m"),
+            ("on_failure: echo ${note} > log", "no shell runs this"),
+            ('on_failure: [sh, -c, "echo ${note}"]', "an argument of its own"),
+            ('on_failure: ["${note}"]', "an argument of its own"),
+        ]
+    ),
+    ("pipeline.yaml", "key: id", "timeout: 0", "pipeline.yaml:12:", "leave the key out"),
+    ("pipeline.yaml", "uses: load", "uses: nowhere:kind", "pipeline.yaml:10:", "not installed"),
+    ("pipeline.yaml", "uses: load", "uses: json:loads", "pipeline.yaml:10:", "StageKind"),
     ("policy.lp", "A >= limit.", "A >= limit", "policy.lp:2:", "full stop"),
     ("policy.lp", "adult(P)", "adult(Q)", "policy.lp:1:7:", "`Q` is an unsafe variable"),
     ("people.csv", "3,12", "1,12", "people.csv row 4:", "repeated from row 2"),
@@ -226,11 +242,6 @@ def test_a_store_that_cannot_be_written(kenflow):
 
 def test_a_store_under_a_folder_whose_name_is_a_pattern(kenflow):
     assert kenflow.json(*RUN, "--store", "r [2024]?/store")["status"] == "completed"
-
-
-def test_a_schedule_is_said_to_be_idle(kenflow):
-    edit("pipeline.yaml", "stages:", 'schedule: {cron: "0 6 * * *"}\nstages:')
-    assert "does not act on `schedule`" in kenflow(*RUN).stderr
 
 
 ENDLESS = {

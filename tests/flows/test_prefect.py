@@ -14,8 +14,10 @@ from pathlib import Path
 import httpx
 import pytest
 
-from kenflow.flows.embedded_server import embedded_server
+from kenflow.flows.own_server import embedded_server
 from kenflow.flows.prefect_environment import NO_USAGE_REPORTS
+from kenflow.stages.store.layout import Store
+from support.operating import started, tasks_of
 from support.solving import Listener
 
 STEPS = [
@@ -28,9 +30,18 @@ STEPS = [
 PIPELINE = """\
 name: rounds
 stages:
-  plan: {uses: solve, program: rules.lp, world_views: all, workspace: {max_candidates: 1}}
+  plan:
+    uses: solve
+    program: rules.lp
+    world_views: all
+    engine: kernel
+    workspace: {max_candidates: 1}
   save: {uses: export, input: plan.p, path: p.csv}
 """
+POOL = {
+    "job_configuration": {"env": "{{ env }}"},
+    "variables": {"properties": {"env": {"type": "object"}}},
+}
 RULES = "p(X) :- X = 1..3, &k{p(X)}. all :- p(1), p(2), p(3)."
 
 
@@ -42,7 +53,7 @@ def _job():
 
 @pytest.fixture(scope="module")
 def team_server(tmp_path_factory):
-    with embedded_server(tmp_path_factory.mktemp("team"), Listener()) as server:
+    with embedded_server(Store(tmp_path_factory.mktemp("team")), Listener()) as server:
         yield server
 
 
@@ -56,13 +67,10 @@ def api(team_server, monkeypatch):
         yield client
 
 
-def flow_run(kenflow, api):
+def flow_run(kenflow, api, last_task):
     (run,) = kenflow.json("runs")
-    tasks = api.post(
-        "/task_runs/filter", json={"flow_runs": {"id": {"any_": [run["flow_run_id"]]}}}
-    )
     state = api.get(f"/flow_runs/{run['flow_run_id']}").json()["state_type"]
-    return run["status"], state, {task["name"]: task for task in tasks.json()}
+    return run["status"], state, tasks_of(api, run["flow_run_id"], until=last_task)
 
 
 def test_the_embedded_server_loses_no_task_run(kenflow):
@@ -77,7 +85,7 @@ def test_the_embedded_server_loses_no_task_run(kenflow):
     assert flows == [(kenflow.json("runs")[0]["flow_run_id"], run_id, "COMPLETED")]
     assert not Path("prefect-home/prefect.db").exists()
 
-    kenflow("run", "pipeline.yaml", "--local")
+    kenflow("run", "pipeline.yaml", "--local", "--force")
     same_traces = kenflow.query(
         "select count(*) as runs from (select list((round, accepted) order by round) as rounds "
         "from world_view_validation group by run_id) where len(rounds) = 8 group by rounds"
@@ -87,7 +95,7 @@ def test_the_embedded_server_loses_no_task_run(kenflow):
 
 def test_a_configured_server_gets_the_graph(kenflow, api):
     kenflow("run", "pipeline.yaml")
-    status, state, tasks = flow_run(kenflow, api)
+    status, state, tasks = flow_run(kenflow, api, "publish")
     assert (status, state) == ("completed", "COMPLETED")
     assert [edge["id"] for edge in tasks["save"]["task_inputs"]["after"]] == [tasks["plan"]["id"]]
     assert not Path(".kenflow/prefect").exists()
@@ -96,7 +104,7 @@ def test_a_configured_server_gets_the_graph(kenflow, api):
 def test_a_failed_audit_fails_the_flow_run(kenflow, api):
     Path("pipeline.yaml").write_text(PIPELINE + "audits: {never: from plan.p}")
     kenflow("run", "pipeline.yaml", status=3)
-    status, state, tasks = flow_run(kenflow, api)
+    status, state, tasks = flow_run(kenflow, api, "audits")
     assert (status, state, tasks["audits"]["state_type"]) == ("failed", "FAILED", "FAILED")
     assert not Path("p.csv").exists()
 
@@ -105,7 +113,48 @@ def test_a_failed_audit_fails_the_flow_run(kenflow, api):
 def test_an_interrupted_flow_run(kenflow, api, stop):
     Path("rules.lp").write_text("p(X) :- X = 1..20, &k{p(X)}. all :- p(X) : X = 1..20.")
     kenflow.interrupt(["run", "pipeline.yaml"], "plan: filtering", stop)
-    assert flow_run(kenflow, api)[:2] == ("cancelled", "CRASHED")
+    assert flow_run(kenflow, api, "plan")[:2] == ("cancelled", "CANCELLED")
+
+
+def test_the_next_command_tells_prefect_of_a_crash(kenflow, api):
+    Path("rules.lp").write_text("p(X) :- X = 1..20, &k{p(X)}. all :- p(X) : X = 1..20.")
+    with started("run", "pipeline.yaml", stderr=subprocess.PIPE) as process:
+        assert any(line.startswith("plan: filtering") for line in process.stderr)
+    (run,) = kenflow.json("runs", PREFECT_API_URL="")
+    flow_run = f"/flow_runs/{run['flow_run_id']}"
+    assert (run["status"], api.get(flow_run).json()["state_type"]) == ("crashed", "RUNNING")
+    kenflow("runs")
+    assert api.get(flow_run).json()["state_type"] == "CRASHED"
+    assert not list(Path(".kenflow/crashed").iterdir())
+
+
+def test_cancel_reaches_a_run_that_no_runner_started(kenflow, api):
+    Path("rules.lp").write_text("p(X) :- X = 1..20, &k{p(X)}. all :- p(X) : X = 1..20.")
+    with started("run", "pipeline.yaml", stderr=subprocess.PIPE) as process:
+        assert any(line.startswith("plan: filtering") for line in process.stderr)
+        flow_run_id = kenflow.json("runs")[0]["flow_run_id"]
+        api.post(f"/flow_runs/{flow_run_id}/set_state", json={"state": {"type": "CANCELLING"}})
+        process.communicate()
+        assert process.returncode == 4
+    assert flow_run(kenflow, api, "plan")[:2] == ("cancelled", "CANCELLED")
+
+
+def test_a_work_pool(kenflow, api):
+    api.post("/work_pools/", json={"name": "nightly", "type": "process", "base_job_template": POOL})
+    assert (
+        "work-pool create"
+        in kenflow("serve", "pipeline.yaml", "--work-pool", "no", status=2).stderr
+    )
+    kenflow("serve", "pipeline.yaml", "--work-pool", "nightly")
+    deployment = api.get("/deployments/name/rounds/rounds").json()
+    assert deployment["global_concurrency_limit"]["limit"] == 1
+    made = api.post(f"/deployments/{deployment['id']}/create_flow_run", json={}).json()
+    worker = ("worker", "start", "--pool", "nightly", "--run-once")
+    with started(*worker, module="prefect", cwd="/", env=os.environ | NO_USAGE_REPORTS) as process:
+        assert process.wait() == 0
+    assert api.get(f"/flow_runs/{made['id']}").json()["state_type"] == "COMPLETED"
+    assert kenflow.json("runs")[0]["flow_run_id"] == made["id"]
+    assert Path("p.csv").exists()
 
 
 def test_the_embedded_server_wants_its_password(team_server):

@@ -5,8 +5,10 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
+from kenflow.flows.graph import run_locally
+from kenflow.flows.pipeline import GivenParams
 from kenflow.flows.pipeline_file import read_pipeline
-from kenflow.flows.run import Run, run_locally
+from kenflow.flows.run import Run
 from kenflow.stages.store.layout import Store
 
 from .solving import Listener
@@ -17,7 +19,7 @@ def run_stages(audits=None, listener=None, **stages):
     file = Path("pipeline.yaml")
     content = {"name": "tensors", "stages": stages, "audits": audits or {}}
     file.write_text(json.dumps(content, indent=1))
-    pipeline = read_pipeline(file, {})
+    pipeline = read_pipeline(file, GivenParams())
     pipeline.check_inputs()
     run = Run(pipeline, Store.open(None, create=True), listener or Listener())
     with run.recording():

@@ -1,0 +1,77 @@
+"""A run in four small tables, made from its trace rows: answers, paths, counters and audits."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from ..schemas.counters import RuntimeCounters
+from ..schemas.launches import LaunchRow
+from ..schemas.record import Record
+from ..schemas.solver_traces import SearchRow
+from ..schemas.traces import TRACE_TABLES
+
+if TYPE_CHECKING:
+    from .run import Run
+
+_TABLE_OF = {record: table for table, record in TRACE_TABLES.items()}
+_NOT_COUNTS = {"threads", "literal_count", "atoms", "rules", "subjective_atoms"}
+
+
+def tables_of_evidence(run: "Run") -> dict[str, list[dict[str, Any]]]:
+    finished = dict(run.finished)
+    return {
+        "Answers": [
+            {"table": f"{stage}.{kept.name}", "known": kept.known, "possible": kept.possible}
+            for stage, done in finished.items()
+            for kept in done.files
+            if kept.known is not None
+        ],
+        "Paths": [
+            {
+                "stage": stage,
+                "kind": done.row.kind,
+                "path": f"reused from {done.row.reused_from}"
+                if done.row.reused_from
+                else paths_taken(done.rows),
+                "rows": done.row.rows_out,
+                "seconds": f"{(done.row.ended_at - done.row.started_at).total_seconds():.2f}",
+            }
+            for stage, done in finished.items()
+        ],
+        "Counters": [
+            {"stage": stage, "counter": name, "value": value}
+            for stage, done in finished.items()
+            for name, value in counters(done.rows).items()
+        ],
+        "Audits": [
+            {
+                "audit": finding.name,
+                "verdict": "FAIL" if finding.offending_rows else "pass",
+                "offending rows": finding.offending_rows,
+            }
+            for finding in run.findings
+        ],
+    }
+
+
+def paths_taken(rows: Iterable[Record]) -> str:
+    paths = dict.fromkeys(
+        f"{row.path} ({row.instruction_set if isinstance(row, LaunchRow) else 'search'})"
+        for row in rows
+        if isinstance(row, LaunchRow | SearchRow)
+    )
+    return ", ".join(paths) or "no kernel"
+
+
+def counters(rows: Iterable[Record]) -> dict[str, int]:
+    """One stage's totals. Of the join counters, which are cumulative, the highest."""
+    totals: Counter[str] = Counter()
+    for row in rows:
+        if isinstance(row, RuntimeCounters):
+            for name in RuntimeCounters.model_fields:
+                totals[name] = max(totals[name], getattr(row, name))
+        elif isinstance(row, LaunchRow | SearchRow):
+            for name, value in row:
+                if type(value) is int and value and name not in _NOT_COUNTS:
+                    totals[f"{_TABLE_OF[type(row)]}.{name}"] += value
+    return dict(totals)

@@ -1,0 +1,32 @@
+"""What a user is told of a failure."""
+
+from ..kernels.device import DeviceError
+from ..schemas.errors import InputError, KenflowError, StoppedError
+
+
+class Cancelled(KeyboardInterrupt):
+    """Ctrl-C reaches only the main thread. This is raised in the others."""
+
+
+def explained(failure: BaseException, portable: bool = False) -> BaseException:
+    """If `portable`, one of the few classes that any process can unpickle."""
+    if isinstance(failure, DeviceError):
+        return KenflowError(str(failure))
+    if isinstance(failure, OSError):
+        return KenflowError(f"The system refused: {failure}. Check disk space and permissions.")
+    if isinstance(failure, MemoryError):
+        return KenflowError("Out of memory. Solve fewer rows at once, or ground fewer rules.")
+    if not isinstance(failure, Exception):
+        return StoppedError("Interrupted. The run is recorded as cancelled.")
+    if portable and type(failure).__module__ != KenflowError.__module__:
+        for ours in (InputError, StoppedError, KenflowError):
+            if isinstance(failure, ours):
+                return ours(str(failure))
+        return KenflowError(repr(failure))
+    return failure
+
+
+def describe(failure: BaseException) -> str:
+    failure = explained(failure)
+    text = str(failure) if isinstance(failure, KenflowError) else repr(failure)
+    return text.encode(errors="replace").decode()

@@ -1,0 +1,193 @@
+"""The commands that take a pipeline file."""
+
+import contextlib
+import shlex
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..schemas.errors import AuditError, InputError, KenflowError
+from .options import FormatOption, StoreOption, named_values, repeated, terminal
+from .terminal import print_json
+
+app = typer.Typer()
+
+ParamOption = Annotated[list[str], repeated("--param", "NAME=VALUE", "Set a parameter.")]
+
+
+def _flag(name: str, description: str) -> typer.models.OptionInfo:
+    return typer.Option(name, help=description)
+
+
+@app.command()
+def run(
+    pipeline: Annotated[Path, typer.Argument(metavar="PIPELINE", help="A pipeline's YAML file.")],
+    param: ParamOption = [],
+    local: Annotated[bool, _flag("--local", "Run without Prefect.")] = False,
+    resume: Annotated[
+        str | None, typer.Option(metavar="RUN", help="Go on from a run that did not complete.")
+    ] = None,
+    force: Annotated[bool, _flag("--force", "Run every stage, and reuse none.")] = False,
+    dry_run: Annotated[bool, _flag("--dry-run", "Only say what would run, and why.")] = False,
+    dask: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Spread the work over a Dask cluster.")
+    ] = None,
+    output_format: FormatOption = "text",
+    store: StoreOption = None,
+) -> None:
+    """Run a pipeline, audit it, and publish its exports."""
+    from ..stages.store.layout import Store
+    from .graph import run_locally
+    from .pipeline import GivenParams
+    from .pipeline_file import read_pipeline
+    from .resuming import read_for_resuming
+    from .reuse import Reuse
+    from .run import Run
+    from .summary import print_run, run_as_json
+
+    if resume is not None and force:
+        raise InputError("--resume keeps a run's results and --force keeps none. Give one.")
+    given = GivenParams(named_values("--param", "NAME=VALUE", param))
+    with _keeping_stdout_for_results():
+        if resume is None:
+            checked = read_pipeline(pipeline, given)
+        else:
+            checked, resume = read_for_resuming(pipeline, given, store, resume, terminal)
+    if dry_run:
+        from .dry_run import print_forecast
+
+        opened = Store.open(store) if Store.at(store).exists() else Store.at(store)
+        print_forecast(Reuse(opened, checked, force, resume), output_format == "json")
+        return
+    if dask is not None:
+        _require_dask()
+    current = Run(checked, Store.open(store, create=True), terminal)
+    current.reuse = Reuse(current.recorder.store, checked, force, resume)
+
+    def report(published: bool) -> None:
+        terminal.clear()
+        if output_format == "json":
+            print_json(run_as_json(current, published))
+        else:
+            print_run(current, published)
+
+    try:
+        with (
+            _keeping_stdout_for_results(),
+            current.recording(resumed_from=resume),
+            contextlib.ExitStack() as connections,
+        ):
+            checked.check_inputs(patient=True)
+            if dask is not None:
+                from .dask_cluster import connected
+
+                current.dask = connections.enter_context(connected(dask))
+            else:
+                current.require_devices()
+            if local:
+                run_locally(current)
+            else:
+                from .prefect_environment import prepare_for_import
+
+                prepare_for_import()
+                from .prefect_flow import run_as_flow
+
+                run_as_flow(current)
+    except KenflowError as error:
+        if isinstance(error, AuditError) and current.findings:
+            report(published=False)
+        if current.finished:
+            again = ["kenflow", "run", str(pipeline), "--resume", current.recorder.run_id]
+            again += ["--local"] * local + ["--dask", dask or ""] * bool(dask)
+            error.add_note(f"To go on: {shlex.join(again + ['--store', str(store)] * bool(store))}")
+        raise
+    report(published=True)
+
+
+def _keeping_stdout_for_results() -> contextlib.AbstractContextManager[object]:
+    """A user's own kind may print."""
+    return contextlib.redirect_stdout(sys.stderr)
+
+
+def _require_dask() -> None:
+    from importlib.util import find_spec
+
+    if not find_spec("distributed"):
+        raise InputError(
+            '--dask needs the `dask` extra: pip install ".[dask]" in kenflow\'s folder.'
+        )
+
+
+@app.command()
+def serve(
+    pipelines: Annotated[
+        list[Path] | None, typer.Argument(metavar="[PIPELINE...]", help="With none, only the UI.")
+    ] = None,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 for any that is free.")] = 4200,
+    work_pool: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Leave the runs to this pool, and return.")
+    ] = None,
+    store: StoreOption = None,
+) -> None:
+    """Run pipelines on their schedules, with the Prefect server and its UI."""
+    from ..stages.store.layout import Store
+    from .housekeeping import settle_crashes
+    from .prefect_environment import prepare_for_import
+
+    prepare_for_import()
+    with contextlib.suppress(KeyboardInterrupt):
+        from . import serving
+        from .deployment import read_all
+
+        served = read_all(pipelines or [])
+        if work_pool is not None:
+            serving.register_in_pool(served, Store.at(store), work_pool)
+            return
+        opened = Store.open(store, create=True)
+        settle_crashes(opened, terminal)
+        serving.serve(served, opened, port, terminal)
+
+
+@app.command()
+def check(
+    pipeline: Annotated[Path | None, typer.Argument(metavar="PIPELINE")] = None,
+    param: ParamOption = [],
+    schema: Annotated[bool, _flag("--schema", "Print the JSON Schema, for editors.")] = False,
+    output_format: FormatOption = "text",
+) -> None:
+    """Check a pipeline without running it, and draw its graph in Mermaid."""
+    from .drawing import mermaid
+    from .pipeline import GivenParams
+    from .pipeline_file import read_pipeline
+
+    if schema:
+        from .json_schema import json_schema
+
+        print_json(json_schema(pipeline))
+        return
+    if pipeline is None:
+        raise InputError("Give a pipeline file to check, or --schema.")
+    checked = read_pipeline(pipeline, GivenParams(named_values("--param", "NAME=VALUE", param)))
+    checked.check_inputs()
+    if output_format == "json":
+        print_json({"name": checked.name, "graph": checked.graph, "mermaid": mermaid(checked)})
+    else:
+        print(mermaid(checked))
+        terminal.tell(f"{pipeline} is valid.")
+
+
+@app.command()
+def init(
+    directory: Annotated[Path, typer.Argument(metavar="DIR")],
+    example: Annotated[
+        str, typer.Option(metavar="NAME", help="An unknown name lists them all.")
+    ] = "scholarships",
+) -> None:
+    """Start from an example pipeline."""
+    from .examples import copy_example
+
+    copy_example(example, directory)
+    pipeline = shlex.quote(str(directory / "pipeline.yaml"))
+    print(f"Copied the {example} example. Next: kenflow run {pipeline}")

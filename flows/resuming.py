@@ -1,0 +1,38 @@
+"""Reads a pipeline with the parameters of a run that did not complete."""
+
+from pathlib import Path
+
+from ..schemas.errors import InputError
+from ..stages.context import Reporter
+from ..stages.files import read_bytes
+from ..stages.store.reader import find_run
+from .housekeeping import open_store
+from .parameters import RUN_DATE
+from .pipeline import GivenParams, Pipeline
+from .pipeline_file import read_outline, read_pipeline
+
+
+def read_for_resuming(
+    path: Path, given: GivenParams, root: Path | None, wanted: str, reporter: Reporter
+) -> tuple[Pipeline, str]:
+    """Also gives the run's whole id."""
+    run = find_run(open_store(root, reporter), wanted)
+    run_id, (file, _) = run["run_id"], read_outline(path, read_bytes(path))
+    if run["pipeline"] != file.name:
+        raise InputError(f"Run {run_id} is of `{run['pipeline']}`, and {path} is `{file.name}`.")
+    if run["status"] in ("completed", "running"):
+        state = "has completed" if run["status"] == "completed" else "is still running"
+        raise InputError(f"Run {run_id} {state}. Leave out --resume.")
+    kept = {name: text for name, text in (run["given_params"] or {}).items() if name in file.params}
+    day = {name: text for name, text in run["params"].items() if name == RUN_DATE}
+    then = Path(run["given_in"] or ".")
+    directory = Path() if then.absolute() == Path().absolute() else then
+    if directory != Path() and set(kept) - set(given.values) and set(given.values) - {RUN_DATE}:
+        raise InputError(
+            f"Run {run_id} got its parameters in {then}, and paths are relative to that. "
+            "Resume from there, or give them all again."
+        )
+    if set(given.values) - {RUN_DATE}:
+        directory = Path()
+    pipeline = read_pipeline(path, GivenParams({**kept, **day, **given.values}, directory))
+    return pipeline, run_id

@@ -1,0 +1,159 @@
+"""The flow behind every deployment. Prefect loads it in a new process for each run."""
+
+import contextlib
+import inspect
+import json
+import os
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from prefect import Flow, get_client
+from prefect.client.schemas.objects import FlowRun, State
+from prefect.context import FlowRunContext
+from prefect.states import Cancelled
+
+from ..schemas.errors import KenflowError
+from ..stages.files import read_bytes
+from ..stages.store import locks
+from ..stages.store.layout import Store
+from ..stages.store.reader import open_traces, rows_of
+from .deployment import PIPELINES_VARIABLE, as_text
+from .housekeeping import open_store
+from .on_failure import run_failure_command
+from .parameters import RUN_DATE, bind_command, run_date
+from .pipeline import GivenParams, Pipeline
+from .pipeline_file import read_outline, read_pipeline
+from .prefect_connection import configured_server
+from .prefect_tasks import Tasks, state_of
+from .prefect_view import showing
+from .reuse import Reuse
+from .run import Run
+from .terminal import Terminal, printable
+
+
+class _AnyName(inspect.Parameter):
+    """A pipeline's parameter need not be a Python identifier."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__("placeholder", self.KEYWORD_ONLY)
+        self._name = name
+
+
+def __getattr__(name: str) -> Flow[..., Any]:
+    """Prefect holds a run's parameters against the flow's signature, so each run gets its own."""
+    if name != "pipeline":
+        raise AttributeError(name)
+
+    def pipeline(**given: Any) -> State | None:
+        return _run(given)
+
+    flow = Flow(pipeline, persist_result=False, validate_parameters=False, on_crashed=[_crashed])
+    if flow_run_id := os.environ.get("PREFECT__FLOW_RUN_ID"):
+        with get_client(sync_client=True) as client:
+            names = client.read_flow_run(flow_run_id).parameters  # pyright: ignore[reportArgumentType]
+        pipeline.__signature__ = inspect.Signature(map(_AnyName, names))  # pyright: ignore
+    return flow
+
+
+def _place(flow_run: FlowRun) -> tuple[str, Path, Path]:
+    """The pipeline's name, its file and its store. No parameter of a run can choose these."""
+    with get_client(sync_client=True) as client:
+        name = client.read_flow(flow_run.flow_id).name
+    path, store = json.loads(os.environ[PIPELINES_VARIABLE])[name]
+    return name, Path(path), Path(store)
+
+
+def _run(given: dict[str, Any]) -> State | None:
+    context = FlowRunContext.get()
+    assert context and context.flow_run  # noqa: PT018
+    flow_run, terminal = context.flow_run, Terminal()
+    name, path, root = _place(flow_run)
+    due = flow_run.expected_start_time if flow_run.auto_scheduled else None
+    try:
+        store = Store.open(root, create=True)
+        pipeline, broken = _read(name, path, store, given, due)
+        run, server = Run(pipeline, store, terminal), configured_server(store)
+        run.reuse = Reuse(store, pipeline)
+        known = {"flow_run_id": str(flow_run.id), "prefect_server": server and server.name}
+        with run.recording(locks.give_up, scheduled_for=due, **known):
+            with contextlib.suppress(Exception):
+                context.client.set_flow_run_name(flow_run.id, run.recorder.run_id)  # pyright: ignore
+            if broken:
+                raise broken
+            pipeline.check_inputs(patient=True)
+            run.require_devices()
+            with showing(run, flow_run.id):
+                Tasks(run).run_all()
+    except locks.BusyError:
+        message = f"Skipped: another run of {name} has not ended. `overlap: true` would allow both."
+        terminal.tell(message)
+        return Cancelled(name="Skipped", message=message)
+    except Exception as failure:
+        cause = failure.__cause__
+        if cause and not isinstance(cause, Exception):  # a signal, which Prefect must see as such
+            terminal.tell(f"A run of {name} was cancelled.")
+            if not isinstance(cause, KeyboardInterrupt):
+                raise cause from None
+            return state_of(cause)
+        terminal.tell(f"A run of {name} failed. {failure}")
+        return state_of(failure)
+    print(printable(f"Run {run.recorder.run_id} of {name} completed."), flush=True)
+    return None
+
+
+def _read(
+    name: str, path: Path, store: Store, given: dict[str, Any], due: datetime | None
+) -> tuple[Pipeline, KenflowError | None]:
+    """A file that is broken still makes a run, so that the failure is on record and is reported."""
+    # A form sends its empty fields too.
+    values = {key: as_text(value) for key, value in given.items() if value is not None}
+    if not values.get(RUN_DATE):
+        values.pop(RUN_DATE, None)
+    try:
+        return read_pipeline(path, GivenParams(values, path.parent), due), None
+    except KenflowError as error:
+        content = b""
+        with contextlib.suppress(KenflowError):
+            content = read_bytes(path)
+        command, params = _failure_command(name, path, store, values, due)
+        file = (path, content)
+        return Pipeline(name, "auto", [], params, on_failure=command, file=file), error
+
+
+def _failure_command(
+    name: str, path: Path, store: Store, given: dict[str, str], moment: datetime | None
+) -> tuple[list[str] | None, dict[str, Any]]:
+    """From the file if that much of it can be read, or else from its last copy that ran."""
+    with open_traces(store, tables=["runs", "files"]) as connection:
+        copies = rows_of(
+            connection,
+            """
+            select file from files join runs using (run_id)
+            where role = 'pipeline' and pipeline = $1 and len(map_keys(graph)) > 0
+            order by started_at desc limit 1
+            """,
+            name,
+        )
+    for source in (path, *(store.root / copy["file"] for copy in copies)):
+        with contextlib.suppress(KenflowError):
+            file, document = read_outline(path, read_bytes(source))
+            defaults = {key: "" if value is None else value for key, value in file.params.items()}
+            params = defaults | {RUN_DATE: run_date(file, moment)} | given
+            command = file.on_failure
+            return command and bind_command(command, ("on_failure",), params, document), params
+    return None, {RUN_DATE: (moment or datetime.now(UTC)).date().isoformat()}
+
+
+def _crashed(flow: Flow[..., Any], flow_run: FlowRun, state: State) -> None:
+    """Called in the runner, which outlives the run's own process."""
+    name, path, root = _place(flow_run)
+    terminal = Terminal()
+    store = open_store(root, terminal)
+    with open_traces(store, tables=["runs"]) as connection:
+        crashed = "from runs where flow_run_id = $1 and status = 'crashed'"
+        runs = rows_of(connection, crashed, str(flow_run.id))
+    for run in runs:
+        command, _ = _failure_command(name, path, store, run["params"], run["started_at"])
+        if command and (problem := run_failure_command(command, path.parent, store, run)):
+            terminal.warn(problem)

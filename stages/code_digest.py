@@ -1,0 +1,97 @@
+"""Digests of the code behind a kind of stage, so that changed code is never taken for the same."""
+
+import functools
+import hashlib
+import os
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from .built_in import BUILT_IN_KINDS
+from .kind_lookup import address_of
+
+_ROOT = Path(__file__).parents[1]
+_SOURCES = (".py", ".h", ".cu", ".lark")
+_COMPILED = (".so", ".dylib")
+_LIBRARIES = {"solve": "clingo", "sql": "duckdb"}
+
+
+def _files(folder: Path, suffixes: tuple[str, ...]) -> list[str]:
+    found = []
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if name.isidentifier() and name != "__pycache__"]
+        found += [os.path.join(parent, name) for name in names if name.endswith(suffixes)]
+    return sorted(found)
+
+
+def _digest(files: Iterable[str | Path]) -> str:
+    digest = hashlib.sha256()
+    for file in files:
+        with open(file, "rb") as opened:
+            digest.update(os.path.basename(file).encode() + hashlib.sha256(opened.read()).digest())
+    return digest.hexdigest()
+
+
+def _own_files(suffixes: tuple[str, ...]) -> list[str]:
+    return [
+        file for part in ("kernels", "schemas", "stages") for file in _files(_ROOT / part, suffixes)
+    ]
+
+
+@functools.cache
+def own_sources_digest() -> str:
+    """Equal on any two machines that have the same kenflow."""
+    return _digest(_own_files(_SOURCES))
+
+
+@functools.cache
+def _own_digest() -> str:
+    return own_sources_digest() + _digest(_own_files(_COMPILED))
+
+
+def code_digest(uses: str, folder: Path | None) -> str:
+    """For a kind that has been imported."""
+    library = sys.modules[_LIBRARIES.get(uses, "pyarrow")]
+    text = f"{_own_digest()} {sys.modules['pyarrow'].__version__} {library.__version__}"
+    if uses not in BUILT_IN_KINDS:
+        text += _digest(local_modules(uses, folder) or _package_files(uses))
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _top_module(uses: str) -> str:
+    return address_of(uses)[0].partition(".")[0]
+
+
+def _package_files(uses: str) -> list[str]:
+    """The whole of an installed package, or the one module."""
+    module = sys.modules[_top_module(uses)]
+    if folders := getattr(module, "__path__", None):
+        return [file for folder in folders for file in _files(Path(folder), _SOURCES + _COMPILED)]
+    return [module.__file__] if module.__file__ else []
+
+
+def local_modules(uses: str, folder: Path | None) -> list[Path]:
+    """The files beside the pipeline that a kind imports, directly or not; none if installed."""
+    import ast
+
+    if folder is None or uses in BUILT_IN_KINDS:
+        return []
+    found: dict[Path, None] = {}
+    names = [_top_module(uses)]
+    for name in names:
+        package, single = folder.absolute() / name, folder.absolute() / f"{name}.py"
+        files = [single] if single.is_file() else list(map(Path, _files(package, _SOURCES)))
+        if not found and set(map(str, files)).isdisjoint(_package_files(uses)):
+            return []
+        for path in files:
+            found[path] = None
+            try:
+                tree = ast.parse(path.read_bytes() if path.suffix == ".py" else "")
+            except (SyntaxError, ValueError):
+                continue  # never imported, then
+            for node in ast.walk(tree):
+                imported = [alias.name for alias in node.names] if type(node) is ast.Import else []
+                if type(node) is ast.ImportFrom and node.module and not node.level:
+                    imported = [node.module]
+                names += {one.partition(".")[0] for one in imported} - set(names)
+    return sorted(found)

@@ -1,0 +1,203 @@
+"""Compaction and pruning. Each prepares drafts, and then makes its change through the journal."""
+
+import contextlib
+import json
+import os
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from ...schemas.errors import AuditError, KenflowError
+from ..files import flush_to_disk
+from . import locks
+from .layout import JOURNAL_FILE, Journal, Store, from_parquet, run_of, stacked, to_parquet
+from .recovery import carry_out_journal
+
+OWNER = "maintenance"
+# A query pays for every file that it opens, and a run leaves about twenty.
+MOST_LOOSE_RUNS = 16
+# A smaller pack is merged into the next one. This also bounds the memory that compaction needs.
+PACK_BYTES = 2**23
+ROW_GROUP_ROWS = 2**14
+
+Progress = Callable[[str], None]
+
+
+class Compacted(NamedTuple):
+    files_before: int
+    files_after: int
+
+
+class Pruned(NamedTuple):
+    runs: list[str]
+    kept_as_evidence: list[str]
+    """Old enough, but a run that stays reused their results."""
+    bytes: int
+
+
+def compact_if_due(store: Store, progress: Progress) -> None:
+    """Gives way to another compaction, and to a slow reader."""
+    if len(_finished_loose_runs(store)) >= MOST_LOOSE_RUNS:
+        with contextlib.suppress(locks.BusyError):
+            compact(store, progress, locks.give_up)
+
+
+def compact(store: Store, progress: Progress, waiting: Callable[[], None]) -> Compacted:
+    with _in_charge(store, waiting):
+        # A run that has left `live/` writes no more, so this must be settled before any listing.
+        finished = _finished_loose_runs(store)
+        journal, before = Journal({}, []), 0
+        for table in store.names("traces"):
+            files = store.trace_files(table)
+            before += len(files)
+            small = [path for path in files if not run_of(path) and _size(path) < PACK_BYTES / 2]
+            loose = [path for path in files if run_of(path) in finished]
+            for group in _groups(small + loose) if loose or len(small) > 1 else ():
+                _replace(store, journal, table, group, _merged(group, progress))
+        if journal.removals:
+            with locks.rearranging(store, waiting):
+                _apply(store, journal)
+    return Compacted(before, before - len(journal.removals) + len(journal.renames))
+
+
+def prune(store: Store, before: datetime, dry_run: bool, progress: Progress) -> Pruned:
+    """Removes the finished runs that started before a moment, and the files that only they use."""
+    import pyarrow.compute as pc
+
+    def waiting() -> None:
+        progress("waiting for the store's other users")
+
+    with contextlib.ExitStack() as held:
+        if dry_run:
+            held.enter_context(locks.steady(store))
+        else:
+            held.enter_context(_in_charge(store, waiting))
+            # Throughout, or a run could come to rely on a file that is about to go.
+            held.enter_context(locks.rearranging(store, waiting))
+        doomed, evidence, used = _choose(store, before)
+        journal, run_ids = Journal({}, []), pa.array(sorted(doomed), pa.string())
+        freed = 0
+        for table in store.names("traces"):
+            progress(f"pruning {table}")
+            for path in store.trace_files(table):
+                if run_of(path) in doomed:
+                    journal.removals.append(str(path.relative_to(store.root)))
+                elif doomed and not run_of(path):
+                    rows = _merged([path], progress)
+                    rest = rows.filter(pc.invert(pc.is_in(rows["run_id"], run_ids)))  # pyright: ignore
+                    if len(rest) < len(rows):
+                        freed += _size(path) * (len(rows) - len(rest)) // len(rows)
+                        if not dry_run:
+                            _replace(store, journal, table, [path], rest)
+        journal.removals.extend(_unused(store, doomed, used))
+        freed += sum(_size(store.root / f) for f in journal.removals if "/pack-" not in f)
+        if journal.removals and not dry_run:
+            _apply(store, journal)
+    return Pruned(sorted(doomed), sorted(evidence), freed)
+
+
+def _choose(store: Store, before: datetime) -> tuple[set[str], set[str], set[str]]:
+    """The runs to remove, the old ones to keep, and the files that those who stay use."""
+    from .reader import connect_to_traces, rows_of
+
+    live = set(store.names("live"))
+    with connect_to_traces(store, tables=["runs", "stages", "files"]) as connection:
+        found = rows_of(connection, "select run_id from runs where started_at < $1", before)
+        old = {row["run_id"] for row in found} - live
+        reuses = rows_of(
+            connection, "select distinct run_id, reused_from from stages where reused_from > ''"
+        )
+        uses = rows_of(connection, "select distinct run_id, file from files where role <> 'result'")
+    evidence: set[str] = set()
+    while more := {row["reused_from"] for row in reuses if row["run_id"] not in old - evidence} & (
+        old - evidence
+    ):
+        evidence |= more
+    doomed = old - evidence
+    return doomed, evidence, {row["file"] for row in uses if row["run_id"] not in doomed}
+
+
+def _unused(store: Store, doomed: Collection[str], used: Collection[str]) -> Iterator[str]:
+    for folder in ("results", "crashed"):
+        yield from (f"{folder}/{n}" for n in store.names(folder) if n.partition(".")[0] in doomed)
+    for folder in ("tables", "sources"):
+        for name in store.names(folder):
+            if re.fullmatch(r"[0-9a-f]{64}\.\w+", name) and f"{folder}/{name}" not in used:
+                yield f"{folder}/{name}"
+
+
+@contextlib.contextmanager
+def _in_charge(store: Store, waiting: Callable[[], None]) -> Iterator[None]:
+    with locks.alone(store, OWNER, waiting):
+        try:
+            if store.journal():
+                with locks.rearranging(store, waiting):
+                    carry_out_journal(store)
+            yield
+        except OSError as error:
+            raise KenflowError(f"{store.root} could not be rearranged: {error}") from error
+        finally:
+            if not store.journal():
+                store.drop_drafts(OWNER)
+
+
+def _finished_loose_runs(store: Store) -> set[str | None]:
+    loose = {run_of(path) for path in store.trace_files("runs")}
+    return loose - {None, *store.names("live")}
+
+
+def _size(path: Path) -> int:
+    if path.is_dir():
+        return sum(_size(child) for child in path.iterdir())
+    return path.stat().st_size
+
+
+def _groups(files: Sequence[Path]) -> Iterator[list[Path]]:
+    group, size = [], 0
+    for path in files:
+        group.append(path)
+        size += _size(path)
+        if size >= PACK_BYTES:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group
+
+
+def _merged(files: Sequence[Path], progress: Progress) -> pa.Table:
+    tables = []
+    for path in files:
+        progress(f"compacting {path.parent.name}")
+        try:
+            tables.append(from_parquet(path))
+        except (pa.ArrowException, OSError) as error:
+            raise AuditError(f"{path} is damaged. Restore it, or move it away.\n{error}") from error
+    try:
+        return stacked(tables)
+    except pa.ArrowException as error:
+        raise AuditError(
+            f"A file in {files[0].parent} has the wrong columns. Move it away.\n{error}"
+        ) from error
+
+
+def _replace(
+    store: Store, journal: Journal, table: str, files: Sequence[Path], rows: pa.Table
+) -> None:
+    journal.removals.extend(str(path.relative_to(store.root)) for path in files)
+    if len(rows):
+        content = to_parquet(rows, row_group_size=ROW_GROUP_ROWS, compression="zstd")
+        # By the first run in it, so that packs list in the order of their runs.
+        name = f"pack-{rows['run_id'][0].as_py()[:15]}-{os.urandom(4).hex()}.parquet"
+        journal.renames[store.draft(content, OWNER)] = f"traces/{table}/{name}"
+
+
+def _apply(store: Store, journal: Journal) -> None:
+    if journal.renames:
+        flush_to_disk(store.root / "drafts")
+    store.put(JOURNAL_FILE, json.dumps(journal._asdict()).encode(), OWNER)
+    flush_to_disk(store.root)
+    carry_out_journal(store)

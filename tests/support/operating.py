@@ -1,0 +1,60 @@
+"""For tests that run real processes, and must wait for them."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+KINDS = Path(__file__).with_name("trial_kinds.py")
+PATIENCE_SECONDS = 40
+
+
+def eventually(probe):
+    """What `probe` returns once that is true."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not (found := probe()):
+        assert time.monotonic() < deadline, "it never came about"
+        time.sleep(0.1)
+    return found
+
+
+@contextlib.contextmanager
+def started(*arguments, module="kenflow", **options):
+    """A process in a group of its own, which does not outlive the block."""
+    # A shell starts a background job with SIGINT ignored, and children would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    command = [sys.executable, "-m", module, *map(str, arguments)]
+    with subprocess.Popen(command, text=True, start_new_session=True, **options) as process:
+        try:
+            yield process
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+def is_alive(pid):
+    import psutil
+
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def pid_in(path):
+    """Waits for a `hold` stage to begin."""
+    return int(eventually(lambda: Path(path).exists() and Path(path).read_text()).split()[-1])
+
+
+def tasks_of(api, flow_run_id, until):
+    """By name, once the task `until` has ended: a server records task runs late."""
+
+    def tasks():
+        own = {"flow_runs": {"id": {"any_": [flow_run_id]}}}
+        found = {task["name"]: task for task in api.post("/task_runs/filter", json=own).json()}
+        return found.get(until, {}).get("end_time") and found
+
+    return eventually(tasks)
