@@ -1,9 +1,10 @@
 """Takes a caller's arrays where they lie, and refuses those that do not fit."""
 
+import contextlib
 import ctypes
 import importlib
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -85,8 +86,17 @@ class _HostMemory:
         self.__array_interface__ = array.__array_interface__ | {"data": (address_of(array), False)}
 
 
+@contextlib.contextmanager
+def _refusing_failure(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (AttributeError, BufferError, RuntimeError, TypeError, ValueError) as error:
+        raise refusal(name, f"cannot be taken through DLPack: {error}") from None
+
+
 def _import(name: str, tensor: Any, takes_bf16: bool) -> Array:
-    kind, number = tensor.__dlpack_device__()
+    with _refusing_failure(name):
+        kind, number = tensor.__dlpack_device__()
     if kind in _DLPACK_HOSTS:
         library = np
     elif kind == _DLPACK_CUDA:
@@ -100,10 +110,8 @@ def _import(name: str, tensor: Any, takes_bf16: bool) -> Array:
     else:
         raise refusal(name, "lies neither on the host nor on a CUDA GPU. Copy it to one of them.")
     source = _Bf16AsBits(tensor) if takes_bf16 and "bfloat16" in _type_label(tensor) else tensor
-    try:
+    with _refusing_failure(name):
         array = library.from_dlpack(source)
-    except (BufferError, RuntimeError, TypeError, ValueError) as error:
-        raise refusal(name, f"cannot be taken through DLPack: {error}") from None
     if source is tensor or not source.was_bf16:
         return array
     return (array if on_gpu(array) else np.asarray(_HostMemory(array))).view(bfloat16())

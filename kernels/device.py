@@ -256,12 +256,12 @@ def _struct_type(parameters: tuple[str, ...]) -> np.dtype[np.void]:
 
 
 def _step(kernel: Kernel, arguments: Arguments, workers: int) -> Step:
-    packed = np.zeros(1, _struct_type(kernel.parameters))
+    words = dict.fromkeys(kernel.parameters, 0)
     for name, value in {**arguments, "workers": workers}.items():
         if isinstance(value, float):
             (value,) = struct.unpack("Q", struct.pack("d", value))
-        packed[name] = value.address if isinstance(value, Buffer) else value
-    return kernel, packed, workers
+        words[name] = value.address if isinstance(value, Buffer) else value
+    return kernel, np.array([tuple(words.values())], _struct_type(kernel.parameters)), workers
 
 
 def _require_room(buffer: Buffer, size: int) -> None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .device import Arguments, Array, Buffer, Device, Graph, Kernel, buffer_of
+from .device import Arguments, Array, Buffer, Device, Graph, Kernel, buffer_of, on_gpu
 from .gdn_layer import CARRIED_DRAFTS, TAPS, GdnLayer, fits_carry_kernel
 
 MODES = ("lazy", "eager", "snapshot")
@@ -77,14 +77,20 @@ def zeros(device: Device, name: str, shape: tuple[int, ...], dtype: type[np.gene
     return array
 
 
+def _shown(array: Array) -> Array:
+    """The kernels trust these buffers, so a caller gets them read-only where the library can."""
+    return array if on_gpu(array) else np.broadcast_to(array, array.shape)
+
+
 class SharedBuffers:
     """What the layers of one verifier have in common."""
 
     def __init__(self, device: Device, slots: int) -> None:
         device.prepare(KERNELS)
-        self.slot_tab = zeros(device, "slot_tab", (slots,), np.uint32)
+        slot_tab = zeros(device, "slot_tab", (slots,), np.uint32)
+        self.slot_tab = _shown(slot_tab)
         self.buffers = {
-            "slot_tab": buffer_of("slot_tab", self.slot_tab),
+            "slot_tab": buffer_of("slot_tab", slot_tab),
             "call": device.buffer("call", 8 * len(Call._fields)),
             "accepted": device.buffer("accepted", 4 * slots),
             "counts": device.buffer("counts", 8 * len(Counts._fields)),
@@ -112,7 +118,7 @@ class LayerBuffers:
             "conv_tab": zeros(device, "conv_tab", (slots, TAPS, layer.conv_dim), np.float32),
         }
         self.binding = GdnCarryBinding(
-            **bound,
+            **{name: _shown(array) for name, array in bound.items()},
             seq_floats=seq_floats,
             slot_tab=shared.slot_tab,
             conv_seq_elems=capacity * layer.conv_dim,

@@ -32,18 +32,6 @@ struct Products {
   }
 };
 
-// Asks for the next head a little at a time, so that the memory bus never rests or jams.
-struct Lookahead {
-  const float *next, *end;
-  u64 step;
-
-  KENFLOW_INLINE void advance() {
-    if (next >= end) return;
-    prefetch(next, step);
-    next += step;
-  }
-};
-
 // `kWhole` is false for a head's last, narrower strip, and for heads whose rows are not aligned.
 template <bool kSnapshots, bool kWhole>
 class Strip {
@@ -56,7 +44,7 @@ class Strip {
         width_(lesser(kStripFloats, gdn.value_dim - column)),
         work_(work) {}
 
-  KENFLOW_INLINE void run(const Update* pending, const float* overlaps, Lookahead& lookahead) {
+  KENFLOW_INLINE void run(const Update* pending, const float* overlaps, Lookahead<float>& lookahead) {
     const u64 drafts = head_.position.drafts;
     if (drafts == 0) {
       fold<false>(pending, {}, lookahead);
@@ -100,7 +88,7 @@ class Strip {
 
   // The one read of H: takes it through the pending rows, into the working copy.
   template <bool kVerifies>
-  KENFLOW_INLINE Products fold(const Update* pending, const Token& token, Lookahead& lookahead) {
+  KENFLOW_INLINE Products fold(const Update* pending, const Token& token, Lookahead<float>& lookahead) {
     Products products;
     u64 row = 0;
     for (; row + kRowsAtOnce <= rows_; row += kRowsAtOnce) {
@@ -139,7 +127,7 @@ class Strip {
   // Applies one draft to the working copy, and multiplies the result with the next.
   template <bool kHasNext>
   KENFLOW_INLINE Products advance(const Token& token, const Line& u, const Token& next,
-                                  float* snapshot, Lookahead& lookahead) {
+                                  float* snapshot, Lookahead<float>& lookahead) {
     Products products;
     const auto end_of_groups = rows_ / kRowsAtOnce * kRowsAtOnce;
     for (u64 row = 0; row < end_of_groups; row += kRowsAtOnce) {
@@ -206,7 +194,7 @@ void verify_heads(const Gdn& shared, u64, u64 begin, u64 end) {
     }
     const float* next = item + 1 < end ? StateHead(gdn, item + 1).state : nullptr;
     const u64 passes = drafts < 2 ? 1 : drafts < 4 ? 2 : 4;
-    Lookahead lookahead{next, next ? next + gdn.head_floats() : next,
+    Lookahead<float> lookahead{next, next ? next + gdn.head_floats() : next,
                         kRowsAtOnce * kStripFloats / passes};
     for (u64 column = 0; head.has_work() && column < gdn.value_dim; column += kStripFloats) {
       if (aligned && column + kStripFloats <= gdn.value_dim) {

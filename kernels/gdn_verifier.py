@@ -270,4 +270,7 @@ def _numbers(name: str, values: Any, least: int, most: int) -> list[int]:
     values = values.tolist() if hasattr(values, "tolist") else values
     if not isinstance(values, Iterable):
         raise refusal(name, f"is {values!r}. Give a list of whole numbers.")
+    values = list(values)
+    if all(type(value) is int and least <= value <= most for value in values):
+        return values
     return [whole_number(f"{name}[{at}]", value, least, most) for at, value in enumerate(values)]

@@ -115,6 +115,27 @@ void jet_channels(const RowJet& jet, u64 worker, u64 begin, u64 end) {
   (streamed ? write_channels<true> : write_channels<false>)(jet, worker, begin, end);
 }
 
+using FourDoubles = double __attribute__((vector_size(32)));
+
+// The sums of the lanes of four vectors, which share their shuffles.
+KENFLOW_INLINE FourDoubles sum_each(const Doubles (&vectors)[4]) {
+  FourDoubles sums{};
+  if (kDoubleLanes == 2) {
+    for (u64 v = 0; v < 4; ++v) sums[v] = vectors[v][0] + vectors[v][1];
+    return sums;
+  }
+  FourDoubles parts[4];
+  for (u64 v = 0; v < 4; ++v) {
+    FourDoubles halves[2] = {};
+    memcpy(halves, &vectors[v], sizeof(Doubles));
+    parts[v] = kDoubleLanes == 4 ? halves[0] : halves[0] + halves[1];
+  }
+  const auto &[a, b, c, d] = parts;
+  const FourDoubles ab = FourDoubles{a[0], b[0], a[2], b[2]} + FourDoubles{a[1], b[1], a[3], b[3]};
+  const FourDoubles cd = FourDoubles{c[0], d[0], c[2], d[2]} + FourDoubles{c[1], d[1], c[3], d[3]};
+  return FourDoubles{ab[0], ab[1], cd[0], cd[1]} + FourDoubles{ab[2], ab[3], cd[2], cd[3]};
+}
+
 // The products of kTall lines from `a` with four from `b`. Lines past `last` repeat it.
 template <u64 kTall>
 KENFLOW_INLINE void multiply_lines(const JetRow& jet_row, u64 a, u64 b, u64 last,
@@ -125,20 +146,21 @@ KENFLOW_INLINE void multiply_lines(const JetRow& jet_row, u64 a, u64 b, u64 last
   Doubles sums[kTall][4] = {};
   for (u64 at = 0; at < jet_row.stride; at += kDoubleLanes) {
     for (u64 j = 0; j < 4; ++j) {
-      const Doubles right = load<Doubles>(wide[j] + at);
+      const Doubles right = in_register(load<Doubles>(wide[j] + at));
       for (u64 i = 0; i < kTall; ++i) {
         sums[i][j] = multiply_add(load<Doubles>(tall[i] + at), right, sums[i][j]);
       }
     }
   }
   for (u64 i = 0; i < kTall; ++i) {
-    for (u64 j = 0; j < 4; ++j) products[i][j] = sum_lanes(sums[i][j]);
+    store(products[i], sum_each(sums[i]));
   }
 }
 
-KENFLOW_INLINE void write_gram(const JetRow& jet_row, u64 atoms, double* gram) {
+KENFLOW_INLINE void write_gram(const JetRow& jet_row, u64 atoms, double* gram, Lookahead<double> lookahead) {
   for (u64 a = 0; a < atoms; a += 2) {
     for (u64 b = 0; b <= a; b += 4) {
+      lookahead.advance();
       double products[2][4];
       multiply_lines(jet_row, a, b, atoms - 1, products);
       for (u64 i = 0; i < 2; ++i) {
@@ -178,11 +200,18 @@ KENFLOW_INLINE void write_residual_terms(const RowJet& jet, const JetRow& jet_ro
 void jet_gauss_newton(const RowJet& jet, u64 worker, u64 begin, u64 end) {
   const u64 atoms = jet.atoms, width = jet.width;
   JetRow jet_row(jet, worker);
+  u64 blocks = 0;
+  for (u64 a = 0; a < atoms; a += 2) blocks += a / 4 + 1;
+  const u64 step = (atoms * width + 8 * blocks - 1) / (8 * blocks) * 8;
   for (u64 row = begin; row < end; ++row) {
+    if (jet.gradient) prefetch((jet.residuals ? jet.residuals : jet.targets) + row * width, width);
+    prefetch(jet.gram + row * atoms * atoms, atoms * atoms);
     jet_row.differentiate(row);
-    prefetch(jet.decoded + lesser(row + 1, end - 1) * atoms * width, atoms * width);
+    if (jet.gradient) prefetch(jet.curvature + row * atoms * atoms, atoms * atoms);
     memcpy(jet.value + row * width, jet_row.value(), width * sizeof(double));
-    write_gram(jet_row, atoms, jet.gram + row * atoms * atoms);
+    const double* next = jet.decoded + (row + 1) * atoms * width;
+    write_gram(jet_row, atoms, jet.gram + row * atoms * atoms,
+               {next, row + 1 < end ? next + atoms * width : next, step});
     if (jet.gradient) write_residual_terms(jet, jet_row, row);
   }
 }

@@ -4,7 +4,7 @@ import copy
 import math
 import numbers
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, cast
 
 from .arrays import FLOAT64, refusal, take, take_output
 from .device import Array, Device, Kernel, Ledger
@@ -44,7 +44,7 @@ Emit = Literal["channels", "gauss_newton"]
 
 def check_inv_tau(inv_tau: Any) -> float:
     is_number = isinstance(inv_tau, numbers.Real) and not isinstance(inv_tau, bool)
-    if not is_number or not 0 < float(inv_tau) <= MOST_INV_TAU:
+    if not is_number or not 0 < cast(float, inv_tau) <= MOST_INV_TAU:
         raise refusal("inv_tau", f"is {inv_tau!r}. Give a number above 0, up to {MOST_INV_TAU:g}.")
     return float(inv_tau)
 

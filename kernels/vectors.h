@@ -76,3 +76,25 @@ template <class Element>
 KENFLOW_INLINE void prefetch(const Element* from, u64 count) {
   for (u64 at = 0; at < count; at += 64 / sizeof(Element)) __builtin_prefetch(from + at, 0, 2);
 }
+
+// Asks for the next piece of work a little at a time, so that the memory bus never rests or jams.
+template <class Element>
+struct Lookahead {
+  const Element *next, *end;
+  u64 step;
+
+  KENFLOW_INLINE void advance() {
+    if (next >= end) return;
+    prefetch(next, step);
+    next += step;
+  }
+};
+
+// Stops the compiler from loading a vector again for each use.
+template <class Vector>
+KENFLOW_INLINE Vector in_register(Vector vector) {
+#ifdef __x86_64__
+  if constexpr (kInstructionSet != kPlain && sizeof vector == kVectorBytes) asm("" : "+v"(vector));
+#endif
+  return vector;
+}

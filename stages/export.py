@@ -9,7 +9,7 @@ from ..schemas.table_settings import TENSOR_SUFFIXES, ExportSettings
 from .context import StageContext, StageResult
 from .kinds import StageKind
 from .publication import Draft, check_destination
-from .tables.cells import is_text, pc, plain
+from .tables.cells import has_several_values, is_text, pc, plain
 from .tables.description import find_column
 
 
@@ -46,7 +46,7 @@ def run(
         context.publication.add(settings.path, _tensor_file(settings, table))
         return StageResult({})
     for column in table.schema if settings.path.suffix.lower() != ".parquet" else ():
-        if pa.types.is_nested(getattr(column.type, "storage_type", column.type)):
+        if has_several_values(column.type):
             raise InputError(
                 f"Column `{column.name}` of {source} has several values in a cell, which CSV "
                 "cannot hold. Write .parquet or .safetensors, or name the other `columns`.",

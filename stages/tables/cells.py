@@ -22,6 +22,11 @@ def is_text(column: pa.Array) -> bool:
     return pa.types.is_string(column.type)
 
 
+def has_several_values(kind: pa.DataType) -> bool:
+    """True for lists, structs and tensors."""
+    return pa.types.is_nested(getattr(kind, "storage_type", kind))
+
+
 def first_index(mask: pa.Array) -> int | None:
     index = pc.index(mask, True).as_py()
     return None if index < 0 else index

@@ -98,7 +98,7 @@ def _require_key(table: pa.Table, key: list[str], description: Description) -> N
                 f"{description.place(row)}: the key `{name}` is blank. "
                 "Fill it in, or choose another key."
             )
-        if pa.types.is_nested(column.type):
+        if cells.has_several_values(column.type):
             raise InputError(f"Column `{name}` holds {column.type}, which is no key.", ("key",))
         encoded = column.dictionary_encode()
         combined = pc.add(pc.multiply(codes, len(encoded.dictionary)), encoded.indices)

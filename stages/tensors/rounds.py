@@ -53,7 +53,7 @@ def read_schedule(table: pa.Table, name: str) -> Schedule:
     def column(wanted: str) -> pa.Array:
         header = find_column(wanted, table.column_names, description.source, _SETTING)
         values = cells.plain(table[header])
-        if pa.types.is_nested(values.type) or isinstance(values.type, pa.BaseExtensionType):
+        if cells.has_several_values(values.type):
             raise InputError(f"`{wanted}` holds {values.type}. Give single values.", _SETTING)
         if (row := cells.first_index(values.is_null())) is not None:
             raise InputError(f"{description.place(row)}: `{wanted}` is blank. Fill it in.")

@@ -78,13 +78,15 @@ class JetWork:
             lambda rows: [ctypes.memset(a[rows].ctypes.data, 1, a[rows].nbytes) for a in self.out]
         )
 
-    def closed_form(self):
-        """In pieces whose temporaries stay in the cache, which is NumPy's best."""
-
+    def closed_form(self, pieces=THREADS):
         def piece(rows):
             closed_form_jets(*(a[rows] for a in self.inputs), 1.0, [a[rows] for a in self.out])
 
-        on_all_threads(piece, ROWS // 32)
+        on_all_threads(piece, pieces)
+
+    def blocked_closed_form(self):
+        """In pieces whose temporaries stay in the cache."""
+        self.closed_form(ROWS // 32)
 
     def fused(self):
         self.fused_out = kenflow.row_jet_gauss_newton(
@@ -107,9 +109,8 @@ class JetWork:
 def row_jet(options):
     for atoms in (8, 16):
         work, name = JetWork(atoms), f"row_jet, K = {atoms}"
-        ours, fill, memset, numpy = in_turn(
-            [work.channels, work.fill, work.memset, work.closed_form], 2 * options.repeats
-        )
+        works = [work.channels, work.fill, work.memset, work.closed_form, work.blocked_closed_form]
+        ours, fill, memset, numpy, blocked = in_turn(works, 2 * options.repeats)
         expected = work.out[2][::97].copy()
         work.memset()
         work.channels()
@@ -120,6 +121,7 @@ def row_jet(options):
             f"{name} / filling", floor / ours, ">=0.7", f"{beside(ours, floor)}; {rate:.1f} GB/s"
         )
         report(f"{name} / NumPy's closed form", numpy / ours, ">=5", beside(ours, numpy))
+        report(f"{name} / the same, cache-blocked", blocked / ours, ">=5", beside(ours, blocked))
         fused, built = in_turn([work.fused, work.build_and_contract], 2 * options.repeats)
         for found, expected in zip(work.fused_out[1:4], work.contracted, strict=True):
             require_close("The contraction", found.ravel(), expected.ravel(), 1e-12)

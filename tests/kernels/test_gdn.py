@@ -8,6 +8,7 @@ from kenflow import GdnLayer, GdnVerifier, TensorError
 from kenflow.kernels import host
 from kenflow.kernels.arrays import to_host
 from kenflow.kernels.gdn_verifier import ObservedVerifier
+from support.kernel_forms import ForeignBf16
 from support.tensor_references import PlainSequence, random_layer, random_tokens
 
 SMALL = (1, 2, 8, 8)
@@ -180,6 +181,8 @@ def test_the_binding_is_frozen_and_its_table_shared():
     assert first.slot_tab is second.slot_tab
     with pytest.raises(dataclasses.FrozenInstanceError):
         first.pend = second.pend
+    with pytest.raises(ValueError, match="read-only"):
+        first.pend[0] = 99
 
 
 def test_one_graph_serves_every_verify_of_gpu_arrays_in_place(cupy):
@@ -198,6 +201,15 @@ def test_one_graph_serves_every_verify_of_gpu_arrays_in_place(cupy):
     ledger, _, _ = verifier.observe()
     assert (ledger.graph_captures, ledger.graph_replays, ledger.bytes_to_host) == (1, 3, 0)
     assert ledger.writes.keys() == {"call", "slot_tab", "accepted"}
+
+
+def test_bf16_through_dlpack_is_taken_in_place():
+    expected = GdnVerifier(LAYER, 2, device="cpu").verify([0, 1], X, A, B).output
+    out = np.zeros_like(expected)
+    verifier = GdnVerifier(LAYER, 2, device="cpu")
+    found = verifier.verify([0, 1], *map(ForeignBf16, (X, A, B)), out=ForeignBf16(out)).output
+    assert found.dtype == bfloat16
+    assert out.tobytes() == expected.tobytes()
 
 
 def test_state_bytes_are_counted_where_they_move():

@@ -57,3 +57,26 @@ class Foreign:
 
     def __init__(self, array):
         self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+
+
+class _DlTensor(ctypes.Structure):
+    _fields_ = (
+        ("data", ctypes.c_void_p),
+        ("device", ctypes.c_int32 * 2),
+        ("ndim", ctypes.c_int32),
+        ("type_code", ctypes.c_uint8),
+    )
+
+
+class ForeignBf16:
+    """Exports BF16 under DLPack's own type code, as PyTorch does and NumPy cannot."""
+
+    def __init__(self, array):
+        self._bits = array.view("uint16")
+        self.__dlpack_device__ = self._bits.__dlpack_device__
+
+    def __dlpack__(self, stream=None):
+        capsule = self._bits.__dlpack__(stream=stream)
+        pointer = ctypes.PYFUNCTYPE(ctypes.POINTER(_DlTensor), ctypes.py_object, ctypes.c_char_p)
+        pointer(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")[0].type_code = 4
+        return capsule
