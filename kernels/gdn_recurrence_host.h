@@ -44,7 +44,8 @@ class Strip {
         width_(lesser(kStripFloats, gdn.value_dim - column)),
         work_(work) {}
 
-  KENFLOW_INLINE void run(const Update* pending, const float* overlaps, Lookahead<float>& lookahead) {
+  KENFLOW_INLINE void run(const Update* pending, const float* overlaps,
+                          Lookahead<float>& lookahead) {
     const u64 drafts = head_.position.drafts;
     if (drafts == 0) {
       fold<false>(pending, {}, lookahead);
@@ -88,7 +89,8 @@ class Strip {
 
   // The one read of H: takes it through the pending rows, into the working copy.
   template <bool kVerifies>
-  KENFLOW_INLINE Products fold(const Update* pending, const Token& token, Lookahead<float>& lookahead) {
+  KENFLOW_INLINE Products fold(const Update* pending, const Token& token,
+                               Lookahead<float>& lookahead) {
     Products products;
     u64 row = 0;
     for (; row + kRowsAtOnce <= rows_; row += kRowsAtOnce) {
@@ -195,7 +197,7 @@ void verify_heads(const Gdn& shared, u64, u64 begin, u64 end) {
     const float* next = item + 1 < end ? StateHead(gdn, item + 1).state : nullptr;
     const u64 passes = drafts < 2 ? 1 : drafts < 4 ? 2 : 4;
     Lookahead<float> lookahead{next, next ? next + gdn.head_floats() : next,
-                        kRowsAtOnce * kStripFloats / passes};
+                               kRowsAtOnce * kStripFloats / passes};
     for (u64 column = 0; head.has_work() && column < gdn.value_dim; column += kStripFloats) {
       if (aligned && column + kStripFloats <= gdn.value_dim) {
         Strip<kSnapshots, true>(gdn, head, column, work).run(pending, overlaps, lookahead);

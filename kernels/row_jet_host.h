@@ -130,7 +130,7 @@ KENFLOW_INLINE FourDoubles sum_each(const Doubles (&vectors)[4]) {
     memcpy(halves, &vectors[v], sizeof(Doubles));
     parts[v] = kDoubleLanes == 4 ? halves[0] : halves[0] + halves[1];
   }
-  const auto &[a, b, c, d] = parts;
+  const auto& [a, b, c, d] = parts;
   const FourDoubles ab = FourDoubles{a[0], b[0], a[2], b[2]} + FourDoubles{a[1], b[1], a[3], b[3]};
   const FourDoubles cd = FourDoubles{c[0], d[0], c[2], d[2]} + FourDoubles{c[1], d[1], c[3], d[3]};
   return FourDoubles{ab[0], ab[1], cd[0], cd[1]} + FourDoubles{ab[2], ab[3], cd[2], cd[3]};
@@ -157,7 +157,8 @@ KENFLOW_INLINE void multiply_lines(const JetRow& jet_row, u64 a, u64 b, u64 last
   }
 }
 
-KENFLOW_INLINE void write_gram(const JetRow& jet_row, u64 atoms, double* gram, Lookahead<double> lookahead) {
+KENFLOW_INLINE void write_gram(const JetRow& jet_row, u64 atoms, double* gram,
+                               Lookahead<double> lookahead) {
   for (u64 a = 0; a < atoms; a += 2) {
     for (u64 b = 0; b <= a; b += 4) {
       lookahead.advance();
