@@ -49,7 +49,8 @@ def tables_of_evidence(run: "Run") -> dict[str, list[dict[str, Any]]]:
                 "verdict": "FAIL" if finding.offending_rows else "pass",
                 "offending rows": finding.offending_rows,
             }
-            for finding in run.findings
+            # The UI shows ten to a page.
+            for finding in sorted(run.findings, key=lambda f: (not f.offending_rows, f.built_in))
         ],
     }
 

@@ -55,7 +55,7 @@ def shared_server(tmp_path_factory):
     folder = tmp_path_factory.mktemp("served")
     copy_example("scholarships", folder / "job")
     with (folder / "job/pipeline.yaml").open("a") as file:
-        file.write("schedule: {interval: 5s}\n")
+        file.write("schedule: {interval: 10s}\n")
     (folder / "held.yaml").write_text(HELD)
     shutil.copy(KINDS, folder)
     with serving(folder) as server:
@@ -94,14 +94,15 @@ def row_of(kenflow, flow_run_id):
 
 
 def test_a_schedule_fires_and_the_ui_shows_the_run(server, kenflow, page):
-    eventually(lambda: "of scholarships completed" in Path("serve.log").read_text())
+    eventually(lambda: list(Path().glob(".kenflow/traces/runs/*")))
     # An edit to the schedule needs no restart.
     text = Path("job/pipeline.yaml").read_text()
     daily = 'cron: "0 6 29 2 *", timezone: Europe/Berlin'
-    Path("job/pipeline.yaml").write_text(text.replace("interval: 5s", daily))
+    Path("job/pipeline.yaml").write_text(text.replace("interval: 10s", daily))
     eventually(lambda: "Berlin" in str(deployment(server, "scholarships")["schedules"]))
     assert len(deployment(server, "scholarships")["schedules"]) == 1
 
+    eventually(lambda: "of scholarships completed" in Path("serve.log").read_text())
     (run,) = kenflow.query("from runs order by started_at limit 1")
     assert (run["status"], run["params"]["run_date"]) == ("completed", run["scheduled_for"][:10])
     tasks = tasks_of(server.api, run["flow_run_id"], until="publish")
@@ -125,7 +126,7 @@ def test_a_schedule_fires_and_the_ui_shows_the_run(server, kenflow, page):
         "answers": "decide.eligible",
         "paths": "cpu (",
         "counters": "model_filtering.stable_models",
-        "audits": "resets-match-layouts",
+        "audits": "few-interviews",
     }.items():
         page.get_by_text(f"scholarships-{artifact}").click()
         page.get_by_role("cell", name=shown).first.wait_for()
@@ -145,10 +146,9 @@ def test_the_form_starts_a_run_and_cancel_stops_it(server, kenflow, page):
     assert (skipped.type, skipped.name) == ("CANCELLED", "Skipped")
 
     page.goto(f"{server.address}/v2/runs/flow-run/{run['flow_run_id']}")
-    page.get_by_role("button", name="Cancel").click()
-    page.get_by_role("alertdialog").or_(page.get_by_role("dialog")).get_by_role(
-        "button", name="Confirm"
-    ).click()
+    page.get_by_role("button", name="Open menu").first.click()
+    page.get_by_role("menuitem", name="Cancel").click()
+    page.get_by_role("button", name="Cancel Flow Run").click()
     assert ending(server, run["flow_run_id"]).type == "CANCELLED"
     eventually(lambda: not is_alive(pid))
     assert row_of(kenflow, run["flow_run_id"])["status"] == "cancelled"

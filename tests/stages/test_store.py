@@ -11,6 +11,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from kenflow.flows.terminal import plain_rows, print_json
 from kenflow.stages.auditing import built_in_findings
 from kenflow.stages.store import locks, maintenance
 from kenflow.stages.store.layout import Store
@@ -156,13 +157,14 @@ def test_pruning_spares_a_run_that_is_under_way():
         assert maintenance.prune(store, datetime.now(UTC) + timedelta(1), False, print).runs == []
 
 
-def test_a_store_of_format_1_opens_whole(kenflow):
+def test_a_store_of_format_1_opens_whole(kenflow, capsys):
     """The pinned store is never made again. If this fails, mend the code or add a migration."""
     shutil.copytree(PINNED / "format-1/store", ".kenflow")
     expected = json.loads((PINNED / "format-1/expected.json").read_text())
     for _ in ("as it was written", "compacted"):
         for sql, rows in expected.items():
-            assert kenflow.query(sql) == rows
+            print_json(plain_rows(query_store(Store.open(None), sql, None)))
+            assert json.loads(capsys.readouterr().out) == rows
         kenflow("audit", "--all")
         kenflow("store", "compact")
     kenflow("report")

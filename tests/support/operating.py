@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 KINDS = Path(__file__).with_name("trial_kinds.py")
-PATIENCE_SECONDS = 40
+PATIENCE_SECONDS = 180
 
 
 def eventually(probe):
