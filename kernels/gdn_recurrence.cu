@@ -111,7 +111,7 @@ class Patch {
     for (u32 c = 0; c < kColumns; ++c) {
       u.at[c] = token.beta * (value.at[c] - token.g * warp_sum(by_key.at[c], kLanesAcross));
       const float result = token.g * warp_sum(by_query.at[c], kLanesAcross) + overlap * u.at[c];
-      if (down_ != c || column_ >= stride_) continue;
+      if (down_ != 0 || column_ >= stride_) continue;
       token.output[column_ + c] = to_bf16(scale * result);
       if (kStashes) token.kept[column_ + c] = u.at[c];
     }

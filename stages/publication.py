@@ -3,6 +3,7 @@
 import contextlib
 import os
 import stat
+import time
 import weakref
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,6 +14,8 @@ import pyarrow.parquet as pq
 
 from ..schemas.errors import InputError, KenflowError, Setting
 from .files import flush_to_disk
+
+ABANDONED_AFTER_SECONDS = 24 * 3600
 
 
 def check_destination(path: Path, setting: Setting | None = None) -> None:
@@ -38,6 +41,8 @@ class Draft:
         self.path, self.rows = path, rows
         # Near its place, so that a rename takes it there, but in no folder made just for it.
         folder = next(parent for parent in path.resolve().parents if parent.exists())
+        if file is None:
+            _sweep(folder)
         self.file = file or folder / f".kenflow-{os.urandom(8).hex()}.tmp"
         self.discard = weakref.finalize(self, _remove, self.file, os.getpid())
 
@@ -56,6 +61,14 @@ class Draft:
             if isinstance(error, OSError | pa.ArrowException):
                 raise KenflowError(f"{self.path} could not be written: {error}") from error
             raise
+
+
+def _sweep(folder: Path) -> None:
+    """Removes the drafts that killed runs left behind."""
+    for file in folder.glob(".kenflow-*.tmp"):
+        with contextlib.suppress(OSError):
+            if time.time() - file.stat().st_mtime > ABANDONED_AFTER_SECONDS:
+                file.unlink()
 
 
 def _remove(file: Path, owner: int) -> None:

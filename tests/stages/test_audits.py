@@ -56,6 +56,7 @@ DOCTORINGS = [
     ("finished-stages-have-their-rows", "stages", "delete from t"),
     ("finished-stages-have-their-rows", "files", "delete from t where name = 'c'"),
     ("files-match-digests", "files", "update t set digest = 'other'"),
+    ("reuse-is-backed-by-work", "stages", "update t set reused_from = 'other'"),
 ]
 
 TENSOR_DOCTORINGS = [

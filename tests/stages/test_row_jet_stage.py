@@ -1,3 +1,4 @@
+import os
 import pickle
 import sys
 import tracemalloc
@@ -124,6 +125,24 @@ def test_a_draft_goes_with_its_pickle():
     pickle.loads(pickled).publish()
     assert Path("out/x.npy").read_text() == "content"
     assert not list(Path().rglob("*.tmp"))
+
+
+def test_only_old_drafts_are_swept_away():
+    for name in (".kenflow-old.tmp", ".kenflow-live.tmp", "old.tmp"):
+        Path(name).touch()
+        if "old" in name:
+            os.utime(name, (0, 0))
+    run_stages(jets={**JETS, "path": "jets.parquet"})
+    assert {file.name for file in Path().glob("*.tmp")} == {".kenflow-live.tmp", "old.tmp"}
+
+
+def test_a_stage_with_a_timeout_streams_from_its_own_process_and_another_is_reused(kenflow):
+    run_stages(streamed={**JETS, "path": "out/jets.parquet", "timeout": 100}, table=JETS)
+    assert np.allclose(tensor(pq.read_table("out/jets.parquet"), "second"), SECOND)
+    Path("out/jets.parquet").unlink()
+    kenflow("run", "pipeline.yaml", "--local")
+    assert Path("out/jets.parquet").exists()
+    assert kenflow.query("select stage from stages where reused_from > ''") == [{"stage": "table"}]
 
 
 def test_the_trace_says_why_auto_stayed_on_the_host(monkeypatch):
