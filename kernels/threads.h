@@ -4,15 +4,43 @@
 
 #include <algorithm>
 #include <atomic>
+#include <condition_variable>
 #include <exception>
+#include <memory>
+#include <mutex>
 #include <thread>
-#include <vector>
 
 #include "portable.h"
 
 namespace kenflow {
 
-// Calls work(worker, from, to) until the range is covered, and returns how many threads ran.
+// Lets threads in until the work is done. On a busy machine one may start later than that, and
+// nobody should wait for it: it finds the door shut, and ends.
+class Door {
+ public:
+  bool enter() {
+    const std::lock_guard<std::mutex> lock(mutex_);
+    inside_ += open_;
+    return open_;
+  }
+  void leave() {
+    const std::lock_guard<std::mutex> lock(mutex_);
+    if (--inside_ == 0) emptied_.notify_one();
+  }
+  void shut_and_wait() {
+    std::unique_lock<std::mutex> lock(mutex_);
+    open_ = false;
+    emptied_.wait(lock, [&] { return inside_ == 0; });
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable emptied_;
+  u64 inside_ = 0;
+  bool open_ = true;
+};
+
+// Calls work(worker, from, to) until the range is covered, and returns how many threads started.
 // Pieces shrink with what is left: few of them, yet no thread waits long for the last.
 template <class Work>
 u64 share_range(u64 begin, u64 end, u64 workers, const Work& work) {
@@ -31,16 +59,23 @@ u64 share_range(u64 begin, u64 end, u64 workers, const Work& work) {
       }
     }
   };
-  std::vector<std::thread> threads;
+  std::shared_ptr<Door> door;
+  u64 started = 1;
   try {
-    threads.reserve(workers - 1);
-    for (u64 worker = 1; worker < workers; ++worker) threads.emplace_back(drain, worker);
+    door = std::make_shared<Door>();
+    for (; started < workers; ++started) {
+      std::thread([door, &drain, worker = started] {
+        if (!door->enter()) return;
+        drain(worker);
+        door->leave();
+      }).detach();
+    }
   } catch (const std::exception&) {
     // The system has no more threads. Those that started do it all, and the trace counts them.
   }
   drain(0);
-  for (std::thread& thread : threads) thread.join();
-  return 1 + threads.size();
+  if (door) door->shut_and_wait();
+  return started;
 }
 
 }  // namespace kenflow
