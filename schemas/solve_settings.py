@@ -37,3 +37,9 @@ class SolveSettings(StageSettings):
     threads: Annotated[int, Field(gt=0, le=4096)] | None = None
     time_limit: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
     workspace: WorkspaceCapacities = Field(default_factory=WorkspaceCapacities)
+
+    @property
+    def wanted_views(self) -> int | None:
+        """How many must be looked for; None for all."""
+        limit = self.world_views
+        return limit if isinstance(limit, int) else {"unique": 2, "all": None}[limit]

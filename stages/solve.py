@@ -79,7 +79,7 @@ def find_answer(
     settings: SolveSettings, inputs: Mapping[str, pa.Table], context: StageContext, limits: Limits
 ) -> Answer:
     engines = Engines(settings, Devices(context.device, settings.threads), context, limits)
-    wanted, ground, found = _wanted(settings), None, []
+    wanted, ground, found = settings.wanted_views, None, []
     try:
         context.progress("reading the rules")
         sources = read_sources(settings.program)
@@ -109,11 +109,6 @@ def find_answer(
         engines.trace_searches()
 
 
-def _wanted(settings: SolveSettings) -> int | None:
-    limit = settings.world_views
-    return limit if isinstance(limit, int) else {"unique": 2, "all": None}[limit]
-
-
 def _solve_share(
     settings: SolveSettings, limits: Limits, program: Program, context: StageContext
 ) -> tuple[list[Statuses], bool]:
@@ -121,7 +116,7 @@ def _solve_share(
     engines = Engines(settings, Devices(context.device, settings.threads), context, limits)
     views, found = world_views(program, engines), []
     try:
-        for view in itertools.islice(views, _wanted(settings)):
+        for view in itertools.islice(views, settings.wanted_views):
             found.append(view)
             engines.progress(f"{len(found):,} world views found")
         engines.deadline.glance(GLANCE_SECONDS)

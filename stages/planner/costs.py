@@ -1,35 +1,39 @@
-"""What a shape is expected to cost on each engine. `make bench` measures these figures."""
+"""What a shape costs on each engine. `make bench BENCH_ARGS="--only costs"` measures it."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .program import Shapes
 
-Seconds = NDArray[np.float64]
+Seconds = NDArray[np.floating[Any]]
 
 
 class Costs(NamedTuple):
     """Seconds on one core. Only their ratios matter."""
 
-    word_operation: float = 0.15e-9
-    """Of the kernels, on 64 lanes."""
-    search_setup: float = 1e-3
-    search_call: float = 3e-4
-    search_rule: float = 1e-6
-    """For each rule in each call."""
-    batched_setup: float = 5e-5
-    first_search: float = 2e-2
-    """Loading the search engine, once."""
+    word_operation: float = 1.3e-10
+    """On the kernels, for 64 lanes."""
+    candidate: float = 2.3e-8
+    """On the kernels, to reset, generate, validate and read back."""
+    first_search: float = 1.5e-2
+    """To load the search engine, once."""
+    search_setup: float = 1.5e-3
+    search_candidate: float = 1e-3
+    search_rule: float = 8e-7
+    """For each candidate, as is `batched_rule`."""
+    batched_rule: float = 2.4e-5
 
-    def kernels(self, word_operations: NDArray[np.float64]) -> Seconds:
-        return self.word_operation * word_operations
+    def kernels(self, word_operations: Seconds, literals: NDArray[np.int64]) -> Seconds:
+        candidates = np.exp2(np.minimum(literals, 64))
+        return self.word_operation * word_operations + self.candidate * candidates
 
-    def search(self, shapes: Shapes, batched: NDArray[np.bool_], every_view: bool) -> Seconds:
-        subjective = shapes.subjective_counts
-        few = 1.0 + 2 * subjective
-        candidates = np.maximum(few, np.exp2(np.minimum(subjective / 2, 64))) if every_view else few
-        rules = self.search_rule * shapes.rule_counts
-        alone = self.search_setup + 3 * candidates * (self.search_call + rules)
-        return np.where(batched, self.batched_setup + 3 * candidates * rules, alone)
+    def per_candidate(self, shapes: Shapes) -> Seconds:
+        return self.search_candidate + self.search_rule * shapes.rule_counts
+
+    def search(self, shapes: Shapes, batched: NDArray[np.bool_]) -> Seconds:
+        """If it goes well: with a candidate for each subjective atom, and one more."""
+        candidates = 1 + shapes.subjective_counts
+        alone = self.search_setup + candidates * self.per_candidate(shapes)
+        return np.where(batched, candidates * self.batched_rule * shapes.rule_counts, alone)

@@ -1,5 +1,7 @@
 """Gives each distinct shape of a cut to an engine, once."""
 
+import contextlib
+import sys
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -12,11 +14,11 @@ from ...schemas.solve_settings import SolveSettings
 from ...schemas.solver_traces import PlanRow, SearchReason
 from ..context import StageContext
 from .comparison import with_here_copies
-from .costs import Costs
-from .lanes import HEAD_CYCLE, compile_lanes
-from .program import FOUNDING, Cut, Program, Shapes, Statuses, shapes_between
+from .costs import Costs, Seconds
+from .lanes import HEAD_CYCLE, MOST_LANE_BITS, Compiled, compile_lanes
+from .program import FOUNDING, Cut, Indices, Program, Shapes, Statuses, shapes_between
 from .rounds import Plan
-from .views import Deadline, Views
+from .views import Deadline, TrialEndedError, Views
 
 if TYPE_CHECKING:
     from ..search.batch import Batch
@@ -28,6 +30,8 @@ Backtrack = Callable[[Program], Iterator[Statuses]]
 
 class Limits(NamedTuple):
     costs: Costs = Costs()
+    trial: float = 0.15
+    """The share of the kernels' time that search gets to show that it is quicker."""
     layered: float = 2**22
     """Word operations for several layers guessed at once, in place of going through them."""
     forced: float = 2**44
@@ -51,12 +55,21 @@ class Engines:
         self._limits = limits
         self._solved: dict[bytes, Views] = {}
         self._searches: list[Search | Batch] = []
-        self._layers = 0
+        self._layers = self._searched_shapes = 0
 
     def progress(self, message: str) -> None:
         """Raises where the work is to stop."""
         self.deadline.check()
         self._context.progress(message)
+
+    def searches_most_of(self, program: Program, layer: Cut) -> bool:
+        """Whether search is bound to get most of the rules, and had better see those above them."""
+        shapes = shapes_between(layer.shape_words, layer.shape_offsets)
+        dominant = (2 * shapes.rule_counts > program.rule_count) & (
+            shapes.subjective_counts > MOST_LANE_BITS
+        )
+        below_others = bool(dominant[layer.shape_of[layer.has_dependents]].any())
+        return below_others and self._settings.engine != "kernel"
 
     def solve_layer(self, program: Program, cut: Cut) -> list[Views]:
         """The world views of each shape in a lowest layer."""
@@ -89,6 +102,7 @@ class Engines:
         new = np.flatnonzero([shape is None for shape in views])
         shapes = shapes_between(cut.shape_words, cut.shape_offsets).only(new)
         founding = bool((program.roles == FOUNDING).any())
+        searched_before = self._searched_shapes
         given = self._give_out(shapes, founding, backtrack)
         for shape, found in zip(new.tolist(), given, strict=True):
             views[shape] = found
@@ -110,7 +124,7 @@ class Engines:
                 search_components=int((engines == "search")[cut.shape_of].sum()),
                 backtracking_components=int((engines == "backtracking")[cut.shape_of].sum()),
                 kernel_shapes=int((engines[new] == "kernel").sum()),
-                search_shapes=int((engines[new] == "search").sum()),
+                search_shapes=self._searched_shapes - searched_before,
             )
         )
         return solved
@@ -126,30 +140,24 @@ class Engines:
             & (enumerated.subjective_counts <= limits.batched_subjective_atoms)
         )
         views: dict[int, Views] = {}
-        taken = np.zeros_like(small)
-        reasons = np.full(len(small), "forced", object)
+        taken, reasons = np.zeros_like(small), np.full(len(small), "forced", object)
         if engine != "search":
             compiled = compile_lanes(enumerated, self._settings.workspace)
             work = np.where(enumerable, compiled.word_operations(), np.inf)
-            taken = self._kernels_take(work, shapes, small, backtrack is not None)
+            taken = work <= (limits.layered if backtrack else limits.forced)
             reasons[:] = np.where(work <= limits.forced, "cheaper", "too_large")
             reasons[(compiled.summaries["obstacle"] == HEAD_CYCLE) | ~enumerable] = "head_cycle"
             if engine == "kernel" and not backtrack and not taken.all():
                 index = int(np.argmin(taken))
                 raise _refusal(shapes.at(index), reasons[index])
+            if engine == "auto" and not backtrack:
+                seconds = limits.costs.kernels(work, compiled.summaries["literal_count"])
+                cheaper = taken & self._cheaper_to_search(seconds, shapes, small, taken)
+                views = self._try_search(shapes, np.flatnonzero(cheaper & ~small), seconds)
+                taken[cheaper & small] = taken[list(views)] = False
             if taken.any():
-                plan = Plan(
-                    compiled.only(taken),
-                    shapes.only(taken),
-                    self._settings.workspace,
-                    self._devices,
-                    self._context,
-                    self.progress,
-                )
-                self._context.run_chain(plan)
-                indices = np.flatnonzero(taken).tolist()
-                for index, rows in zip(indices, plan.world_views(), strict=True):
-                    views[index] = Views("kernel", rows)
+                found = self._enumerate(compiled.only(taken), shapes.only(taken))
+                views.update(zip(np.flatnonzero(taken).tolist(), found, strict=True))
 
         batched = np.flatnonzero(small & ~taken & (engine != "kernel"))
         # Shapes with as many candidates finish together.
@@ -157,41 +165,63 @@ class Engines:
         for start in range(0, len(batched), limits.batch_shapes):
             own = batched[start : start + limits.batch_shapes]
             found = self._search_batch(shapes.only(own), enumerated.only(own), list(reasons[own]))
-            views |= {index: Views("search", rows) for index, rows in zip(own, found, strict=True)}
-        for index in range(len(small)):
-            if index not in views and backtrack:
+            views.update(zip(own.tolist(), found, strict=True))
+        for index in sorted(set(range(len(small))) - views.keys()):
+            if backtrack:
                 views[index] = Views("backtracking", rest=backtrack(shapes.at(index)))
-            elif index not in views:
-                views[index] = self._search(shapes.at(index), reasons[index])
+            else:
+                views[index] = self._search(shapes.at(index), reasons[index])[1]
         return [views[index] for index in range(len(small))]
 
-    def _kernels_take(
-        self, work: NDArray[np.float64], shapes: Shapes, batched: Mask, layered: bool
+    def _cheaper_to_search(
+        self, kernel_seconds: Seconds, shapes: Shapes, batched: Mask, among: Mask
     ) -> Mask:
-        limits = self._limits
-        if layered:
-            return work <= limits.layered
-        if self._settings.engine == "kernel":
-            return work <= limits.forced
-        search = limits.costs.search(shapes, batched, self._settings.world_views == "all")
-        possible, saving = work <= limits.forced, limits.costs.kernels(work) - search
-        worthwhile = saving[saving > 0].sum() > limits.costs.first_search or self._searches
-        return possible & (saving <= 0) if worthwhile else possible
+        costs = self._limits.costs
+        saving = np.where(among, kernel_seconds - costs.search(shapes, batched), 0)
+        start_up = 0 if self._searches else costs.first_search
+        return (saving > 0) & (saving[saving > 0].sum() > start_up)
+
+    def _try_search(
+        self, shapes: Shapes, indices: Indices, kernel_seconds: Seconds
+    ) -> dict[int, Views]:
+        """How many candidates search needs is not known, so it gets a share of the kernels' time.
+
+        Returns the shapes for which that was enough to find the wanted world views.
+        """
+        affordable = self._limits.trial * kernel_seconds / self._limits.costs.per_candidate(shapes)
+        succeeded = {}
+        for index in indices.tolist():
+            search, views = self._search(shape := shapes.at(index), "cheaper")
+            search.most_candidates = max(1 + shape.subjective_count, float(affordable[index]))
+            with contextlib.suppress(TrialEndedError):
+                views.get((self._settings.wanted_views or sys.maxsize) - 1)
+                search.most_candidates, succeeded[index] = np.inf, views
+        return succeeded
+
+    def _enumerate(self, compiled: Compiled, shapes: Shapes) -> list[Views]:
+        workspace = self._settings.workspace
+        plan = Plan(compiled, shapes, workspace, self._devices, self._context, self.progress)
+        self._context.run_chain(plan)
+        return [Views("kernel", rows) for rows in plan.world_views()]
 
     def _search_batch(
         self, shapes: Shapes, enumerated: Shapes, reasons: list[SearchReason]
-    ) -> list[Statuses]:
+    ) -> list[Views]:
         from ..search.batch import Batch  # most runs search nothing
 
         self._searches.append(batch := Batch(shapes, enumerated, reasons))
-        return batch.world_views(lambda: self.progress(f"searching, batch {len(self._searches):,}"))
+        self._searched_shapes += len(reasons)
+        found = batch.world_views(lambda: self.progress(f"searching batch {len(self._searches):,}"))
+        return [Views("search", rows) for rows in found]
 
-    def _search(self, shape: Program, reason: SearchReason) -> Views:
+    def _search(self, shape: Program, reason: SearchReason) -> "tuple[Search, Views]":
         from ..search.guess_and_check import Search
 
         search = Search(shape, reason, self.deadline, self._context.progress)
         self._searches.append(search)
-        return Views("search", rest=search.world_views(), at_most_one=not shape.subjective_count)
+        self._searched_shapes += 1
+        objective = not shape.subjective_count
+        return search, Views("search", rest=search.world_views(), at_most_one=objective)
 
 
 def _refusal(shape: Program, reason: SearchReason) -> InputError:

@@ -11,6 +11,7 @@ from . import native
 from .program import Shapes
 
 NO_OBSTACLE, HEAD_CYCLE, TOO_LARGE = range(3)
+MOST_LANE_BITS = 40  # as in native/guesses.h
 
 LANE_SUMMARY = np.dtype(
     [

@@ -74,9 +74,13 @@ def _advance(remainder: _Remainder, engines: Engines) -> Iterator[_Remainder]:
             # s16 compares world views after all that could rule one out, so it has no layers.
             return _solve_whole(propagated, engines)
         layer = cut_lowest_layer(propagated.program)
+        if engines.searches_most_of(propagated.program, layer):
+            return _solve_whole(propagated, engines)
         views = engines.solve_layer(propagated.program, layer)
         if any(shape.get(0) is None for shape in views):
             return iter(())
+        for shape in set(layer.shape_of[layer.has_dependents].tolist()):
+            views[shape].get(1)
         unique = np.array([shape.unique for shape in views])
         settled = unique[layer.shape_of] | ~layer.has_dependents
         if not settled.any():

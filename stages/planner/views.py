@@ -17,6 +17,10 @@ class OutOfTimeError(Exception):
     pass
 
 
+class TrialEndedError(Exception):
+    pass
+
+
 @dataclass
 class Deadline:
     at: float | None = None

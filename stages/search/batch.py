@@ -76,7 +76,7 @@ class Batch:
         claimed = modals + np.sign(modals) * firsts[owner]
         watched = spans(firsts[:-1] + 1, widths)
 
-        clasp = Clasp([*SWEEPING, "--heuristic=Domain"], watch)
+        clasp = Clasp(SWEEPING, watch)
         (union,) = native.call("switched_union", shapes.words, shapes.starts, firsts, len(counts))
         clasp.add(choices(switches), choices(claim_atoms), union.view(np.int32))
         generating = clasp.fresh_atom()
@@ -84,7 +84,7 @@ class Batch:
             rules(None, generating, switches[owner], claim_literals, -claimed),
             constraint(-switches),
         )
-        clasp.prefer(switches.tolist())
+        clasp.prefer(switches.tolist(), [1] * len(switches))
 
         found: list[list[Statuses]] = [[] for _ in counts]
         statuses = np.zeros(firsts[-1], np.uint8)

@@ -12,6 +12,8 @@ from .subjective_atoms import SubjectiveAtoms
 
 Claims = NDArray[np.bool_]
 """Whether each subjective atom's claim is made."""
+SWEEP_CONFLICTS = 20_000
+"""Over all guesses at once, a sweep can be as hard as the whole problem."""
 
 
 class Checker:
@@ -30,6 +32,9 @@ class Checker:
             subjective.with_free_guesses(),
             rules(self._refuted, subjective.claims[doubtful], -subjective.claimed[doubtful]),
         )
+        # The more claims a counter-model goes against, the more the generator learns from it.
+        denials = (-subjective.claimed[doubtful]).tolist()
+        clasp.prefer(denials, [1] * len(denials), [self._refuted])
         return clasp
 
     def counter_model(self, made: Claims) -> Model | None:
@@ -51,6 +56,17 @@ class Checker:
     def only_world_view(self) -> Statuses | None:
         """Of a program with no subjective atom."""
         return self._clasp.statuses([], np.arange(1, 1 + self._program.watched_count))
+
+    def unconditional_claims(self) -> Claims:
+        """Shaping claims that every belief set upholds, whatever is guessed."""
+        subjective = self._subjective
+        doubtful = subjective.shaping & ~subjective.rigid
+        claimed = subjective.claimed[doubtful]
+        statuses = self._clasp.statuses([], np.abs(claimed), SWEEP_CONFLICTS)
+        upheld = np.zeros_like(doubtful)
+        if statuses is not None and not self._clasp.gave_up:
+            upheld[doubtful] = statuses == np.where(claimed > 0, KNOWN, FALSE)
+        return upheld
 
     def has_belief_set(self, made: Claims) -> bool:
         return self._clasp.model(self._guess(made), 0) is not None

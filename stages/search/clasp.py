@@ -30,11 +30,17 @@ _FUNCTIONS = (
     "model_context",
     "solve_control_add_clause",
 )
-_QUICK_WORDS = 2**18
+_QUICK_WORDS, _QUICK_CONFLICTS = 2**18, 500
+_FEW_ATOMS, _FEW_DISJUNCTIVE_ATOMS = 2000, 64
 _STATUS_OF_SEEN = np.array([FALSE, FALSE, KNOWN, POSSIBLE], np.uint8)
 
 # Each belief set should differ from the last in as many atoms as it can.
-SWEEPING = ("--sign-def=rnd", "--save-progress=0", "--restart-on-model", "--enum-mode=record")
+SWEEPING = (
+    "--heuristic=Domain,92",
+    "--save-progress=0",
+    "--restart-on-model",
+    "--enum-mode=record",
+)
 
 
 def _address(pointer: Any) -> int:
@@ -78,12 +84,13 @@ class Clasp:
         self._control = clingo.Control(["--eq=0", "--models=0", *options])
         self._control.enable_cleanup = False
         self._watch = watch
+        self._is_disjunctive = False
         self._limit: int | None = None
-        self.last_atom = 0
+        self.last_atom = self._last_fact = 0
         self.core: list[int] = []
         """After a call that found no model: assumptions that are to blame."""
         self.gave_up = False
-        """Whether that call only ran out of conflicts."""
+        """Whether the last call ended before it had ruled out all other models."""
 
     def add(self, *parts: Words) -> None:
         """An atom gets all its rules before the next solving."""
@@ -91,7 +98,7 @@ class Clasp:
 
         def feed() -> None:
             with self._control.backend() as backend:
-                (last,) = native.call(
+                (state,) = native.call(
                     "add_rules",
                     _functions(),
                     _address(backend._rep),
@@ -99,7 +106,8 @@ class Clasp:
                     len(words),
                     self.last_atom,
                 )
-            self.last_atom = int(last.view(np.int32)[0])
+            self.last_atom, disjunctive = state.view(np.int32).tolist()
+            self._is_disjunctive |= bool(disjunctive)
 
         feed() if len(words) < _QUICK_WORDS else self._watched(feed)
 
@@ -108,12 +116,12 @@ class Clasp:
         self.add(choices(self.last_atom + 1))
         return self.last_atom
 
-    def prefer(self, literals: Sequence[int]) -> None:
-        """Has these decided first. It needs `--heuristic=Domain`."""
+    def prefer(self, literals: list[int], levels: list[int], condition: Sequence[int] = ()) -> None:
+        """Has these decided first, the highest level before all. It needs `--heuristic=Domain`."""
         with self._control.backend() as backend:
-            for literal in literals:
+            for literal, level in zip(literals, levels, strict=True):
                 kind = clingo.HeuristicType.True_ if literal > 0 else clingo.HeuristicType.False_
-                backend.add_heuristic(abs(literal), kind, 1, 0, [])
+                backend.add_heuristic(abs(literal), kind, level, 0, condition)
 
     def model(
         self, assumptions: ArrayLike, last_atom: int, conflicts: int | None = None
@@ -128,7 +136,9 @@ class Clasp:
         self._solve(assumptions, note, conflicts)
         return found[0] if found else None
 
-    def statuses(self, assumptions: ArrayLike, atoms: ArrayLike) -> Statuses | None:
+    def statuses(
+        self, assumptions: ArrayLike, atoms: ArrayLike, conflicts: int | None = None
+    ) -> Statuses | None:
         """How the atoms stand over all models; None if there is none."""
         swept = np.ascontiguousarray(atoms, np.int32)
         seen = np.zeros(len(swept), np.uint8)
@@ -137,7 +147,7 @@ class Clasp:
             native.call("sweep_model", _functions(), _address(model._rep), swept, len(swept), seen)
             return not (seen == 3).all()
 
-        return _STATUS_OF_SEEN[seen] if self._solve(assumptions, note, None) else None
+        return _STATUS_OF_SEEN[seen] if self._solve(assumptions, note, conflicts) else None
 
     def models(self, assumptions: ArrayLike, last_atom: int) -> set[bytes]:
         found: set[bytes] = set()
@@ -147,21 +157,44 @@ class Clasp:
             found.add(values.tobytes())
             return True
 
-        self._solve(assumptions, note, None)
+        self._solve(assumptions, note, None, may_be_quick=False)
         return found
 
     def _solve(
-        self, assumptions: ArrayLike, note: Callable[[clingo.Model], bool], conflicts: int | None
+        self,
+        assumptions: ArrayLike,
+        note: Callable[[clingo.Model], bool],
+        conflicts: int | None,
+        may_be_quick: bool = True,
     ) -> bool:
-        if conflicts != self._limit:
-            self._limit = conflicts
-            cast(Any, self._control.configuration.solve).solve_limit = str(conflicts or "umax")
-        literals, core = np.asarray(assumptions, np.int64).tolist(), []
-        result = self._watched(
-            lambda: self._control.solve(literals, on_model=note, on_core=core.extend)
-        )
-        self.core, self.gave_up = core, bool(result.unknown)
-        return bool(result.satisfiable)
+        if self.last_atom > self._last_fact:
+            # clasp numbers atoms of its own from the last that it kept, and it drops some rules.
+            self.add(rules(self.last_atom + 1))
+            self._last_fact = self.last_atom
+        literals, has_enough = np.asarray(assumptions, np.int64).tolist(), False
+
+        def on_model(model: clingo.Model) -> bool:
+            nonlocal has_enough
+            has_enough = not note(model)
+            return not has_enough
+
+        def attempt(limit: int | None) -> bool:
+            if limit != self._limit:
+                self._limit = limit
+                cast(Any, self._control.configuration.solve).solve_limit = str(limit or "umax")
+            self.core = []
+            result = self._control.solve(literals, on_model=on_model, on_core=self.core.extend)
+            self.gave_up = not result.exhausted
+            return bool(result.satisfiable)
+
+        # Most calls are over sooner than a thread starts. No limit bounds a check of minimality.
+        few = _FEW_DISJUNCTIVE_ATOMS if self._is_disjunctive else _FEW_ATOMS
+        if may_be_quick and self.last_atom <= few:
+            self._watch()
+            satisfiable = attempt(min(conflicts or _QUICK_CONFLICTS, _QUICK_CONFLICTS))
+            if has_enough or not self.gave_up:
+                return satisfiable
+        return self._watched(lambda: attempt(conflicts))
 
     def _watched(self, work: Callable[[], Result]) -> Result:
         # Not clingo's own background solving, which first prepares the program in this thread.

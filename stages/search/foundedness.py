@@ -13,12 +13,12 @@ from ..planner.program import (
     HERE,
     HERE_IN_HEAD_CYCLE,
     KNOWN,
-    Program,
     Statuses,
     claims,
     shapes_between,
 )
-from .clasp import SWEEPING, Clasp, choices, signed
+from .clasp import SWEEPING, Clasp, Model, choices, signed
+from .subjective_atoms import SubjectiveAtoms
 
 Mask = NDArray[np.bool_]
 
@@ -26,7 +26,8 @@ Mask = NDArray[np.bool_]
 class Foundedness:
     """The masks here are over the subjective atoms that could support themselves."""
 
-    def __init__(self, program: Program, watch: Callable[[], None]) -> None:
+    def __init__(self, subjective: SubjectiveAtoms, watch: Callable[[], None]) -> None:
+        program, self._modals = subjective.program, subjective.program.modals
         alone = shapes_between(program.words, np.array([0, len(program.words)]))
         self._copy = copy = with_here_copies(alone)[0].at(0)
         self._watch = watch
@@ -37,6 +38,7 @@ class Foundedness:
         self._inner = np.abs(copy.modals[self._is_here])
         self._entangled = copy.roles[self._is_here] == HERE_IN_HEAD_CYCLE
         self._may = copy.modals[self._is_here] < 0
+        self._all_rigid = not subjective.varying[np.abs(copy.modals[: len(self._inner)])].any()
 
     @functools.cached_property
     def _clasp(self) -> Clasp:
@@ -44,21 +46,36 @@ class Foundedness:
         clasp.add(choices(self._atoms), self._copy.rule_words)
         return clasp
 
-    def holds(self, view: Statuses) -> bool:
+    def unfounded_belief_set(self, view: Statuses) -> Model | None:
+        """A belief set in which some belief rests on itself; None if the view is founded."""
+        if self._all_rigid:
+            return None  # the generator's rules of derivability are exact then
         modals = self._copy.modals[~self._is_here]
         there = claims(modals, view) == (modals > 0)
         believed = there[: len(self._inner)]
         founded = self._least_fixpoint(there, believed, np.zeros_like(believed))
-        if founded is None or (founded == believed).all():
-            return True
+        assert founded is not None
+        if (founded == believed).all() or not self._is_smaller_view(there, believed, founded):
+            return None
+        lost = self._inner[np.argmax(believed & ~founded)]
+        witness = self._clasp.model(
+            [*self._assume(there, founded, None), -lost], self._copy.atom_count
+        )
+        assert witness is not None
+        modals = self._modals
+        return np.concatenate(
+            [[False], witness[self._there_atoms], claims(modals, view) == (modals > 0)]
+        )
+
+    def _is_smaller_view(self, there: Mask, believed: Mask, founded: Mask) -> bool:
         # Where a disjunction lies in the cycle, a belief set has several least subsets, and none of
         # them need lack all the atoms that some lack. So each set of such M atoms is tried.
         suspects = np.flatnonzero(believed & ~founded & self._entangled)
-        for size in range(len(suspects), -1, -1):
-            for dropped in itertools.combinations(suspects, size):
-                if self._can_drop(there, believed, np.isin(np.arange(len(believed)), dropped)):
-                    return False
-        return True
+        return not len(suspects) or any(
+            self._can_drop(there, believed, np.isin(np.arange(len(believed)), dropped))
+            for size in range(len(suspects), -1, -1)
+            for dropped in itertools.combinations(suspects, size)
+        )
 
     def _least_fixpoint(
         self, there: Mask, believed: Mask, founded: Mask, lacking: Mask | None = None

@@ -1,18 +1,19 @@
 """Proposes candidates, each with one of its belief sets, and learns from those that fail."""
 
+from collections import deque
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..planner import native
 from ..planner.program import FOUNDING
 from .clasp import Clasp, Model, Words, choices, rules
 from .subjective_atoms import SubjectiveAtoms
 
-_OPTIONS = ("--configuration=trendy", "--sat-prepro=0")
+_OPTIONS = ("--configuration=tweety", "--heuristic=Domain,92")
+_HIGHEST_LEVEL = 2**15 - 1
 FIRST_BUDGET = 2000
-"""In conflicts. The approximation and the exact search take turns, with twice as many each time."""
+"""In conflicts. A tactic that runs out of them hands over to the next, which gets more."""
 MOST_COPIED_WORDS = 2**25
 """Past this, counter-models only rule out their own candidates, which keeps memory bounded."""
 
@@ -20,8 +21,11 @@ MOST_COPIED_WORDS = 2**25
 class Generator:
     def __init__(self, subjective: SubjectiveAtoms, watch: Callable[[], None]) -> None:
         self._program = program = subjective.program
-        self._switch = program.last_atom + 1
-        self._has_approximation = self._approximating = False
+        # A tactic sets two switches: whether to approximate, and whether to end doubts greedily.
+        switches = (program.last_atom + 1, program.last_atom + 2)
+        self._exact = (-switches[0], -switches[1])
+        self._tactics = deque([self._exact])
+        self._has_approximation = False
         self._budget = FIRST_BUDGET
         self._copied_words = 0
         self.clasp = Clasp(_OPTIONS, watch)
@@ -31,46 +35,61 @@ class Generator:
         first, second = claims[order[twins]], claims[order[twins + 1]]
         self.clasp.add(
             subjective.with_free_guesses(),
-            choices(self._switch),
+            choices(switches),
             rules(None, claims, -claimed),
             rules(None, -claims[rigid], claimed[rigid]),
             rules(None, first, -second),
             rules(None, -first, second),
         )
         if (program.roles == FOUNDING).any():
-            self.clasp.add(self._native_rules("derivability_rules"))
+            self.clasp.add(*self._native("derivability_rules"))
 
     def propose(self, assumptions: Sequence[int], hint: Sequence[int] | None) -> Model | None:
         """None if no candidate is left. `hint` is a guess that is worth a short look first."""
         last = self._program.last_atom
         if hint is not None:
-            model = self.clasp.model([*assumptions, -self._switch, *hint], last, FIRST_BUDGET)
+            model = self.clasp.model([*assumptions, *self._exact, *hint], last, FIRST_BUDGET)
             if model is not None:
                 return model
-        while self._approximating:
-            model = self.clasp.model([*assumptions, self._switch], last, self._budget)
-            if model is not None:
+        while True:
+            tactic = self._tactics[0]
+            budget = self._budget if len(self._tactics) > 1 else None
+            if (model := self.clasp.model([*assumptions, *tactic], last, budget)) is not None:
                 return model
-            if not self.clasp.gave_up:
-                self._approximating = False
-                break
-            model = self.clasp.model([*assumptions, -self._switch], last, self._budget)
-            if not self.clasp.gave_up:
-                self._budget += self._budget // 4
-                return model
-            self._budget *= 2
-        return self.clasp.model([*assumptions, -self._switch], last)
+            if self.clasp.gave_up:
+                self._tactics.rotate(-1)
+                self._budget += self._budget // 2
+            elif tactic == self._exact:
+                return None
+            else:
+                self._tactics = deque([self._exact])
 
     def refine(self, counter_model: Model) -> None:
         """From now on, a candidate's claims must survive the choices that this model made."""
         if not self._has_approximation:
-            self._has_approximation = self._approximating = True
-            self.clasp.add(self._native_rules("approximation", counter_model))
+            self._approximate(counter_model)
         if self._copied_words < MOST_COPIED_WORDS:
-            copy = self._native_rules("refinement", counter_model)
+            (copy,) = self._native("refinement", counter_model)
             self._copied_words += len(copy)
             self.clasp.add(copy)
 
-    def _native_rules(self, step: str, *given: NDArray[np.bool_]) -> Words:
-        (words,) = native.call(step, self._program.words, *given, self.clasp.last_atom + 1)
-        return words.view(np.int32)
+    def bound(self) -> None:
+        """From now on, a candidate makes every claim that follows from it without a choice."""
+        self.clasp.add(*self._native("bounds"))
+
+    def _approximate(self, belief_set: Model) -> None:
+        self._has_approximation = True
+        words, doubts = self._native("approximation", belief_set)
+        self.clasp.add(words)
+        may, distance = doubts.reshape(-1, 2).T
+        approximate, greedy = (-literal for literal in self._exact)
+        self._tactics = deque([self._exact, (approximate, -greedy)])
+        if len(may):
+            levels = np.maximum(1, _HIGHEST_LEVEL - distance)
+            self.clasp.prefer((-may).tolist(), levels.tolist(), [greedy])
+            self._tactics.append((approximate, greedy))
+        self._tactics.rotate(1)
+
+    def _native(self, step: str, *given: Model) -> list[Words]:
+        arrays = native.call(step, self._program.words, *given, self.clasp.last_atom + 1)
+        return [array.view(np.int32) for array in arrays]

@@ -1,15 +1,16 @@
 """The world views of one component, one at a time: guess, check, and learn from each failure."""
 
+import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
 from ...schemas.solver_traces import SearchReason, SearchRow
-from ..planner.program import COMPARED, FOUNDING, Program, Statuses, claims
-from ..planner.views import Deadline
+from ..planner.program import COMPARED, FOUNDING, Indices, Program, Statuses, claims
+from ..planner.views import Deadline, TrialEndedError
 from .checker import Checker, Claims
-from .clasp import Model, constraint, signed
+from .clasp import Model, constraint, rules, signed
 from .foundedness import Foundedness
 from .generator import Generator
 from .subjective_atoms import SubjectiveAtoms
@@ -31,9 +32,11 @@ class Search:
         self._deadline = deadline
         self._progress = progress
         self._hint: list[int] | None = None
+        self.most_candidates = math.inf
+        """Testing one more raises TrialEndedError."""
         self._tested = self._counter_models = self._found = 0
         self._unfounded = self._not_maximal = 0
-        self._exhausted = False
+        self._exhausted = self._has_missed = False
         self._seconds = 0.0
 
     def rows(self) -> list[SearchRow]:
@@ -87,12 +90,7 @@ class Search:
         if (self._program.roles == COMPARED).any():
             yield from self._maximal_views()
         elif (self._program.roles == FOUNDING).any():
-            foundedness = Foundedness(self._program, self._watch)
-            for view in self._g94_views():
-                if foundedness.holds(view):
-                    yield view
-                else:
-                    self._unfounded += 1
+            yield from self._founded_views()
         else:
             yield from self._g94_views()
 
@@ -104,6 +102,8 @@ class Search:
                 yield view
 
     def _test(self, belief_set: Model) -> Statuses | None:
+        if self._tested >= self.most_candidates:
+            raise TrialEndedError
         self._tested += 1
         subjective, learn = self._subjective, self._generator.clasp.add
         made = subjective.made_in(belief_set)
@@ -119,11 +119,28 @@ class Search:
         learn(constraint(reduct))
         upheld = claims(subjective.claimed, view)
         if len(missed := np.flatnonzero((upheld != made) & subjective.shaping)):
-            for index in missed[:MOST_REASONS].tolist():
-                learn(constraint(self._checker.reason_for(made, index), -subjective.claims[index]))
+            self._learn_missed_claims(made, missed)
             self._hint = signed(subjective.claims, upheld).tolist()
             return None
         return view if (upheld == made).all() or self._checker.has_belief_set(upheld) else None
+
+    def _learn_missed_claims(self, made: Claims, missed: Indices) -> None:
+        literals, learn = self._subjective.claims, self._generator.clasp.add
+        if not self._has_missed:
+            self._has_missed = True
+            self._generator.bound()
+            learn(rules(None, -literals[self._checker.unconditional_claims()]))
+        for index in missed[:MOST_REASONS].tolist():
+            learn(constraint(self._checker.reason_for(made, index), -literals[index]))
+
+    def _founded_views(self) -> Iterator[Statuses]:
+        foundedness = Foundedness(self._subjective, self._watch)
+        for view in self._g94_views():
+            if (witness := foundedness.unfounded_belief_set(view)) is None:
+                yield view
+            else:
+                self._unfounded += 1
+                self._generator.refine(witness)
 
     def _maximal_views(self) -> Iterator[Statuses]:
         """Climbs from each view to one that claims less, until there is none."""

@@ -31,6 +31,7 @@ def test_a_time_limit_in_search(kenflow):
         {"world_views": 1, "exhausted": False}
     ]
     assert kenflow.json("audit")["passed"]
+    assert [run["status"] for run in kenflow.json("runs")] == ["cancelled"]
 
 
 @pytest.mark.parametrize(

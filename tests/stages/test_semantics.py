@@ -155,6 +155,12 @@ def test_ground_programs(semantics, way):
     assert rejections(solutions, record) == {semantics} & {"faeel", "s16"}
 
 
+def test_a_program_whose_last_atom_clasp_would_number_again():
+    rules = """:- b, not &m{not not b}. b :- a, not not b.
+               a :- #sum { -1,0: c; 3,1: b; -1,2: b; 1,3: a } <= 1."""
+    assert solve(rules, **WAYS["search"]).views == [(["a"], [])]
+
+
 @pytest.mark.parametrize("engine", ["auto", "search"])
 @pytest.mark.parametrize("semantics", SEMANTICS)
 def test_programs_with_variables(semantics, engine):

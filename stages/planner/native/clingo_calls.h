@@ -30,11 +30,13 @@ struct Clingo {
     if (!succeeded) throw std::runtime_error(std::string("clingo failed: ") + error_message());
   }
 
-  // Returns the last atom that the backend now has.
-  Atom add_rules(void* backend, Span<int32_t> words, Atom last_atom) const {
+  // Returns the last atom that the backend now has, and whether any rule was a disjunction.
+  Words add_rules(void* backend, Span<int32_t> words, Atom last_atom) const {
     std::vector<WeightedLiteral> weighted;
+    bool disjunctive = false;
     for (const int32_t* at = words.begin(); at < words.end(); at += RuleList::length(at)) {
       const Rule added = RuleList::read(at);
+      disjunctive |= !added.choice() && added.head.size() > 1;
       Atom highest = 0;
       for (Atom atom : added.head) highest = std::max(highest, atom);
       for (Literal literal : added.body) highest = std::max(highest, std::abs(literal));
@@ -54,7 +56,7 @@ struct Clingo {
       require(weight_rule(backend, added.choice(), added.head.begin(), added.head.size(),
                           added.bound, weighted.data(), weighted.size()));
     }
-    return last_atom;
+    return {last_atom, disjunctive};
   }
 
   // Indexed by atom.

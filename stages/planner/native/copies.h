@@ -24,13 +24,13 @@ inline AtomSet shaping_atoms(const Program& program, const AtomSet& varying) {
 // the generator's own belief set, whose atoms have the program's numbers.
 class Copier {
  public:
-  // `model` is indexed by atom. The atom after the program's last is the approximation's switch.
+  // `model` is indexed by atom, or null. The atom after the program's last is a switch.
   Copier(const Program& program, const uint8_t* model)
       : program_(program),
         model_(model),
         shared_(program.last_atom() + 1),
         cycles_(objective_cycles(program)),
-        chosen_(chosen_by_negation()),
+        chosen_(model ? chosen_by_negation() : negated_in_cycles(program, cycles_)),
         copied_(downstream_of_choices(program, chosen_)),
         last_(3 * shared_) {}
 
@@ -63,32 +63,97 @@ class Copier {
     }
     for_claims(
         [&](Literal claim, Literal claimed) { add(0, {claim, -in_copy(claimed, 1), -invalid}); });
+    require_founded_knowledge(invalid);
     return folded(first_free);
   }
 
-  // What must and what may hold, whatever is chosen. With the switch on, a candidate claims exactly
-  // what must hold.
+  // With the switch on, a candidate claims exactly what must hold. Only a heuristic: the solver may
+  // settle a cycle through negation that the model did not leave open.
   Words approximation(Atom first_free) {
-    constexpr int32_t kMust = 1, kMay = 2;
+    add_must_and_may();
+    for_claims([&](Literal claim, Literal claimed) {
+      add(0, {shared_, claim, -certainly(claimed)});
+      add(0, {shared_, -claim, certainly(claimed)});
+    });
+    return folded(first_free);
+  }
+
+  // A candidate claims at least what must hold. Sound without a model, when every cycle is open.
+  Words bounds(Atom first_free) {
+    add_must_and_may();
+    for_claims([&](Literal claim, Literal claimed) { add(0, {-claim, certainly(claimed)}); });
+    return folded(first_free);
+  }
+
+  // After `approximation`: the "may" atoms of what follows, without negation, from a choice that no
+  // candidate can prevent. Each comes with its distance from such a choice.
+  Words doubts() const {
+    const Graph supported(shared_, [&](const auto& add) {
+      for_copied_rules([&](int32_t, const Rule& rule) {
+        for (Atom atom : rule.head) {
+          if (rule.body.empty()) add(0, atom);
+          for (Literal literal : rule.body) {
+            if (literal > 0 && copied_[literal]) add(literal, atom);
+          }
+        }
+      });
+    });
+    Words distance(shared_), reached{0}, found;
+    for (size_t next = 0; next < reached.size(); ++next) {
+      for (Atom atom : supported[reached[next]]) {
+        if (distance[atom]) continue;
+        distance[atom] = distance[reached[next]] + 1;
+        reached.push_back(atom);
+        const Atom may = numbers_[in_copy(atom, kMay)];
+        if (may) found.insert(found.end(), {may, distance[atom]});
+      }
+    }
+    return found;
+  }
+
+ private:
+  static constexpr int32_t kMust = 1, kMay = 2;
+
+  // What must and what may hold, whatever is chosen.
+  void add_must_and_may() {
     for_copied_rules([&](int32_t index, const Rule& rule) {
       for (const int32_t side : {kMust, kMay}) {
         if (side == kMust && (rule.choice() || rule.head.size() > 1)) continue;
         const auto body = [&](Literal literal) {
-          if (is_choice(index, literal)) return constant(side == kMay);
+          if (side == kMay && is_choice(index, literal)) return constant(true);
           return in_copy(literal, literal > 0 ? side : kMust + kMay - side);
         };
         for (Atom atom : rule.head) derive(in_copy(atom, side), rule, body);
       }
     });
-    for_claims([&](Literal claim, Literal claimed) {
-      const Literal certain = in_copy(claimed, claimed > 0 ? kMust : kMay);
-      add(0, {shared_, claim, -certain});
-      add(0, {shared_, -claim, certain});
-    });
-    return folded(first_free);
   }
 
- private:
+  Literal certainly(Literal literal) const { return in_copy(literal, literal > 0 ? kMust : kMay); }
+
+  // In a founded view, each belief set derives the atom under a true K without the help of that K.
+  // The second copy holds what the first derives so.
+  void require_founded_knowledge(Atom invalid) {
+    const SubjectiveCycles cycles(program_);
+    const auto derived = [this](Atom atom) { return atom + 2 * shared_; };
+    cycles.for_heads([&](const Rule& rule, Atom head) {
+      const Atom applies = ++last_;
+      derive(applies, rule, [&](Literal literal) {
+        const bool inside = cycles.joins(head, literal) && !program_.subjective(literal);
+        return inside ? derived(literal) : in_copy(literal, 1);
+      });
+      Words body{applies, in_copy(head, 1)};
+      for (Literal literal : rule.body) {
+        if (!program_.subjective(literal) || !cycles.joins(head, literal)) continue;
+        if (program_.modal(literal) > 0) body.push_back(derived(program_.inner(literal)));
+      }
+      add(derived(head), body);
+    });
+    for (Atom atom = program_.atom_count() + 1; atom <= program_.last_atom(); ++atom) {
+      if (!cycles.holds(atom) || program_.modal(atom) < 0) continue;
+      add(0, {atom, -derived(program_.inner(atom)), -invalid});
+    }
+  }
+
   // No rule derives the atom between the two copies' numbers.
   Literal constant(bool holds) const { return (holds ? -2 : 2) * shared_; }
 
@@ -166,18 +231,23 @@ class Copier {
   }
 
   // Propagates with the shared atoms left free, and numbers the other atoms from `first_free`.
-  Words folded(Atom first_free) const {
-    Words free(shared_), words{last_, shared_, 0, rule_count_ + 1};
+  Words folded(Atom first_free) {
+    Words free(shared_), words{last_, last_, 0, rule_count_ + 1};
     std::iota(free.begin(), free.end(), 1);
     RuleList::write({kChoice, 0, free, {}}, words);
     words.insert(words.end(), rules_.begin(), rules_.end());
     const Simplified simplified =
         propagate(Program(words.data()), AtomSet(rule_count_ + 1, true).data(), nullptr);
     const Program rest(simplified.program.data());
+    const Atom shift = first_free - shared_ - 1;
+    numbers_.resize(last_ + 1);
+    for (Atom atom = shared_ + 1; atom <= rest.atom_count(); ++atom) {
+      numbers_[simplified.origins[atom - 1]] = atom + shift;
+    }
     words.clear();
     for (int32_t index = 1; index < rest.rule_count(); ++index) {
       RuleList::write(rest.rule(index), words, [&](Literal literal) {
-        const Atom shift = std::abs(literal) > shared_ ? first_free - shared_ - 1 : 0;
+        if (std::abs(literal) <= shared_) return literal;
         return literal > 0 ? literal + shift : literal - shift;
       });
     }
@@ -190,7 +260,7 @@ class Copier {
   const Cycles cycles_;
   const AtomSet chosen_, copied_;
   Atom last_;
-  Words rules_, body_;
+  Words rules_, body_, numbers_;
   int32_t rule_count_ = 0;
 };
 

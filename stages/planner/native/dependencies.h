@@ -53,6 +53,39 @@ inline Cycles founding_cycles(const Program& program) {
   });
 }
 
+// The cycles that pass through a subjective atom. An unfounded world view has an unfounded set
+// within one of them, so each is copied alone, and reads all other atoms from the belief set.
+class SubjectiveCycles {
+ public:
+  explicit SubjectiveCycles(const Program& program)
+      : program_(program), cycles_(founding_cycles(program)), subjective_(cycles_.size()) {
+    for (Atom atom = program.atom_count() + 1; atom <= program.last_atom(); ++atom) {
+      if (cycles_.of_atom(atom) == cycles_.of_atom(program.inner(atom))) {
+        subjective_[cycles_.of_atom(atom)] = true;
+      }
+    }
+  }
+
+  bool holds(Atom atom) const { return subjective_[cycles_.of_atom(atom)]; }
+  int32_t of(Atom atom) const { return cycles_.of_atom(atom); }
+  bool joins(Atom head, Literal literal) const { return literal > 0 && of(head) == of(literal); }
+
+  template <class Visit>
+  void for_heads(const Visit& visit) const {
+    for (int32_t index = 0; index < program_.rule_count(); ++index) {
+      const Rule rule = program_.rule(index);
+      for (Atom head : rule.head) {
+        if (holds(head)) visit(rule, head);
+      }
+    }
+  }
+
+ private:
+  const Program& program_;
+  const Cycles cycles_;
+  std::vector<bool> subjective_;
+};
+
 // The given atoms, the heads of choices and disjunctions, and all that follows from any of these.
 inline AtomSet downstream_of_choices(const Program& program, AtomSet reached) {
   const Graph readers(reached.size(), [&](const auto& add) {
@@ -82,17 +115,20 @@ inline AtomSet downstream_of_choices(const Program& program, AtomSet reached) {
   return reached;
 }
 
+inline AtomSet negated_in_cycles(const Program& program, const Cycles& cycles) {
+  AtomSet negated(program.last_atom() + 1);
+  for (int32_t index = 0; index < program.rule_count(); ++index) {
+    for (Literal literal : program.rule(index).body) {
+      if (literal < 0 && cycles.closes(index, literal)) negated[-literal] = true;
+    }
+  }
+  return negated;
+}
+
 // The atoms that may differ between the belief sets of one candidate. The others are *rigid*:
 // stratified rules derive them from the subjective atoms.
 inline AtomSet varying_atoms(const Program& program) {
-  const Cycles cycles = objective_cycles(program);
-  AtomSet negated_in_a_cycle(program.last_atom() + 1);
-  for (int32_t index = 0; index < program.rule_count(); ++index) {
-    for (Literal literal : program.rule(index).body) {
-      if (literal < 0 && cycles.closes(index, literal)) negated_in_a_cycle[-literal] = true;
-    }
-  }
-  return downstream_of_choices(program, std::move(negated_in_a_cycle));
+  return downstream_of_choices(program, negated_in_cycles(program, objective_cycles(program)));
 }
 
 }  // namespace kenflow

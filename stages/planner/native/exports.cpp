@@ -149,9 +149,17 @@ Reply* step_refinement(const int32_t* words, const uint8_t* model, int64_t first
       [&](Reply& reply) { reply.add(Copier(Program(words), model).refinement(Atom(first_free))); });
 }
 
+Reply* step_bounds(const int32_t* words, int64_t first_free) {
+  return reply_with(
+      [&](Reply& reply) { reply.add(Copier(Program(words), nullptr).bounds(Atom(first_free))); });
+}
+
 Reply* step_approximation(const int32_t* words, const uint8_t* model, int64_t first_free) {
   return reply_with([&](Reply& reply) {
-    reply.add(Copier(Program(words), model).approximation(Atom(first_free)));
+    const Program program(words);
+    Copier copier(program, model);
+    reply.add(copier.approximation(Atom(first_free)));
+    reply.add(copier.doubts());
   });
 }
 
@@ -167,7 +175,7 @@ Reply* step_switched_union(const int32_t* words, const int64_t* starts, const in
 Reply* step_add_rules(const Clingo* clingo, void* backend, const int32_t* words, int64_t length,
                       int64_t last_atom) {
   return reply_with([&](Reply& reply) {
-    reply.add(Words{clingo->add_rules(backend, {words, size_t(length)}, Atom(last_atom))});
+    reply.add(clingo->add_rules(backend, {words, size_t(length)}, Atom(last_atom)));
   });
 }
 

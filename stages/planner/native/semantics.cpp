@@ -8,39 +8,6 @@
 namespace kenflow {
 namespace {
 
-// The cycles that pass through a subjective atom. An unfounded world view has an unfounded set
-// within one of them, so each is copied alone, and reads all other atoms from the belief set.
-class SubjectiveCycles {
- public:
-  explicit SubjectiveCycles(const Program& program)
-      : program_(program), cycles_(founding_cycles(program)), subjective_(cycles_.size()) {
-    for (Atom atom = program.atom_count() + 1; atom <= program.last_atom(); ++atom) {
-      if (cycles_.of_atom(atom) == cycles_.of_atom(program.inner(atom))) {
-        subjective_[cycles_.of_atom(atom)] = true;
-      }
-    }
-  }
-
-  bool holds(Atom atom) const { return subjective_[cycles_.of_atom(atom)]; }
-  int32_t of(Atom atom) const { return cycles_.of_atom(atom); }
-  bool joins(Atom head, Literal literal) const { return literal > 0 && of(head) == of(literal); }
-
-  template <class Visit>
-  void for_heads(const Visit& visit) const {
-    for (int32_t index = 0; index < program_.rule_count(); ++index) {
-      const Rule rule = program_.rule(index);
-      for (Atom head : rule.head) {
-        if (holds(head)) visit(rule, head);
-      }
-    }
-  }
-
- private:
-  const Program& program_;
-  const Cycles cycles_;
-  std::vector<bool> subjective_;
-};
-
 class HereCopier {
  public:
   explicit HereCopier(const Program& program)
