@@ -134,8 +134,7 @@ class Run:
         """The built-in audits over the traces as they were stored, then the pipeline's own."""
         from ..stages.auditing import built_in_findings
 
-        self.progress("auditing")
-        self.findings = built_in_findings(self.recorder.store, self.recorder.run_id)
+        self.findings = built_in_findings(self.recorder.store, self.recorder.run_id, self.progress)
         if self.pipeline.audits:
             self.findings += self._own_findings()
         verdicts = [

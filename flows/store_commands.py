@@ -10,6 +10,7 @@ from .options import FormatOption, StoreOption, terminal
 from .terminal import count, plain_rows, print_csv, print_json, print_table, printable
 
 MOST_TEXT_ROWS = 1000
+MOST_TEXT_RUNS = 100
 
 app = typer.Typer()
 upkeep = typer.Typer(
@@ -39,7 +40,9 @@ def audit(
     opened = open_store(store, terminal)
     found = find_run(opened, run)
     run_id = None if every_run else found["run_id"]
-    findings = built_in_findings(opened, run_id) + recorded_findings(opened, run_id)
+    findings = built_in_findings(opened, run_id, terminal.progress)
+    findings += recorded_findings(opened, run_id)
+    terminal.clear()
     failed = sum(finding.offending_rows > 0 for finding in findings)
     if output_format == "json":
         print_json({"run_id": run_id, "passed": not failed, "audits": findings_as_json(findings)})
@@ -84,12 +87,16 @@ def runs(output_format: FormatOption = "text", store: StoreOption = None) -> Non
     if output_format == "json":
         print_json(found)
         return
-    for row in found:
+    for row in found[:MOST_TEXT_RUNS]:
         row["started (UTC)"] = f"{row['started_at']:%Y-%m-%d %H:%M:%S}"
         row["seconds"] = (
             row["ended_at"] and f"{(row['ended_at'] - row['started_at']).total_seconds():.1f}"
         )
-    print_table(["run_id", "pipeline", "status", "started (UTC)", "seconds"], found)
+    print_table(
+        ["run_id", "pipeline", "status", "started (UTC)", "seconds"], found[:MOST_TEXT_RUNS]
+    )
+    if len(found) > MOST_TEXT_RUNS:
+        print(f"... and {len(found) - MOST_TEXT_RUNS:,} earlier runs. --format json has them all.")
 
 
 @app.command()

@@ -1,5 +1,6 @@
 """Runs audits: each is one SELECT, and passes when it returns nothing."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,14 +26,19 @@ class Finding:
     """None for a verdict that was read back from the store."""
 
 
-def built_in_findings(store: Store, run_id: str | None) -> list[Finding]:
+def built_in_findings(
+    store: Store, run_id: str | None, progress: Callable[[str], None] = lambda _message: None
+) -> list[Finding]:
     """Audits the traces of all runs, or of one with the stages whose results it reused."""
     with locks.steady(store), _connect(store, run_id) as connection:
         files = [
             row["file"]
             for row in rows_of(connection, "select distinct file from files where file > ''")
         ]
-        digests = [file_digest(store.root / file) for file in files]
+        digests = []
+        for file in files:
+            progress(f"auditing file {len(digests) + 1:,} of {len(files):,}")
+            digests.append(file_digest(store.root / file))
         connection.register(
             "files_on_disk",
             pa.table([files, digests], schema=pa.schema({"file": "string", "digest": "string"})),
@@ -44,6 +50,7 @@ def built_in_findings(store: Store, run_id: str | None) -> list[Finding]:
         add_views(connection, ["launches"])
         findings = []
         for path in sorted(BUILT_IN.glob("*.sql")):
+            progress("auditing the traces")
             rows = table_of(connection, path.read_text(encoding="utf-8"))
             findings.append(Finding(path.stem.replace("_", "-"), True, rows.num_rows, rows))
         return findings

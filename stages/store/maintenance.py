@@ -1,6 +1,7 @@
 """Compaction and pruning. Each prepares drafts, and then makes its change through the journal."""
 
 import contextlib
+import errno
 import json
 import os
 import re
@@ -15,7 +16,7 @@ from ...schemas.errors import AuditError, KenflowError
 from ..files import flush_to_disk
 from . import locks
 from .layout import JOURNAL_FILE, Journal, Store, from_parquet, run_of, stacked, to_parquet
-from .recovery import carry_out_journal
+from .recovery import carry_out_journal, remove
 
 OWNER = "maintenance"
 # A query pays for every file that it opens, and a run leaves about twenty.
@@ -66,7 +67,6 @@ def compact(store: Store, progress: Progress, waiting: Callable[[], None]) -> Co
 
 def prune(store: Store, before: datetime, dry_run: bool, progress: Progress) -> Pruned:
     """Removes the finished runs that started before a moment, and the files that only they use."""
-    import pyarrow.compute as pc
 
     def waiting() -> None:
         progress("waiting for the store's other users")
@@ -79,30 +79,45 @@ def prune(store: Store, before: datetime, dry_run: bool, progress: Progress) -> 
             # Throughout, or a run could come to rely on a file that is about to go.
             held.enter_context(locks.rearranging(store, waiting))
         doomed, evidence, used = _choose(store, before)
-        journal, run_ids = Journal({}, []), pa.array(sorted(doomed), pa.string())
-        freed = 0
-        for table in store.names("traces"):
-            progress(f"pruning {table}")
-            for path in store.trace_files(table):
-                if run_of(path) in doomed:
-                    journal.removals.append(str(path.relative_to(store.root)))
-                elif doomed and not run_of(path):
-                    rows = _merged([path], progress)
-                    rest = rows.filter(pc.invert(pc.is_in(rows["run_id"], run_ids)))  # pyright: ignore
-                    if len(rest) < len(rows):
-                        freed += _size(path) * (len(rows) - len(rest)) // len(rows)
-                        if not dry_run:
-                            _replace(store, journal, table, [path], rest)
-        journal.removals.extend(_unused(store, doomed, used))
-        freed += sum(_size(store.root / f) for f in journal.removals if "/pack-" not in f)
-        if journal.removals and not dry_run:
-            _apply(store, journal)
+        data = list(_unused(store, doomed, used))
+        freed = sum(_size(store.root / file) for file in data)
+        try:
+            freed += _remove_runs(store, doomed, data, dry_run, progress)
+        except KenflowError as error:
+            if getattr(error.__cause__, "errno", None) not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            # A full disk is why people prune. What was to go anyway makes room for the journal.
+            store.drop_drafts(OWNER)
+            for file in data:
+                remove(store.root / file)
+            freed += _remove_runs(store, doomed, [], dry_run, progress)
     return Pruned(sorted(doomed), sorted(evidence), freed)
+
+
+def _remove_runs(
+    store: Store, runs: Collection[str], data: list[str], dry_run: bool, progress: Progress
+) -> int:
+    """Returns about how many bytes their traces take."""
+    journal, size = Journal({}, list(data)), 0
+    for table in store.names("traces") if runs else ():
+        for path in store.trace_files(table):
+            if run_of(path) in runs:
+                journal.removals.append(str(path.relative_to(store.root)))
+                size += _size(path)
+            elif not run_of(path):
+                rows = _merged([path], progress)
+                stays = [run_id not in runs for run_id in rows["run_id"].to_pylist()]
+                size += _size(path) * stays.count(False) // max(1, len(stays))
+                if not all(stays) and not dry_run:
+                    _replace(store, journal, table, [path], rows.filter(stays))
+    if journal.removals and not dry_run:
+        _apply(store, journal)
+    return size
 
 
 def _choose(store: Store, before: datetime) -> tuple[set[str], set[str], set[str]]:
     """The runs to remove, the old ones to keep, and the files that those who stay use."""
-    from .reader import connect_to_traces, rows_of
+    from .reader import connect_to_traces, rows_of  # every run imports this file, few DuckDB
 
     live = set(store.names("live"))
     with connect_to_traces(store, tables=["runs", "stages", "files"]) as connection:
@@ -171,7 +186,7 @@ def _groups(files: Sequence[Path]) -> Iterator[list[Path]]:
 def _merged(files: Sequence[Path], progress: Progress) -> pa.Table:
     tables = []
     for path in files:
-        progress(f"compacting {path.parent.name}")
+        progress(f"reading the traces of {path.parent.name}")
         try:
             tables.append(from_parquet(path))
         except (pa.ArrowException, OSError) as error:

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import shutil
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -47,14 +48,17 @@ def carry_out_journal(store: Store) -> None:
             (store.root / draft).replace(store.root / file)
         flush_to_disk((store.root / file).parent)
     for file in journal.removals:
-        path = store.root / file
-        if path.is_dir():
-            shutil.rmtree(path)
-        else:
-            path.unlink(missing_ok=True)
+        remove(store.root / file)
     for folder in {(store.root / file).parent for file in journal.removals}:
         flush_to_disk(folder)
     (store.root / JOURNAL_FILE).unlink()
+
+
+def remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
 
 
 def as_crashed(run: pa.Table) -> pa.Table:

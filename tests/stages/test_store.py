@@ -1,6 +1,7 @@
 """Many users of one store at once; compaction; pruning; and the format that is promised to last."""
 
 import contextlib
+import errno
 import json
 import shutil
 import subprocess
@@ -148,6 +149,21 @@ def test_pruning(kenflow):
     left = "select run_id from stages union select run_id from launches order by 1"
     assert kenflow.query(left) == [{"run_id": source}, {"run_id": latest}]
     kenflow("audit", "--all")
+
+
+def test_pruning_makes_its_own_room_on_a_full_disk(kenflow, monkeypatch):
+    write_job()
+    kenflow(*RUN)
+    store, write = Store(Path(".kenflow")), Path.write_bytes
+
+    def write_if_there_is_room(path, content):
+        if store.names("results"):
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return write(path, content)
+
+    monkeypatch.setattr(Path, "write_bytes", write_if_there_is_room)
+    assert len(maintenance.prune(store, datetime.now(UTC), False, lambda _: None).runs) == 1
+    assert not list(store.root.rglob("*.parquet"))
 
 
 def test_pruning_spares_a_run_that_is_under_way():
