@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 from .arrays import devices_for, refusal, whole_number
 from .device import Array, Device
 from .row_jet_launcher import Jets
+from .scan import first_fault
 from .selection import Devices
 
 Policy = Literal["auto", "cuda", "cpu"]
@@ -114,11 +115,19 @@ def row_jet_chunks(
 
 
 def _compute(jets: Jets, devices: Devices, out: Any) -> dict[str, Any]:
-    outputs = None if out is None else jets.take_outputs(_by_name(out, list(jets.row_shapes)))
-    jets.require_valid(devices)
     device, _ = jets.choose_device(devices)
-    outputs = outputs or jets.allocate(devices.holding(jets.inputs["decoded"]))
-    return outputs | {"path": _fill(jets, device, outputs)}
+    if out is not None:
+        outputs = jets.take_outputs(_by_name(out, list(jets.row_shapes)))
+        jets.require_valid(devices)
+        return outputs | {"path": _fill(jets, device, outputs)}
+    # New results can be thrown away, which spares reading `decoded` twice: whatever is not finite
+    # there shows in `value`, even behind a gate of 0.
+    jets.require_valid(devices, but="decoded")
+    outputs = jets.allocate(devices.holding(jets.inputs["decoded"]))
+    path = _fill(jets, device, outputs)
+    if first_fault(devices, outputs["value"]):
+        jets.require_valid(devices)
+    return outputs | {"path": path}
 
 
 def _by_name(out: Any, names: list[str]) -> dict[str, Any]:

@@ -82,9 +82,12 @@ class Jets:
         sizes = {"n": self.rows, "K": self.atoms, "k": self.atoms, "p": self.width}
         return {"K'" if axis == "k" else axis: sizes[axis] for axis in _AXES[name]}
 
-    def require_valid(self, devices: Devices, tick: Callable[[], None] = lambda: None) -> None:
+    def require_valid(
+        self, devices: Devices, tick: Callable[[], None] = lambda: None, but: str | None = None
+    ) -> None:
         for name, array in self.inputs.items():
-            require_valid(devices, name, array, _RULES.get(name, Rule.FINITE), tick)
+            if name != but:
+                require_valid(devices, name, array, _RULES.get(name, Rule.FINITE), tick)
 
     def choose_device(self, devices: Devices) -> tuple[Device, str]:
         few = f"{self.rows:,} rows are fewer than the {DEVICE_ROW_THRESHOLD:,} that pay for a GPU"

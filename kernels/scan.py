@@ -1,4 +1,4 @@
-"""Launches scan.h, where a tensor lies, before any kernel may write."""
+"""Launches scan.h, where a tensor lies."""
 
 from collections.abc import Callable
 from enum import IntEnum
@@ -36,9 +36,19 @@ def require_valid(
     rule: Rule = Rule.FINITE,
     tick: Callable[[], None] = lambda: None,
 ) -> None:
-    """Refuses the first value that breaks the rule, naming its row."""
+    if fault := first_fault(devices, array, rule, tick):
+        raise refusal(name, fault)
+
+
+def first_fault(
+    devices: Devices,
+    array: Array,
+    rule: Rule = Rule.FINITE,
+    tick: Callable[[], None] = lambda: None,
+) -> str | None:
+    """Describes the first value that breaks the rule, and names its row."""
     if array.size == 0:
-        return
+        return None
     device, rows = devices.holding(array), array.shape[0]
     with device.uncounted():
         device.prepare([SCAN])
@@ -48,7 +58,7 @@ def require_valid(
             chunk = dense(array[start : start + chunk_rows])
             first_bad = device.upload("first bad value", _NOTHING)
             arguments = {
-                "values": device.borrow(name, chunk),
+                "values": device.borrow("values", chunk),
                 "first_bad": first_bad,
                 "count": chunk.size,
                 "element_bytes": chunk.dtype.itemsize,
@@ -59,7 +69,8 @@ def require_valid(
             device.launch(SCAN, arguments, device.workers(blocks, chunk.nbytes / 2))
             index = int(device.download(first_bad, np.uint64, 1)[0])
             if index < chunk.size:
-                raise refusal(name, _complaint(chunk, start, index, rule))
+                return _complaint(chunk, start, index, rule)
+    return None
 
 
 def _complaint(chunk: Array, start: int, index: int, rule: Rule) -> str:

@@ -88,9 +88,9 @@ class JetWork:
         """In pieces whose temporaries stay in the cache."""
         self.closed_form(ROWS // 32)
 
-    def fused(self):
+    def fused(self, out=None):
         self.fused_out = kenflow.row_jet_gauss_newton(
-            *self.inputs, device="cpu", residuals=self.residuals, out=self.fused_out
+            *self.inputs, device="cpu", residuals=self.residuals, out=out
         )
 
     def build_and_contract(self):
@@ -122,10 +122,16 @@ def row_jet(options):
         )
         report(f"{name} / NumPy's closed form", numpy / ours, ">=5", beside(ours, numpy))
         report(f"{name} / the same, cache-blocked", blocked / ours, ">=5", beside(ours, blocked))
-        fused, built = in_turn([work.fused, work.build_and_contract], 2 * options.repeats)
+        work.fused()
+        into_out = functools.partial(work.fused, work.fused_out)
+        # Each follows the peer, so that neither finds its inputs in the cache.
+        works = [work.fused, work.build_and_contract, into_out, work.build_and_contract]
+        fused, built, fused_into_out, _ = in_turn(works, 2 * options.repeats)
         for found, expected in zip(work.fused_out[1:4], work.contracted, strict=True):
             require_close("The contraction", found.ravel(), expected.ravel(), 1e-12)
         report(f"{name}, fused / built and contracted", built / fused, ">=6", beside(fused, built))
+        detail = beside(fused_into_out, built)
+        report(f"{name}, the same, into `out`", built / fused_into_out, ">=6", detail)
 
 
 def row_jet_torch(_options):

@@ -80,6 +80,15 @@ def test_extreme_logits_and_atoms_that_are_off(policy):
     assert_close(without, [jets.value[3:], jets.first[3:, 1:], jets.second[3:, 1:, 1:]])
 
 
+@pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
+def test_a_bad_value_is_found_behind_an_atom_that_is_off(policy, bad):
+    logits, decoded = jet_inputs(0, 4, 3, 5)
+    logits[2, 1], decoded[2, 1, 4] = -np.inf, bad
+    for function in (row_jet, row_jet_gauss_newton):
+        with pytest.raises(TensorError, match=r"`decoded` row 2 holds .*, at \[2, 1, 4\]"):
+            function(logits, decoded, device=policy)
+
+
 def test_no_rows(policy):
     assert row_jet(*jet_inputs(0, 0, 3, 5), device=policy).second.shape == (0, 3, 3, 5)
 
