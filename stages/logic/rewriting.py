@@ -139,7 +139,7 @@ class Rewriter:
             for literal in statement.literals:
                 self._write_bridge(rewritten, "#project ", literal)
                 for index, part in enumerate(body):
-                    rewritten.insert(";" if index else ":", part[0])
+                    rewritten.insert("; " if index else " : ", part[0])
                     rewritten.copy(*part)
                 rewritten.insert(".", literal.span[1] - 1)
 

@@ -39,12 +39,19 @@ def ways_to_bind(source: Source, statement: Statement) -> Iterator[list[Span]]:
     )
     compared = {name for span in comparisons for name in names(span)}
     head = f"bound({','.join(sorted(compared.union(*map(names, binders))))})"
+
+    def unbound(body: list[Span]) -> list[str] | None:
+        return _unsafe_variables(f"{head} :- {';'.join(source.code[slice(*s)] for s in body)}.")
+
+    if not binders:
+        yield comparisons
+        return
+    if unbound(binders + comparisons) is not None:
+        return  # the rule itself is about to be refused
     pending, seen = [frozenset[Span]()], set()
     while pending:
         body = sorted([*(chosen := pending.pop()), *comparisons])
-        rule = f"{head} :- {';'.join(source.code[slice(*span)] for span in body)}."
-        unsafe = _unsafe_variables(rule) if binders else None
-        if unsafe is None:
+        if (unsafe := unbound(body)) is None:
             yield body
             continue
         # One of the literals that mention a variable must bind it, unless an equation can.

@@ -24,6 +24,7 @@ class Costs(NamedTuple):
     search_rule: float = 8e-7
     """For each candidate, as is `batched_rule`."""
     batched_rule: float = 2.4e-5
+    conflict: float = 1e-5
 
     def kernels(self, word_operations: Seconds, literals: NDArray[np.int64]) -> Seconds:
         candidates = np.exp2(np.minimum(literals, 64))

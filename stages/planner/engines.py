@@ -184,18 +184,21 @@ class Engines:
     def _try_search(
         self, shapes: Shapes, indices: Indices, kernel_seconds: Seconds
     ) -> dict[int, Views]:
-        """How many candidates search needs is not known, so it gets a share of the kernels' time.
+        """How long search needs is not known, so it gets a share of the kernels' time.
 
         Returns the shapes for which that was enough to find the wanted world views.
         """
-        affordable = self._limits.trial * kernel_seconds / self._limits.costs.per_candidate(shapes)
+        costs, seconds = self._limits.costs, self._limits.trial * kernel_seconds
+        candidates = np.maximum(seconds / costs.per_candidate(shapes), 1 + shapes.subjective_counts)
         succeeded = {}
         for index in indices.tolist():
-            search, views = self._search(shape := shapes.at(index), "cheaper")
-            search.most_candidates = max(1 + shape.subjective_count, float(affordable[index]))
+            search, views = self._search(shapes.at(index), "cheaper")
+            search.most_candidates = float(candidates[index])
+            search.oversight.most_conflicts = float(seconds[index]) / costs.conflict
             with contextlib.suppress(TrialEndedError):
                 views.get((self._settings.wanted_views or sys.maxsize) - 1)
-                search.most_candidates, succeeded[index] = np.inf, views
+                search.most_candidates = search.oversight.most_conflicts = np.inf
+                succeeded[index] = views
         return succeeded
 
     def _enumerate(self, compiled: Compiled, shapes: Shapes) -> list[Views]:

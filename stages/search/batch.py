@@ -7,9 +7,9 @@ import numpy as np
 
 from ...schemas.solver_traces import SearchReason, SearchRow
 from ..planner import native
-from ..planner.comparison import judge
+from ..planner.comparison import Judged, judge
 from ..planner.program import Shapes, Statuses, claims, spans
-from .clasp import SWEEPING, Clasp, choices, constraint, rules, signed
+from .clasp import SWEEPING, Clasp, Oversight, choices, constraint, rules, signed
 
 
 class Batch:
@@ -17,52 +17,39 @@ class Batch:
         """`enumerated` are the same shapes, each with any here-copy."""
         self._shapes, self._enumerated, self._reasons = shapes, enumerated, reasons
         self._tested, self._refuted = np.zeros((2, len(reasons)), np.int64)
-        self._outcomes = [(0, 0, 0)] * len(reasons)
-        self._exhausted = False
+        self._judged: list[Judged] = []
         self._seconds = 0.0
 
     def rows(self) -> list[SearchRow]:
-        """The batch's seconds are shared equally among its shapes."""
-        shapes = self._shapes
-        sizes = (shapes.atom_counts, shapes.rule_counts, shapes.subjective_counts)
-        counts = np.column_stack([*sizes, self._tested, self._refuted]).tolist()
-        return [
-            SearchRow(
-                path="cpu",
-                atoms=atoms,
-                rules=rule_count,
-                subjective_atoms=subjective,
-                reason=reason,
-                candidates_tested=tested,
-                counter_models=refuted,
-                rejected_unfounded=unfounded,
-                rejected_not_maximal=not_maximal,
-                world_views=found,
-                exhausted=self._exhausted,
-                batch_shapes=len(counts),
-                seconds=self._seconds / len(counts),
-            )
-            for (atoms, rule_count, subjective, tested, refuted), reason, (
-                unfounded,
-                not_maximal,
-                found,
-            ) in zip(counts, self._reasons, self._outcomes, strict=True)
-        ]
+        return [self._row(index) for index in range(len(self._reasons))]
+
+    def _row(self, index: int) -> SearchRow:
+        shape, judged = self._shapes.at(index), self._judged[index : index + 1]
+        return SearchRow(
+            path="cpu",
+            atoms=shape.atom_count,
+            rules=shape.rule_count,
+            subjective_atoms=shape.subjective_count,
+            reason=self._reasons[index],
+            candidates_tested=int(self._tested[index]),
+            counter_models=int(self._refuted[index]),
+            rejected_unfounded=sum(int(one.unfounded.sum()) for one in judged),
+            rejected_not_maximal=sum(int(one.not_maximal.sum()) for one in judged),
+            world_views=sum(len(one.world_views) for one in judged),
+            exhausted=bool(judged),
+            batch_shapes=len(self._reasons),
+            seconds=self._seconds / len(self._reasons),
+        )
 
     def world_views(self, watch: Callable[[], None]) -> list[Statuses]:
         """For each shape, a row of statuses per world view."""
         start = time.perf_counter()
         try:
-            found = self._g94_views(watch)
+            found = enumerate(self._g94_views(watch))
+            self._judged = [judge(self._shapes.at(index), views) for index, views in found]
         finally:
             self._seconds = time.perf_counter() - start
-        self._exhausted = True
-        judged = [judge(self._shapes.at(index), views) for index, views in enumerate(found)]
-        self._outcomes = [
-            (int(one.unfounded.sum()), int(one.not_maximal.sum()), len(one.world_views))
-            for one in judged
-        ]
-        return [one.world_views for one in judged]
+        return [one.world_views for one in self._judged]
 
     def _g94_views(self, watch: Callable[[], None]) -> list[Statuses]:
         shapes = self._enumerated
@@ -76,7 +63,7 @@ class Batch:
         claimed = modals + np.sign(modals) * firsts[owner]
         watched = spans(firsts[:-1] + 1, widths)
 
-        clasp = Clasp(SWEEPING, watch)
+        clasp = Clasp(SWEEPING, Oversight(watch))
         (union,) = native.call("switched_union", shapes.words, shapes.starts, firsts, len(counts))
         clasp.add(choices(switches), choices(claim_atoms), union.view(np.int32))
         generating = clasp.fresh_atom()
@@ -102,18 +89,10 @@ class Batch:
             self._refuted += tested & refuted
             for index in np.flatnonzero(tested & ~wrong).tolist():
                 found[index].append(statuses[firsts[index] : firsts[index] + widths[index]].copy())
-            clasp.add(
-                *(
-                    rules(
-                        None,
-                        switches[tested & (counts == count)],
-                        *guess[(tested & (counts == count))[owner]]
-                        .reshape(-1, count or 1)
-                        .T[:count],
-                    )
-                    for count in set(counts[tested].tolist())
-                )
-            )
+            for count in set(counts[tested].tolist()):
+                alike = tested & (counts == count)
+                guesses = guess[alike[owner]].reshape(alike.sum(), count)
+                clasp.add(rules(None, switches[alike], *guesses.T))
         return [
             np.array(views, np.uint8).reshape(len(views), width)
             for views, width in zip(found, widths.tolist(), strict=True)

@@ -1,13 +1,12 @@
 """Holds a candidate's claims against all the belief sets of its reduct."""
 
 import functools
-from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..planner.program import FALSE, KNOWN, Statuses
-from .clasp import SWEEPING, Clasp, Model, rules, signed
+from .clasp import SWEEPING, Clasp, Model, Oversight, rules, signed
 from .subjective_atoms import SubjectiveAtoms
 
 Claims = NDArray[np.bool_]
@@ -17,16 +16,16 @@ SWEEP_CONFLICTS = 20_000
 
 
 class Checker:
-    def __init__(self, subjective: SubjectiveAtoms, watch: Callable[[], None]) -> None:
+    def __init__(self, subjective: SubjectiveAtoms, oversight: Oversight) -> None:
         self._subjective = subjective
         self._program = subjective.program
         self._refuted = self._program.last_atom + 1
-        self._watch = watch
+        self._oversight = oversight
 
     @functools.cached_property
     def _clasp(self) -> Clasp:
         """Loaded on first use: where every atom is rigid, the generator's model says it all."""
-        subjective, clasp = self._subjective, Clasp(SWEEPING, self._watch)
+        subjective, clasp = self._subjective, Clasp(SWEEPING, self._oversight)
         doubtful = ~subjective.rigid
         clasp.add(
             subjective.with_free_guesses(),

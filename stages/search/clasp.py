@@ -2,8 +2,10 @@
 
 import ctypes
 import functools
+import math
 import sys
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
 import clingo
@@ -13,6 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..planner import native
 from ..planner.program import FALSE, KNOWN, POSSIBLE, Statuses
+from ..planner.views import TrialEndedError
 from ..waiting import interruptibly
 
 Words = NDArray[np.int32]
@@ -31,6 +34,7 @@ _FUNCTIONS = (
     "solve_control_add_clause",
 )
 _QUICK_WORDS, _QUICK_CONFLICTS = 2**18, 500
+_MOST_CONFLICTS = 2**32 - 1
 _FEW_ATOMS, _FEW_DISJUNCTIVE_ATOMS = 2000, 64
 _STATUS_OF_SEEN = np.array([FALSE, FALSE, KNOWN, POSSIBLE], np.uint8)
 
@@ -77,13 +81,20 @@ def signed(atoms: NDArray[Any], truth: NDArray[np.bool_]) -> NDArray[Any]:
     return np.where(truth, atoms, -atoms)
 
 
+@dataclass
+class Oversight:
+    watch: Callable[[], None]
+    """Called a few times a second. It raises to stop the work."""
+    most_conflicts: float = math.inf
+    """A call that needs more raises TrialEndedError."""
+
+
 class Clasp:
-    def __init__(self, options: Sequence[str], watch: Callable[[], None]) -> None:
-        """`watch` is called a few times a second, and raises to stop the work."""
+    def __init__(self, options: Sequence[str], oversight: Oversight) -> None:
         # With its equivalence preprocessing on, clasp gets about one random program in 4,000 wrong.
         self._control = clingo.Control(["--eq=0", "--models=0", *options])
         self._control.enable_cleanup = False
-        self._watch = watch
+        self._oversight = oversight
         self._is_disjunctive = False
         self._limit: int | None = None
         self.last_atom = self._last_fact = 0
@@ -190,16 +201,21 @@ class Clasp:
         # Most calls are over sooner than a thread starts. No limit bounds a check of minimality.
         few = _FEW_DISJUNCTIVE_ATOMS if self._is_disjunctive else _FEW_ATOMS
         if may_be_quick and self.last_atom <= few:
-            self._watch()
+            self._oversight.watch()
             satisfiable = attempt(min(conflicts or _QUICK_CONFLICTS, _QUICK_CONFLICTS))
             if has_enough or not self.gave_up:
                 return satisfiable
-        return self._watched(lambda: attempt(conflicts))
+        if (most := self._oversight.most_conflicts) >= (conflicts or _MOST_CONFLICTS):
+            return self._watched(lambda: attempt(conflicts))
+        satisfiable = self._watched(lambda: attempt(max(int(most), _QUICK_CONFLICTS)))
+        if self.gave_up and not has_enough:
+            raise TrialEndedError
+        return satisfiable
 
     def _watched(self, work: Callable[[], Result]) -> Result:
         # Not clingo's own background solving, which first prepares the program in this thread.
         try:
-            return interruptibly(work, lambda _seconds: self._watch())
+            return interruptibly(work, lambda _seconds: self._oversight.watch())
         except BaseException:
             self._control.interrupt()
             raise

@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +16,7 @@ from ..planner.program import (
     claims,
     shapes_between,
 )
-from .clasp import SWEEPING, Clasp, Model, choices, signed
+from .clasp import SWEEPING, Clasp, Model, Oversight, choices, signed
 from .subjective_atoms import SubjectiveAtoms
 
 Mask = NDArray[np.bool_]
@@ -26,11 +25,11 @@ Mask = NDArray[np.bool_]
 class Foundedness:
     """The masks here are over the subjective atoms that could support themselves."""
 
-    def __init__(self, subjective: SubjectiveAtoms, watch: Callable[[], None]) -> None:
+    def __init__(self, subjective: SubjectiveAtoms, oversight: Oversight) -> None:
         program, self._modals = subjective.program, subjective.program.modals
         alone = shapes_between(program.words, np.array([0, len(program.words)]))
         self._copy = copy = with_here_copies(alone)[0].at(0)
-        self._watch = watch
+        self._oversight = oversight
         hidden = np.arange(program.atom_count - program.watched_count) + copy.watched_count
         self._there_atoms = 1 + np.concatenate([np.arange(program.watched_count), hidden])
         self._atoms = np.arange(copy.atom_count + 1, copy.last_atom + 1)
@@ -42,7 +41,7 @@ class Foundedness:
 
     @functools.cached_property
     def _clasp(self) -> Clasp:
-        clasp = Clasp(SWEEPING, self._watch)
+        clasp = Clasp(SWEEPING, self._oversight)
         clasp.add(choices(self._atoms), self._copy.rule_words)
         return clasp
 

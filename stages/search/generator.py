@@ -1,13 +1,13 @@
 """Proposes candidates, each with one of its belief sets, and learns from those that fail."""
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from ..planner import native
 from ..planner.program import FOUNDING
-from .clasp import Clasp, Model, Words, choices, rules
+from .clasp import Clasp, Model, Oversight, Words, choices, rules
 from .subjective_atoms import SubjectiveAtoms
 
 _OPTIONS = ("--configuration=tweety", "--heuristic=Domain,92")
@@ -19,7 +19,7 @@ MOST_COPIED_WORDS = 2**25
 
 
 class Generator:
-    def __init__(self, subjective: SubjectiveAtoms, watch: Callable[[], None]) -> None:
+    def __init__(self, subjective: SubjectiveAtoms, oversight: Oversight) -> None:
         self._program = program = subjective.program
         # A tactic sets two switches: whether to approximate, and whether to end doubts greedily.
         switches = (program.last_atom + 1, program.last_atom + 2)
@@ -28,7 +28,7 @@ class Generator:
         self._has_approximation = False
         self._budget = FIRST_BUDGET
         self._copied_words = 0
-        self.clasp = Clasp(_OPTIONS, watch)
+        self.clasp = Clasp(_OPTIONS, oversight)
         claims, claimed, rigid = subjective.claims, subjective.claimed, subjective.rigid
         order = np.argsort(claimed, kind="stable")
         twins = np.flatnonzero(np.diff(claimed[order]) == 0)

@@ -10,7 +10,7 @@ from ...schemas.solver_traces import SearchReason, SearchRow
 from ..planner.program import COMPARED, FOUNDING, Indices, Program, Statuses, claims
 from ..planner.views import Deadline, TrialEndedError
 from .checker import Checker, Claims
-from .clasp import Model, constraint, rules, signed
+from .clasp import Model, Oversight, constraint, rules, signed
 from .foundedness import Foundedness
 from .generator import Generator
 from .subjective_atoms import SubjectiveAtoms
@@ -34,6 +34,7 @@ class Search:
         self._hint: list[int] | None = None
         self.most_candidates = math.inf
         """Testing one more raises TrialEndedError."""
+        self.oversight = Oversight(self._watch)
         self._tested = self._counter_models = self._found = 0
         self._unfounded = self._not_maximal = 0
         self._exhausted = self._has_missed = False
@@ -79,14 +80,14 @@ class Search:
 
     def _search(self) -> Iterator[Statuses]:
         self._subjective = SubjectiveAtoms(self._program)
-        self._checker = Checker(self._subjective, self._watch)
+        self._checker = Checker(self._subjective, self.oversight)
         if not self._program.subjective_count:
             self._tested += 1
             view = self._checker.only_world_view()
             self._exhausted = True
             yield from [] if view is None else [view]
             return
-        self._generator = Generator(self._subjective, self._watch)
+        self._generator = Generator(self._subjective, self.oversight)
         if (self._program.roles == COMPARED).any():
             yield from self._maximal_views()
         elif (self._program.roles == FOUNDING).any():
@@ -134,7 +135,7 @@ class Search:
             learn(constraint(self._checker.reason_for(made, index), -literals[index]))
 
     def _founded_views(self) -> Iterator[Statuses]:
-        foundedness = Foundedness(self._subjective, self._watch)
+        foundedness = Foundedness(self._subjective, self.oversight)
         for view in self._g94_views():
             if (witness := foundedness.unfounded_belief_set(view)) is None:
                 yield view

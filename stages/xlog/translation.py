@@ -28,7 +28,11 @@ def translate(text: str, refuse: Refuse) -> tuple[str, Translation]:
     statements: list[Node] = parse(text, refuse).children
     pieces, starts, origins = [], [0], [0]
     for statement in sorted(statements, key=lambda statement: statement.data != "domain"):
-        for piece in [("\n", _offset(statement)), *translator.statement(statement)]:
+        try:
+            translated = translator.statement(statement)
+        except RecursionError:
+            raise refuse(_offset(statement), "this is nested too deeply. Split it up.") from None
+        for piece in [("\n", _offset(statement)), *translated]:
             written, origin = (piece, origins[-1]) if isinstance(piece, str) else piece
             pieces.append(written)
             origins.append(origin)
@@ -156,8 +160,9 @@ class _Translator:
             if self._is_aggregate(term):
                 function, variable = term.children
                 head.children[index] = result = self._fresh_variable(function)
-                element = ",".join([variable, *columns])
-                conditions.append([f"{result} = #{function} {{ {element} : ", *row, " }"])
+                element = ",".join(["_Value", *(name for name in columns if name not in keys)])
+                matching = [*row, f", _Value = {variable}"]
+                conditions.append([f"{result} = #{function} {{ {element} : ", *matching, " }"])
         matches = [*row, " :- ", *self._body(body), ". "]
         return [*matches, *self._atom(head), " :- ", *_listed(conditions), "."]
 
@@ -241,7 +246,8 @@ class _Translator:
         if name == "pow":
             return ["(", *first, "**", *second, ")"]
         result = self._fresh_variable(name)
-        body.append([f"{result} = #{name} {{", *first, ";", *second, "}"])
+        element = "_Value : _Value = "
+        body.append([f"{result} = #{name} {{ {element}", *first, f"; {element}", *second, " }"])
         return [result]
 
 

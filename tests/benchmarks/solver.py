@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 from unittest import mock
 
+import clingo
 from measuring import KENFLOW, report, run_once
 
 from kenflow.schemas.solver_traces import ModelFilteringRow, SearchRow
@@ -29,6 +30,7 @@ LARGER_CASES = [
     {"name": "btuc_060", "files": BOMB.format("btuc", 60).split(), "n": 1},
     {"name": "reversibility_101", "files": REVERSIBILITY.split(), "n": 0},
 ]
+PIGEONS = "1 {{ in(P, 1..{1}) }} 1 :- P = 1..{0}. :- in(P, H), in(Q, H), P < Q."
 ALSO_HARD = ("bmtuc_030_02", "yale10_len10", "yale11_len10", "yale12_len10", "yale13_len10")
 
 
@@ -67,7 +69,7 @@ def beside_eclingo(options):
     ours, theirs, memory = {}, {}, {}
     for case in cases + LARGER_CASES:
         name, arguments = case["name"], arguments_of(case)
-        command = [*KENFLOW, "eclingo", *arguments]
+        command = [KENFLOW, "eclingo", *arguments]
         runs = [run_once(command)]
         if case not in LARGER_CASES:
             theirs[name], expected = peer_run([*options.eclingo, *arguments])
@@ -130,10 +132,8 @@ def engine_choice(options):
         "2^14 world views": (welded.format(14), 0),
         "the first of 2^30 world views": (welded.format(30), 1),
         "2^32 belief sets": ("{x(1..32)}. all :- x(X) : X = 1..32.", 1),
-        "pigeons, 10 in 9 holes": (
-            "1 { in(P, 1..9) } 1 :- P = 1..10. :- in(P, H), in(Q, H), P < Q.",
-            1,
-        ),
+        "pigeons, 9 in 8 holes": (PIGEONS.format(9, 8), 1),
+        "pigeons, 10 in 9 holes": (PIGEONS.format(10, 9), 1),
         **{f"random, wide, seed {seed}": (many_lanes(seed), 0) for seed in range(4)},
     }
     work = {case["name"]: arguments_of(case) for case in outside_cases("engine_choice")}
@@ -145,7 +145,7 @@ def engine_choice(options):
         best = dict.fromkeys(("auto", "kernel", "search"), math.inf)
         for engine in list(best) * repeats:
             limit = [] if engine == "auto" else ["--time-limit", 3 * best["auto"]]
-            run = run_once([*KENFLOW, "solve", *arguments, "--engine", engine, *limit], (0, 2, 4))
+            run = run_once([KENFLOW, "solve", *arguments, "--engine", engine, *limit], (0, 2, 4))
             if "completed." in run.output:
                 best[engine] = min(best[engine], run.seconds)
         return best["auto"] / min(best["kernel"], best["search"]), best
@@ -203,6 +203,13 @@ def costs(_options):
     measured |= {"search_candidate": fit.intercept, "search_rule": fit.slope}
     rows, seconds = search_seconds(different_shapes(3000), world_views=1)
     measured["batched_rule"] = seconds / sum(row.rules * (1 + row.subjective_atoms) for row in rows)
+    control = clingo.Control(["--eq=0", "--solve-limit=30000"])
+    control.add(PIGEONS.format(11, 10))
+    control.ground([("base", [])])
+    control.solve()
+    counted = control.statistics
+    conflicts = counted["solving"]["solvers"]["conflicts"]
+    measured["conflict"] = counted["summary"]["times"]["solve"] / conflicts
     for name, in_use in Costs()._asdict().items():
         print(f"  {name:<18} measured {measured[name]:.2g} s, in use {in_use:.2g} s")
 

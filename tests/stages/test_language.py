@@ -69,6 +69,13 @@ def test_meaning(rules, described, engine):
     assert solve(rules, engine=engine).views == views(*described)
 
 
+@pytest.mark.parametrize("semantics", ["k15", "s16", "faeel"])
+def test_the_semantics_agree_on_the_programs_with_one_world_view(semantics):
+    for rules, described in MEANINGS.items():
+        if len(described) == 1:
+            assert solve(rules, semantics=semantics).views == views(*described), rules
+
+
 REFUSALS = {
     "a. x :- &k{a; b}.": "one literal",
     "x :- &k{a, b}.": "one literal",
@@ -107,10 +114,11 @@ REFUSALS = {
 }
 
 
+@pytest.mark.parametrize("semantics", ["g94", "s16"])
 @pytest.mark.parametrize(("line", "reason"), REFUSALS.items())
-def test_refusal_gives_the_line_and_quotes_it(line, reason):
+def test_refusal_gives_the_line_and_quotes_it(line, reason, semantics):
     with pytest.raises(InputError) as raised:
-        solve(f'first("é") :-\n   not &k{{\n second }}.\n{line}\n')
+        solve(f'first("é") :-\n   not &k{{\n second }}.\n{line}\n', semantics=semantics)
     message = str(raised.value)
     assert "rules.lp:4:" in message
     assert reason in message

@@ -15,7 +15,9 @@ WELDED = "p(X) :- X = 1..n, &k{p(X)}. all :- p(X) : X = 1..n. "
 
 
 @pytest.mark.parametrize("semantics", SEMANTICS)
-def test_agrees_with_the_kernels_on_wide_programs(semantics):
+def test_agrees_with_the_kernels_on_wide_programs(semantics, monkeypatch):
+    # So that many a call runs out of conflicts halfway through its belief sets, and starts again.
+    monkeypatch.setattr("kenflow.stages.search.clasp._QUICK_CONFLICTS", 1)
     for seed in range(12):
         rules, options = many_lanes(seed), {"semantics": semantics}
         assert solve(rules, **ALONE, **options).views == solve(rules, **options).views, seed
@@ -88,6 +90,14 @@ def test_the_cost_model_sends_few_candidates_of_many_lanes_to_search():
     solution = solve("{x(1..34)}. all :- x(X) : X = 1..34.")
     assert [row.reason for row in solution.rows(SearchRow)] == ["cheaper"]
     assert solution.rows(ModelFilteringRow) == []
+
+
+def test_the_kernels_take_over_from_a_search_that_needs_many_conflicts():
+    pigeons = "1 { in(P, 1..8) } 1 :- P = 1..9. :- in(P, H), in(Q, H), P < Q."
+    solution = solve(pigeons, limits=Limits(costs=Costs(word_operation=1e-9, conflict=1)))
+    assert [row.exhausted for row in solution.rows(SearchRow)] == [False]
+    assert solution.total(PlanRow, "kernel_components") == 1
+    assert solution.views == []
 
 
 def test_the_kernels_take_over_from_a_search_that_needs_many_candidates():

@@ -3,12 +3,18 @@
 import functools
 import itertools
 import os
+import re
 
 import pytest
 
 from kenflow.schemas.errors import InputError
 from kenflow.schemas.solve_settings import SEMANTICS
-from kenflow.schemas.solver_traces import CandidateGenerationRow, SearchRow, WorldViewValidationRow
+from kenflow.schemas.solver_traces import (
+    CandidateGenerationRow,
+    PlanRow,
+    SearchRow,
+    WorldViewValidationRow,
+)
 from kenflow.stages.planner.engines import Limits
 from support import random_programs, reference
 from support.solving import solve
@@ -165,6 +171,32 @@ def test_a_program_whose_last_atom_clasp_would_number_again():
 @pytest.mark.parametrize("semantics", SEMANTICS)
 def test_programs_with_variables(semantics, engine):
     agreeing(SEEDS[: len(SEEDS) // 2], semantics, copies=2, engine=engine)
+
+
+@pytest.mark.parametrize("engine", ["auto", "search"])
+@pytest.mark.parametrize("semantics", SEMANTICS)
+def test_many_programs_side_by_side(semantics, engine):
+    single, double = ([s for s in SEEDS if len(expected(s, semantics)) == n] for n in (1, 2))
+    seeds = single + double[:3]
+    texts = [
+        random_programs.text(random_programs.contested_program(s), suffix=f"({s})") for s in seeds
+    ]
+    views = [
+        tuple(
+            sorted(
+                f"{atom}({s})" for s, view in zip(seeds, some, strict=True) for atom in view[side]
+            )
+            for side in (0, 1)
+        )
+        for some in itertools.product(*(expected(seed, semantics) for seed in seeds))
+    ]
+    assert solve("\n".join(texts), semantics=semantics, engine=engine).views == sorted(views)
+
+
+def test_faeel_with_the_lower_layer_grounded_first(monkeypatch):
+    monkeypatch.setattr("kenflow.stages.logic.staging.ASSIGNMENT", re.compile(r"\bnot\b|#sum"))
+    solutions = agreeing(SEEDS[5::6], "faeel")
+    assert any(sum(row.layer == 0 for row in one.rows(PlanRow)) == 2 for one in solutions)
 
 
 @pytest.mark.parametrize("semantics", ["s16", "faeel"])

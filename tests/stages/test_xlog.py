@@ -21,7 +21,7 @@ def xlog(*texts, tables=None, **settings):
     ("rules", "known"),
     [
         ("// none\n", ""),
-        ("p(). q() :- p(), not r(). // q() :- r().", "p q"),
+        ("pred r(). p(). q() :- p(), not r(). // q() :- r().", "p q"),
         ("n(1). n(2). n(3). b(X) :- n(X), X >= 2, X != 3. e(X) :- n(X), X == 1. ?- b(X).", "b(2)"),
         ("n(7). v(A,B) :- n(X), A is 1 + X * 2 - 3, B is (X - 1) / 4 % 2. ?- v(A,B).", "v(12,1)"),
         ("n(-7). v(A,B) :- n(X), A is abs(X)-1, B is pow(cast(X, i64), 2). ?- v(_,_).", "v(6,49)"),
@@ -42,7 +42,8 @@ def xlog(*texts, tables=None, **settings):
     ],
 )
 def test_the_language(rules, known):
-    assert xlog(rules).known == known.split()
+    solution = xlog(rules)
+    assert (solution.known, solution.warnings) == (known.split(), [])
 
 
 def test_every_chain_of_two_modals():
@@ -134,6 +135,11 @@ def test_a_refusal_quotes_the_users_line(rules, column, message):
     assert str(refusal.value).startswith(f"rules.xlog:2:{column}: ")
     assert message in str(refusal.value)
     assert f"\n    {rules}\n" in str(refusal.value)
+
+
+def test_a_term_that_is_nested_without_end():
+    with pytest.raises(InputError, match="nested too deeply"):
+        xlog("p(" * 5000 + ")" * 5000 + ".")
 
 
 def test_a_warning_names_the_users_line():

@@ -13,7 +13,7 @@ def program(seed):
 
 def contested_program(seed):
     """One on which the four semantics are likely to differ."""
-    family = (_circular, _rivals, _circular, _tangled, _rivals, _layered)[seed % 6]
+    family = (_circular, _rivals, _entangled, _tangled, _rivals, _layered)[seed % 6]
     return family(random.Random(seed))
 
 
@@ -113,6 +113,21 @@ def _circular(rng):
     return _few_subjective_literals(draw)
 
 
+def _entangled(rng):
+    """Disjunctions whose atoms support each other through the braces."""
+    atoms = list("abcd")[: rng.randint(3, 4)]
+
+    def rule(head_size, subjective):
+        body = _body(rng, atoms, rng.choice([0, 0, 1]), sums=0.1)
+        return Rule(tuple(rng.sample(atoms, head_size)), body, subjective)
+
+    rules = [rule(rng.randint(2, 3), ()) for _ in range(rng.randint(1, 2))]
+    for _ in range(rng.randint(2, 4)):
+        literal = Subjective(rng.choice("kmm"), Literal(rng.choice(atoms)))
+        rules.append(rule(rng.choice([1, 1, 1, 2]), (literal,)))
+    return rules
+
+
 def _rivals(rng):
     """Two world views of which one knows less, and rules that may or may not change that."""
     atoms = ["p", "q", "r", "s"]
@@ -161,9 +176,9 @@ def _choosing(rng):
     )
 
 
-def text(rules, copies=None):
+def text(rules, copies=None, suffix=""):
     """In clingo's language. With `copies`, every atom takes a variable over that many values."""
-    suffix = "(X)" if copies else ""
+    suffix = "(X)" if copies else suffix
 
     def part(item):
         nots = "not " * item.nots
