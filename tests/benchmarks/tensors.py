@@ -152,7 +152,7 @@ def row_jet_torch(_options):
         def differentiate(work=work, found=found):
             found[:] = [channel(*map(torch.from_numpy, work.inputs)) for channel in channels]
 
-        ours, peer = in_turn([work.channels, differentiate], 3)
+        ours, peer = in_turn([work.channels, differentiate], 1)
         second = found[2][::97].permute(0, 2, 3, 1).numpy()
         require_close("torch.func", work.out[2][::97], second, 1e-12)
         report(f"row_jet, K = {atoms} / torch.func", peer / ours, ">=1", beside(ours, peer))
