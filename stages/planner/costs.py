@@ -13,18 +13,16 @@ Seconds = NDArray[np.floating[Any]]
 class Costs(NamedTuple):
     """Seconds on one core. Only their ratios matter."""
 
-    word_operation: float = 1.3e-10
+    word_operation: float = 5.7e-11
     """On the kernels, for 64 lanes."""
-    candidate: float = 2.3e-8
+    candidate: float = 1.3e-8
     """On the kernels, to reset, generate, validate and read back."""
-    first_search: float = 1.5e-2
-    """To load the search engine, once."""
-    search_setup: float = 1.5e-3
-    search_candidate: float = 1e-3
-    search_rule: float = 8e-7
+    search_setup: float = 7.4e-4
+    search_candidate: float = 4.8e-4
+    search_rule: float = 6.1e-7
     """For each candidate, as is `batched_rule`."""
-    batched_rule: float = 2.4e-5
-    conflict: float = 1e-5
+    batched_rule: float = 1.5e-5
+    conflict: float = 8.4e-6
 
     def kernels(self, word_operations: Seconds, literals: NDArray[np.int64]) -> Seconds:
         candidates = np.exp2(np.minimum(literals, 64))

@@ -30,6 +30,8 @@ Backtrack = Callable[[Program], Iterator[Statuses]]
 
 class Limits(NamedTuple):
     costs: Costs = Costs()
+    least_saving: float = 0.01
+    """In seconds over a whole cut. For less, the kernels keep it: their cost is certain."""
     trial: float = 0.15
     """The share of the kernels' time that search gets to show that it is quicker."""
     layered: float = 2**22
@@ -176,10 +178,8 @@ class Engines:
     def _cheaper_to_search(
         self, kernel_seconds: Seconds, shapes: Shapes, batched: Mask, among: Mask
     ) -> Mask:
-        costs = self._limits.costs
-        saving = np.where(among, kernel_seconds - costs.search(shapes, batched), 0)
-        start_up = 0 if self._searches else costs.first_search
-        return (saving > 0) & (saving[saving > 0].sum() > start_up)
+        saving = np.where(among, kernel_seconds - self._limits.costs.search(shapes, batched), 0)
+        return (saving > 0) & (saving[saving > 0].sum() > self._limits.least_saving)
 
     def _try_search(
         self, shapes: Shapes, indices: Indices, kernel_seconds: Seconds

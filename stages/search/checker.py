@@ -5,7 +5,7 @@ import functools
 import numpy as np
 from numpy.typing import NDArray
 
-from ..planner.program import FALSE, KNOWN, Statuses
+from ..planner.program import FALSE, KNOWN, POSSIBLE, Indices, Statuses, propagate
 from .clasp import SWEEPING, Clasp, Model, Oversight, rules, signed
 from .subjective_atoms import SubjectiveAtoms
 
@@ -46,11 +46,20 @@ class Checker:
         """What the belief sets come to, of which one is given."""
         watched = slice(1, 1 + self._program.watched_count)
         view = np.where(belief_set[watched], KNOWN, FALSE).astype(np.uint8)
-        if len(varying := np.flatnonzero(self._subjective.varying[watched])):
+        if self._subjective.varying[watched].any() and len(varying := self._unsettled(made)):
             statuses = self._clasp.statuses(self._guess(made), varying + 1)
             assert statuses is not None
             view[varying] = statuses
         return view
+
+    def _unsettled(self, made: Claims) -> Indices:
+        """The watched atoms that propagation leaves open. A sweep reads each in every model."""
+        program, claimed = self._program, self._subjective.claimed[made]
+        guessed = np.full(program.watched_count, POSSIBLE, np.uint8)
+        guessed[np.abs(claimed) - 1] = np.where(claimed > 0, KNOWN, FALSE)
+        reduct = propagate(program, np.ones(program.rule_count, np.bool_), guessed)
+        assert reduct is not None
+        return reduct.origins
 
     def only_world_view(self) -> Statuses | None:
         """Of a program with no subjective atom."""

@@ -173,9 +173,7 @@ def costs(_options):
         rows = solve(rules, engine="search", **options).rows(SearchRow)
         return rows, sum(row.seconds for row in rows)
 
-    loading = "import time, kenflow.stages.solve; t = time.perf_counter(); "
-    loading += "import kenflow.stages.search.guess_and_check; print(time.perf_counter() - t)"
-    measured = {"first_search": float(run_once([sys.executable, "-c", loading]).output)}
+    measured = {}
     with mock.patch.object(Plan, "__init__", note_work):
         rates = []
         for seed in range(40):

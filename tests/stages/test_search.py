@@ -101,7 +101,7 @@ def test_the_kernels_take_over_from_a_search_that_needs_many_conflicts():
 
 
 def test_the_kernels_take_over_from_a_search_that_needs_many_candidates():
-    limits = Limits(costs=Costs(word_operation=1e-4, first_search=0))
+    limits = Limits(costs=Costs(word_operation=1e-4))
     solution = solve(WELDED, constants={"n": 10}, limits=limits)
     (row,) = solution.rows(SearchRow)
     assert (row.reason, row.exhausted) == ("cheaper", False)
