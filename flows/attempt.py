@@ -31,6 +31,8 @@ class Job(NamedTuple):
     inputs: Mapping[str, pa.Table]
     shipped: Mapping[str, bytes] | None = None
     """The files that it reads, where it cannot see this machine's."""
+    code: str | None = None
+    """What the digest of its kind must be there."""
 
 
 class Surroundings(NamedTuple):
@@ -64,7 +66,7 @@ def attempt(job: Job, around: Surroundings) -> Outcome:
     try:
         with blaming_the_kind(context.stage, job.settings.uses):
             returned = find_kind(job.settings.uses).run(job.settings, job.inputs, context)
-        result = _as_result(returned, context.stage)
+            result = _as_result(returned, context.stage)
     except BaseException as raised:
         failure = raised
     return Outcome(

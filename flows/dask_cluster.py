@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import dask.config
 import distributed
 
-from ..schemas.errors import KenflowError
+from ..schemas.errors import KenflowError, StoppedError
 from ..schemas.run_traces import WarningRow
 from ..stages.code_digest import local_modules, own_sources_digest
 from ..stages.context import Reporter, StageContext
@@ -24,6 +24,7 @@ from .isolation import SealedJob, attempt_in_child
 CONNECT_SECONDS = 10
 POLL_SECONDS = 0.02
 REPORT_SECONDS = 1
+NO_WORKER_SECONDS = 600
 TOPIC = "kenflow"
 
 
@@ -64,8 +65,17 @@ class DaskCluster:
         key = f"{job.key.stage}-{os.urandom(16).hex()}"
         sent = _Stage(SealedJob.of(job), modules, own_sources_digest(), self.capacity)
         workers: list[str] = []
+        patience, staffed_at = job.settings.timeout or NO_WORKER_SECONDS, time.monotonic()
 
         def waiting(_done: int) -> None:
+            nonlocal staffed_at
+            if time.monotonic() > staffed_at + REPORT_SECONDS and self._client.nthreads():
+                staffed_at = time.monotonic()
+            elif time.monotonic() > staffed_at + REPORT_SECONDS + patience:
+                raise StoppedError(
+                    f"The Dask cluster has had no worker for {patience:g} s. "
+                    "Start one with `dask worker`."
+                )
             worker, message = self._news.get(key, ("", f"{job.key.stage}: waiting for a worker"))
             if worker and worker not in workers[-1:]:
                 if workers:

@@ -18,6 +18,7 @@ from ..schemas.errors import InputError
 from ..schemas.pipeline import PipelineFile, Schedule
 from ..schemas.settings import Scalar
 from ..stages.files import read_bytes
+from ..stages.kind_lookup import forgetting_modules_in
 from ..stages.store.layout import Store
 from .parameters import RUN_DATE
 from .pipeline import GivenParams
@@ -45,7 +46,8 @@ class Served(NamedTuple):
                 f"a scheduled run has nobody to ask for `{needed[0]}`. Give it a value here.",
             )
         if whole and not needed:
-            read_pipeline(path, GivenParams())
+            with forgetting_modules_in(path.parent):
+                read_pipeline(path, GivenParams())
         return cls(file.name, path, file)
 
     @property

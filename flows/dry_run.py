@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from .fingerprint import fingerprint
 from .pipeline import Stage
 from .reuse import Reuse
-from .terminal import print_json, print_table
+from .terminal import keeping_stdout_for_results, print_json, print_table
 
 
 class Forecast(NamedTuple):
@@ -17,8 +17,9 @@ class Forecast(NamedTuple):
 
 
 def print_forecast(reuse: Reuse, as_json: bool) -> None:
-    reuse.pipeline.check_inputs()
-    rows = [forecast._asdict() for forecast in _forecasts(reuse)]
+    with keeping_stdout_for_results():
+        reuse.pipeline.check_inputs()
+        rows = [forecast._asdict() for forecast in _forecasts(reuse)]
     if as_json:
         print_json({"stages": rows})
     else:

@@ -8,10 +8,12 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING, NamedTuple
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from ..schemas.errors import KenflowError
 from ..schemas.record import Record
 from ..schemas.run_traces import RowKey, StageRow, WarningRow
+from ..stages.code_digest import is_unedited, kind_sources_digest
 from ..stages.context import Reporter, StageResult
 from ..stages.publication import Publication
 from ..stages.store.layout import from_parquet
@@ -78,7 +80,7 @@ class Execution:
                 with self._pipeline.locating("stages", self._stage.name):
                     if outcome.failure:
                         raise outcome.failure
-                return self._record(outcome, self._files_of(outcome.result))
+                return self._record(*self._as_stored(outcome))
             except BaseException as failure:
                 if outcome.publication:
                     outcome.publication.discard()
@@ -113,20 +115,27 @@ class Execution:
         # Only `solve` is known to read its files in a way that lets copies stand in for them.
         if dask and stage.self_contained and (not files or stage.settings.uses == "solve"):
             shipped = {os.path.normpath(path): path.read_bytes() for path in files}
-            return dask.attempt(job._replace(shipped=shipped), self._reporter, folder)
+            code = kind_sources_digest(stage.settings.uses, folder)
+            return dask.attempt(job._replace(shipped=shipped, code=code), self._reporter, folder)
         if stage.settings.timeout:
             from .isolation import SealedJob, attempt_in_child
 
             return attempt_in_child(SealedJob.of(job), around, folder and folder.absolute())
         return attempt(job, around)
 
-    def _files_of(self, result: StageResult) -> list[Kept]:
+    def _as_stored(self, outcome: Outcome) -> tuple[Outcome, list[Kept]]:
+        """Parquet changes a few types, and later stages must see the same whether or not reused."""
+        tables = dict(outcome.result.tables)
         try:
-            return [Kept.table(name, table) for name, table in sorted(result.tables.items())]
+            files = [Kept.table(name, table) for name, table in sorted(tables.items())]
         except pa.ArrowNotImplementedError as error:
             raise KenflowError(
                 f"Stage `{self._stage.name}` made a column that Parquet cannot store: {error}"
             ) from None
+        for kept in files if self._stage.settings.uses != "solve" else ():
+            if pq.read_schema(pa.BufferReader(kept.content)) != tables[kept.name].schema:
+                tables[kept.name] = from_parquet(bytes(kept.content))
+        return outcome._replace(result=outcome.result._replace(tables=tables)), files
 
     def _take_over(self, earlier: "Earlier") -> Finished:
         for row in earlier.rows:
@@ -171,6 +180,7 @@ class Execution:
                     not failure
                     and known
                     and known.still_holds()
+                    and is_unedited(stage.settings.uses, self._pipeline.folder)
                     and not (outcome.publication and outcome.publication.rows)
                 ),
             )

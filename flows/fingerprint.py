@@ -38,19 +38,21 @@ def fingerprint(pipeline: Pipeline, stage: Stage, inputs: Mapping[str, str]) -> 
     """`inputs` has the digest of each table that the stage reads."""
     named = {path: setting for setting, path in values_of_type(stage.settings, Path)}
     files = {Path(path): _stamp(path) for path in stage.kind.reads(stage.settings)}
+    labels: dict[Path, str] = {}
+    for path in files:
+        label = f"file {path.name}"
+        while label in labels.values():
+            label += "'"
+        labels[path] = label
     settings = {key: value for key, value in stage.settings if key not in _NOT_SETTINGS}
     parts = {
         "code": code_digest(stage.settings.uses, pipeline.folder),
-        "settings": _digest(_plain(settings, files)),
+        "settings": _digest(_plain(settings, labels)),
         "device": pipeline.device_of(stage),
     }
     parts |= {f"parameter {name}": _digest(value) for name, value in stage.params.items()}
     parts |= {f"table {name}": digest for name, digest in inputs.items()}
-    for path in files:
-        name = f"file {path.name}"
-        while name in parts:
-            name += "'"
-        parts[name] = _content_digest(path, named.get(path, ()))
+    parts |= {label: _content_digest(path, named.get(path, ())) for path, label in labels.items()}
     return Fingerprint(parts, files)
 
 
@@ -58,10 +60,10 @@ def _digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value).encode()).hexdigest()
 
 
-def _plain(value: Any, files: Mapping[Path, Any]) -> Any:
+def _plain(value: Any, files: Mapping[Path, str]) -> Any:
     """Without the folders of files that are digested, so that a pipeline can move."""
     if isinstance(value, Path):
-        return value.name if value in files else str(value.absolute())
+        return files.get(value) or str(value.absolute())
     if isinstance(value, BaseModel | dict):
         return [[str(key), _plain(item, files)] for key, item in dict(value).items()]
     if isinstance(value, list | tuple | set | frozenset):
@@ -73,7 +75,14 @@ def _plain(value: Any, files: Mapping[Path, Any]) -> Any:
 
 
 def _walk(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.rglob("*") if path.is_file())
+    found, seen = [], set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        if os.path.realpath(parent) in seen:  # links can form a circle
+            folders.clear()
+        seen.add(os.path.realpath(parent))
+        folders.sort()
+        found += [Path(parent, name) for name in sorted(names)]
+    return [path for path in found if path.is_file()]
 
 
 def _stamp(path: Path) -> tuple[int, ...] | None:

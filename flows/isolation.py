@@ -17,8 +17,10 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from ..schemas.errors import KenflowError, StoppedError
+from ..stages.code_digest import kind_sources_digest
 from ..stages.context import StageContext
 from ..stages.files import shipped_files
+from ..stages.kind_lookup import find_kind
 from .attempt import Job, Outcome, Surroundings, attempt
 from .chain import call, run_chain
 from .failures import explained
@@ -179,14 +181,17 @@ class _Child:
             raise failure
         return results
 
-    def work(self) -> None:
+    def work(self, modules: Path | None) -> None:
         self.send("ready")
         pickled, announce_steps, self.capacity = self._parent.recv()
         try:
             job: Job = pickle.loads(pickled)
-        except (ImportError, AttributeError) as error:
+            find_kind(job.settings.uses)
+            if job.code and job.code != kind_sources_digest(job.settings.uses, modules):
+                raise ImportError("its code there differs from this machine's")
+        except Exception as error:
             problem = f"The stage's kind cannot be loaded on {os.uname().nodename}: {error}."
-            self.send("failure", KenflowError(f"{problem} Install it there."))
+            self.send("failure", KenflowError(f"{problem} Install the same there."))
             return
         shipped_files.set(job.shipped)
         self.send("started")
@@ -211,6 +216,6 @@ def _end_with_parent() -> None:
 if __name__ == "__main__":
     _end_with_parent()
     sys.path += filter(None, sys.argv[2:])
-    _Child(Connection(int(sys.argv[1]))).work()
+    _Child(Connection(int(sys.argv[1]))).work(Path(sys.argv[2]) if sys.argv[2] else None)
     sys.stdout.flush()
     os._exit(0)

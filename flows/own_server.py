@@ -1,7 +1,6 @@
 """A Prefect server of our own, with its database in the store: for one run, or for `serve`."""
 
 import contextlib
-import fcntl
 import json
 import os
 import secrets
@@ -55,18 +54,17 @@ def full_server(store: Store, port: int, reporter: Reporter) -> Iterator[tuple[S
         ) as (server, process),
     ):
         path = store.root / SERVED_FILE
-        with os.fdopen(locks.claim(path), "w") as file:
-            os.fchmod(file.fileno(), 0o600 if credentials else 0o644)
-            file.truncate()
-            port = int(server.api_url.rpartition(":")[2].removesuffix("/api"))
-            json.dump(
-                {"machine": os.uname().nodename, "port": port, "credentials": credentials}, file
-            )
-            file.flush()
-            try:
-                yield server, process
-            finally:
-                path.unlink(missing_ok=True)
+        port = int(server.api_url.rpartition(":")[2].removesuffix("/api"))
+        served = {"machine": os.uname().nodename, "port": port, "credentials": credentials}
+        with store.writing(path):
+            claim = locks.claim(path)
+            path.chmod(0o600 if credentials else 0o644)
+            path.write_text(json.dumps(served))
+        try:
+            yield server, process
+        finally:
+            path.unlink(missing_ok=True)
+            locks.close(claim)
 
 
 @contextlib.contextmanager
@@ -76,14 +74,14 @@ def _running(
     home = store.root / "prefect"
     with store.writing(home):
         home.mkdir(exist_ok=True)
+        (home / "server.log").touch()
     with contextlib.ExitStack() as running:
         # Two servers must not create one database at the same moment.
         with (
-            (home / "startup.lock").open("w") as lock,
+            locks.alone(store, "server-start", waiting),
             (home / "server.log").open("a") as log,
             _listening(port) as listener,
         ):
-            fcntl.flock(lock, fcntl.LOCK_EX)
             origin = f"http://127.0.0.1:{listener.getsockname()[1]}"
             server = Server(f"{origin}/api", credentials, in_store=True)
             process = subprocess.Popen(

@@ -15,6 +15,7 @@ from .pipeline import GivenParams
 RUN_DATE = "run_date"
 
 _PARAMETER = re.compile(r"\$\{([^}]*)\}")
+_RUNS_A_SCRIPT = re.compile(r"(?:^|[ /])(?:(?:ba|da|k|z)?sh|python[\d.]*)(?: -\w+)* -\w*c$")
 
 
 def run_date(file: PipelineFile, moment: datetime | None) -> str:
@@ -84,15 +85,16 @@ def bind_command(
     bound = []
     for position, argument in enumerate(command):
         whole = re.fullmatch(r"(--?[\w-]+=)?\$\{([^}]*)\}", argument)
-        if whole and position:
+        is_script = _RUNS_A_SCRIPT.search(" ".join(command[:position]))
+        if whole and position and not is_script:
             value = substitute(f"${{{whole[2]}}}", (*at, position), params, document)
             text = str(value).lower() if isinstance(value, bool) else str(value)
             bound.append((whole[1] or "") + text)
         elif names := [name for name in _PARAMETER.findall(argument) if name in params]:
             raise document.error(
                 (*at, position),
-                f"a parameter reaches a command only as an argument of its own, so `{names[0]}` "
-                f'cannot be part of `{argument}`. Pass it after the program: "${{{names[0]}}}".',
+                f"`{names[0]}` cannot be a program or a script, or part of one: a parameter is "
+                f'only ever an argument of its own. Pass it afterwards, as "${{{names[0]}}}".',
             )
         else:
             bound.append(argument)

@@ -1,6 +1,7 @@
 """A pipeline as a graph of stages, in an order that they can run in."""
 
 import contextlib
+import os
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -158,9 +159,15 @@ class Pipeline:
 @contextlib.contextmanager
 def blaming_the_kind(stage: str, uses: str) -> Iterator[None]:
     """A bug in a user's own kind is theirs to mend, so it gets a place and no traceback."""
+    if uses in BUILT_IN_KINDS:
+        yield
+        return
+    here = os.getcwd()
     try:
         yield
+    except KenflowError:
+        raise
     except (Exception, SystemExit) as error:
-        if uses in BUILT_IN_KINDS or isinstance(error, KenflowError):
-            raise
         raise KenflowError(f"Stage `{stage}` ({uses}) failed. {describe_bug(error)}") from None
+    finally:
+        os.chdir(here)  # the store's path, and the exports', may be relative

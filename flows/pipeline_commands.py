@@ -2,7 +2,6 @@
 
 import contextlib
 import shlex
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +9,7 @@ import typer
 
 from ..schemas.errors import AuditError, InputError, KenflowError
 from .options import FormatOption, StoreOption, named_values, repeated, terminal
-from .terminal import print_json
+from .terminal import keeping_stdout_for_results, print_json
 
 app = typer.Typer()
 
@@ -50,15 +49,16 @@ def run(
     if resume is not None and force:
         raise InputError("--resume keeps a run's results and --force keeps none. Give one.")
     given = GivenParams(named_values("--param", "NAME=VALUE", param))
-    with _keeping_stdout_for_results():
+    with keeping_stdout_for_results():
         if resume is None:
             checked = read_pipeline(pipeline, given)
         else:
             checked, resume = read_for_resuming(pipeline, given, store, resume, terminal)
     if dry_run:
         from .dry_run import print_forecast
+        from .housekeeping import open_store
 
-        opened = Store.open(store) if Store.at(store).exists() else Store.at(store)
+        opened = open_store(store, terminal) if Store.at(store).exists() else Store.at(store)
         print_forecast(Reuse(opened, checked, force, resume), output_format == "json")
         return
     if dask is not None:
@@ -75,7 +75,7 @@ def run(
 
     try:
         with (
-            _keeping_stdout_for_results(),
+            keeping_stdout_for_results(),
             current.recording(resumed_from=resume),
             contextlib.ExitStack() as connections,
         ):
@@ -106,11 +106,6 @@ def run(
     report(published=True)
 
 
-def _keeping_stdout_for_results() -> contextlib.AbstractContextManager[object]:
-    """A user's own kind may print."""
-    return contextlib.redirect_stdout(sys.stderr)
-
-
 def _require_dask() -> None:
     from importlib.util import find_spec
 
@@ -132,11 +127,13 @@ def serve(
     store: StoreOption = None,
 ) -> None:
     """Run pipelines on their schedules, with the Prefect server and its UI."""
+    from ..stages.kind_lookup import drop_working_directory
     from ..stages.store.layout import Store
     from .housekeeping import settle_crashes
     from .prefect_environment import prepare_for_import
 
     prepare_for_import()
+    drop_working_directory()
     with contextlib.suppress(KeyboardInterrupt):
         from . import serving
         from .deployment import read_all
@@ -165,12 +162,15 @@ def check(
     if schema:
         from .json_schema import json_schema
 
-        print_json(json_schema(pipeline))
+        with keeping_stdout_for_results():
+            described = json_schema(pipeline)
+        print_json(described)
         return
     if pipeline is None:
         raise InputError("Give a pipeline file to check, or --schema.")
-    checked = read_pipeline(pipeline, GivenParams(named_values("--param", "NAME=VALUE", param)))
-    checked.check_inputs()
+    with keeping_stdout_for_results():
+        checked = read_pipeline(pipeline, GivenParams(named_values("--param", "NAME=VALUE", param)))
+        checked.check_inputs()
     if output_format == "json":
         print_json({"name": checked.name, "graph": checked.graph, "mermaid": mermaid(checked)})
     else:

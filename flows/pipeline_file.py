@@ -12,6 +12,7 @@ from ..schemas.pipeline import PipelineFile
 from ..schemas.settings import values_of_type
 from ..schemas.table_settings import SqlSettings
 from ..stages.built_in import BUILT_IN_KINDS
+from ..stages.code_digest import code_digest
 from ..stages.database import Query
 from ..stages.files import read_bytes
 from ..stages.kind_lookup import find_kind
@@ -75,6 +76,7 @@ def _stage(name: str, file: PipelineFile, pipeline: Pipeline, document: Document
         raise document.error(at, f"stage `{name}` needs `uses:`, one of {kinds}, or your own.")
     uses = str(given["uses"])
     kind = find_kind(uses, pipeline.folder)
+    code_digest(uses, pipeline.folder)
     is_sql = kind.settings is SqlSettings
     data = {
         key: value

@@ -4,6 +4,7 @@ import contextlib
 import os
 from collections.abc import Iterator
 
+import httpx
 from prefect import get_client
 from prefect.settings import (
     PREFECT_API_AUTH_STRING,
@@ -28,6 +29,17 @@ def configured_server(store: Store) -> Server | None:
     )
     served = served_server(store)
     return Server(api.url, credentials, key, in_store=bool(served and served.api_url == api.url))
+
+
+def is_reachable() -> bool:
+    """At once, where Prefect's client would go on trying."""
+    try:
+        httpx.get(f"{get_current_settings().api.url}/health", timeout=5)
+    except httpx.ConnectError as error:
+        return "refused" not in str(error).lower()  # a certificate that only Prefect's client knows
+    except httpx.HTTPError:
+        pass
+    return True
 
 
 def require_answer(server: Server, cure: str) -> None:

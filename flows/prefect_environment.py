@@ -1,5 +1,6 @@
 """Settings that Prefect reads when it is imported."""
 
+import logging
 import os
 
 NO_USAGE_REPORTS = {
@@ -11,10 +12,14 @@ NO_USAGE_REPORTS = {
 }
 
 # kenflow reports a failure itself, without a traceback. Prefect's logs still reach its server.
-QUIET_CLIENT = NO_USAGE_REPORTS | {"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL"}
+QUIET_CLIENT = NO_USAGE_REPORTS | {
+    "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
+    "PREFECT_INTERNAL_LOGGING_LEVEL": "CRITICAL",
+}
 
 
 def prepare_for_import() -> None:
     """Only defaults: whatever the user has set stands."""
     for name, value in QUIET_CLIENT.items():
         os.environ.setdefault(name, value)
+    logging.raiseExceptions = False  # or a log line that finds no server prints a traceback

@@ -16,7 +16,7 @@ from prefect.runtime import flow_run
 from ..schemas.errors import KenflowError
 from .crash_notes import Server, served_server, tell_prefect
 from .own_server import embedded_server
-from .prefect_connection import configured_server, require_answer, using
+from .prefect_connection import configured_server, is_reachable, require_answer, using
 from .prefect_tasks import Tasks, state_of
 from .prefect_view import showing
 from .run import Run
@@ -76,6 +76,8 @@ def _connected(run: Run) -> Iterator[tuple[Server, bool]]:
 
 def _deliver(run: Run, tasks: Tasks, read_back: bool) -> None:
     """Task runs reach a server's database late, and a server that stops first loses them."""
+    if not is_reachable():
+        return
     deadline = time.monotonic() + READ_BACK_SECONDS
     try:
         EventsWorker.drain_all(READ_BACK_SECONDS, at_exit=False)

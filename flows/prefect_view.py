@@ -16,8 +16,10 @@ from prefect.artifacts import (
     create_table_artifact,
     update_progress_artifact,
 )
+from prefect.settings import get_current_settings
 
 from .evidence import tables_of_evidence
+from .prefect_connection import is_reachable
 from .run import Run
 
 LOG_SECONDS = 5
@@ -51,17 +53,24 @@ def showing(run: Run, flow_run_id: UUID) -> Iterator[None]:
     finally:
         over.set()
         run.reporters.remove(log)
-        with ThreadPoolExecutor() as pool:
-            sent = [
-                pool.submit(contextvars.copy_context().run, _show_table, run, name, rows)
-                for name, rows in tables_of_evidence(run).items()
-                if rows
-            ]
-        if failure := next(filter(None, (one.exception() for one in sent)), None):
-            run.keep_warning(
-                f"Prefect did not take the artifacts ({failure!r}). The store is whole."
-            )
-        watcher.join(LOG_SECONDS)
+        if not is_reachable():
+            run.keep_warning("The Prefect server has gone. The store is whole.")
+            # Or each of the engine's last calls would try for a minute, with the pipeline locked.
+            get_current_settings().client.max_retries = 0
+        else:
+            _show_evidence(run)
+            watcher.join(LOG_SECONDS)
+
+
+def _show_evidence(run: Run) -> None:
+    with ThreadPoolExecutor() as pool:
+        sent = [
+            pool.submit(contextvars.copy_context().run, _show_table, run, name, rows)
+            for name, rows in tables_of_evidence(run).items()
+            if rows
+        ]
+    if failure := next(filter(None, (one.exception() for one in sent)), None):
+        run.keep_warning(f"Prefect did not take the artifacts ({failure!r}). The store is whole.")
 
 
 def _key(run: Run, name: str) -> str:

@@ -110,7 +110,7 @@ def _number(value: Any) -> Any:
 
 def _over_time(store: Store, run: dict[str, Any]) -> dict[str, Any]:
     with open_traces(store) as connection:
-        add_views(connection, needs_of(VIEWS))
+        add_views(connection, store, needs_of(VIEWS))
         ask = functools.partial(rows_of, connection)
         recent = f"""
             select run_id from runs where pipeline = $1 and started_at <= $2

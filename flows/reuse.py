@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from ..schemas.record import Record
 from ..schemas.traces import TRACE_TABLES
+from ..stages.built_in import BUILT_IN_KINDS
 from ..stages.store import locks
 from ..stages.store.layout import Store
 from ..stages.store.reader import Connection, blaming_the_store, connect_to_traces, rows_of
@@ -28,7 +29,10 @@ where stages.status = 'completed' and pipeline = $1
 """
 _BEST = """
 from history where stage = $stage and ($only is null or run_id = $only)
-order by input_digest = $digest desc, started_at desc limit 1
+order by input_digest = $digest desc,
+         list_has_all([e.key || '=' || e.value for e in map_entries(input_parts)], $parts) desc,
+         started_at desc
+limit 1
 """
 _OF_THE_SOURCE = ("stages", "files", *CARRIED_TABLES)
 
@@ -65,7 +69,7 @@ class Reuse:
         """Why the stage would run even if nothing had changed."""
         if self.force:
             return "--force was given"
-        if not stage.self_contained:
+        if not stage.self_contained and (not self.resumed or stage.settings.uses in BUILT_IN_KINDS):
             return f"stages of kind `{stage.settings.uses}` always run"
         if stage.query and (part := stage.query.unsteady_part):
             return f"its SQL uses {part}, which differs from run to run"
@@ -87,7 +91,8 @@ class Reuse:
                 yield self._decide(stage, fingerprint, unknown)
 
     def _decide(self, stage: Stage, fingerprint: Fingerprint, unknown: Collection[str]) -> Decision:
-        only = None if stage.settings.reuse else self.resumed
+        only = None if stage.settings.reuse and stage.self_contained else self.resumed
+        parts = list(map("=".join, fingerprint.parts.items()))
         with self._lock:
             if self._history is None:
                 history = connect_to_traces(self.store, tables=("runs", "stages", "audits"))
@@ -95,7 +100,12 @@ class Reuse:
                     history.execute(_HISTORY, [self.pipeline.name]).fetchall()
                 self._history = history
             found = rows_of(
-                self._history, _BEST, stage=stage.name, digest=fingerprint.digest, only=only
+                self._history,
+                _BEST,
+                stage=stage.name,
+                digest=fingerprint.digest,
+                parts=parts,
+                only=only,
             )
         if not found:
             return Decision("it has no earlier result")
@@ -108,7 +118,7 @@ class Reuse:
         if unknown:
             return Decision(f"it runs if {' or '.join(sorted(unknown))} changes", depends=True)
         if not latest["reusable"]:
-            return Decision(f"run {latest['run_id']} did not keep all that it made")
+            return Decision(f"its files or its code changed during run {latest['run_id']}")
         if latest["discredited"]:
             return Decision(f"run {latest['run_id']} failed a built-in audit")
         if not (earlier := self._read(latest["source"], stage.name)):

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from .. import __version__
 from ..kernels.selection import Devices
-from ..schemas.errors import AuditError, KenflowError
+from ..schemas.errors import AuditError, KenflowError, StoppedError
 from ..schemas.record import Record
 from ..schemas.run_traces import AuditRow, RowKey, RunRow, WarningRow
 from ..stages.context import Reporter, StageResult
@@ -84,6 +84,8 @@ class Run:
         except BaseException as failure:
             if self.row.status == "failed" and self.pipeline.on_failure:
                 self._run_failure_command()
+            if self.row.status == "running" and not isinstance(failure, Exception):
+                raise StoppedError("Interrupted before the run began.") from failure
             if (plain := explained(failure)) is failure:
                 raise
             raise plain from failure

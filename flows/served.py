@@ -15,6 +15,7 @@ from prefect.states import Cancelled
 
 from ..schemas.errors import KenflowError
 from ..stages.files import read_bytes
+from ..stages.kind_lookup import drop_working_directory
 from ..stages.store import locks
 from ..stages.store.layout import Store
 from ..stages.store.reader import open_traces, rows_of
@@ -68,6 +69,7 @@ def _run(given: dict[str, Any]) -> State | None:
     context = FlowRunContext.get()
     assert context and context.flow_run  # noqa: PT018
     flow_run, terminal = context.flow_run, Terminal()
+    drop_working_directory()
     name, path, root = _place(flow_run)
     due = flow_run.expected_start_time if flow_run.auto_scheduled else None
     try:

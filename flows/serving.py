@@ -36,10 +36,11 @@ def serve(pipelines: Sequence[Served], store: Store, port: int, terminal: Termin
     os.environ[PIPELINES_VARIABLE] = places(pipelines, store)
     if server := configured_server(store):
         require_answer(server, _CURE)
+        _clear_leftovers(pipelines, store, server, is_ours=False)
         asyncio.run(_Service(pipelines, store, server, terminal).run(lambda: True))
         return
     with full_server(store, port, terminal) as (server, process), using(server):
-        _clear_leftovers(pipelines, store, server)
+        _clear_leftovers(pipelines, store, server, is_ours=True)
         asyncio.run(
             _Service(pipelines, store, server, terminal).run(lambda: process.poll() is None)
         )
@@ -70,16 +71,19 @@ def _when(served: Served) -> str:
     return f"every {schedule.interval:g} s"
 
 
-def _clear_leftovers(pipelines: Sequence[Served], store: Store, server: Server) -> None:
+def _clear_leftovers(
+    pipelines: Sequence[Served], store: Store, server: Server, is_ours: bool
+) -> None:
     """After a `serve` that was killed: its schedules ran on, and a run may not be in the store."""
     with open_traces(store, tables=["runs"]) as connection:
         live = rows_of(connection, "select flow_run_id from runs where status = 'running'")
     names = {served.name for served in pipelines}
     with get_client(sync_client=True) as client:
-        for deployment in client.read_deployments():
+        own = None if is_ours else DeploymentFilter.model_validate({"name": {"any_": [*names]}})
+        for deployment in client.read_deployments(deployment_filter=own):
             if deployment.entrypoint != ENTRY_POINT:
                 continue
-            if client.read_flow(deployment.flow_id).name not in names:
+            if deployment.name not in names:
                 client.pause_deployment(deployment.id)
             unfinished = {"type": {"any_": ["SCHEDULED", "PENDING", "RUNNING", "CANCELLING"]}}
             for run in client.read_flow_runs(
@@ -89,7 +93,8 @@ def _clear_leftovers(pipelines: Sequence[Served], store: Store, server: Server) 
                 flow_run_filter=FlowRunFilter.model_validate({"state": unfinished}),
             ):
                 if not (run.state and run.state.is_scheduled()):
-                    if {"flow_run_id": str(run.id)} not in live:
+                    # On a team's server it may be running on another machine.
+                    if is_ours and {"flow_run_id": str(run.id)} not in live:
                         mark_crashed(server, str(run.id))
                 elif run.auto_scheduled and (run.expected_start_time or _now()) < _now():
                     missed = Cancelled(name="Missed", message="Nothing was serving at the time.")

@@ -1,7 +1,9 @@
 """Progress and warnings on standard error, and tables on standard output."""
 
+import contextlib
 import csv
 import json
+import os
 import re
 import shutil
 import sys
@@ -28,6 +30,20 @@ def count(number: int, noun: str) -> str:
 def print_lines(lines: Iterator[str], indent: str = "") -> None:
     for line in lines:
         print(indent + printable(line))
+
+
+@contextlib.contextmanager
+def keeping_stdout_for_results() -> Iterator[None]:
+    """A user's own kind may print, and so may a program that it starts."""
+    sys.stdout.flush()
+    results = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(results, 1)
+        os.close(results)
 
 
 class Terminal:

@@ -47,7 +47,7 @@ def built_in_findings(
             f"select '{step}' as step, * from {step}" for step in STEPS
         )
         create_view(connection, "steps", f"({steps})")
-        add_views(connection, ["launches"])
+        add_views(connection, store, ["launches"])
         findings = []
         for path in sorted(BUILT_IN.glob("*.sql")):
             progress("auditing the traces")

@@ -4,7 +4,7 @@ import functools
 import hashlib
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from .built_in import BUILT_IN_KINDS
@@ -16,12 +16,12 @@ _COMPILED = (".so", ".dylib")
 _LIBRARIES = {"solve": "clingo", "sql": "duckdb"}
 
 
-def _files(folder: Path, suffixes: tuple[str, ...]) -> list[str]:
+def _files(folder: Path, suffixes: tuple[str, ...] = ("",)) -> list[str]:
     found = []
     for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if name.isidentifier() and name != "__pycache__"]
+        folders[:] = [name for name in folders if not name.startswith((".", "__pycache__"))]
         found += [os.path.join(parent, name) for name in names if name.endswith(suffixes)]
-    return sorted(found)
+    return sorted(filter(os.path.isfile, found))
 
 
 def _digest(files: Iterable[str | Path]) -> str:
@@ -49,13 +49,29 @@ def _own_digest() -> str:
     return own_sources_digest() + _digest(_own_files(_COMPILED))
 
 
+@functools.cache
 def code_digest(uses: str, folder: Path | None) -> str:
-    """For a kind that has been imported."""
+    """Call this as soon as the kind is imported: that is the code that this process will run."""
     library = sys.modules[_LIBRARIES.get(uses, "pyarrow")]
     text = f"{_own_digest()} {sys.modules['pyarrow'].__version__} {library.__version__}"
-    if uses not in BUILT_IN_KINDS:
-        text += _digest(local_modules(uses, folder) or _package_files(uses))
-    return hashlib.sha256(text.encode()).hexdigest()
+    return hashlib.sha256((text + _digest(_kind_files(uses, folder))).encode()).hexdigest()
+
+
+def is_unedited(uses: str, folder: Path | None) -> bool:
+    """A later import, or another process, would get the code that is on disk by then."""
+    try:
+        return code_digest.__wrapped__(uses, folder) == code_digest(uses, folder)
+    except OSError:
+        return False
+
+
+def kind_sources_digest(uses: str, folder: Path | None) -> str:
+    """Equal on any two machines that have the same code for a user's kind."""
+    return _digest(file for file in _kind_files(uses, folder) if not str(file).endswith(_COMPILED))
+
+
+def _kind_files(uses: str, folder: Path | None) -> Sequence[str | Path]:
+    return [] if uses in BUILT_IN_KINDS else local_modules(uses, folder) or _package_files(uses)
 
 
 def _top_module(uses: str) -> str:
@@ -66,7 +82,7 @@ def _package_files(uses: str) -> list[str]:
     """The whole of an installed package, or the one module."""
     module = sys.modules[_top_module(uses)]
     if folders := getattr(module, "__path__", None):
-        return [file for folder in folders for file in _files(Path(folder), _SOURCES + _COMPILED)]
+        return [file for folder in folders for file in _files(Path(folder))]
     return [module.__file__] if module.__file__ else []
 
 
@@ -80,7 +96,8 @@ def local_modules(uses: str, folder: Path | None) -> list[Path]:
     names = [_top_module(uses)]
     for name in names:
         package, single = folder.absolute() / name, folder.absolute() / f"{name}.py"
-        files = [single] if single.is_file() else list(map(Path, _files(package, _SOURCES)))
+        is_package = not single.is_file() and _files(package, (".py",))
+        files = list(map(Path, _files(package))) if is_package else [single] * single.is_file()
         if not found and set(map(str, files)).isdisjoint(_package_files(uses)):
             return []
         for path in files:

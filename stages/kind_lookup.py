@@ -1,8 +1,11 @@
 """Finds the kind of stage that `uses:` names: ours, an entry point's, or `package.module:name`."""
 
+import contextlib
+import os
 import re
 import sys
 import traceback
+from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
 
@@ -51,6 +54,8 @@ def find_kind(uses: str, folder: Path | None = None) -> StageKind:
         else:
             problem = f"cannot be imported. {describe_bug(error)}"
         raise InputError(f"the module `{module_name}` {problem}", ("uses",)) from None
+    if folder is not None:
+        _require_unshadowed(module_name.partition(".")[0], folder)
     kind = getattr(module, name, None)
     if not isinstance(kind, StageKind):
         kinds = [key for key, value in vars(module).items() if isinstance(value, StageKind)]
@@ -63,6 +68,39 @@ def find_kind(uses: str, folder: Path | None = None) -> StageKind:
             f"the settings of `{uses}` must be a subclass of kenflow.StageSettings.", ("uses",)
         )
     return kind
+
+
+def _require_unshadowed(name: str, folder: Path) -> None:
+    loaded = getattr(sys.modules[name], "__file__", None)
+    for beside in (folder / name / "__init__.py", folder / f"{name}.py"):
+        if beside.is_file():
+            if loaded and beside.samefile(loaded):
+                return
+            raise InputError(
+                f"Python finds {loaded or f'its own `{name}`'} before {beside}. Rename the module.",
+                ("uses",),
+            )
+
+
+@contextlib.contextmanager
+def forgetting_modules_in(folder: Path) -> Iterator[None]:
+    """For a process that reads several pipelines, each of which may have a `my_stages.py`."""
+    path, loaded = list(sys.path), set(sys.modules)
+    try:
+        yield
+    finally:
+        if str(folder.absolute()) not in path:
+            for name in set(sys.modules) - loaded:
+                top = folder.absolute() / name.partition(".")[0]
+                if top.is_dir() or top.with_suffix(".py").is_file():
+                    del sys.modules[name]
+        sys.path[:] = path
+
+
+def drop_working_directory() -> None:
+    """`python -m` puts it first on the path, where it would shadow a pipeline's own folder."""
+    if not sys.flags.safe_path and sys.path[0] == os.getcwd():
+        del sys.path[0]
 
 
 def describe_bug(error: BaseException) -> str:

@@ -4,7 +4,9 @@ import contextlib
 import hashlib
 import json
 import os
+import re
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -17,6 +19,8 @@ from ..files import flush_to_disk, is_utf8
 FORMAT = 1
 FORMAT_FILE = "format.json"
 JOURNAL_FILE = "journal.json"
+PRUNED_FILE = "pruned.json"
+RUN_ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{8}")
 
 
 class Journal(NamedTuple):
@@ -112,6 +116,14 @@ class Store(NamedTuple):
         except (ValueError, TypeError, AttributeError) as error:
             raise AuditError(f"{path} is damaged ({error}). Restore the store.") from error
         return journal
+
+    def pruned_before(self) -> datetime | None:
+        """Before this, a run that is not here may well have been."""
+        with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+            return datetime.fromisoformat(
+                json.loads((self.root / PRUNED_FILE).read_bytes())["before"]
+            )
+        return None
 
     def trace_files(self, table: str) -> list[Path]:
         """As they are, or as they will be once a journal that a crash left is carried out."""

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from .layout import Store
+from .layout import RUN_ID, Store
 
 POLL_SECONDS = 0.02
 # The longest that new readers wait behind a compaction that is itself waiting for a slow one.
@@ -22,20 +22,44 @@ def give_up() -> None:
     raise BusyError
 
 
+def _let_go_in_a_fork() -> None:
+    """A user's stage may fork, and an orphan of that must not keep a dead run alive."""
+    nothing = os.open(os.devnull, os.O_RDONLY)
+    for descriptor in _open_descriptors:
+        os.dup2(nothing, descriptor, inheritable=False)
+    os.close(nothing)
+
+
+_open_descriptors: set[int] = set()
+os.register_at_fork(after_in_child=_let_go_in_a_fork)
+
+
+def _open(path: Path, flags: int) -> int:
+    _open_descriptors.add(descriptor := os.open(path, flags, 0o666))
+    return descriptor
+
+
+def close(descriptor: int) -> None:
+    _open_descriptors.discard(descriptor)
+    os.close(descriptor)
+
+
 @contextlib.contextmanager
-def _opened(store: Store, name: str) -> Iterator[int]:
+def _opened(store: Store, name: str, to_read: bool = False) -> Iterator[int]:
     path = store.root / "locks" / name
     with store.writing(path):
         try:
             path.parent.mkdir(exist_ok=True)
-            descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
+            descriptor = _open(path, os.O_RDWR | os.O_CREAT)
         except OSError:
-            # For a reader that may not write. If no lock file exists, no writer has been here.
-            descriptor = os.open(path if path.exists() else store.root, os.O_RDONLY)
+            # For a user who may not write. If no lock file exists, no writer has been here.
+            if not (to_read or path.exists()):
+                raise
+            descriptor = _open(path if path.exists() else store.root, os.O_RDONLY)
     try:
         yield descriptor
     finally:
-        os.close(descriptor)
+        close(descriptor)
 
 
 def _took(descriptor: int, mode: int) -> bool:
@@ -59,8 +83,8 @@ def alone(store: Store, name: str, waiting: Callable[[], None] = lambda: None) -
 @contextlib.contextmanager
 def steady(store: Store) -> Iterator[None]:
     """No finished run's file moves or vanishes meanwhile. Any number may hold this."""
-    with _opened(store, "files") as files:
-        with _opened(store, "gate") as gate:
+    with _opened(store, "files", to_read=True) as files:
+        with _opened(store, "gate", to_read=True) as gate:
             fcntl.flock(gate, fcntl.LOCK_SH)
             fcntl.flock(files, fcntl.LOCK_SH)
         yield
@@ -86,15 +110,15 @@ def _drained(store: Store, files: int) -> bool:
 
 
 def claim(path: Path) -> int:
-    """Makes a file that is held for as long as the returned descriptor stays open."""
+    """Makes a file that is held until the returned descriptor is given to `close`."""
     path.parent.mkdir(exist_ok=True)
     while True:
-        descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
+        descriptor = _open(path, os.O_RDWR | os.O_CREAT)
         fcntl.flock(descriptor, fcntl.LOCK_EX)
         # Between those two steps it looked abandoned, and may have been cleared away.
         if os.fstat(descriptor).st_nlink:
             return descriptor
-        os.close(descriptor)
+        close(descriptor)
 
 
 @contextlib.contextmanager
@@ -114,7 +138,7 @@ def abandoned(path: Path) -> Iterator[bool]:
 def dead_runs(store: Store) -> list[str]:
     """Those whose process ended without clearing up."""
     dead = []
-    for run_id in store.names("live"):
+    for run_id in filter(RUN_ID.fullmatch, store.names("live")):
         with abandoned(store.root / "live" / run_id) as is_dead:
             dead += [run_id] * is_dead
     return dead

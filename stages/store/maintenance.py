@@ -15,7 +15,16 @@ import pyarrow as pa
 from ...schemas.errors import AuditError, KenflowError
 from ..files import flush_to_disk
 from . import locks
-from .layout import JOURNAL_FILE, Journal, Store, from_parquet, run_of, stacked, to_parquet
+from .layout import (
+    JOURNAL_FILE,
+    PRUNED_FILE,
+    Journal,
+    Store,
+    from_parquet,
+    run_of,
+    stacked,
+    to_parquet,
+)
 from .recovery import carry_out_journal, remove
 
 OWNER = "maintenance"
@@ -82,7 +91,7 @@ def prune(store: Store, before: datetime, dry_run: bool, progress: Progress) -> 
         data = list(_unused(store, doomed, used))
         freed = sum(_size(store.root / file) for file in data)
         try:
-            freed += _remove_runs(store, doomed, data, dry_run, progress)
+            freed += _remove_runs(store, doomed, before, data, dry_run, progress)
         except KenflowError as error:
             if getattr(error.__cause__, "errno", None) not in (errno.ENOSPC, errno.EDQUOT):
                 raise
@@ -90,12 +99,17 @@ def prune(store: Store, before: datetime, dry_run: bool, progress: Progress) -> 
             store.drop_drafts(OWNER)
             for file in data:
                 remove(store.root / file)
-            freed += _remove_runs(store, doomed, [], dry_run, progress)
+            freed += _remove_runs(store, doomed, before, [], dry_run, progress)
     return Pruned(sorted(doomed), sorted(evidence), freed)
 
 
 def _remove_runs(
-    store: Store, runs: Collection[str], data: list[str], dry_run: bool, progress: Progress
+    store: Store,
+    runs: Collection[str],
+    before: datetime,
+    data: list[str],
+    dry_run: bool,
+    progress: Progress,
 ) -> int:
     """Returns about how many bytes their traces take."""
     journal, size = Journal({}, list(data)), 0
@@ -110,6 +124,9 @@ def _remove_runs(
                 size += _size(path) * stays.count(False) // max(1, len(stays))
                 if not all(stays) and not dry_run:
                     _replace(store, journal, table, [path], rows.filter(stays))
+    if runs and not dry_run:
+        horizon = json.dumps({"before": max(before, store.pruned_before() or before).isoformat()})
+        journal.renames[store.draft(horizon.encode(), OWNER)] = PRUNED_FILE
     if journal.removals and not dry_run:
         _apply(store, journal)
     return size

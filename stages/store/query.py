@@ -29,9 +29,10 @@ def query_store(store: Store, sql: str, run: str | None) -> pa.Table:
         named = set()
     # Opening a table costs as much as reading it, so most queries get only those that they name.
     whole = not named or not named <= everything
-    needed = needs_of(everything if whole else named)
+    unasked = {"missed_schedules"} - named if named else set()  # it lists every time that was due
+    needed = needs_of(everything - unasked if whole else named)
     with open_traces(store, runs, [name for name in needed if name in TRACE_TABLES]) as connection:
-        add_views(connection, needed)
+        add_views(connection, store, needed)
         if whole:
             _add_outputs(connection, store, runs is not None, sql, everything)
         table = query.run(connection)

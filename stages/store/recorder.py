@@ -102,7 +102,7 @@ class Recorder:
         if self._claim is not None:
             if self._ended:
                 self._live_file.unlink(missing_ok=True)
-            os.close(self._claim)
+            locks.close(self._claim)
             self._claim = None
 
     def commit(self, key: RowKey, files: Iterable[Kept], rows: Rows) -> None:

@@ -11,6 +11,7 @@ import pyarrow as pa
 from ...schemas.launches import LaunchRow
 from ...schemas.traces import TRACE_TABLES
 from ..database import create_view
+from .layout import Store
 from .reader import Connection, rows_of
 
 _LAUNCHES = " union all ".join(
@@ -38,15 +39,15 @@ def needs_of(names: Iterable[str]) -> list[str]:
     return list(needed)
 
 
-def add_views(connection: Connection, names: Collection[str]) -> None:
+def add_views(connection: Connection, store: Store, names: Collection[str]) -> None:
     for name in names:
         if name == "missed_schedules":
-            connection.register("due_times", _due_times(connection))
+            connection.register("due_times", _due_times(connection, store.pruned_before()))
         if name in VIEWS:
             create_view(connection, name, f"({VIEWS[name]}\n)")
 
 
-def _due_times(connection: Connection) -> pa.Table:
+def _due_times(connection: Connection, horizon: datetime | None) -> pa.Table:
     """When each schedule was due: from its first run, until it changed or until now."""
     periods = rows_of(
         connection,
@@ -75,8 +76,9 @@ def _due_times(connection: Connection) -> pa.Table:
             for due in _ticks(period["schedule"], period["first"]):
                 if due >= until:
                     break
-                pipelines.append(period["pipeline"])
-                times.append(due)
+                if horizon is None or due >= horizon:
+                    pipelines.append(period["pipeline"])
+                    times.append(due)
     schema = pa.schema({"pipeline": pa.string(), "due_at": pa.timestamp("us", tz="UTC")})
     return pa.table([pipelines, times], schema=schema)
 

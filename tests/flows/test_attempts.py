@@ -81,6 +81,18 @@ def test_a_killed_run_takes_its_stages_processes_along():
         eventually(lambda: not is_alive(pid))
 
 
+def test_an_orphan_of_a_killed_run_does_not_keep_it_alive(kenflow):
+    pipeline("a: {uses: @fork, sign: pid}")
+    with started(*RUN) as process:
+        orphan = pid_in("pid")
+        process.kill()
+        process.wait()
+        assert [run["status"] for run in kenflow.json("runs")] == ["crashed"]
+        pipeline("a: {uses: @hold}")
+        kenflow(*RUN)
+        assert is_alive(orphan)
+
+
 def test_independent_stages_run_side_by_side(kenflow):
     # Each can end only once the other has begun.
     stages = ("a: {uses: @hold, sign: a, until: b}", "b: {uses: @hold, sign: b, until: a}")

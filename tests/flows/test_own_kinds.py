@@ -62,6 +62,34 @@ def test_its_code_its_imports_and_its_files_are_part_of_what_must_be_unchanged(k
     assert value_after("mine.py", KIND.format(body.replace("V +", "V * 2 +"))) == (False, "bbbb2")
 
 
+def test_an_edit_during_a_run_is_not_taken_for_what_ran(kenflow):
+    edit = "Path(__file__).write_text(Path(__file__).read_text().replace('[1]', '[22]'))"
+    write_job(f"from pathlib import Path; {edit}; return pa.table({{'v': [1]}})")
+    for expected in (1, 22):
+        kenflow(*RUN)
+        assert kenflow.query("from s") == [{"v": expected}]
+
+
+def test_a_packages_data_and_a_folders_links_count_too(kenflow):
+    write_job("return None", uses="pack.mine:kind", settings="source: folder")
+    for folder in ("pack", "folder", "real"):
+        Path("job", folder).mkdir()
+    Path("job/mine.py").rename("job/pack/mine.py")
+    Path("job/folder/part").symlink_to("../real")
+    Path("job/folder/circle").symlink_to(".")
+    kenflow(*RUN)
+    for file in ("pack/query.sql", "real/data"):
+        assert kenflow.json(*RUN)["reused"]
+        Path("job", file).write_text("new")
+        assert not kenflow.json(*RUN)["reused"]
+
+
+def test_a_module_that_python_would_not_find_first_is_refused(kenflow):
+    write_job("return None", uses="json:kind")
+    Path("job/mine.py").rename("job/json.py")
+    assert "before job/json.py. Rename" in kenflow(*RUN, status=2).stderr
+
+
 def test_a_kind_from_an_entry_point(kenflow):
     write_job("return pa.table({'v': [7]})", uses="seven")
     Path("site/seven-1.dist-info").mkdir(parents=True)
@@ -81,6 +109,11 @@ def test_a_kind_from_an_entry_point(kenflow):
         ("return 1 / 0", 1, "mine.py:5: ZeroDivisionError"),
         ("raise SystemExit(0)", 1, "mine.py:5: SystemExit"),
         ("return (", 2, "mine.py:5: SyntaxError"),
+        (
+            "return pa.RecordBatchReader.from_batches(pa.schema([]), map(int, 'x'))",
+            1,
+            "invalid lit",
+        ),
         ("return [1]", 1, "returned a list"),
         ("return {'../up': pa.table({'v': [1]})}", 1, "named '../up'"),
         ("raise kenflow.InputError('give a source.', ('source',))", 2, "yaml:3: give a source."),
@@ -91,9 +124,12 @@ def test_a_fault_in_a_kind_is_placed(kenflow, body, status, message):
     assert message in kenflow(*RUN, status=status).stderr
 
 
-def test_what_a_kind_prints_does_not_spoil_the_json(kenflow):
-    write_job("print('chatter')")
-    assert kenflow.json(*RUN)["status"] == "completed"
+def test_what_a_kind_prints_and_where_it_goes_spoil_nothing(kenflow):
+    write_job("import os; print('chatter'); os.system('echo more'); os.chdir('job')")
+    with Path("job/mine.py").open("a") as module:
+        module.write("print('at import')")
+    assert kenflow.json("check", "job/pipeline.yaml")["name"] == "t"
+    assert kenflow.json(*RUN)["status"] == kenflow.json("runs")[0]["status"] == "completed"
 
 
 def test_check_draws_the_graph_and_runs_nothing(kenflow):

@@ -198,6 +198,7 @@ MISTAKES = [
             ("schedule: {interval: often}", "90s, 15m"),
             ("on_failure: echo ${note} > log", "no shell runs this"),
             ('on_failure: [sh, -c, "echo ${note}"]', "an argument of its own"),
+            ('on_failure: [bash, -ec, "${note}"]', "an argument of its own"),
             ('on_failure: ["${note}"]', "an argument of its own"),
         ]
     ),

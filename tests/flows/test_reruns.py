@@ -95,6 +95,14 @@ def test_only_what_a_change_reaches_runs_again(kenflow):
     assert ran(kenflow, "--force") == ALL
 
 
+def test_a_reused_table_exports_as_a_fresh_one_does(kenflow):
+    edit("pipeline.yaml", "from decide.adult", "select '2020-01-01'::timestamp_s from decide.adult")
+    kenflow(*RUN)
+    fresh = Path("job/out.csv").read_text()
+    assert ran(kenflow) == {"save"}
+    assert Path("job/out.csv").read_text() == fresh
+
+
 def test_a_damaged_result_is_made_again(kenflow):
     kenflow(*RUN)
     next(Path(".kenflow/results").rglob("adult.parquet")).write_bytes(b"damaged")
@@ -156,7 +164,8 @@ def test_duckdb_has_no_clock_that_we_do_not_know():
 def test_resuming(kenflow, monkeypatch):
     added = """\
   once: {uses: "trial_kinds:hold", after: old, sign: once, reuse: false}
-  flaky: {uses: "trial_kinds:hold", after: once, failures: 1}
+  mail: {uses: "trial_kinds:always", after: once}
+  flaky: {uses: "trial_kinds:hold", after: mail, failures: 1}
 """
     Path("job/pipeline.yaml").write_text(PIPELINE + added)
     Path("others.csv").write_text("id,age\n7,70\n")
@@ -169,11 +178,11 @@ def test_resuming(kenflow, monkeypatch):
     monkeypatch.setenv("KENFLOW_STORE", str(Path(".kenflow").absolute()))
     monkeypatch.chdir("job")
     report = kenflow.json("run", "pipeline.yaml", "--local", "--resume", run_id[-8:])
-    assert {"people", "old", "once"} <= set(report["reused"])
+    assert {"people", "old", "once", "mail"} <= set(report["reused"])
     assert Path("out.csv").read_text().splitlines()[1].startswith("7,")
     assert kenflow.query(
         "select resumed_from, params['run_date'] as day from runs where status = 'completed'"
     ) == [{"resumed_from": run_id, "day": "2031-01-31"}]
     again = kenflow("run", "pipeline.yaml", "--resume", report["run_id"], status=2)
     assert "has completed" in again.stderr
-    assert "once" not in kenflow.json("run", "pipeline.yaml", "--local")["reused"]
+    assert not {"once", "mail"} & set(kenflow.json("run", "pipeline.yaml", "--local")["reused"])

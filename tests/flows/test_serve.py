@@ -202,10 +202,14 @@ def test_web_pages_cannot_use_the_server(server):
 
 
 def test_a_teams_server_gets_the_deployment_and_is_left_running(server, tmp_path):
-    (tmp_path / "team.yaml").write_text("name: team\nstages: {t: {uses: sql, query: select 1}}")
+    # Two pipelines, each beside a module of the same name.
+    for folder, name in {tmp_path: "other", tmp_path / "team": "team"}.items():
+        folder.mkdir(exist_ok=True)
+        (folder / "p.yaml").write_text(f"name: {name}\nstages: {{t: {{uses: 'mine:{name}'}}}}")
+        (folder / "mine.py").write_text(f"{KINDS.read_text()}\n{name} = hold")
     environment = os.environ | {"PREFECT_API_URL": f"{server.address}/api"}
     with started(
-        "serve", "team.yaml", cwd=tmp_path, env=environment, stdout=subprocess.PIPE
+        "serve", "p.yaml", "team/p.yaml", cwd=tmp_path, env=environment, stdout=subprocess.PIPE
     ) as ours:
         assert ours.stdout.readline().startswith(f"Serving at {server.address}")
         made = server.api.post(
@@ -233,9 +237,15 @@ def test_a_restart_after_kill_9_and_then_a_clean_stop(server, kenflow):
         cancelled = trigger(again, until="go")
         pid_in("pids")
         family = psutil.Process(again.process.pid).children(recursive=True)
-        again.process.terminate()
-        assert again.process.wait() == 0
-        assert not any(is_alive(one.pid) for one in family)
+        Path("own.yaml").write_text(HELD.replace("held", "own").replace("pids", "own"))
+        with started("run", "own.yaml", "--param", "until=go", stderr=subprocess.PIPE) as by_hand:
+            pid_in("own")
+            again.process.terminate()
+            assert again.process.wait() == 0
+            assert not any(is_alive(one.pid) for one in family)
+            Path("go").touch()
+            assert "server has gone" in by_hand.stderr.read()
+            assert by_hand.wait() == 0
     assert row_of(kenflow, cancelled)["status"] == "cancelled"
     assert "Traceback" not in Path("serve.log").read_text()
     assert json.loads(kenflow("audit", "--format", "json").stdout)["passed"]

@@ -166,10 +166,22 @@ def test_pruning_makes_its_own_room_on_a_full_disk(kenflow, monkeypatch):
     assert not list(store.root.rglob("*.parquet"))
 
 
+def test_a_store_among_a_users_own_files_leaves_them_alone(kenflow):
+    write_job()
+    own = [Path("data", folder, "mine.csv") for folder in ("live", "tables", "drafts", "results")]
+    for path in own:
+        path.parent.mkdir(parents=True)
+        path.touch()
+    kenflow(*RUN, "--store", "data")
+    kenflow("store", "prune", "--older-than", "0s", "--store", "data")
+    assert all(path.exists() for path in own)
+
+
 def test_pruning_spares_a_run_that_is_under_way():
     store = Store.open(None, create=True)
     run_id = record_run(store)
-    with open(locks.claim(store.root / "live" / run_id)):
+    with contextlib.ExitStack() as held:
+        held.callback(locks.close, locks.claim(store.root / "live" / run_id))
         assert maintenance.prune(store, datetime.now(UTC) + timedelta(1), False, print).runs == []
 
 

@@ -11,6 +11,7 @@ from kenflow.schemas.candidates import KernelTiming
 from kenflow.schemas.run_traces import ScheduleRecord
 from kenflow.schemas.solver_traces import ModelFilteringRow
 from kenflow.stages.store.layout import Store
+from kenflow.stages.store.maintenance import prune
 from kenflow.stages.store.query import query_store
 from support.history import record_run
 
@@ -104,6 +105,20 @@ def test_a_schedule_that_nobody_serves_any_more_keeps_being_missed(store):
     due = datetime.now(UTC) - timedelta(hours=3.5)
     record_run(store, at=due, scheduled_for=due, schedule=hourly)
     assert ask(store, "select count(*) from missed_schedules") == [(3,)]
+
+
+def test_a_pruned_run_was_not_missed(store):
+    daily, now = (
+        ScheduleRecord(cron=None, interval_seconds=86_400, timezone="UTC"),
+        datetime.now(UTC),
+    )
+    first = None
+    for age in (5, 4, 3, 1, 0):
+        due = now - (age + 0.5) * DAY
+        run_id = record_run(store, at=due, scheduled_for=due, schedule=daily, reused_from=first)
+        first = first or run_id
+    assert prune(store, now - 3 * DAY, False, lambda _: None).kept_as_evidence == [first]
+    assert ask(store, "select due_at from missed_schedules") == [(now - 2.5 * DAY,)]
 
 
 def test_the_report(kenflow, page):

@@ -6,7 +6,7 @@ from kenflow.schemas.run_traces import FileRow, RowKey, RunRow, StageRow
 from kenflow.stages.store.recorder import Recorder
 
 
-def record_run(store, *, at=None, seconds=1, answers=None, rows=(), **fields):
+def record_run(store, *, at=None, seconds=1, answers=None, rows=(), reused_from=None, **fields):
     """One stage, `s`. `answers` gives the known and possible counts of each result."""
     recorder, start = Recorder(store), at or datetime.now(UTC)
     times = {"started_at": start, "ended_at": start + timedelta(seconds=seconds)}
@@ -21,6 +21,7 @@ def record_run(store, *, at=None, seconds=1, answers=None, rows=(), **fields):
         input_digest="",
         output_digest="",
         error=None,
+        reused_from=reused_from,
         **times,
     )
     results = [

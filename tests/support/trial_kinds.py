@@ -47,6 +47,12 @@ def _ignore(settings, inputs, context):
     time.sleep(10_000)
 
 
+def _fork(settings, inputs, context):
+    if not os.fork():
+        _sign(settings)
+    time.sleep(10_000)
+
+
 def _die(settings, inputs, context):
     os.kill(os.getpid(), signal.SIGKILL)
 
@@ -55,4 +61,5 @@ hold = kenflow.StageKind(Settings, _hold)
 always = kenflow.StageKind(Settings, _hold, reusable=False)
 hang = kenflow.StageKind(Settings, _hang)
 ignore = kenflow.StageKind(Settings, _ignore)
+fork = kenflow.StageKind(Settings, _fork)
 die = kenflow.StageKind(Settings, _die)
