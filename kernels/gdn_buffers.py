@@ -157,15 +157,19 @@ class LayerBuffers:
         size = self.buffers[name].size // self._slots
         return self.buffers[name].part(slot * size, size)
 
-    def verify(self, slots: list[int], call: Call) -> None:
-        """`slot_tab` must hold the slots."""
+    def prepare(self, call: Call) -> None:
+        """Chooses the kernel and finds its memory, which may fail, before any state changes."""
+        self._declined = None
         carried = call.drafts in CARRIED_DRAFTS and fits_carry_kernel(self.layer)
-        if carried and MODES[call.mode] != "snapshot":
-            self._declined = None
+        if not carried or MODES[call.mode] == "snapshot":
+            self._declined = {**self._arguments, **self._snapshot_room(call.batch * call.drafts)}
+
+    def verify(self, slots: list[int], call: Call) -> None:
+        """The call must be prepared, and `slot_tab` hold the slots."""
+        if self._declined is None:
             self._carry(call)
             self._unflushed.update(slots)
             return
-        self._declined = {**self._arguments, **self._snapshot_room(call.batch * call.drafts)}
         self.flush(slots)
         self._announce(call._replace(mode=MODES.index("snapshot")))
         self._launch(CONVOLVE, self._declined, call.batch)

@@ -1,8 +1,11 @@
 """Speculative verification of Gated DeltaNet layers with carried state, from Python."""
 
+import contextlib
+import functools
+import threading
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from typing import Any, Literal, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Literal, NamedTuple, NoReturn, TypeVar, cast
 
 import numpy as np
 
@@ -30,6 +33,7 @@ from .gdn_layer import CARRIED_DRAFTS, TAPS, GdnLayer
 from .scan import require_valid
 
 Mode = Literal["lazy", "eager", "snapshot"]
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 class GdnState(NamedTuple):
@@ -51,10 +55,25 @@ class _Round(NamedTuple):
     layers: frozenset[int]
 
 
+def _in_turn(method: Method) -> Method:
+    """The layers share the buffers that describe a call, so threads must take turns."""
+
+    @functools.wraps(method)
+    def guarded(self: "GdnVerifier", *arguments: Any, **options: Any) -> Any:
+        with self._lock:
+            if self._torn:
+                raise TensorError(
+                    "An earlier call was cut short, so the state is unknown. Make a new verifier."
+                )
+            return method(self, *arguments, **options)
+
+    return cast(Method, guarded)
+
+
 class GdnVerifier:
     """The state of some layers for up to `slots` sequences, each of which starts at zero.
 
-    A round is one `verify` of each layer, then one `commit`. One thread at a time may use it.
+    A round is one `verify` of each layer, then one `commit`. Calls from threads take turns.
     """
 
     def __init__(
@@ -79,12 +98,22 @@ class GdnVerifier:
             for number, layer in enumerate(layers)
         ]
         self._round: _Round | None = None
+        self._lock = threading.RLock()
+        self._torn = False
+        self._settle()
+
+    def __reduce__(self) -> NoReturn:
+        """The launches hold addresses, which a copy would go on using."""
+        raise TypeError(
+            "A GdnVerifier cannot be copied or pickled. Use `read_state` and `write_state`."
+        )
 
     @property
     def bindings(self) -> tuple[GdnCarryBinding, ...]:
         """Each layer's buffers, to look at and never to write."""
         return tuple(layer.binding for layer in self._layers)
 
+    @_in_turn
     def verify(
         self,
         slots: Iterable[int],
@@ -101,8 +130,8 @@ class GdnVerifier:
         `x[batch, K, conv_dim]` and `a` and `b[batch, K, value_heads]` are BF16. The output lies
         where `x` does, or in `out`.
         """
-        buffers, batch = self._layer(layer), self._batch(slots)
-        if mode not in MODES:
+        buffers, batch = self._layer(layer), self._batch(_ordered("slots", slots))
+        if not isinstance(mode, str) or mode not in MODES:
             raise refusal("mode", f"is {mode!r}. Use `lazy`, `eager` or `snapshot`.")
         inputs, out = self._tensors(buffers.layer, len(batch), x, a, b, out)
         drafts = inputs["x"].shape[1]
@@ -113,52 +142,63 @@ class GdnVerifier:
         device = self._device
         borrowed = [device.borrow(name, array) for name, array in inputs.items()]
         output = device.room_for("output", out)
-        if not opened.layers:
-            self._stage(batch)
         x_at, a_at, b_at = (buffer.address for buffer in borrowed)
         call = Call(x_at, a_at, b_at, output.address, len(batch), drafts, MODES.index(mode))
-        buffers.verify(batch, call)
-        self._round = opened._replace(layers=opened.layers | {layer})
+        buffers.prepare(call)
+        with self._changing():
+            if not opened.layers:
+                self._stage(batch)
+            buffers.verify(batch, call)
+            self._round = opened._replace(layers=opened.layers | {layer})
         device.deliver(output, out)
         return GdnVerified(out, self._note_launches())
 
+    @_in_turn
     def commit(self, slots: Iterable[int], accepted: Iterable[int]) -> None:
         """Keeps the first `accepted` drafts of each sequence, in every layer."""
-        batch, opened = self._batch(slots), self._round
+        batch, opened = self._batch(_ordered("slots", slots)), self._round
         if opened is None:
             raise TensorError("There is no verify to commit. Call `verify` first.")
         if missing := set(range(len(self._layers))) - opened.layers:
             raise TensorError(f"Layer {min(missing)} has no verify to commit. Verify every layer.")
         self._require_same_slots(batch, opened)
-        verdicts = _numbers("accepted", accepted, 1, opened.drafts)
+        verdicts = _numbers("accepted", _ordered("accepted", accepted), 1, opened.drafts)
         if len(verdicts) != len(batch):
             raise refusal(
                 "accepted",
                 f"has {len(verdicts)} verdicts. Give one for each of the {len(batch)} slots.",
             )
         self._device.write(self._shared.buffers["accepted"], np.array(verdicts, np.uint32))
-        for layer in self._layers:
-            layer.commit(len(batch))
-        self._round = None
+        with self._changing():
+            for layer in self._layers:
+                layer.commit(len(batch))
+            self._round = None
         self._note_launches()
 
+    @_in_turn
     def flush(self, slots: Iterable[int] | None = None) -> None:
         """Folds the pending rows of these slots, or of all, into their state."""
         batch = self._batch(range(self._slots) if slots is None else slots)
         self._require_committed("flush")
         self._stage(batch)
-        for layer in self._layers:
-            layer.flush(batch)
+        with self._changing():
+            for layer in self._layers:
+                layer.flush(batch)
+        self._settle()
         self._note_launches()
 
+    @_in_turn
     def release(self, slots: Iterable[int]) -> None:
         """Forgets these slots' sequences, so that the next start at zero."""
         batch = self._batch(slots)
         self._require_committed("release a slot")
-        for layer in self._layers:
-            for slot in batch:
-                layer.clear(slot)
+        with self._changing():
+            for layer in self._layers:
+                for slot in batch:
+                    layer.clear(slot)
+        self._settle()
 
+    @_in_turn
     def read_state(self, slot: int, *, layer: int = 0) -> GdnState:
         """Flushes the slot, and returns NumPy copies."""
         buffers, slot = self._layer(layer), whole_number("slot", slot, 0, self._slots - 1)
@@ -174,6 +214,7 @@ class GdnVerifier:
             window.reshape(TAPS, sizes.conv_dim).T.copy(),
         )
 
+    @_in_turn
     def write_state(self, slot: int, state: Array, window: Array, *, layer: int = 0) -> None:
         """Starts a slot from a state, such as that after a prompt, in place of what it held."""
         buffers, slot = self._layer(layer), whole_number("slot", slot, 0, self._slots - 1)
@@ -184,9 +225,23 @@ class GdnVerifier:
         }
         for name, array in given.items():
             require_valid(self._devices, name, array)
-        buffers.clear(slot)
-        self._device.write(buffers.of_slot("state", slot), given["state"])
-        self._device.write(buffers.of_slot("window", slot), given["window"].T)
+        with self._changing():
+            buffers.clear(slot)
+            self._device.write(buffers.of_slot("state", slot), given["state"])
+            self._device.write(buffers.of_slot("window", slot), given["window"].T)
+        self._settle()
+
+    @contextlib.contextmanager
+    def _changing(self) -> Iterator[None]:
+        """Stays torn after Ctrl-C or a failed launch: a retry could fold the same rows twice."""
+        self._torn = True
+        yield
+        self._torn = False
+
+    def _settle(self) -> None:
+        """Waits for a GPU's queued copies and zeroing: the next call may use another stream."""
+        with self._device.uncounted():
+            self._device.download(self._shared.buffers["counts"], np.uint8, 1)
 
     def _note_launches(self) -> Literal["device", "cpu"]:
         """Empties the ledger, which a long-lived verifier would fill for ever."""
@@ -264,6 +319,13 @@ class ObservedVerifier(GdnVerifier):
 def state_axes(layer: GdnLayer) -> dict[str, dict[str, int]]:
     state = {name: getattr(layer, name) for name in ("value_heads", "key_dim", "value_dim")}
     return {"state": state, "window": {"conv_dim": layer.conv_dim, "taps": TAPS}}
+
+
+def _ordered(name: str, values: Any) -> Any:
+    """For numbers that go by batch position. A mapping would give its keys, and a set any order."""
+    if isinstance(values, Mapping | set | frozenset):
+        raise refusal(name, f"is a {type(values).__name__}. Give a list, in the batch's order.")
+    return values
 
 
 def _numbers(name: str, values: Any, least: int, most: int) -> list[int]:

@@ -1,10 +1,11 @@
 """Launches row_jet.h over rows that have been checked."""
 
+import contextlib
 import copy
 import math
 import numbers
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, Literal, Self, cast
+from typing import Any, Literal, Self
 
 from .arrays import FLOAT64, refusal, take, take_output
 from .device import Array, Device, Kernel, Ledger
@@ -43,10 +44,14 @@ Emit = Literal["channels", "gauss_newton"]
 
 
 def check_inv_tau(inv_tau: Any) -> float:
-    is_number = isinstance(inv_tau, numbers.Real) and not isinstance(inv_tau, bool)
-    if not is_number or not 0 < cast(float, inv_tau) <= MOST_INV_TAU:
+    number = math.nan
+    if isinstance(inv_tau, numbers.Real) and not isinstance(inv_tau, bool):
+        # Compared as a float32, the limit itself would be infinite.
+        with contextlib.suppress(OverflowError):
+            number = float(inv_tau)
+    if not 0 < number <= MOST_INV_TAU:
         raise refusal("inv_tau", f"is {inv_tau!r}. Give a number above 0, up to {MOST_INV_TAU:g}.")
-    return float(inv_tau)
+    return number
 
 
 class Jets:

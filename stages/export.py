@@ -67,6 +67,12 @@ def _tensor_file(settings: ExportSettings, table: pa.Table) -> Draft:
             f"({', '.join(table.column_names)}), or write .safetensors.",
             ("path",),
         )
+    if settings.path.suffix.lower() != ".npy" and "__metadata__" in table.column_names:
+        raise InputError(
+            "A .safetensors file keeps the name `__metadata__` for itself. "
+            f"Rename that column of {source}, or name only the other `columns`.",
+            ("input",),
+        )
     try:
         tensors = {name: column_tensor(table, name, source, ()) for name in table.column_names}
     except InputError as error:

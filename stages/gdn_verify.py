@@ -9,7 +9,9 @@ from ml_dtypes import bfloat16
 
 from ..kernels.gdn_verifier import ObservedVerifier, state_axes
 from ..kernels.host import HostDevice
+from ..kernels.scan import first_fault
 from ..kernels.selection import Devices
+from ..schemas.errors import InputError
 from ..schemas.tensor_settings import GdnVerifySettings
 from ..schemas.tensor_traces import GdnCarryRow
 from .context import StageContext, StageResult
@@ -74,6 +76,7 @@ class _Replay:
         on_host: bool,
     ) -> None:
         self._settings, self._schedule, self._layers = settings, schedule, layers
+        self._host = Devices("cpu", settings.threads)
         self._free = list(range(schedule.most_alive()))
         self._slots: dict[int, int] = {}
         self.verifier = ObservedVerifier(
@@ -111,6 +114,12 @@ class _Replay:
                     slots, x, a, b, layer=number, mode=self._settings.mode
                 )
                 self._outputs[f"output_{number}"][tokens] = verified.output
+                if first_fault(self._host, verified.output):
+                    raise InputError(
+                        f"The output overflows in round {round_}. "
+                        "Scale `x`, `conv_weight` or the starting state down.",
+                        ("layers", number),
+                    )
             self.verifier.commit(slots, [turn.accepted for turn in batch])
 
     def finish(self, sequences: list[int]) -> None:

@@ -9,6 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ..kernels.row_jet_launcher import Jets
+from ..kernels.scan import first_fault
 from ..kernels.selection import Devices
 from ..schemas.errors import InputError, Setting
 from ..schemas.settings import values_of_type
@@ -91,7 +92,7 @@ class _Work:
                 "Stream it to a file: add `path: out/jets.safetensors`.",
                 (),
             )
-        devices = Devices(context.device, settings.threads)
+        self._devices = devices = Devices(context.device, settings.threads)
         jets.require_valid(devices, lambda: self._progress("checking the inputs"))
         self._host = devices.holding(jets.inputs["decoded"])
         self._device, self._reason = jets.choose_device(devices)
@@ -113,13 +114,10 @@ class _Work:
         def evaluate(logits: NDArray[Any], step: int) -> Tensors:
             part.inputs["logits"] = logits
             fused = self._launch(part, rows, step)
-            if not all(np.isfinite(tensor).all() for tensor in fused.values()):
-                raise InputError(
-                    f"The derivatives overflow in rows {rows.start} to {rows.stop - 1}. "
-                    "Scale `decoded` and `targets` down, or lower `inv_tau`.",
-                    (),
-                )
-            return {**fused, "error": weights * ((fused["value"] - targets) ** 2).sum(axis=1)}
+            with np.errstate(all="ignore"):
+                error = weights * ((fused["value"] - targets) ** 2).sum(axis=1)
+            self._require_finite({"error": error}, rows)
+            return {**fused, "error": error}
 
         fit = fit_logits(logits, len(self.errors) - 1, evaluate)
         self.errors += fit.errors
@@ -142,7 +140,18 @@ class _Work:
         )
         self._context.rounds += 1
         self._context.trace(row, self._context.rounds)
+        self._require_finite(outputs, rows)
         return outputs
+
+    def _require_finite(self, results: Tensors, rows: slice) -> None:
+        for name, result in results.items():
+            if first_fault(self._devices, result):
+                row = rows.start + np.argwhere(~np.isfinite(result))[0, 0]
+                raise InputError(
+                    f"The results overflow: `{name}` is not finite in row {row} (from 0). "
+                    "Scale the inputs down, or lower `inv_tau`.",
+                    (),
+                )
 
 
 KIND = StageKind(

@@ -1,5 +1,6 @@
 """Tensors as Arrow columns: the first axis runs along the rows."""
 
+import contextlib
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -59,12 +60,17 @@ def column_tensor(table: pa.Table, name: str, source: str, setting: Setting) -> 
         shape.append(length)
     if cells.is_text(values):
         refuse(pc.invert(cells.matches(values, cells.DECIMAL)), "is no number. Correct it")
+    if pa.types.is_decimal(values.type) and values.type.scale == 0:
+        with contextlib.suppress(pa.ArrowInvalid):  # SQL's sums, which float64 would round
+            values = values.cast(pa.int64())
     if cells.is_text(values) or pa.types.is_decimal(values.type):
         values = values.cast(pa.string()).cast(pa.float64())
     if not pa.types.is_primitive(values.type) or pa.types.is_temporal(values.type):
         raise InputError(f"Column `{name}` of {source} holds {kind}. Give numbers.", setting)
     tensor = values.to_numpy(zero_copy_only=False)
-    if table.field(name).metadata == BF16_MARK:
+    # The mark outlives an edit of the column by another tool, so it is no licence to round.
+    marked = table.field(name).metadata == BF16_MARK and tensor.dtype == np.float32
+    if marked and not tensor.view(np.uint32).astype(np.uint16).any():
         tensor = tensor.astype(bfloat16)
     if not isinstance(kind, pa.FixedShapeTensorType):
         return tensor.reshape(shape)

@@ -88,8 +88,8 @@ def read_layer(
 def _converted(name: str, tensor: NDArray[Any], allow_rounding: bool) -> NDArray[Any]:
     """Neither `.npy` nor Parquet has BF16, so a wider type will do where it loses nothing."""
     wanted = _TYPES[name]
-    if tensor.dtype == np.uint16:
-        tensor = tensor.view(bfloat16)
+    if tensor.dtype.type is np.uint16:
+        tensor = tensor.astype(np.uint16, copy=False).view(bfloat16)  # in either byte order
     if tensor.dtype == wanted:
         return tensor
     with np.errstate(all="ignore"):

@@ -71,9 +71,7 @@ def read_schedule(table: pa.Table, name: str) -> Schedule:
         return found
 
     names = column("sequence")
-    names = (
-        cells.pc.utf8_trim_whitespace(names) if cells.is_text(names) else names
-    ).dictionary_encode()
+    names = _encoded(cells.pc.utf8_trim_whitespace(names) if cells.is_text(names) else names)
     drafts, accepted = numbers("drafts", 1), numbers("accepted", 1)
     starts = itertools.accumulate(drafts, initial=0)
     turns = list(map(Turn, names.indices.to_pylist(), starts, drafts, accepted))
@@ -95,6 +93,13 @@ def read_schedule(table: pa.Table, name: str) -> Schedule:
                 f"{number}. Move one of the rows to another round."
             )
     return Schedule(names.dictionary, turns, [list(rounds[at].values()) for at in sorted(rounds)])
+
+
+def _encoded(names: pa.Array) -> pa.DictionaryArray:
+    if not isinstance(names, pa.ExtensionArray):
+        return names.dictionary_encode()
+    stored = names.storage.dictionary_encode()  # Arrow cannot group UUIDs as such
+    return pa.DictionaryArray.from_arrays(stored.indices, names.type.wrap_array(stored.dictionary))
 
 
 def _whole(value: Any) -> int | None:

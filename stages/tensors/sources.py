@@ -59,7 +59,10 @@ def describe(source: TensorSource) -> str:
 
 
 def _column(source: TensorSource, name: str, headers: Sequence[str], setting: Setting) -> str:
-    return find_column(source.name or name, headers, describe(source), setting)
+    column = find_column(source.name or name, headers, describe(source), setting)
+    if headers.count(column) > 1:
+        raise InputError(f"{describe(source)} has two columns `{column}`. Rename one.", setting)
+    return column
 
 
 @contextlib.contextmanager
@@ -72,9 +75,9 @@ def _parquet(path: Path, setting: Setting) -> Iterator[pq.ParquetFile]:
         )
     require_file(path, setting)
     try:
-        with pq.ParquetFile(path) as file:
+        with pq.ParquetFile(path, page_checksum_verification=True) as file:
             yield file
-    except (pa.ArrowException, OSError) as error:
+    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
         raise InputError(
             f"{path} is not readable as Parquet. Write it again.\n{error}", setting
         ) from None

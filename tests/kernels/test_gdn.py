@@ -1,4 +1,7 @@
+import copy
 import dataclasses
+import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -241,6 +244,7 @@ MISTAKES = [
     (0, lambda v: v.verify([-1, 0], X, A, B), r"`slots\[0\]` is -1"),
     (0, lambda v: v.verify([1, 1], X, A, B), "slot 1 twice"),
     (0, lambda v: v.verify([0.0, 1.0], X, A, B), r"`slots\[0\]` is 0.0"),
+    (0, lambda v: v.verify({1, 0}, X, A, B), "`slots` is a set"),
     (0, lambda v: v.verify([], X[:0], A[:0], B[:0]), "`slots` is empty"),
     (0, lambda v: v.verify([0], X, A, B), r"`x` has shape \[2, 3, 32\]"),
     (0, lambda v: v.verify([0, 1], X[:, :0], A, B), "no drafts"),
@@ -262,6 +266,7 @@ MISTAKES = [
     (2, lambda v: v.commit([0, 1], [1, 0]), r"`accepted\[1\]` is 0. .* from 1 to 3"),
     (2, lambda v: v.commit([0, 1], [4, 1]), r"`accepted\[0\]` is 4"),
     (2, lambda v: v.commit([0, 1], [1]), "`accepted` has 1 verdicts"),
+    (2, lambda v: v.commit([0, 1], {1: 3, 2: 3}), "`accepted` is a dict"),
     (2, lambda v: v.read_state(0), "before you read"),
     (2, lambda v: v.flush(), "before you flush"),
     (2, lambda v: v.release([0]), "before you release"),
@@ -288,6 +293,70 @@ def test_a_mistake_is_refused_and_changes_no_buffer(verified, mistake, message):
         verifier.verify([0, 1], X, A, B, layer=layer)
     verifier.commit([0, 1], [1, 1])
     assert verifier.bindings[1].pend.tolist() == [3, 4, 0]
+
+
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy, pickle.dumps])
+def test_a_verifier_is_never_duplicated_with_its_addresses(duplicate):
+    with pytest.raises(TypeError, match="cannot be copied or pickled"):
+        duplicate(GdnVerifier(LAYER, 2, device="cpu"))
+
+
+def test_threads_take_turns(monkeypatch):
+    tokens = [(X, A, B), (-X, B, A)]
+    expected = [GdnVerifier(LAYER, 2, device="cpu").verify([0, 1], *each) for each in tokens]
+    verifier = GdnVerifier([LAYER, LAYER], 2, device="cpu")
+    replay, second = verifier._device.replay, []
+
+    def verify(layer):
+        return verifier.verify([0, 1], *tokens[layer], layer=layer)
+
+    def replay_after_another_thread_tried(graph):
+        monkeypatch.setattr(verifier._device, "replay", replay)
+        second.append(pool.submit(verify, 1))
+        with pytest.raises(TimeoutError):
+            second[0].result(0.05)
+        replay(graph)
+
+    monkeypatch.setattr(verifier._device, "replay", replay_after_another_thread_tried)
+    with ThreadPoolExecutor(1) as pool:
+        found = [verify(0), second[0].result()]
+    assert [each.output.tobytes() for each in found] == [each.output.tobytes() for each in expected]
+    verifier.commit([0, 1], [1, 1])
+
+
+@pytest.mark.parametrize(
+    "call", [lambda v: v.verify([0, 1], X, A, B, mode="eager"), lambda v: v.read_state(0)]
+)
+def test_rows_are_not_folded_twice_after_an_interrupt(call, monkeypatch):
+    verifier = GdnVerifier(LAYER, 2, device="cpu")
+    verifier.verify([0, 1], X, A, B)
+    verifier.commit([0, 1], [2, 3])
+    replay = verifier._device.replay
+
+    def interrupted(graph):
+        monkeypatch.setattr(verifier._device, "replay", replay)
+        replay(graph)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(verifier._device, "replay", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        call(verifier)
+    with pytest.raises(TensorError, match="cut short"):
+        call(verifier)
+
+
+def test_no_memory_for_snapshots_leaves_the_verifier_usable(monkeypatch):
+    def no_memory(_size):
+        raise MemoryError
+
+    verifier = GdnVerifier(LAYER, 2, device="cpu")
+    monkeypatch.setattr(verifier._device, "_allocate", no_memory)
+    with pytest.raises(MemoryError):
+        verifier.verify([0, 1], X, A, B, mode="snapshot", out=np.empty((2, 3, 2, 8), bfloat16))
+    monkeypatch.delattr(verifier._device, "_allocate")
+    verifier.verify([0, 1], X, A, B)
+    verifier.commit([0, 1], [2, 3])
+    assert verifier.bindings[0].pend.tolist() == [2, 3]
 
 
 def test_sizes_that_cannot_be_are_refused():

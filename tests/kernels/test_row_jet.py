@@ -89,6 +89,12 @@ def test_a_bad_value_is_found_behind_an_atom_that_is_off(policy, bad):
             function(logits, decoded, device=policy)
 
 
+@pytest.mark.filterwarnings("error")
+def test_inv_tau_may_be_a_narrow_float():
+    inputs = jet_inputs(0, 2, 3, 5)
+    assert_same(row_jet(*inputs, np.float32(0.5)), row_jet(*inputs, 0.5))
+
+
 def test_no_rows(policy):
     assert row_jet(*jet_inputs(0, 0, 3, 5), device=policy).second.shape == (0, 3, 3, 5)
 
@@ -199,6 +205,7 @@ REFUSALS = [
     ({"decoded": DECODED[:, :2]}, r"`decoded` has shape \[700, 2, 4\]"),
     ({"decoded": DECODED[:, :, :0]}, "no columns"),
     *(({"inv_tau": bad}, "`inv_tau` is") for bad in (0, -1.0, np.nan, np.inf, "1", True)),
+    *(({"inv_tau": bad}, "`inv_tau` is") for bad in (np.float32(np.inf), 10**400)),
     ({"device": "gpu"}, "`device` is 'gpu'"),
     ({"threads": 0}, "`threads` is 0"),
 ]

@@ -1,6 +1,8 @@
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from ml_dtypes import bfloat16
 from safetensors.numpy import save_file
@@ -102,6 +104,23 @@ def test_rounding_must_be_asked_for():
     assert_as_in_float64(results["verify"], 0)
 
 
+def test_big_endian_bits_and_sequences_named_by_uuid():
+    np.save("x.npy", TOKENS[0][0].view(np.uint16).astype(">u2"))
+    names, drafts, accepted = zip(*TURNS, strict=True)
+    uuids = pa.array([name.encode() * 16 for name in names], pa.uuid())
+    pq.write_table(
+        pa.table({"sequence": uuids, "drafts": drafts, "accepted": accepted}), "rounds.parquet"
+    )
+    tables = run_stages(
+        rounds=ROUNDS | {"path": "rounds.parquet"},
+        verify=verify({"x": "x.npy"}, allow_rounding=True),
+    )["verify"]
+    found = tables["states"]["sequence"].to_pylist()
+    assert [name.bytes for name in found] == [name.encode() * 16 for name in "abcd"]
+    states = tables["states"].set_column(0, "sequence", [list("abcd")])
+    assert_as_in_float64({**tables, "states": states}, 0)
+
+
 def test_the_stand_in_replays_one_graph_and_cannot_pass_for_a_gpu(stand_in_cupy):
     with pytest.raises(AuditError, match=r"^Audit `required-device-was-used` failed"):
         run_stages(rounds=ROUNDS, verify=verify(device="cuda"))
@@ -143,6 +162,7 @@ def test_bad_rounds_are_refused_by_row(header, rows, message):
     ("change", "message"),
     [
         ({"a": "nan.npy"}, r"nan.npy, `a` row 20 holds NaN"),
+        ({"x": "huge.npy"}, "output overflows in round 1"),
         ({"key_dim": 16}, r"`conv_weight` has shape \[40, 4\]"),
         ({"key_heads": 3}, "multiple of `key_heads`"),
         ({"state": "nan.npy"}, "give both"),
@@ -151,5 +171,6 @@ def test_bad_rounds_are_refused_by_row(header, rows, message):
 )
 def test_bad_layers_are_refused_by_name(change, message):
     np.save("nan.npy", np.where(np.arange(34)[:, None] == 20, np.nan, np.ones((34, 2))))
+    np.save("huge.npy", np.full((34, 40), 3e38, bfloat16))
     with pytest.raises(InputError, match=message):
         run_stages(rounds=ROUNDS, verify=verify(change))

@@ -182,6 +182,11 @@ def test_on_a_gpu():
         ({"logits": {"path": "in.safetensors", "name": "logit"}}, "Did you mean `logits`"),
         ({"logits": "ragged.parquet"}, r"row 1 \(from 0\), is not 2 long"),
         ({"weights": "ragged.parquet"}, r"row 1 \(from 0\), has a blank"),
+        ({"logits": "twice.parquet"}, "two columns `logits`"),
+        ({"weights": "renamed.parquet"}, "renamed.parquet is not readable"),
+        ({"weights": "flipped.parquet"}, "flipped.parquet is not readable"),
+        ({"decoded": "huge.npy", "emit": "gauss_newton"}, "`gram` is not finite in row 7"),
+        ({"targets": "far.npy", "emit": "fit", "chunk_rows": 4}, "`error` is not finite in row 7"),
         ({"inv_tau": 0}, "inv_tau"),
         ({"emit": "fit"}, "needs the `targets`"),
         ({"targets": "in.safetensors"}, "add `emit: gauss_newton`"),
@@ -196,5 +201,14 @@ def test_bad_input_is_refused_by_name(change, message):
     Path("cut.safetensors").write_bytes(Path("in.safetensors").read_bytes()[:-8])
     ragged = {"logits": [[1.0, 2.0], [3.0]], "weights": [1.0, None]}
     pq.write_table(pa.table(ragged), "ragged.parquet")
+    pq.write_table(pa.table([LOGITS.tolist()] * 2, names=["logits"] * 2), "twice.parquet")
+    raw = {"compression": "none", "write_statistics": False, "write_page_checksum": True}
+    pq.write_table(pa.table({"weights": np.full(11, 0.3)}), "whole.parquet", **raw)
+    whole = Path("whole.parquet").read_bytes()
+    Path("renamed.parquet").write_bytes(whole.replace(b"weights", b"\xf7eights"))
+    Path("flipped.parquet").write_bytes(whole.replace(b"\xd3\x3f", b"\xd2\x3f", 1))
+    huge = DECODED * np.where(np.arange(11) == 7, 1e200, 1)[:, None, None]
+    np.save("huge.npy", huge)
+    np.save("far.npy", huge[:, 0])
     with pytest.raises(InputError, match=message):
         run_stages(jets=JETS | change)

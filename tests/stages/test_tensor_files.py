@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 from ml_dtypes import bfloat16
 from safetensors.numpy import load_file, save_file
@@ -49,6 +50,20 @@ def test_npy_takes_one_column_and_widens_bf16():
     assert np.load("out.npy").tolist() == [1.5, 2.25]
 
 
+def test_an_export_rounds_neither_a_sum_nor_an_edited_bf16_column():
+    run_stages(
+        total={"uses": "sql", "query": f"select sum({2**53 + 1}) as total"},
+        save={"uses": "export", "input": "total", "path": "out.npy"},
+    )
+    assert np.load("out.npy").tolist() == [2**53 + 1]
+    np.save("brain.npy", np.ones(2, bfloat16))
+    convert("brain.npy", "marked.parquet")
+    table, edited = pq.read_table("marked.parquet"), np.float32([0.1, 0.5])
+    pq.write_table(table.set_column(0, table.field(0), [edited]), "edited.parquet")
+    convert("edited.parquet", "out.safetensors")
+    assert load_file("out.safetensors")["brain"].tobytes() == edited.tobytes()
+
+
 @pytest.mark.parametrize(
     ("source", "target", "message"),
     [
@@ -56,12 +71,14 @@ def test_npy_takes_one_column_and_widens_bf16():
         ("in.safetensors", "out.csv", "several values in a cell"),
         ("uneven.safetensors", "out.parquet", "must share a first axis"),
         ("text.csv", "out.safetensors", "`name` .* is no number"),
+        ("reserved.csv", "out.safetensors", "keeps the name `__metadata__`"),
         ("text.npy", "out.parquet", "text.npy is not readable"),
     ],
 )
 def test_what_does_not_fit_is_refused(source, target, message):
     save_file(TENSORS, "in.safetensors")
     save_file({"a": np.ones(2), "b": np.ones(3)}, "uneven.safetensors")
+    Path("reserved.csv").write_text("__metadata__\n1\n")
     for name in ("text.csv", "text.npy"):
         Path(name).write_text("name\nAda\n")
     with pytest.raises(InputError, match=message):
