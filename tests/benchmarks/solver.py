@@ -1,18 +1,21 @@
 """The solver beside eclingo, its two engines beside each other, and the cost model's figures."""
 
+import gc
 import json
 import math
+import multiprocessing
 import statistics
 import subprocess
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from unittest import mock
 
 import clingo
 from measuring import KENFLOW, report, run_once
 
-from kenflow.schemas.solver_traces import ModelFilteringRow, SearchRow
+from kenflow.schemas.solver_traces import ModelFilteringRow, PlanRow, SearchRow
 from kenflow.stages import solve as solve_stage
 from kenflow.stages.planner.costs import Costs
 from kenflow.stages.planner.engines import Limits
@@ -95,30 +98,41 @@ def beside_eclingo(options):
         report(f"{name}, GiB", memory[name] / 1024, "<=2", "")
 
 
-def solving_step(rules, **settings):
-    """The seconds from the ground program to the last world view, and the solution."""
-    ground, started = solve_stage._ground, []
+def solving_steps(rules, each_settings):
+    """For each, the seconds from the ground program to the answer. The rules are grounded once."""
+    ground, programs = solve_stage._ground, []
 
-    def ground_and_note(*arguments):
-        program = ground(*arguments)
-        started.append(time.perf_counter())
-        return program
+    def ground_once(*arguments):
+        programs[:] = programs or [ground(*arguments)]
+        return programs[0]
 
-    with mock.patch.object(solve_stage, "_ground", ground_and_note):
-        solution = solve(rules, **settings)
-    return time.perf_counter() - started[0], solution
+    with mock.patch.object(solve_stage, "_ground", ground_once):
+        solve(rules, **each_settings[0])
+        for settings in each_settings:
+            gc.collect()
+            start = time.perf_counter()
+            solution = solve("", **settings)
+            yield time.perf_counter() - start, solution
+
+
+def time_many_shapes():
+    engines = ["kernel", "auto"] * 2 + ["search"] + ["auto", "kernel"] * 3
+    each_settings = [{"engine": engine, "world_views": 1} for engine in engines]
+    seconds = {engine: [] for engine in engines}
+    steps = solving_steps(different_shapes(50_000), each_settings)
+    for engine, (took, solution) in zip(engines, steps, strict=True):
+        seconds[engine].append(took)
+        shapes = solution.total(PlanRow, "shapes")
+        if (shapes, len(solution.answer.world_views)) != (50_000, 1):
+            raise RuntimeError(f"{engine} met {shapes} shapes, or found no world view")
+        del solution
+    return {engine: statistics.median(runs) for engine, runs in seconds.items()}
 
 
 def many_shapes(_options):
-    rules, seconds, answers = different_shapes(50_000), {}, []
-    for engine in ("kernel", "search", "auto") * 2:
-        took, solution = solving_step(rules, engine=engine, world_views=1)
-        seconds[engine] = min(took, seconds.get(engine, math.inf))
-        answers.append(len(solution.answer.world_views))
-        if engine == "search" and len(solution.rows(SearchRow)) != 50_000:
-            sys.exit(f"many_shapes: {len(solution.rows(SearchRow))} shapes were searched")
-    if set(answers) != {1}:
-        sys.exit("many_shapes: the engines disagree")
+    # Elsewhere, or each later process would report the memory of this grounding as its own peak.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        seconds = pool.submit(time_many_shapes).result()
     detail = ", ".join(f"{engine} {took:.2f} s" for engine, took in seconds.items())
     report("50,000 shapes, search / kernels", seconds["search"] / seconds["kernel"], ">=10", detail)
     better = min(seconds["kernel"], seconds["search"])
@@ -183,10 +197,9 @@ def costs(_options):
                 nanoseconds = sum(row.kernel_timing.nanoseconds for row in launches)
                 rates.append(nanoseconds / 1e9 / sum(planned))
         measured["word_operation"] = statistics.median(rates)
-        planned.clear()
         only_one = "p(X) :- X = 1..26, &k{p(X)}. :- p(X), not p(X+1), X < 26."
-        took, _ = solving_step(only_one, engine="kernel", threads=1)
-        measured["candidate"] = (took - sum(planned) * measured["word_operation"]) / 2**26
+        ((took, _),) = solving_steps(only_one, [{"engine": "kernel", "threads": 1}])
+        measured["candidate"] = (took - planned[-1] * measured["word_operation"]) / 2**26
 
     alone = {"limits": Limits(batched_rules=0)}
     rows, seconds = search_seconds(different_shapes(300, subjective=False), **alone)
