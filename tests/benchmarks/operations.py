@@ -8,12 +8,11 @@ from pathlib import Path
 from unittest import mock
 
 import duckdb
-import httpx
 from measuring import KENFLOW, report, run_once, side_by_side
 
 from kenflow.flows.prefect_environment import QUIET_CLIENT
 from kenflow.stages.store.maintenance import MOST_LOOSE_RUNS
-from support.operating import started, tasks_of
+from support.operating import api_client, started, tasks_of
 
 ACROSS_RUNS = (
     "select kernel, path, count(*), median(work_per_second) from kernel_throughput group by all"
@@ -102,7 +101,7 @@ def prefect_overhead(options):
         api_url = server.stdout.readline().split()[2] + "/api"
         run_once(command)
         runs = run_once([KENFLOW, "runs", "--store", "served/store", "--format", "json"]).output
-        with httpx.Client(base_url=api_url, trust_env=False) as api:
+        with api_client(api_url) as api:
             count = len(tasks_of(api, json.loads(runs)[0]["flow_run_id"], until="publish"))
         with mock.patch.dict(os.environ, QUIET_CLIENT, PREFECT_API_URL=api_url):
             flow, local, empty = side_by_side(

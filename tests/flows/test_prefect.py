@@ -17,7 +17,7 @@ import pytest
 from kenflow.flows.own_server import embedded_server
 from kenflow.flows.prefect_environment import NO_USAGE_REPORTS
 from kenflow.stages.store.layout import Store
-from support.operating import started, tasks_of
+from support.operating import api_client, started, tasks_of
 from support.solving import Listener
 
 STEPS = [
@@ -63,7 +63,7 @@ def api(team_server, monkeypatch):
     monkeypatch.setenv("PREFECT_API_URL", team_server.api_url)
     monkeypatch.setenv("PREFECT_API_AUTH_STRING", team_server.credentials)
     credentials = tuple(team_server.credentials.split(":"))
-    with httpx.Client(base_url=team_server.api_url, auth=credentials, trust_env=False) as client:
+    with api_client(team_server.api_url, auth=credentials) as client:
         yield client
 
 

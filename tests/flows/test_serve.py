@@ -9,12 +9,11 @@ import subprocess
 from pathlib import Path
 from types import SimpleNamespace
 
-import httpx
 import psutil
 import pytest
 
 from kenflow.flows.examples import copy_example
-from support.operating import KINDS, eventually, is_alive, pid_in, started, tasks_of
+from support.operating import KINDS, api_client, eventually, is_alive, pid_in, started, tasks_of
 
 HELD = """\
 name: held
@@ -46,7 +45,7 @@ def serving(folder):
             return Path(log.name).read_text().partition("Serving at ")[2].partition(" ")[0]
 
         address = eventually(announced)
-        with httpx.Client(base_url=f"{address}/api", trust_env=False, timeout=60) as api:
+        with api_client(f"{address}/api") as api:
             yield SimpleNamespace(process=process, address=address, api=api, folder=folder)
 
 
@@ -215,7 +214,7 @@ def test_a_teams_server_gets_the_deployment_and_is_left_running(server, tmp_path
         made = server.api.post(
             f"/deployments/{deployment(server, 'team')['id']}/create_flow_run", json={}
         )
-        assert ending(server, made.json()["id"]).type == "COMPLETED"
+        assert ending(server, made.raise_for_status().json()["id"]).type == "COMPLETED"
         ours.send_signal(signal.SIGINT)
         assert ours.wait() == 0
     assert deployment(server, "team")["paused"]

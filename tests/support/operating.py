@@ -8,6 +8,8 @@ import sys
 import time
 from pathlib import Path
 
+import httpx
+
 KINDS = Path(__file__).with_name("trial_kinds.py")
 PATIENCE_SECONDS = 180
 
@@ -47,6 +49,23 @@ def is_alive(pid):
 def pid_in(path):
     """Waits for a `hold` stage to begin."""
     return int(eventually(lambda: Path(path).exists() and Path(path).read_text()).split()[-1])
+
+
+class _Persistent(httpx.HTTPTransport):
+    def handle_request(self, request):
+        def answer():
+            response = httpx.HTTPTransport.handle_request(self, request)
+            response.read()
+            return response.status_code != 503 and response
+
+        return eventually(answer)
+
+
+def api_client(address, **options):
+    """A busy Prefect server answers 503, and expects to be asked again."""
+    return httpx.Client(
+        base_url=address, transport=_Persistent(), trust_env=False, timeout=60, **options
+    )
 
 
 def tasks_of(api, flow_run_id, until):
