@@ -16,6 +16,7 @@ from ..stages.store.recovery import CRASH
 OWN_DATABASE = "store"
 SERVED_FILE = "prefect/served.json"
 TRIES = 3
+_OPEN = ["PENDING", "RUNNING", "CANCELLING"]
 
 
 class Server(NamedTuple):
@@ -50,7 +51,9 @@ def known_servers(store: Store) -> Iterator[Server]:
     served = served_server(store)
     if served:
         yield served
-    if (address := os.environ.get("PREFECT_API_URL")) and not (served and served[0] == address):
+    if (address := os.environ.get("PREFECT_API_URL")) and not (
+        served and served.api_url == address
+    ):
         secrets = map(os.environ.get, ("PREFECT_API_AUTH_STRING", "PREFECT_API_KEY"))
         yield Server(address, *secrets)  # pyright: ignore[reportArgumentType]
 
@@ -79,10 +82,10 @@ def mark_crashed(server: Server, flow_run_id: str) -> bool:
         headers["Authorization"] = f"Basic {base64.b64encode(server.credentials.encode()).decode()}"
     elif server.api_key:
         headers["Authorization"] = f"Bearer {server.api_key}"
-    crashed = {"state": {"type": "CRASHED", "name": "Crashed", "message": CRASH}}
-    still_open = {
+    crashed = {"state": {"type": "CRASHED", "name": "Crashed", "message": CRASH}, "force": True}
+    own_open_tasks = {
         "flow_runs": {"id": {"any_": [flow_run_id]}},
-        "task_runs": {"state": {"type": {"any_": ["PENDING", "RUNNING"]}}},
+        "task_runs": {"state": {"type": {"any_": _OPEN}}},
     }
     with httpx.Client(
         base_url=server.api_url, headers=headers, timeout=5, trust_env=not server.in_store
@@ -92,21 +95,11 @@ def mark_crashed(server: Server, flow_run_id: str) -> bool:
                 found = client.get(f"/flow_runs/{flow_run_id}")
                 if found.status_code == 404:
                     return True
-                if found.raise_for_status().json()["state_type"] in ("PENDING", "RUNNING"):
-                    client.post(
-                        f"/flow_runs/{flow_run_id}/set_state", json=crashed
-                    ).raise_for_status()
-                elif found.json()["state_type"] == "CANCELLING":
-                    forced = crashed | {"force": True}
-                    client.post(
-                        f"/flow_runs/{flow_run_id}/set_state", json=forced
-                    ).raise_for_status()
-                for task in (
-                    client.post("/task_runs/filter", json=still_open).raise_for_status().json()
-                ):
-                    client.post(
-                        f"/task_runs/{task['id']}/set_state", json=crashed | {"force": True}
-                    )
+                is_open = found.raise_for_status().json()["state_type"] in _OPEN
+                tasks = client.post("/task_runs/filter", json=own_open_tasks).raise_for_status()
+                paths = [f"/task_runs/{task['id']}" for task in tasks.json()]
+                for path in [f"/flow_runs/{flow_run_id}"] * is_open + paths:
+                    client.post(f"{path}/set_state", json=crashed).raise_for_status()
                 return True
             except httpx.HTTPStatusError:  # a busy server answers 503
                 time.sleep(0.3)

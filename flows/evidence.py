@@ -8,12 +8,11 @@ from ..schemas.counters import RuntimeCounters
 from ..schemas.launches import LaunchRow
 from ..schemas.record import Record
 from ..schemas.solver_traces import SearchRow
-from ..schemas.traces import TRACE_TABLES
+from ..schemas.traces import TABLE_OF_RECORD
 
 if TYPE_CHECKING:
     from .run import Run
 
-_TABLE_OF = {record: table for table, record in TRACE_TABLES.items()}
 _NOT_COUNTS = {"threads", "literal_count", "atoms", "rules", "subjective_atoms"}
 
 
@@ -74,5 +73,5 @@ def counters(rows: Iterable[Record]) -> dict[str, int]:
         elif isinstance(row, LaunchRow | SearchRow):
             for name, value in row:
                 if type(value) is int and value and name not in _NOT_COUNTS:
-                    totals[f"{_TABLE_OF[type(row)]}.{name}"] += value
+                    totals[f"{TABLE_OF_RECORD[type(row)]}.{name}"] += value
     return dict(totals)

@@ -1,7 +1,6 @@
 """`kenflow report`: one page that needs nothing else, and runs no script."""
 
 import functools
-import os
 from collections import defaultdict
 from datetime import timedelta
 from pathlib import Path
@@ -9,12 +8,11 @@ from typing import Any
 
 import jinja2
 
-from ..schemas.errors import KenflowError
 from ..schemas.launches import LaunchRow
 from ..schemas.record import Record
 from ..schemas.traces import TRACE_TABLES
 from ..stages.auditing import built_in_findings, recorded_findings
-from ..stages.publication import check_destination
+from ..stages.publication import Draft, Publication, check_destination
 from ..stages.store.layout import Store
 from ..stages.store.reader import open_traces, rows_of
 from ..stages.store.trends import VIEWS, add_views, needs_of
@@ -56,14 +54,11 @@ def write_report(store: Store, run_id: str, path: Path) -> None:
     page = templates.get_template("report.html").render(
         **about_run, **_over_time(store, about_run["run"]), plot=charts
     )
-    draft = path.with_name(f".kenflow-{os.getpid()}.tmp")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_text(page, encoding="utf-8", errors="replace")
-        draft.replace(path)
-    except OSError as error:
-        draft.unlink(missing_ok=True)
-        raise KenflowError(f"{path} could not be written: {error.strerror}.") from None
+    draft, publication = Draft(path, rows=0), Publication()
+    with draft.writing():
+        draft.file.write_text(page, encoding="utf-8", errors="replace")
+    publication.add(path, draft)
+    publication.publish()
 
 
 def _about_the_run(store: Store, run_id: str) -> dict[str, Any]:

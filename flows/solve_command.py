@@ -3,7 +3,7 @@
 import sys
 import time
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 import typer
 
@@ -27,6 +27,18 @@ TimeLimitOption = Annotated[
 
 class _BadProgramError(KenflowError):
     exit_status = 65
+
+
+class _Renaming(NamedTuple):
+    """Standard input goes through a file, whose name means nothing to the user."""
+
+    file: str
+
+    def warn(self, message: str) -> None:
+        terminal.warn(message.replace(self.file, "<stdin>"))
+
+    def progress(self, message: str) -> None:
+        terminal.progress(message)
 
 
 @app.command()
@@ -132,7 +144,7 @@ def eclingo(
         try:
             options = _options(constants, semantics, next(iter(limits), 1), time_limit or None)
             pipeline = solve_pipeline(files, [], [], [], "auto", options)
-            _, answer, rows, stop = run_solve(pipeline, store, None, terminal)
+            _, answer, rows, stop = run_solve(pipeline, store, None, _Renaming(str(piped)))
         except InputError as error:
             raise _BadProgramError(str(error).replace(str(piped), "<stdin>")) from None
     terminal.clear()

@@ -31,3 +31,4 @@ TRACE_TABLES: dict[str, type[Record]] = {
     "warnings": WarningRow,
     "audits": AuditRow,
 }
+TABLE_OF_RECORD = {record: table for table, record in TRACE_TABLES.items()}

@@ -28,6 +28,7 @@ from .xlog.checks import default_semantics
 GLANCE_SECONDS = 0.2
 # What reporting a world view takes, and each atom shown in it. A time limit leaves room for that.
 _VIEW_SECONDS, _ATOM_SECONDS = 3e-5, 3e-7
+_SECONDS_AFTER_CTRL_C = 0.5
 
 
 class TimeLimitError(StoppedError):
@@ -94,7 +95,7 @@ def find_answer(
             found.append(view)
             if len(found) == wanted:
                 return Answer(ground, found, _glance(views, engines))
-            engines.deadline.reserve(_VIEW_SECONDS + _ATOM_SECONDS * len(ground.shown_atoms))
+            engines.deadline.reserve(_seconds_to_report_one(ground))
             engines.progress(f"{len(found):,} world views found")
         return Answer(ground, found, False)
     except OutOfTimeError:
@@ -104,9 +105,21 @@ def find_answer(
             ground and Answer(ground, found, None),
         ) from None
     except KeyboardInterrupt:
-        raise Interrupted(ground and Answer(ground, found, None)) from None
+        raise Interrupted(ground and _reportable(Answer(ground, found, None))) from None
     finally:
         engines.trace_searches()
+
+
+def _seconds_to_report_one(ground: GroundProgram) -> float:
+    return _VIEW_SECONDS + _ATOM_SECONDS * len(ground.shown_atoms)
+
+
+def _reportable(answer: Answer) -> Answer:
+    """World views can be listed far faster than printed, and Ctrl-C must not wait for that."""
+    most = max(100, int(_SECONDS_AFTER_CTRL_C / _seconds_to_report_one(answer.ground)))
+    if len(answer.world_views) <= most:
+        return answer
+    return Answer(answer.ground, answer.world_views[:most], more=True)
 
 
 def _solve_share(

@@ -71,6 +71,7 @@ def _deal(parts: Cut, share_count: int) -> Indices:
     share_of_shape = np.empty(len(sizes), np.int64)
     loads = [(0, share) for share in range(share_count)]
     for shape in np.argsort(-sizes, kind="stable").tolist():
-        load, share_of_shape[shape] = lightest = loads[0]
-        heapq.heapreplace(loads, (load + int(sizes[shape]), lightest[1]))
+        load, lightest = loads[0]
+        share_of_shape[shape] = lightest
+        heapq.heapreplace(loads, (load + int(sizes[shape]), lightest))
     return share_of_shape

@@ -45,12 +45,16 @@ class Answer:
         return [str(text[start:end], "utf-8") for start, end in spans]
 
     def named_views(self) -> list[dict[str, list[str]]]:
+        """Each atom is named and sorted once, however many world views have it."""
+        if not self.world_views:
+            return []
+        ever = np.flatnonzero(functools.reduce(np.maximum, self._shown_statuses()) != FALSE)
+        names = np.array(self.names(ever), object)
+        order = np.array(sorted(range(len(ever)), key=names.tolist().__getitem__), np.int64)
+        names = names[order]
         return [
-            {
-                "known": sorted(self.names(np.flatnonzero(shown == KNOWN))),
-                "possible": sorted(self.names(np.flatnonzero(shown == POSSIBLE))),
-            }
-            for shown in self._shown_statuses()
+            {"known": names[shown == KNOWN].tolist(), "possible": names[shown == POSSIBLE].tolist()}
+            for shown in self._statuses_of(self.ground.shown_atoms[ever[order]])
         ]
 
     def subjective_views(self) -> Iterator[tuple[list[str], list[str]]]:

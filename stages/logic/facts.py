@@ -10,6 +10,7 @@ from ...schemas.table_settings import MOST_DOMAIN_VALUES
 from ..context import StageContext
 from ..tables import cells
 from ..tables.cells import pc
+from ..xlog.checks import tests_for_blanks
 from .clauses import MISSING, Constant, read_clauses
 from .column_use import ColumnUse, declare_a_domain
 from .columns import Column, Feed, feeds_of
@@ -45,6 +46,13 @@ def add_tables(
     _require_one_feed_each(feeds)
     grounder.declarations.check_tables(offered)
     use = ColumnUse(trace_values(clauses, feeds), feeds, context.warn)
+
+    for column in (column for feed in feeds for column in feed.columns if column.is_text):
+        if tests_for_blanks(grounder.sources) and MISSING.value in column.distinct.to_pylist():
+            context.warn(
+                f'`{column.name}` of {column.description.source} holds the text "missing", but a '
+                "bare `missing` means a blank cell. To match the text, put it in quotes."
+            )
 
     rows = []
     for feed in feeds:

@@ -17,12 +17,11 @@ import pyarrow as pa
 from ...schemas.arrow import trace_table
 from ...schemas.record import Record
 from ...schemas.run_traces import FileRow, RowKey, RunRow
-from ...schemas.traces import TRACE_TABLES
+from ...schemas.traces import TABLE_OF_RECORD
 from ..files import flush_to_disk
 from . import locks
 from .layout import Store, file_digest, to_parquet
 
-_TABLE_OF = {record: table for table, record in TRACE_TABLES.items()}
 _FOLDERS = {"pipeline": "sources/{}.yaml", "rules": "sources/{}.lp", "table": "tables/{}.parquet"}
 # Below this, counting in Python is quicker than importing Arrow's compute functions.
 FEW_ROWS = 20_000
@@ -113,13 +112,17 @@ class Recorder:
             try:
                 for row_key, row in [*rows, *((key, self._keep(key, kept)) for kept in files)]:
                     tables[type(row)].append((row_key, row))
-                for record in sorted(tables, key=lambda record: _TABLE_OF[record] == "stages"):
+                for record in sorted(
+                    tables, key=lambda record: TABLE_OF_RECORD[record] == "stages"
+                ):
                     content = to_parquet(trace_table(record, tables[record]))
-                    self._put(f"traces/{_TABLE_OF[record]}/{name}", content)
+                    self._put(f"traces/{TABLE_OF_RECORD[record]}/{name}", content)
             except BaseException:
-                for record in sorted(tables, key=lambda record: _TABLE_OF[record] != "stages"):
+                for record in sorted(
+                    tables, key=lambda record: TABLE_OF_RECORD[record] != "stages"
+                ):
                     with contextlib.suppress(OSError):
-                        (self.store.root / "traces" / _TABLE_OF[record] / name).unlink()
+                        (self.store.root / "traces" / TABLE_OF_RECORD[record] / name).unlink()
                 if key.stage:
                     results = self.store.root / "results" / self.run_id / key.stage
                     shutil.rmtree(results, ignore_errors=True)

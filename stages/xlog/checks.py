@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from ...schemas.errors import InputError
 from ..logic.names import OTHER, Signature, quoted
-from .declarations import Declaration, Translation, fits
+from .declarations import OWN_OTHER, Declaration, Translation, fits
 
 if TYPE_CHECKING:
     from ..logic.columns import Feed
@@ -33,8 +33,18 @@ def symbol_definitions(sources: "Sequence[Source]", over_tables: bool) -> str:
         return ""
     strings = {text for _, found in _translated(sources) for text in found.quoted_symbols}
     defined = {name for one in sources for name in re.findall(r"#const\s+(\w+)", one.skeleton)}
-    names = (bare - {"missing", OTHER} if over_tables else bare & strings) - defined
-    return "".join(f"#const {name}={quoted(name)}." for name in sorted(names))
+    if over_tables:
+        names = bare - {"missing", OTHER}
+    else:
+        # clingo sorts every constant before every string, so an order needs them all alike.
+        orders = any(re.search(r"[<>]|#m(?:in|ax)", one.skeleton) for one in sources)
+        names = bare if strings and orders else bare & strings
+    own_other = f"#const {OWN_OTHER}={quoted(OTHER) if over_tables else OTHER}."
+    return own_other + "".join(f"#const {name}={quoted(name)}." for name in sorted(names - defined))
+
+
+def tests_for_blanks(sources: "Sequence[Source]") -> bool:
+    return any("missing" in found.bare_symbols for _, found in _translated(sources))
 
 
 class Declarations:

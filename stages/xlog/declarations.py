@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ..logic.names import Signature
+from ..logic.names import HIDDEN, Signature
 
 INTEGER_TYPES = {
     "u32": range(2**32),
@@ -11,6 +11,9 @@ INTEGER_TYPES = {
     "i64": range(-(2**63), 2**63),
     "bool": range(2),
 }
+OWN_OTHER = f"{HIDDEN}other"
+"""The symbol `other` in an xlog file. It is text like any, and not what a blank may hold."""
+
 TYPES = (*INTEGER_TYPES, "symbol")
 
 

@@ -8,8 +8,8 @@ from typing import Any
 from lark import Token, Tree
 
 from ...schemas.errors import suggest
-from ..logic.names import HIDDEN, Signature, quoted
-from .declarations import TYPES, Declaration, Translation, Use
+from ..logic.names import HIDDEN, OTHER, Signature, quoted
+from .declarations import OWN_OTHER, TYPES, Declaration, Translation, Use
 from .parsing import NO_FLOATS, NO_PROBABILITIES, Refuse, parse
 
 Node = Any
@@ -143,7 +143,7 @@ class _Translator:
     def _grouping(self, head: Node, body: Sequence[Node]) -> list[Piece]:
         """The body's matches become rows of their own, which the head's other terms group."""
         for part in body:
-            if _is(part, "literal") and part.children.count("not") % 2 == 0:
+            if _is(part, "literal") and len(part.children) == 1:  # after a prefix, `_` projects
                 self._name_anonymous(part)
         columns = list(dict.fromkeys(str(v) for part in body for v in _variables(part) if v != "_"))
         for variable in _variables(head):
@@ -217,6 +217,7 @@ class _Translator:
             if value == "not":
                 raise self._refuse(_offset(node), 'as a value, write `not` in quotes: "not".')
             self.found.bare_symbols.add(value)
+            value = OWN_OTHER if value == OTHER else value
         return [(str(node if value is None else value), _offset(node))]
 
     def _expression(self, node: Node, body: list[list[Piece]]) -> list[Piece]:
@@ -246,8 +247,11 @@ class _Translator:
         if name == "pow":
             return ["(", *first, "**", *second, ")"]
         result = self._fresh_variable(name)
-        element = "_Value : _Value = "
-        body.append([f"{result} = #{name} {{ {element}", *first, f"; {element}", *second, " }"])
+        # Outside the aggregate, so that undefined arithmetic drops the instance.
+        one, other = self._fresh_variable(name), self._fresh_variable(name)
+        body += [[f"{one} = ", *first], [f"{other} = ", *second]]
+        element = "_Value : _Value ="
+        body.append([f"{result} = #{name} {{ {element} {one}; {element} {other} }}"])
         return [result]
 
 

@@ -1,12 +1,15 @@
 """A solve that is stopped says so, and keeps the world views that it found."""
 
 import json
+import re
 import signal
 import subprocess
 from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
+
+from support.operating import started
 
 # One world view is plain to see. To rule out the other, clasp must refute the pigeonhole formula.
 ONE_EASY_VIEW = """
@@ -63,3 +66,15 @@ def test_ctrl_c(kenflow):
     assert (process.returncode, answer["status"]) == (4, "unknown")
     assert answer["world_views"] == [{"known": ["easy"], "possible": []}]
     assert [run["status"] for run in kenflow.json("runs")] == ["cancelled"]
+
+
+def test_ctrl_c_while_listing_keeps_what_can_be_printed(kenflow):
+    Path("many.lp").write_text("p(X) :- X = 1..1000, &k{p(X)}.")
+    arguments = ("solve", "many.lp", "-n", "0", "--format", "json")
+    with started(*arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        assert any(re.search(r"\d,\d+ world views found", line) for line in process.stderr)
+        process.send_signal(signal.SIGINT)
+        printed = process.communicate()[0]
+    answer = json.loads(printed)
+    assert (process.returncode, answer["status"]) == (4, "unknown")
+    assert 100 <= len({tuple(view["known"]) for view in answer["world_views"]}) < 2000

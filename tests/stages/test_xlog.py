@@ -33,6 +33,10 @@ def xlog(*texts, tables=None, **settings):
         ("possible(know). pred(007). domain(X) :- know possible(X). ?- domain(X).", "domain(know)"),
         ('a(x). b("x"). a(y). c(V) :- a(V), b(V). ?- c(V). ?- a(y).', 'a(y) c("x")'),
         ('s("C:\\temp%//é[1.5]").', 's("C:\\\\temp%//é[1.5]")'),
+        ('p(zed). p("amy"). f(min(X)) :- p(X). ?- f(X).', 'f("amy")'),
+        ('p(other). q("other"). r(X) :- p(X), q(X). ?- r(X).', 'r("other")'),
+        ("p(other).", "p(other)"),
+        ("d(1). e(1,1). e(1,2). c(count(X)) :- d(X), not not e(X,_). ?- c(N).", "c(1)"),
         ("domain id: u32. pred p(id, ok: bool). p(1, true).", "p(1,true)"),
         (STAFF + "t(D, count(E), sum(S)) :- pay(E,D,S). ?- t(sales,N,S).", "t(sales,3,60)"),
         (STAFF + "t(D, sum(S)) :- pay(_,D,S). ?- t(D,S).", 't("R&D",-5) t(sales,60)'),
@@ -135,6 +139,26 @@ def test_a_refusal_quotes_the_users_line(rules, column, message):
     assert str(refusal.value).startswith(f"rules.xlog:2:{column}: ")
     assert message in str(refusal.value)
     assert f"\n    {rules}\n" in str(refusal.value)
+
+
+def test_other_is_text_like_any_and_missing_is_not():
+    tables = {"t": pa.table({"id": [1, 2, 3], "kind": ["other", "missing", None]})}
+    solution = xlog("o(I) :- t(I, other). m(I) :- t(I, missing).", tables=tables)
+    assert solution.known == ["m(3)", "o(1)"]
+    assert "put it in quotes" in solution.warnings[0]
+
+
+def test_an_anonymous_variable_projects_under_an_aggregate_too():
+    Path("open.lp").write_text("flag(ann,yes). flag(bo,yes); flag(bo,no).")
+    Path("count.xlog").write_text(
+        "k(count(P)) :- know flag(P,_). m(count(P)) :- possible flag(P,_)."
+    )
+    assert solve([Path("open.lp"), Path("count.xlog")]).known == ["k(2)", "m(2)"]
+
+
+def test_undefined_arithmetic_inside_min_drops_the_instance():
+    solution = xlog("p(7). q(Y) :- p(X), Y is min(X / 0, 3). ?- q(Y).")
+    assert (solution.known, len(solution.warnings)) == ([], 1)
 
 
 def test_a_term_that_is_nested_without_end():

@@ -50,7 +50,7 @@ class Solution:
         return sum(getattr(row, name) for row in self.rows(record))
 
 
-def solve(rules, tables=None, *, device="cpu", limits=None, **settings):
+def solve(rules, tables=None, *, device="cpu", limits=None, cluster=None, **settings):
     """`rules` is a text, bytes, or a list of paths. Finds all world views by default."""
     with tempfile.TemporaryDirectory() as folder:
         if isinstance(rules, str | bytes):
@@ -58,7 +58,7 @@ def solve(rules, tables=None, *, device="cpu", limits=None, **settings):
             path.write_bytes(rules if isinstance(rules, bytes) else rules.encode())
             rules = [path]
         listener = Listener()
-        context = StageContext("run", "solve", device, listener, run_chain)
+        context = StageContext("run", "solve", device, listener, run_chain, cluster=cluster)
         facts = {name: name for name in tables or {}}
         chosen = SolveSettings(
             **{"uses": "solve", "program": rules, "facts": facts, "world_views": "all", **settings}
