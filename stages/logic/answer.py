@@ -67,13 +67,13 @@ class Answer:
             return
         spans = itertools.pairwise(bridges.offsets.tolist())
         names = (bridged_atom(str(bridges.text.data[start:end], "utf-8")) for start, end in spans)
-        asked = [(*name, index) for index, name in enumerate(names) if name]
-        for row in self._statuses_of(bridges.atoms):
-            statuses = row.tolist()
-            yield (
-                sorted({atom for kind, atom, at in asked if kind == "k" and statuses[at] == KNOWN}),
-                sorted({atom for kind, atom, at in asked if kind == "m" and statuses[at] != FALSE}),
-            )
+        asked = sorted((*name, index) for index, name in enumerate(names) if name)
+        atoms = np.array([atom for _, atom, _ in asked], object)
+        is_k = np.array([kind == "k" for kind, _, _ in asked], np.bool_)
+        for row in self._statuses_of(bridges.atoms[[index for _, _, index in asked]]):
+            holding = (is_k & (row == KNOWN), ~is_k & (row != FALSE))
+            known, possible = (list(dict.fromkeys(atoms[side].tolist())) for side in holding)
+            yield known, possible
 
     @functools.cached_property
     def relations(self) -> dict[str, Relation]:

@@ -157,7 +157,7 @@ def test_an_anonymous_variable_projects_under_an_aggregate_too():
 
 
 def test_undefined_arithmetic_inside_min_drops_the_instance():
-    solution = xlog("p(7). q(Y) :- p(X), Y is min(X / 0, 3). ?- q(Y).")
+    solution = xlog("p(0). q(Y) :- p(X), Y is min(7 / X, 3). ?- q(Y).")
     assert (solution.known, len(solution.warnings)) == ([], 1)
 
 
