@@ -1,5 +1,6 @@
 """Reads a pipeline with the parameters of a run that did not complete."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 from ..schemas.errors import InputError
@@ -25,14 +26,20 @@ def read_for_resuming(
         raise InputError(f"Run {run_id} {state}. Leave out --resume.")
     kept = {name: text for name, text in (run["given_params"] or {}).items() if name in file.params}
     day = {name: text for name, text in run["params"].items() if name == RUN_DATE}
-    then = Path(run["given_in"] or ".")
-    directory = Path() if then.absolute() == Path().absolute() else then
-    if directory != Path() and set(kept) - set(given.values) and set(given.values) - {RUN_DATE}:
+    directory = _directory_of_paths(run_id, Path(run["given_in"] or "."), kept, given)
+    pipeline = read_pipeline(path, GivenParams({**kept, **day, **given.values}, directory))
+    return pipeline, run_id
+
+
+def _directory_of_paths(run_id: str, then: Path, kept: Collection[str], given: GivenParams) -> Path:
+    """Parameters have one folder between them, so those of two folders cannot be mixed."""
+    if then.absolute() == Path().absolute():
+        return Path()
+    if set(given.values) <= {RUN_DATE}:
+        return then
+    if set(kept) - set(given.values):
         raise InputError(
             f"Run {run_id} got its parameters in {then}, and paths are relative to that. "
             "Resume from there, or give them all again."
         )
-    if set(given.values) - {RUN_DATE}:
-        directory = Path()
-    pipeline = read_pipeline(path, GivenParams({**kept, **day, **given.values}, directory))
-    return pipeline, run_id
+    return Path()
