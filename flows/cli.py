@@ -13,7 +13,15 @@ import typer
 from .. import __version__
 from ..schemas.errors import InputError, KenflowError
 from ..stages.files import is_utf8
-from . import pipeline_commands, solve_command, store_commands
+from . import (
+    doctor_command,
+    explain_command,
+    pipeline_commands,
+    solve_command,
+    store_commands,
+    testing_command,
+    verify_command,
+)
 from .options import terminal
 
 app = typer.Typer(
@@ -45,7 +53,11 @@ def _options(
 
 app.add_typer(solve_command.app)
 app.add_typer(pipeline_commands.app)
+app.add_typer(testing_command.app)
+app.add_typer(explain_command.app)
+app.add_typer(verify_command.app)
 app.add_typer(store_commands.app)
+app.add_typer(doctor_command.app)
 
 
 def main() -> NoReturn:

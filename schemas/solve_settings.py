@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from .settings import FilePath, Predicate, StageSettings, TableName, Text, as_list
+from .sizes import ByteCount
 from .workspace import WorkspaceCapacities
 
 SEMANTICS = ("g94", "k15", "s16", "faeel")
@@ -36,6 +37,8 @@ class SolveSettings(StageSettings):
     engine: Literal["auto", "kernel", "search"] = "auto"
     threads: Annotated[int, Field(gt=0, le=4096)] | None = None
     time_limit: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
+    memory_limit: ByteCount | None = None
+    """By default, most of what is free."""
     workspace: WorkspaceCapacities = Field(default_factory=WorkspaceCapacities)
 
     @property

@@ -1,5 +1,7 @@
 """The trace tables. The store adds `run_id`, `stage`, `attempt` and `round` to every row."""
 
+from .join_traces import JoinRow
+from .load_traces import LoadRow
 from .record import Record
 from .run_traces import AuditRow, FileRow, RunRow, StageRow, WarningRow
 from .solver_traces import (
@@ -13,10 +15,13 @@ from .solver_traces import (
     WorldViewValidationRow,
 )
 from .tensor_traces import GdnCarryRow, RowJetRow
+from .verify_traces import VerificationRow
 
 TRACE_TABLES: dict[str, type[Record]] = {
     "runs": RunRow,
     "stages": StageRow,
+    "load": LoadRow,
+    "joins": JoinRow,
     "plans": PlanRow,
     "workspace_reset": WorkspaceResetRow,
     "candidate_generation": CandidateGenerationRow,
@@ -24,6 +29,7 @@ TRACE_TABLES: dict[str, type[Record]] = {
     "world_view_validation": WorldViewValidationRow,
     "runtime_counters": RuntimeCountersRow,
     "search": SearchRow,
+    "verifications": VerificationRow,
     "row_jet": RowJetRow,
     "gdn_carry": GdnCarryRow,
     "files": FileRow,

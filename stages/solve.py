@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 import pyarrow as pa
@@ -13,10 +13,10 @@ from ..schemas.solve_settings import SolveSettings
 from .context import StageContext, StageResult
 from .kinds import StageKind
 from .logic.answer import Answer, possible_outputs
-from .logic.grounder import Grounder, GroundProgram
-from .logic.lower_layer import settled_bridges
-from .logic.source import Source, read_sources
-from .logic.staging import find_staging
+from .logic.grounder import GroundProgram
+from .logic.grounding import ground_program
+from .logic.rules import Rules
+from .logic.source import read_sources
 from .planner.engines import Engines, Limits
 from .planner.layers import world_views
 from .planner.program import Program, Statuses
@@ -45,7 +45,7 @@ class Interrupted(KeyboardInterrupt):
 
 def check(settings: SolveSettings) -> Collection[str] | None:
     sources = read_sources(settings.program)
-    Grounder(sources, settings.constants, settings.semantics or default_semantics(sources))
+    Rules(sources, settings.constants, settings.semantics or default_semantics(sources))
     return possible_outputs(sources)
 
 
@@ -85,8 +85,12 @@ def find_answer(
         context.progress("reading the rules")
         sources = read_sources(settings.program)
         semantics = settings.semantics or default_semantics(sources)
-        ground = _ground(settings, sources, semantics, inputs, engines, context)
-        views = _world_views(ground, semantics, engines)
+        for source in sources:
+            context.keep_rules(source.path, source.content)
+        tables = {name: inputs[table] for name, table in settings.facts.items()}
+        ground = ground_program(settings, sources, semantics, tables, engines, context)
+        engines.trace_ground_program(ground.program, semantics)
+        views = world_views(ground.program, engines)
         if context.cluster:
             left = settings.model_copy(update={"time_limit": engines.deadline.seconds_left()})
             solve_share = functools.partial(_solve_share, left, limits)
@@ -141,51 +145,9 @@ def _solve_share(
     return found + another, not another
 
 
-def _world_views(ground: GroundProgram, semantics: str, engines: Engines) -> Iterator[Statuses]:
-    engines.trace_ground_program(ground.program, semantics)
-    return world_views(ground.program, engines)
-
-
 def _glance(views: Iterator[Statuses], engines: Engines) -> bool | None:
     engines.deadline.glance(GLANCE_SECONDS)
     try:
         return next(views, None) is not None
     except OutOfTimeError:
         return None
-
-
-def _ground(
-    settings: SolveSettings,
-    sources: Sequence[Source],
-    semantics: str,
-    inputs: Mapping[str, pa.Table],
-    engines: Engines,
-    context: StageContext,
-) -> GroundProgram:
-    for source in sources:
-        context.keep_rules(source.path, source.content)
-    tables = {name: inputs[table] for name, table in settings.facts.items()}
-    has_layers = semantics in ("g94", "faeel")
-    if tables:
-        from .logic import facts  # Arrow's compute functions are slow to import
-
-        unknown = facts.predicates_with_unknowns(tables)
-        staging = find_staging(sources, unknown) if has_layers else None
-        grounder = Grounder(sources, settings.constants, semantics, staging, over_tables=True)
-        engines.progress("turning rows into facts")
-        rows = facts.add_tables(grounder, tables, context)
-    else:
-        staging = find_staging(sources, ()) if has_layers else None
-        grounder, rows = Grounder(sources, settings.constants, semantics, staging), []
-
-    if staging and grounder.late:
-        below = list(staging.lower.values())
-        lower = Grounder(below, settings.constants, semantics, over_tables=bool(tables))
-        for statements in (*rows, *(f"#show {signature}." for _, signature in grounder.late)):
-            lower.add(statements)
-        # Its warnings come again with the whole program.
-        ground = lower.ground(lambda _warning: None, engines.progress)
-        views = list(itertools.islice(_world_views(ground, semantics, engines), 2))
-        if len(views) < 2:
-            grounder.add(settled_bridges(Answer(ground, views, False), grounder.late))
-    return grounder.ground(context.warn, engines.progress)

@@ -8,8 +8,8 @@ import clingo
 from clingo import ast
 from clingo.ast import ASTType, ComparisonOperator
 
-from .grounder import Grounder
 from .names import HIDDEN, Signature
+from .rules import Rules
 from .source import Source
 
 
@@ -76,9 +76,9 @@ def variables_in(term: Term) -> Iterator[Variable]:
             yield from variables_in(part)
 
 
-def read_clauses(grounder: Grounder) -> list[Clause]:
+def read_clauses(rules: Rules) -> list[Clause]:
     clauses = []
-    for file in grounder.rewritten:
+    for file in rules.rewritten:
         statements: list[Any] = []
         ast.parse_string(file.text, statements.append, logger=lambda _code, _message: None)
         for statement in statements:
@@ -92,16 +92,16 @@ def read_clauses(grounder: Grounder) -> list[Clause]:
             begin = statement.location.begin
             offset = file.offset_in_source(begin.line, begin.column)
             for instance in statement.unpool():
-                reader = _Reader(Clause(file.source, offset), grounder)
+                reader = _Reader(Clause(file.source, offset), rules)
                 if reader.read(instance):
                     clauses.append(reader.clause)
     return clauses
 
 
 class _Reader:
-    def __init__(self, clause: Clause, grounder: Grounder) -> None:
+    def __init__(self, clause: Clause, rules: Rules) -> None:
         self.clause = clause
-        self._grounder = grounder
+        self._rules = rules
         self._scope = 0
         self._fresh = 0
         self._is_bridge = False
@@ -159,15 +159,15 @@ class _Reader:
             return Constant(symbol.string)
         if symbol.type == clingo.SymbolType.Function and symbol.arguments:
             return Compound(symbol.name, tuple(self._symbol(s, False) for s in symbol.arguments))
-        defined = self._grounder.constant(str(symbol)) if resolve else None
+        defined = self._rules.constant(str(symbol)) if resolve else None
         return Constant(str(symbol), bare=True) if defined is None else self._symbol(defined, False)
 
     def _atom(self, node: Any) -> Compound:
         if node.ast_type == ASTType.UnaryOperation:
             atom = self._atom(node.argument)
             return Compound(f"-{atom.name}", atom.arguments)
-        self._is_bridge = node.name in self._grounder.bridged
-        name = self._grounder.bridged[node.name] if self._is_bridge else node.name
+        self._is_bridge = node.name in self._rules.bridged
+        name = self._rules.bridged[node.name] if self._is_bridge else node.name
         return Compound(name, tuple(map(self._term, node.arguments)))
 
     def _compare(self, left: Term, operator: int, right: Term, negated: bool = False) -> None:

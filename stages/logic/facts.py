@@ -1,6 +1,6 @@
-"""Gives the grounder the tables' rows as facts, and each unknown cell as a choice of one value."""
+"""Checks the rules against the tables, and says what each table gives each predicate."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import pyarrow as pa
 
@@ -14,17 +14,10 @@ from ..xlog.checks import tests_for_blanks
 from .clauses import MISSING, Constant, read_clauses
 from .column_use import ColumnUse, declare_a_domain
 from .columns import Column, Feed, feeds_of
-from .grounder import Grounder
-from .names import (
-    HIDDEN,
-    OTHER,
-    WIDE_INTEGER,
-    Signature,
-    atom_text,
-    integer_term,
-    quoted,
-    variables,
-)
+from .fact_text import term
+from .names import OTHER, Signature
+from .rules import Rules
+from .table_facts import Facts, Terms
 from .value_flow import trace_values
 
 
@@ -32,43 +25,28 @@ def predicates_with_unknowns(tables: Mapping[str, pa.Table]) -> set[str]:
     return {feed.signature.name for feed in feeds_of(tables) if feed.columns[-1].has_unknowns}
 
 
-def add_tables(
-    grounder: Grounder, tables: Mapping[str, pa.Table], context: StageContext
-) -> list[str]:
-    """Returns the rows' statements, for any other grounding of the same rules."""
-    clauses = read_clauses(grounder)
-    derived = dict.fromkeys(atom.signature for clause in clauses for atom in clause.heads)
-    read = {atom.signature for clause in clauses for atom in clause.positive + clause.negative}
-    mentioned = read | derived.keys() | set(grounder.shown_signatures or ())
+def offered_signatures(tables: Mapping[str, pa.Table]) -> list[Signature]:
+    return [feed.signature for feed in feeds_of(tables)]
+
+
+def table_facts(rules: Rules, tables: Mapping[str, pa.Table], context: StageContext) -> list[Facts]:
+    """For each predicate that a table feeds and the rules mention."""
+    clauses = read_clauses(rules)
+    atoms = (atom for one in clauses for atom in one.heads + one.positive + one.negative)
+    mentioned = {atom.signature for atom in atoms} | set(rules.shown_signatures or ())
     offered = list(feeds_of(tables))
-    grounder.table_signatures = [feed.signature for feed in offered]
     feeds = [feed for feed in offered if feed.signature in mentioned]
     _require_one_feed_each(feeds)
-    grounder.declarations.check_tables(offered)
+    rules.declarations.check_tables(offered)
     use = ColumnUse(trace_values(clauses, feeds), feeds, context.warn)
 
     for column in (column for feed in feeds for column in feed.columns if column.is_text):
-        if tests_for_blanks(grounder.sources) and MISSING.value in column.distinct.to_pylist():
+        if tests_for_blanks(rules.sources) and MISSING.value in column.distinct.to_pylist():
             context.warn(
                 f'`{column.name}` of {column.description.source} holds the text "missing", but a '
                 "bare `missing` means a blank cell. To match the text, put it in quotes."
             )
-
-    rows = []
-    for feed in feeds:
-        name, terms = feed.signature.name, variables(feed.signature.arity)
-        if feed.signature in derived:
-            # The rows keep a predicate of their own, or the rules could stand in for a blank.
-            name = f"{HIDDEN}row_{name}"
-            rows.append(f"{atom_text(feed.signature.name, terms)} :- {atom_text(name, terms)}.")
-        rows.append(f"#defined {name}/{len(terms)}.")
-        rows += _statements(name, feed, use, context)
-    for statements in rows:
-        grounder.add(statements)
-    if grounder.shown_signatures is None:
-        grounder.shown_signatures = [one for one in derived if not one.name.startswith(HIDDEN)]
-        grounder.add(_show_all_but_rows(grounder.shown_signatures, feeds))
-    return rows
+    return [_facts(feed, use, context) for feed in feeds]
 
 
 def _require_one_feed_each(feeds: Sequence[Feed]) -> None:
@@ -89,23 +67,13 @@ def _require_one_feed_each(feeds: Sequence[Feed]) -> None:
             )
 
 
-def _show_all_but_rows(shown: Sequence[Signature], feeds: Sequence[Feed]) -> str:
-    fed = {feed.signature for feed in feeds}
-    statements = ["#show."]
-    for signature in shown:
-        atom = atom_text(signature.name, variables(signature.arity))
-        if signature in fed:
-            statements.append(f"#show {atom} : {atom}, not {HIDDEN}row_{atom}.")
-        else:
-            statements.append(f"#show {signature}.")
-    return "".join(statements)
-
-
-def _statements(name: str, feed: Feed, use: ColumnUse, context: StageContext) -> Iterator[str]:
-    terms, last = [_terms(column) for column in feed.columns], feed.columns[-1]
+def _facts(feed: Feed, use: ColumnUse, context: StageContext) -> Facts:
+    facts, last = (
+        Facts(feed.signature, feed.table, list(map(_terms, feed.columns))),
+        feed.columns[-1],
+    )
     if not last.has_unknowns:
-        yield _facts(name, [column.fill_null(MISSING.value) for column in terms])
-        return
+        return facts
     domain = _domain(last, use)
     if last.domain_fits_no_cell:
         context.warn(
@@ -119,19 +87,15 @@ def _statements(name: str, feed: Feed, use: ColumnUse, context: StageContext) ->
             column_name=last.name,
             blanks=last.values.null_count,
             declared=not last.is_open,
-            domain=domain,
+            domain=list(map(term, domain)),
         )
     )
-    blank, key = f"{HIDDEN}blank_{name}", variables(len(terms) - 1)
-    yield _facts(name, terms)
-    yield _facts(blank, [column.filter(last.values.is_null()) for column in terms[:-1]])
-    # Nothing else derives these atoms, so a minimal model has exactly one of them.
-    choices = ";".join(atom_text(name, [*key, value]) for value in domain)
-    yield f"{choices} :- {atom_text(blank, key)}."
+    unknown = last.values.is_null().to_numpy(zero_copy_only=False)
+    return facts._replace(unknown=unknown, domain=tuple(domain))
 
 
-def _domain(column: Column, use: ColumnUse) -> list[str]:
-    """What a blank may hold, as terms."""
+def _domain(column: Column, use: ColumnUse) -> list[Constant]:
+    """What a blank may hold."""
 
     def refusal(fault: str) -> InputError:
         return InputError(
@@ -151,40 +115,19 @@ def _domain(column: Column, use: ColumnUse) -> list[str]:
                 values += partner.distinct.to_pylist() + (partner.declared_domain or [])
     if not values:
         raise refusal("so is the rest of its column")
-    domain = [_term(value) for value in sorted(set(values), key=lambda v: (isinstance(v, str), v))]
+    domain = [Constant(v) for v in sorted(set(values), key=lambda v: (isinstance(v, str), v))]
     if len(domain) > MOST_DOMAIN_VALUES:
         raise refusal(f"could hold {len(domain):,} values; the limit is {MOST_DOMAIN_VALUES:,}")
-    return [*domain, OTHER] if column.is_open else domain
+    return [*domain, Constant(OTHER, bare=True)] if column.is_open else domain
 
 
-def _term(value: int | str) -> str:
-    return quoted(value) if isinstance(value, str) else integer_term(value)
-
-
-def _terms(column: Column) -> pa.Array:
-    """As `_term`, for a whole column."""
-    values = column.values
-    if column.is_text:
-        if (row := cells.first_index(pc.match_substring(values, "\0"))) is not None:
-            raise InputError(
-                f"{column.description.place(row)}: `{column.name}` holds a zero character, which "
-                "rules cannot. Remove it."
-            )
-        for character, escape in (("\\", "\\\\"), ('"', '\\"'), ("\n", "\\n")):
-            values = pc.replace_substring(values, character, escape)
-        return _joined('"', values, '"')
-    digits = values.cast(pa.string())
-    if not column.is_wide:
-        return digits
-    narrow = pc.and_(pc.less(values, 2**31), pc.greater_equal(values, -(2**31)))
-    return pc.if_else(narrow, digits, _joined(f'{WIDE_INTEGER}("', digits, '")'))
-
-
-def _joined(*parts: pa.Array | str) -> pa.Array:
-    return pc.binary_join_element_wise(*parts, "")
-
-
-def _facts(name: str, terms: Sequence[pa.Array]) -> str:
-    """A fact for each row that has no null."""
-    facts = _joined(f"{name}(", pc.binary_join_element_wise(*terms, ","), ").\n").drop_null()
-    return pc.binary_join(pa.ListArray.from_arrays([0, len(facts)], facts), "")[0].as_py()
+def _terms(column: Column) -> Terms:
+    if (
+        column.is_text
+        and (row := cells.first_index(pc.match_substring(column.values, "\0"))) is not None
+    ):
+        raise InputError(
+            f"{column.description.place(row)}: `{column.name}` holds a zero character, which "
+            "rules cannot. Remove it."
+        )
+    return Terms(column.values, source=f"`{column.name}` of {column.description.source}")

@@ -1,0 +1,5 @@
+"""The `test` command."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""The `verify` and `diff` commands."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,1 @@
+// The host form of the join kernels.

@@ -1,0 +1,7 @@
+"""The trace of the `load` stage."""
+
+from .record import Record
+
+
+class LoadRow(Record):
+    source: str

@@ -1,0 +1,1 @@
+"""Exact least and greatest counts and sums over the belief sets."""

@@ -1,0 +1,1 @@
+"""Why an atom of a stored run is known, possible or false."""

@@ -1,0 +1,1 @@
+"""The columnar engine: Datalog, and grounding, by joins over columns."""

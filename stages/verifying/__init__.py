@@ -1,0 +1,1 @@
+"""Checks a stored answer again with plain clingo."""
