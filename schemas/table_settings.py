@@ -2,44 +2,21 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, model_validator
 
+from .blank_settings import BlankSettings, RowSettings
 from .settings import (
     FilePath,
     Predicate,
-    Scalar,
-    Settings,
     StageSettings,
     TableName,
     Text,
     as_list,
-    as_text,
 )
 
-MOST_DOMAIN_VALUES = 10_000
 TENSOR_SUFFIXES = (".npy", ".safetensors")
-
-
-def _as_domain(value: Any) -> Any:
-    """Every spelling of a domain, as `seen` or as a list of texts."""
-    if isinstance(value, str) and (ends := re.fullmatch(r"(-?\d+)\.\.(-?\d+)", value.strip())):
-        value = {"min": int(ends[1]), "max": int(ends[2])}
-    if isinstance(value, dict) and value.keys() == {"min", "max"}:
-        if not all(type(end) is int for end in value.values()):
-            raise ValueError("`min` and `max` must be integers; for decimals, add `scale`")
-        value = range(value["min"], value["max"] + 1)[: MOST_DOMAIN_VALUES + 1]
-    if value is None or value == "seen":
-        return value
-    if not isinstance(value, list | range) or not all(isinstance(item, Scalar) for item in value):
-        raise ValueError("give a list of values, a range such as `{min: 17, max: 90}`, or `seen`")
-    if not 0 < len(value) <= MOST_DOMAIN_VALUES:
-        raise ValueError(
-            f"a domain needs from 1 to {MOST_DOMAIN_VALUES:,} values; "
-            "list one value on each side of every threshold that the rules use"
-        )
-    return list(dict.fromkeys(as_text(item) for item in value))
 
 
 def _power_of_ten(scale: int) -> int:
@@ -48,8 +25,7 @@ def _power_of_ten(scale: int) -> int:
     return scale
 
 
-class ColumnSettings(Settings):
-    domain: Annotated[list[str] | Literal["seen"] | None, BeforeValidator(_as_domain)] = None
+class ColumnSettings(BlankSettings):
     scale: Annotated[int, AfterValidator(_power_of_ten)] | None = None
     type: Literal["text"] | None = None
 
@@ -60,7 +36,7 @@ class ColumnSettings(Settings):
         return self
 
 
-class TableSettings(StageSettings):
+class TableSettings(RowSettings):
     """How a table's rows become facts."""
 
     key: Annotated[list[Text], BeforeValidator(as_list)] = []

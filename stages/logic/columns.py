@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
+from ...schemas.blank_settings import MOST_DOMAIN_VALUES
 from ...schemas.errors import InputError
-from ...schemas.table_settings import MOST_DOMAIN_VALUES
 from ..tables import cells
 from ..tables.cells import pc
 from ..tables.description import Description, snake_case

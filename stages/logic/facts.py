@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 
 import pyarrow as pa
 
+from ...schemas.blank_settings import MOST_DOMAIN_VALUES
 from ...schemas.errors import InputError
 from ...schemas.solver_traces import DomainRow
-from ...schemas.table_settings import MOST_DOMAIN_VALUES
 from ..context import StageContext
 from ..tables import cells
 from ..tables.cells import pc

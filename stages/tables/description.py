@@ -27,6 +27,8 @@ class Description:
     domains: dict[str, list[str] | str] = field(default_factory=dict)
     sql_types: dict[str, str] = field(default_factory=dict)
     """Decimals are kept as they were written, and SQL sees them as these types."""
+    types: dict[str, str] = field(default_factory=dict)
+    """Each declared `type`. Rules see a `date` as its day number, and a `symbol` as a constant."""
 
     @classmethod
     def of(cls, schema: pa.Schema, name: str) -> Self:

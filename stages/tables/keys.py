@@ -1,0 +1,35 @@
+"""A key names each row, once."""
+
+import pyarrow as pa
+
+from ...schemas.errors import InputError
+from . import cells
+from .cells import pc
+from .description import Description
+
+
+def require_key(table: pa.Table, key: list[str], description: Description) -> None:
+    if not key:
+        return
+    codes = pa.repeat(0, table.num_rows)
+    for name in key:
+        column = cells.plain(table[name])
+        if (row := cells.first_index(column.is_null())) is not None:
+            raise InputError(
+                f"{description.place(row)}: the key `{name}` is blank. "
+                "Fill it in, or choose another key."
+            )
+        if cells.has_several_values(column.type):
+            raise InputError(f"Column `{name}` holds {column.type}, which is no key.", ("key",))
+        encoded = column.dictionary_encode()
+        combined = pc.add(pc.multiply(codes, len(encoded.dictionary)), encoded.indices)
+        codes = combined.dictionary_encode().indices.cast(pa.int64())
+    # Codes count up in order of appearance, so the first that lags its row is a repeat.
+    row = cells.first_index(pc.not_equal(codes, pa.arange(0, table.num_rows)))
+    if row is not None:
+        values = ", ".join(f"`{name}` = {table[name][row].as_py()!r}" for name in key)
+        raise InputError(
+            f"{description.place(row)}: the key {values} is repeated from row "
+            f"{description.row_number(codes[row].as_py())}. "
+            "Remove one of the two rows, or add a column to the key."
+        )
