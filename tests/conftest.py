@@ -1,3 +1,4 @@
+import compileall
 import functools
 import json
 import os
@@ -10,7 +11,15 @@ import threading
 import pytest
 
 from kenflow.kernels.cuda import CudaDevice, NoGpuError
+from support.outside import ROOT
 from support.stand_in_cupy import StandInCupy
+
+
+def pytest_configure(config):
+    # Where Python is told to write no bytecode, each command would compile kenflow anew.
+    if not hasattr(config, "workerinput"):
+        for folder in ("flows", "kernels", "schemas", "stages"):
+            compileall.compile_dir(ROOT / folder, quiet=2)
 
 
 @functools.cache

@@ -20,6 +20,11 @@ extern "C" __global__ void half_a_shuffle(unsigned*) {
   if (threadIdx.x % 2) __shfl_xor_sync(~0u, 1, 2);
 }
 extern "C" __global__ void overrun(unsigned* out) { out[threadIdx.x + 1] = 0; }
+extern "C" __global__ void tickets(unsigned* out) { out[1 + atomicAdd(out, 1)] += 1; }
+extern "C" __global__ void stale_read(unsigned* out) { atomicExch(out, *out + 1); }
+extern "C" __global__ void in_order(unsigned* out) {
+  while (atomicCAS(out, threadIdx.x, threadIdx.x + 1) != threadIdx.x) __threadfence();
+}
 """
 
 
@@ -43,6 +48,15 @@ def test_only_a_kernel_with_its_barrier_is_right(stand_in_cupy):
 def test_a_faulty_kernel_is_caught(stand_in_cupy, name, fault):
     with pytest.raises(AssertionError, match=fault):
         launcher(stand_in_cupy, name)(stand_in_cupy.empty(256, np.uint8))
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"), [("tickets", [64] + [1] * 64), ("stale_read", [1]), ("in_order", [64])]
+)
+def test_threads_interleave_at_atomics(stand_in_cupy, name, expected):
+    out = stand_in_cupy.asarray(np.zeros(len(expected), np.uint32))
+    launcher(stand_in_cupy, name)(out)
+    assert out.tolist() == expected
 
 
 def test_host_memory_is_caught(stand_in_cupy):

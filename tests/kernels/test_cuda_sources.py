@@ -1,90 +1,81 @@
 """The CUDA sources compile with the real NVRTC, which needs no GPU, and fit their launchers."""
 
-import ctypes
-import functools
 import re
 import sys
-from importlib.metadata import files
 
 import pytest
 
 from kenflow.kernels import gdn_buffers
-from kenflow.kernels.candidate_generation import GENERATE
-from kenflow.kernels.cuda import COMPILE_OPTIONS, cuda_source
-from kenflow.kernels.model_filtering import FILTER, TALLY
-from kenflow.kernels.round import TASK
-from kenflow.kernels.row_jet_launcher import CHANNELS, GAUSS_NEWTON
-from kenflow.kernels.scan import SCAN
-from kenflow.kernels.world_view_validation import VALIDATE
-from support.outside import ROOT
+from kenflow.kernels.cuda import cuda_source
+from kenflow.kernels.round import ROUND_FIELDS, TASK
+from support.kernel_list import KERNELS, SOURCES
+from support.nvrtc import compile_cuda
 
-KERNELS = [GENERATE, FILTER, TALLY, VALIDATE, SCAN, CHANNELS, GAUSS_NEWTON, *gdn_buffers.KERNELS]
-SOURCES = sorted(path.stem for path in (ROOT / "kernels").glob("*.cu"))
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="NVRTC is published for Linux")
 
-
-@functools.cache
-def nvrtc():
-    libraries = {path.name: path.locate() for path in files("nvidia-cuda-nvrtc")}
-
-    def load(pattern):
-        name = next(name for name in libraries if re.match(pattern, name))
-        return ctypes.CDLL(libraries[name], ctypes.RTLD_GLOBAL)
-
-    load(r"libnvrtc-builtins\.so")
-    return load(r"libnvrtc\.so")
+RECORDS = {
+    "model_filtering": {"kenflow::Task": TASK.names},
+    "gdn_recurrence": {
+        "kenflow::GdnCall": gdn_buffers.Call._fields,
+        "kenflow::GdnCounts": gdn_buffers.Counts._fields,
+    },
+}
 
 
-def compile_cubin(source, architecture):
-    program = ctypes.c_void_p()
-    assert (
-        nvrtc().nvrtcCreateProgram(ctypes.byref(program), source.encode(), None, 0, None, None) == 0
-    )
-    options = [option.encode() for option in (*COMPILE_OPTIONS, f"-arch={architecture}")]
-    failed = nvrtc().nvrtcCompileProgram(
-        program, len(options), (ctypes.c_char_p * len(options))(*options)
-    )
-
-    def read(what):
-        size = ctypes.c_size_t()
-        getattr(nvrtc(), f"nvrtcGet{what}Size")(program, ctypes.byref(size))
-        content = ctypes.create_string_buffer(size.value)
-        getattr(nvrtc(), f"nvrtcGet{what}")(program, content)
-        return content.raw
-
-    assert (failed, read("ProgramLog").strip(b"\0").decode()) == (0, "")
-    return read("CUBIN")
+def compiled(stem, architecture):
+    return compile_cuda(cuda_source(stem), f"-arch={architecture}", "--ptxas-options=-v")
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="NVRTC is not published for this system")
+def layout_faults(stem, layouts):
+    """What the compiler says against some types being these 64-bit fields, in this order."""
+    claims = ["template <class T> __device__ T parameter_of(void (*)(T));"]
+    for number, (type_, fields) in enumerate(layouts.items()):
+        claims.append(f"using T{number} = {type_};")
+        claims.append(f'static_assert(sizeof(T{number}) == {8 * len(fields)}, "size of {type_}");')
+        claims += [
+            f"static_assert(__INTADDR__(&((T{number}*)0)->{name}) == {8 * at} && "
+            f'sizeof(T{number}::{name}) == 8, "place of {name} in {type_}");'
+            for at, name in enumerate(fields)
+        ]
+    # With no kernel to emit, only the compiler's front end has work to do.
+    source = cuda_source(stem).replace('extern "C" __global__', "inline __device__")
+    source = re.sub(r"__launch_bounds__\(.*?\)", "", source)
+    result = compile_cuda("\n".join([source, *claims]), "-arch=compute_90", "-w")
+    return result.log if result.failed else ""
+
+
+def test_every_launcher_has_its_source():
+    assert sorted({kernel.source for kernel in KERNELS}) == SOURCES
+
+
 @pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
 @pytest.mark.parametrize("stem", SOURCES)
-def test_compiles_without_a_warning(stem, architecture):
-    cubin = compile_cubin(cuda_source(stem), architecture)
-    names = [kernel.name for kernel in KERNELS if kernel.source == stem]
-    assert names
-    for name in [*names, "report_architecture"]:
-        assert f".text.{name}\0".encode() in cubin
+def test_compiles_to_the_launchers_kernels_without_a_warning(stem, architecture):
+    result = compiled(stem, architecture)
+    assert not result.failed, result.log
+    assert "warning" not in result.log, result.log
+    entries = set(re.findall(r"Compiling entry function '(\w+)'", result.log))
+    assert entries == {"report_architecture", *(k.name for k in KERNELS if k.source == stem)}
 
 
-def fields_of(struct, source):
-    body = re.search(rf"struct {struct} {{(.*?)(KENFLOW_INLINE|}};)", source, re.DOTALL)[1]
-    return tuple(re.findall(r"^  (?:u64|double|[\w ]+\*) (\w+);", body, re.MULTILINE))
-
-
-@pytest.mark.parametrize("kernel", KERNELS, ids=lambda kernel: kernel.name)
-def test_the_launcher_packs_the_struct_that_the_kernel_takes(kernel):
-    source = cuda_source(kernel.source)
-    struct = re.search(rf"\b{kernel.name}\(\s*const kenflow::(\w+) ", source)[1]
-    assert fields_of(struct, source) == kernel.parameters
+@pytest.mark.parametrize("stem", SOURCES)
+def test_the_launchers_pack_the_structs_that_the_kernels_take(stem):
+    layouts = {
+        f"decltype(parameter_of({kernel.name}))": kernel.parameters
+        for kernel in KERNELS
+        if kernel.source == stem
+    }
+    assert layout_faults(stem, layouts | RECORDS.get(stem, {})) == ""
 
 
 @pytest.mark.parametrize(
-    ("stem", "struct", "fields"),
+    ("fields", "fault"),
     [
-        (FILTER.source, "Task", TASK.names),
-        ("gdn_recurrence", "GdnCall", gdn_buffers.Call._fields),
-        ("gdn_recurrence", "GdnCounts", gdn_buffers.Counts._fields),
+        (ROUND_FIELDS[::-1], "place of code"),
+        (ROUND_FIELDS[:-1], "size of"),
+        ((*ROUND_FIELDS[:-1], "threads"), '"threads"'),
     ],
 )
-def test_records_in_device_memory_are_mirrored(stem, struct, fields):
-    assert fields_of(struct, cuda_source(stem)) == fields
+def test_a_launcher_that_differs_is_caught(fields, fault):
+    layouts = {"decltype(parameter_of(generate_candidates))": fields}
+    assert fault in layout_faults("candidate_generation", layouts)

@@ -2,7 +2,8 @@
 //
 // Blocks run one after another, last first. A block's threads are fibers, and a warp runs as far
 // ahead of the others as its barriers allow, so a missing barrier gives a wrong result. Which warp
-// and lane leads alternates from block to block.
+// and lane leads alternates from block to block. A thread lets the others go first at each atomic,
+// so what it read before may be stale by then, as on a GPU.
 // __CUDA_ARCH__ stays undefined, so whatever runs here reports the path `cpu`.
 #undef _FORTIFY_SOURCE  // its longjmp refuses to change stacks
 #define _XOPEN_SOURCE 700
@@ -31,7 +32,7 @@ constexpr unsigned kMostThreads = 256, kWarp = 32;
 
 // In the order of FAULTS in stand_in_cupy.py.
 enum Fault { kNone, kWrongArgumentSize, kWrongBlockSize, kDivergentShuffle, kDivergentBarrier };
-enum State { kAtShuffle, kAtBarrier, kDone };
+enum State { kReady, kAtShuffle, kAtBarrier, kDone };
 
 struct Fiber {
   jmp_buf resume;
@@ -83,22 +84,48 @@ unsigned count(State state, unsigned first, unsigned threads) {
 
 unsigned in_turn(unsigned turn, unsigned of) { return blockIdx.x % 2 ? turn : of - 1 - turn; }
 
+void release(unsigned first, unsigned threads) {
+  for (unsigned at = first; at < first + threads; ++at) fibers[at].state = kReady;
+}
+
+// Until each lane is at an atomic, a barrier or its end.
+void run_warp(unsigned first, unsigned lanes) {
+  for (;; release(first, lanes)) {
+    for (unsigned turn = 0; turn < lanes; ++turn) {
+      const unsigned thread = first + in_turn(turn, lanes);
+      if (fibers[thread].state == kReady) resume(thread);
+    }
+    if (count(kAtShuffle, first, lanes) != kWarp) return;
+  }
+}
+
 Fault run_block() {
   const unsigned threads = blockDim.x, warps = (threads + kWarp - 1) / kWarp;
   for (unsigned thread = 0; thread < threads; ++thread) fibers[thread].shuffles = 0;
   for (;;) {
-    for (unsigned turn = 0; turn < warps; ++turn) {
-      const unsigned first = in_turn(turn, warps) * kWarp;
-      const unsigned lanes = threads - first < kWarp ? threads - first : kWarp;
-      for (unsigned shuffling = kWarp; shuffling; shuffling = count(kAtShuffle, first, lanes)) {
-        if (shuffling != kWarp) return kDivergentShuffle;
-        for (unsigned lane = 0; lane < lanes; ++lane) resume(first + in_turn(lane, lanes));
+    for (release(0, threads); count(kReady, 0, threads);) {
+      for (unsigned turn = 0; turn < warps; ++turn) {
+        const unsigned first = in_turn(turn, warps) * kWarp;
+        run_warp(first, threads - first < kWarp ? threads - first : kWarp);
       }
     }
+    if (count(kAtShuffle, 0, threads)) return kDivergentShuffle;
     if (count(kDone, 0, threads) == threads) return kNone;
     if (count(kAtBarrier, 0, threads) != threads) return kDivergentBarrier;
   }
 }
+
+template <class Number, class Change>
+Number atomically(Number* place, Change change) {
+  wait_as(kReady);
+  const Number old = *place;
+  *place = change(old);
+  return old;
+}
+
+// Keeps an argument out of a template's deduction, so that it converts as in CUDA's overloads.
+template <class Number>
+using As = decltype(+Number());
 
 template <class Parameter>
 Fault run_grid(void (*kernel)(Parameter), unsigned blocks, unsigned threads, const void* argument,
@@ -137,12 +164,40 @@ static Number __shfl_xor_sync(unsigned, Number value, unsigned distance) {
   return value;
 }
 
-inline void atomicAdd(unsigned long long* total, unsigned long long amount) { *total += amount; }
-inline void atomicOr(unsigned long long* word, unsigned long long bits) { *word |= bits; }
-inline void atomicMin(unsigned long long* least, unsigned long long value) {
-  if (value < *least) *least = value;
+// NVRTC says which types each of these really takes.
+template <class Number>
+static Number atomicAdd(Number* place, harness::As<Number> value) {
+  return harness::atomically(place, [=](Number old) { return old + value; });
 }
+template <class Number>
+static Number atomicOr(Number* place, harness::As<Number> value) {
+  return harness::atomically(place, [=](Number old) { return old | value; });
+}
+template <class Number>
+static Number atomicMin(Number* place, harness::As<Number> value) {
+  return harness::atomically(place, [=](Number old) { return value < old ? value : old; });
+}
+template <class Number>
+static Number atomicMax(Number* place, harness::As<Number> value) {
+  return harness::atomically(place, [=](Number old) { return value > old ? value : old; });
+}
+template <class Number>
+static Number atomicExch(Number* place, harness::As<Number> value) {
+  return harness::atomically(place, [=](Number) { return value; });
+}
+template <class Number>
+static Number atomicCAS(Number* place, harness::As<Number> expected, harness::As<Number> value) {
+  return harness::atomically(place, [=](Number old) { return old == expected ? value : old; });
+}
+static inline void __threadfence() { harness::wait_as(harness::kReady); }
+
 inline int __popcll(unsigned long long word) { return __builtin_popcountll(word); }
+inline int __ffsll(long long word) { return __builtin_ffsll(word); }
+inline int __clzll(long long word) { return word ? __builtin_clzll(word) : 64; }
+inline long long __mul64hi(long long a, long long b) { return __int128(a) * b >> 64; }
+inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b) {
+  return static_cast<unsigned __int128>(a) * b >> 64;
+}
 
 inline unsigned __float_as_uint(float value) {
   unsigned bits;

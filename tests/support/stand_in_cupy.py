@@ -19,6 +19,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
+COMPILER = os.environ.get("CXX", "c++")
 PRELUDE = Path(__file__).with_name("cuda_on_host.h")
 GUARD_BYTES = 256
 POISON = 0xA5
@@ -95,33 +96,25 @@ def _fill(cupy, memory, value, size):
     ctypes.memset(memory.ctypes.data, value, size)
 
 
+def kernel_names(code):
+    """Those of a source's kernels, also where a macro defines them."""
+    command = [COMPILER, "-E", "-P", "-D__CUDACC__", "-D__launch_bounds__(...)=", "-xc++", "-"]
+    plain = subprocess.run(command, input=code, text=True, check=True, stdout=subprocess.PIPE)
+    return re.findall(r"\b__global__\s+void\s+(\w+)", plain.stdout)
+
+
 @functools.cache
 def _compile(code, options):
     launchers = "".join(
         f'extern "C" int launch_{name}(unsigned b, unsigned t, const void* a, unsigned n) '
         f"{{ return harness::run_grid({name}, b, t, a, n); }}\n"
-        for name in re.findall(
-            r'extern "C" __global__ void\s+(?:__launch\S+\(.*?\)\s+)?(\w+)', code
-        )
+        for name in kernel_names(code)
     )
     with tempfile.TemporaryDirectory() as folder:
         library = Path(folder) / "module.so"
         flags = [*map(HOST_OPTIONS.get, options), *ALIGNMENT_TRAPS, "-O1", "-shared", "-fPIC"]
-        subprocess.run(
-            [
-                os.environ.get("CXX", "c++"),
-                *flags,
-                "-include",
-                PRELUDE,
-                "-xc++",
-                "-",
-                "-o",
-                library,
-            ],
-            input=code + launchers,
-            text=True,
-            check=True,
-        )
+        command = [COMPILER, *flags, "-include", PRELUDE, "-xc++", "-", "-o", library]
+        subprocess.run(command, input=code + launchers, text=True, check=True)
         return ctypes.CDLL(str(library))
 
 
