@@ -1,0 +1,20 @@
+"""The trace of a `solve` stage's bounds."""
+
+from .record import U64, Record
+
+
+class BoundRow(Record):
+    """One bound in one world view. A *share* is what one component adds to one group."""
+
+    name: str
+    world_view: U64
+    groups: U64
+    known_rows: U64
+    possible_rows: U64
+    direct_rows: U64
+    """Possible rows that needed no solving, as where a row is alone in its share."""
+    enumerated_shares: U64
+    searched_shares: U64
+    distinct_shares: U64
+    """How many of those two differ in shape or weights, and so were solved."""
+    seconds: float
