@@ -8,15 +8,15 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING, NamedTuple
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from ..schemas.errors import KenflowError
 from ..schemas.record import Record
 from ..schemas.run_traces import RowKey, StageRow, WarningRow
+from ..schemas.settings import StageSettings
+from ..schemas.table_settings import TableSettings
 from ..stages.code_digest import is_unedited, kind_sources_digest
 from ..stages.context import Reporter, StageResult
 from ..stages.publication import Publication
-from ..stages.store.layout import from_parquet
 from ..stages.store.recorder import Kept, Recorder, output_digest
 from .attempt import Job, Outcome, Surroundings, attempt, peak_memory_bytes
 from .chain import RunStep
@@ -127,27 +127,31 @@ class Execution:
         """Parquet changes a few types, and later stages must see the same whether or not reused."""
         tables = dict(outcome.result.tables)
         try:
-            files = [Kept.table(name, table) for name, table in sorted(tables.items())]
+            files = [self._encode(name, table) for name, table in sorted(tables.items())]
         except pa.ArrowNotImplementedError as error:
             raise KenflowError(
                 f"Stage `{self._stage.name}` made a column that Parquet cannot store: {error}"
             ) from None
         for kept in files if self._stage.settings.uses != "solve" else ():
-            if pq.read_schema(pa.BufferReader(kept.content)) != tables[kept.name].schema:
-                tables[kept.name] = from_parquet(bytes(kept.content))
+            with kept.open() as file:
+                if file.schema_arrow != tables[kept.name].schema:
+                    tables[kept.name] = file.read()
         return outcome._replace(result=outcome.result._replace(tables=tables)), files
+
+    def _encode(self, name: str, table: pa.Table) -> Kept:
+        def progress(done: int) -> None:
+            what = f"{name or 'its table'}, {done:,} of {len(table):,} rows"
+            self._reporter.progress(f"{self._stage.name}: storing {what}")
+
+        return self._recorder.encode(name, table, progress)
 
     def _take_over(self, earlier: "Earlier") -> Finished:
         for row in earlier.rows:
             if isinstance(row, WarningRow):
                 self._reporter.warn(row.message)
-        tables = {
-            kept.name: from_parquet(bytes(kept.content))
-            for kept in earlier.files
-            if kept.role != "rules"
-        }
+        tables = {kept.name: kept.open().read() for kept in earlier.files if kept.role != "rules"}
         outcome = Outcome(StageResult(tables), rows=[(self._key, row) for row in earlier.rows])
-        return self._record(outcome, earlier.files, earlier.run_id)
+        return self._record(outcome, earlier.files, earlier)
 
     def _record_failure(self, outcome: Outcome, failure: BaseException) -> None:
         try:
@@ -156,9 +160,10 @@ class Execution:
             self._started_at = None
 
     def _record(
-        self, outcome: Outcome, files: list[Kept], reused_from: str | None = None
+        self, outcome: Outcome, files: list[Kept], earlier: "Earlier | None" = None
     ) -> Finished:
         stage, known, failure = self._stage, self._fingerprint, outcome.failure
+        world_views, more = earlier.found if earlier else _found(stage.settings, outcome)
         with self._recording:
             if self._started_at is None:
                 raise Cancelled
@@ -175,7 +180,10 @@ class Execution:
                 input_parts=known.parts if known else {},
                 output_digest=None if failure else output_digest(files),
                 error=failure and describe(failure),
-                reused_from=reused_from,
+                reused_from=earlier and earlier.run_id,
+                settings=_recorded_settings(stage.settings),
+                world_views=world_views,
+                more=more,
                 reusable=bool(
                     not failure
                     and known
@@ -195,3 +203,18 @@ class Execution:
     @property
     def _key(self) -> RowKey:
         return RowKey(run_id=self._recorder.run_id, stage=self._stage.name, attempt=self._number)
+
+
+def _recorded_settings(settings: StageSettings) -> str | None:
+    """Any others could hold a password."""
+    if settings.uses == "solve":
+        return settings.model_dump_json(exclude_defaults=True, by_alias=True)
+    if settings.uses in ("load", "sql"):
+        fields = set(TableSettings.model_fields)
+        return settings.model_dump_json(include=fields, exclude_defaults=True, by_alias=True)
+    return None
+
+
+def _found(settings: StageSettings, outcome: Outcome) -> tuple[int | None, bool | None]:
+    answer = outcome.result.detail if settings.uses == "solve" else None
+    return (len(answer.world_views), answer.more) if answer else (None, None)

@@ -42,6 +42,8 @@ class Earlier(NamedTuple):
     """The run that did the work, however often it has been reused since."""
     files: list[Kept]
     rows: list[Record]
+    found: tuple[int | None, bool | None]
+    """The `world_views` and `more` of its row."""
 
 
 class Decision(NamedTuple):
@@ -159,7 +161,7 @@ class Reuse:
             for table, found in zip(CARRIED_TABLES, carried, strict=True)
             for row in found
         ]
-        return Earlier(run_id, kept, rows)
+        return Earlier(run_id, kept, rows, (stages[0]["world_views"], stages[0]["more"]))
 
 
 def _changes(before: dict[str, str], now: dict[str, str]) -> str:

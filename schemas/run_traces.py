@@ -63,6 +63,12 @@ class StageRow(Record):
     input_parts: dict[str, str] = {}
     """A digest of each thing that `input_digest` covers."""
     reusable: bool = False
+    settings: str | None = None
+    """As JSON, without defaults: those of a `solve`, and how a table becomes facts."""
+    world_views: U64 | None = None
+    """How many a `solve` found."""
+    more: bool | None = None
+    """Whether it has others, if that was found out."""
 
 
 class FileRow(Record):

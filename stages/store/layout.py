@@ -68,17 +68,22 @@ class Store(NamedTuple):
 
     def draft(self, content: bytes | memoryview, owner: str) -> str:
         """Writes a file where no reader looks. Its name says whose crash would leave it behind."""
-        file = f"drafts/{owner}.{os.urandom(6).hex()}.tmp"
-        path = self.root / file
+        with self.drafting(owner) as path:
+            path.write_bytes(content)
+        return f"drafts/{path.name}"
+
+    @contextlib.contextmanager
+    def drafting(self, owner: str) -> Iterator[Path]:
+        path = self.root / "drafts" / f"{owner}.{os.urandom(6).hex()}.tmp"
         with self.writing(path), _removed_on_failure(path):
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(content)
+            yield path
             flush_to_disk(path)
-        return file
 
-    def put(self, file: str, content: bytes | memoryview, owner: str) -> None:
-        """A file appears whole or not at all."""
-        draft, path = self.root / self.draft(content, owner), self.root / file
+    def put(self, file: str, content: bytes | memoryview | Path, owner: str) -> None:
+        """A file appears whole or not at all. A path is that of a draft."""
+        draft = content if isinstance(content, Path) else self.root / self.draft(content, owner)
+        path = self.root / file
         with self.writing(path), _removed_on_failure(draft):
             path.parent.mkdir(parents=True, exist_ok=True)
             draft.replace(path)
@@ -154,9 +159,9 @@ def to_parquet(table: pa.Table, **options: object) -> memoryview:
     return memoryview(sink.getvalue())
 
 
-def from_parquet(source: Path | bytes) -> pa.Table:
-    with pq.ParquetFile(pa.BufferReader(source) if isinstance(source, bytes) else source) as file:
-        return file.read(use_threads=isinstance(source, bytes))
+def from_parquet(path: Path) -> pa.Table:
+    with pq.ParquetFile(path) as file:
+        return file.read(use_threads=False)
 
 
 def stacked(tables: Sequence[pa.Table]) -> pa.Table:

@@ -10,12 +10,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ...schemas.arrow import trace_schema
-from ...schemas.errors import AuditError, InputError
+from ...schemas.errors import AuditError
 from ...schemas.traces import TRACE_TABLES
 from ..database import confine, connect, create_view, quote_name, quote_path, quote_text
 from . import locks
 from .layout import Store, from_parquet, is_run_level, run_of, stacked
 from .recovery import as_crashed
+from .solves import find_run_id
 
 Connection = duckdb.DuckDBPyConnection
 
@@ -125,19 +126,7 @@ def list_runs(store: Store) -> list[dict[str, Any]]:
 
 def find_run(store: Store, wanted: str | None) -> dict[str, Any]:
     """The row of the run whose id starts or ends with `wanted`, or of the latest."""
-    with open_traces(store, tables=["runs"]) as connection:
-        found = rows_of(
-            connection,
-            """
-            from runs where starts_with(run_id, $1) or ends_with(run_id, $1)
-            order by started_at desc limit 2
-            """,
-            wanted or "",
-        )
-    if wanted is None and not found:
-        raise InputError(f"{store.root} holds no run yet. Run a pipeline first.")
-    if not found:
-        raise InputError(f"{store.root} has no run `{wanted}`. See `kenflow runs`.")
-    if wanted is not None and len(found) > 1:
-        raise InputError(f"`{wanted}` matches several runs. Give more of the id.")
-    return found[0]
+    with locks.steady(store):
+        run_id = find_run_id(store, wanted)
+        with connect_to_traces(store, [run_id], ["runs"]) as connection:
+            return rows_of(connection, "from runs")[0]

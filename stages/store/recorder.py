@@ -6,13 +6,14 @@ import itertools
 import os
 import shutil
 import threading
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from ...schemas.arrow import trace_table
 from ...schemas.record import Record
@@ -20,10 +21,11 @@ from ...schemas.run_traces import FileRow, RowKey, RunRow
 from ...schemas.traces import TABLE_OF_RECORD
 from ..files import flush_to_disk
 from . import locks
+from .encoding import is_result, write_large
 from .layout import Store, file_digest, to_parquet
 
 _FOLDERS = {"pipeline": "sources/{}.yaml", "rules": "sources/{}.lp", "table": "tables/{}.parquet"}
-# Below this, counting in Python is quicker than importing Arrow's compute functions.
+# Below this, a table is encoded in memory, and counted without Arrow's compute functions.
 FEW_ROWS = 20_000
 
 Rows = Sequence[tuple[RowKey, Record]]
@@ -34,7 +36,8 @@ class Kept(NamedTuple):
 
     role: Literal["pipeline", "rules", "table", "result"]
     name: str
-    content: bytes | memoryview
+    content: bytes | memoryview | Path
+    """A large table is in a draft."""
     digest: str
     rows: int | None = None
     known: int | None = None
@@ -44,28 +47,14 @@ class Kept(NamedTuple):
     def source(cls, role: Literal["pipeline", "rules"], path: Path, content: bytes) -> Self:
         return cls(role, str(path), content, hashlib.sha256(content).hexdigest())
 
-    @classmethod
-    def table(cls, name: str, table: pa.Table) -> Self:
-        """A stage's only output is kept by its content, and a named one under the run."""
-        content = to_parquet(table)
-        digest = hashlib.sha256(content).hexdigest()
-        counts = _status_counts(table) if name else ()
-        return cls("result" if name else "table", name, content, digest, len(table), *counts)
+    def open(self) -> pq.ParquetFile:
+        content = self.content
+        return pq.ParquetFile(content if isinstance(content, Path) else pa.BufferReader(content))
 
 
 def output_digest(files: Iterable[Kept]) -> str:
     tables = sorted((kept.name, kept.digest) for kept in files if kept.role != "rules")
     return hashlib.sha256("".join(map(":".join, tables)).encode()).hexdigest()
-
-
-def _status_counts(table: pa.Table) -> tuple[int, ...]:
-    if not {"status", "world_view"} <= set(table.column_names):
-        return ()
-    if len(table) < FEW_ROWS:
-        statuses = table["status"].to_pylist()
-        return statuses.count("known"), statuses.count("possible")
-    counts = {row["values"]: row["counts"] for row in table["status"].value_counts().to_pylist()}
-    return counts.get("known", 0), counts.get("possible", 0)
 
 
 class Recorder:
@@ -99,10 +88,30 @@ class Recorder:
     def release(self) -> None:
         """A run that could not write its last row is left for the next command to find."""
         if self._claim is not None:
+            with contextlib.suppress(OSError):
+                self.store.drop_drafts(self.run_id)
             if self._ended:
                 self._live_file.unlink(missing_ok=True)
             locks.close(self._claim)
             self._claim = None
+
+    def encode(self, name: str, table: pa.Table, progress: Callable[[int], None]) -> Kept:
+        """A stage's only output is kept by its content, and a named one under the run."""
+        if len(table) < FEW_ROWS:
+            content = to_parquet(table)
+            digest = hashlib.sha256(content).hexdigest()
+            statuses = Counter(table["status"].to_pylist() if is_result(table) else ())
+        else:
+            with self.store.drafting(self.run_id) as content:
+                statuses = write_large(table, content, progress)
+            digest = file_digest(content) or ""
+        counts = (statuses["known"], statuses["possible"]) if name and is_result(table) else ()
+        return Kept("result" if name else "table", name, content, digest, len(table), *counts)
+
+    def file_of(self, stage: str | None, kept: Kept) -> str:
+        if kept.role == "result":
+            return f"results/{self.run_id}/{stage}/{kept.name}.parquet"
+        return _FOLDERS[kept.role].format(kept.digest)
 
     def commit(self, key: RowKey, files: Iterable[Kept], rows: Rows) -> None:
         """Writes all or nothing. A stage's row in `stages` goes last, to vouch for the rest."""
@@ -132,15 +141,12 @@ class Recorder:
     def _live_file(self) -> Path:
         return self.store.root / "live" / self.run_id
 
-    def _put(self, file: str, content: bytes | memoryview) -> None:
+    def _put(self, file: str, content: bytes | memoryview | Path) -> None:
         self.store.put(file, content, self.run_id)
         self._folders.add((self.store.root / file).parent)
 
     def _keep(self, key: RowKey, kept: Kept) -> FileRow:
-        if kept.role == "result":
-            file = f"results/{self.run_id}/{key.stage}/{kept.name}.parquet"
-        else:
-            file = _FOLDERS[kept.role].format(kept.digest)
+        file = self.file_of(key.stage, kept)
         # A shared copy that was damaged would fail the audit of every later run.
         if file_digest(self.store.root / file) != kept.digest:
             self._put(file, kept.content)

@@ -1,0 +1,224 @@
+"""Reads back what a run recorded, without DuckDB: its stages, and all that a `solve` needs."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ...schemas.errors import AuditError, InputError, suggest
+from . import locks
+from .layout import Store, file_digest, run_of
+
+if TYPE_CHECKING:
+    from ...schemas.solve_settings import SolveSettings
+    from ..logic.source import Source
+
+Row = dict[str, Any]
+
+
+class StoredFile(NamedTuple):
+    name: str
+    path: Path
+    digest: str
+    rows: int | None
+
+    def is_intact(self) -> bool:
+        return file_digest(self.path) == self.digest
+
+    def open(self) -> pq.ParquetFile:
+        try:
+            return pq.ParquetFile(self.path)
+        except (OSError, pa.ArrowException) as error:
+            raise _damaged(self.path) from error
+
+    def read(self, columns: Sequence[str] | None = None) -> pa.Table:
+        with self.open() as file:
+            try:
+                return file.read(columns)
+            except (OSError, pa.ArrowException) as error:
+                raise _damaged(self.path) from error
+
+
+class StoredSolve(NamedTuple):
+    run_id: str
+    stage: str
+    settings: "SolveSettings"
+    rules: list[StoredFile]
+    """The program's files and all that they include, named by the paths that they had."""
+    inputs: dict[str, StoredFile]
+    """By the names under `facts`."""
+    results: dict[str, StoredFile]
+    domains: list[Row]
+    world_views: int | None
+    """How many were found. One in which nothing is shown has no row in any result."""
+    more: bool | None
+    """Whether there are others; None if that was not found out."""
+
+    def sources(self) -> "list[Source]":
+        from ..logic.source import Source, _with_default_queries
+
+        sources = []
+        for file in self.rules:
+            content = file.path.read_bytes() if file.path.is_file() else None
+            if content is None or hashlib.sha256(content).hexdigest() != file.digest:
+                raise _damaged(file.path)
+            sources.append(Source.parse(Path(file.name), content))
+        return _with_default_queries(sources)
+
+    def semantics(self) -> str:
+        from ..xlog.checks import default_semantics
+
+        return self.settings.semantics or default_semantics(self.sources())
+
+    def tables(self) -> dict[str, pa.Table]:
+        """The inputs, whole and with their descriptions, as the stage got them."""
+        return {name: file.read() for name, file in self.inputs.items()}
+
+
+class StoredRun(NamedTuple):
+    store: Store
+    row: Row
+    stages: dict[str, Row]
+    """The completed ones, whether reused or not."""
+    files: list[Row]
+    domains: list[Row]
+
+    @property
+    def run_id(self) -> str:
+        return self.row["run_id"]
+
+    def files_of(self, stage: str, *roles: str) -> list[StoredFile]:
+        return [
+            StoredFile(row["name"], self.store.root / row["file"], row["digest"], row["rows"])
+            for row in self._rows_of(stage, self.files)
+            if row["role"] in roles
+        ]
+
+    def tables_of(self, stage: str) -> dict[str, StoredFile]:
+        """A stage's only table has no name."""
+        return {file.name: file for file in self.files_of(stage, "table", "result")}
+
+    def solve_stages(self) -> list[str]:
+        return [name for name, row in self.stages.items() if row["kind"] == "solve"]
+
+    def solves(self, stage: str | None = None) -> list[StoredSolve]:
+        """All that completed, or the one named. Never none."""
+        names = self.solve_stages()
+        if not names:
+            state = "" if self.row["status"] == "completed" else f" ({self.row['status']})"
+            raise InputError(
+                f"Run {self.run_id}{state} completed no `solve` stage. "
+                "Name another run: see `kenflow runs`."
+            )
+        if stage is not None and stage not in names:
+            hint = suggest(stage, names, "`solve` stages")
+            raise InputError(f"Run {self.run_id} completed no `solve` stage `{stage}`. {hint}")
+        return [self._solve(name) for name in names if stage in (None, name)]
+
+    def _solve(self, stage: str) -> StoredSolve:
+        from ...schemas.solve_settings import SolveSettings
+
+        row = self.stages[stage]
+        if not row.get("settings"):
+            raise InputError(
+                f"Run {self.run_id} is from an earlier kenflow, which did not record the settings "
+                f"of `{stage}`. Run it again."
+            )
+        try:
+            settings = SolveSettings.model_validate(json.loads(row["settings"]))
+        except ValueError:
+            raise InputError(
+                f"This kenflow cannot read the settings of `{stage}` in run {self.run_id}, which "
+                f"kenflow {self.row['versions'].get('kenflow')} recorded. Upgrade kenflow."
+            ) from None
+        inputs = {}
+        for name, reference in settings.facts.items():
+            giver, _, output = reference.partition(".")
+            if giver not in self.stages or output not in self.tables_of(giver):
+                raise AuditError(
+                    f"The store has no record of `{reference}` in run {self.run_id}. Restore it."
+                )
+            inputs[name] = self.tables_of(giver)[output]
+        return StoredSolve(
+            self.run_id,
+            stage,
+            settings,
+            self.files_of(stage, "rules"),
+            inputs,
+            self.tables_of(stage),
+            self._rows_of(stage, self.domains),
+            row.get("world_views"),
+            row.get("more"),
+        )
+
+    def _rows_of(self, stage: str, rows: list[Row]) -> list[Row]:
+        attempt = self.stages[stage]["attempt"]
+        return [row for row in rows if (row["stage"], row["attempt"]) == (stage, attempt)]
+
+
+def read_run(store: Store, wanted: str | None = None) -> StoredRun:
+    """The run whose id starts or ends with `wanted`, or the latest."""
+    with locks.steady(store):
+        run_id = find_run_id(store, wanted)
+        # In the reverse of the order of writing, since the run may be going on.
+        runs, stages, files, domains = (
+            trace_rows(store, table, run_id) for table in ("runs", "stages", "files", "domains")
+        )
+    stages.sort(key=lambda row: row["started_at"])
+    completed = {row["stage"]: row for row in stages if row["status"] == "completed"}
+    return StoredRun(store, runs[0], completed, files, domains)
+
+
+def find_run_id(store: Store, wanted: str | None) -> str:
+    """For whoever holds `locks.steady`."""
+    started: dict[str, int] = {}
+    for path in store.trace_files("runs"):
+        found = StoredFile("", path, "", None).read(["run_id", "started_at"])
+        moments = (n for chunk in found["started_at"].chunks for n in chunk.view(pa.int64()))
+        started |= zip(found["run_id"].to_pylist(), (n.as_py() for n in moments), strict=True)
+    matching = [
+        run for run in started if run.startswith(wanted or "") or run.endswith(wanted or "")
+    ]
+    if wanted is None and not matching:
+        raise InputError(f"{store.root} holds no run yet. Run a pipeline first.")
+    if not matching:
+        raise InputError(f"{store.root} has no run `{wanted}`. See `kenflow runs`.")
+    if wanted is not None and len(matching) > 1:
+        raise InputError(f"`{wanted}` matches several runs. Give more of the id.")
+    return max(matching, key=started.__getitem__)
+
+
+def trace_rows(store: Store, table: str, run_id: str) -> list[Row]:
+    """One run's rows, of every attempt. For whoever holds `locks.steady`."""
+    rows: list[Row] = []
+    for path in store.trace_files(table):
+        if run_of(path) not in (None, run_id):
+            continue
+        try:
+            with pq.ParquetFile(path) as file:
+                for group in range(file.num_row_groups):
+                    rows += _rows_in_group(file, group, run_id)
+        except (OSError, pa.ArrowException) as error:
+            raise _damaged(path) from error
+    return rows
+
+
+def _rows_in_group(file: pq.ParquetFile, group: int, run_id: str) -> list[Row]:
+    span = file.metadata.row_group(group).column(0)
+    known = span.statistics if span.path_in_schema == "run_id" else None
+    if known and known.has_min_max and not known.min <= run_id <= known.max:
+        return []
+    rows = file.read_row_group(group, use_threads=False)
+    return [
+        rows.slice(index, 1).to_pylist(maps_as_pydicts="lossy")[0]
+        for index, found in enumerate(rows["run_id"].to_pylist())
+        if found == run_id
+    ]
+
+
+def _damaged(path: Path) -> AuditError:
+    return AuditError(f"The store's file {path} is missing or damaged. Restore it.")
