@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 NATIVE := $(wildcard kernels/*.h kernels/*.cpp kernels/*.cu stages/planner/native/* tests/support/*.h tests/support/*.cpp)
 
-.PHONY: install demo test lint format bench clean
+.PHONY: install demo test pytest lint format bench clean
 
 install: .venv/installed
 
@@ -11,8 +11,10 @@ demo: .venv/installed
 	$(BIN)/kenflow init build/demo
 	$(BIN)/kenflow run build/demo/pipeline.yaml
 
-test: lint
-	$(BIN)/pytest -n auto --dist loadfile $(PYTEST_ARGS)
+test: lint pytest
+
+pytest: .venv/tools .venv/real-cupy/installed
+	$(BIN)/pytest -n auto --dist loadfile --no-loadscope-reorder $(PYTEST_ARGS)
 
 lint: .venv/tools
 	$(BIN)/ruff check .
@@ -44,4 +46,10 @@ clean:
 .venv/tools: .venv/installed
 	$(BIN)/python -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["optional-dependencies"]["dev"], sep="\n")' > .venv/tools.txt
 	$(BIN)/pip install --quiet --requirement .venv/tools.txt
+	touch $@
+
+# Kept off the path, since most tests need CuPy absent. It is published for Linux, and not for macOS.
+.venv/real-cupy/installed: .venv/created
+	mkdir -p $(@D)
+	[ "$$(uname)" != Linux ] || $(BIN)/pip install --quiet --no-deps --upgrade --target $(@D) 'cupy-cuda13x>=14' 'cuda-pathfinder<2'
 	touch $@

@@ -11,8 +11,16 @@ import threading
 import pytest
 
 from kenflow.kernels.cuda import CudaDevice, NoGpuError
+from kenflow.kernels.host import available_threads
 from support.outside import ROOT
 from support.stand_in_cupy import StandInCupy
+from support.warm_start import run_kenflow
+
+# Workers take whole files, in order. These come first, so that none of them is left to the end.
+LONGEST_FILES = (
+    *("test_serve.py", "test_against_reference.py", "test_prefect.py", "test_store_crashes.py"),
+    *("test_sanitizers.py", "test_dask.py", "test_attempts.py", "test_semantics.py"),
+)
 
 
 def pytest_configure(config):
@@ -20,6 +28,17 @@ def pytest_configure(config):
     if not hasattr(config, "workerinput"):
         for folder in ("flows", "kernels", "schemas", "stages"):
             compileall.compile_dir(ROOT / folder, quiet=2)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, since the tests of servers mostly wait."""
+    return min(available_threads() + 1, 8)
+
+
+def pytest_collection_modifyitems(items):
+    turns = {name: turn for turn, name in enumerate(LONGEST_FILES)}
+    items.sort(key=lambda item: turns.get(item.path.name, len(turns)))
 
 
 @functools.cache
@@ -81,13 +100,7 @@ class CommandLine:
     command = (sys.executable, "-m", "kenflow")
 
     def __call__(self, *arguments, status=0, **environment):
-        done = subprocess.run(
-            [*self.command, *map(str, arguments)],
-            capture_output=True,
-            text=True,
-            env=os.environ | environment,
-            timeout=400,
-        )
+        done = run_kenflow([*map(str, arguments)], os.environ | environment)
         assert "Traceback" not in done.stderr, done.stderr
         assert done.returncode == status, done.stdout + done.stderr
         return done

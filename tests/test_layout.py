@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 import tomllib
 from pathlib import Path
 
@@ -81,6 +82,12 @@ def test_every_package_is_listed():
 def test_an_installed_copy_works_away_from_the_checkout():
     leave = shutil.ignore_patterns(".*", "build", "*.egg-info", "*.so", "__pycache__")
     source = shutil.copytree(ROOT, "any-name 1", ignore=leave)
+    # Compiling them again would take half a minute, so setuptools finds the libraries up to date.
+    build = Path(source, "build", f"lib.{sysconfig.get_platform()}-{sys.implementation.cache_tag}")
+    for library in [*ROOT.glob("kernels/*.so"), *ROOT.glob("stages/*/*.so")]:
+        folder = build / "kenflow" / library.parent.relative_to(ROOT)
+        folder.mkdir(parents=True, exist_ok=True)
+        shutil.copy(library, folder)
     pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps"]
     subprocess.run([*pip, "--target", "site", f"./{source}"], check=True)
     shutil.rmtree(source)

@@ -17,7 +17,7 @@ import pytest
 from kenflow.flows.housekeeping import open_store
 from kenflow.stages.auditing import built_in_findings
 from kenflow.stages.store import locks
-from kenflow.stages.store.layout import Store
+from kenflow.stages.store.layout import Store, file_digest
 from kenflow.stages.store.maintenance import compact
 from kenflow.stages.store.reader import open_traces, rows_of
 from support.operating import eventually, started
@@ -67,6 +67,24 @@ def contents(store):
     return {run_id: (statuses.get(run_id), sorted(own)) for run_id, own in rows.items()}
 
 
+def files_in(root, *folders):
+    paths = (path for folder in folders for path in (root / folder).rglob("*") if path.is_file())
+    return {str(path.relative_to(root)): file_digest(path) for path in paths}
+
+
+AUDITED = []
+
+
+def failed_audits(store, rows):
+    """Audits see the rows and the files that those name, which many crashes leave the same."""
+    seen = (rows, files_in(store.root, "results", "sources", "tables"))
+    if seen in AUDITED:
+        return []
+    failed = [one.name for one in built_in_findings(store, None) if one.offending_rows]
+    AUDITED.extend([] if failed else [seen])
+    return failed
+
+
 def recovered(folder):
     """Checks what must hold after any crash, and gives the contents."""
     root = folder / ".kenflow"
@@ -75,7 +93,7 @@ def recovered(folder):
     found = contents(store)
     assert found == as_left, "a reader that cannot write must see the same"
     assert {status for status, _ in found.values()} <= {"completed", "failed", "crashed"}
-    assert [one.name for one in built_in_findings(store, None) if one.offending_rows] == []
+    assert failed_audits(store, found) == []
     assert store.names("live") == []
     assert not store.journal()
     # Any other Parquet reader finds the same rows, and no result that they do not vouch for.

@@ -14,6 +14,7 @@ import signal
 import sys
 
 import duckdb  # noqa: F401
+import pandas  # noqa: F401
 import pyarrow.compute
 import pyarrow.dataset  # noqa: F401
 
