@@ -57,6 +57,8 @@ class StoredSolve(NamedTuple):
     """How many were found. One in which nothing is shown has no row in any result."""
     more: bool | None
     """Whether there are others; None if that was not found out."""
+    error: str | None
+    """Of a stage that failed, and so has no results."""
 
     def sources(self) -> "list[Source]":
         from ..logic.source import Source, _with_default_queries
@@ -83,7 +85,7 @@ class StoredRun(NamedTuple):
     store: Store
     row: Row
     stages: dict[str, Row]
-    """The completed ones, whether reused or not."""
+    """The last attempt at each."""
     files: list[Row]
     domains: list[Row]
 
@@ -102,12 +104,16 @@ class StoredRun(NamedTuple):
         """A stage's only table has no name."""
         return {file.name: file for file in self.files_of(stage, "table", "result")}
 
-    def solve_stages(self) -> list[str]:
-        return [name for name, row in self.stages.items() if row["kind"] == "solve"]
+    def completed(self) -> dict[str, Row]:
+        return {name: row for name, row in self.stages.items() if row["status"] == "completed"}
 
-    def solves(self, stage: str | None = None) -> list[StoredSolve]:
-        """All that completed, or the one named. Never none."""
-        names = self.solve_stages()
+    def solves(self, stage: str | None = None, failed: bool = False) -> list[StoredSolve]:
+        """All that completed, or the one named; never none. `failed` adds those that began."""
+        names = [
+            name
+            for name, row in (self.stages if failed else self.completed()).items()
+            if row["kind"] == "solve" and (not row["error"] or self.files_of(name, "rules"))
+        ]
         if not names:
             state = "" if self.row["status"] == "completed" else f" ({self.row['status']})"
             raise InputError(
@@ -153,6 +159,7 @@ class StoredRun(NamedTuple):
             self._rows_of(stage, self.domains),
             row.get("world_views"),
             row.get("more"),
+            row["error"],
         )
 
     def _rows_of(self, stage: str, rows: list[Row]) -> list[Row]:
@@ -169,8 +176,7 @@ def read_run(store: Store, wanted: str | None = None) -> StoredRun:
             trace_rows(store, table, run_id) for table in ("runs", "stages", "files", "domains")
         )
     stages.sort(key=lambda row: row["started_at"])
-    completed = {row["stage"]: row for row in stages if row["status"] == "completed"}
-    return StoredRun(store, runs[0], completed, files, domains)
+    return StoredRun(store, runs[0], {row["stage"]: row for row in stages}, files, domains)
 
 
 def find_run_id(store: Store, wanted: str | None) -> str:
