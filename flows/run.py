@@ -3,10 +3,12 @@
 import contextlib
 import hashlib
 import platform
+import shutil
 import sys
 import threading
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .. import __version__
@@ -15,7 +17,7 @@ from ..schemas.errors import AuditError, KenflowError, StoppedError
 from ..schemas.record import Record
 from ..schemas.run_traces import AuditRow, RowKey, RunRow, WarningRow
 from ..stages.context import Reporter, StageResult
-from ..stages.publication import Publication
+from ..stages.publication import Draft, Publication, check_destination
 from ..stages.store import locks
 from ..stages.store.layout import Store
 from ..stages.store.recorder import Kept, Recorder
@@ -146,6 +148,17 @@ class Run:
         self.recorder.commit(self._key, [], [(self._key, row) for row in verdicts])
         if failed := [f"`{finding.name}`" for finding in self.findings if finding.offending_rows]:
             raise AuditError(f"Audit {', '.join(failed)} failed, so nothing was exported.")
+
+    def export_stored(self, stage: str, folder: Path) -> None:
+        """Adds a stage's tables to the publication, as copies of the files in the store."""
+        for kept in self.finished[stage].files:
+            path = folder / f"{kept.name}.parquet"
+            check_destination(path)
+            draft = Draft(path, kept.rows or 0)
+            with draft.writing():
+                stored = self.recorder.store.root / self.recorder.file_of(stage, kept)
+                shutil.copyfile(stored, draft.file)
+            self.publication.add(path, draft)
 
     def publish(self) -> None:
         self.progress("publishing")
