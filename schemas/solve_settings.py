@@ -4,7 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from .settings import FilePath, Predicate, StageSettings, TableName, Text, as_list
+from .output_settings import BoundSettings, OutputSettings
+from .settings import FilePath, Name, Predicate, StageSettings, TableName, Text, as_list
 from .sizes import ByteCount
 from .workspace import WorkspaceCapacities
 
@@ -29,6 +30,8 @@ class SolveSettings(StageSettings):
     program: Annotated[list[FilePath], BeforeValidator(as_list), Field(min_length=1)]
     facts: dict[Predicate, TableName] = {}
     constants: dict[Predicate, Text] = {}
+    outputs: dict[str, OutputSettings] = {}
+    bounds: dict[Name, BoundSettings] = {}
     semantics: Annotated[str | None, BeforeValidator(_semantics)] = None
     """By default, what the rules ask for."""
     world_views: Annotated[int | Literal["unique", "all"], BeforeValidator(_world_view_limit)] = (
@@ -39,6 +42,8 @@ class SolveSettings(StageSettings):
     time_limit: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
     memory_limit: ByteCount | None = None
     """By default, most of what is free."""
+    verify: bool = False
+    """Whether every run checks the answer again with plain clingo, before it publishes."""
     workspace: WorkspaceCapacities = Field(default_factory=WorkspaceCapacities)
 
     @property

@@ -1,5 +1,6 @@
 """The trace tables. The store adds `run_id`, `stage`, `attempt` and `round` to every row."""
 
+from .bound_traces import BoundRow
 from .join_traces import JoinRow
 from .load_traces import LoadRow
 from .record import Record
@@ -29,6 +30,7 @@ TRACE_TABLES: dict[str, type[Record]] = {
     "world_view_validation": WorldViewValidationRow,
     "runtime_counters": RuntimeCountersRow,
     "search": SearchRow,
+    "bounds": BoundRow,
     "verifications": VerificationRow,
     "row_jet": RowJetRow,
     "gdn_carry": GdnCarryRow,

@@ -20,7 +20,7 @@ from .logic.source import read_sources
 from .planner.engines import Engines, Limits
 from .planner.layers import world_views
 from .planner.program import Program, Statuses
-from .planner.views import OutOfTimeError
+from .planner.views import Deadline, OutOfTimeError
 from .spreading import spread_world_views
 from .xlog.checks import default_semantics
 
@@ -45,8 +45,14 @@ class Interrupted(KeyboardInterrupt):
 
 def check(settings: SolveSettings) -> Collection[str] | None:
     sources = read_sources(settings.program)
-    Rules(sources, settings.constants, settings.semantics or default_semantics(sources))
-    return possible_outputs(sources)
+    rules = Rules(sources, settings.constants, settings.semantics or default_semantics(sources))
+    if settings.outputs or settings.bounds:
+        from .bounds.names import check_names, expected_arities
+
+        if (arities := expected_arities(settings, rules)) is not None:
+            check_names(settings, arities)
+    shown = possible_outputs(sources)
+    return None if shown is None else [*shown, *settings.bounds]
 
 
 def reads(settings: SolveSettings) -> list[Path]:
@@ -56,6 +62,7 @@ def reads(settings: SolveSettings) -> list[Path]:
 def run(
     settings: SolveSettings, inputs: Mapping[str, pa.Table], context: StageContext
 ) -> StageResult:
+    deadline = Deadline.after(settings.time_limit)
     answer = find_answer(settings, inputs, context, Limits())
     if settings.world_views == "unique" and len(answer.world_views) != 1:
         names = ", ".join(map(str, settings.program))
@@ -68,7 +75,16 @@ def run(
         )
     try:
         context.progress("assembling the tables")
-        return StageResult(answer.tables, answer)
+        if not settings.outputs and not settings.bounds:
+            return StageResult(answer.tables, answer)
+        from .bounds.stage_tables import stage_tables  # Arrow's compute functions import slowly
+
+        return StageResult(stage_tables(settings, inputs, answer, context, deadline), answer)
+    except OutOfTimeError:
+        raise TimeLimitError(
+            f"Stopped at the time limit of {settings.time_limit:g} s, while finding the bounds. "
+            "Allow more time."
+        ) from None
     except KeyboardInterrupt:
         raise Interrupted(answer) from None
 
