@@ -9,6 +9,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from .errors import suggest
+from .pipeline_tests import PipelineTest
 from .run_traces import DevicePolicy, ScheduleRecord
 from .settings import Name, PositiveSeconds, Scalar, Settings, Text, matching
 
@@ -100,3 +101,4 @@ class PipelineFile(Settings):
     on_failure: Command | None = None
     stages: Annotated[dict[Name, dict[str, Any]], Field(min_length=1)]
     audits: dict[str, str] = {}
+    tests: dict[str, PipelineTest] = {}
