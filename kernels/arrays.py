@@ -18,7 +18,7 @@ FLOAT64 = ("float64",)
 BF16 = ("bfloat16", "uint16")
 
 _DLPACK_HOSTS = (1, 3)  # plain and pinned memory
-_DLPACK_CUDA = 2
+_DLPACK_CUDA, _DLPACK_MANAGED = 2, 13
 _DLPACK_UINT, _DLPACK_BFLOAT = 1, 4
 _DLPACK_TYPE_OFFSET = 20
 _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
@@ -27,7 +27,7 @@ _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c
 
 
 class TensorError(ValueError):
-    """An argument of a tensor function is wrong. No buffer has changed."""
+    """An argument of a tensor function is wrong, and no buffer has changed; or a result overflows."""
 
     def __init__(self, message: str, argument: str | None = None) -> None:
         super().__init__(message)
@@ -99,9 +99,10 @@ def _import(name: str, tensor: Any, takes_bf16: bool) -> Array:
         kind, number = tensor.__dlpack_device__()
     if kind in _DLPACK_HOSTS:
         library = np
-    elif kind == _DLPACK_CUDA:
+    elif kind in (_DLPACK_CUDA, _DLPACK_MANAGED):
         library = open_cupy()
-        if number != (current := library.cuda.runtime.getDevice()):
+        # Any GPU can reach managed memory.
+        if kind == _DLPACK_CUDA and number != (current := library.cuda.runtime.getDevice()):
             raise refusal(
                 name, f"lies on GPU {number}, and GPU {current} is current. Move it, or switch."
             )

@@ -10,6 +10,8 @@ from .gdn_layer import CARRIED_DRAFTS, TAPS, GdnLayer, fits_carry_kernel
 
 MODES = ("lazy", "eager", "snapshot")
 MOST_CAPACITY = 64
+MOST_ITEMS = 2**31 - 1
+"""The kernels count the heads and the drafts of a batch in 32 bits."""
 
 GDN_FIELDS = (
     *("call", "state", "window", "conv_weight", "a_log", "dt_bias"),
@@ -228,7 +230,7 @@ class LayerBuffers:
     def _workers(self, kernel: Kernel, batch: int) -> int:
         layer = self.layer
         if kernel is COMMIT:
-            return 1
+            return self._device.workers(-(-batch // COMMIT.block_threads), batch)
         if kernel in (CONVOLVE, RESTORE_WINDOWS):
             blocks = -(-batch * (2 * layer.key_heads + layer.value_heads) // 2)  # of two warps
             return self._device.workers(blocks, 32 * batch * layer.conv_dim)

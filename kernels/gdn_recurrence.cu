@@ -64,10 +64,14 @@ class Patch {
     }
   }
 
+  // One address steps through the rows. Given an offset for each, the compiler would keep them all
+  // from one snapshot to the next, and spill.
   KENFLOW_INLINE void write(float* state) const {
+    float* to = state + offset(0);
 #pragma unroll
     for (u32 i = 0; i < 4 * kBands; ++i) {
-      if (holds(i)) *reinterpret_cast<Line*>(state + offset(i)) = lines_[i];
+      if (holds(i)) *reinterpret_cast<Line*>(to) = lines_[i];
+      to += (row(i + 1) - row(i)) * stride_;
     }
   }
 

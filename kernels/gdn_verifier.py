@@ -16,6 +16,7 @@ from .arrays import (
     refusal,
     take,
     take_output,
+    to_float,
     to_host,
     whole_number,
 )
@@ -23,6 +24,7 @@ from .device import Array, Ledger
 from .gdn_buffers import (
     MODES,
     MOST_CAPACITY,
+    MOST_ITEMS,
     Call,
     Counts,
     GdnCarryBinding,
@@ -30,7 +32,7 @@ from .gdn_buffers import (
     SharedBuffers,
 )
 from .gdn_layer import CARRIED_DRAFTS, TAPS, GdnLayer
-from .scan import require_valid
+from .scan import first_fault, require_valid
 
 Mode = Literal["lazy", "eager", "snapshot"]
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -88,7 +90,8 @@ class GdnVerifier:
         layers = layers if isinstance(layers, Sequence) else [layers]
         if not layers or not all(isinstance(layer, GdnLayer) for layer in layers):
             raise refusal("layers", "must be a GdnLayer, or a list of them.")
-        self._slots = whole_number("slots", slots, 1, 2**32 - 1)
+        heads = max(layer.value_heads for layer in layers)
+        self._slots = whole_number("slots", slots, 1, MOST_ITEMS // heads)
         capacity = whole_number("capacity", capacity, max(CARRIED_DRAFTS), MOST_CAPACITY)
         self._devices = devices_for(device, threads)
         self._device, _ = self._devices.choose_unless(None)
@@ -151,7 +154,9 @@ class GdnVerifier:
             buffers.verify(batch, call)
             self._round = opened._replace(layers=opened.layers | {layer})
         device.deliver(output, out)
-        return GdnVerified(out, self._note_launches())
+        path = self._note_launches()
+        self._require_finite(out, batch)
+        return GdnVerified(out, path)
 
     @_in_turn
     def commit(self, slots: Iterable[int], accepted: Iterable[int]) -> None:
@@ -247,6 +252,14 @@ class GdnVerifier:
         """Empties the ledger, which a long-lived verifier would fill for ever."""
         return self._device.take_ledger().path
 
+    def _require_finite(self, output: Array, batch: list[int]) -> None:
+        if first_fault(self._devices, output):
+            finite = np.isfinite(to_float(output)).reshape(len(batch), -1).all(axis=1)
+            raise TensorError(
+                f"The output overflows for slots {np.array(batch)[~finite].tolist()}. Finish the "
+                "round, release them, and scale `x`, `conv_weight` or the starting state down."
+            )
+
     def _layer(self, number: Any) -> LayerBuffers:
         return self._layers[whole_number("layer", number, 0, len(self._layers) - 1)]
 
@@ -265,6 +278,8 @@ class GdnVerifier:
         x = take("x", x, BF16, {"batch": batch, "K": None, "conv_dim": layer.conv_dim})
         if x.shape[1] == 0:
             raise refusal("x", "has no drafts. Give at least one for each slot.")
+        if batch * x.shape[1] > MOST_ITEMS:
+            raise refusal("x", f"has over {MOST_ITEMS:,} drafts in all. Verify fewer at once.")
         axes = {"batch": batch, "K": x.shape[1], "value_heads": layer.value_heads}
         inputs = {"x": x, "a": take("a", a, BF16, axes), "b": take("b", b, BF16, axes)}
         axes["value_dim"] = layer.value_dim
@@ -302,6 +317,9 @@ class ObservedVerifier(GdnVerifier):
 
     def _note_launches(self) -> Literal["device", "cpu"]:
         return self._device.ledger.path
+
+    def _require_finite(self, output: Array, batch: list[int]) -> None:
+        """The stage looks itself, since it can name the round."""
 
     def observe(self) -> tuple[Ledger, Counts, int]:
         """What the device and the kernels counted since the last call, and the pending rows."""

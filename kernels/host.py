@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import os
+import sys
 import time
 from collections.abc import Sequence
 from typing import Any, Literal
@@ -59,6 +60,8 @@ class HostDevice(Device):
         return max(1, min(self._threads, items, int(word_operations / WORD_OPERATIONS_PER_THREAD)))
 
     def _allocate(self, size: int) -> tuple[int, Any]:
+        if size > sys.maxsize - ALIGNMENT:  # NumPy would raise a ValueError
+            raise MemoryError(f"{size:,} bytes cannot be addressed")
         padded = np.empty(size + ALIGNMENT, np.uint8)
         memory = padded[-padded.ctypes.data % ALIGNMENT :][:size]
         return memory.ctypes.data, memory

@@ -5,10 +5,11 @@
 
 namespace kenflow {
 
+// A worker's slots lie side by side, a cache line each, as on the host. Interleaving all threads
+// would put them up to 2 MiB apart: a page each, and a 64-bit product for every address.
 struct InterleavedMemory {
   u64* first;
-  u64 stride;
-  KENFLOW_INLINE u64& operator[](u64 index) const { return first[index * stride]; }
+  KENFLOW_INLINE u64& operator[](u64 index) const { return first[index * kTileWords]; }
 };
 
 // The tiles of this thread's worker; none for the spare threads of the last block.
@@ -22,12 +23,13 @@ KENFLOW_INLINE TileRuns own_tiles(const Round& round) {
 
 extern "C" __global__ void filter_models(const kenflow::Round round) {
   using namespace kenflow;
-  const InterleavedMemory memory{round.scratch + thread_index(), round.workers * kTileWords};
+  const u64 worker = thread_index() / kTileWords, word = thread_index() % kTileWords;
+  if (worker >= round.workers) return;
+  const InterleavedMemory memory{round.scratch + worker * round.scratch_slots * kTileWords + word};
   u64 lanes = 0;
   TileRuns runs = own_tiles(round);
   for (TileRun run; runs.next(run);) {
-    LaneFilter<u64, 1, InterleavedMemory> filter(round, run.task, thread_index() % kTileWords,
-                                                 memory);
+    LaneFilter<u64, 1, InterleavedMemory> filter(round, run.task, word, memory);
     lanes += filter.run(run.begin, run.end);
   }
   if (lanes) atomic_add(&round.membership->lanes, lanes);

@@ -14,6 +14,11 @@ struct JetTile {
   double lines[kMostAtoms + 1][kWarp + 1];
 };
 
+KENFLOW_INLINE double noting_overflow(const RowJet& jet, double result) {
+  if (!(fabs(result) <= 1.7976931348623157e308)) *jet.overflowed = 1;
+  return result;
+}
+
 // By the first warp, two atoms to a lane.
 KENFLOW_INLINE void softmax(const RowJet& jet, u64 row, double* gates) {
   if (threadIdx.x >= kWarp) return;
@@ -53,7 +58,7 @@ KENFLOW_INLINE void differentiate(const RowJet& jet, u64 row, u64 first_column, 
   }
   if (warp == 0) {
     double residual = 0;
-    if (inside) jet.value[at] = value;
+    if (inside) jet.value[at] = noting_overflow(jet, value);
     if (inside && jet.residuals) residual = jet.residuals[at];
     if (inside && jet.targets) residual = root * (value - jet.targets[at]);
     tile.lines[atoms][lane] = residual;
@@ -82,7 +87,7 @@ KENFLOW_INLINE void add_products(const RowJet& jet, u64 row, const JetTile& tile
     if (y > x || y >= atoms || x > atoms || (x == atoms && !jet.gradient)) continue;
     double& total = x == atoms ? jet.gradient[row * atoms + y] : gram[x * atoms + y];
     const double sum = (is_first_tile ? 0 : total) + sums[pair / 2][pair % 2];
-    total = sum;
+    total = noting_overflow(jet, sum);
     if (x < atoms) gram[y * atoms + x] = sum;
   }
 }
@@ -99,10 +104,11 @@ extern "C" __global__ void row_jet_channels(const kenflow::RowJet jet) {
       if (column + lane >= jet.width) continue;
       for (u32 a = threadIdx.x / kWarp; a < atoms; a += kJetWarps) {
         const double first = tile.lines[a][lane];
-        jet.first[(row * atoms + a) * jet.width + column + lane] = first;
+        jet.first[(row * atoms + a) * jet.width + column + lane] = noting_overflow(jet, first);
         double* second = jet.second + (row * atoms + a) * atoms * jet.width + column + lane;
         for (u32 b = 0; b < atoms; ++b, second += jet.width) {
-          *second = mixture(jet.inv_tau, tile.gates, a, b)(first, tile.lines[b][lane]);
+          *second = noting_overflow(
+              jet, mixture(jet.inv_tau, tile.gates, a, b)(first, tile.lines[b][lane]));
         }
       }
     }
@@ -127,7 +133,7 @@ extern "C" __global__ void row_jet_gauss_newton(const kenflow::RowJet jet) {
     for (u32 pair = threadIdx.x; pair < atoms * atoms; pair += kJetThreads) {
       const u32 a = pair / atoms, b = pair % atoms;
       jet.curvature[row * atoms * atoms + pair] =
-          mixture(jet.inv_tau, tile.gates, a, b)(gradient[a], gradient[b]);
+          noting_overflow(jet, mixture(jet.inv_tau, tile.gates, a, b)(gradient[a], gradient[b]));
     }
   }
 }

@@ -24,6 +24,7 @@ struct RowJet {
   double* gram;
   double* gradient;
   double* curvature;
+  u64* overflowed;  // set if a result may not be finite, which spares reading them all again
   double* scratch;
   u64 scratch_doubles;  // of each worker
   u64 rows;

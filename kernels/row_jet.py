@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from enum import StrEnum
 from typing import Any, Literal, NamedTuple
 
-from .arrays import devices_for, refusal, whole_number
+from .arrays import TensorError, devices_for, refusal, whole_number
 from .device import Array, Device
 from .row_jet_launcher import Jets
 from .scan import first_fault
@@ -108,7 +108,7 @@ def row_jet_chunks(
     def channels(rows: slice) -> SaeRowJetChannels:
         part = jets.part(rows)
         outputs = part.allocate(devices.holding(jets.inputs["decoded"]))
-        path = SaeRowJetPath(part.launch(chosen, outputs).path)
+        path = _launch(part, rows.start, devices, chosen, outputs)
         return SaeRowJetChannels(**outputs, path=path)
 
     return ((rows, channels(rows)) for rows in jets.chunks(step))
@@ -119,12 +119,16 @@ def _compute(jets: Jets, devices: Devices, out: Any) -> dict[str, Any]:
     if out is not None:
         outputs = jets.take_outputs(_by_name(out, list(jets.row_shapes)))
         jets.require_valid(devices)
-        return outputs | {"path": _fill(jets, device, outputs)}
+        return outputs | {"path": _fill(jets, devices, device, outputs)}
     # New results can be thrown away, which spares reading `decoded` twice: whatever is not finite
     # there shows in `value`, even behind a gate of 0.
     jets.require_valid(devices, but="decoded")
     outputs = jets.allocate(devices.holding(jets.inputs["decoded"]))
-    path = _fill(jets, device, outputs)
+    try:
+        path = _fill(jets, devices, device, outputs)
+    except TensorError:
+        jets.require_valid(devices)  # what looked like an overflow may have come in
+        raise
     if first_fault(devices, outputs["value"]):
         jets.require_valid(devices)
     return outputs | {"path": path}
@@ -138,11 +142,25 @@ def _by_name(out: Any, names: list[str]) -> dict[str, Any]:
     return dict(zip(names, out, strict=True))
 
 
-def _fill(jets: Jets, device: Device, outputs: dict[str, Array]) -> SaeRowJetPath:
+def _fill(jets: Jets, devices: Devices, device: Device, outputs: dict[str, Array]) -> SaeRowJetPath:
     # What lies elsewhere passes through in chunks, so it need not fit the device's memory.
     in_place = all(map(device.holds, [*jets.inputs.values(), *outputs.values()]))
     (path,) = {
-        jets.part(rows).launch(device, {name: out[rows] for name, out in outputs.items()}).path
+        _launch(
+            jets.part(rows), rows.start, devices, device, {n: o[rows] for n, o in outputs.items()}
+        )
         for rows in jets.chunks(jets.rows if in_place else None)
     }
-    return SaeRowJetPath(path)
+    return path
+
+
+def _launch(
+    part: Jets, first_row: int, devices: Devices, device: Device, outputs: dict[str, Array]
+) -> SaeRowJetPath:
+    path = SaeRowJetPath(part.launch(device, outputs).path)
+    if overflow := part.overflow(devices, outputs):
+        raise TensorError(
+            f"The results overflow: `{overflow[0]}` is not finite in row {first_row + overflow[1]}. "
+            "Scale the inputs down, or lower `inv_tau`."
+        )
+    return path

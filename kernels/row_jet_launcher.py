@@ -7,10 +7,12 @@ import numbers
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Literal, Self
 
-from .arrays import FLOAT64, refusal, take, take_output
+import numpy as np
+
+from .arrays import FLOAT64, refusal, take, take_output, to_host
 from .device import Array, Device, Kernel, Ledger
 from .host import HostDevice
-from .scan import Rule, require_valid
+from .scan import Rule, first_fault, require_valid
 from .selection import Devices
 
 DEVICE_ROW_THRESHOLD = 4096
@@ -21,7 +23,7 @@ CHUNK_BYTES = 2**26
 
 JET_FIELDS = (
     *("logits", "decoded", "weights", "residuals", "targets"),
-    *("value", "first", "second", "gram", "gradient", "curvature"),
+    *("value", "first", "second", "gram", "gradient", "curvature", "overflowed"),
     *("scratch", "scratch_doubles", "rows", "atoms", "width", "inv_tau", "workers"),
 )
 CHANNELS = Kernel("row_jet", "row_jet_channels", JET_FIELDS, 128)
@@ -77,6 +79,7 @@ class Jets:
         residuals = self.inputs.keys() & {"residuals", "targets"}
         if len(residuals) == 2:
             raise refusal("targets", "stands in for `residuals`. Give only one of them.")
+        self._may_have_overflowed = False
         self._kernel = CHANNELS if emit == "channels" else GAUSS_NEWTON
         names = ["value", "first", "second"] if emit == "channels" else ["value", "gram"]
         names += ["gradient", "curvature"] if residuals else []
@@ -132,6 +135,8 @@ class Jets:
         """Fills `outputs`, and returns the device's ledger."""
         with device.uncounted():
             device.prepare([self._kernel])
+            overflowed = device.buffer("overflowed", 8)
+            device.zero(overflowed, 8)
         # The host's lines are padded to the widest vector. A GPU keeps its own in shared memory.
         lines = self.atoms + 2 if isinstance(device, HostDevice) else 0
         scratch_doubles = lines * -(-self.width // 8) * 8
@@ -140,6 +145,7 @@ class Jets:
         arguments = {
             **{name: device.borrow(name, array) for name, array in self.inputs.items()},
             **targets,
+            "overflowed": overflowed,
             "scratch": device.buffer("scratch", 8 * scratch_doubles * workers),
             "scratch_doubles": scratch_doubles,
             "rows": self.rows,
@@ -150,4 +156,13 @@ class Jets:
         device.launch(self._kernel, arguments, workers)
         for name, array in outputs.items():
             device.deliver(targets[name], array)
+        with device.uncounted():
+            self._may_have_overflowed = bool(device.download(overflowed, np.uint64, 1)[0])
         return device.take_ledger()
+
+    def overflow(self, devices: Devices, outputs: Mapping[str, Array]) -> tuple[str, int] | None:
+        """After `launch`: the first result that is not finite, and its row."""
+        for name, result in outputs.items() if self._may_have_overflowed else ():
+            if first_fault(devices, result):
+                return name, int(np.argwhere(~np.isfinite(to_host(result)))[0, 0])
+        return None

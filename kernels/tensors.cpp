@@ -1,5 +1,6 @@
 // The host form of the tensor kernels: compiled once for each instruction set, and spread over
 // threads. No sum crosses two items of work, so the number of threads never changes a result.
+#include <fenv.h>
 #include <math.h>
 #include <stdint.h>
 #include <string.h>
@@ -135,12 +136,25 @@ const Form& form_for([[maybe_unused]] u64 instruction_set) {
   return plain::kForm;
 }
 
+// The processor notes an overflow at no cost. The work is called through a pointer, so the
+// compiler moves none of it past the flag.
+void run(Work<RowJet> work, const RowJet& jet, u64 worker, u64 from, u64 to) {
+  feclearexcept(FE_OVERFLOW);
+  work(jet, worker, from, to);
+  if (fetestexcept(FE_OVERFLOW)) atomic_or(jet.overflowed, 1);
+}
+
+template <class Arguments>
+void run(Work<Arguments> work, const Arguments& arguments, u64 worker, u64 from, u64 to) {
+  work(arguments, worker, from, to);
+}
+
 template <class Arguments>
 Execution share(Work<Arguments> Form::* kernel, const Arguments& arguments, u64 instruction_set,
                 u64 items) {
   const Form& form = form_for(instruction_set);
   const auto work = [&](u64 worker, u64 from, u64 to) {
-    (form.*kernel)(arguments, worker, from, to);
+    run(form.*kernel, arguments, worker, from, to);
   };
   return {form.instruction_set, share_range(0, items, lesser(arguments.workers, items), work)};
 }

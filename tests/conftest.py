@@ -12,8 +12,9 @@ import pytest
 
 from kenflow.kernels.cuda import CudaDevice, NoGpuError
 from kenflow.kernels.host import available_threads
+from support import sanitizers
 from support.outside import ROOT
-from support.stand_in_cupy import StandInCupy
+from support.stand_in_cupy import GRIDS, StandInCupy
 from support.warm_start import run_kenflow
 
 # Workers take whole files, in order. These come first, so that none of them is left to the end.
@@ -24,10 +25,17 @@ LONGEST_FILES = (
 
 
 def pytest_configure(config):
+    if sanitizers.SANITIZER:
+        sanitizers.instrument()
     # Where Python is told to write no bytecode, each command would compile kenflow anew.
     if not hasattr(config, "workerinput"):
         for folder in ("flows", "kernels", "schemas", "stages"):
             compileall.compile_dir(ROOT / folder, quiet=2)
+
+
+def pytest_terminal_summary(terminalreporter):
+    if sanitizers.SANITIZER:
+        terminalreporter.write_line(f"grids: {json.dumps(GRIDS, default=sorted)}")
 
 
 @pytest.hookimpl(optionalhook=True)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from support.compiling import extensions
 from support.outside import ROOT
 
 MAY_IMPORT = {
@@ -77,6 +78,11 @@ def test_every_package_is_listed():
     found = [path for folder in MAY_IMPORT for path in (ROOT / folder).rglob("*.py")]
     packages = {".".join(["kenflow", *path.parent.relative_to(ROOT).parts]) for path in found}
     assert sorted(listed) == sorted({"kenflow", "kenflow.data"} | packages)
+
+
+def test_every_cpp_file_is_built():
+    listed = {ROOT / source for one in extensions().values() for source in one["sources"]}
+    assert listed == {path for folder in MAY_IMPORT for path in (ROOT / folder).rglob("*.cpp")}
 
 
 def test_an_installed_copy_works_away_from_the_checkout():

@@ -1,17 +1,27 @@
 """Times work side by side."""
 
 import contextlib
+import json
 import os
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
 KENFLOW = Path(sys.executable).with_name("kenflow")
 CAN_PIN = hasattr(os, "sched_setaffinity")
+
+# A child's peak memory starts at its parent's, so the parent of what is measured must be small.
+TIMER = """
+import os, sys, time
+start = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[2], sys.argv[2:], os.environ), 0)
+figures = [os.waitstatus_to_exitcode(status), time.perf_counter() - start, usage.ru_maxrss]
+with open(sys.argv[1], "w") as file:
+    print(figures, file=file)
+"""
 
 
 @dataclass(frozen=True)
@@ -40,17 +50,16 @@ def pinned(cores):
 
 def run_once(command, statuses=(0,)):
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
-        start = time.perf_counter()
-        process = subprocess.Popen([*map(str, command)], stdout=output, stderr=errors)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-        process.returncode = os.waitstatus_to_exitcode(status)
+        with tempfile.NamedTemporaryFile("r") as figures:
+            timer = [sys.executable, "-S", "-c", TIMER, figures.name, *map(str, command)]
+            subprocess.run(timer, stdout=output, stderr=errors)
+            status, seconds, peak = json.loads(figures.read() or "[127, 0, 0]")
         output.seek(0)
         errors.seek(0)
-        if process.returncode not in statuses:
-            sys.exit(f"{command} exited with {process.returncode}:\n{errors.read()}")
+        if status not in statuses:
+            sys.exit(f"{command} exited with {status}:\n{errors.read()}")
         unit = 2**20 if sys.platform == "darwin" else 2**10
-        return Measurement(seconds, usage.ru_maxrss / unit, output.read(2**16))
+        return Measurement(seconds, peak / unit, output.read(2**16))
 
 
 def side_by_side(commands, repeats):

@@ -23,7 +23,10 @@ RECORDS = {
 
 
 def compiled(stem, architecture):
-    return compile_cuda(cuda_source(stem), f"-arch={architecture}", "--ptxas-options=-v")
+    """CuPy adds the last option to ours."""
+    return compile_cuda(
+        cuda_source(stem), f"-arch={architecture}", "--ptxas-options=-v", "-ftz=true"
+    )
 
 
 def layout_faults(stem, layouts):
@@ -56,6 +59,15 @@ def test_compiles_to_the_launchers_kernels_without_a_warning(stem, architecture)
     assert "warning" not in result.log, result.log
     entries = set(re.findall(r"Compiling entry function '(\w+)'", result.log))
     assert entries == {"report_architecture", *(k.name for k in KERNELS if k.source == stem)}
+
+
+@pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
+@pytest.mark.parametrize("stem", SOURCES)
+def test_no_register_is_spilled(stem, architecture):
+    report = r"properties for (\w+)\n.* (\d+) bytes spill stores"
+    spills = dict(re.findall(report, compiled(stem, architecture).log))
+    assert {k.name for k in KERNELS if k.source == stem} <= spills.keys()
+    assert {name: size for name, size in spills.items() if size != "0"} == {}
 
 
 @pytest.mark.parametrize("stem", SOURCES)

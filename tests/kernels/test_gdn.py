@@ -135,6 +135,19 @@ def test_the_usual_and_the_tallest_sizes(policy, form, sizes):
     machine.read([2])
 
 
+@pytest.mark.parametrize("batch", [33, 70])
+def test_a_large_batch_is_each_sequence_alone(policy, batch):
+    random = np.random.default_rng(7)
+    layer = random_layer(random, 1, 1, 4, 4)
+    tokens, accepted = random_tokens(random, layer, batch, 3), random.integers(1, 4, batch)
+    verifier = GdnVerifier(layer, batch, device=policy)
+    found = verifier.verify(range(batch), *tokens).output
+    verifier.commit(range(batch), accepted)
+    assert to_host(verifier.bindings[0].pend).tolist() == accepted.tolist()
+    for at in range(batch):
+        assert_near(found[at], PlainSequence(layer).run(*(each[at] for each in tokens), 3))
+
+
 def test_how_tokens_are_cut_into_rounds_changes_no_bit(policy):
     random = np.random.default_rng(1)
     layer = random_layer(random, 1, 2, 16, 20)
@@ -160,6 +173,19 @@ def test_saturated_gates_and_large_inputs(policy):
     found, expected = verifier.verify([0], x, a, b).output[0], plain.run(x[0], a[0], b[0], 4)
     for draft in range(4):
         assert_near(found[draft], expected[draft])
+
+
+def test_an_overflow_is_refused_and_spares_the_other_slots(policy):
+    verifier, untouched = (GdnVerifier(LAYER, 3, device=policy) for _ in range(2))
+    verifier.write_state(2, STATE + np.float32(3e38), WINDOW)
+    with pytest.raises(TensorError, match=r"overflows for slots \[2\]"):
+        verifier.verify([0, 2], X, A, B)
+    untouched.verify([0, 2], X, A, B)
+    for each in (verifier, untouched):
+        each.commit([0, 2], [2, 2])
+        each.release([2])
+    found, expected = (each.verify([0, 2], X, A, B).output for each in (verifier, untouched))
+    assert found.tobytes() == expected.tobytes()
 
 
 def test_the_decay_is_clamped(policy):
@@ -361,12 +387,15 @@ def test_no_memory_for_snapshots_leaves_the_verifier_usable(monkeypatch):
 
 def test_sizes_that_cannot_be_are_refused():
     weights = LAYER.conv_weight.astype(bfloat16), LAYER.A_log, LAYER.dt_bias
+    endless = np.broadcast_to(X[:, :1], (2, 2**31, LAYER.conv_dim))
     for build, message in [
         (lambda: GdnLayer(*weights), r"`conv_weight` has shape \[32, 4\].*conv_dim=8192"),
         (lambda: GdnLayer(*weights, key_heads=3), "multiple of `key_heads`"),
         (lambda: GdnLayer(*weights, key_dim=513), "`key_dim` is 513"),
         (lambda: GdnVerifier(LAYER, 2, capacity=3), "`capacity` is 3"),
         (lambda: GdnVerifier(LAYER, 0), "`slots` is 0"),
+        (lambda: GdnVerifier(LAYER, 2**30), "`slots` is 1073741824. .* to 1073741823"),
+        (lambda: GdnVerifier(LAYER, 2).verify([0, 1], endless, A, B), "drafts in all"),
         (lambda: GdnVerifier([], 1), "`layers`"),
     ]:
         with pytest.raises(TensorError, match=message):

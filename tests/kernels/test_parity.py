@@ -2,14 +2,12 @@
 
 import ctypes
 import functools
-import os
-import subprocess
-from pathlib import Path
 
 import pytest
 
 from kenflow.kernels import host
 from kenflow.schemas.solver_traces import ModelFilteringRow, WorldViewValidationRow
+from support.compiling import including, shared_library
 from support.large_programs import many_lanes
 from support.solving import solve
 
@@ -58,10 +56,8 @@ def test_many_rounds_and_slices():
 
 @pytest.mark.parametrize("bits", [128, 512])
 def test_vector_widths_that_this_machine_may_lack(bits, monkeypatch):
-    source = Path(__file__).parents[1] / "support" / "other_widths.cpp"
-    flags = ["-std=c++17", "-O1", "-shared", "-fPIC", "-pthread", "-w"]
-    subprocess.run([os.environ.get("CXX", "c++"), *flags, source, "-o", "widths.so"], check=True)
-    library = ctypes.CDLL(os.path.abspath("widths.so"))
+    source = including("tests/support/other_widths.cpp")
+    library = ctypes.CDLL(shared_library(source, ["-std=c++17", "-O1", "-pthread", "-w"]))
     library.filter_models = getattr(library, f"filter_models_{bits}")
     monkeypatch.setattr(host, "_library", lambda: library)
     assert_parity()

@@ -89,6 +89,37 @@ def test_a_bad_value_is_found_behind_an_atom_that_is_off(policy, bad):
             function(logits, decoded, device=policy)
 
 
+@pytest.mark.parametrize(
+    ("function", "scale", "inv_tau", "name"),
+    [
+        (row_jet, 1e300, 1e10, "first"),
+        (row_jet, 1e200, 1e100, "second"),
+        (row_jet_gauss_newton, 1e200, 1, "gram"),
+        (lambda *given: list(kenflow.row_jet_chunks(*given, chunk_rows=2)), 1e300, 1e10, "first"),
+    ],
+)
+def test_an_overflow_is_refused(policy, function, scale, inv_tau, name, monkeypatch):
+    monkeypatch.setattr(host, "WORD_OPERATIONS_PER_THREAD", 1)
+    logits, decoded = np.tile([0, 1 / inv_tau, 0], (7, 1)), jet_inputs(0, 7, 3, 5)[1]
+    function(logits, decoded, inv_tau, policy)
+    decoded[5] *= scale
+    with pytest.raises(TensorError, match=f"overflow: `{name}` is not finite in row 5"):
+        function(logits, decoded, inv_tau, policy)
+
+
+def test_an_overflow_on_the_way_to_a_gate_of_zero_is_none(policy):
+    jets = row_jet([[1e308, -1e308]], [[[1.0], [2.0]]], device=policy)
+    assert jets.value.tolist() == [[1.0]]
+
+
+def test_managed_memory_is_a_gpus(stand_in_cupy):
+    logits, decoded = jet_inputs(4, 5, 3, 7)
+    managed = Foreign(stand_in_cupy.asarray(decoded))
+    managed.__dlpack_device__ = lambda: (13, 0)
+    jets = row_jet(logits, managed, device="cuda")
+    assert_close([array.get() for array in jets[:3]], closed_form_jets(logits, decoded, 1))
+
+
 @pytest.mark.filterwarnings("error")
 def test_inv_tau_may_be_a_narrow_float():
     inputs = jet_inputs(0, 2, 3, 5)

@@ -48,6 +48,15 @@ Fiber fibers[kMostThreads];
 jmp_buf scheduler;
 void (*body)();
 
+// AddressSanitizer's longjmp cannot follow a change of stacks, and would forget the frames left.
+#ifdef __SANITIZE_ADDRESS__
+#define _setjmp(place) __builtin_setjmp(place)
+#define _longjmp(place, value) harness::jump(place)
+__attribute__((noinline, no_sanitize_address)) void jump(void* place) {
+  __builtin_longjmp(static_cast<void**>(place), 1);
+}
+#endif
+
 void wait_as(State state) {
   Fiber& fiber = fibers[threadIdx.x];
   fiber.state = state;

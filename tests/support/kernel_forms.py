@@ -2,17 +2,12 @@
 
 import ctypes
 import functools
-import os
-import subprocess
-import tempfile
-import tomllib
-from pathlib import Path
 
 import pytest
 
 from kenflow.kernels import host
 
-from .outside import ROOT
+from .compiling import extensions, including, shared_library
 
 WIDE = "plain-512"
 """The code of AVX-512's width, in whatever instructions this machine has."""
@@ -26,14 +21,9 @@ FORMS = [
 
 @functools.cache
 def _wide_library():
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
-    flags = project["tool"]["setuptools"]["ext-modules"][0]["extra-compile-args"]
-    flags += ["-O1", "-shared", "-fPIC", "-DKENFLOW_PLAIN_BYTES=64"]
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "wide.so"
-        compiler = os.environ.get("CXX", "c++")
-        subprocess.run([compiler, *flags, ROOT / "kernels" / "tensors.cpp", "-o", path], check=True)
-        library = ctypes.CDLL(str(path))
+    flags = extensions()["kenflow.kernels._host"]["extra-compile-args"]
+    flags += ["-O1", "-DKENFLOW_PLAIN_BYTES=64"]
+    library = ctypes.CDLL(shared_library(including("kernels/tensors.cpp"), flags))
     library.supports_instruction_set = host._library().supports_instruction_set
     return library
 

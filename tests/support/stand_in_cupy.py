@@ -5,12 +5,10 @@ anything but a launch is an error. It lives in the tests and is never installed.
 `sys.modules` themselves.
 """
 
+import collections
 import ctypes
 import functools
-import os
 import re
-import subprocess
-import tempfile
 import threading
 import time
 import weakref
@@ -19,7 +17,10 @@ from types import SimpleNamespace
 
 import numpy as np
 
-COMPILER = os.environ.get("CXX", "c++")
+from . import sanitizers
+from .compiling import compiler_says, shared_library
+
+SANITIZED = sanitizers.SANITIZER == "address"
 PRELUDE = Path(__file__).with_name("cuda_on_host.h")
 GUARD_BYTES = 256
 POISON = 0xA5
@@ -33,6 +34,8 @@ FAULTS = (
 HOST_OPTIONS = {"--std=c++17": "-std=c++17", "--fmad=false": "-ffp-contract=off"}
 # A GPU faults on a misaligned access, where the host would let it pass.
 ALIGNMENT_TRAPS = ("-fsanitize=alignment", "-fsanitize-undefined-trap-on-error")
+GRIDS = collections.defaultdict(set)
+"""The numbers of blocks in which each kernel has run, in this process."""
 _ONE_LAUNCH_AT_A_TIME = threading.Lock()
 
 
@@ -96,11 +99,10 @@ def _fill(cupy, memory, value, size):
     ctypes.memset(memory.ctypes.data, value, size)
 
 
-def kernel_names(code):
-    """Those of a source's kernels, also where a macro defines them."""
-    command = [COMPILER, "-E", "-P", "-D__CUDACC__", "-D__launch_bounds__(...)=", "-xc++", "-"]
-    plain = subprocess.run(command, input=code, text=True, check=True, stdout=subprocess.PIPE)
-    return re.findall(r"\b__global__\s+void\s+(\w+)", plain.stdout)
+def _kernel_names(code):
+    """Also those that a macro defines."""
+    flags = ["-E", "-P", "-D__CUDACC__", "-D__launch_bounds__(...)=", "-xc++", "-"]
+    return re.findall(r"\b__global__\s+void\s+(\w+)", compiler_says(*flags, text=code))
 
 
 @functools.cache
@@ -108,14 +110,11 @@ def _compile(code, options):
     launchers = "".join(
         f'extern "C" int launch_{name}(unsigned b, unsigned t, const void* a, unsigned n) '
         f"{{ return harness::run_grid({name}, b, t, a, n); }}\n"
-        for name in kernel_names(code)
+        for name in _kernel_names(code)
     )
-    with tempfile.TemporaryDirectory() as folder:
-        library = Path(folder) / "module.so"
-        flags = [*map(HOST_OPTIONS.get, options), *ALIGNMENT_TRAPS, "-O1", "-shared", "-fPIC"]
-        command = [COMPILER, *flags, "-include", PRELUDE, "-xc++", "-", "-o", library]
-        subprocess.run(command, input=code + launchers, text=True, check=True)
-        return ctypes.CDLL(str(library))
+    checks = sanitizers.FLAGS["address"] if SANITIZED else ALIGNMENT_TRAPS
+    flags = [*map(HOST_OPTIONS.get, options), *checks, "-O1", "-include", PRELUDE]
+    return ctypes.CDLL(shared_library([code + launchers], flags))
 
 
 class Event:
@@ -184,8 +183,12 @@ class StandInCupy:
     def empty(self, size, dtype):
         self.forbid_in_capture("an allocation")
         assert dtype is np.uint8
-        memory = np.full(size + 3 * GUARD_BYTES, POISON, np.uint8)
-        start = GUARD_BYTES + -memory.ctypes.data % GUARD_BYTES
+        if SANITIZED:
+            memory, start = sanitizers.exact_memory(size, GUARD_BYTES), 0
+        else:
+            memory = np.empty(size + 3 * GUARD_BYTES, np.uint8)
+            start = GUARD_BYTES + -memory.ctypes.data % GUARD_BYTES
+        memory.fill(POISON)
         self._allocations[memory.ctypes.data + start, start, size] = memory
         return DeviceArray(self, memory[start : start + size])
 
@@ -236,3 +239,4 @@ class StandInCupy:
             guards = memory[:start].tobytes() + memory[start + size :].tobytes()
             assert guards.count(POISON) == len(guards), f"{name} wrote outside a buffer"
         self.launches.append(name)
+        GRIDS[name].add(blocks)
