@@ -6,6 +6,7 @@
 
 #include "clingo_calls.h"
 #include "copies.h"
+#include "extremes.h"
 #include "planner.h"
 
 namespace kenflow {
@@ -169,6 +170,20 @@ Reply* step_switched_union(const int32_t* words, const int64_t* starts, const in
     std::vector<Program> programs;
     for (int64_t index = 0; index < count; ++index) programs.emplace_back(words + starts[index]);
     reply.add(switched_union(programs, firsts));
+  });
+}
+
+Reply* step_extremes(const Term* terms, int64_t term_count, const int32_t* shape_of,
+                     int64_t component_count, const int32_t* words, const int64_t* shape_starts,
+                     int64_t shape_count, int64_t most_lanes) {
+  return reply_with([&](Reply& reply) {
+    Shares shares = pose_problems({terms, size_t(term_count)}, {shape_of, size_t(component_count)});
+    solve_small_problems(shares, words, {shape_starts, size_t(shape_count)}, most_lanes);
+    reply.add(std::move(shares.solved));
+    for (Offsets* array : {&shares.lone_terms, &shares.groups, &shares.problems, &shares.statements,
+                           &shares.starts, &shares.extremes}) {
+      reply.add(std::move(*array));
+    }
   });
 }
 
