@@ -4,6 +4,7 @@ import base64
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -15,6 +16,8 @@ _DICTIONARY_BYTES = 2**16
 
 def write_large(table: pa.Table, path: Path, progress: Callable[[int], None]) -> Counter[str]:
     """Counts a result's statuses on the way. `progress` gets the number of rows written."""
+    from ..tables.description import Description
+
     schema, counts, repetitive = table.schema, Counter[str](), []
     if is_result(table):
         statuses, counts = _coded(table["status"])
@@ -24,18 +27,16 @@ def write_large(table: pa.Table, path: Path, progress: Callable[[int], None]) ->
     # Encodings are chosen by name, and a user's own stage may repeat one.
     unfit = {field.name for field in others if not pa.types.is_integer(field.type)}
     integers = [field.name for field in others if field.name not in unfit]
-    with (
-        pq.ParquetWriter(
-            path,
-            table.schema,
-            use_dictionary=[name for name in schema.names if name not in integers],  # pyright: ignore[reportArgumentType]
-            dictionary_pagesize_limit=_DICTIONARY_BYTES,
-            # A sixth of the time of a dictionary on ids, and less than half the bytes.
-            column_encoding=dict.fromkeys(integers, "DELTA_BINARY_PACKED"),
-            write_statistics=[name for name in schema.names if name not in repetitive[:1]],  # pyright: ignore[reportArgumentType]
-            store_schema=False,
-        ) as writer
-    ):
+    # Text is slow to compare, and rows are looked up by their first column or their key.
+    sought = [*integers, *repetitive[1:], schema.names[0], *Description.of(schema, "").key]
+    options: dict[str, Any] = {
+        "use_dictionary": [name for name in schema.names if name not in integers],
+        "dictionary_pagesize_limit": _DICTIONARY_BYTES,
+        # A sixth of the time of a dictionary on ids, and less than half the bytes.
+        "column_encoding": dict.fromkeys(integers, "DELTA_BINARY_PACKED"),
+        "write_statistics": sought,
+    }
+    with pq.ParquetWriter(path, table.schema, store_schema=False, **options) as writer:
         for start in range(0, len(table), ROW_GROUP_ROWS):
             progress(start)
             # In one piece, or the bytes and their digest would depend on how it was chunked.

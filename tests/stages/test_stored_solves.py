@@ -91,7 +91,7 @@ def test_a_large_table_is_stored_exactly_however_it_is_chunked():
             "status": pa.chunked_array([half, half]),
             "world_view": np.ones(rows, np.int64),
         },
-        metadata={"kenflow": "{}"},
+        metadata={"kenflow": '{"source": "here"}'},
     )
     recorder = Recorder(Store.open(None, create=True))
     kept, again = (recorder.encode("p", t, lambda _: None) for t in (table, table.combine_chunks()))
