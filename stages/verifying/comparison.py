@@ -1,0 +1,92 @@
+"""Holds a run's world views against those that clingo finds."""
+
+import functools
+from collections.abc import Iterator
+
+from .claims import Row, Statuses
+from .ground_rules import is_tight
+from .limits import CannotCheckError
+from .reduct import FALSE
+from .view_finder import View, ViewFinder
+
+MOST_DIFFERENCES = 20
+_MOST_VIEWS_PASSED_OVER = 200
+
+
+class Comparison:
+    """Each of clingo's world views stands for at most one of the run's."""
+
+    def __init__(self, finder: ViewFinder, atoms: dict[Row, list[int]], semantics: str) -> None:
+        self._finder, self._atoms, self._semantics = finder, atoms, semantics
+        self._unlisted = finder.switch()
+        self.ranked = semantics == "s16"
+        """Whether every world view so far was shown to be maximal."""
+
+    @functools.cached_property
+    def is_exact(self) -> bool:
+        """Whether clingo's world views are those of the semantics, and not also some others."""
+        if self._semantics == "faeel":
+            return is_tight(self._finder.program)
+        return self._semantics != "s16"
+
+    def match(self, claimed: Statuses, alone: bool = True) -> bool:
+        """If `alone`, no later match can use the same world view."""
+        wanted: dict[int, str] = {}
+        for row, atoms in self._atoms.items():
+            status, *others = claimed.get(row, [FALSE])
+            if len(atoms) == 1 and (others or wanted.setdefault(atoms[0], status) != status):
+                return False
+        if not claimed.keys() <= self._atoms.keys():
+            return False
+        for view in self._views(wanted):
+            if self._statuses(view) == claimed:
+                if alone:
+                    self._finder.forbid([self._unlisted, *view.literals])
+                return True
+        return False
+
+    def has_another(self) -> bool:
+        return next(self._views(None, extra=True), None) is not None
+
+    def differences(self, claimed: Statuses) -> Iterator[str]:
+        """From one world view that is not yet matched."""
+        if not (view := next(self._views(None), None)):
+            yield "clingo finds no world view that is left for it"
+            return
+        found = self._statuses(view)
+        rows = [row for row in claimed | found if claimed.get(row) != found.get(row)]
+        for row in rows[:MOST_DIFFERENCES]:
+            stored, true = (" and ".join(one.get(row, [FALSE])) for one in (claimed, found))
+            yield f"{row} is stored as {stored}, and clingo finds it {true}"
+        if len(rows) > MOST_DIFFERENCES:
+            yield f"{len(rows) - MOST_DIFFERENCES:,} more rows differ"
+
+    def _views(self, wanted: dict[int, str] | None, extra: bool = False) -> Iterator[View]:
+        passed = self._finder.switch()
+        for _ in range(_MOST_VIEWS_PASSED_OVER):
+            if not (view := self._finder.find([self._unlisted, passed], wanted, extra)):
+                return
+            if self._may_be_maximal(view):
+                yield view
+            self._finder.forbid([passed, *view.literals])
+        raise CannotCheckError("too many world views had to be tried")
+
+    def _may_be_maximal(self, view: View) -> bool:
+        if self._semantics != "s16":
+            return True
+        finder, guesses = self._finder, self._finder.program.guesses
+        unknowing = [-g if guesses[g].is_k else g for g in finder.program.compared]
+        held = set(view.literals)
+        finder.forbid([gains := finder.switch(), *(-one for one in unknowing if one not in held)])
+        try:
+            return not finder.find([gains, *held.intersection(unknowing)], extra=True)
+        except CannotCheckError:
+            self.ranked = False
+            return True
+
+    def _statuses(self, view: View) -> Statuses:
+        found = {
+            row: sorted(status for atom in atoms if (status := view.statuses[atom]) != FALSE)
+            for row, atoms in self._atoms.items()
+        }
+        return {row: statuses for row, statuses in found.items() if statuses}

@@ -1,0 +1,94 @@
+"""A stored solve as text for clingo. This is the part that shares code with the solver."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple, Self
+
+import pyarrow as pa
+
+from ...schemas.solve_settings import SolveSettings
+from ..context import Reporter, StageContext
+from ..logic.clauses import read_clauses
+from ..logic.fact_text import statements
+from ..logic.facts import table_facts
+from ..logic.names import HIDDEN, WIDE_INTEGER, Signature, atom_text, variables
+from ..logic.rewriting import Rewriter
+from ..logic.rules import Rules
+from ..logic.source import Source
+from ..logic.staging import Staging
+from ..logic.table_facts import Facts
+from ..xlog.checks import symbol_definitions
+from .arithmetic import guarded
+
+ROWS = f"{HIDDEN}row_"
+TRUSTED = "kenflow's reading of the rules' text, and of the stored tables as facts"
+
+
+class Problem(NamedTuple):
+    sources: Sequence[Source]
+    constants: Mapping[str, str]
+    semantics: str
+    over_tables: bool
+    facts: list[Facts]
+    """Where rules derive a table's predicate too, its rows are under a hidden one."""
+    row_rules: str = ""
+    shows: str = ""
+
+    @classmethod
+    def of(
+        cls,
+        settings: SolveSettings,
+        sources: Sequence[Source],
+        semantics: str,
+        tables: Mapping[str, pa.Table],
+        reporter: Reporter,
+    ) -> Self:
+        problem = cls(sources, settings.constants, semantics, bool(tables), [])
+        if not tables:
+            return problem
+        rules = Rules(sources, settings.constants, semantics, over_tables=True)
+        context = StageContext("", "verifying", "cpu", reporter, lambda _plan: None)
+        given = table_facts(rules, tables, context)
+        derived = dict.fromkeys(a.signature for one in read_clauses(rules) for a in one.heads)
+        both = [facts.signature for facts in given if facts.signature in derived]
+        shown = [one for one in derived if not one.name.startswith(HIDDEN) and one not in both]
+        shows = [
+            *(f"#show {signature}." for signature in shown),
+            *(f"#show {_atom(one)} : {_atom(one)}, not {_atom(_rows_of(one))}." for one in both),
+        ]
+        return problem._replace(
+            facts=[
+                facts._replace(signature=_rows_of(facts.signature))
+                if facts.signature in both
+                else facts
+                for facts in given
+            ],
+            row_rules="".join(f"{_atom(one)} :- {_atom(_rows_of(one))}." for one in both),
+            shows="#show." + "".join(shows) if rules.shown_signatures is None else "",
+        )
+
+    @property
+    def fact_count(self) -> int:
+        return sum(len(facts.arguments[0].values) for facts in self.facts)
+
+    def rules(self, staging: Staging | None = None) -> tuple[str, set[tuple[str, Signature]]]:
+        """With an ordinary atom for each subjective one, and those that `staging` puts off."""
+        rewriter = Rewriter(self.sources, self.semantics, staging)
+        texts = [rewriter.rewrite(source).text for source in self.sources]
+        return "\n".join([*texts, self.row_rules, self.shows]), rewriter.late
+
+    def with_facts(self, rules: str) -> str:
+        rows = "\n".join(self._rows())
+        symbols = symbol_definitions(self.sources, self.over_tables)
+        return "\n".join([symbols, guarded(rules, WIDE_INTEGER in rows), rows])
+
+    def _rows(self) -> Iterator[str]:
+        for facts in self.facts:
+            yield from statements(facts, facts.signature.name)
+
+
+def _atom(signature: Signature) -> str:
+    return atom_text(signature.name, variables(signature.arity))
+
+
+def _rows_of(signature: Signature) -> Signature:
+    return signature._replace(name=ROWS + signature.name)

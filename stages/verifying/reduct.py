@@ -1,0 +1,119 @@
+"""The reduct under a guess, cut into parts that share no atom, and what holds in each."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Sequence
+from typing import NamedTuple
+
+import clingo
+
+from .ground_rules import GroundRules, Rule
+from .limits import CannotCheckError
+
+KNOWN, POSSIBLE, FALSE = "known", "possible", "false"
+
+
+class Shape(NamedTuple):
+    """A part with its atoms numbered from 1, so that rows which are alike are solved once."""
+
+    rules: tuple[Rule, ...]
+    inputs: tuple[int, ...]
+    watched: tuple[int, ...]
+
+
+class Part(NamedTuple):
+    inputs: list[int]
+    """The atoms that a guess settles. Their values alone decide the part's stable models."""
+    watched: list[int]
+    shape: Shape
+    statuses: dict[tuple[bool, ...], list[str]]
+    """Of the watched atoms, by the inputs' values. Parts of one shape share it."""
+
+
+def cut(program: GroundRules, watched: Collection[int]) -> list[Part]:
+    """Only the parts that have a watched atom."""
+    inputs = program.guesses.keys() | _negations(program)
+    settled = inputs | program.facts
+    parents = list(range(program.atoms))
+
+    def root(atom: int) -> int:
+        while parents[atom] != atom:
+            parents[atom] = parents[parents[atom]]
+            atom = parents[atom]
+        return atom
+
+    owned = []
+    for rule in program.rules:
+        atoms = [atom for atom in (*rule.head, *map(abs, rule.body)) if atom not in settled]
+        if atoms := atoms + [0] * bool(rule.edge):
+            owned.append((first := root(atoms[0]), rule))
+            for atom in atoms[1:]:
+                parents[root(atom)] = first
+    rules_of, watched_of = defaultdict[int, list[Rule]](list), defaultdict[int, list[int]](list)
+    for atom, rule in owned:
+        rules_of[root(atom)].append(rule)
+    for atom in watched:
+        watched_of[root(atom)].append(atom)
+
+    parts, shapes = [], dict[Shape, tuple[Shape, dict[tuple[bool, ...], list[str]]]]()
+    for key, atoms in watched_of.items():
+        numbers: dict[int, int] = {}
+        rules = [_renumbered(rule, numbers) for rule in rules_of[key]]
+        own = tuple(numbers.setdefault(atom, len(numbers) + 1) for atom in atoms)
+        rules += [Rule((number,), ()) for atom, number in numbers.items() if atom in program.facts]
+        given = [atom for atom in numbers if atom in inputs]
+        shape = Shape(tuple(rules), tuple(map(numbers.__getitem__, given)), own)
+        parts.append(Part(given, atoms, *shapes.setdefault(shape, (shape, {}))))
+    return parts
+
+
+def _negations(program: GroundRules) -> set[int]:
+    """The grounder's atoms for `not not guess`, which would otherwise tie all their users."""
+    definitions = Counter(atom for rule in program.rules for atom in rule.head)
+    return {
+        rule.head[0]
+        for rule in program.rules
+        if len(rule.head) == len(rule.body) == 1 == definitions[rule.head[0]]
+        and -rule.body[0] in program.guesses
+        and not rule.choice
+        and rule.weights is None
+    } - program.facts
+
+
+def _renumbered(rule: Rule, numbers: dict[int, int]) -> Rule:
+    def literal(old: int) -> int:
+        new = numbers.setdefault(abs(old), len(numbers) + 1)
+        return new if old > 0 else -new
+
+    return Rule(tuple(map(literal, rule.head)), tuple(map(literal, rule.body)), *rule[2:])
+
+
+def statuses(part: Part, values: tuple[bool, ...], tick: Callable[[], None]) -> list[str]:
+    """For values under which the part has a stable model."""
+    if values not in part.statuses:
+        shape, control = part.shape, clingo.Control(["0"], lambda _code, _message: None)
+        with control.backend() as backend:
+            for rule in shape.rules:
+                rule.add_to(backend)
+            for atom, value in zip(shape.inputs, values, strict=True):
+                backend.add_rule([atom], [] if value else [atom])
+            backend.add_project(shape.watched)
+        always, ever = (
+            _consequences(control, m, shape.watched, tick) for m in ("cautious", "brave")
+        )
+        part.statuses[values] = [
+            KNOWN if known else POSSIBLE if possible else FALSE
+            for known, possible in zip(always, ever, strict=True)
+        ]
+    return part.statuses[values]
+
+
+def _consequences(
+    control: clingo.Control, mode: str, atoms: Sequence[int], tick: Callable[[], None]
+) -> list[bool]:
+    control.configuration.solve.enum_mode = mode  # pyright: ignore[reportAttributeAccessIssue]
+    with control.solve(async_=True) as handle:
+        while not handle.wait(0.2):
+            tick()
+        if not handle.get().exhausted or not (model := handle.last()):
+            raise CannotCheckError("clingo did not finish with a part of the reduct")
+        return [bool(model.is_consequence(atom)) for atom in atoms]
