@@ -17,8 +17,8 @@ app = typer.Typer()
 MOST_DIFFERENCES = 20
 
 
-@app.command()
-def test(
+@app.command("test")
+def try_pipeline(
     pipeline: Annotated[Path, typer.Argument(metavar="PIPELINE", help="A pipeline's YAML file.")],
     output_format: FormatOption = "text",
 ) -> None:
