@@ -1,8 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Name a Python that has kenflow, pytest and CuPy already, and the GPU targets install nothing.
+GPU_PYTHON ?= build/gpu/bin/python
+GPU_READY := $(if $(filter build/gpu/%,$(GPU_PYTHON)),build/gpu/installed)
+GPU_TESTS = tests/kernels $(shell grep -rl --include='test_*.py' --exclude-dir=kernels mark.gpu tests)
 NATIVE := $(wildcard kernels/*.h kernels/*.cpp kernels/*.cu stages/planner/native/* tests/support/*.h tests/support/*.cpp)
 
-.PHONY: install demo test pytest lint format bench clean
+.PHONY: install demo test pytest lint format bench test-gpu bench-gpu clean
 
 install: .venv/installed
 
@@ -31,6 +35,12 @@ bench: .venv/installed
 	$(BIN)/python -m compileall -q __init__.py flows kernels schemas stages
 	$(BIN)/python tests/benchmarks/run.py $(BENCH_ARGS)
 
+test-gpu: $(GPU_READY)
+	REQUIRE_GPU=1 $(GPU_PYTHON) -m pytest -m gpu $(GPU_TESTS) $(PYTEST_ARGS)
+
+bench-gpu: $(GPU_READY)
+	$(GPU_PYTHON) tests/benchmarks/gpu.py $(BENCH_ARGS)
+
 clean:
 	rm -rf .venv build *.egg-info kernels/*.so stages/planner/*.so
 
@@ -46,6 +56,14 @@ clean:
 .venv/tools: .venv/installed
 	$(BIN)/python -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["optional-dependencies"]["dev"], sep="\n")' > .venv/tools.txt
 	$(BIN)/pip install --quiet --requirement .venv/tools.txt
+	touch $@
+
+build/gpu/installed: pyproject.toml $(filter-out tests/% %.cu,$(NATIVE))
+	@mkdir -p $(@D)
+	@$(PYTHON) tests/support/gpu_requirements.py > $(@D)/requirements.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --requirement $(@D)/requirements.txt
+	$(@D)/bin/pip install --quiet --no-deps --editable .
 	touch $@
 
 # Kept off the path, since most tests need CuPy absent. It is published for Linux, and not for macOS.

@@ -1,3 +1,27 @@
-from .flows.cli import main
+"""Where the command starts. It imports nothing large until it is ready for Ctrl-C."""
 
-main()
+import os
+import signal
+from typing import NoReturn
+
+
+def _stop(*_signal: object) -> NoReturn:
+    # An exception could be swallowed by the library that is loading, or come out as another.
+    os.write(2, b"Interrupted.\n")
+    os._exit(4)
+
+
+def main() -> NoReturn:
+    stops = [
+        stop for stop in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(stop) != signal.SIG_IGN
+    ]
+    before = {stop: signal.signal(stop, _stop) for stop in stops}
+    from .flows import cli
+
+    for stop, handler in before.items():
+        signal.signal(stop, handler)
+    cli.main()
+
+
+if __name__ == "__main__":
+    main()

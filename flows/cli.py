@@ -11,7 +11,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from .. import __version__
-from ..schemas.errors import InputError, KenflowError
+from ..schemas.errors import InputError, KenflowError, StoppedError
 from ..stages.files import is_utf8
 from . import (
     doctor_command,
@@ -23,6 +23,8 @@ from . import (
     verify_command,
 )
 from .options import terminal
+
+_TYPER_INTERRUPTED = 130
 
 app = typer.Typer(
     help="What is known, and what is only possible, over incomplete data.",
@@ -60,6 +62,38 @@ app.add_typer(store_commands.app)
 app.add_typer(doctor_command.app)
 
 
+class _WithoutPandas:
+    """pyarrow loads pandas wherever it is installed, which nearly doubles a small solve."""
+
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("`kenflow solve` has no use for pandas", name=name)
+
+
+def _is_interrupt(failure: BaseException | None) -> bool:
+    """A library that is interrupted while it loads raises an ImportError."""
+    if isinstance(failure, ImportError):
+        return _is_interrupt(failure.__cause__ or failure.__context__)
+    return isinstance(failure, KeyboardInterrupt)
+
+
+def _report(failure: BaseException) -> int:
+    """Returns the exit status. A fault of kenflow's own keeps its traceback."""
+    if _is_interrupt(failure):
+        failure = StoppedError("Interrupted.")
+    if not isinstance(failure, KenflowError):
+        from .failures import explained
+
+        if not isinstance(plain := explained(failure), KenflowError):
+            raise failure
+        failure = plain
+    with contextlib.suppress(OSError):
+        sys.stdout.flush()
+    for text in (str(failure), *getattr(failure, "__notes__", ())):
+        terminal.tell(text)
+    return failure.exit_status
+
+
 def main() -> NoReturn:
     # Imports make many objects and no garbage, and collecting among them is a tenth of start-up.
     gc.set_threshold(100_000)
@@ -67,6 +101,8 @@ def main() -> NoReturn:
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     # NumPy's BLAS threads would otherwise spin for work that never comes, on cores that we want.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+    if sys.argv[1:2] == ["solve"]:
+        sys.meta_path.insert(0, _WithoutPandas())
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
@@ -77,11 +113,10 @@ def main() -> NoReturn:
         app(prog_name="kenflow")
     except SystemExit as request:
         status = request.code if isinstance(request.code, int) else 1
-    except KenflowError as error:
-        sys.stdout.flush()
-        for text in (str(error), *getattr(error, "__notes__", ())):
-            terminal.tell(text)
-        status = error.exit_status
+        if status == _TYPER_INTERRUPTED:
+            status = _report(StoppedError("Interrupted."))
+    except (Exception, KeyboardInterrupt) as failure:
+        status = _report(failure)
     for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(BrokenPipeError):
             stream.flush()

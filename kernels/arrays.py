@@ -27,7 +27,7 @@ _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c
 
 
 class TensorError(ValueError):
-    """An argument of a tensor function is wrong, and no buffer has changed; or a result overflows."""
+    """A tensor function's argument is wrong and no buffer has changed, or a result overflows."""
 
     def __init__(self, message: str, argument: str | None = None) -> None:
         super().__init__(message)

@@ -159,8 +159,9 @@ def _launch(
 ) -> SaeRowJetPath:
     path = SaeRowJetPath(part.launch(device, outputs).path)
     if overflow := part.overflow(devices, outputs):
+        name, row = overflow
         raise TensorError(
-            f"The results overflow: `{overflow[0]}` is not finite in row {first_row + overflow[1]}. "
+            f"The results overflow: `{name}` is not finite in row {first_row + row}. "
             "Scale the inputs down, or lower `inv_tau`."
         )
     return path

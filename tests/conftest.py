@@ -13,7 +13,7 @@ import pytest
 from kenflow.kernels.cuda import CudaDevice, NoGpuError
 from kenflow.kernels.host import available_threads
 from support import sanitizers
-from support.outside import ROOT
+from support.outside import ROOT, require
 from support.stand_in_cupy import GRIDS, StandInCupy
 from support.warm_start import run_kenflow
 
@@ -25,6 +25,8 @@ LONGEST_FILES = (
 
 
 def pytest_configure(config):
+    if os.environ.get("REQUIRE_GPU") and why_no_gpu():
+        raise pytest.UsageError(f"This needs a GPU, and {why_no_gpu()}.")
     if sanitizers.SANITIZER:
         sanitizers.instrument()
     # Where Python is told to write no bytecode, each command would compile kenflow anew.
@@ -85,9 +87,8 @@ def page():
     """A tab in headless Chromium, which lists its `requests` and can reach only this machine."""
     from playwright.sync_api import sync_playwright
 
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        stop = pytest.fail if os.environ.get("REQUIRE_SYSTEM_PROGRAMS") else pytest.skip
-        stop("needs Chromium on the PATH")
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    require(chromium, "Chromium on the PATH")
     offline = [
         "--disable-background-networking",
         "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",

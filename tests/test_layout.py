@@ -70,7 +70,7 @@ def test_only_a_prefect_run_imports_prefect(kenflow):
     Path("small.lp").write_text("{a}.")
     loaded = modules_loaded_by("-m", "kenflow", "solve", "small.lp")
     assert "clingo" in loaded
-    assert not loaded & {"prefect", "duckdb", "yaml", "cupy"}
+    assert not loaded & {"prefect", "duckdb", "yaml", "cupy", "dateutil"}  # pandas loads the last
 
 
 def test_every_package_is_listed():

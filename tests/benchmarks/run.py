@@ -23,6 +23,7 @@ from kenflow.schemas.solver_traces import ModelFilteringRow
 from support.outside import ECLINGO_CASES
 from support.solving import solve
 
+TESTS = Path(__file__).with_name("test_benchmarks.py")
 ELIGIBLE = ECLINGO_CASES / "eligible"
 IMPORTS = "import clingo, numpy, pyarrow.parquet, typer; from pydantic import BaseModel"
 
@@ -143,7 +144,7 @@ def start_up(options):
 def main():
     benchmarks = {work.__name__: work for work in (filtering, eligible, scale, start_up)}
     # The files beside this one list theirs in BENCHMARKS.
-    for path in sorted(set(Path(__file__).parent.glob("*.py")) - {Path(__file__)}):
+    for path in sorted(set(Path(__file__).parent.glob("*.py")) - {Path(__file__), TESTS}):
         listed = getattr(importlib.import_module(path.stem), "BENCHMARKS", [])
         benchmarks |= {work.__name__: work for work in listed}
     parser = argparse.ArgumentParser(description=__doc__)

@@ -157,6 +157,11 @@ def test_a_work_pool(kenflow, api):
     assert Path("p.csv").exists()
 
 
+def test_the_doctor_asks_a_configured_server(kenflow, api):
+    assert "the configured server answers" in kenflow("doctor").stdout
+    assert "401" in kenflow("doctor", status=1, PREFECT_API_AUTH_STRING="not:this").stdout
+
+
 def test_the_embedded_server_wants_its_password(team_server):
     assert httpx.post(f"{team_server.api_url}/flows/filter", trust_env=False).status_code == 401
 

@@ -68,6 +68,18 @@ def test_ctrl_c(kenflow):
     assert [run["status"] for run in kenflow.json("runs")] == ["cancelled"]
 
 
+@pytest.mark.parametrize("module", ["typer", "kenflow.stages.store.reader"])
+def test_ctrl_c_during_an_import(kenflow, module):
+    Path("sitecustomize.py").write_text(
+        "import signal, sys\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "def hook(event, given):\n"
+        f"    if event == 'import' and given[0] == {module!r}: signal.raise_signal(signal.SIGINT)\n"
+        "sys.addaudithook(hook)"
+    )
+    assert kenflow("audit", status=4, PYTHONPATH=".").stderr == "Interrupted.\n"
+
+
 def test_ctrl_c_while_listing_keeps_what_can_be_printed(kenflow):
     Path("many.lp").write_text("p(X) :- X = 1..1000, &k{p(X)}.")
     arguments = ("solve", "many.lp", "-n", "0", "--format", "json")

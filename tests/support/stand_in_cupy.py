@@ -23,6 +23,7 @@ from .compiling import compiler_says, shared_library
 SANITIZED = sanitizers.SANITIZER == "address"
 PRELUDE = Path(__file__).with_name("cuda_on_host.h")
 GUARD_BYTES = 256
+MEMORY_BYTES = 2**32
 POISON = 0xA5
 FAULTS = (
     None,
@@ -45,7 +46,9 @@ class DeviceArray:
     def __init__(self, cupy, memory):
         self._cupy, self._memory = cupy, memory
         self.data = SimpleNamespace(
-            ptr=memory.ctypes.data, memset_async=functools.partial(_fill, cupy, memory)
+            ptr=memory.ctypes.data,
+            memset_async=functools.partial(_fill, cupy, memory),
+            copy_from_device_async=functools.partial(_copy, cupy, memory),
         )
         self.flags = SimpleNamespace(c_contiguous=memory.flags.c_contiguous)
         for name in ("shape", "strides", "dtype", "size", "ndim", "nbytes"):
@@ -54,25 +57,25 @@ class DeviceArray:
     def __getitem__(self, index):
         return DeviceArray(self._cupy, self._memory[index])
 
-    def reshape(self, shape):
+    def reshape(self, shape, /):
         assert self.flags.c_contiguous, "CuPy would make a copy"
         return DeviceArray(self._cupy, self._memory.reshape(shape))
 
-    def view(self, dtype):
+    def view(self, dtype, /):
         return DeviceArray(self._cupy, self._memory.view(dtype))
 
-    def copy(self, order):
+    def copy(self, *, order):
         assert order == "C"
         return self._cupy.asarray(self._memory)
 
-    def set(self, values):
+    def set(self, values, /):
         self._cupy.forbid_in_capture("a copy from the host")
         assert isinstance(values, np.ndarray)
         assert self.flags.c_contiguous
         assert (values.shape, values.dtype) == (self.shape, self.dtype)
         self._memory[...] = values
 
-    def get(self, out=None):
+    def get(self, *, out=None):
         self._cupy.forbid_in_capture("a copy to the host")
         if out is None:
             return self._memory.copy()
@@ -93,7 +96,13 @@ class DeviceArray:
         return 2, 0
 
 
-def _fill(cupy, memory, value, size):
+def _copy(cupy, memory, source, size, /):
+    cupy.forbid_in_capture("a copy")
+    assert size <= memory.nbytes
+    ctypes.memmove(memory.ctypes.data, source.ptr, size)
+
+
+def _fill(cupy, memory, value, size, /):
     cupy.forbid_in_capture("zeroing")
     assert size <= memory.nbytes
     ctypes.memset(memory.ctypes.data, value, size)
@@ -123,11 +132,11 @@ class Event:
 
     def record(self):
         self._cupy.forbid_in_capture("a timing event")
-        self.seconds = time.perf_counter()
+        self._seconds = time.perf_counter()
 
     def synchronize(self):
         self._cupy.forbid_in_capture("waiting")
-        assert self.seconds
+        assert self._seconds
 
 
 class Stream:
@@ -159,6 +168,17 @@ class CUDARuntimeError(RuntimeError):
 
 
 class StandInCupy:
+    """What is public here is checked against the real library, in test_real_cupy.py."""
+
+    FOR_THE_TESTS = (
+        "FOR_THE_TESTS",
+        "launches",
+        "stream",
+        "capture",
+        "forbid_in_capture",
+        "replay",
+    )
+    __version__ = "stand-in"
     ndarray = DeviceArray
 
     def __init__(self):
@@ -168,7 +188,7 @@ class StandInCupy:
         self.cuda = SimpleNamespace(
             Event=functools.partial(Event, self),
             Stream=functools.partial(Stream, self),
-            get_elapsed_time=lambda start, end: (end.seconds - start.seconds) * 1000,
+            get_elapsed_time=lambda start, end, /: (end._seconds - start._seconds) * 1000,
             runtime=SimpleNamespace(
                 getDevice=lambda: 0,
                 getDeviceCount=lambda: 1,
@@ -180,9 +200,11 @@ class StandInCupy:
     def forbid_in_capture(self, what):
         assert self.capture is None, f"{what} during a capture"
 
-    def empty(self, size, dtype):
+    def empty(self, size, dtype, /):
         self.forbid_in_capture("an allocation")
         assert dtype is np.uint8
+        if size > MEMORY_BYTES:
+            raise MemoryError(f"Out of memory allocating {size:,} bytes")
         if SANITIZED:
             memory, start = sanitizers.exact_memory(size, GUARD_BYTES), 0
         else:
@@ -192,12 +214,12 @@ class StandInCupy:
         self._allocations[memory.ctypes.data + start, start, size] = memory
         return DeviceArray(self, memory[start : start + size])
 
-    def asarray(self, values):
+    def asarray(self, values, /):
         array = self.empty(values.nbytes, np.uint8).view(values.dtype).reshape(values.shape)
         array.set(values)
         return array
 
-    def from_dlpack(self, tensor):
+    def from_dlpack(self, tensor, /):
         exported = SimpleNamespace(__dlpack__=tensor.__dlpack__)
         return DeviceArray(self, np.from_dlpack(exported))
 
@@ -205,7 +227,7 @@ class StandInCupy:
         self.forbid_in_capture("loading a module")
         library = _compile(code, options)
         return SimpleNamespace(
-            get_function=lambda name: functools.partial(self._launch, library, name)
+            get_function=lambda name, /: functools.partial(self._launch, library, name)
         )
 
     def replay(self, launches):
@@ -213,10 +235,12 @@ class StandInCupy:
         for launch in launches:
             self._run(*launch)
 
-    def _launch(self, library, name, grid, block, arguments):
+    def _launch(self, library, name, grid, block, arguments, /):
         (argument,) = arguments
         if isinstance(argument, DeviceArray):
             argument = np.array([argument.data.ptr], np.uint64)
+        assert 0 < grid[0] < 2**31, "a GPU refuses this grid"
+        assert argument.nbytes <= 4096, "a GPU refuses so large an argument"
         assert argument.size == 1, "CuPy passes a NumPy array only if it has one element"
         # A graph keeps the bytes that the argument had when it was captured.
         launch = (library, name, *grid, *block, argument.tobytes())

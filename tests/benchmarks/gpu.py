@@ -1,0 +1,205 @@
+"""Each kernel on a GPU, beside its floor and the host. See docs/gpu.md."""
+
+import argparse
+import sys
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+from unittest import mock
+
+import numpy as np
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+from measuring import report
+from workloads import filtering_component
+
+import kenflow
+from kenflow.kernels.cuda import CudaDevice, open_cupy
+from kenflow.kernels.device import Device, DeviceError
+from kenflow.kernels.host import HostDevice, available_threads
+from support.kernel_list import KERNELS
+from support.solving import solve
+from support.tensor_references import jet_inputs, random_layer, random_tokens
+
+BANDWIDTH_TARGET = ">=0.6"
+
+
+class Work(NamedTuple):
+    name: str
+    run: Callable
+    """Takes a device and a number of threads, and returns what all must agree on."""
+    least_bytes: dict[str, int]
+    """What some of its kernels cannot avoid reading and writing."""
+    bandwidth_targets: tuple[str, ...] = ()
+    one_core_target: tuple[str, str] | None = None
+    """How the names of some kernels start, and how many times one core they should be together."""
+
+
+class Timing(NamedTuple):
+    seconds: dict[str, float]
+    launches: Counter
+    paths: set[str]
+    result: object
+
+
+def on(device, *arrays):
+    return [open_cupy().asarray(array) if device == "cuda" else array for array in arrays]
+
+
+def filtering(small):
+    rules = filtering_component(8 if small else 29) + "ask :- not &k{x(0)}. :- ask, x(1), x(2).\n"
+
+    def run(device, threads):
+        return solve(rules, device=device, engine="kernel", threads=threads).views
+
+    return Work("filtering", run, {}, one_core_target=("filter_models", ">=100"))
+
+
+def row_jets(small):
+    rows, atoms, width = 4 if small else 2**15, 8, 64
+    inputs = jet_inputs(0, rows, atoms, width)
+
+    def run(device, threads):
+        given, options = on(device, *inputs), {"device": device, "threads": threads}
+        second = kenflow.row_jet(*given, **options).second[-1]
+        gram = kenflow.row_jet_gauss_newton(*given, **options).gram[-1]
+        return np.concatenate(
+            [(a.get() if device == "cuda" else a).ravel() for a in (second, gram)]
+        )
+
+    read = 8 * rows * (atoms + atoms * width)
+    least = {
+        "row_jet_channels": read + 8 * rows * width * (1 + atoms + atoms**2),
+        "row_jet_gauss_newton": read + 8 * rows * (width + atoms**2),
+    }
+    return Work("row_jet", run, least, ("row_jet_channels",))
+
+
+def gdn(small, mode, value_dim=128):
+    sequences, drafts, rounds = (1, 4, 2) if small else (64, 4, 4)
+    random = np.random.default_rng(0)
+    layer = random_layer(random, *((1, 1, 8) if small else (16, 32, 128)), value_dim)
+    tokens = [one.view(np.uint16) for one in random_tokens(random, layer, sequences, drafts)]
+
+    def run(device, threads):
+        given, slots = on(device, *tokens), range(sequences)
+        verifier = kenflow.GdnVerifier(
+            layer, sequences, capacity=16, device=device, threads=threads
+        )
+        for _ in range(rounds):
+            output = verifier.verify(slots, *given, mode=mode).output
+            verifier.commit(slots, [2] * sequences)
+        return kenflow.kernels.arrays.to_float(output)
+
+    state = 4 * rounds * sequences * layer.value_heads * layer.key_dim * value_dim
+    least = dict.fromkeys(["gdn_snapshot", "gdn_snapshot_any_shape"], state * (1 + drafts))
+    least |= {"gdn_carry": state, "gdn_restore_states": 2 * state}
+    return Work(f"gdn_verify, {mode}, value_dim {value_dim}", run, least, ("gdn_carry",))
+
+
+def works(small):
+    yield filtering(small)
+    yield row_jets(small)
+    yield gdn(small, "lazy")
+    yield gdn(small, "snapshot")
+    yield gdn(small, "snapshot", 127)
+
+
+def timed(work, device, threads, repeats):
+    """Each kernel's median time, by its launches' own clock. A graph is taken apart for it."""
+    kind, totals = CudaDevice if device == "cuda" else HostDevice, defaultdict(list)
+    launch, seen = kind._launch, []
+
+    def noting(self, kernel, arguments, workers):
+        seen.append((kernel.name, made := launch(self, kernel, arguments, workers)))
+        return made
+
+    with (
+        mock.patch.object(kind, "_launch", noting),
+        mock.patch.object(kind, "replay", Device.replay),
+    ):
+        for _ in range(repeats):
+            seen.clear()
+            result = work.run(device, threads)
+            for name in dict(seen):
+                totals[name].append(sum(one.nanoseconds for of, one in seen if of == name) / 1e9)
+    seconds = {name: float(np.median(each)) for name, each in totals.items()}
+    launches = Counter(name for name, _ in seen)
+    return Timing(seconds, launches, {one.path for _, one in seen}, result)
+
+
+def copy_seconds(size, repeats):
+    """A copy within the GPU, which reads and writes `size` bytes. An empty one is a bare launch."""
+    cupy = open_cupy()
+    source, target, times = cupy.empty(size, np.uint8), cupy.empty(size, np.uint8), []
+    for _ in range(repeats + 1):
+        start, end = cupy.cuda.Event(), cupy.cuda.Event()
+        start.record()
+        target.data.copy_from_device_async(source.data, size)
+        end.record()
+        end.synchronize()
+        times.append(cupy.cuda.get_elapsed_time(start, end) / 1e3)
+    return min(times)
+
+
+def require_agreement(work, ours, theirs):
+    if isinstance(ours, np.ndarray):
+        agree = np.allclose(ours, theirs, 2**-6, 1e-4 * np.abs(theirs).max())
+    else:
+        agree = ours == theirs
+    if not agree:
+        sys.exit(f"{work.name}: the GPU and the host disagree.")
+
+
+def measure(small, repeats):
+    """The lines of the report, the kernels that they cover, and where the launches say they ran."""
+    size = 2**12 if small else 2**30
+    bandwidth, bare = 2 * size / copy_seconds(size, repeats), copy_seconds(1, repeats)
+    lines, covered, paths = [], set(), set()
+    for work in works(small):
+        print(f"{time.strftime('%X')} {work.name}", file=sys.stderr, flush=True)
+        gpu, host = timed(work, "cuda", None, repeats + 1), timed(work, "cpu", None, repeats)
+        require_agreement(work, gpu.result, host.result)
+        covered, paths = covered | gpu.seconds.keys(), paths | gpu.paths
+        for name, seconds in gpu.seconds.items():
+            floor = max(work.least_bytes.get(name, 0) / bandwidth, gpu.launches[name] * bare)
+            target = BANDWIDTH_TARGET if name in work.bandwidth_targets else ">=0"
+            detail = f"{work.name}: {seconds * 1e3:.3f} ms; copies at {bandwidth / 1e9:.0f} GB/s"
+            lines.append((f"{name}, its floor / GPU", floor / seconds, target, detail))
+            if name in host.seconds:
+                peer = f"{name}, {available_threads()} host cores / GPU"
+                lines.append((peer, host.seconds[name] / seconds, ">=1", work.name))
+        if work.one_core_target:
+            prefix, target = work.one_core_target
+            core, ours = (
+                sum(seconds for name, seconds in one.seconds.items() if name.startswith(prefix))
+                for one in (timed(work, "cpu", 1, repeats), gpu)
+            )
+            lines.append(
+                (f"{work.name}, one host core / GPU", core / ours, target, f"{core:.2f} s")
+            )
+    return lines, covered, paths
+
+
+def main(arguments):
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--small", action="store_true", help="tiny inputs, to try the benchmark")
+    options = parser.parse_args(arguments)
+    try:
+        lines, covered, paths = measure(options.small, options.repeats)
+    except DeviceError as error:
+        sys.exit(f"This needs a working GPU: {error}.")
+    if missing := {kernel.name for kernel in KERNELS} - covered:
+        sys.exit(f"No work here launches {', '.join(sorted(missing))}. Add some.")
+    if paths != {"device"}:
+        sys.exit("Every kernel ran, but not on a GPU, so there is no figure to report.")
+    for line in lines:
+        report(*line)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
