@@ -11,7 +11,11 @@ from ..schemas.errors import InputError, Setting
 from ..schemas.settings import Scalar
 from ..stages.files import to_text
 
+MOST_BYTES = 2**20
 MOST_NODES = 200_000
+MOST_CHARACTERS = 2**24
+"""With every alias written out."""
+MOST_DEPTH = 50
 _MERGE = "<<"
 
 
@@ -28,6 +32,7 @@ class Document:
     path: Path
     data: Any = None
     lines: dict[Setting, int] = field(default_factory=dict)
+    _characters: int = 0
 
     def place(self, setting: Setting) -> str:
         """The line of a setting, or of the nearest thing around it."""
@@ -40,8 +45,18 @@ class Document:
 
     def _convert(self, node: yaml.Node, at: Setting) -> Any:
         self.lines.setdefault(at, node.start_mark.line + 1)
-        if len(self.lines) > MOST_NODES or len(at) > 50:
-            raise self.error(at, "the file is too large or too deep. Use fewer aliases.")
+        self._characters += len(node.value) + (len(str(at[-1])) if at else 0)
+        if len(self.lines) > MOST_NODES or self._characters > MOST_CHARACTERS:
+            raise self.error(
+                at,
+                f"the file is too large with its aliases written out: the limit is {MOST_NODES:,} "
+                f"values and {MOST_CHARACTERS:,} characters. Use fewer aliases.",
+            )
+        if len(at) > MOST_DEPTH:
+            raise self.error(
+                at,
+                f"this is too deep: the limit is {MOST_DEPTH} levels. Does an alias hold itself?",
+            )
         if isinstance(node, yaml.ScalarNode):
             return node.value if node.style else plain_scalar(node.value)
         if isinstance(node, yaml.SequenceNode):
@@ -58,18 +73,73 @@ class Document:
                 )
             self.lines[(*at, key.value)] = line
             converted = self._convert(value, (*at, key.value))
-            if key.value == _MERGE and isinstance(converted, dict):
-                merged |= converted
+            parts = converted if isinstance(converted, list) else [converted]
+            if key.value == _MERGE and all(isinstance(part, dict) for part in parts):
+                for part in reversed(parts):
+                    merged |= part
             else:
                 own[key.value] = converted
         return merged | own
 
 
+class _TabsAsSpaces(yaml.BaseLoader):
+    """The scanner decides by `peek` and copies text by `prefix`, so a tab in a value stays."""
+
+    def peek(self, index: int = 0) -> str:
+        character = super().peek(index)
+        return " " if character == "\t" else character
+
+
 def read_document(path: Path, content: bytes) -> Document:
-    document = Document(path)
+    if len(content) > MOST_BYTES:
+        raise InputError(
+            f"{path} is too large: the limit for YAML is {MOST_BYTES // 2**20} MiB. "
+            "Move long lists into tables, or check that this is the pipeline file."
+        )
     text = to_text(content, path)
     try:
-        root = yaml.compose(text, yaml.BaseLoader)
+        return _read(path, text, yaml.BaseLoader)
+    except InputError:
+        if "\t" not in text:
+            raise
+    return _read_with_tabs(path, text)
+
+
+def _read_with_tabs(path: Path, text: str) -> Document:
+    """YAML forbids tabs, whose width is unknown. They are taken where it makes no difference."""
+    readings, refusals = [], []
+    for width in (2, 4, 8):
+        spaced = re.sub(
+            r"(?m)^[ \t]+(-\t)?", lambda lead, width=width: lead[0].expandtabs(width), text
+        )
+        try:
+            readings.append(_read(path, spaced, _TabsAsSpaces))
+        except InputError as refusal:
+            refusals.append(refusal)
+    if not readings:
+        raise refusals[0]
+    if any(_shape(other.data) != _shape(readings[0].data) for other in readings):
+        line = text.count("\n", 0, text.index("\t")) + 1
+        raise InputError(
+            f"{path}:{line}: the file mixes tabs and spaces, and its sense depends on how wide a "
+            "tab is. Indent with spaces."
+        )
+    return readings[0]
+
+
+def _shape(data: Any) -> Any:
+    """Without the indentation inside a text of several lines, such as a query."""
+    if isinstance(data, dict):
+        return {key: _shape(value) for key, value in data.items()}
+    if isinstance(data, list):
+        return list(map(_shape, data))
+    return data.split() if isinstance(data, str) else data
+
+
+def _read(path: Path, text: str, loader: type[yaml.BaseLoader]) -> Document:
+    document = Document(path)
+    try:
+        root = yaml.compose(text, loader)
     except yaml.MarkedYAMLError as error:
         marks = [mark for mark in (error.problem_mark, error.context_mark) if mark is not None]
         line = min(marks[0].line, text.rstrip().count("\n")) + 1

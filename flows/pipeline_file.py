@@ -10,13 +10,13 @@ from pathlib import Path
 from ..schemas.errors import InputError, suggest
 from ..schemas.pipeline import PipelineFile
 from ..schemas.settings import values_of_type
-from ..schemas.table_settings import SqlSettings
+from ..schemas.table_settings import LoadSettings, SqlSettings
 from ..stages.built_in import BUILT_IN_KINDS
 from ..stages.code_digest import code_digest
 from ..stages.database import Query
 from ..stages.files import read_bytes
 from ..stages.kind_lookup import find_kind
-from .document import Document, read_document
+from .document import MOST_BYTES, Document, read_document
 from .parameters import bind_command, resolve, substitute
 from .pipeline import Audit, GivenParams, Pipeline, Reference, Stage, blaming_the_kind
 from .validation import validate
@@ -35,7 +35,7 @@ def read_outline(path: Path, content: bytes) -> tuple[PipelineFile, Document]:
 
 def read_pipeline(path: Path, given: GivenParams, moment: datetime | None = None) -> Pipeline:
     """`moment` is what `run_date` is the date of, if not now."""
-    content = read_bytes(path)
+    content = read_bytes(path, most=MOST_BYTES + 1)
     file, document = read_outline(path, content)
     params = resolve(file, given, moment, document)
     device = substitute(document.data.get("device", "auto"), ("device",), params, document)
@@ -77,7 +77,7 @@ def _stage(name: str, file: PipelineFile, pipeline: Pipeline, document: Document
     uses = str(given["uses"])
     kind = find_kind(uses, pipeline.folder)
     code_digest(uses, pipeline.folder)
-    is_sql = kind.settings is SqlSettings
+    is_sql = kind.settings in (SqlSettings, LoadSettings)
     data = {
         key: value
         if is_sql and key == "query"
@@ -96,6 +96,8 @@ def _stage(name: str, file: PipelineFile, pipeline: Pipeline, document: Document
     if isinstance(settings, SqlSettings):
         query = Query.parse(settings.query, pipeline.params, ("query",))
         references += [Reference(table, ("query",)) for table in query.tables]
+    elif isinstance(settings, LoadSettings) and settings.query is not None:
+        query = Query.bind(settings.query, pipeline.params, ("query",))
     _require_stages(references, file.stages)
     return Stage(name, settings, references, query)
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import itertools
 import json
 import os
 import re
@@ -15,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import pyarrow as pa
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def printable(text: str) -> str:
@@ -111,9 +112,12 @@ def _cell(value: Any) -> str:
 
 
 def print_csv(headers: Sequence[str], rows: Sequence[Mapping[str, Any]]) -> None:
+    from ..stages.tables.formulas import escaped
+
     writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(headers)
-    writer.writerows([_cell(row[header]) for header in headers] for row in rows)
+    lines = ([_cell(row[header]) for header in headers] for row in rows)
+    for line in itertools.chain([headers], lines):
+        writer.writerow([printable(escaped(cell)) for cell in line])
 
 
 def print_table(headers: Sequence[str], rows: Sequence[Mapping[str, Any]]) -> None:

@@ -18,6 +18,8 @@ from .sql_tree import base_tables, unsteady_parts
 from .tables.description import Description
 from .waiting import interruptibly
 
+ONE_SELECT = "Give exactly one SELECT statement; nothing else is run."
+
 _PARAMETER_OR_QUOTED = re.compile(
     r"""'\$\{(?P<quoted>[^}']*)\}'(?!')|\$\{(?P<bare>[^}]*)\}"""
     r"""|(?P<text>'(?:[^']|'')*'|"[^"]*")|--[^\n]*|/\*.*?\*/""",
@@ -105,6 +107,14 @@ class Query:
     @classmethod
     def parse(cls, text: str, params: Mapping[str, Scalar], setting: Setting | None) -> Self:
         """Checks that `text` is one SELECT, and turns each `${name}` into a bound value."""
+        bound = cls.bind(text, params, setting)
+        return replace(cls.checked(bound.text, bound.values, setting), params=bound.params)
+
+    @classmethod
+    def bind(
+        cls, text: str, params: Mapping[str, Scalar], setting: Setting | None, prefix: str = "p"
+    ) -> Self:
+        """Without the check, for another database's SQL. Its placeholders are $p1, $p2, ..."""
         values: dict[str, Scalar | Decimal] = {}
         named: dict[str, Scalar] = {}
 
@@ -121,13 +131,12 @@ class Query:
             if name not in params:
                 hint = suggest(name, params, "parameters")
                 raise InputError(f"There is no parameter `{name}`. {hint}", setting)
-            placeholder = f"p{len(values)}"
+            placeholder = f"{prefix}{len(values) + 1}"
             named[name] = params[name]
             values[placeholder] = str(params[name]) if match["quoted"] else _bound(params[name])
             return f"${placeholder}"
 
-        query = cls.checked(_PARAMETER_OR_QUOTED.sub(bind, text), values, setting)
-        return replace(query, params=named)
+        return cls(_PARAMETER_OR_QUOTED.sub(bind, text), values, setting, named)
 
     @classmethod
     def checked(
@@ -140,7 +149,7 @@ class Query:
         except duckdb.Error as error:
             raise query._refusal(error) from None
         if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
-            raise InputError("Give exactly one SELECT statement; nothing else is run.", setting)
+            raise InputError(ONE_SELECT, setting)
         return query
 
     @property

@@ -1,4 +1,4 @@
-"""The `export` stage: a table as a CSV, Parquet or tensor file, published once the audits pass."""
+"""The `export` stage: a table as a file, which is published once the audits pass."""
 
 from collections.abc import Collection, Mapping
 
@@ -11,6 +11,7 @@ from .kinds import StageKind
 from .publication import Draft, check_destination
 from .tables.cells import has_several_values, is_text, pc, plain
 from .tables.description import find_column
+from .tables.formulas import without_formulas
 
 
 def check(settings: ExportSettings) -> Collection[str]:
@@ -23,7 +24,7 @@ def run(
 ) -> StageResult:
     table = inputs[settings.input]
     has_status = "status" in table.column_names and is_text(plain(table["status"]))
-    if settings.status in ("known", "possible"):
+    if settings.status in ("known", "possible", "no"):
         if not has_status:
             raise InputError(
                 f"`{settings.input}` has no `status` column to choose rows by. "
@@ -39,6 +40,15 @@ def run(
                 "export: add `status: known`, `status: possible` or `status: all`.",
                 ("input",),
             )
+        refused = (
+            "world_view" in table.column_names and pc.sum(pc.equal(table["status"], "no")).as_py()
+        )
+        if refused:
+            raise InputError(
+                f"`{settings.input}` has {refused:,} rows whose status is `no`. Say which to "
+                "export: add `status: known`, `status: no` or `status: all`.",
+                ("input",),
+            )
     source, headers = f"`{settings.input}`", table.column_names
     if chosen := [find_column(name, headers, source, ("columns",)) for name in settings.columns]:
         table = table.select(list(dict.fromkeys(chosen)))
@@ -49,11 +59,26 @@ def run(
         if has_several_values(column.type):
             raise InputError(
                 f"Column `{column.name}` of {source} has several values in a cell, which CSV "
-                "cannot hold. Write .parquet or .safetensors, or name the other `columns`.",
+                "and workbooks cannot hold. "
+                "Write .parquet or .safetensors, or name the other `columns`.",
                 ("path",),
             )
+    if settings.path.suffix.lower() == ".xlsx":
+        context.publication.add(settings.path, _workbook(settings, table, context))
+        return StageResult({})
+    if settings.path.suffix.lower() != ".parquet" and settings.escape_formulas:
+        table = without_formulas(table, lambda text: context.warn(f"{settings.path}: {text}"))
     context.publication.add(settings.path, table)
     return StageResult({})
+
+
+def _workbook(settings: ExportSettings, table: pa.Table, context: StageContext) -> Draft:
+    from .tables.workbook_writing import write_workbook
+
+    draft = Draft(settings.path, table.num_rows)
+    with draft.writing():
+        write_workbook(table, draft.file, lambda rows: context.progress(f"{rows:,} rows written"))
+    return draft
 
 
 def _tensor_file(settings: ExportSettings, table: pa.Table) -> Draft:

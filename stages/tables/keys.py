@@ -1,5 +1,6 @@
 """A key names each row, once."""
 
+import numpy as np
 import pyarrow as pa
 
 from ...schemas.errors import InputError
@@ -9,7 +10,7 @@ from .description import Description
 
 
 def require_key(table: pa.Table, key: list[str], description: Description) -> None:
-    if not key:
+    if not key or (len(key) == 1 and _is_plainly_unique(table[key[0]])):
         return
     codes = pa.repeat(0, table.num_rows)
     for name in key:
@@ -33,3 +34,18 @@ def require_key(table: pa.Table, key: list[str], description: Description) -> No
             f"{description.row_number(codes[row].as_py())}. "
             "Remove one of the two rows, or add a column to the key."
         )
+
+
+def _is_plainly_unique(column: pa.ChunkedArray) -> bool:
+    """Sorting integers takes a tenth of the time of hashing them, and most come sorted."""
+    if column.null_count or not len(column):
+        return False
+    if not pa.types.is_integer(column.type):
+        return cells.is_text(column) and (
+            pc.all(pc.less(column[:-1], column[1:])).as_py()
+            or len(pc.unique(column)) == len(column)
+        )
+    numbers = column.to_numpy()
+    if not (numbers[:-1] < numbers[1:]).all():
+        numbers = np.sort(numbers)
+    return bool((numbers[:-1] < numbers[1:]).all())

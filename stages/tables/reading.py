@@ -1,29 +1,36 @@
-"""Reads CSV, gzipped CSV and Parquet files. A CSV file's cells all come out as text."""
+"""Tells a file's format by its content, and hands it to the reader for that."""
 
-import csv
 import gzip
 import io
-import re
 import zlib
-from collections import Counter
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
-import pyarrow.csv
-import pyarrow.parquet as pq
 
 from ...schemas.errors import InputError
+from ...schemas.load_traces import LoadRow
+from ...schemas.table_settings import LayoutSettings
 from ..files import to_utf8
-from .cells import first_index, pc, plain
+from . import delimited, parquet
+from .body import PANDAS_INDEX
 from .description import Description
+from .intake import Intake
+from .limits import MIB, require_modest_unpacking
+from .numbers import DecimalMark
 
-arrow_csv: Any = pyarrow.csv
+HEAD_BYTES = 2 * MIB
 
-SEPARATORS = ",;\t|"
-SAMPLE_BYTES = 2**20
+_GZIP, _ZIP = b"\x1f\x8b", b"PK\x03\x04"
+_REFUSED = {
+    b"\xd0\xcf\x11\xe0": "is an old or an encrypted workbook. Save it as .xlsx, with no password",
+    b"\xfd7zXZ\0": "is packed with xz. Unpack it, or use gzip",
+    b"\x28\xb5\x2f\xfd": "is packed with zstd. Unpack it, or use gzip",
+    b"BZh91AY": "is packed with bzip2. Unpack it, or use gzip",
+    b"ARROW1\0": "is an Arrow file. Save it as Parquet",
+    b"%PDF-": "is a PDF file. Save the table as CSV",
+}
 
 
 @dataclass(frozen=True)
@@ -31,172 +38,78 @@ class Reading:
     table: pa.Table
     description: Description
     typed: bool
-    """Whether the file has types of its own."""
-
-
-@dataclass(frozen=True)
-class _Layout:
-    separator: str
-    headers: list[str]
-    header_row: int
-    header_bytes: int
-    padded: bool
-    """Whether the file sets its cells off with spaces, as in `a, b`."""
-
-
-def read_headers(path: Path, stored: bytes) -> list[str]:
-    content = _unpacked(path, stored)
-    if _is_parquet(path, content):
-        return _from_parquet(path, lambda: pq.read_schema(pa.BufferReader(content))).names
-    return [header for header in _layout(path, to_utf8(content, path)).headers if header]
+    """Whether the source has types of its own. If not, every cell is text."""
+    decimal: DecimalMark = "."
+    decisions: list[LoadRow] = field(default_factory=list)
 
 
 def read_table(path: Path, stored: bytes, warn: Callable[[str], None]) -> Reading:
-    content = _unpacked(path, stored)
+    """With no settings."""
+    return read_file(path, stored, Intake(str(path), LayoutSettings(), warn))
+
+
+def read_file(path: Path, content: bytes, intake: Intake) -> Reading:
+    if content.startswith(_GZIP):
+        content = _unpacked(content, intake)
+        intake.decide("compression", "gzip")
+    for mark, refusal in _REFUSED.items():
+        if content.startswith(mark):
+            raise InputError(f"{path} {refusal}.")
     if _is_parquet(path, content):
-        table = _from_parquet(path, lambda: pq.ParquetFile(pa.BufferReader(content)).read())
-        return Reading(table, Description(str(path)), typed=True)
-    return _read_csv(path, to_utf8(content, path), warn)
+        table = parquet.read_file(content, intake)
+        return Reading(table, Description(intake.source), True, decisions=intake.decisions)
+    if content.startswith(_ZIP):
+        from .workbook import read_workbook
+
+        return Reading(*read_workbook(content, intake), False, decisions=intake.decisions)
+    content, encoding = to_utf8(content, path, intake.settings.encoding)
+    intake.decide("encoding", encoding)
+    if _is_json(path, content):
+        from .json_lines import read_json_lines
+
+        return Reading(*read_json_lines(content, intake), False, decisions=intake.decisions)
+    intake.settle_format("CSV", *delimited.SETTINGS)
+    layout = delimited.find_layout(content, intake)
+    table, description = delimited.read_delimited(content, layout, intake)
+    return Reading(table, description, False, layout.decimal, intake.decisions)
 
 
-def _unpacked(path: Path, content: bytes) -> bytes:
-    if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise InputError(f"{path} is a workbook or an archive. Save the table as CSV or Parquet.")
+def read_headers(path: Path, head: bytes, intake: Intake) -> list[str] | None:
+    """From the first `HEAD_BYTES` of a file. None if only all of a larger file can tell."""
+    is_whole = len(head) < HEAD_BYTES
+    if _is_parquet(path, head):
+        return parquet.read_headers(path)
+    if head.startswith(_GZIP):
+        head = _unpacked(head, intake, HEAD_BYTES // 2)
+        is_whole = is_whole and len(head) < HEAD_BYTES // 2
+    if head.startswith((_ZIP, b"PAR1", *_REFUSED)) or _is_json(path, head):
+        return read_file(path, head, intake).table.column_names if is_whole else None
+    if not is_whole:
+        if b"\0" in head[:4]:  # a cut could fall inside a character of UTF-16
+            return None
+        head = head[: max(map(head.rfind, b"\r\n")) + 1] or head
+    intake.settle_format("CSV", *delimited.SETTINGS)
+    header = delimited.find_layout(to_utf8(head, path, intake.settings.encoding)[0], intake).header
+    return [name for name in header.names if name not in ("", PANDAS_INDEX)]
+
+
+def _unpacked(content: bytes, intake: Intake, most: int | None = None) -> bytes:
+    packed, unpacked = io.BytesIO(content), io.BytesIO()
     try:
-        return gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content
+        with gzip.GzipFile(fileobj=packed) as file:
+            while unpacked.write(file.read(most or MIB)) and not most:
+                require_modest_unpacking(unpacked.tell(), packed.tell(), intake.source)
     except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"{path} is damaged ({error}). Compress or fetch it again.") from None
+        raise InputError(
+            f"{intake.source} is damaged ({error}). Compress or fetch it again."
+        ) from None
+    return unpacked.getvalue()
 
 
 def _is_parquet(path: Path, content: bytes) -> bool:
-    return path.suffix.lower() == ".parquet" or content[:4] == content[-4:] == b"PAR1"
+    return path.suffix.lower() == ".parquet" or content.startswith(b"PAR1\x15")
 
 
-def _from_parquet(path: Path, read: Callable[[], Any]) -> Any:
-    try:
-        return read()
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(f"{path} is not readable as Parquet. Write it again.\n{error}") from None
-
-
-def _rows(text: str, separator: str, padded: bool = True) -> Iterator[list[str]]:
-    csv.field_size_limit(2**31 - 1)
-    return csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=padded)
-
-
-def _layout(path: Path, content: bytes) -> _Layout:
-    sample = content[:SAMPLE_BYTES].decode(errors="ignore")
-    announced = re.match(r"sep=(.)(\r\n|\r|\n)", sample)
-    lead = re.match(r"(?:[ ,;\t|]*(?:\r\n|\r|\n))*", sample[announced.end() if announced else 0 :])
-    start = (announced.end() if announced else 0) + (lead.end() if lead else 0)
-    header = re.match(r'(?:(?<![^,;\t|]) *"(?:[^"]|"")*"|[^\r\n])+(?:\r\n|\r|\n|$)', sample[start:])
-    if header is None or not header[0].strip():
-        raise InputError(f"{path}:1: the file is empty. Its first line must name the columns.")
-
-    def fit(separator: str) -> tuple[bool, float, int]:
-        rows = _rows(sample[start : start + 2**16], separator)
-        widths = [len(row) for row in rows if row]
-        return widths[0] > 1, widths.count(widths[0]) / len(widths), widths[0]
-
-    separator = announced[1] if announced else max(SEPARATORS, key=fit)
-    headers = [name.strip() for name in next(_rows(header[0], separator))]
-    header_row = 1 + len(sample[:start].splitlines())
-    for name, count in Counter(headers).items():
-        if name and count > 1:
-            raise InputError(
-                f"{path}:{header_row}: {count} columns are named `{name}`. Rename one."
-            )
-    unquoted = re.sub(r'"[^"]*"', '""', header[0])
-    padded = len(headers) > 1 and unquoted.count(f"{separator} ") == len(headers) - 1
-    size = len(sample[: start + header.end()].encode())
-    return _Layout(separator, headers, header_row, size, padded)
-
-
-def _read_csv(path: Path, content: bytes, warn: Callable[[str], None]) -> Reading:
-    layout = _layout(path, content)
-    columns = _parse(path, content, layout)
-    trimmed = [pc.utf8_trim_whitespace(column) for column in columns]
-    empty = [pc.equal(column, "") for column in trimmed]
-    empty_rows = empty[0]
-    for cells in empty[1:]:
-        empty_rows = pc.and_(empty_rows, cells)
-
-    first_row = layout.header_row + 1
-    kept = {}
-    for position, name in enumerate(layout.headers):
-        if name:
-            kept[name] = (trimmed if layout.padded else columns)[position]
-        elif (row := first_index(pc.invert(empty[position]))) is not None:
-            raise InputError(
-                f"{path}:{layout.header_row}: column {position + 1} has no name, but row "
-                f"{first_row + row} has a value there. Name the column, or remove any title rows."
-            )
-    table = pa.table(kept)
-    skipped = pc.indices_nonzero(empty_rows).to_pylist()
-    if skipped:
-        table = table.filter(pc.invert(empty_rows))
-    inner = [row + first_row for count, row in enumerate(skipped) if row - count < table.num_rows]
-    if inner and len(layout.headers) == 1:
-        warn(f"{path} row {inner[0]} is empty, and no row. For a blank cell, write `?`.")
-    return Reading(table, Description(str(path), first_row, inner), typed=False)
-
-
-def _remove_outside_quotes(pattern: bytes, content: bytes) -> bytes:
-    return re.sub(rb'("(?:[^"]|"")*")|' + pattern, lambda found: found[1] or b"", content)
-
-
-def _parse(path: Path, content: bytes, layout: _Layout) -> list[pa.Array]:
-    names = [str(position) for position in range(len(layout.headers))]
-    if layout.header_bytes == len(content):
-        return [pa.array([], pa.string()) for _ in names]
-    if b'"' in content:
-        _require_closed_quotes(path, content, layout)
-    if layout.padded:
-        # Arrow sees a quote only right after the separator.
-        gap = rb'(?<=%s) +(?=")' % re.escape(layout.separator.encode())
-        body = _remove_outside_quotes(gap, content[layout.header_bytes :])
-    else:
-        body = memoryview(content)[layout.header_bytes :]
-    try:
-        table = arrow_csv.read_csv(
-            pa.BufferReader(body),
-            arrow_csv.ReadOptions(column_names=names, block_size=2**24),
-            arrow_csv.ParseOptions(
-                delimiter=layout.separator, newlines_in_values=True, ignore_empty_lines=False
-            ),
-            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-        )
-    except pa.ArrowInvalid as error:
-        spaces_only = rb"(?<=[\r\n])[ \t]+(?=[\r\n]|\Z)"
-        head, rest = content[: layout.header_bytes - 1], content[layout.header_bytes - 1 :]
-        if (emptied := _remove_outside_quotes(spaces_only, rest)) != rest:
-            return _parse(path, head + emptied, layout)
-        raise _ragged_row(path, content, layout) or InputError(
-            f"{path} is not readable as CSV. Save it again.\n{error}"
-        ) from None
-    return [plain(column) for column in table.columns]
-
-
-def _require_closed_quotes(path: Path, content: bytes, layout: _Layout) -> None:
-    """A quote that opens a cell and never closes it would swallow the rows that follow."""
-    separator = re.escape(layout.separator.encode())
-    cell = rb'(?:"(?:[^"]++|"")*+" *+|[^"%s\r\n][^%s\r\n]*+|)' % (separator, separator)
-    sound = re.compile(rb"(?:%s(?:[%s\r\n]|\Z))*+" % (cell, separator)).match(content)
-    if sound and sound.end() < len(content):
-        line = len(content[: sound.end() + 1].splitlines())
-        raise InputError(
-            f"{path}:{line}: a cell starts with a quote and does not end with one. "
-            'Put the whole cell in quotes, and write each quote inside it as "".'
-        )
-
-
-def _ragged_row(path: Path, content: bytes, layout: _Layout) -> InputError | None:
-    rows: Any = _rows(content[layout.header_bytes :].decode(), layout.separator, layout.padded)
-    for row in rows:
-        if row and len(row) != len(layout.headers):
-            return InputError(
-                f"{path}:{layout.header_row + rows.line_num}: this row has {len(row)} cells, and "
-                f"the header on line {layout.header_row} has {len(layout.headers)}. Quote any cell "
-                "that holds a separator, write out empty cells, and remove title and total rows."
-            )
-    return None
+def _is_json(path: Path, content: bytes) -> bool:
+    named = path.name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson", ".json"))
+    return named or content[:64].lstrip(b"\xef\xbb\xbf \r\n").startswith(b'{"')

@@ -333,7 +333,7 @@ def test_a_blank_may_equal_whatever_it_meets(rules):
 
 def test_what_can_never_match_gets_a_warning():
     table = load(
-        "id,f,g\n1,True,390\n2,,\n",
+        "id,f,g\n1,Yes,390\n2,,\n",
         key="id",
         columns={"f": {"domain": ["true"]}, "g": {"domain": "2..4"}},
     )

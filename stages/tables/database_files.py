@@ -1,0 +1,141 @@
+"""Reads a table or a query's rows from a DuckDB or SQLite file, which is never changed."""
+
+import contextlib
+import sqlite3
+from collections.abc import Callable, Mapping, Sequence
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from ...schemas.errors import InputError, KenflowError, suggest
+from ...schemas.settings import Scalar
+from ..database import ONE_SELECT, Query, confine, connect, quote_name, quote_text
+from ..waiting import interruptibly
+from .intake import Intake, setting
+
+Tick = Callable[[float], None]
+
+_BATCH_ROWS = 2**15
+_READING = (
+    sqlite3.SQLITE_SELECT,
+    sqlite3.SQLITE_READ,
+    sqlite3.SQLITE_FUNCTION,
+    sqlite3.SQLITE_RECURSIVE,
+)
+
+
+def _chosen_table(tables: Sequence[str], intake: Intake) -> str:
+    given = intake.settings.table
+    if given is None and len(tables) == 1:
+        found = list(tables)
+    elif given is None:
+        raise InputError(
+            f"{intake.source} is a database with {len(tables)} tables. To say which to read, "
+            f"{setting('`table:` or `query:`')}. {suggest('', tables, 'tables')}"
+        )
+    else:
+        names = (given.lower(), given.lower().removeprefix("main."))
+        found = [table for table in tables if table.lower() in names]
+    if not found:
+        hint = suggest(given or "", tables, "tables")
+        raise InputError(f"{intake.source} has no table `{given}`. {hint}", ("table",))
+    intake.decide("table", found[0])
+    return found[0]
+
+
+def read_duckdb(path: Path, params: Mapping[str, Scalar], intake: Intake, tick: Tick) -> pa.Table:
+    intake.settle_format("DuckDB", "table", "query")
+    with connect() as connection:
+        try:
+            file = quote_text(str(path.resolve()))
+            connection.execute(f'attach {file} as "the source" (type duckdb, read_only)')
+            connection.execute('use "the source"')
+            listed = connection.execute(
+                "select table_schema, table_name from information_schema.tables "
+                "where table_catalog = current_database() order by all"
+            ).fetchall()
+        except duckdb.Error as error:
+            if "lock" in str(error).partition(str(path.resolve()))[0]:
+                raise KenflowError(
+                    f"{path} is open for writing elsewhere. "
+                    "Close it there, or give the stage `retries`."
+                ) from None
+            raise InputError(f"{path} is not readable by DuckDB. {error}", ("path",)) from None
+        confine(connection)
+        if intake.settings.query is not None:
+            return Query.parse(intake.settings.query, params, ("query",)).run(connection, tick)
+        tables = {
+            name if schema == "main" else f"{schema}.{name}": (schema, name)
+            for schema, name in listed
+        }
+        name = ".".join(map(quote_name, tables[_chosen_table(list(tables), intake)]))
+        return Query(f'select * from "the source".{name}', {}, ("table",)).run(connection, tick)
+
+
+def read_sqlite(path: Path, params: Mapping[str, Scalar], intake: Intake, tick: Tick) -> pa.Table:
+    intake.settle_format("SQLite", "table", "query")
+    text = intake.settings.query
+    try:
+        opened = sqlite3.connect(
+            f"{path.resolve().as_uri()}?mode=ro", uri=True, check_same_thread=False
+        )
+        with contextlib.closing(opened) as connection:
+            if text is None:
+                listed = connection.execute(
+                    "select name from sqlite_master where type in ('table', 'view') "
+                    "and substr(name, 1, 7) != 'sqlite_' order by name"
+                )
+                table = _chosen_table([name for (name,) in listed], intake)
+                query = Query(f"select * from {quote_name(table)}", {}, None)
+            else:
+                query = Query.bind(text, params, ("query",))
+                connection.set_authorizer(
+                    lambda action, *_: (
+                        sqlite3.SQLITE_OK if action in _READING else sqlite3.SQLITE_DENY
+                    )
+                )
+            return interruptibly(lambda: _fetch(connection, query), tick, connection.interrupt)
+    except sqlite3.Error as error:
+        code = getattr(error, "sqlite_errorname", "")
+        if code.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
+            raise KenflowError(
+                f"{path} is locked by a writer. Wait for it, or give the stage `retries`."
+            ) from None
+        if code == "SQLITE_AUTH":
+            raise InputError(ONE_SELECT, ("query",)) from None
+        place = ("path",) if text is None else ("query",)
+        raise InputError(f"SQLite could not read {path}: {error}", place) from None
+
+
+def _fetch(connection: sqlite3.Connection, query: Query) -> pa.Table:
+    values = {n: float(v) if isinstance(v, Decimal) else v for n, v in query.values.items()}
+    cursor = connection.execute(query.text, values)
+    if cursor.description is None:
+        raise InputError(ONE_SELECT, ("query",))
+    names = [column[0] for column in cursor.description]
+    columns: list[list[pa.Array]] = [[] for _ in names]
+    while rows := cursor.fetchmany(_BATCH_ROWS):
+        for chunks, cells in zip(columns, zip(*rows, strict=True), strict=True):
+            chunks.append(_array(cells))
+    return pa.table(list(map(_of_one_type, columns)), names)
+
+
+def _array(cells: Sequence[Any]) -> pa.Array:
+    """SQLite types each cell, and not its column."""
+    kinds = set(map(type, cells)) - {type(None)}
+    if str in kinds:
+        cells = [None if cell == "" else cell for cell in cells]
+        kinds = set(map(type, cells)) - {type(None)}
+    if len(kinds) <= 1 or kinds == {int, float}:
+        with contextlib.suppress(pa.ArrowInvalid):  # an integer that no float holds
+            return pa.array(cells)
+    return pa.array([None if cell is None else str(cell) for cell in cells], pa.string())
+
+
+def _of_one_type(chunks: list[pa.Array]) -> pa.ChunkedArray:
+    if len({chunk.type for chunk in chunks}) > 1:
+        chunks = [_array([cell for chunk in chunks for cell in chunk.to_pylist()])]
+    return pa.chunked_array(chunks or [pa.nulls(0)])

@@ -1,0 +1,52 @@
+"""What every reader is given, and where it records what it decides."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from ...schemas.errors import InputError
+from ...schemas.load_traces import LoadRow
+from ...schemas.table_settings import LayoutSettings
+
+
+def setting(text: str) -> str:
+    """`kenflow solve` has no flags for these, so a message says where they go."""
+    return f"set {text} in a pipeline's `load` stage"
+
+
+def shown(cell: str) -> str:
+    return f'"{cell}"' if len(cell) <= 60 else f'"{cell[:57]}..."'
+
+
+@dataclass(frozen=True)
+class Intake:
+    source: str
+    settings: LayoutSettings
+    warn: Callable[[str], None]
+    wanted: Callable[[str], bool] | None = None
+    """Says by its header whether a column is read. Without it, all are."""
+    decisions: list[LoadRow] = field(default_factory=list)
+
+    def wants(self, header: str) -> bool:
+        return self.wanted is None or self.wanted(header)
+
+    def decide(self, decision: str, value: object, example: str | None = None) -> None:
+        declared = decision in self.settings.model_fields_set
+        self.decisions.append(
+            LoadRow(
+                source=self.source,
+                decision=decision,
+                value=str(value),
+                declared=declared,
+                example=example and example[:200],
+            )
+        )
+
+    def settle_format(self, name: str, *settings: str) -> None:
+        """`settings` are those that mean something for the format."""
+        for given in LayoutSettings.model_fields.keys() & self.settings.model_fields_set:
+            if given not in settings:
+                raise InputError(
+                    f"{self.source} is read as {name}, which takes no `{given}`. Remove it.",
+                    (given,),
+                )
+        self.decide("format", name)

@@ -1,0 +1,90 @@
+"""Reads one sheet of an .xlsx workbook. Its cells come out as text, as from a CSV file."""
+
+import io
+import zipfile
+import zlib
+from collections.abc import Sequence
+from datetime import date, datetime, time
+from typing import Any
+from xml.etree import ElementTree
+
+import pyarrow as pa
+from python_calamine import CalamineError, CalamineWorkbook
+
+from ...schemas.errors import InputError, suggest
+from .body import tabulate
+from .description import Description
+from .header import SAMPLE_ROWS, find_header
+from .intake import Intake, setting
+from .workbook_survey import Package
+
+
+def read_workbook(content: bytes, intake: Intake) -> tuple[pa.Table, Description]:
+    intake.settle_format("a workbook", "sheet", "header", "skip_rows", "footer")
+    try:
+        package = Package(content, intake.source)
+        name = _chosen_sheet(package, intake)
+        errors = package.survey(name)
+        with CalamineWorkbook.from_filelike(io.BytesIO(content)) as workbook:
+            rows: list[list[Any]] = workbook.get_sheet_by_name(name).to_python(
+                skip_empty_area=False
+            )
+    except (
+        CalamineError,
+        zipfile.BadZipFile,
+        zlib.error,
+        ElementTree.ParseError,
+        EOFError,
+        LookupError,
+        RuntimeError,
+        ValueError,
+    ) as error:
+        raise InputError(
+            f"{intake.source} is not readable as an .xlsx workbook ({error}). "
+            "Save it as one again, or as CSV."
+        ) from None
+    intake.decide("sheet", name)
+    # The library gives an error as an empty cell, which would pass for a blank.
+    for (row, column), text in errors.items():
+        rows[row][column] = text
+
+    given = intake.settings.header
+    sample = rows[: SAMPLE_ROWS + (given if isinstance(given, int) else 0)]
+    header = find_header([[(_text(cell) or "").strip() for cell in row] for row in sample], intake)
+    if rows and len(header.names) != len(rows[0]):
+        raise InputError(
+            f"{intake.source} has {len(rows[0])} columns. Give as many names.", ("header",)
+        )
+    columns = list(zip(*rows[header.row :], strict=True)) or [()] * len(header.names)
+    return tabulate(dict(enumerate(map(_texts, columns))), header, intake)
+
+
+def _chosen_sheet(package: Package, intake: Intake) -> str:
+    given = intake.settings.sheet
+    if given is not None:
+        if given not in package.sheets:
+            hint = suggest(given, package.sheets, "sheets")
+            raise InputError(f"{intake.source} has no sheet `{given}`. {hint}", ("sheet",))
+        return given
+    filled = [name for name in package.visible if package.has_values(name)]
+    if len(filled) > 1:
+        raise InputError(
+            f"{intake.source} has the sheets {', '.join(f'`{name}`' for name in filled[:20])}. "
+            f"Keep one, or {setting(f'`sheet: {filled[0]}`')}."
+        )
+    return (filled or list(package.sheets))[0]
+
+
+def _texts(cells: Sequence[Any]) -> pa.ChunkedArray:
+    if datetime in map(type, cells):  # the library drops the time from those at midnight
+        cells = [datetime.combine(cell, time()) if type(cell) is date else cell for cell in cells]
+    return pa.chunked_array([pa.array(map(_text, cells), pa.string(), size=len(cells))])
+
+
+def _text(cell: Any) -> str | None:
+    if isinstance(cell, str):
+        return cell or None
+    if isinstance(cell, float):
+        # A spreadsheet shows 15 digits, and 0.1 + 0.2 as 0.3.
+        return str(int(cell)) if cell.is_integer() and abs(cell) <= 2**53 else f"{cell:.15G}"
+    return str(cell).lower() if isinstance(cell, bool) else str(cell)

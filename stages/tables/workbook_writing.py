@@ -1,0 +1,101 @@
+"""Writes a table as an .xlsx workbook. Text is stored as text, and never as a formula or a link."""
+
+import math
+import tempfile
+from collections.abc import Callable
+from datetime import date, datetime
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import xlsxwriter
+from xlsxwriter.exceptions import XlsxFileError
+
+from ...schemas.errors import InputError
+from .description import Description
+
+# A spreadsheet's own limits.
+MOST_ROWS, MOST_COLUMNS, MOST_CHARACTERS, MOST_DIGITS = 2**20 - 1, 2**14, 2**15 - 1, 15
+_FIRST_DAY = date(1900, 3, 1)
+_OTHER_FORMAT = "Write .csv or .parquet."
+
+
+def write_workbook(table: pa.Table, file: Path, progress: Callable[[int], None]) -> None:
+    if table.num_rows > MOST_ROWS or table.num_columns > MOST_COLUMNS:
+        raise InputError(
+            f"A sheet holds {MOST_ROWS:,} rows of {MOST_COLUMNS:,} columns, and this table has "
+            f"{table.num_rows:,} of {table.num_columns:,}. {_OTHER_FORMAT}",
+            ("path",),
+        )
+    with tempfile.TemporaryDirectory() as scratch:
+        options = {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}
+        try:
+            with xlsxwriter.Workbook(str(file), options) as workbook:
+                _write_sheet(table, workbook, progress)
+        except XlsxFileError as error:
+            raise OSError(str(error)) from None
+
+
+def _write_sheet(table: pa.Table, workbook: Any, progress: Callable[[int], None]) -> None:
+    sheet, names = workbook.add_worksheet(), table.column_names
+    day, moment = (
+        workbook.add_format({"num_format": form}) for form in ("yyyy-mm-dd", "yyyy-mm-dd hh:mm:ss")
+    )
+    decimals = Description.of(table.schema, "").sql_types
+
+    def write(row: int, column: int, cell: Any) -> None:
+        if isinstance(cell, bool):
+            sheet.write_boolean(row, column, cell)
+        elif _is_number(cell):
+            sheet.write_number(row, column, cell)
+        elif _is_date(cell):
+            sheet.write_datetime(row, column, cell, moment if isinstance(cell, datetime) else day)
+        elif len(text := str(cell)) > MOST_CHARACTERS:
+            raise InputError(
+                f"Row {row} of column `{names[column][:60]}` has {len(text):,} characters, and a "
+                f"workbook's cell holds {MOST_CHARACTERS:,}. {_OTHER_FORMAT}",
+                ("path",),
+            )
+        elif text.startswith("<r>") and text.endswith("</r>"):
+            # The library would take this for its own markup, and write it out unescaped.
+            sheet.write_rich_string(row, column, text[:1], text[1:2], text[2:])
+        else:
+            sheet.write_string(row, column, text)
+
+    sheet.freeze_panes(1, 0)
+    for column, name in enumerate(names):
+        sheet.set_column(column, column, min(max(len(name) + 2, 20), 60))
+        write(0, column, name)
+    row = 0
+    for batch in table.to_batches(2**12):
+        progress(row)
+        for cells in zip(*map(_values, batch.columns), strict=True):
+            row += 1
+            for column, cell in enumerate(cells):
+                if cell is not None:
+                    is_decimal = names[column] in decimals and _is_number(Decimal(cell))
+                    write(row, column, Decimal(cell) if is_decimal else cell)
+
+
+def _values(column: pa.Array) -> list[Any]:
+    try:
+        return column.to_pylist()
+    except (OverflowError, ValueError):  # such as the year 20000
+        return column.cast(pa.string()).to_pylist()
+
+
+def _is_number(cell: Any) -> bool:
+    """One with more digits than a spreadsheet keeps is written as text."""
+    if isinstance(cell, float):
+        return math.isfinite(cell)
+    if isinstance(cell, Decimal):
+        return len(cell.as_tuple().digits) <= MOST_DIGITS
+    return isinstance(cell, int) and abs(cell) < 10**MOST_DIGITS
+
+
+def _is_date(cell: Any) -> bool:
+    """A spreadsheet has no time zones, and its calendar is wrong before March 1900."""
+    if isinstance(cell, datetime):
+        return cell.tzinfo is None and cell.date() >= _FIRST_DAY
+    return isinstance(cell, date) and cell >= _FIRST_DAY
