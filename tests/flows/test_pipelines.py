@@ -167,7 +167,7 @@ MISTAKES = [
         "decide -> noted -> decide",
     ),
     ("pipeline.yaml", "  noted:", "  decide:", "pipeline.yaml:19:", "repeated from line 14"),
-    ("pipeline.yaml", "    key: id", "\tkey: id", "pipeline.yaml:12:", "Indent with spaces"),
+    ("pipeline.yaml", "    key: id", "   key: id", "pipeline.yaml:12:", "Indent with spaces"),
     ("pipeline.yaml", "    status: known\n", "", "pipeline.yaml:6:", "add `status: known`"),
     ("pipeline.yaml", "out/adults.csv", "people.csv", "pipeline.yaml:8:", "would overwrite"),
     ("pipeline.yaml", "out/adults.csv", "out/adults.xls", "pipeline.yaml:8:", ".parquet"),
