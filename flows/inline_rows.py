@@ -30,8 +30,9 @@ class InlineRows:
 
     def placed(self, message: str) -> str:
         """Names the pipeline's own lines in place of the file's."""
-        if self._path is None:
+        if self._path is None or str(self._path) not in message:
             return message
+        message = re.sub(r"(?<=repeated from )row (?=\d)", lambda _: f"{self._path}:", message)
         mention = rf"{re.escape(str(self._path))}(?:(?: row |:)(\d+))?"
         return re.sub(mention, lambda found: self._place(found[1] and int(found[1])), message)
 

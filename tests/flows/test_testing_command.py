@@ -1,0 +1,128 @@
+import textwrap
+from pathlib import Path
+
+import pytest
+
+PIPELINE = """\
+name: t
+params: {people: , limit: 40}
+stages:
+  people:
+    uses: load
+    path: ${people}
+    key: id
+    columns: {hours: {domain: [20, 60]}, pay: {scale: 100}}
+  decide:
+    uses: solve
+    program: rules.lp
+    facts: {person: people}
+    constants: {limit: "${limit}"}
+    outputs:
+      eligible: {columns: id, over: people}
+      cost: {columns: [id, amount]}
+    bounds:
+      spend: {sum: cost.amount, by: region}
+      heads: {count: eligible}
+  refused: {uses: sql, query: "select id, 1.50 as fee from decide.eligible where status = 'no'"}
+  out: {uses: export, input: decide.spend, path: spend.csv}
+audits:
+  budget: from decide.spend where max > 500
+tests:
+  one:
+    given:
+      people:
+        - {id: 1, hours: 45, pay: 1.5, region: north}
+        - {id: 2, pay: 2, region: north}
+        - {id: 3, hours: 10, pay: 9, region: "007"}
+"""
+RULES = "eligible(P) :- hours(P, H), H >= limit. cost(P, A) :- eligible(P), pay(P, A)."
+
+
+def write(rest, pipeline=PIPELINE, rules=RULES):
+    Path("rules.lp").write_text(rules)
+    Path("p.yaml").write_text(pipeline + textwrap.indent(textwrap.dedent(rest), "    "))
+
+
+def test_passing_tests_leave_nothing_behind(kenflow):
+    write("""
+        expect:
+          decide.eligible: {known: [1], possible: [2], no: [3]}
+          decide.cost: {known: [[1, 150]], possible: [[2, 200]], no: [3]}
+          decide.heads: {min: 1, max: 2}
+          decide.spend: [{region: north, min: 150, max: 350}, {region: "007", min: 0, max: 0}]
+          refused: [{id: 3, fee: 1.5}]
+        audits: {budget: pass}
+    """)
+    with Path("p.yaml").open("a") as file:
+        file.write("""
+  two:
+    params: {limit: 5}
+    given:
+      people: |
+        id,hours,pay,region
+        3,?,9,south
+    expect: {refused: []}
+    audits: {budget: fail}
+""")
+    assert kenflow("test", "p.yaml").stdout == "pass  one\npass  two\n2 tests passed.\n"
+    assert {path.name for path in Path().iterdir()} == {"p.yaml", "rules.lp"}
+
+
+def test_a_failure_shows_expected_beside_actual(kenflow):
+    write("""
+        expect:
+          decide.eligible: {known: [3], no: [1]}
+          decide.spend: [{region: north, min: 150, max: 300}, {region: east, min: 0, max: 0}]
+          refused: []
+        audits: {budget: fail}
+    """)
+    done = kenflow("test", "p.yaml", status=3)
+    assert "FAIL  one (p.yaml:25)" in done.stdout
+    assert "decide.eligible id: 3 known no" in " ".join(done.stdout.split())
+    assert "1 of 1 test failed" in done.stderr
+    report = kenflow.json("test", "p.yaml", status=3)
+    assert not report["passed"]
+    assert [tuple(one.values()) for one in report["tests"][0]["differences"]] == [
+        ("decide.eligible", {"id": 3}, "known", "no"),
+        ("decide.eligible", {"id": 1}, "no", "known"),
+        ("decide.eligible", {"id": 2}, "no", "possible"),
+        ("decide.spend", {"region": "north"}, {"min": 150, "max": 300}, {"min": 150, "max": 350}),
+        ("decide.spend", {"region": "east"}, {"min": 0, "max": 0}, None),
+        ("decide.spend", {"region": "007"}, None, {"min": 0, "max": 0}),
+        ("refused", {"id": 3, "fee": 1.5}, None, "this row"),
+        ("audits", {"name": "budget"}, "fail", "pass"),
+    ]
+
+
+def test_rules_with_no_world_view_fail_the_test(kenflow):
+    write("expect: {decide.eligible: {no: [1]}}", rules=f"{RULES} :- person(1).")
+    assert "has no world view" in kenflow("test", "p.yaml", status=3).stdout
+    anyhow = PIPELINE.replace("    constants:", "    world_views: all\n    constants:")
+    write("expect: {decide.eligible: {no: [1]}}", anyhow, f"{RULES} :- person(1).")
+    assert "0 world views" in kenflow("test", "p.yaml", status=3).stdout
+
+
+@pytest.mark.parametrize(
+    ("rest", "message"),
+    [
+        ("", "p.yaml:25: `one`: say what to `expect`"),
+        ("expected: {}", "p.yaml:31: unknown key `expected`. Did you mean `expect`?"),
+        ("expect: {decide.eligible: {knwon: [1]}}", "Did you mean `known`?"),
+        ("expect: {decide.eligable: []}", "p.yaml:31: there is no table `decide.eligable`"),
+        ("expect: {decide.cost: {known: [1]}}", "is written [id, amount]"),
+        ("expect: {decide.heads: {known: [1]}}", "has no statuses"),
+        ("expect: {decide.heads: {least: 1}}", "has no column `least`"),
+        ("audits: {budgit: pass}", "Did you mean `budget`?"),
+        ("  decide: [{a: 1}]\nexpect: {refused: []}", "no `load` stage `decide`"),
+        ("    - {id: 4, pay: 0.001}\nexpect: {refused: []}", 'p.yaml:31: "0.001" in column `pay`'),
+        ("    - {id: 2}\nexpect: {refused: []}", "31: the key `id` = 2 is repeated from p.yaml:29"),
+    ],
+)
+def test_mistakes_are_placed(kenflow, rest, message):
+    write(rest)
+    assert message in kenflow("test", "p.yaml", status=2).stderr
+
+
+def test_a_pipeline_with_no_tests_is_shown_one(kenflow):
+    write("", PIPELINE.partition("tests:")[0])
+    assert "decide.eligible: {known: [1]" in kenflow("test", "p.yaml", status=2).stderr
