@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from ..schemas.blank_settings import RowSettings
 from ..schemas.errors import InputError, KenflowError, Setting, StoppedError, suggest
 from ..schemas.run_traces import DevicePolicy
 from ..schemas.settings import Scalar, StageSettings, values_of_type
@@ -61,6 +62,17 @@ class Stage(NamedTuple):
     def params(self) -> Mapping[str, Scalar]:
         """Those that are not written into its settings."""
         return self.query.params if self.query else {}
+
+    @property
+    def unsteady_part(self) -> str | None:
+        """What in its SQL may differ from run to run."""
+        queries = [self.query] if self.query else []
+        if isinstance(self.settings, RowSettings):
+            for setting, condition in self.settings.conditions():
+                from ..stages.tables.conditions import as_query  # DuckDB is slow to import
+
+                queries.append(as_query(condition, setting))
+        return next(filter(None, (query.unsteady_part for query in queries)), None)
 
     @property
     def self_contained(self) -> bool:
@@ -148,6 +160,7 @@ class Pipeline:
         for stage in self.stages:
             with self.calling(stage):
                 check(stage.references)
+                _ = stage.unsteady_part  # reads its conditions
                 paths = [path for _, path in values_of_type(stage.settings, Path)]
                 if not (patient and stage.settings.retries) or all(map(Path.exists, paths)):
                     outputs[stage.name] = stage.kind.check(stage.settings)

@@ -90,3 +90,6 @@ class DomainRow(Record):
     blanks: U64
     declared: bool
     domain: list[str]
+    stands_for: list[str] | None = None
+    """For each value of `domain`: itself, an interval such as `41..64`, `..17` or `65..`, or, for
+    text, the empty string where it stands for all that is not listed."""

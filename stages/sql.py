@@ -34,8 +34,15 @@ def run(
                 "Cast it to text or a number; `epoch(...)` gives an interval's seconds.",
                 ("query",),
             ) from None
-    reading = Reading(table, Description(f"stage `{context.stage}`"), typed=True)
-    return StageResult({MAIN_OUTPUT: prepare(reading, settings, context.warn)})
+    read = {name.lower() for name in query.tables}
+    sources = [Description.of(inputs[name].schema, name) for name in inputs if name.lower() in read]
+    lost = [one.source for one in sources if one.uncertain]
+    lost += [name for one in sources for name in one.taken_as_certain]
+    description = Description(
+        f"stage `{context.stage}`", taken_as_certain=[] if settings.uncertain_if else lost
+    )
+    reading = Reading(table, description, typed=True)
+    return StageResult({MAIN_OUTPUT: prepare(reading, settings, context.warn, inputs)})
 
 
 KIND = StageKind(SqlSettings, run, check=check)

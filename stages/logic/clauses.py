@@ -1,14 +1,15 @@
 """A program's statements, reduced to what says where values go and what is done with them."""
 
+import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import clingo
 from clingo import ast
 from clingo.ast import ASTType, ComparisonOperator
 
-from .names import HIDDEN, Signature
+from .names import HIDDEN, MARKERS, WIDE_INTEGER, Signature
 from .rules import Rules
 from .source import Source
 
@@ -49,23 +50,76 @@ MISSING = Constant("missing", bare=True)
 Term = Variable | Constant | Compound | Arithmetic
 
 
-@dataclass
+class Literal(NamedTuple):
+    """An atom in a body or a condition."""
+
+    atom: Compound
+    positive: bool
+    modality: str = ""
+    """`k` or `m` inside braces."""
+    element: int = 0
+    """Which of its clause's aggregate elements and conditional literals holds it, if any."""
+    implied: bool = False
+    """Before the colon of a conditional literal, where it binds nothing."""
+
+
+class Order(NamedTuple):
+    """`low < high` or `low <= high`, or the negation, which draws the same line."""
+
+    low: Term
+    high: Term
+    strict: bool
+
+
+class Aggregate(NamedTuple):
+    counts: bool
+    """False for `#min` and `#max`, and for a choice without bounds."""
+    in_head: bool
+    equated: list[Term]
+    tuples: dict[int, Compound]
+    """By the numbers of its elements."""
+
+
+@dataclass(eq=False)
 class Clause:
     source: Source
     offset: int
     heads: list[Compound] = field(default_factory=list)
-    positive: list[Compound] = field(default_factory=list)
-    negative: list[Compound] = field(default_factory=list)
+    literals: list[Literal] = field(default_factory=list)
     equal: list[tuple[Term, Term]] = field(default_factory=list)
     unequal: list[tuple[Term, Term]] = field(default_factory=list)
-    ordered: list[tuple[Term, Term]] = field(default_factory=list)
+    ordered: list[Order] = field(default_factory=list)
     computed: list[Term] = field(default_factory=list)
     """Terms that must be numbers."""
     results: list[Arithmetic] = field(default_factory=list)
-    never_missing: set[Term] = field(default_factory=set)
-    counted: list[tuple[Compound, list[Compound]]] = field(default_factory=list)
-    """Each aggregate element's tuple, and the positive atoms of its condition."""
+    extremes: list[Term] = field(default_factory=list)
+    """The weights of `#min` and `#max`."""
+    never: set[tuple[Term, Constant]] = field(default_factory=set)
+    """Variables, and what a `!=` keeps them from holding."""
+    aggregates: list[Aggregate] = field(default_factory=list)
+    shown: list[Term] = field(default_factory=list)
+    rivals: list[Compound] = field(default_factory=list)
+    """Heads whose effect depends on what else holds, as those of a disjunction."""
+    guesses: bool = False
+    is_constraint: bool = False
     global_names: set[str] = field(default_factory=set)
+
+    @property
+    def positive(self) -> list[Compound]:
+        return [literal.atom for literal in self.literals if literal.positive]
+
+    @property
+    def negative(self) -> list[Compound]:
+        return [literal.atom for literal in self.literals if not literal.positive]
+
+    def is_fixed(self, term: Term) -> bool:
+        """Whether it has one value in each instance of the clause."""
+        return isinstance(term, Constant) or (
+            isinstance(term, Variable) and term.name in self.global_names
+        )
+
+    def message(self, text: str) -> str:
+        return f"{self.source.place(self.offset)}: {text}"
 
 
 def variables_in(term: Term) -> Iterator[Variable]:
@@ -76,7 +130,17 @@ def variables_in(term: Term) -> Iterator[Variable]:
             yield from variables_in(part)
 
 
+_READ: "weakref.WeakKeyDictionary[Rules, list[Clause]]" = weakref.WeakKeyDictionary()
+_MODALITIES = {marker: modality for modality, marker in MARKERS.items()}
+
+
 def read_clauses(rules: Rules) -> list[Clause]:
+    if rules not in _READ:
+        _READ[rules] = _read(rules)
+    return _READ[rules]
+
+
+def _read(rules: Rules) -> list[Clause]:
     clauses = []
     for file in rules.rewritten:
         statements: list[Any] = []
@@ -104,24 +168,39 @@ class _Reader:
         self._rules = rules
         self._scope = 0
         self._fresh = 0
-        self._is_bridge = False
+        self._modality = ""
+        """Of the atom that was read last."""
+        self._filters = True
+        """Whether a comparison that is read now must hold for the rest to matter."""
         # Elements wait until every global variable has been seen.
         self._elements: list[Callable[[], object]] = []
 
     def read(self, statement: Any) -> bool:
         """False for a bridge's own rule: a bridge is read as the predicate that it stands for."""
-        if statement.ast_type == ASTType.Rule:
-            self._part(statement.head, in_head=True)
-        elif statement.ast_type == ASTType.External:
-            self.clause.heads.append(self._atom(statement.atom.symbol))
-        elif statement.ast_type == ASTType.ShowTerm:
-            self._term(statement.term)
-        if self._is_bridge:
+        clause, kind = self.clause, statement.ast_type
+        if kind == ASTType.Rule:
+            head = statement.head
+            clause.guesses = head.ast_type != ASTType.Literal
+            self._part(head, in_head=True)
+            clause.is_constraint = not clause.guesses and not clause.heads
+        elif kind == ASTType.External:
+            clause.heads.append(self._atom(statement.atom.symbol))
+            clause.guesses = True
+        elif kind == ASTType.ShowTerm:
+            clause.shown.append(self._term(statement.term))
+        else:  # an #edge, whose ends meet those of all others
+            for node in (statement.node_u, statement.node_v):
+                clause.heads.append(Compound(f"{HIDDEN}node", (self._term(node),)))
+            clause.rivals += clause.heads
+        if self._modality:
             return False
         for literal in statement.body:
             self._part(literal, in_head=False)
         for self._scope, read_element in enumerate(self._elements, 1):  # noqa: B020
             read_element()
+        if clause.literals and (marked := _MODALITIES.get(clause.literals[-1].atom.name)):
+            # The rule that stands for braces with a `_` inside.
+            clause.literals = [one._replace(modality=marked) for one in clause.literals[:-1]]
         return True
 
     def _variable(self) -> Variable:
@@ -140,11 +219,15 @@ class _Reader:
         if kind == ASTType.SymbolicTerm:
             return self._symbol(node.symbol)
         if kind == ASTType.Function:
-            return Compound(node.name, tuple(map(self._term, node.arguments)))
+            return _compound(node.name, tuple(map(self._term, node.arguments)))
         parts = [node.argument] if kind == ASTType.UnaryOperation else [node.left, node.right]
         operands = tuple(map(self._term, parts))
         if kind == ASTType.UnaryOperation and isinstance(operands[0], Compound):
             return Compound(f"-{operands[0].name}", operands[0].arguments)
+        if kind == ASTType.UnaryOperation and node.operator_type == ast.UnaryOperator.Minus:
+            match operands:
+                case (Constant(int(number)),):
+                    return Constant(-number)
         self.clause.computed += operands
         if kind == ASTType.Interval:
             return Arithmetic("Interval", operands)
@@ -158,7 +241,7 @@ class _Reader:
         if symbol.type == clingo.SymbolType.String:
             return Constant(symbol.string)
         if symbol.type == clingo.SymbolType.Function and symbol.arguments:
-            return Compound(symbol.name, tuple(self._symbol(s, False) for s in symbol.arguments))
+            return _compound(symbol.name, tuple(self._symbol(s, False) for s in symbol.arguments))
         defined = self._rules.constant(str(symbol)) if resolve else None
         return Constant(str(symbol), bare=True) if defined is None else self._symbol(defined, False)
 
@@ -166,23 +249,27 @@ class _Reader:
         if node.ast_type == ASTType.UnaryOperation:
             atom = self._atom(node.argument)
             return Compound(f"-{atom.name}", atom.arguments)
-        self._is_bridge = node.name in self._rules.bridged
-        name = self._rules.bridged[node.name] if self._is_bridge else node.name
+        name = self._rules.bridged.get(node.name, node.name)
+        self._modality = "" if name == node.name else node.name[len(HIDDEN)]
         return Compound(name, tuple(map(self._term, node.arguments)))
 
     def _compare(self, left: Term, operator: int, right: Term, negated: bool = False) -> None:
-        if operator not in (ComparisonOperator.Equal, ComparisonOperator.NotEqual):
-            self.clause.ordered.append((left, right))
+        if operator in (ComparisonOperator.LessThan, ComparisonOperator.LessEqual):
+            self.clause.ordered.append(Order(left, right, operator == ComparisonOperator.LessThan))
+        elif operator in (ComparisonOperator.GreaterThan, ComparisonOperator.GreaterEqual):
+            strict = operator == ComparisonOperator.GreaterThan
+            self.clause.ordered.append(Order(right, left, strict))
         elif (operator == ComparisonOperator.Equal) != negated:
             self._equate(left, right)
         else:
             self.clause.unequal.append((left, right))
             # Inside a condition, the test guards only that element's own variables.
-            self.clause.never_missing |= {
-                term
-                for term in (left, right)
-                if MISSING in (left, right)
+            self.clause.never |= {
+                (term, other)
+                for term, other in ((left, right), (right, left))
+                if self._filters
                 and isinstance(term, Variable)
+                and isinstance(other, Constant)
                 and not (self._scope and term.name in self.clause.global_names)
             }
 
@@ -200,68 +287,91 @@ class _Reader:
             return self._part(node.atom, in_head, node.sign)
         if kind == ASTType.SymbolicAtom:
             atom = self._atom(node.symbol)
-            plain = self.clause.heads if in_head else self.clause.positive
-            (plain if sign == ast.Sign.NoSign else self.clause.negative).append(atom)
+            if in_head and sign == ast.Sign.NoSign:
+                self.clause.heads.append(atom)
+            else:
+                positive, implied = sign == ast.Sign.NoSign, not self._filters
+                self.clause.literals.append(
+                    Literal(atom, positive, self._modality, self._scope, implied)
+                )
             return atom
         if kind == ASTType.Comparison:
-            left = self._term(node.term)
+            left, negated = self._term(node.term), in_head != (sign == ast.Sign.Negation)
+            filtered = self._filters
+            # A negated chain fails at any one of its links.
+            self._filters = filtered and not in_head and not (negated and len(node.guards) > 1)
             for guard in node.guards:
                 right = self._term(guard.term)
-                self._compare(left, guard.comparison, right, in_head or sign == ast.Sign.Negation)
+                self._compare(left, guard.comparison, right, negated)
                 left = right
+            self._filters = filtered
         elif kind == ASTType.ConditionalLiteral and not node.condition:
             return self._part(node.literal, in_head)
         elif kind == ASTType.ConditionalLiteral:
-            self._elements.append(lambda: self._conditional(node, in_head))
+            self._elements.append(lambda: self._conditional(node, in_head, binds=False))
         elif kind == ASTType.Disjunction:
             for element in node.elements:
                 self._part(element, in_head)
+            self._elements.append(lambda: self.clause.rivals.extend(self.clause.heads))
         elif kind != ASTType.BooleanConstant:
             self._aggregate(node, in_head)
         return None
 
-    def _conditional(self, node: Any, in_head: bool) -> Compound | None:
+    def _conditional(self, node: Any, in_head: bool, binds: bool) -> Compound | None:
         for literal in node.condition:
             self._part(literal, in_head=False)
-        return self._part(node.literal, in_head)
+        self._filters = binds
+        atom = self._part(node.literal, in_head)
+        self._filters = True
+        return atom
 
     def _aggregate(self, node: Any, in_head: bool) -> None:
+        clause = self.clause
         function = getattr(node, "function", ast.AggregateFunction.Count)
         extreme = function in (ast.AggregateFunction.Min, ast.AggregateFunction.Max)
-        guards = [guard for guard in (node.left_guard, node.right_guard) if guard is not None]
-        bounds = [(guard.comparison, self._term(guard.term)) for guard in guards]
+        left, right = (
+            guard and (guard.comparison, self._term(guard.term))
+            for guard in (node.left_guard, node.right_guard)
+        )
         # The elements' weights reach the aggregate's value through an atom that is made up here.
         weight = self._variable()
-        name = f"{HIDDEN}{self.clause.source.path}:{self.clause.offset}{weight.name}"
+        name = f"{HIDDEN}{clause.source.path}:{clause.offset}{weight.name}"
         value = weight if extreme else Arithmetic("Count", ())
         if function != ast.AggregateFunction.Count:
-            self.clause.positive.append(Compound(name, (weight,)))
+            clause.literals.append(Literal(Compound(name, (weight,)), positive=True))
             if not extreme:
                 value = Arithmetic("Sum", (weight,))
-                self.clause.results.append(value)
-        for operator, bound in bounds:
-            self._compare(value, operator, bound)
+                clause.results.append(value)
+        if left:
+            self._compare(left[1], left[0], value)
+        if right:
+            self._compare(value, *right)
+        guards = [guard for guard in (left, right) if guard]
+        equated = [term for operator, term in guards if operator == ComparisonOperator.Equal]
+        aggregate = Aggregate(bool(guards) and not extreme, in_head, equated, {})
+        clause.aggregates.append(aggregate)
 
         def read(element: Any) -> None:
-            before = len(self.clause.positive)
             if node.ast_type == ASTType.Aggregate:
-                atom = self._conditional(element, in_head)
-                counted = Compound(name + atom.name, atom.arguments) if atom else Compound(name, ())
+                atom = self._conditional(element, in_head, binds=not in_head)
+                counted = Compound(name, (atom,) if atom else ())
             else:
                 counted = Compound(name, tuple(map(self._term, element.terms)))
                 if in_head:
-                    self._conditional(element.condition, in_head)
+                    self._conditional(element.condition, in_head, binds=False)
                 else:
                     for literal in element.condition:
                         self._part(literal, in_head=False)
             if counted.arguments and function != ast.AggregateFunction.Count:
-                first = counted.arguments[0]
-                self.clause.heads.append(Compound(name, (first,)))
-                if extreme:
-                    self.clause.ordered.append((first, first))
-                else:
-                    self.clause.computed.append(first)
-            if bounds:
-                self.clause.counted.append((counted, self.clause.positive[before:]))
+                clause.heads.append(Compound(name, counted.arguments[:1]))
+                (clause.extremes if extreme else clause.computed).append(counted.arguments[0])
+            aggregate.tuples[self._scope] = counted
 
         self._elements += [lambda element=element: read(element) for element in node.elements]
+
+
+def _compound(name: str, arguments: tuple[Term, ...]) -> Term:
+    match arguments:
+        case (Constant(str(digits)),) if name == WIDE_INTEGER:
+            return Constant(int(digits))
+    return Compound(name, arguments)

@@ -1,28 +1,34 @@
 """Checks the rules against the tables, and says what each table gives each predicate."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Mapping
 
+import numpy as np
 import pyarrow as pa
 
-from ...schemas.blank_settings import MOST_DOMAIN_VALUES
 from ...schemas.errors import InputError
 from ...schemas.solver_traces import DomainRow
 from ..context import StageContext
 from ..tables import cells
 from ..tables.cells import pc
 from ..xlog.checks import tests_for_blanks
-from .clauses import MISSING, Constant, read_clauses
-from .column_use import ColumnUse, declare_a_domain
+from .analysis import analyse
+from .clauses import MISSING
 from .columns import Column, Feed, feeds_of
+from .domains import Domain
 from .fact_text import term
-from .names import OTHER, Signature
+from .names import IDENTIFIER, Signature
 from .rules import Rules
 from .table_facts import Facts, Terms
-from .value_flow import trace_values
 
 
 def predicates_with_unknowns(tables: Mapping[str, pa.Table]) -> set[str]:
-    return {feed.signature.name for feed in feeds_of(tables) if feed.columns[-1].has_unknowns}
+    """Those with an unknown cell, or a row that may not exist."""
+    return {
+        feed.signature.name
+        for feed in feeds_of(tables)
+        if feed.columns[0].description.uncertain or feed.unknown is not None
+    }
 
 
 def offered_signatures(tables: Mapping[str, pa.Table]) -> list[Signature]:
@@ -31,50 +37,35 @@ def offered_signatures(tables: Mapping[str, pa.Table]) -> list[Signature]:
 
 def table_facts(rules: Rules, tables: Mapping[str, pa.Table], context: StageContext) -> list[Facts]:
     """For each predicate that a table feeds and the rules mention."""
-    clauses = read_clauses(rules)
-    atoms = (atom for one in clauses for atom in one.heads + one.positive + one.negative)
-    mentioned = {atom.signature for atom in atoms} | set(rules.shown_signatures or ())
-    offered = list(feeds_of(tables))
-    feeds = [feed for feed in offered if feed.signature in mentioned]
-    _require_one_feed_each(feeds)
-    rules.declarations.check_tables(offered)
-    use = ColumnUse(trace_values(clauses, feeds), feeds, context.warn)
-
-    for column in (column for feed in feeds for column in feed.columns if column.is_text):
-        if tests_for_blanks(rules.sources) and MISSING.value in column.distinct.to_pylist():
-            context.warn(
+    analysis = analyse(rules, tables)
+    domains = analysis.domains
+    columns = dict.fromkeys(column for feed in analysis.feeds for column in feed.columns)
+    terms = {column: _terms(column, rules) for column in columns}
+    warnings = list(analysis.warnings)
+    for column in columns if tests_for_blanks(rules.sources) else ():
+        if column.is_text and pc.any(pc.equal(column.distinct, MISSING.value)).as_py():
+            warnings.append(
                 f'`{column.name}` of {column.description.source} holds the text "missing", but a '
                 "bare `missing` means a blank cell. To match the text, put it in quotes."
             )
-    return [_facts(feed, use, context) for feed in feeds]
+    for description in (column.description for column in columns):
+        warnings += [
+            f"{description.source} reads {source}, some of whose rows may not exist, and takes "
+            "them all as certain. Give it an `uncertain_if` too; `false` says that this is meant."
+            for source in description.taken_as_certain
+        ]
+    for warning in dict.fromkeys(warnings):
+        context.warn(warning)
+    return [_facts(feed, terms, domains.get(feed.columns[-1]), context) for feed in analysis.feeds]
 
 
-def _require_one_feed_each(feeds: Sequence[Feed]) -> None:
-    first: dict[Signature, Feed] = {}
-    for feed in feeds:
-        other = first.setdefault(feed.signature, feed)
-        if other is not feed:
-            one, two = other.columns[-1], feed.columns[-1]
-            cure = (
-                "Rename one of the columns."
-                if other.table == feed.table
-                else "Give one table's stage a `prefix:`, which goes before its predicates' names."
-            )
-            raise InputError(
-                f"`{feed.signature}` would be fed both by `{one.name}` of {one.description.source} "
-                f"and by `{two.name}` of {two.description.source}. {cure}",
-                ("facts", feed.table),
-            )
-
-
-def _facts(feed: Feed, use: ColumnUse, context: StageContext) -> Facts:
-    facts, last = (
-        Facts(feed.signature, feed.table, list(map(_terms, feed.columns))),
-        feed.columns[-1],
-    )
-    if not last.has_unknowns:
+def _facts(
+    feed: Feed, terms: Mapping[Column, Terms], domain: Domain | None, context: StageContext
+) -> Facts:
+    arguments, last = [terms[column] for column in feed.columns], feed.columns[-1]
+    facts = Facts(feed.signature, feed.table, arguments, feed.absent, optional=feed.optional)
+    if domain is None:
         return facts
-    domain = _domain(last, use)
     if last.domain_fits_no_cell:
         context.warn(
             f"No cell of `{last.name}` in {last.description.source} lies in its declared domain "
@@ -85,49 +76,36 @@ def _facts(feed: Feed, use: ColumnUse, context: StageContext) -> Facts:
             predicate=str(feed.signature),
             source=last.description.source,
             column_name=last.name,
-            blanks=last.values.null_count,
+            blanks=last.blank_count,
             declared=not last.is_open,
-            domain=list(map(term, domain)),
+            domain=list(map(term, domain.values)),
+            stands_for=domain.stands_for,
         )
     )
-    unknown = last.values.is_null().to_numpy(zero_copy_only=False)
-    return facts._replace(unknown=unknown, domain=tuple(domain))
+    if last.is_untyped and domain.numbers:
+        arguments[-1] = arguments[-1]._replace(values=pa.nulls(len(last.stored), pa.int64()))
+    return facts._replace(unknown=feed.unknown, domain=domain.values)
 
 
-def _domain(column: Column, use: ColumnUse) -> list[Constant]:
-    """What a blank may hold."""
-
-    def refusal(fault: str) -> InputError:
-        return InputError(
-            f"{column.first_blank()}: `{column.name}` is blank, and {fault}.\n"
-            f"{declare_a_domain(column)}"
-        )
-
-    values = column.declared_domain
-    if values is None:
-        if not column.is_text or column.holds_decimals:
-            raise refusal("a column of numbers needs a domain for that")
-        values = column.distinct.to_pylist()
-        for partner in use.partners(column):
-            if isinstance(partner, Constant):
-                values += [] if partner.bare else [partner.value]
-            else:
-                values += partner.distinct.to_pylist() + (partner.declared_domain or [])
-    if not values:
-        raise refusal("so is the rest of its column")
-    domain = [Constant(v) for v in sorted(set(values), key=lambda v: (isinstance(v, str), v))]
-    if len(domain) > MOST_DOMAIN_VALUES:
-        raise refusal(f"could hold {len(domain):,} values; the limit is {MOST_DOMAIN_VALUES:,}")
-    return [*domain, Constant(OTHER, bare=True)] if column.is_open else domain
-
-
-def _terms(column: Column) -> Terms:
-    if (
-        column.is_text
-        and (row := cells.first_index(pc.match_substring(column.values, "\0"))) is not None
-    ):
+def _terms(column: Column, rules: Rules) -> Terms:
+    values = column.values
+    # A search of the bytes is far quicker than one of the cells.
+    text = values.buffers()[2] if column.is_text else None
+    has_zero = text is not None and not np.frombuffer(text, np.uint8).all()
+    if has_zero and (row := cells.first_index(pc.match_substring(values, "\0"))) is not None:
         raise InputError(
             f"{column.description.place(row)}: `{column.name}` holds a zero character, which "
             "rules cannot. Remove it."
         )
-    return Terms(column.values, source=f"`{column.name}` of {column.description.source}")
+    if column.bare:
+        words = {word for one in rules.sources for word in re.findall(IDENTIFIER, one.skeleton)}
+        defined = pa.array(
+            [word for word in words if rules.constant(word) is not None], pa.string()
+        )
+        for name in column.texts.filter(pc.is_in(column.texts, defined))[:1].to_pylist():
+            raise InputError(
+                f"`{column.name}` of {column.description.source} holds the symbol `{name}`, which "
+                "the rules define as a constant, and so would replace. Rename the constant.",
+                ("facts", column.table),
+            )
+    return Terms(values, column.bare, f"`{column.name}` of {column.description.source}")

@@ -12,28 +12,42 @@ from .value_flow import Origin, is_number
 
 def near_misses(column: Column, others: Collection[Origin]) -> Iterator[str]:
     """`others` is all that one test in a rule can hold the column against."""
-    if not others or not (len(column.texts) or column.is_open):
+    if not column.holds_text:
         return
-    if column.is_text and all(map(is_number, others)):
+    if others and all(map(is_number, others)):
         yield (
             f"`{column.name}` holds text ({column.first_text()}), and so never equals the numbers "
             "that this rule matches it against."
         )
-    constants = [other for other in others if isinstance(other, Constant)]
-    strings = {c.value for c in constants if isinstance(c.value, str) and not c.bare}
-    for text in sorted(strings):
-        for cell in sorted(column.look_alikes(text) - strings):
+    for other in others:
+        if isinstance(other, Column) and column.bare and other.holds_text and not other.bare:
             yield (
-                f"`{column.name}` holds {quoted(cell)}, which does not equal this rule's "
-                f"{quoted(text)}. If they mean the same, mend the cells."
+                f"`{column.name}` holds constants, which never equal the text in `{other.name}` of "
+                f"{other.description.source}. Give both columns `type: symbol`, or neither."
             )
-    bare = {str(constant.value) for constant in constants if constant.bare}
-    for name in sorted(bare - {MISSING.value, OTHER}):
+    constants = [other for other in others if isinstance(other, Constant)]
+    named = [one for one in constants if isinstance(one.value, str)]
+    alike = {str(one.value) for one in named if one.bare == column.bare}
+    for text in sorted(alike):
+        for cell in sorted(column.look_alikes(text) - alike):
+            yield (
+                f"`{column.name}` holds {_spelt(cell, column.bare)}, which does not equal this "
+                f"rule's {_spelt(text, column.bare)}. If they mean the same, mend the cells."
+            )
+    unlike = {str(one.value) for one in named if one.bare != column.bare}
+    for name in sorted(unlike - (set() if column.bare else {MISSING.value, OTHER})):
         words = "[^a-z0-9]*".join(re.findall("[a-z0-9]+", name.lower()))
         row = cells.first_index(cells.matches(column.texts, f"(?i)^{words}$"))
-        if row is not None or len(bare) == len(others):
+        if row is not None or len(unlike) == len(others):
             meant = name if row is None else column.texts[row].as_py()
             yield (
-                f"`{name}` never equals a cell of `{column.name}`, which holds text. "
+                f"{quoted(name)} never equals a cell of `{column.name}`, which has `type: symbol`. "
+                f"Did you mean `{meant}`, without quotes?"
+                if column.bare
+                else f"`{name}` never equals a cell of `{column.name}`, which holds text. "
                 f"Did you mean {quoted(meant)}, in quotes?"
             )
+
+
+def _spelt(text: str, bare: bool) -> str:
+    return f"`{text}`" if bare else quoted(text)

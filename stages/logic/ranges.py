@@ -1,58 +1,144 @@
-"""Bounds what arithmetic can make of table columns, since clingo's 32 bits wrap without a word."""
+"""What arithmetic can make of table columns: its least and greatest result, or every result."""
 
 import itertools
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from .clauses import Constant
 from .columns import Column
+from .table_facts import Mask
+from .value_flow import Computed, Flow, Origin, Place, Unknown, in_one_row, is_number
 
-# Recursion can compute without end. Past this many steps, a number's range is unknown.
-_DEEPEST = 12
+Numbers = NDArray[np.int64]
+
 _HUGE = 2**64
+_MOST_RESULTS = 2_000_000
 
 
-@dataclass(frozen=True)
-class Computed:
-    ends: tuple[int, int] | None = None
-    """The least and the greatest value, if they are known."""
+class Span(NamedTuple):
+    least: int
+    greatest: int
     column: Column | None = None
     """One that went into it."""
-    depth: int = 0
 
-    @property
-    def overflows(self) -> bool:
-        return bool(
-            self.column and self.ends and (self.ends[0] < -(2**31) or self.ends[1] >= 2**31)
-        )
+    def fits(self, bits: int) -> bool:
+        return -(2 ** (bits - 1)) <= self.least and self.greatest < 2 ** (bits - 1)
 
 
-def spanning(origins: Iterable[object]) -> Computed:
-    """One range that holds all the numbers among these origins."""
-    parts = []
-    for origin in origins:
-        if isinstance(origin, Computed):
-            parts.append(origin)
-        elif isinstance(origin, Constant) and isinstance(origin.value, int):
-            parts.append(Computed((origin.value, origin.value)))
-        elif isinstance(origin, Column) and origin.ends:
-            parts.append(Computed(origin.ends, origin))
-    ends = [end for part in parts for end in part.ends or ()]
-    if not parts or any(part.ends is None for part in parts):
-        return Computed()
-    return Computed((min(ends), max(ends)), _first_column(parts), max(p.depth for p in parts))
+class Rows(NamedTuple):
+    """Some rows of a table, and a place in a clause that holds a cell of one of them."""
+
+    among: Mask
+    place: Place
 
 
-def _first_column(parts: Sequence[Computed]) -> Column | None:
+class Ranges:
+    """None stands for "no telling": after a count, or arithmetic that feeds back on itself."""
+
+    def __init__(self, flow: Flow) -> None:
+        self._flow = flow
+        self._spans: dict[Computed, Span | None] = {}
+        self._results: dict[Computed, Numbers | None] = {}
+
+    def span(self, origins: Iterable[Origin]) -> Span | None:
+        """One range that holds all the numbers among these origins."""
+        parts = []
+        for origin in origins:
+            if isinstance(origin, Computed):
+                if (part := self._computed_span(origin)) is None:
+                    return None
+                parts.append(part)
+            elif isinstance(origin, Constant) and isinstance(origin.value, int):
+                parts.append(Span(origin.value, origin.value))
+            elif isinstance(origin, Column) and origin.ends:
+                parts.append(Span(*origin.ends, origin))
+            elif isinstance(origin, Unknown) and origin.column.declared_ends:
+                parts.append(Span(*origin.column.declared_ends, origin.column))
+        if not parts:
+            return None
+        return Span(min(p.least for p in parts), max(p.greatest for p in parts), _column(parts))
+
+    def _computed_span(self, origin: Computed) -> Span | None:
+        if origin not in self._spans:
+            self._spans[origin] = None  # what a cycle finds
+            if origin.term is not None:
+                scope = self._flow.scopes[origin.clause]
+                operands = [scope.origins(operand) for operand in origin.term.operands]
+                spans = [span for span in map(self.span, operands) if span]
+                if spans and len(spans) == len(operands):
+                    self._spans[origin] = (
+                        _summed(operands[0], spans[0])
+                        if origin.term.operator == "Sum"
+                        else _applied(origin.term.operator, spans)
+                    )
+        return self._spans[origin]
+
+    def numbers(
+        self, origins: Iterable[Origin], among: Mask | None = None, rows: Rows | None = None
+    ) -> Numbers | None:
+        """Every number among these origins, in order; of a column, those `among` some rows."""
+        parts, constants = [], []
+        for origin in filter(is_number, origins):
+            if isinstance(origin, Constant):
+                constants.append(origin.value)
+            elif isinstance(origin, Column):
+                parts.append(origin.numbers(among))
+            elif isinstance(origin, Unknown):
+                declared = origin.column.declared
+                is_listable = declared is not None and origin.column.declared_size <= _MOST_RESULTS
+                parts.append(np.array(declared, np.int64) if is_listable else None)
+            elif isinstance(origin, Computed):
+                parts.append(self._computed_numbers(origin, rows))
+        known = [part for part in parts if part is not None]
+        if len(known) < len(parts):
+            return None
+        return np.unique(np.concatenate([np.array(constants, np.int64), *known]))
+
+    def _computed_numbers(self, origin: Computed, rows: Rows | None) -> Numbers | None:
+        span = self._computed_span(origin)
+        if origin.term is None or origin.term.operator == "Sum" or not (span and span.fits(64)):
+            return None
+        if rows is None and origin in self._results:
+            return self._results[origin]
+        operands = []
+        for operand in origin.term.operands:
+            parts = [np.array([], np.int64)]
+            for place, origins in self._flow.scopes[origin.clause].values(operand).items():
+                among = rows.among if rows and in_one_row(place, rows.place) else None
+                for one in origins:
+                    # A place means something only in its own clause.
+                    is_here = isinstance(one, Computed) and one.clause is origin.clause
+                    is_here = is_here and not self._is_stored(one)
+                    if (part := self.numbers([one], among, rows if is_here else None)) is None:
+                        return None
+                    parts.append(part)
+            operands.append(np.unique(np.concatenate(parts)))
+        results = _results(origin.term.operator, operands)
+        if rows is None:
+            self._results[origin] = results
+        return results
+
+    def _is_stored(self, origin: Origin) -> bool:
+        """Whether a clause can meet it again, from another of its instances."""
+        assert isinstance(origin, Computed)
+        read = (self._flow.atoms.get(one.atom.signature, {}) for one in origin.clause.literals)
+        return any(origin in origins for values in read for origins in values.values())
+
+    def beside(self, origin: Computed, rows: Rows) -> Numbers | None:
+        """The results of arithmetic in the clause that `rows` is about."""
+        return self._computed_numbers(origin, None if self._is_stored(origin) else rows)
+
+
+def _column(parts: Sequence[Span]) -> Column | None:
     columns = [part.column for part in parts if part.column]
     return min(columns, key=lambda column: (column.table, column.name), default=None)
 
 
-def apply(operator: str, operands: Sequence[Computed]) -> Computed:
-    ranges = [operand.ends for operand in operands if operand.ends]
-    depth = 1 + max((operand.depth for operand in operands), default=0)
-    if not ranges or len(ranges) < len(operands) or depth > _DEEPEST:
-        return Computed()
+def _applied(operator: str, operands: Sequence[Span]) -> Span:
+    ranges = [(operand.least, operand.greatest) for operand in operands]
     sizes = [max(map(abs, ends)) for ends in ranges]
     corners = list(itertools.product(*ranges))
     if operator == "Interval":
@@ -64,7 +150,7 @@ def apply(operator: str, operands: Sequence[Computed]) -> Computed:
     elif operator == "Multiplication":
         reached = [left * right for left, right in corners]
     elif operator == "Power":
-        reached = [sign * sizes[0] ** min(sizes[1], 64) for sign in (-1, 1)]
+        reached = [sign * max(sizes[0], 1) ** min(sizes[1], 64) for sign in (-1, 1)]
     elif operator == "Division":
         divisor = 1 if ranges[1][0] <= 0 <= ranges[1][1] else min(map(abs, ranges[1]))
         reached = [sign * (sizes[0] // divisor) for sign in (-1, 1)]
@@ -72,16 +158,47 @@ def apply(operator: str, operands: Sequence[Computed]) -> Computed:
         reached = [-min(sizes), min(sizes)]
     else:  # bitwise
         reached = [-(1 << max(sizes).bit_length()), (1 << max(sizes).bit_length()) - 1]
-    ends = max(min(reached), -_HUGE), min(max(reached), _HUGE)
-    return Computed(ends, _first_column(operands), depth)
+    return Span(max(min(reached), -_HUGE), min(max(reached), _HUGE), _column(operands))
 
 
-def summed(origins: Sequence[object]) -> Computed:
+def _summed(origins: Collection[Origin], weight: Span) -> Span | None:
     """The range of a sum that takes each row of its weights' table once."""
-    weight = spanning(origins)
-    if weight.column is None or weight.ends is None:
-        return Computed()
-    if origins == [weight.column]:
-        return Computed(weight.column.sum_ends, weight.column, 1)
-    rows = len(weight.column.values)
-    return apply("Multiplication", [weight, Computed((0, rows))])
+    if (column := weight.column) is None:
+        return None
+    if set(origins) <= {column, Unknown(column)}:
+        return Span(*column.sum_ends, column)
+    return _applied("Multiplication", [weight, Span(0, len(column.stored))])
+
+
+_UNARY: dict[str, Callable[[Numbers], Numbers]] = {
+    "Minus": np.negative,
+    "Absolute": np.abs,
+    "Negation": np.invert,
+}
+_BINARY: dict[str, Callable[[Numbers, Numbers], Numbers]] = {
+    "Plus": np.add,
+    "Minus": np.subtract,
+    "Multiplication": np.multiply,
+    "Division": lambda left, right: (left - np.fmod(left, right)) // right,
+    "Modulo": np.fmod,
+    "Power": lambda left, right: np.where(right < 0, 0, left ** np.maximum(right, 0)),
+    "And": np.bitwise_and,
+    "Or": np.bitwise_or,
+    "XOr": np.bitwise_xor,
+}
+
+
+def _results(operator: str, operands: Sequence[Numbers]) -> Numbers | None:
+    if len(operands) == 1:
+        return _UNARY[operator](operands[0])
+    left, right = operands
+    if not len(left) or not len(right):
+        return left[:0]
+    if operator == "Interval":
+        is_listable = int(right[-1]) - int(left[0]) < _MOST_RESULTS
+        return np.arange(left[0], right[-1] + 1) if is_listable else None
+    if len(left) * len(right) > _MOST_RESULTS:
+        return None
+    if operator in ("Division", "Modulo"):
+        right = right[right != 0]
+    return np.unique(_BINARY[operator](left[:, None], right[None, :]))

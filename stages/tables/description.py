@@ -1,13 +1,17 @@
 """How a table's rows become facts. It travels with the table, as Arrow metadata."""
 
+import base64
 import json
 import re
 import unicodedata
+import zlib
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Self
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from ...schemas.errors import InputError, Setting, suggest
 
@@ -24,11 +28,17 @@ class Description:
     empty_rows: list[int] = field(default_factory=list)
     key: list[str] = field(default_factory=list)
     prefix: str | None = None
-    domains: dict[str, list[str] | str] = field(default_factory=dict)
+    domains: dict[str, list[str] | dict[str, int] | str] = field(default_factory=dict)
     sql_types: dict[str, str] = field(default_factory=dict)
     """Decimals are kept as they were written, and SQL sees them as these types."""
     types: dict[str, str] = field(default_factory=dict)
     """Each declared `type`. Rules see a `date` as its day number, and a `symbol` as a constant."""
+    absent: dict[str, str] = field(default_factory=dict)
+    """For a column, the rows whose blank does not apply, as `packed` writes them."""
+    uncertain: str | None = None
+    """The rows that may or may not exist, likewise."""
+    taken_as_certain: list[str] = field(default_factory=list)
+    """The tables that it was made from, where SQL has lost which of their rows are uncertain."""
 
     @classmethod
     def of(cls, schema: pa.Schema, name: str) -> Self:
@@ -46,6 +56,21 @@ class Description:
 
     def place(self, index: int) -> str:
         return f"{self.source} row {self.row_number(index)}"
+
+    def unpacked(self, marks: str, rows: int) -> NDArray[np.bool_]:
+        count, _, text = marks.partition(":")
+        if int(count) != rows:
+            raise InputError(
+                f"{self.source} had {int(count):,} rows when its `uncertain_if` or absent blanks "
+                f"were settled, and has {rows:,} now. Say those in a `sql` stage after the change."
+            )
+        bits = np.frombuffer(zlib.decompress(base64.b64decode(text)), np.uint8)
+        return np.unpackbits(bits, count=rows).view(np.bool_)
+
+
+def packed(mask: NDArray[np.bool_]) -> str:
+    """Marks are kept beside the columns, so that SQL and exports see only the user's own."""
+    return f"{len(mask)}:{base64.b64encode(zlib.compress(np.packbits(mask).data, 1)).decode()}"
 
 
 def snake_case(header: str) -> str:

@@ -1,0 +1,237 @@
+"""Finds what the rules can tell apart among the values that a blank may hold.
+
+One value can stand for many as long as the rules only test it against values that do not come from
+other blanks, for then all that pass the same tests give the same answer.
+"""
+
+import functools
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from .clauses import Clause
+from .columns import Column
+from .names import HIDDEN, Signature
+from .predicates import reach
+from .value_flow import (
+    Flow,
+    Meeting,
+    Origin,
+    Place,
+    Scope,
+    Unknown,
+    Values,
+    meetings,
+    merged,
+    origins_in,
+)
+
+Line = Literal["below", "above", "around"]
+"""Where a test divides the numbers: just below its threshold, just above it, or both."""
+
+
+class Test(NamedTuple):
+    clause: Clause
+    place: Place
+    line: Line
+    orders: bool
+    apart: frozenset[Origin]
+    beside: frozenset[Origin]
+    """What the blank meets only from its own row."""
+
+
+class Reason(NamedTuple):
+    """Why no value can stand for another."""
+
+    clause: Clause | None
+    text: str
+    other_cure: str = ""
+
+
+@dataclass
+class Use:
+    tests: list[Test] = field(default_factory=list)
+    whole: Reason | None = None
+    shown: Reason | None = None
+    witnesses: int = 1
+    """How many of the values that pass the same tests are needed.
+
+    With one, `&k{age(P, A)}` would hold of a blank that is only known to lie in some interval.
+    """
+
+
+def _unknowns(origins: Iterable[Origin]) -> list[Unknown]:
+    found = [origin for origin in origins if isinstance(origin, Unknown)]
+    return sorted(found, key=lambda one: (one.column.table, one.column.name, one.elsewhere))
+
+
+class BlankUse:
+    def __init__(self, flow: Flow, shown: Collection[Signature] | None) -> None:
+        """`shown` is None where every derived atom is."""
+        self.of: dict[Column, Use] = defaultdict(Use)
+        self._flow = flow
+        for scope in flow.scopes.values():
+            if _unknowns(origins_in(merged(self._met_by(scope)))):
+                self._follow(scope)
+                self._note_shown(scope, shown)
+        for signature in shown or ():
+            for unknown in _unknowns(origins_in(flow.atoms.get(signature, {}))):
+                use = self.of[unknown.column]
+                use.shown = use.shown or _shown(None, f"`{signature}`")
+
+    def _met_by(self, scope: Scope) -> Iterable[tuple[Place, frozenset[Origin]]]:
+        for atom in [one.atom for one in scope.clause.literals] + scope.clause.rivals:
+            yield from self._flow.atoms.get(atom.signature, {}).items()
+
+    def _require_whole(self, unknowns: Iterable[Unknown], reason: Reason) -> None:
+        for unknown in unknowns:
+            use = self.of[unknown.column]
+            use.whole = use.whole or reason
+
+    def _follow(self, scope: Scope) -> None:
+        clause = scope.clause
+        for term in clause.computed:
+            self._require_whole(
+                _unknowns(scope.origins(term)), Reason(clause, "this rule computes with it")
+            )
+        for term in clause.extremes:
+            self._require_whole(
+                _unknowns(scope.origins(term)),
+                Reason(clause, "this rule takes the least or the greatest of it"),
+            )
+        for order in scope.ordered:
+            low, high = scope.values(order.low), scope.values(order.high)
+            for meeting in meetings(low, high):
+                self._test(clause, meeting, "below" if order.strict else "above", orders=True)
+            for meeting in meetings(high, low):
+                self._test(clause, meeting, "above" if order.strict else "below", orders=True)
+        for meeting in scope.equalities():
+            self._test(clause, meeting, "around", orders=False)
+        for aggregate in clause.aggregates:
+            if aggregate.counts:
+                tuples = (scope.stored(one, within=True) for one in aggregate.tuples.values())
+                self._count(clause, merged(part for one in tuples for part in one.items()))
+        self._follow_beliefs(scope)
+
+    def _test(self, clause: Clause, meeting: Meeting, line: Line, orders: bool) -> None:
+        place, origins, others, apart = meeting
+        for unknown in _unknowns(origins):
+            column = unknown.column
+            itself: set[Origin] = set() if column in apart else {column}
+            for other in _unknowns(others):
+                is_one_cell = other.column is column and (
+                    other not in apart or column.blank_count == 1
+                )
+                is_equal = is_one_cell and not (orders and (unknown.elsewhere or other.elsewhere))
+                if is_equal or not (other in apart or _share_a_row(column, other.column)):
+                    itself.add(other)
+                # An open blank can be cut at all that a declared one holds.
+                elif not column.is_open or other.column.is_open:
+                    self._require_whole([unknown], _compared(clause, column, other.column))
+            # Tuples are ordered by their first difference, and so tested for equality too.
+            drawn = "around" if place.path else line
+            test = Test(clause, place, drawn, orders, apart - itself, others - apart - itself)
+            if test.apart or test.beside:
+                self.of[column].tests.append(test)
+
+    def _count(self, clause: Clause, tuples: Values) -> None:
+        """An aggregate counts equal tuples once, and so compares its elements with each other."""
+        self._require_whole(
+            [one for one in _unknowns(origins_in(tuples)) if one.elsewhere],
+            Reason(clause, "this rule counts the values that it may hold"),
+        )
+        for meeting in meetings(tuples, tuples):
+            self._test(clause, meeting, "around", orders=False)
+
+    def _follow_beliefs(self, scope: Scope) -> None:
+        clause = scope.clause
+        for literal in clause.literals:
+            if literal.modality:
+                for unknown in _unknowns(scope.origins(literal.atom)):
+                    use = self.of[unknown.column]
+                    use.witnesses = max(use.witnesses, 2)
+        # Tests for equality among n values, and the cell's own, cannot count past n + 1.
+        possible = Counter(
+            unknown.column
+            for values in scope.variables.values()
+            for origins in _by_path(values)
+            for unknown in _unknowns(origins)
+            if unknown.elsewhere
+        )
+        for column, count in possible.items():
+            self.of[column].witnesses = max(self.of[column].witnesses, count + 1)
+        for head in clause.heads:
+            unknowns = _unknowns(scope.origins(head))
+            chosen = [one for one in unknowns if one.elsewhere]
+            if chosen and (clause.guesses or head.signature in self._in_negative_loops):
+                self._require_whole(
+                    chosen, Reason(clause, "this rule chooses among the values that it may hold")
+                )
+            if unknowns and head.signature in self._in_subjective_loops:
+                self._require_whole(
+                    unknowns,
+                    Reason(clause, "this rule puts it in an atom that beliefs feed back on"),
+                )
+
+    @functools.cached_property
+    def _in_negative_loops(self) -> set[Signature]:
+        return self._in_loops(objective=True)
+
+    @functools.cached_property
+    def _in_subjective_loops(self) -> set[Signature]:
+        return self._in_loops(objective=False)
+
+    def _in_loops(self, objective: bool) -> set[Signature]:
+        """The predicates that depend on themselves through braces, or else through negation."""
+        needs: dict[Signature, set[Signature]] = defaultdict(set)
+        crossings = set()
+        for clause in self._flow.scopes:
+            for head in clause.heads:
+                for one in clause.literals:
+                    needs[head.signature].add(one.atom.signature)
+                    if (not one.positive or one.element) if objective else one.modality:
+                        crossings.add((head.signature, one.atom.signature))
+        return {
+            signature
+            for head, needed in crossings
+            if head in (below := reach([needed], needs))
+            for signature in below
+            if head in reach([signature], needs)
+        }
+
+    def _note_shown(self, scope: Scope, shown: Collection[Signature] | None) -> None:
+        clause = scope.clause
+        terms = [(term, "a `#show`") for term in clause.shown]
+        for head in clause.heads:
+            if not head.name.startswith(HIDDEN) if shown is None else head.signature in shown:
+                terms.append((head, f"`{head.signature}`"))
+        for term, name in terms:
+            for unknown in _unknowns(scope.origins(term)):
+                use = self.of[unknown.column]
+                use.shown = use.shown or _shown(clause, name)
+
+
+def _by_path(values: Values) -> Iterable[frozenset[Origin]]:
+    return merged((Place(place.path), origins) for place, origins in values.items()).values()
+
+
+def _share_a_row(one: Column, other: Column) -> bool:
+    return (
+        one.blanks is not None
+        and other.blanks is not None
+        and (one.blanks & other.blanks).any().item()
+    )
+
+
+def _compared(clause: Clause, column: Column, other: Column) -> Reason:
+    whose = "" if other is column else f", those of `{other.name}`"
+    return Reason(clause, f"this rule compares it with other blanks{whose}")
+
+
+def _shown(clause: Clause | None, name: str) -> Reason:
+    return Reason(
+        clause,
+        f"its value reaches the answer, in {name}",
+        " Or `#show` only predicates that do not hold the value.",
+    )
