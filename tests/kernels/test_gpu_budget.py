@@ -26,8 +26,9 @@ def test_lanes_never_cross_the_bus(cupy):
         assert solution.total(CandidateGenerationRow, "bytes_to_host") == 0
     assert large.total(ModelFilteringRow, "lanes_evaluated") >= 2**16
     assert large.total(WorkspaceResetRow, "bytes_to_device") < 4096
-    for step in (ModelFilteringRow, WorldViewValidationRow):
-        assert large.total(step, "bytes_to_host") == small.total(step, "bytes_to_host") < 256
+    # The verdicts, two counters, and 16 bytes an atom. A bit for each lane would be 8 KiB.
+    steps = (ModelFilteringRow, WorldViewValidationRow)
+    assert sum(large.total(step, "bytes_to_host") for step in steps) < 512
 
 
 def test_a_full_gpu_says_so_and_goes_on_working(cupy):
