@@ -3,7 +3,7 @@
 import os
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -13,13 +13,13 @@ from ..schemas.errors import KenflowError
 from ..schemas.record import Record
 from ..schemas.run_traces import RowKey, StageRow, WarningRow
 from ..schemas.settings import StageSettings
-from ..schemas.table_settings import TableSettings
+from ..stages.built_in import BUILT_IN_KINDS
 from ..stages.code_digest import is_unedited, kind_sources_digest
-from ..stages.context import Reporter, StageResult
+from ..stages.context import MAIN_OUTPUT, Reporter, StageContext, StageResult
 from ..stages.publication import Publication
 from ..stages.store.recorder import Kept, Recorder, output_digest
 from .attempt import Job, Outcome, Surroundings, attempt, peak_memory_bytes
-from .chain import RunStep
+from .chain import RunStep, run_chain
 from .failures import Cancelled, describe
 from .fingerprint import Fingerprint, fingerprint
 from .pipeline import Pipeline, Stage
@@ -92,6 +92,19 @@ class Execution:
                     f"and is tried again. {describe(failure)}"
                 )
             self._pause(settings.retry_delay)
+
+    def take(self, load: Callable[[StageContext], pa.Table]) -> Finished:
+        """For a stage whose table a Python caller has in memory."""
+        self._number, self._started_at = 1, datetime.now(UTC)
+        stage, device = self._stage.name, self._pipeline.device
+        context = StageContext(self._recorder.run_id, stage, device, self._reporter, run_chain)
+        outcome = Outcome(rows=context.rows)
+        try:
+            outcome = outcome._replace(result=StageResult({MAIN_OUTPUT: load(context)}))
+            return self._record(*self._as_stored(outcome))
+        except BaseException as failure:
+            self._record_failure(outcome, failure)
+            raise
 
     def abandon(self) -> None:
         """For a thread that will not stop. Whatever it makes later is not recorded."""
@@ -206,13 +219,10 @@ class Execution:
 
 
 def _recorded_settings(settings: StageSettings) -> str | None:
-    """Any others could hold a password."""
-    if settings.uses == "solve":
-        return settings.model_dump_json(exclude_defaults=True, by_alias=True)
-    if settings.uses in ("load", "sql"):
-        fields = set(TableSettings.model_fields)
-        return settings.model_dump_json(include=fields, exclude_defaults=True, by_alias=True)
-    return None
+    """A database's address could hold a password, and so could anything of a user's own kind."""
+    if settings.uses not in BUILT_IN_KINDS:
+        return None
+    return settings.model_dump_json(exclude={"url"}, exclude_defaults=True, by_alias=True)
 
 
 def _found(settings: StageSettings, outcome: Outcome) -> tuple[int | None, bool | None]:

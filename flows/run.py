@@ -11,12 +11,14 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import pyarrow as pa
+
 from .. import __version__
 from ..kernels.selection import Devices
 from ..schemas.errors import AuditError, KenflowError, StoppedError
 from ..schemas.record import Record
 from ..schemas.run_traces import AuditRow, RowKey, RunRow, WarningRow
-from ..stages.context import Reporter, StageResult
+from ..stages.context import Reporter, StageContext, StageResult
 from ..stages.publication import Draft, Publication, check_destination
 from ..stages.store import locks
 from ..stages.store.layout import Store
@@ -134,13 +136,22 @@ class Run:
         if finished.publication:
             self.publication.extend(finished.publication)
 
+    def take(self, stage: Stage, load: Callable[[StageContext], pa.Table]) -> None:
+        execution = Execution(self.pipeline, stage, {}, self.recorder, self)
+        self.finished[stage.name] = execution.take(load)
+
     def audit(self) -> None:
-        """The built-in audits over the traces as they were stored, then the pipeline's own."""
+        """The built-in audits over the stored traces, the pipeline's own, and verifications."""
         from ..stages.auditing import built_in_findings
 
         self.findings = built_in_findings(self.recorder.store, self.recorder.run_id, self.progress)
         if self.pipeline.audits:
             self.findings += self._own_findings()
+        self.verify()
+
+    def verify(self) -> None:
+        """Adds the verifications to the findings so far, records all, and fails if any does."""
+        self.findings += self._verifications()
         verdicts = [
             AuditRow(name=one.name, built_in=one.built_in, offending_rows=one.offending_rows)
             for one in self.findings
@@ -163,6 +174,26 @@ class Run:
     def publish(self) -> None:
         self.progress("publishing")
         self.publication.publish()
+
+    def _verifications(self) -> "Iterator[Finding]":
+        """From the store and not from memory, and so of a reused result too."""
+        for stage in self.pipeline.stages:
+            if stage.settings.uses != "solve" or not getattr(stage.settings, "verify", False):
+                continue
+            from ..stages.auditing import Finding
+            from ..stages.store.solves import read_run
+            from ..stages.verifying.limits import Effort
+            from ..stages.verifying.verification import verify_solve
+
+            (solve,) = read_run(self.recorder.store, self.recorder.run_id).solves(stage.name)
+            row = verify_solve(solve, Effort(), None, self.progress)
+            key = self._key.model_copy(update={"stage": stage.name})
+            self.recorder.commit(self._key, [], [(key, row)])
+            if row.verdict == "cannot_check":
+                self.keep_warning(f"{stage.name}: `verify` cannot check {row.not_proved[0]}.")
+            else:
+                name = f"verify-{stage.name}" + "-sample" * (row.seed is not None)
+                yield Finding(name, False, len(row.faults), pa.table({"fault": row.faults}))
 
     def _own_findings(self) -> "Iterator[Finding]":
         from ..stages.auditing import Finding

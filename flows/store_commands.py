@@ -80,10 +80,10 @@ def query(
 @app.command()
 def runs(output_format: FormatOption = "text", store: StoreOption = None) -> None:
     """List the runs in the store, the latest first."""
-    from ..stages.store.reader import list_runs
+    from ..stages.store.reader import runs_table
     from .housekeeping import open_store
 
-    found = list_runs(open_store(store, terminal))
+    found = runs_table(open_store(store, terminal)).to_pylist()
     if output_format == "json":
         print_json(found)
         return

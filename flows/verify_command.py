@@ -68,3 +68,23 @@ def verify(
         print(f"Trusted, and so not checked: {TRUSTED}.")
     if "failed" in verdicts:
         raise AuditError(f"Run {stored.run_id} failed verification.")
+
+
+@app.command()
+def diff(
+    before: Annotated[str, typer.Argument(metavar="RUN", help="The earlier run.")],
+    after: RunArgument = None,
+    output_format: FormatOption = "text",
+    store: StoreOption = None,
+) -> None:
+    """Say which answers changed between two runs, and whether rules, data or settings did."""
+    from ..stages.store.solves import read_run
+    from .difference import compare, difference_as_json, difference_lines
+    from .housekeeping import open_store
+
+    opened = open_store(store, terminal)
+    found = compare(read_run(opened, before), read_run(opened, after))
+    if output_format == "json":
+        print_json(difference_as_json(found))
+    else:
+        print_lines(difference_lines(found))

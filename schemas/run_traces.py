@@ -64,7 +64,7 @@ class StageRow(Record):
     """A digest of each thing that `input_digest` covers."""
     reusable: bool = False
     settings: str | None = None
-    """As JSON, without defaults: those of a `solve`, and how a table becomes facts."""
+    """Of a built-in kind: JSON, without defaults and without a database's `url`."""
     world_views: U64 | None = None
     """How many a `solve` found."""
     more: bool | None = None

@@ -112,10 +112,10 @@ def connect_to_traces(
     return connection
 
 
-def list_runs(store: Store) -> list[dict[str, Any]]:
+def runs_table(store: Store) -> pa.Table:
     """The latest first."""
     with open_traces(store, tables=["runs"]) as connection:
-        return rows_of(
+        return table_of(
             connection,
             """
             select run_id, pipeline, status, started_at, ended_at, device_policy, flow_run_id, error

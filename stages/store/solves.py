@@ -29,6 +29,12 @@ class StoredFile(NamedTuple):
     def is_intact(self) -> bool:
         return file_digest(self.path) == self.digest
 
+    def content(self) -> bytes:
+        content = self.path.read_bytes() if self.path.is_file() else None
+        if content is None or hashlib.sha256(content).hexdigest() != self.digest:
+            raise _damaged(self.path)
+        return content
+
     def open(self) -> pq.ParquetFile:
         try:
             return pq.ParquetFile(self.path)
@@ -63,12 +69,7 @@ class StoredSolve(NamedTuple):
     def sources(self) -> "list[Source]":
         from ..logic.source import Source, _with_default_queries
 
-        sources = []
-        for file in self.rules:
-            content = file.path.read_bytes() if file.path.is_file() else None
-            if content is None or hashlib.sha256(content).hexdigest() != file.digest:
-                raise _damaged(file.path)
-            sources.append(Source.parse(Path(file.name), content))
+        sources = [Source.parse(Path(file.name), file.content()) for file in self.rules]
         return _with_default_queries(sources)
 
     def semantics(self) -> str:

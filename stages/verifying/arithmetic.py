@@ -54,7 +54,9 @@ def _guarded(statement: str, number: int, wide_inputs: bool) -> str:
 
 
 class _Guard(ast.Transformer):
-    def __init__(self, number: int, global_names: set[str], wide: bool, spared: set[ASTType]):
+    def __init__(
+        self, number: int, global_names: set[str], wide: bool, spared: set[ASTType]
+    ) -> None:
         self._number, self._global_names = number, global_names
         self._wide, self._spared = wide, spared
 

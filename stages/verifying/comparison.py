@@ -1,6 +1,5 @@
 """Holds a run's world views against those that clingo finds."""
 
-import functools
 from collections.abc import Iterator
 
 from .claims import Row, Statuses
@@ -19,15 +18,8 @@ class Comparison:
     def __init__(self, finder: ViewFinder, atoms: dict[Row, list[int]], semantics: str) -> None:
         self._finder, self._atoms, self._semantics = finder, atoms, semantics
         self._unlisted = finder.switch()
-        self.ranked = semantics == "s16"
-        """Whether every world view so far was shown to be maximal."""
-
-    @functools.cached_property
-    def is_exact(self) -> bool:
-        """Whether clingo's world views are those of the semantics, and not also some others."""
-        if self._semantics == "faeel":
-            return is_tight(self._finder.program)
-        return self._semantics != "s16"
+        self.is_exact = semantics != "faeel" or is_tight(finder.program)
+        """Whether each of clingo's world views so far is known to be founded, or maximal."""
 
     def match(self, claimed: Statuses, alone: bool = True) -> bool:
         """If `alone`, no later match can use the same world view."""
@@ -81,7 +73,7 @@ class Comparison:
         try:
             return not finder.find([gains, *held.intersection(unknowing)], extra=True)
         except CannotCheckError:
-            self.ranked = False
+            self.is_exact = False
             return True
 
     def _statuses(self, view: View) -> Statuses:

@@ -71,7 +71,7 @@ class _Check:
         for file in (*solve.rules, *solve.inputs.values(), *solve.results.values()):
             if not file.is_intact():
                 self.faults.append(f"{file.path} is not the file that the run recorded")
-        bounds = [name for name in solve.results if name in getattr(solve.settings, "bounds", ())]
+        bounds = [name for name in solve.results if name in solve.settings.bounds]
         results = {name: file.read() for name, file in solve.results.items() if name not in bounds}
         if solve.world_views is None:
             raise CannotCheckError("the run did not record how many world views it found")
@@ -168,7 +168,7 @@ class _Check:
         elif semantics == "faeel":
             self.not_proved.append("foundedness, which faeel asks of a g94 world view")
         if semantics == "s16":
-            side = self.proved if comparison.ranked else self.not_proved
+            side = self.proved if comparison.is_exact and not sample else self.not_proved
             side.append("maximality, which s16 asks of a k15 world view")
 
     def _check_others(self, comparison: Comparison, found: int) -> None:
@@ -183,7 +183,7 @@ class _Check:
             has_another, doubt = None, str(reason)
         else:
             doubt = "clingo finds one, which may be unfounded or not maximal"
-        if has_another is None or (has_another and not (comparison.is_exact or comparison.ranked)):
+        if has_another is None or (has_another and not comparison.is_exact):
             if not found:
                 raise CannotCheckError(f"the run says that {claim}, and {doubt}")
             self.not_proved.append(f"that {claim}: {doubt}")

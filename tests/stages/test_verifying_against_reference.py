@@ -40,7 +40,7 @@ def test_exactly_the_true_world_views_pass(draw, semantics):
         hidden = set(rng.sample(atoms, rng.randrange(len(atoms) + 1) // 2))
         comparison = comparison_for(text, semantics, hidden)
         true = [claim(view, hidden) for view in reference.world_views(rules, semantics)]
-        exact = comparison.is_exact or semantics == "s16"
+        exact = comparison.is_exact
         for original in (true or [{}]) if exact and atoms else ():
             atom = Row(rng.choice(atoms), ())
             other = original | {atom: [rng.choice(["known", "possible", "false"])]}

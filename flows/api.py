@@ -1,0 +1,225 @@
+"""`kenflow.solve` and `kenflow.run`: the two commands, for Python."""
+
+import contextlib
+import os
+import re
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from ..schemas.errors import InputError, Setting, StoppedError, suggest
+from ..schemas.run_traces import DevicePolicy
+from ..schemas.solve_settings import SolveSettings
+from ..schemas.table_settings import LoadSettings, TableSettings
+from ..stages.files import shipped_files
+from ..stages.store.layout import Store
+from .api_inputs import RulesAsText, TableLike, given_table
+from .api_reporting import StrPath, reporting, store_path
+from .api_results import Results, Solution
+from .pipeline import GivenParams, Pipeline, Reference, Stage
+from .run import Run
+from .solve_pipeline import STAGE
+from .validation import validate
+
+_FILE_NAME = re.compile(r"[^\n%]*\.(lp|xlog)", re.IGNORECASE)
+
+
+def solve(
+    rules: StrPath | Sequence[StrPath],
+    facts: Mapping[str, TableLike | StrPath] | None = None,
+    *,
+    keys: Mapping[str, str | Sequence[str]] | None = None,
+    domains: Mapping[str, Any] | None = None,
+    load: Mapping[str, Mapping[str, Any]] | None = None,
+    constants: Mapping[str, int | str] | None = None,
+    semantics: Literal["g94", "k15", "s16", "faeel"] | None = None,
+    world_views: int | Literal["unique", "all"] | None = None,
+    outputs: Mapping[str, Mapping[str, Any]] | None = None,
+    bounds: Mapping[str, Mapping[str, Any]] | None = None,
+    verify: bool = False,
+    device: DevicePolicy = "auto",
+    engine: Literal["auto", "kernel", "search"] = "auto",
+    threads: int | None = None,
+    time_limit: float | None = None,
+    store: StrPath | Literal[False] | None = None,
+) -> Solution:
+    """Finds what is known, and what is only possible, by some rules over some tables.
+
+    `rules` is text, a path, or a list of them. `facts` gives each table a predicate's name. `keys`
+    loads a table by key, so that its blanks are unknowns; `domains` says what they may hold, by
+    "table.column"; `load` has any other setting of the `load` stage, by table. The rest are the
+    settings of the `solve` stage. The run is recorded in the store, unless that is False.
+    """
+    texts, program = _program(rules)
+    tables = _mapping("facts", facts)
+    loads = _load_settings(tables, keys, domains, load)
+    stage_of = {name: f"_{name}" if name == STAGE else name for name in tables}
+    options = {"semantics": semantics, "engine": engine, "threads": threads, "verify": verify}
+    options |= {"constants": constants or {}, "outputs": outputs or {}, "bounds": bounds or {}}
+    options |= {"world_views": 1 if world_views is None else world_views, "time_limit": time_limit}
+    options |= {"uses": "solve", "program": program, "facts": stage_of, "device": device}
+    settings = validate(SolveSettings, options, lambda _setting, text: InputError(text))
+    references = [Reference(table, setting) for setting, table in settings.references()]
+    for reference in references:
+        _require_table(str(reference.setting[0]), reference.text, stage_of.values())
+    stages = [Stage(stage_of[name], loads[name], []) for name in tables]
+    last = Stage(STAGE, settings.model_copy(update={"device": None}), references)
+    pipeline = Pipeline(STAGE, device, [*stages, last])
+
+    with reporting() as reporter, _interruptible(), _store(store) as opened:
+        current = Run(pipeline, opened, reporter)
+        with current.recording():
+            for stage, (name, table) in zip(stages, tables.items(), strict=True):
+                if isinstance(stage.settings, LoadSettings):
+                    current.execute(stage)
+                else:
+                    current.take(stage, given_table(name, table, loads[name]))
+            token = shipped_files.set(RulesAsText(texts) if texts else None)
+            try:
+                current.execute(last)
+            finally:
+                shipped_files.reset(token)
+            current.verify()
+        result = current.results[STAGE]
+        if world_views is None and result.detail.more:
+            reporter.warn(
+                "The rules have other world views, and this one is no more right than they are. "
+                'Give world_views="all", or a number.'
+            )
+        return Solution(current.recorder.run_id, result.tables, result.detail)
+
+
+def run(
+    pipeline: StrPath,
+    params: Mapping[str, object] | None = None,
+    *,
+    force: bool = False,
+    resume: str | None = None,
+    store: StrPath | None = None,
+) -> Results:
+    """Runs a pipeline file, audits it and publishes its exports, as `kenflow run --local` does."""
+    from .graph import run_locally
+    from .pipeline_file import read_pipeline
+    from .resuming import read_for_resuming
+    from .reuse import Reuse
+
+    if resume is not None and force:
+        raise InputError("`resume` keeps a run's results and `force` keeps none. Give one.")
+    given = GivenParams(
+        {
+            name: str(value).lower() if isinstance(value, bool) else str(value)
+            for name, value in _mapping("params", params).items()
+        }
+    )
+    path, root = Path(pipeline).expanduser(), store_path(store)
+    with reporting() as reporter, _interruptible():
+        if resume is None:
+            checked = read_pipeline(path, given)
+        else:
+            checked, resume = read_for_resuming(path, given, root, resume, reporter)
+        current = Run(checked, Store.open(root, create=True), reporter)
+        current.reuse = Reuse(current.recorder.store, checked, force, resume)
+        try:
+            with current.recording(resumed_from=resume):
+                checked.check_inputs(patient=True)
+                current.require_devices()
+                run_locally(current)
+        except Exception as error:
+            if current.finished:
+                error.add_note(f"To go on, give resume={current.recorder.run_id!r}.")
+            raise
+    tables = {
+        ".".join(filter(None, [stage.name, name])): table
+        for stage in checked.stages
+        for name, table in current.results[stage.name].tables.items()
+    }
+    return Results(current.recorder.run_id, tables)
+
+
+def _program(rules: StrPath | Sequence[StrPath]) -> tuple[dict[str, bytes], list[Path]]:
+    """The rules that are text, by the names that they get, and the paths of all."""
+    texts, paths = {}, []
+    for part in rules if isinstance(rules, list | tuple) else [rules]:
+        if not isinstance(part, str | os.PathLike):
+            raise InputError(f"`rules` holds a {type(part).__name__}. Give text or a path.")
+        if isinstance(part, str) and not (_FILE_NAME.fullmatch(part) or os.path.isfile(part)):
+            name = f"<rules {len(texts) + 1}>" if texts else "<rules>"
+            texts[name] = part.encode(errors="surrogatepass")
+            paths.append(Path(name))
+        else:
+            paths.append(Path(part))
+    return texts, paths
+
+
+def _mapping(argument: str, value: object) -> dict[str, Any]:
+    if value is not None and not (
+        isinstance(value, Mapping) and all(isinstance(name, str) for name in value)
+    ):
+        raise InputError(f'`{argument}` must be a dict by name, as in {argument}={{"name": ...}}.')
+    return dict(value or {})
+
+
+def _require_table(argument: str, name: str, tables: Any) -> None:
+    if name not in tables:
+        hint = suggest(name, tables, "tables")
+        raise InputError(f"`{argument}`: `facts` has no table `{name}`. {hint}")
+
+
+def _load_settings(
+    tables: Mapping[str, object], keys: object, domains: object, load: object
+) -> dict[str, TableSettings]:
+    loads: dict[str, dict[str, Any]] = {name: {} for name in tables}
+    for name, settings in _mapping("load", load).items():
+        _require_table("load", name, tables)
+        loads[name] = _mapping("load", settings)
+    for name, key in _mapping("keys", keys).items():
+        _require_table("keys", name, tables)
+        loads[name]["key"] = key
+    for target, domain in _mapping("domains", domains).items():
+        name, _, column = target.partition(".")
+        if not column:
+            raise InputError(f'`domains`: write `{target}` as "table.column".')
+        _require_table("domains", name, tables)
+        columns = _mapping("columns", loads[name].get("columns"))
+        own = _mapping("columns", columns.get(column)) | {"domain": _as_domain(domain)}
+        loads[name]["columns"] = columns | {column: own}
+
+    def checked(name: str, table: object) -> TableSettings:
+        def refusal(_setting: Setting, text: str) -> InputError:
+            return InputError(f"table `{name}`: {text}")
+
+        settings = loads[name] | {"uses": "load"}
+        if isinstance(table, str | os.PathLike):
+            return validate(LoadSettings, settings | {"path": os.fspath(table)}, refusal)
+        return validate(TableSettings, settings, refusal)
+
+    return {name: checked(name, table) for name, table in tables.items()}
+
+
+def _as_domain(domain: Any) -> Any:
+    if isinstance(domain, range) and domain.step == 1 and domain:
+        return {"min": domain[0], "max": domain[-1]}
+    if isinstance(domain, range | tuple | set | frozenset):
+        return list(domain)
+    return domain.tolist() if hasattr(domain, "tolist") else domain
+
+
+@contextlib.contextmanager
+def _store(root: StrPath | Literal[False] | None) -> Iterator[Store]:
+    if root is False:
+        with tempfile.TemporaryDirectory(prefix="kenflow-") as folder:
+            yield Store.open(Path(folder), create=True)
+    else:
+        yield Store.open(store_path(root), create=True)
+
+
+@contextlib.contextmanager
+def _interruptible() -> Iterator[None]:
+    """A run turns Ctrl-C into an error, which a caller's `except Exception` would swallow."""
+    try:
+        yield
+    except StoppedError as stop:
+        if isinstance(stop.__cause__, KeyboardInterrupt):
+            raise KeyboardInterrupt from None
+        raise

@@ -1,0 +1,86 @@
+"""The answers whose status differs between two solves."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from ..database import connect, quote_name, quote_path
+from .reader import Connection, table_of
+from .solves import StoredFile, StoredSolve
+
+# World views come in no order, so an atom is compared by how many of them give it each status.
+_STATUS = """
+create macro status(known, possible, views) as
+    case when known + possible = 0 then 'false'
+         when known >= views and possible = 0 then 'known'
+         when possible >= views and known = 0 then 'possible'
+         else concat_ws(', ', if(known > 0, 'known in ' || known, null),
+                        if(possible > 0, 'possible in ' || possible, null))
+              || ' of ' || views || ' world views' end
+"""
+_OF_AN_ATOM = """
+status(count(*) filter (side = {side} and status = 'known'),
+       count(*) filter (side = {side} and status = 'possible'), {views})
+"""
+_OF_A_BOUND = """
+coalesce(list(distinct min || ' to ' || max) filter (side = {side}), ['none'])
+    .list_sort().array_to_string(', ')
+"""
+
+
+class ChangedTable(NamedTuple):
+    stage: str
+    name: str
+    columns: list[str]
+    rows: pa.Table
+    """The arguments, then `before` and `after`."""
+
+
+def changed_answers(before: StoredSolve, after: StoredSolve) -> Iterator[ChangedTable]:
+    sides = (before, after)
+    tables: dict[tuple[str, bool, int], dict[int, StoredFile]] = {}
+    columns = {}
+    for side, solve in enumerate(sides):
+        for name, file in solve.results.items():
+            is_bound = name in solve.settings.bounds
+            with file.open() as opened:
+                arguments = opened.schema_arrow.names[: -3 if is_bound else -2]
+            tables.setdefault(key := (name, is_bound, len(arguments)), {})[side] = file
+            columns[key] = arguments
+    with connect() as connection:
+        connection.execute(_STATUS)
+        for key, files in sorted(tables.items()):
+            is_same = len(files) == 2 and files[0].digest == files[1].digest
+            if is_same and before.world_views == after.world_views:
+                continue
+            # An empty table's types say nothing, and must not turn the other's numbers into text.
+            filled = {side: file for side, file in files.items() if file.rows}
+            views = [solve.world_views or 1 for solve in sides]
+            if filled and len(rows := _compared(connection, filled, *key[1:], views)):
+                yield ChangedTable(after.stage, key[0], columns[key], rows)
+
+
+def _compared(
+    connection: Connection,
+    files: dict[int, StoredFile],
+    is_bound: bool,
+    arity: int,
+    views: list[int],
+) -> pa.Table:
+    arguments = [quote_name(f"arg{number}") for number in range(1, arity + 1)]
+    names = ", ".join([*arguments, *(["min", "max"] if is_bound else ["status"])])
+    both = " union all ".join(
+        f"select {side} as side, {names} "
+        f"from read_parquet({quote_path(file.path)}, hive_partitioning = false) as t({names})"
+        for side, file in files.items()
+    )
+    before, after = (
+        (_OF_A_BOUND if is_bound else _OF_AN_ATOM).format(side=side, views=views[side])
+        for side in (0, 1)
+    )
+    selected = ", ".join([*arguments, f"{before} as before", f"{after} as after"])
+    return table_of(
+        connection,
+        f"from (select {selected} from ({both}) group by all) where before <> after order by all",
+    )
