@@ -1,0 +1,61 @@
+"""The belief sets of a slice, in one world view."""
+
+from .ground import GroundLiteral, GroundPart, Instance
+from .ground_text import FALSE, NOTS, TRUE, Writer
+from .questions import Solver
+from .slices import Slice
+from .solving import View
+from .terms import Atom
+
+
+class Beliefs(Solver):
+    """Each constraint has a switch, and `everywhere` turns them all on."""
+
+    def __init__(self, part: Slice, view: View, semantics: str) -> None:
+        self.slice = part
+        self._view = view
+        self._is_k15 = semantics in ("k15", "s16")
+        writer = Writer(part, self._reduced)
+        constraints = [one for one in part.instances if one.is_constraint]
+        parts = (p for one in part.instances for p in one.parts.values())
+        observed = list({p: 0 for p in parts if not isinstance(p, GroundLiteral) or p.modality})
+        self.lines = [
+            *map(writer.unknown, part.unknowns),
+            *(writer.rule(one) for one in part.instances if not one.is_constraint),
+        ]
+        switched = [
+            f"{{c({n})}}. {writer.rule(one, f'c({n})')}" for n, one in enumerate(constraints)
+        ]
+        watching = [f"o({n}) :- {writer.part(one)}." for n, one in enumerate(observed)]
+        super().__init__([*self.lines, *switched, *watching])
+        self.lines += map(writer.rule, constraints)
+        """The slice's reduct."""
+        atoms, watched = self.numbered("a"), self.numbered("o")
+        self._atoms = {atom: atoms.get(number, -self.true) for atom, number in part.atoms.items()}
+        self._parts = {one: watched.get(n, -self.true) for n, one in enumerate(observed)}
+        self.switches: dict[int, Instance] = {
+            literal: constraints[number] for number, literal in self.numbered("c").items()
+        }
+        self.everywhere = -self.any_of(-switch for switch in self.switches)
+
+    def atom(self, atom: Atom) -> int:
+        return self.literal(GroundLiteral(atom))
+
+    def literal(self, part: GroundPart) -> int:
+        if part in self._parts:
+            return self._parts[part]
+        if isinstance(part, GroundLiteral) and part.atom in self._atoms:
+            return self._atoms[part.atom] * (-1 if part.nots == 1 else 1)
+        return self.true if self.slice.demand.truth(part) else -self.true
+
+    def _reduced(self, literal: GroundLiteral, name: str) -> str:
+        status = self._view.get(name, "false")
+        holds = status == "known" if literal.modality == "k" else status != "false"
+        if not self._is_k15 or holds != (literal.modality == "k"):
+            return TRUE if holds != (literal.nots == 1) else FALSE
+        return NOTS[literal.nots or (2 if literal.modality == "m" else 0)] + name
+
+    def covers(self, part: GroundPart) -> bool:
+        if isinstance(part, GroundLiteral) and not part.modality:
+            return part.atom in self._atoms
+        return part in self._parts

@@ -1,0 +1,113 @@
+"""Which blanks, optional rows and choices decide a possible atom.
+
+Two copies of the program are made to disagree on the atom, and to agree on as much else as they
+can. What they must still differ in decides it. That is repeated until those found settle the atom.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from .beliefs import Beliefs
+from .fillings import guessed_atoms
+from .ground import Instance, Unknown
+from .questions import GaveUpError, Solver
+from .terms import Atom
+
+MOST_DECIDERS = 40
+_MOST_CONFLICTS = 2000
+_MOST_PROBED = 200
+
+Subject = Unknown | Instance | Atom
+
+
+class Decider(NamedTuple):
+    subject: Subject
+    holds_if: list[Atom | None]
+    """The unknown's atoms that are enough alone. None stands for a row's absence."""
+    fails_if: list[Atom | None]
+
+
+def deciders(beliefs: Beliefs, atom: Atom) -> tuple[list[Decider], bool]:
+    """And whether those are all."""
+    unknowns = list(beliefs.slice.unknowns)
+    found: list[Subject] = []
+    try:
+        is_complete = _differing(beliefs, atom, found)
+    except GaveUpError:
+        is_complete = False
+    probed = unknowns if len(unknowns) <= _MOST_PROBED else [u for u in unknowns if u in found]
+    settling = _settling(beliefs, atom, probed)
+    # A blank that allows or forbids a choice can settle the atom, though the choice explains it.
+    more = [one for one in probed if one not in found and any(settling[one])]
+    ordered = sorted([*found, *more], key=_position)
+    return [Decider(one, *settling.get(one, ([], []))) for one in ordered], is_complete
+
+
+def _position(subject: Subject) -> tuple[object, ...]:
+    if isinstance(subject, Unknown):
+        return (0, subject.predicate.table.name, subject.row, subject.column or "")
+    return (1,)
+
+
+def _differing(beliefs: Beliefs, atom: Atom, found: list[Subject]) -> bool:
+    numbers = beliefs.slice.atoms
+    choices, looping = guessed_atoms(beliefs.slice)
+    groups: dict[Subject, list[Atom]] = {one: [one] for one in looping}
+    groups |= {one: [head for head, _ in one.heads if head in numbers] for one in choices}
+    groups |= {one: one.atoms for one in beliefs.slice.unknowns}
+    if len(groups) == 1:
+        found += groups
+        return True
+    lines = [*beliefs.lines, *(line.replace("a(", "b(") for line in beliefs.lines)]
+    lines.append(f":- not a({numbers[atom]}). :- b({numbers[atom]}).")
+    for index, atoms in enumerate(groups.values()):
+        lines.append(f"{{e({index})}}.")
+        for n in map(numbers.__getitem__, atoms):
+            lines.append(f":- e({index}), a({n}), not b({n}). :- e({index}), b({n}), not a({n}).")
+    twins = Solver(lines, _MOST_CONFLICTS)
+    subjects = list(groups)
+    alike = {literal: subjects[index] for index, literal in sorted(twins.numbered("e").items())}
+    candidates = list(alike)
+    if not twins.can(*candidates[len(looping) :]):
+        candidates = candidates[len(looping) :]
+
+    def must_differ(agreed: list[int], some: Sequence[int]) -> list[int]:
+        if twins.can(*agreed, *some):
+            agreed += some
+            return []
+        half = len(some) // 2
+        if not half:
+            return list(some)
+        return must_differ(agreed, some[:half]) + must_differ(agreed, some[half:])
+
+    settled: list[int] = []
+    while twins.can(*settled):
+        if len(found) >= MOST_DECIDERS:
+            return False
+        new = must_differ(list(settled), [one for one in candidates if one not in settled])
+        assert new, "the unknowns and the guesses settle a belief set"
+        settled += new
+        found += map(alike.__getitem__, new)
+    return True
+
+
+def _settling(
+    beliefs: Beliefs, atom: Atom, unknowns: Sequence[Unknown]
+) -> dict[Subject, tuple[list[Atom | None], list[Atom | None]]]:
+    options: dict[Subject, dict[int, Atom | None]] = {}
+    for unknown in unknowns:
+        options[unknown] = {beliefs.atom(one): one for one in unknown.atoms}
+        if not unknown.column:
+            options[unknown][-beliefs.atom(unknown.atoms[0])] = None
+    literals = [literal for some in options.values() for literal in some]
+    holding, failing = (
+        beliefs.attainable([beliefs.everywhere, sign * beliefs.atom(atom)], literals)
+        for sign in (1, -1)
+    )
+    return {
+        unknown: (
+            [one for literal, one in some.items() if literal in holding and literal not in failing],
+            [one for literal, one in some.items() if literal in failing and literal not in holding],
+        )
+        for unknown, some in options.items()
+    }

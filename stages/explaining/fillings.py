@@ -1,0 +1,150 @@
+"""Conditions on blanks, optional rows and choices, under which an atom surely holds or fails."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from .beliefs import Beliefs
+from .ground import GroundLiteral, Instance, Unknown
+from .proofs import Proof, needs, smallest_proof
+from .rules import Rule
+from .slices import Slice
+from .terms import Atom, Value, signature_of
+
+MOST_CASES = 300
+_MOST_TRIES = 300
+
+Filling = Mapping[Unknown | Atom, tuple[Value, ...] | bool]
+"""The values that a cell may hold; whether a row exists; whether an atom is chosen."""
+
+
+class Case(NamedTuple):
+    filling: Filling
+    example: Filling
+    """Where `proof` holds. In the rest of `filling`, the same rules take other values."""
+    proof: Proof
+
+
+def guessed_atoms(part: Slice) -> tuple[list[Instance], list[Atom]]:
+    """The choices, and the atoms that may be guessed by a cycle through negation.
+
+    With the unknowns, they settle a belief set.
+    """
+    dependencies, looping = part.demand.dependencies, {}
+    for instance in part.instances:
+        if isinstance(rule := instance.source, Rule) and rule in dependencies.recursive:
+            level = dependencies.level_of(rule)
+            for literal in instance.literals() if level in dependencies.unstratified else ():
+                if dependencies.level[signature_of(literal.atom)] == level:
+                    looping[literal.atom] = None
+    choices = [one for one in part.instances if one.heads and not one.is_definite]
+    return choices, [atom for atom in looping if atom in part.atoms]
+
+
+class Fillings:
+    def __init__(self, beliefs: Beliefs) -> None:
+        self._beliefs = beliefs
+        part = beliefs.slice
+        choices, looping = guessed_atoms(part)
+        chosen = (atom for one in choices for atom, _ in one.heads if atom in part.atoms)
+        self._guessed = list(dict.fromkeys([*looping, *chosen]))
+        parts = (one for instance in part.instances for one in instance.parts.values())
+        literals = {*map(beliefs.literal, parts), *map(beliefs.atom, part.atoms), beliefs.true}
+        self._asked = {sign * literal for literal in literals for sign in (1, -1)}
+
+    def assumptions(self, filling: Filling) -> list[int]:
+        literals = []
+        for subject, value in filling.items():
+            if isinstance(value, bool):
+                atom = subject.atoms[0] if isinstance(subject, Unknown) else subject
+                literals.append(self._beliefs.literal(GroundLiteral(atom, not value)))
+            elif isinstance(subject, Unknown):
+                others = subject.values.keys() - value
+                literals += [-self._beliefs.atom(subject.atom(other)) for other in others]
+        return literals
+
+    def holding(self, atom: Atom, given: Sequence[int]) -> Case:
+        """By the shortest derivation that any belief set has, where that is quick to find."""
+        beliefs = self._beliefs
+        hoped = smallest_proof(beliefs.slice, atom, lambda p: beliefs.literal(p) != -beliefs.true)
+        if hoped and (case := self._case(atom, given, self._literals(hoped))):
+            return case
+        case = self._case(atom, given, [beliefs.atom(atom)])
+        assert case
+        return case
+
+    def failing(self, atom: Atom, given: Sequence[int]) -> Filling:
+        literal = self._beliefs.atom(atom)
+        model = self._beliefs.model([*given, -literal], self._asked)
+        assert model is not None
+        return self._enough(model, given, [-literal])
+
+    def cases(self, atom: Atom, given: Sequence[int]) -> tuple[list[Case], bool]:
+        """Of an atom that always holds, and whether they cover every belief set."""
+        cases: list[Case] = []
+        elsewhere: list[int] = []
+        while len(elsewhere) < MOST_CASES:
+            if (case := self._case(atom, given, elsewhere)) is None:
+                return _merged(cases), True
+            cases.append(case)
+            elsewhere.append(self._beliefs.any_of(-one for one in self.assumptions(case.filling)))
+        return _merged(cases), False
+
+    def _literals(self, proof: Proof) -> list[int]:
+        parts = (part for atom, instance in proof.items() for part in needs(atom, instance))
+        return list(dict.fromkeys(map(self._beliefs.literal, parts)))
+
+    def _case(self, atom: Atom, given: Sequence[int], wanted: Sequence[int]) -> Case | None:
+        beliefs = self._beliefs
+        if (model := beliefs.model([*given, *wanted], self._asked)) is None:
+            return None
+        proof = smallest_proof(beliefs.slice, atom, lambda part: beliefs.literal(part) in model)
+        assert proof, "every atom of a stable model has a derivation"
+        filling = self._enough(model, given, self._literals(proof))
+        return Case(filling, filling, proof)
+
+    def _enough(self, model: set[int], given: Sequence[int], wanted: Sequence[int]) -> Filling:
+        """As little of the model as makes sure of the wanted literals."""
+        beliefs = self._beliefs
+        said: dict[int, tuple[Unknown | Atom, tuple[Value, ...] | bool]] = {}
+        for subject in (*self._guessed, *beliefs.slice.unknowns):
+            is_cell = isinstance(subject, Unknown) and subject.column
+            for atom in subject.atoms if isinstance(subject, Unknown) else [subject]:
+                holds = (literal := beliefs.atom(atom)) in model
+                if holds or not is_cell:
+                    said.pop(signed := literal if holds else -literal, None)
+                    said[signed] = subject, (atom[-1],) if is_cell else holds
+        otherwise = [*given, beliefs.any_of(-literal for literal in wanted)]
+        kept = beliefs.least(otherwise, list(said), _MOST_TRIES)
+        filling = dict(said[literal] for literal in kept)
+        for literal in kept:
+            cell = said[literal][0]
+            if isinstance(cell, Unknown) and cell.column and literal not in wanted:
+                rest = self.assumptions({s: v for s, v in filling.items() if s is not cell})
+                options = {value: beliefs.atom(cell.atom(value)) for value in cell.values}
+                good = beliefs.attainable([*given, *rest], options.values())
+                good -= beliefs.attainable([*otherwise, *rest], good)
+                filling[cell] = tuple(value for value, one in options.items() if one in good)
+        return filling
+
+
+def _merged(cases: Iterable[Case]) -> list[Case]:
+    """Joins those that use the same rules, and differ in the value of one cell."""
+
+    def rules(case: Case) -> list[object]:
+        return [one.source for one in case.proof.values() if isinstance(one.source, Rule)]
+
+    merged: list[Case] = []
+    for case in cases:
+        for index, other in enumerate(merged):
+            if other.filling.keys() != case.filling.keys() or rules(other) != rules(case):
+                continue
+            cell, *more = [s for s, v in case.filling.items() if v != other.filling[s]]
+            pair = case.filling[cell], other.filling[cell]
+            if not more and isinstance(cell, Unknown) and cell.column:
+                held = {value for values in pair if isinstance(values, tuple) for value in values}
+                union = tuple(value for value in cell.values if value in held)
+                merged[index] = other._replace(filling={**other.filling, cell: union})
+                break
+        else:
+            merged.append(case)
+    return merged

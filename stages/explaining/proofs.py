@@ -1,0 +1,79 @@
+"""The smallest derivation of an atom from the literals that may be used."""
+
+import heapq
+import itertools
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+
+from .ground import FILLING, GroundLiteral, GroundPart, Instance, literals_of
+from .slices import Slice
+from .terms import Atom, signature_of
+
+Proof = dict[Atom, Instance]
+
+# What may rest on the very atom that it derives is used only where nothing else will do.
+_CIRCULAR = 10**9
+
+
+def needs(atom: Atom, instance: Instance) -> Iterator[GroundPart]:
+    """What must hold for the instance to give the atom."""
+    yield from instance.parts.values()
+    if not instance.is_definite:
+        yield from next(condition for head, condition in instance.heads if head == atom)
+        yield GroundLiteral(atom, 2)
+
+
+def _premises(part: Slice, atom: Atom, instance: Instance) -> set[Atom]:
+    plain = (one for one in needs(atom, instance) if isinstance(one, GroundLiteral))
+    return {
+        one.atom
+        for one in plain
+        if not one.nots and not one.modality and one.atom in part.atoms and one.atom[0] != FILLING
+    }
+
+
+def smallest_proof(part: Slice, goal: Atom, accepts: Callable[[GroundPart], bool]) -> Proof | None:
+    """Of the open atoms, by Knuth's generalisation of Dijkstra's algorithm."""
+    waiting: dict[Atom, list[tuple[Atom, Instance, set[Atom]]]] = defaultdict(list)
+    heap: list[tuple[int, int, Atom, Instance]] = []
+    costs: dict[Atom, int] = {}
+    numbers, level = itertools.count(), part.demand.dependencies.level
+
+    def offer(atom: Atom, instance: Instance) -> None:
+        loops = any(
+            level.get(signature_of(literal.atom)) == level[signature_of(atom)]
+            for one in instance.parts.values()
+            if not isinstance(one, GroundLiteral) or one.modality
+            for literal in literals_of(one)
+        )
+        cost = sum(costs[one] for one in _premises(part, atom, instance))
+        cost += len(instance.parts) + len(instance.heads) + (not instance.is_definite)
+        heapq.heappush(heap, (cost + _CIRCULAR * loops, next(numbers), atom, instance))
+
+    seen, fringe = {goal}, [goal]
+    while fringe:
+        for instance in part.demand.instances_of(atom := fringe.pop()):
+            premises = _premises(part, atom, instance)
+            fringe += sorted(premises - seen, key=part.atoms.__getitem__)
+            seen |= premises
+            for premise in premises:
+                waiting[premise].append((atom, instance, premises))
+            if not premises:
+                offer(atom, instance)
+    found: Proof = {}
+    while heap and goal not in found:
+        cost, _, atom, instance = heapq.heappop(heap)
+        if atom not in found and all(map(accepts, needs(atom, instance))):
+            found[atom], costs[atom] = instance, cost
+            for head, user, premises in waiting[atom]:
+                premises.remove(atom)
+                if not premises:
+                    offer(head, user)
+    if goal not in found:
+        return None
+    used, fringe = {}, [goal]
+    while fringe:
+        if (atom := fringe.pop()) not in used:
+            used[atom] = found[atom]
+            fringe += sorted(_premises(part, atom, found[atom]), key=part.atoms.__getitem__)
+    return used

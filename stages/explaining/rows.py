@@ -1,0 +1,114 @@
+"""The atoms that a run's stored tables give, read a column at a time when they are asked for."""
+
+import functools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from ..logic.clauses import MISSING
+from ..logic.columns import Column, Feed, feeds_of
+from ..logic.names import Signature
+from ..store.solves import StoredFile, StoredSolve
+from .ground import Limit, TableFact, Unknown
+from .lookup import Cells
+from .terms import Atom, Value
+from .value_text import read_value
+
+_MISSING = (MISSING.value,)
+
+
+class Predicate:
+    """What one table gives one predicate."""
+
+    def __init__(self, feed: Feed, table: "_Table", domain: dict[str, Any] | None) -> None:
+        self.signature = feed.signature
+        self.description = feed.columns[0].description
+        self.table = table
+        self.headers = [column.name for column in feed.columns]
+        self.is_cell = bool(self.description.key) and len(self.headers) > len(self.description.key)
+        self._domain = domain
+        self._blanks: dict[int, Unknown] = {}
+
+    @functools.cached_property
+    def _values(self) -> dict[Value, str]:
+        """What a blank may hold, each with what it stands for."""
+        texts = self._domain["domain"] if self._domain else []
+        return {read_value(text) or 0 if text != '""' else "": text for text in texts}
+
+    def facts(self, call: Atom, limits: Sequence[Limit] = ()) -> Iterator[TableFact]:
+        """Those that match, where an argument of None stands for any."""
+        rows = self._candidates(call, limits)
+        for start in range(0, len(rows), 4096):
+            yield from self._facts_of(rows[start : start + 4096], call)
+
+    def facts_of_row(self, row: int) -> Iterator[TableFact]:
+        return self._facts_of([row], (self.signature.name, *[None] * self.signature.arity))
+
+    def _candidates(self, call: Atom, limits: Sequence[Limit]) -> Sequence[int]:
+        for position, wanted in enumerate(call[1:]):
+            if wanted is None:
+                continue
+            cells = self.table.cells(self.headers[position])
+            if self.is_cell and position == len(self.headers) - 1:
+                finds_blanks = wanted in self._values
+            else:
+                finds_blanks = wanted == _MISSING
+            held = wanted[0] if isinstance(wanted, tuple) else wanted
+            return [*cells.rows_with(held), *(cells.rows_with(None) if finds_blanks else ())]
+        for position, relation, limit in limits:
+            cells = self.table.cells(self.headers[position])
+            if not cells.is_text and isinstance(limit, int) and abs(limit) < 2**63:
+                return cells.rows_within(relation, limit)
+        return range(self.table.row_count)
+
+    def _facts_of(self, rows: Sequence[int], call: Atom) -> Iterator[TableFact]:
+        name, wanted = call[0], [(n, one) for n, one in enumerate(call) if n and one is not None]
+        columns = [self.table.terms(header, rows) for header in self.headers]
+        for row, *values in zip(rows, *columns, strict=True):
+            options, blank = values[-1:], None
+            if self.is_cell and values[-1] is _MISSING:
+                blank = self._blank(row, values[:-1])
+                options = self._values if call[-1] is None else self._values.keys() & {call[-1]}
+            for value in options:
+                atom = (name, *values[:-1], value)
+                if all(atom[position] == one for position, one in wanted):
+                    yield TableFact(atom, self, row, blank, None)
+
+    def _blank(self, row: int, key: Sequence[Value]) -> Unknown:
+        if row not in self._blanks:
+            self._blanks[row] = Unknown(self, row, tuple(key), self.headers[-1], self._values)
+        return self._blanks[row]
+
+
+class _Table:
+    def __init__(self, name: str, file: StoredFile) -> None:
+        self.name = name
+        self._file = file
+        with file.open() as opened:
+            self.row_count = opened.metadata.num_rows
+            self.feeds = list(feeds_of({name: opened.schema_arrow.empty_table()}))
+        self.predicates: list[Predicate] = []
+        self._cells: dict[str, Cells] = {}
+
+    def cells(self, header: str) -> Cells:
+        if header not in self._cells:
+            stored = self._file.read([header])[header]
+            column = Column(self.name, header, self.feeds[0].columns[0].description, stored)
+            is_plain = stored.type in (pa.int64(), pa.string())
+            self._cells[header] = Cells(stored if is_plain else column.values)
+        return self._cells[header]
+
+    def terms(self, header: str, rows: Sequence[int]) -> list[Value]:
+        return [_MISSING if value is None else value for value in self.cells(header).at(rows)]
+
+
+def table_predicates(solve: StoredSolve) -> dict[Signature, Predicate]:
+    domains = {row["predicate"]: row for row in solve.domains}
+    predicates = {}
+    for name, file in solve.inputs.items():
+        table = _Table(name, file)
+        for feed in table.feeds:
+            predicate = Predicate(feed, table, domains.get(str(feed.signature)))
+            table.predicates.append(predicates.setdefault(feed.signature, predicate))
+    return predicates

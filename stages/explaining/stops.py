@@ -1,0 +1,50 @@
+"""Where grounding gives up on a rule: the body literals at which its instances end."""
+
+from typing import NamedTuple
+
+from .demand import Demand
+from .ground import GroundLiteral
+from .ordering import Step
+from .rules import Head, Rule
+from .terms import Atom, Binding, UndefinedError, evaluate
+
+MOST_FOLLOWED = 20_000
+
+
+class Stop(NamedTuple):
+    step: Step | None
+    """None where the body holds, but gives another atom."""
+    binding: Binding
+    matched: tuple[Atom, ...]
+    """The atoms that gave the variables their values."""
+    is_undefined: bool = False
+
+
+def stops(demand: Demand, rule: Rule, head: Head, call: Atom) -> tuple[list[list[Stop]], bool]:
+    """Those at each literal, the furthest first, and whether every instance was followed."""
+    given = demand.head_binding(rule, head, call)
+    if given is None:
+        return [], True
+    steps = [step._replace(limits=()) for step in demand.steps_for(rule, head, given)]
+    found: list[list[Stop]] = [[] for _ in range(len(steps) + 1)]
+    pending: list[tuple[int, Binding, tuple[Atom, ...]]] = [(0, given, ())]
+    for _ in range(MOST_FOLLOWED):
+        if not pending:
+            break
+        at, binding, matched = pending.pop()
+        step = steps[at] if at < len(steps) else None
+        try:
+            ways = list(demand.extensions(step, binding)) if step else []
+            if not ways and (step or not _gives(evaluate(head.atom, binding), call)):
+                found[at].append(Stop(step, binding, matched))
+        except UndefinedError:
+            found[at].append(Stop(step, binding, matched, is_undefined=True))
+            continue
+        for extended, part in reversed(ways):
+            is_source = isinstance(part, GroundLiteral) and len(extended) > len(binding)
+            pending.append((at + 1, extended, (*matched, part.atom) if is_source else matched))
+    return [some for some in reversed(found) if some], not pending
+
+
+def _gives(atom: Atom, call: Atom) -> bool:
+    return all(one is None or one == got for one, got in zip(call, atom, strict=True))
