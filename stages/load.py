@@ -1,7 +1,6 @@
 """The `load` stage: a table from a file, a folder or a database, with its blanks as nulls."""
 
 import difflib
-import functools
 import os
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
@@ -119,7 +118,7 @@ def _wanted_columns(settings: LoadSettings) -> Callable[[str], bool] | None:
         name = snake_case(header)
         return name in exact or bool(difflib.get_close_matches(name, mentioned, 1, 0.75))
 
-    return functools.cache(wanted)
+    return wanted
 
 
 def _narrowed(reading: Reading, intake: Intake) -> Reading:

@@ -25,9 +25,21 @@ class Intake:
     wanted: Callable[[str], bool] | None = None
     """Says by its header whether a column is read. Without it, all are."""
     decisions: list[LoadRow] = field(default_factory=list)
+    _answers: dict[str, bool] = field(default_factory=dict)
 
     def wants(self, header: str) -> bool:
-        return self.wanted is None or self.wanted(header)
+        if header not in self._answers:
+            self._answers[header] = self.wanted is None or self.wanted(header)
+            if not self._answers[header]:
+                self.decisions.append(
+                    LoadRow(
+                        source=self.source,
+                        column_name=header,
+                        decision="not read",
+                        value="no rule mentions it",
+                    )
+                )
+        return self._answers[header]
 
     def decide(self, decision: str, value: object, example: str | None = None) -> None:
         declared = decision in self.settings.model_fields_set
