@@ -88,9 +88,11 @@ def read(
             )
         else:
             content = read_bytes(path, _AT_PATH)
-            return _narrowed(interruptibly(lambda: read_file(path, content, intake), tick), intake)
+            reading = interruptibly(lambda: read_file(path, content, intake), tick)
+            return _narrowed(reading, settings, intake)
     description = Description(intake.source, first_row)
-    return _narrowed(Reading(table, description, True, decisions=intake.decisions), intake)
+    reading = Reading(table, description, True, decisions=intake.decisions)
+    return _narrowed(reading, settings, intake)
 
 
 def _database_in(path: Path) -> str | None:
@@ -121,10 +123,11 @@ def _wanted_columns(settings: LoadSettings) -> Callable[[str], bool] | None:
     return wanted
 
 
-def _narrowed(reading: Reading, intake: Intake) -> Reading:
+def _narrowed(reading: Reading, settings: LoadSettings, intake: Intake) -> Reading:
     table = reading.table
     intake.decide("rows", table.num_rows)
     wanted = [n for n, name in enumerate(table.column_names) if intake.wants(name)]
+    resolve_columns(settings, intake.headers, intake.source)  # to suggest among all of them
     return replace(reading, table=table.select(wanted))
 
 

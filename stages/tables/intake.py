@@ -27,6 +27,11 @@ class Intake:
     decisions: list[LoadRow] = field(default_factory=list)
     _answers: dict[str, bool] = field(default_factory=dict)
 
+    @property
+    def headers(self) -> list[str]:
+        """All that `wants` was asked about."""
+        return list(self._answers)
+
     def wants(self, header: str) -> bool:
         if header not in self._answers:
             self._answers[header] = self.wanted is None or self.wanted(header)
