@@ -120,14 +120,13 @@ class Fields:
             raise InputError(
                 f"`{link.name}` has several rows for one of `{result}`. Give it a `key`.", setting
             )
-        if column.has_unknowns:
-            unknown = link.rows[values.is_null().to_numpy(zero_copy_only=False)[link.rows]]
-            if len(unknown):
-                raise InputError(
-                    f"{column.description.place(int(unknown[0]))}: `{header}` is blank, so it "
-                    f"differs between belief sets, and only the rules can tell how.\n{cure}",
-                    setting,
-                )
+        blanks = column.blanks if column.has_unknowns else None
+        if blanks is not None and len(unknown := link.rows[blanks[link.rows]]):
+            raise InputError(
+                f"{column.description.place(int(unknown[0]))}: `{header}` is blank, so it differs "
+                f"between belief sets, and only the rules can tell how.\n{cure}",
+                setting,
+            )
         return Field(values, link, header)
 
     def _hint(self, name: str) -> str:

@@ -10,13 +10,16 @@ import pyarrow as pa
 from ...schemas.bound_traces import BoundRow
 from ...schemas.output_settings import OutputSettings
 from ...schemas.solve_settings import SolveSettings
+from ...schemas.solver_traces import DomainRow
 from ..context import StageContext
 from ..logic.answer import Answer, Relation
+from ..logic.names import OTHER
 from ..planner.program import Indices
 from ..planner.views import Deadline
 from .extremes import MOST_LANES, BeliefSets, Terms
 from .groups import Fields, Groups
 from .names import check_names
+from .open_values import merging_warning
 from .outputs import Output, describe_output, output_table
 from .wide_sums import Wide, add_by_group, as_columns, widened
 
@@ -46,6 +49,11 @@ def stage_tables(
         _Bound(name, settings, outputs[bound.table], fields[bound.table], answer)
         for name, bound in settings.bounds.items()
     ]
+    domains = (row for _, row in context.rows if isinstance(row, DomainRow))
+    open_columns = {row.column_name for row in domains if OTHER in row.domain}
+    for name, bound in settings.bounds.items():
+        if warning := merging_warning(outputs[bound.table], bound.by, facts, open_columns):
+            context.warn(f"The bound `{name}`: {warning}")
 
     def watch() -> None:
         deadline.check()
