@@ -20,7 +20,7 @@ from kenflow.schemas.table_settings import LoadSettings
 from kenflow.stages import load
 from kenflow.stages import solve as solve_stage
 from kenflow.stages.context import StageContext
-from support.fuzzing import ODD_BYTES, assert_survives, mutant
+from support.fuzzing import assert_survives, mutant, words
 from support.outside import ROOT
 from support.solving import Listener, solve
 
@@ -33,12 +33,11 @@ RULES = [
     b"e(1,2). e(2,3). r(X,Y) :- e(X,Y). r(X,Z) :- r(X,Y), e(Y,Z). #show X : r(1,X). #defined z/1.",
     b"{u; v}. w :- #sum { 2 : u; -1 : v } >= 1. y :- u : v; &k{ -w }. #external z. [true]",
 ]
-RULE_WORDS = (
-    ODD_BYTES
-    + (
-        b"&k{ &m{ & } { not ~ - ( ) , ; : :- . .. _ X %* *% % #show #include #program #script #end "
-        b"#const #theory #minimize #edge #true #false #sup @f() :~ [ ] | = != / /0 $ () __kenflow_a"
-    ).split()
+RULE_WORDS = words(
+    b"""
+    &k{ &m{ & } { not ~ - ( ) , ; : :- . .. _ X %* *% % #show #include #program #script #end
+    #const #theory #minimize #edge #true #false #sup @f() :~ [ ] | = != / /0 $ () __kenflow_a
+    """
 )
 XLOG = [
     b"pred p(u32, name: symbol). p(1, a). q(X) :- p(X, _), not know r(X). ?- q(X). // c\n",
@@ -46,12 +45,11 @@ XLOG = [
     b"c(G, count(I), sum(V)) :- t(I, V, G). m(min(V)) :- possible t(_, V, _). :- c(a, 9, _).",
     b"#pragma epistemic_mode = faeel\ne(1,2). r(X,Y) :- e(X,Y). r(X,Z) :- r(X,Y), know e(Y,Z).",
 ]
-XLOG_WORDS = (
-    ODD_BYTES
-    + (
-        b"know possible not is pred domain private ?- :- ( ) () , . _ X == = - / :: 1.5 [ // count( "
-        b"max( cast( f64 bool true #pragma g91"
-    ).split()
+XLOG_WORDS = words(
+    b"""
+    know possible not is pred domain private ?- :- ( ) () , . _ X == = - / :: 1.5 [ // count(
+    max( cast( f64 bool true #pragma g91
+    """
 )
 FACTS = {"t": pa.table({"id": [1, 2, 3], "value": [1, None, 4], "kind": ["a", "b", None]})}
 # What could ground for ever, or has too many answers to list, is only read and checked.
@@ -67,9 +65,7 @@ TABLES = [
     b"id\n1\n\n3\n",
 ]
 JSON_LINES = [b'{"id": 1, "v": 2.5, "s": "a"}\n{"id": 2, "v": null, "o": {"k": [1]}}\n']
-TABLE_WORDS = (
-    ODD_BYTES + b', ; | "" # id NaN inf 1e999 1e-999 . - + 0x1 1_0 % null { } [ ] :'.split()
-)
+TABLE_WORDS = words(b', ; | "" # id NaN inf 1e999 1e-999 . - + 0x1 1_0 % null { } [ ] :')
 ENCODINGS = [
     *[lambda content: content] * 4,
     lambda content: content.decode(errors="replace").encode("utf-16"),
@@ -77,13 +73,12 @@ ENCODINGS = [
     lambda content: content.decode(errors="replace").encode("cp1252", "replace"),
 ]
 
-PIPELINE_WORDS = (
-    ODD_BYTES
-    + (
-        b"${ ${x} ${run_date} } { [ ] [] {} : - , &a *a <<: !!binary ? | > --- # null true 0 -1 1e999 "
-        b"1.5 0s 9999999999d .. / ~ . uses timeout retries schedule cron interval timezone params "
-        b"on_failure domain scale key workspace a:b"
-    ).split()
+PIPELINE_WORDS = words(
+    b"""
+    ${ ${x} ${run_date} } { [ ] [] {} : - , &a *a <<: !!binary ? | > --- # null true 0 -1 1e999
+    1.5 0s 9999999999d .. / ~ . uses timeout retries schedule cron interval timezone params
+    on_failure domain scale key workspace a:b
+    """
 )
 SCHEDULED = b"""\
 name: n
@@ -99,11 +94,11 @@ stages:
 
 
 @pytest.mark.parametrize(
-    ("suffix", "corpus", "words"),
+    ("suffix", "corpus", "vocabulary"),
     [(".lp", RULES, RULE_WORDS), (".xlog", XLOG, XLOG_WORDS)],
     ids=["lp", "xlog"],
 )
-def test_rules(suffix, corpus, words):
+def test_rules(suffix, corpus, vocabulary):
     path = Path(f"rules{suffix}")
 
     def attempt(content):
@@ -113,11 +108,11 @@ def test_rules(suffix, corpus, words):
         else:
             semantics = SEMANTICS[len(content) % 4] if suffix == ".lp" else None
             tables = FACTS if b"t(" in content else {}
-            assert (
-                solve([path], tables, semantics=semantics, world_views=2).answer.tables is not None
-            )
+            answer = solve([path], tables, semantics=semantics, world_views=2).answer
+            for table in answer.tables.values():
+                table.validate(full=True)
 
-    assert_survives(attempt, lambda seed: mutant(seed, corpus, words))
+    assert_survives(attempt, lambda seed: mutant(seed, corpus, vocabulary))
 
 
 def test_tables():

@@ -21,15 +21,21 @@ ODD_BYTES = [
 _TOKEN = re.compile(rb"\w+|\s+|.", re.DOTALL)
 
 
-def mutant(seed, corpus, words, token=_TOKEN):
-    """One of `corpus` after a few edits, which draw on `words` and on the corpus itself."""
+def words(spaced):
+    return [*spaced.split(), *ODD_BYTES]
+
+
+def mutant(seed, corpus, vocabulary, token=_TOKEN):
+    """One of `corpus` after a few edits, which draw on `vocabulary` and on the corpus itself."""
     lots = random.Random(seed)
     tokens = token.findall(lots.choice(corpus))
     for _ in range(lots.choice([1, 1, 1, 2, 2, 4])):
         at, other = lots.randrange(len(tokens) + 1), token.findall(lots.choice(corpus))
         start, edit = lots.randrange(len(other)), lots.random()
         new = (
-            [lots.choice(words)] if lots.random() < 0.6 else other[start:][: lots.choice([1, 1, 6])]
+            [lots.choice(vocabulary)]
+            if lots.random() < 0.6
+            else other[start:][: lots.choice([1, 1, 6])]
         )
         if edit < 0.45:
             tokens[at : at + 1] = new
