@@ -17,7 +17,7 @@ from .fingerprint import Fingerprint
 from .pipeline import Pipeline, Stage
 
 # Findings about the data, which hold for a reused result too. Rows that record work never carry.
-CARRIED_TABLES = ("warnings", "domains")
+CARRIED_TABLES = ("warnings", "domains", "load")
 
 _HISTORY = """
 create table history as
@@ -72,8 +72,10 @@ class Reuse:
         if self.force:
             return "--force was given"
         if not stage.self_contained and (not self.resumed or stage.settings.uses in BUILT_IN_KINDS):
+            if stage.settings.uses == "load":
+                return "a database is read every time"
             return f"stages of kind `{stage.settings.uses}` always run"
-        if stage.query and (part := stage.query.unsteady_part):
+        if part := stage.unsteady_part:
             return f"its SQL uses {part}, which differs from run to run"
         if not stage.settings.reuse and not self.resumed:
             return "it has `reuse: false`"

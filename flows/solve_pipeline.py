@@ -1,6 +1,7 @@
 """`kenflow solve`, as a pipeline of a `load` stage for each table and one `solve`."""
 
 import csv
+import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -10,6 +11,7 @@ from ..schemas.errors import InputError, Setting, suggest
 from ..schemas.run_traces import DevicePolicy
 from ..schemas.solve_settings import SolveSettings
 from ..schemas.table_settings import LoadSettings
+from ..stages.logic.source import read_sources
 from .options import named_values, pairs
 from .pipeline import Pipeline, Reference, Stage
 from .validation import validate
@@ -32,6 +34,19 @@ def _refusal(setting: Setting, text: str) -> InputError:
 
 def _listed(text: str) -> list[str]:
     return next(csv.reader([text.replace("\n", " ")], skipinitialspace=True))
+
+
+def _predicate_names(files: Sequence[Path]) -> frozenset[str] | None:
+    """Every name in the rules that could be a column's. None if they cannot be read yet."""
+    if not all(map(os.path.isfile, files)):
+        return None  # a pipe can be read only once
+    try:
+        sources = read_sources(files)
+    except InputError:
+        return None  # the stage says why, in the run's record
+    texts = [one.skeleton for one in sources]
+    texts += [one.translation.original for one in sources if one.translation]
+    return frozenset(name for text in texts for name in re.findall(r"([a-z]\w*+)\s*+[(/]", text))
 
 
 def solve_pipeline(
@@ -67,9 +82,9 @@ def solve_pipeline(
     stage_of = {name: f"_{name}" if name == STAGE else name for name in loads}
     data = {"uses": "solve", "program": list(files), "facts": stage_of, **options}
     solve = validate(SolveSettings, data, _refusal)
-    stages = [
-        Stage(stage_of[name], validate(LoadSettings, load, _refusal), [])
-        for name, load in loads.items()
-    ]
+    tables = {name: validate(LoadSettings, load, _refusal) for name, load in loads.items()}
+    if any(table.key for table in tables.values()) and (names := _predicate_names(solve.program)):
+        tables = {name: t.for_rules(names) if t.key else t for name, t in tables.items()}
+    stages = [Stage(stage_of[name], table, []) for name, table in tables.items()]
     references = [Reference(table, setting) for setting, table in solve.references()]
     return Pipeline(STAGE, device, [*stages, Stage(STAGE, solve, references)])

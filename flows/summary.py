@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ..schemas.launches import LaunchRow
+from ..schemas.solve_settings import SolveSettings
 from .evidence import paths_taken
 from .terminal import count, plain_rows, print_lines, print_table, printable
 
@@ -48,12 +49,16 @@ def stage_lines(run: "Run", stage: str) -> Iterator[str]:
         yield f"{stage}:{rows}" + (f"{',' * bool(rows)} reused from run {source}" if source else "")
     if finished.row.kind == "solve":
         from .answer_text import answer_lines, engine_lines
+        from .bound_text import bound_lines
 
         # The answer itself stays behind where a stage is reused, or runs in another process.
         counts = (f"{one.name}: {one.known:,} known, {one.possible:,} possible" for one in answers)
         lines = list(answer_lines(result.detail) if result.detail else counts)
         if not result.detail and len(lines) > MOST_TABLES:
             lines[MOST_TABLES:] = [f"... and {count(len(lines) - MOST_TABLES, 'more table')}"]
+        settings = next(one.settings for one in run.pipeline.stages if one.name == stage)
+        assert isinstance(settings, SolveSettings)
+        lines += bound_lines(settings, result.tables)
         yield from (
             f"  {line}" for line in (*lines, *(() if source else engine_lines(finished.rows)))
         )

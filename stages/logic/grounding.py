@@ -58,9 +58,11 @@ def _add_tables(
     from .clauses import read_clauses
     from .fact_text import statements
     from .facts import offered_signatures, table_facts
+    from .widths import require_32_bits
 
     grounder.table_signatures = offered_signatures(tables)
     given = table_facts(grounder, tables, context)
+    require_32_bits(grounder, tables, lambda _source, _offset: True)
     derived = dict.fromkeys(a.signature for clause in read_clauses(grounder) for a in clause.heads)
     rows = []
     for facts in given:

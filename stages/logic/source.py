@@ -11,6 +11,7 @@ from ...schemas.errors import InputError, Setting
 from ..files import exists, read_bytes, require_file, to_text
 from ..xlog.declarations import Translation
 from .names import HIDDEN, IDENTIFIER, Signature
+from .nesting import MOST_DEPTH, first_too_deep
 
 _STRING_OR_COMMENT = re.compile(r'"(?:[^"\\\n]|\\["\\n])*"|%\*|%.*|#!.*|"|#script\b')
 # As in clingo, a `%` hides the rest of its line even inside a block comment.
@@ -60,6 +61,12 @@ class Source(NamedTuple):
         if not source.translation:
             _refuse_meaningless(source)
         _refuse_wide_integers(source)
+        if (offset := first_too_deep(source.skeleton)) is not None:
+            raise source.error(
+                offset,
+                f"this term is nested too deeply: the limit is {MOST_DEPTH:,} levels of brackets "
+                "and operators. Split it over several rules.",
+            )
         return source
 
     def as_written(self) -> "Source":

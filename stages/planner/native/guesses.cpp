@@ -10,8 +10,10 @@ namespace {
 
 class GuessPlanner {
  public:
-  explicit GuessPlanner(const Program& program)
-      : program_(program), defining_(program.last_atom() + 1, [&](const auto& add) {
+  GuessPlanner(const Program& program, double most_lane_bits)
+      : program_(program),
+        most_lane_bits_(most_lane_bits),
+        defining_(program.last_atom() + 1, [&](const auto& add) {
           for (int32_t index = 0; index < program.rule_count(); ++index) {
             for (Atom atom : program.rule(index).head) add(atom, index);
           }
@@ -60,7 +62,7 @@ class GuessPlanner {
     for (Atom atom : guess.atoms) guessed_[atom] = true;
     lane_bits_ += std::log2(double(guess.values()));
     plan_.guesses.push_back(std::move(guess));
-    return lane_bits_ <= kMostLaneBits;
+    return lane_bits_ <= most_lane_bits_;
   }
 
   void add_rule(int32_t flags, Atom head, Span<Literal> body) {
@@ -210,6 +212,7 @@ class GuessPlanner {
   }
 
   const Program& program_;
+  const double most_lane_bits_;
   const Graph defining_;
   Guessing plan_;
   std::vector<bool> guessed_;
@@ -218,6 +221,8 @@ class GuessPlanner {
 
 }  // namespace
 
-Guessing plan_guesses(const Program& program) { return GuessPlanner(program).run(); }
+Guessing plan_guesses(const Program& program, double most_lane_bits) {
+  return GuessPlanner(program, most_lane_bits).run();
+}
 
 }  // namespace kenflow

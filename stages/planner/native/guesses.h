@@ -27,7 +27,7 @@ struct Guessing {
   Words stratum;  // by atom; each needs only those before it, and itself without negation
 };
 
-Guessing plan_guesses(const Program& program);
+Guessing plan_guesses(const Program& program, double most_lane_bits = kMostLaneBits);
 
 }  // namespace kenflow
 
