@@ -32,6 +32,15 @@ def _numbered(column: pa.Array) -> Indices:
     return pc.dictionary_encode(column, null_encoding="encode").indices.to_numpy().astype(np.int64)
 
 
+def _compact(column: pa.Array) -> Indices | None:
+    """Integers that lie close together, as ids do, need no hashing."""
+    if not pa.types.is_integer(column.type) or column.null_count or not len(column):
+        return None
+    numbers = column.to_numpy()
+    least = int(numbers.min())
+    return numbers - least if int(numbers.max()) - least < 4 * len(numbers) else None
+
+
 def of_one_type(argument: pa.Array, key: pa.Array) -> tuple[pa.Array, pa.Array]:
     """A result's column is text as soon as one value is, and an empty one has any type."""
     if argument.type == key.type or not len(argument):
@@ -73,20 +82,26 @@ class Link:
         }
 
     @functools.cached_property
-    def _distinct(self) -> Distinct:
-        return distinct_rows([pa.concat_arrays([key, own]) for own, key in self.pairs.values()])
-
-    @property
-    def keys(self) -> Indices:
-        """The table's first row with each key."""
-        return self._distinct.firsts[self._distinct.firsts < len(self.table)]
+    def _first_rows(self) -> Indices:
+        """For each row of the table and then of the result, the table's first with its key."""
+        keys = [pa.concat_arrays([key, own]) for own, key in self.pairs.values()]
+        numbers, count = _compact(keys[0]) if len(keys) == 1 else None, len(self.table)
+        if numbers is None:
+            numbers = distinct_rows(keys).numbers
+        firsts = np.full(numbers.max(initial=0) + 1, count)
+        np.minimum.at(firsts, numbers[:count], np.arange(count))
+        firsts[firsts == count] = -1
+        return firsts[numbers]
 
     @functools.cached_property
+    def keys(self) -> Indices:
+        """The table's first row with each key."""
+        return np.flatnonzero(self._first_rows[: len(self.table)] == np.arange(len(self.table)))
+
+    @property
     def rows(self) -> Indices:
         """For each row of the result, the table's; -1 if it has none with that key."""
-        numbers, firsts = self._distinct
-        rows = firsts[numbers[len(self.table) :]]
-        return np.where(rows < len(self.table), rows, -1)
+        return self._first_rows[len(self.table) :]
 
     def stray_key(self) -> str | None:
         """One that the result has and the table lacks."""
