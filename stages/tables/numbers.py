@@ -131,7 +131,7 @@ def _whole(column: TextColumn, numerals: pa.Array) -> pa.Array | None:
     if not all_match(numerals, INTEGER):
         # 12E3 may be a code, so an exponent counts only as a program would write it.
         exponent = r"-?\d(\.\d{1,20}[eE][-+]?|[eE][-+])\d{1,2}"
-        if not all_match(numerals, rf"^(-?(0|[1-9]\d*)(\.0+)?|{exponent})$"):
+        if not all_match(numerals, rf"^((0|-?[1-9]\d*)(\.0+)?|-0\.0+|{exponent})$"):
             return None
         if (position := first_index(matches(numerals, _ROUNDED))) is not None:
             column.warnings.append(

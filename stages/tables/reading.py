@@ -82,14 +82,18 @@ def read_headers(path: Path, head: bytes, intake: Intake) -> list[str] | None:
     if head.startswith(_GZIP):
         head = _unpacked(head, intake, HEAD_BYTES // 2)
         is_whole = is_whole and len(head) < HEAD_BYTES // 2
-    if head.startswith((_ZIP, b"PAR1", *_REFUSED)) or _is_json(path, head):
-        return read_file(path, head, intake).table.column_names if is_whole else None
     if not is_whole:
-        if b"\0" in head[:4]:  # a cut could fall inside a character of UTF-16
+        # A cut could fall inside a character of UTF-16.
+        if head.startswith((_ZIP, b"PAR1", *_REFUSED)) or b"\0" in head[:4]:
             return None
         head = head[: max(map(head.rfind, b"\r\n")) + 1] or head
+    elif head.startswith((_ZIP, b"PAR1", *_REFUSED)):
+        return read_file(path, head, intake).table.column_names
+    text, _ = to_utf8(head, path, intake.settings.encoding)
+    if _is_json(path, text):
+        return read_file(path, head, intake).table.column_names if is_whole else None
     intake.settle_format("CSV", *delimited.SETTINGS)
-    header = delimited.find_layout(to_utf8(head, path, intake.settings.encoding)[0], intake).header
+    header = delimited.find_layout(text, intake).header
     return [name for name in header.names if name not in ("", PANDAS_INDEX)]
 
 
@@ -112,4 +116,4 @@ def _is_parquet(path: Path, content: bytes) -> bool:
 
 def _is_json(path: Path, content: bytes) -> bool:
     named = path.name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson", ".json"))
-    return named or content[:64].lstrip(b"\xef\xbb\xbf \r\n").startswith(b'{"')
+    return named or content[:64].lstrip().startswith(b'{"')

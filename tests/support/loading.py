@@ -1,0 +1,42 @@
+"""Loads a table in this process, through the real stage."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+
+from kenflow.flows.chain import run_chain
+from kenflow.schemas.load_traces import LoadRow
+from kenflow.schemas.table_settings import LoadSettings
+from kenflow.stages.context import MAIN_OUTPUT, StageContext
+from kenflow.stages.load import KIND
+
+from .solving import Listener
+
+
+@dataclass
+class Loaded:
+    table: pa.Table
+    warnings: list[str]
+    trace: list[LoadRow]
+
+    @property
+    def columns(self):
+        return self.table.to_pydict()
+
+    def decided(self, decision, column=None):
+        return next(r for r in self.trace if (r.decision, r.column_name) == (decision, column))
+
+
+def load(content=None, path="t.csv", params=None, mentioned=None, **settings):
+    """Writes `content` to `path` first, if there is any."""
+    if content is not None:
+        Path(path).write_bytes(content if isinstance(content, bytes) else content.encode())
+    chosen = LoadSettings(uses="load", path=path, **settings)
+    if mentioned is not None:
+        chosen = chosen.for_rules(frozenset(mentioned))
+    listener = Listener()
+    context = StageContext("run", "load", "cpu", listener, run_chain, params=params or {})
+    KIND.check(chosen)
+    table = KIND.run(chosen, {}, context).tables[MAIN_OUTPUT]
+    return Loaded(table, listener.warnings, [r for _, r in context.rows if type(r) is LoadRow])
