@@ -4,12 +4,14 @@ import contextlib
 import os
 import re
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any, Literal
 
 from ..schemas.errors import InputError, Setting, StoppedError, suggest
 from ..schemas.run_traces import DevicePolicy
+from ..schemas.settings import StageSettings
 from ..schemas.solve_settings import SolveSettings
 from ..schemas.table_settings import LoadSettings, TableSettings
 from ..stages.files import shipped_files
@@ -60,21 +62,24 @@ def solve(
     options |= {"world_views": 1 if world_views is None else world_views, "time_limit": time_limit}
     options |= {"uses": "solve", "program": program, "facts": stage_of, "device": device}
     settings = validate(SolveSettings, options, lambda _setting, text: InputError(text))
-    references = [Reference(table, setting) for setting, table in settings.references()]
-    for reference in references:
-        _require_table(str(reference.setting[0]), reference.text, stage_of.values())
-    stages = [Stage(stage_of[name], loads[name], []) for name in tables]
-    last = Stage(STAGE, settings.model_copy(update={"device": None}), references)
-    pipeline = Pipeline(STAGE, device, [*stages, last])
+    stages = {stage_of[name]: _stage(stage_of[name], loads[name], stage_of) for name in tables}
+    try:
+        order = [*TopologicalSorter({n: s.needs for n, s in stages.items()}).static_order()]
+    except CycleError:
+        raise InputError("Some tables take their domains from each other. List one.") from None
+    last = _stage(STAGE, settings.model_copy(update={"device": None}), stage_of)
+    pipeline = Pipeline(STAGE, device, [*map(stages.__getitem__, order), last])
 
     with reporting() as reporter, _interruptible(), _store(store) as opened:
         current = Run(pipeline, opened, reporter)
         with current.recording():
-            for stage, (name, table) in zip(stages, tables.items(), strict=True):
-                if isinstance(stage.settings, LoadSettings):
-                    current.execute(stage)
+            for name in sorted(tables, key=lambda name: order.index(stage_of[name])):
+                if isinstance(loads[name], LoadSettings):
+                    current.execute(stages[stage_of[name]])
                 else:
-                    current.take(stage, given_table(name, table, loads[name]))
+                    current.take(
+                        stages[stage_of[name]], given_table(name, tables[name], loads[name])
+                    )
             token = shipped_files.set(RulesAsText(texts) if texts else None)
             try:
                 current.execute(last)
@@ -137,6 +142,13 @@ def run(
     return Results(current.recorder.run_id, tables)
 
 
+def _stage(name: str, settings: StageSettings, stage_of: Mapping[str, str]) -> Stage:
+    references = [Reference(table, setting) for setting, table in settings.references()]
+    for reference in references:
+        _require_table(str(reference.setting[0]), reference.text, stage_of.values())
+    return Stage(name, settings, references)
+
+
 def _program(rules: StrPath | Sequence[StrPath]) -> tuple[dict[str, bytes], list[Path]]:
     """The rules that are text, by the names that they get, and the paths of all."""
     texts, paths = {}, []
@@ -160,7 +172,7 @@ def _mapping(argument: str, value: object) -> dict[str, Any]:
     return dict(value or {})
 
 
-def _require_table(argument: str, name: str, tables: Any) -> None:
+def _require_table(argument: str, name: str, tables: Collection[str]) -> None:
     if name not in tables:
         hint = suggest(name, tables, "tables")
         raise InputError(f"`{argument}`: `facts` has no table `{name}`. {hint}")

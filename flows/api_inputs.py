@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -11,6 +11,7 @@ import pyarrow as pa
 from ..schemas.errors import InputError
 from ..schemas.table_settings import TableSettings
 from ..stages.context import StageContext
+from .execution import Load
 
 
 class ArrowStream(Protocol):
@@ -41,19 +42,17 @@ class RulesAsText(Mapping[str, bytes]):
         return len(self._texts)
 
 
-def given_table(
-    name: str, data: TableLike, settings: TableSettings
-) -> Callable[[StageContext], pa.Table]:
+def given_table(name: str, data: TableLike, settings: TableSettings) -> Load:
     """What stands in for the `load` stage."""
 
-    def load(context: StageContext) -> pa.Table:
+    def load(inputs: Mapping[str, pa.Table], context: StageContext) -> pa.Table:
         from ..stages.tables.description import Description
         from ..stages.tables.preparation import prepare
         from ..stages.tables.reading import Reading
 
         description = Description(f"`{name}`", first_row=0)
         reading = Reading(_as_arrow(name, data), description, typed=True)
-        return prepare(reading, settings, context.warn)
+        return prepare(reading, settings, context.warn, inputs)
 
     return load
 
@@ -82,4 +81,12 @@ def _as_arrow(name: str, data: Any) -> pa.Table:
         ) from None
     if not table.num_columns:
         raise InputError(f"Table `{name}` has no column. Give it at least one.")
-    return table.replace_schema_metadata(None)
+    return pa.table(list(map(_castable, table.columns)), table.column_names)
+
+
+def _castable(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Arrow cannot decode a dictionary of string views, which is how Polars gives categories."""
+    kind = column.type
+    if pa.types.is_dictionary(kind) and pa.types.is_string_view(kind.value_type):
+        return column.cast(pa.dictionary(kind.index_type, pa.large_string()))
+    return column

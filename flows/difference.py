@@ -31,13 +31,13 @@ class Difference(NamedTuple):
 def compare(before: StoredRun, after: StoredRun) -> Difference:
     pairs, views, answers = paired_stages(before, after), {}, []
     old, new = (
-        [name for name, row in run.completed().items() if row["kind"] == "solve"]
+        {name: row for name, row in run.completed().items() if row["kind"] == "solve"}
         for run in (before, after)
     )
     for name in (name for name in new if pairs.get(name) in old):
-        (was,), (now,) = before.solves(pairs[name]), after.solves(name)
-        views[name] = was.world_views, now.world_views
-        answers += changed_answers(was, now)
+        views[name] = old[pairs[name]].get("world_views"), new[name].get("world_views")
+        results = [before.tables_of(pairs[name]), after.tables_of(name)]
+        answers += changed_answers(name, results, views[name])
     lone = {*new} - views.keys() | {*old} - {pairs[name] for name in views}
     inputs = sorted(
         changed_inputs(before, after), key=lambda c: (KINDS.index(c.kind), c.stage or "")

@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from .dask_cluster import DaskCluster
     from .reuse import Earlier, Reuse
 
+Load = Callable[[Mapping[str, pa.Table], StageContext], pa.Table]
+
 
 class Input(NamedTuple):
     table: pa.Table
@@ -93,14 +95,15 @@ class Execution:
                 )
             self._pause(settings.retry_delay)
 
-    def take(self, load: Callable[[StageContext], pa.Table]) -> Finished:
+    def take(self, load: Load) -> Finished:
         """For a stage whose table a Python caller has in memory."""
         self._number, self._started_at = 1, datetime.now(UTC)
         stage, device = self._stage.name, self._pipeline.device
         context = StageContext(self._recorder.run_id, stage, device, self._reporter, run_chain)
         outcome = Outcome(rows=context.rows)
         try:
-            outcome = outcome._replace(result=StageResult({MAIN_OUTPUT: load(context)}))
+            table = load({name: given.table for name, given in self._inputs.items()}, context)
+            outcome = outcome._replace(result=StageResult({MAIN_OUTPUT: table}))
             return self._record(*self._as_stored(outcome))
         except BaseException as failure:
             self._record_failure(outcome, failure)

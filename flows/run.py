@@ -18,14 +18,14 @@ from ..kernels.selection import Devices
 from ..schemas.errors import AuditError, KenflowError, StoppedError
 from ..schemas.record import Record
 from ..schemas.run_traces import AuditRow, RowKey, RunRow, WarningRow
-from ..stages.context import Reporter, StageContext, StageResult
+from ..stages.context import Reporter, StageResult
 from ..stages.publication import Draft, Publication, check_destination
 from ..stages.store import locks
 from ..stages.store.layout import Store
 from ..stages.store.recorder import Kept, Recorder
 from .attempt import machine
 from .chain import RunStep, call
-from .execution import Execution, Finished, Input
+from .execution import Execution, Finished, Input, Load
 from .failures import Cancelled, describe, explained
 from .housekeeping import compact_after_run, settle_crashes
 from .pipeline import Pipeline, Reference, Stage
@@ -136,8 +136,10 @@ class Run:
         if finished.publication:
             self.publication.extend(finished.publication)
 
-    def take(self, stage: Stage, load: Callable[[StageContext], pa.Table]) -> None:
-        execution = Execution(self.pipeline, stage, {}, self.recorder, self)
+    def take(self, stage: Stage, load: Load) -> None:
+        execution = Execution(
+            self.pipeline, stage, self._inputs(stage.references), self.recorder, self
+        )
         self.finished[stage.name] = execution.take(load)
 
     def audit(self) -> None:

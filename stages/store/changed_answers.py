@@ -1,13 +1,13 @@
 """The answers whose status differs between two solves."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import pyarrow as pa
 
 from ..database import connect, quote_name, quote_path
 from .reader import Connection, table_of
-from .solves import StoredFile, StoredSolve
+from .solves import StoredFile
 
 # World views come in no order, so an atom is compared by how many of them give it each status.
 _STATUS = """
@@ -37,28 +37,31 @@ class ChangedTable(NamedTuple):
     """The arguments, then `before` and `after`."""
 
 
-def changed_answers(before: StoredSolve, after: StoredSolve) -> Iterator[ChangedTable]:
-    sides = (before, after)
+def changed_answers(
+    stage: str, results: Sequence[Mapping[str, StoredFile]], world_views: Sequence[int | None]
+) -> Iterator[ChangedTable]:
+    """Both sequences have the earlier solve's, then the later one's."""
     tables: dict[tuple[str, bool, int], dict[int, StoredFile]] = {}
     columns = {}
-    for side, solve in enumerate(sides):
-        for name, file in solve.results.items():
-            is_bound = name in solve.settings.bounds
+    for side, named in enumerate(results):
+        for name, file in named.items():
             with file.open() as opened:
-                arguments = opened.schema_arrow.names[: -3 if is_bound else -2]
+                headers = opened.schema_arrow.names
+            is_bound = headers[-3:-1] == ["min", "max"]
+            arguments = headers[: -3 if is_bound else -2]
             tables.setdefault(key := (name, is_bound, len(arguments)), {})[side] = file
             columns[key] = arguments
+    views = [count or 1 for count in world_views]
     with connect() as connection:
         connection.execute(_STATUS)
         for key, files in sorted(tables.items()):
             is_same = len(files) == 2 and files[0].digest == files[1].digest
-            if is_same and before.world_views == after.world_views:
+            if is_same and views[0] == views[1]:
                 continue
             # An empty table's types say nothing, and must not turn the other's numbers into text.
             filled = {side: file for side, file in files.items() if file.rows}
-            views = [solve.world_views or 1 for solve in sides]
             if filled and len(rows := _compared(connection, filled, *key[1:], views)):
-                yield ChangedTable(after.stage, key[0], columns[key], rows)
+                yield ChangedTable(stage, key[0], columns[key], rows)
 
 
 def _compared(

@@ -75,7 +75,9 @@ class Claims:
         statuses = defaultdict[Row, list[str]](list)
         for name, table in self._tables.items():
             own = table.filter(pc.equal(table["world_view"], number))
-            columns = [column.cast(pa.string()).to_pylist() for column in arguments_of(own)]
+            columns = [
+                one.cast(pa.string()).fill_null("null").to_pylist() for one in arguments_of(own)
+            ]
             for status, *cells in zip(own["status"].to_pylist(), *columns, strict=True):
                 if status != "no":
                     statuses[Row(name, tuple(cells))].append(status)

@@ -21,21 +21,21 @@ class Comparison:
         self.is_exact = semantics != "faeel" or is_tight(finder.program)
         """Whether each of clingo's world views so far is known to be founded, or maximal."""
 
-    def match(self, claimed: Statuses, alone: bool = True) -> bool:
+    def match(self, claimed: Statuses, alone: bool = True) -> View | None:
         """If `alone`, no later match can use the same world view."""
         wanted: dict[int, str] = {}
         for row, atoms in self._atoms.items():
             status, *others = claimed.get(row, [FALSE])
             if len(atoms) == 1 and (others or wanted.setdefault(atoms[0], status) != status):
-                return False
+                return None
         if not claimed.keys() <= self._atoms.keys():
-            return False
+            return None
         for view in self._views(wanted):
             if self._statuses(view) == claimed:
                 if alone:
                     self._finder.forbid([self._unlisted, *view.literals])
-                return True
-        return False
+                return view
+        return None
 
     def has_another(self) -> bool:
         return next(self._views(None, extra=True), None) is not None

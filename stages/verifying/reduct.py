@@ -1,7 +1,8 @@
 """The reduct under a guess, cut into parts that share no atom, and what holds in each."""
 
+import contextlib
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import clingo
@@ -10,6 +11,7 @@ from .ground_rules import GroundRules, Rule
 from .limits import CannotCheckError
 
 KNOWN, POSSIBLE, FALSE = "known", "possible", "false"
+_CONFLICTS_FOR_A_BOUND = 50_000
 
 
 class Shape(NamedTuple):
@@ -90,30 +92,55 @@ def _renumbered(rule: Rule, numbers: dict[int, int]) -> Rule:
 def statuses(part: Part, values: tuple[bool, ...], tick: Callable[[], None]) -> list[str]:
     """For values under which the part has a stable model."""
     if values not in part.statuses:
-        shape, control = part.shape, clingo.Control(["0"], lambda _code, _message: None)
+        control, watched = _loaded(part.shape, values), part.shape.watched
         with control.backend() as backend:
-            for rule in shape.rules:
-                rule.add_to(backend)
-            for atom, value in zip(shape.inputs, values, strict=True):
-                backend.add_rule([atom], [] if value else [atom])
-            backend.add_project(shape.watched)
-        always, ever = (
-            _consequences(control, m, shape.watched, tick) for m in ("cautious", "brave")
-        )
+            backend.add_project(watched)
+
+        def consequences(mode: str) -> list[bool]:
+            control.configuration.solve.enum_mode = mode  # pyright: ignore[reportAttributeAccessIssue]
+            with _last_model(control, tick) as model:
+                return [bool(model.is_consequence(atom)) for atom in watched]
+
         part.statuses[values] = [
             KNOWN if known else POSSIBLE if possible else FALSE
-            for known, possible in zip(always, ever, strict=True)
+            for known, possible in zip(consequences("cautious"), consequences("brave"), strict=True)
         ]
     return part.statuses[values]
 
 
-def _consequences(
-    control: clingo.Control, mode: str, atoms: Sequence[int], tick: Callable[[], None]
-) -> list[bool]:
-    control.configuration.solve.enum_mode = mode  # pyright: ignore[reportAttributeAccessIssue]
+def extremes(
+    shape: Shape, values: tuple[bool, ...], weights: Sequence[int], tick: Callable[[], None]
+) -> tuple[int, int]:
+    """The least and the greatest sum of the watched atoms' weights in a stable model."""
+    if sum(map(abs, weights)) >= 2**31:
+        raise CannotCheckError("its weights are past clingo's 32 bits")
+    weighed = [pair for pair in zip(shape.watched, weights, strict=True) if pair[1]]
+
+    def best(sign: int) -> int:
+        control = _loaded(shape, values, f"--solve-limit={_CONFLICTS_FOR_A_BOUND}")
+        with control.backend() as backend:
+            backend.add_minimize(0, [(atom, sign * weight) for atom, weight in weighed])
+        with _last_model(control, tick) as model:
+            return sum(weight for atom, weight in weighed if model.is_true(atom))
+
+    return (best(1), best(-1)) if weighed else (0, 0)
+
+
+def _loaded(shape: Shape, values: tuple[bool, ...], *options: str) -> clingo.Control:
+    control = clingo.Control(["0", *options], lambda _code, _message: None)
+    with control.backend() as backend:
+        for rule in shape.rules:
+            rule.add_to(backend)
+        for atom, value in zip(shape.inputs, values, strict=True):
+            backend.add_rule([atom], [] if value else [atom])
+    return control
+
+
+@contextlib.contextmanager
+def _last_model(control: clingo.Control, tick: Callable[[], None]) -> Iterator[clingo.Model]:
     with control.solve(async_=True) as handle:
         while not handle.wait(0.2):
             tick()
         if not handle.get().exhausted or not (model := handle.last()):
-            raise CannotCheckError("clingo did not finish with a part of the reduct")
-        return [bool(model.is_consequence(atom)) for atom in atoms]
+            raise CannotCheckError("clingo's search was too long")
+        yield model

@@ -79,10 +79,11 @@ def draw_sample(problem: Problem, size: int, seed: int) -> Sample:
         _only(one, pc.is_in(_keys(one, plan), keys)) if one.signature in plan.positions else one
         for one in problem.facts
     ]
+    defined = {*problem.constants, *re.findall(r"#const\s+([\w']+)", "".join(declarations))}
     rules = [
         *declarations,
         *(_with_key(statement, key) for statement, key in plan.kept if not statement.implied),
-        *(f"{_SAMPLED}({term})." for key in keys.to_pylist() for term in _terms_like(key)),
+        *(f"{_SAMPLED}({term})." for key in keys.to_pylist() for term in _terms_like(key, defined)),
     ]
     return Sample(
         problem._replace(facts=facts),
@@ -183,12 +184,12 @@ def _with_key(statement: Statement, key: str | None) -> str:
     return str(node.update(body=[*node.body, *parse(f":- {_SAMPLED}({key}).").body]))
 
 
-def _terms_like(text: str) -> Iterator[str]:
+def _terms_like(text: str, constants: set[str]) -> Iterator[str]:
     """Every term that a result would show as this text."""
     yield quoted(text)
     if re.fullmatch(r"0|-?[1-9][0-9]{0,18}", text):
         yield integer_term(int(text))
-    elif re.fullmatch(IDENTIFIER, text) and text != "not":
+    elif re.fullmatch(IDENTIFIER, text) and text != "not" and text not in constants:
         yield text
 
 

@@ -10,13 +10,14 @@ import pyarrow as pa
 from ...schemas.errors import AuditError, InputError
 from ...schemas.verify_traces import VerificationRow
 from ..store.solves import StoredSolve
-from .claims import Claims, faults_of_form
+from .bound_checks import bound_faults, find_bound
+from .claims import Claims, Row, faults_of_form
 from .comparison import Comparison
 from .ground_rules import ground
 from .limits import CannotCheckError, Effort
 from .program_text import Problem
 from .sampling import NoSampleError, Sample, draw_sample
-from .view_finder import ViewFinder
+from .view_finder import View, ViewFinder
 from .whole_program import ground_whole
 
 
@@ -58,6 +59,7 @@ class _Check:
     faults: list[str] = field(default_factory=list)
     proved: list[str] = field(default_factory=list)
     not_proved: list[str] = field(default_factory=list)
+    unchecked_bounds: dict[str, str] = field(default_factory=dict)
 
     def progress(self, message: str) -> None:
         self.report(f"verifying {self.solve.stage}: {message}")
@@ -86,8 +88,13 @@ class _Check:
         except InputError as refusal:
             raise CannotCheckError(f"this kenflow refuses the stored input. {refusal}") from None
         self._compare(problem, results, solve.world_views)
-        if bounds:
-            self.not_proved.append(f"the bounds {_listed(bounds)}")
+        if checked := [
+            name for name in bounds if self.checked and name not in self.unchecked_bounds
+        ]:
+            self.proved.append(f"the bounds {_listed(checked)}")
+        self.not_proved += [f"the bound `{n}`: {why}" for n, why in self.unchecked_bounds.items()]
+        if listed := [name for name, output in solve.settings.outputs.items() if output.over]:
+            self.not_proved.append(f"that {_listed(listed)} lists each other key as `no`")
 
     def _compare(self, problem: Problem, results: Mapping[str, pa.Table], found: int) -> None:
         effort = self.effort
@@ -104,7 +111,8 @@ class _Check:
         else:
             program = ground_whole(problem, effort.ground_literals, self.progress)
         finder = ViewFinder(program, self.progress)
-        comparison = Comparison(finder, claims.rows_of(program.shown), problem.semantics)
+        atoms = claims.rows_of(program.shown)
+        comparison = Comparison(finder, atoms, problem.semantics)
 
         numbers = range(1, found + 1)
         if found > effort.world_views:
@@ -113,17 +121,38 @@ class _Check:
             claimed = claims.of_view(number)
             self.checked += 1
             # Two world views can differ only outside a sample.
-            if not comparison.match(claimed, alone=not self.sample):
+            if not (view := comparison.match(claimed, alone=not self.sample)):
                 self.faults.append(f"world view {number} is not a world view of the rules")
                 with contextlib.suppress(CannotCheckError):
                     self.faults += comparison.differences(claimed)
                 return
+            self._check_bounds(results, atoms, finder, view if comparison.is_exact else None)
         if found:
             self._state_views(comparison, claims, found)
         if self.sample or self.checked < found:
             self.not_proved.append("whether there are other world views")
         else:
             self._check_others(comparison, found)
+
+    def _check_bounds(
+        self,
+        results: Mapping[str, pa.Table],
+        atoms: Mapping[Row, list[int]],
+        finder: ViewFinder,
+        view: View | None,
+    ) -> None:
+        solve = self.solve
+        for name, bound in solve.settings.bounds.items():
+            try:
+                if self.sample:
+                    raise CannotCheckError("it takes every row")
+                if not view or (solve.world_views, solve.more) != (1, False):
+                    raise CannotCheckError("another world view could show the same atoms")
+                columns = results[bound.table].column_names[:-2]
+                found = find_bound(bound, columns, atoms, finder.parts, view, finder.tick)
+                self.faults += bound_faults(name, bound, solve.results[name].read(), found)
+            except CannotCheckError as reason:
+                self.unchecked_bounds[name] = str(reason)
 
     def _claims(self, problem: Problem, results: Mapping[str, pa.Table], found: int) -> Claims:
         """Of a sample, if one is called for and is sound."""

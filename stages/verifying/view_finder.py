@@ -27,6 +27,8 @@ _SHARE_FOR_OTHERS, _CONFLICTS_FOR_OTHERS = 0.1, 20_000
 class View(NamedTuple):
     literals: list[int]
     """Each guess, negated if it is false."""
+    values: Mapping[int, bool]
+    """Of the parts' inputs."""
     statuses: dict[int, str]
     """Of the shown atoms, and the subjects of guesses."""
 
@@ -41,8 +43,8 @@ class ViewFinder:
         watched = dict.fromkeys([*program.shown.values(), *self._guesses_about])
         self._certain = {atom: KNOWN for atom in watched if atom in program.facts}
         progress("cutting the ground program into parts")
-        self._parts = reduct.cut(program, [atom for atom in watched if atom not in program.facts])
-        self._inputs = {*program.guesses, *(atom for part in self._parts for atom in part.inputs)}
+        self.parts = reduct.cut(program, [atom for atom in watched if atom not in program.facts])
+        self._inputs = {*program.guesses, *(atom for part in self.parts for atom in part.inputs)}
         self._learnt: set[tuple[int, tuple[bool, ...]]] = set()
         self._fresh = itertools.count(program.atoms)
         self._tests = 0
@@ -108,7 +110,7 @@ class ViewFinder:
     def _holds(self, guess: int, status: str) -> bool:
         return status == KNOWN if self.program.guesses[guess].is_k else status != FALSE
 
-    def _tick(self) -> None:
+    def tick(self) -> None:
         self._progress(f"solving with clingo, {self._tests:,} guesses tested")
 
     def _guess(self, assumptions: Sequence[int], extra: bool) -> dict[int, bool] | None:
@@ -117,7 +119,7 @@ class ViewFinder:
         with self._control.solve(assumptions, async_=True, yield_=True) as handle:
             handle.resume()
             while not handle.wait(0.2):
-                self._tick()
+                self.tick()
             if model := handle.model():
                 return {atom: model.is_true(atom) for atom in self._inputs}
             if not handle.get().unsatisfiable:
@@ -128,13 +130,11 @@ class ViewFinder:
         self._tests += 1
         found, fits = dict(self._certain), True
         with self._control.backend() as backend:
-            for number, part in enumerate(self._parts):
+            for number, part in enumerate(self.parts):
                 if number % 1000 == 0:
-                    self._tick()
+                    self.tick()
                 given = tuple(values[atom] for atom in part.inputs)
-                held = dict(
-                    zip(part.watched, reduct.statuses(part, given, self._tick), strict=True)
-                )
+                held = dict(zip(part.watched, reduct.statuses(part, given, self.tick), strict=True))
                 found |= held
                 truths = [
                     guess if self._holds(guess, status) else -guess
@@ -150,7 +150,7 @@ class ViewFinder:
                     fits = False
                 fits &= all(values[abs(truth)] == (truth > 0) for truth in truths)
         guessed = [guess if values[guess] else -guess for guess in self.program.guesses]
-        return View(guessed, found) if fits else None
+        return View(guessed, values, found) if fits else None
 
     def _learn(self, backend: clingo.Backend, premise: list[int], truths: list[int]) -> None:
         backend.add_rule([holds := next(self._fresh)], premise)

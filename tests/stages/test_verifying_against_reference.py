@@ -45,7 +45,7 @@ def test_exactly_the_true_world_views_pass(draw, semantics):
             atom = Row(rng.choice(atoms), ())
             other = original | {atom: [rng.choice(["known", "possible", "false"])]}
             other = {row: status for row, status in other.items() if status != ["false"]}
-            assert comparison.match(other, alone=False) == (other in true), f"{seed}:\n{text}"
+            assert bool(comparison.match(other, alone=False)) == (other in true), f"{seed}:\n{text}"
             refused += other not in true
         for view in true:
             assert comparison.has_another(), f"{seed}:\n{text}"
