@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from ..schemas.blank_settings import RowSettings
 from ..schemas.errors import InputError, KenflowError, Setting, StoppedError, suggest
 from ..schemas.run_traces import DevicePolicy
 from ..schemas.settings import Scalar, StageSettings, values_of_type
@@ -49,6 +48,8 @@ class Stage(NamedTuple):
     settings: StageSettings
     references: list[Reference]
     query: "Query | None" = None
+    conditions: "tuple[Query, ...]" = ()
+    """Its `uncertain_if` and `absent_if`."""
 
     @property
     def kind(self) -> StageKind:
@@ -61,18 +62,16 @@ class Stage(NamedTuple):
     @property
     def params(self) -> Mapping[str, Scalar]:
         """Those that are not written into its settings."""
-        return self.query.params if self.query else {}
+        return {name: value for query in self._queries for name, value in query.params.items()}
 
     @property
     def unsteady_part(self) -> str | None:
         """What in its SQL may differ from run to run."""
-        queries = [self.query] if self.query else []
-        if isinstance(self.settings, RowSettings):
-            for setting, condition in self.settings.conditions():
-                from ..stages.tables.conditions import as_query  # DuckDB is slow to import
+        return next(filter(None, (query.unsteady_part for query in self._queries)), None)
 
-                queries.append(as_query(condition, setting))
-        return next(filter(None, (query.unsteady_part for query in queries)), None)
+    @property
+    def _queries(self) -> "list[Query]":
+        return [*filter(None, [self.query]), *self.conditions]
 
     @property
     def self_contained(self) -> bool:
@@ -160,7 +159,6 @@ class Pipeline:
         for stage in self.stages:
             with self.calling(stage):
                 check(stage.references)
-                _ = stage.unsteady_part  # reads its conditions
                 paths = [path for _, path in values_of_type(stage.settings, Path)]
                 if not (patient and stage.settings.retries) or all(map(Path.exists, paths)):
                     outputs[stage.name] = stage.kind.check(stage.settings)

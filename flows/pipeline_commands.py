@@ -9,7 +9,7 @@ import typer
 
 from ..schemas.errors import AuditError, InputError, KenflowError
 from .options import FormatOption, StoreOption, named_values, repeated, terminal
-from .terminal import keeping_stdout_for_results, print_json
+from .terminal import count, keeping_stdout_for_results, print_json
 
 app = typer.Typer()
 
@@ -154,7 +154,8 @@ def check(
     schema: Annotated[bool, _flag("--schema", "Print the JSON Schema, for editors.")] = False,
     output_format: FormatOption = "text",
 ) -> None:
-    """Check a pipeline without running it, and draw its graph in Mermaid."""
+    """Check a pipeline, and its rules against its tables, without solving. Draw its graph."""
+    from .checking import check_tables
     from .drawing import mermaid
     from .pipeline import GivenParams
     from .pipeline_file import read_pipeline
@@ -171,11 +172,17 @@ def check(
     with keeping_stdout_for_results():
         checked = read_pipeline(pipeline, GivenParams(named_values("--param", "NAME=VALUE", param)))
         checked.check_inputs()
+        findings = check_tables(checked, terminal)
+    for stage, first in findings.unchecked.items():
+        terminal.tell(f"`{stage}` is not checked against its tables: `{first}` must run first.")
+    terminal.clear()
     if output_format == "json":
-        print_json({"name": checked.name, "graph": checked.graph, "mermaid": mermaid(checked)})
+        drawn = {"name": checked.name, "graph": checked.graph, "mermaid": mermaid(checked)}
+        print_json(drawn | {"warnings": findings.warnings, "unchecked": list(findings.unchecked)})
     else:
         print(mermaid(checked))
-        terminal.tell(f"{pipeline} is valid.")
+        warned = f", with {count(len(findings.warnings), 'warning')}" if findings.warnings else ""
+        terminal.tell(f"{pipeline} is valid{warned}.")
 
 
 @app.command()

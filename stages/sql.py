@@ -42,7 +42,8 @@ def run(
         f"stage `{context.stage}`", taken_as_certain=[] if settings.uncertain_if else lost
     )
     reading = Reading(table, description, typed=True)
-    return StageResult({MAIN_OUTPUT: prepare(reading, settings, context.warn, inputs)})
+    prepared = prepare(reading, settings, context.warn, inputs, context.params)
+    return StageResult({MAIN_OUTPUT: prepared})
 
 
 KIND = StageKind(SqlSettings, run, check=check)

@@ -249,7 +249,7 @@ class _Reader:
         if node.ast_type == ASTType.UnaryOperation:
             atom = self._atom(node.argument)
             return Compound(f"-{atom.name}", atom.arguments)
-        name = self._rules.bridged.get(node.name, node.name)
+        name = self._rules.bridged.get(node.name) or node.name
         self._modality = "" if name == node.name else node.name[len(HIDDEN)]
         return Compound(name, tuple(map(self._term, node.arguments)))
 
@@ -345,7 +345,7 @@ class _Reader:
         if left:
             self._compare(left[1], left[0], value)
         if right:
-            self._compare(value, *right)
+            self._compare(value, right[0], right[1])
         guards = [guard for guard in (left, right) if guard]
         equated = [term for operator, term in guards if operator == ComparisonOperator.Equal]
         aggregate = Aggregate(bool(guards) and not extreme, in_head, equated, {})

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 from ...schemas.errors import InputError
 from ..tables import cells
 from .clauses import MISSING, Clause, Constant
-from .columns import Column
+from .columns import BOOLEANS, Column
 from .names import quoted
 from .near_misses import near_misses
 from .value_flow import Missing, Origin, Scope, Unknown, is_number, meetings
@@ -89,7 +89,10 @@ def _require_present(clause: Clause, origins: Collection[Origin], action: str) -
 
 
 def _require_same_type(clause: Clause, column: Column, others: Collection[Origin]) -> None:
+    values = [other.value for other in others if isinstance(other, Constant)]
     if column.is_text:
+        for text in sorted(filter(column.misspells_a_boolean, map(str, values))):
+            raise _refusal(clause, f"`{column.name}` never equals {quoted(text)}. {BOOLEANS}")
         if any(map(is_number, others)) and (column.has(cells.INTEGER) or column.holds_decimals):
             raise _refusal(
                 clause,
@@ -98,7 +101,6 @@ def _require_same_type(clause: Clause, column: Column, others: Collection[Origin
                 f"column `type: text`; or make `{column.name}` numbers with a `scale`.",
             )
         return
-    values = [other.value for other in others if isinstance(other, Constant)]
     for text in sorted(v for v in values if isinstance(v, str) and re.match(cells.INTEGER, v)):
         raise _refusal(
             clause,

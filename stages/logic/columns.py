@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 _ANY_NUMERAL = r"^[-+]?\d*((,\d{3})*(\.\d*)?|(\.\d{3})*,\d+)([eE][-+]?\d+)?$"
 # A column with more values than this holds names or ids.
 _MOST_LABELS = 10_000
+BOOLEANS = 'Booleans are read as "true" and "false": write it so, or give the column `type: text`.'
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,9 +150,20 @@ class Column:
                     f"has `type: symbol`, and `{value}` in its domain cannot be such a constant. "
                     "Spell it otherwise, or remove the `type`."
                 )
+        for value in filter(self.misspells_a_boolean, declared):
+            raise self._unfit(f"cannot hold `{value}`. {BOOLEANS}")
         if any("\0" in value for value in declared):
             raise self._unfit("has a zero character in its domain. Remove it.")
         return sorted(declared)
+
+    def holds_only(self, pattern: str) -> bool:
+        """Whether it has filled cells, and all of them are text that matches."""
+        return self.is_text and bool(pc.all(cells.matches(self.distinct, pattern)).as_py())
+
+    def misspells_a_boolean(self, text: str) -> bool:
+        is_as_read = self.description.types.get(self.name) in (None, "boolean")
+        is_misspelt = text.lower() in ("true", "false") and not text.islower()
+        return is_as_read and is_misspelt and self.holds_only("^(true|false)$")
 
     def _as_number(self, value: str) -> int:
         is_date = self.description.types.get(self.name) == "date"

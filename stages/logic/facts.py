@@ -12,10 +12,12 @@ from ..context import StageContext
 from ..tables import cells
 from ..tables.cells import pc
 from ..xlog.checks import tests_for_blanks
+from .across_rows import warnings_across_rows
 from .analysis import analyse
 from .clauses import MISSING
 from .columns import Column, Feed, feeds_of
 from .domains import Domain
+from .equal_rows import counted_by_rules, equal_rows_under
 from .fact_text import term
 from .names import IDENTIFIER, Signature
 from .rules import Rules
@@ -42,6 +44,9 @@ def table_facts(rules: Rules, tables: Mapping[str, pa.Table], context: StageCont
     columns = dict.fromkeys(column for feed in analysis.feeds for column in feed.columns)
     terms = {column: _terms(column, rules) for column in columns}
     warnings = list(analysis.warnings)
+    warnings += warnings_across_rows(analysis.clauses, analysis.feeds)
+    counted = counted_by_rules(analysis.clauses)
+    warnings += equal_rows_under(counted, analysis.clauses, analysis.feeds)
     for column in columns if tests_for_blanks(rules.sources) else ():
         if column.is_text and pc.any(pc.equal(column.distinct, MISSING.value)).as_py():
             warnings.append(

@@ -12,8 +12,22 @@ from .value_flow import Origin, is_number
 
 def near_misses(column: Column, others: Collection[Origin]) -> Iterator[str]:
     """`others` is all that one test in a rule can hold the column against."""
+    texts = sorted(o.value for o in others if isinstance(o, Constant) and isinstance(o.value, str))
+    if {"true", "false"} & set(texts) and (
+        column.holds_only("(?i)^(yes|no|y|n|t|f)$") or column.ends in ((0, 0), (0, 1), (1, 1))
+    ):
+        yield (
+            f'`{column.name}` holds {column.distinct[0].as_py()!r}, which never equals "true" or '
+            '"false". Give the column `type: boolean`.'
+        )
     if not column.holds_text:
         return
+    dates = [text for text in texts if re.fullmatch(r"\d\d?[-./]\d\d?[-./]\d{4}", text)]
+    if dates and column.holds_only(r"^\d{4}-\d\d-\d\d"):
+        yield (
+            f"`{column.name}` holds dates as in {quoted(column.distinct[0].as_py())}, which never "
+            f"equal {quoted(dates[0])}. Write the year first."
+        )
     if others and all(map(is_number, others)):
         yield (
             f"`{column.name}` holds text ({column.first_text()}), and so never equals the numbers "

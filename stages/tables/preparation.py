@@ -1,5 +1,6 @@
 """Applies a stage's `key`, `columns` and `uncertain_if` settings to a table."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from ...schemas.blank_settings import DomainRange, DomainSource, day_number
 from ...schemas.errors import InputError, Setting
+from ...schemas.settings import Scalar
 from ...schemas.table_settings import ColumnSettings, TableSettings
 from . import cells
 from .cells import pc
@@ -45,24 +47,30 @@ def prepare(
     settings: TableSettings,
     warn: Callable[[str], None],
     inputs: Mapping[str, pa.Table] = {},
+    params: Mapping[str, Scalar] = {},
 ) -> pa.Table:
     """`inputs` has the tables that domains come from."""
     headers, source = reading.table.column_names, reading.description.source
-    if repeated := [name for name in set(headers) if headers.count(name) > 1]:
+    if repeated := [name for name, count in Counter(headers).items() if count > 1]:
         raise InputError(f"{source} has two columns `{repeated[0]}`. Rename one.", ())
     key, columns = resolve_columns(settings, headers, source)
     table, description = with_types(reading, settings, columns, warn)
     require_key(table, key, description)
     table = description.attach(table)
+    holding = {}
+    for at, condition in settings.conditions():
+        from .conditions import as_query, matching_rows  # DuckDB is slow to import
+
+        holding[at] = matching_rows(table, as_query(condition, params, at))
     domains, absent = {}, {}
     for name, (header, column) in zip(settings.columns, columns.items(), strict=True):
         at = ("columns", name)
         if column.domain is not None:
             domains[header] = _domain(column, inputs, (*at, "domain"))
-        marks = _absent(table, header, column, description, at, warn)
+        marks = _absent(table, header, column, description, holding.get((*at, "absent_if")), warn)
         if marks is not None and marks.any():
             absent[header] = packed(marks)
-    uncertain = _uncertain(table, settings.uncertain_if, description, warn)
+    uncertain = _uncertain(holding.get(("uncertain_if",)), description, warn)
     return replace(
         description,
         key=key,
@@ -84,7 +92,10 @@ def _domain(
         return {name: day_number(end) or 0 if isinstance(end, str) else end for name, end in domain}
     if not isinstance(domain, DomainSource):
         return domain
-    table = inputs[domain.table]
+    if (table := inputs.get(domain.table)) is None:
+        raise InputError(
+            f"There is no stage `{domain.table}` here to take a domain from. List the values.", at
+        )
     header = find_column(domain.column, table.column_names, f"`{domain.table}`", at)
     try:
         values = pc.unique(cells.plain(table[header])).drop_null().cast(pa.string())
@@ -109,18 +120,15 @@ def _absent(
     header: str,
     column: ColumnSettings,
     description: Description,
-    at: Setting,
+    holds: pa.Array | None,
     warn: Callable[[str], None],
 ) -> NDArray[np.bool_] | None:
-    if column.blank in (None, "unknown") and column.absent_if is None:
+    if column.blank in (None, "unknown") and holds is None:
         return None
     blank = _mask(table[header].is_null())
     absent = blank & (column.blank == "absent")
     undecided = np.zeros_like(blank)
-    if column.absent_if is not None:
-        from .conditions import matching_rows  # DuckDB is slow to import
-
-        holds = matching_rows(table, column.absent_if, (*at, "absent_if"))
+    if holds is not None:
         absent, undecided = (
             blank & _mask(pc.fill_null(holds, False)),
             blank & _mask(holds.is_null()),
@@ -141,13 +149,10 @@ def _absent(
 
 
 def _uncertain(
-    table: pa.Table, condition: str | None, description: Description, warn: Callable[[str], None]
+    holds: pa.Array | None, description: Description, warn: Callable[[str], None]
 ) -> NDArray[np.bool_] | None:
-    if condition is None:
+    if holds is None:
         return None
-    from .conditions import matching_rows  # DuckDB is slow to import
-
-    holds = matching_rows(table, condition, ("uncertain_if",))
     if holds.null_count:
         undecided = _mask(holds.is_null())
         warn(

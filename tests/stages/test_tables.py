@@ -354,3 +354,15 @@ def test_a_forgotten_quote_and_a_misspelt_column_get_warnings():
     quote, column = people("p(P) :- work_class(P, private). q(P) :- hour(P, 1).").warnings
     assert 'Did you mean "Private", in quotes?' in quote
     assert "Did you mean `hours/2`?" in column
+
+
+def test_booleans_and_dates_spelt_otherwise_than_they_are_read():
+    text = "id,a,b,d\n1,True,yes,2024-01-31\n2,,no,\n"
+    with pytest.raises(InputError, match="Booleans are read as"):
+        solve('p(P) :- a(P,"True").', {"t": load(text, key="id")})
+    with pytest.raises(InputError, match="Booleans are read as"):
+        solve("p(P) :- a(P,_).", {"t": load(text, key="id", columns={"a": {"domain": ["True"]}})})
+    rules = 'p(P) :- b(P,"true"). q(P) :- d(P,"31/01/2024").'
+    boolean, day = solve(rules, {"t": load(text, key="id")}).warnings
+    assert "`type: boolean`" in boolean
+    assert "year first" in day
