@@ -1,5 +1,6 @@
 """Explains an atom of a stored run."""
 
+import itertools
 import sys
 import threading
 from collections.abc import Callable, Sequence
@@ -146,6 +147,9 @@ class _Stage:
     def _goal(self, wanted: Value) -> tuple[Atom, list[str]]:
         if not isinstance(wanted, tuple):
             return (SHOWN, wanted), []
+        if not self._recorded.is_shown(signature_of(wanted)):
+            for predicate, value in itertools.product(self.demand.tables.values(), wanted[1:]):
+                predicate.represent(value)
         # As in the rules, `#const` gives way, and in xlog a bare symbol may be a string.
         spellings = [wanted, self._reader.resolved((wanted[0], *wanted[1:], 0))[:-1]]
         spellings += look_alikes(wanted)

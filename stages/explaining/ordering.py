@@ -52,7 +52,10 @@ def order(
             if (found := _urgency(part, bound, computed, recursive[position], founding))
         ]
         if not options:
-            raise CannotExplainError("an aggregate's value is assigned inside its own recursion")
+            implied = _implied_range(list(left.values()), bound)
+            steps.append(Step(-1, implied, binds=True, is_recursive=False))
+            bound, computed = (names | variables_of(implied) for names in (bound, computed))
+            continue
         (urgency, *_), position, now_bound = min(options, key=lambda option: option[:2])
         part, loops = left.pop(position), recursive[position]
         step = Step(position, part, urgency not in (_TEST, _LAST), loops)
@@ -66,6 +69,37 @@ def order(
         steps.append(step)
         bound = now_bound
     return steps
+
+
+def _implied_range(parts: Sequence[Part], bound: set[str]) -> Range:
+    """Where nothing else binds a variable, clingo takes the integers between its limits."""
+    links = [
+        (small, large) if "<" in part.relations[0] else (large, small)
+        for part in parts
+        if isinstance(part, Comparison) and len(part.relations) == 1 and not part.negated
+        if part.relations[0] not in "!="
+        for small, large in [part.terms]
+    ]
+
+    def end(name: str, side: int, seen: frozenset[str]) -> Term | None:
+        for link in links:
+            near, far = link[1 - side], link[side]
+            if isinstance(near, Variable) and near.name == name:
+                if variables_in(far) <= bound:
+                    return far
+                is_new = isinstance(far, Variable) and far.name not in seen
+                if is_new and (found := end(far.name, side, seen | {name})) is not None:
+                    return found
+        return None
+
+    for name in sorted(set().union(*map(variables_of, parts)) - bound):
+        low, high = (end(name, side, frozenset()) for side in (0, 1))
+        if low is not None and high is not None:
+            return Range(Variable(name), low, high)
+    raise CannotExplainError(
+        "a rule below it binds a variable only by an aggregate over the rule's own head, "
+        "or by inequalities with arithmetic"
+    )
 
 
 def _passed(

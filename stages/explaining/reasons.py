@@ -26,6 +26,7 @@ from .wording import (
     filling_text,
     instance_reason,
     label,
+    meanings,
     more,
     part_text,
     place,
@@ -231,7 +232,7 @@ class Reasons:
         for verb, options in (("holds", decider.holds_if), ("fails", decider.fails_if)):
             if subject.column:
                 values = [option[-1] for option in options if option]
-                fields[f"{verb}_if"] = [subject.values[value] for value in values]
+                fields[f"{verb}_if"] = meanings(subject, values)
                 sure += [f"it {verb} for {values_text(subject, values)}"] if values else []
             else:
                 fields[f"{verb}_if"] = ["exists" if option else "absent" for option in options]
@@ -367,7 +368,7 @@ class Reasons:
     def _stopped(self, rule: Rule, head: Head, stop: Stop, scope: _Scope) -> Reason:
         """Of an instance that grounding dropped."""
         step, binding, matched, is_undefined = stop
-        part = (*rule.body, *head.condition)[step.position] if step else Literal(head.atom)
+        part = step.part if step else Literal(head.atom)
         text, below, ground = part_text(part, binding), [], None
         if is_undefined:
             remark = ", whose arithmetic is undefined"

@@ -54,6 +54,9 @@ class Recorded:
         found = [status for status in statuses if status != "no"] or ["false"]
         return found[0] if len(found) == 1 else None
 
+    def is_shown(self, signature: Signature) -> bool:
+        return signature in self._all_shown or self._may_be_a_term(signature)
+
     def last_world_view(self) -> int:
         """The last that has a row in any result."""
         columns = (

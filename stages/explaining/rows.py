@@ -1,21 +1,27 @@
 """The atoms that a run's stored tables give, read a column at a time when they are asked for."""
 
+import dataclasses
 import functools
+import re
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
 from ..logic.clauses import MISSING
 from ..logic.columns import Column, Feed, feeds_of
-from ..logic.names import Signature
+from ..logic.names import OTHER, Signature
 from ..store.solves import StoredFile, StoredSolve
 from .ground import Limit, TableFact, Unknown
 from .lookup import Cells
 from .terms import Atom, Value
 from .value_text import read_value
 
+if TYPE_CHECKING:
+    from ..logic.table_facts import Mask
+
 _MISSING = (MISSING.value,)
+_INTERVAL = re.compile(r"(-?\d+)?\.\.(-?\d+)?")
 
 
 class Predicate:
@@ -34,7 +40,24 @@ class Predicate:
     def _values(self) -> dict[Value, str]:
         """What a blank may hold, each with what it stands for."""
         texts = self._domain["domain"] if self._domain else []
-        return {read_value(text) or 0 if text != '""' else "": text for text in texts}
+        meanings = (self._domain or {}).get("stands_for") or texts
+        values = (value for value in map(read_value, texts) if value is not None)
+        return {value: meaning or OTHER for value, meaning in zip(values, meanings, strict=True)}
+
+    def represent(self, asked: Value) -> None:
+        """Lets a blank hold this very value, and another like it, where one stood for many."""
+        for meaning in set(self._values.values()):
+            if isinstance(asked, str) and meaning == OTHER:
+                self._values.setdefault(asked, meaning)
+            elif isinstance(asked, int) and (ends := _INTERVAL.fullmatch(meaning)):
+                low, high = int(ends[1] or asked - 1), int(ends[2] or asked + 1)
+                beside = asked + 1 if asked < high else asked - 1
+                for value in (asked, beside) if low <= asked <= high else ():
+                    self._values.setdefault(value, meaning)
+
+    @functools.cached_property
+    def _absent(self) -> "Mask | None":
+        return self.table.column(self.headers[-1]).absent if self.description.absent else None
 
     def facts(self, call: Atom, limits: Sequence[Limit] = ()) -> Iterator[TableFact]:
         """Those that match, where an argument of None stands for any."""
@@ -66,6 +89,8 @@ class Predicate:
         name, wanted = call[0], [(n, one) for n, one in enumerate(call) if n and one is not None]
         columns = [self.table.terms(header, rows) for header in self.headers]
         for row, *values in zip(rows, *columns, strict=True):
+            if self._absent is not None and self._absent[row]:
+                continue
             options, blank = values[-1:], None
             if self.is_cell and values[-1] is _MISSING:
                 blank = self._blank(row, values[:-1])
@@ -73,7 +98,7 @@ class Predicate:
             for value in options:
                 atom = (name, *values[:-1], value)
                 if all(atom[position] == one for position, one in wanted):
-                    yield TableFact(atom, self, row, blank, None)
+                    yield TableFact(atom, self, row, blank, self.table.existence(row, values))
 
     def _blank(self, row: int, key: Sequence[Value]) -> Unknown:
         if row not in self._blanks:
@@ -82,32 +107,51 @@ class Predicate:
 
 
 class _Table:
-    def __init__(self, name: str, file: StoredFile) -> None:
+    def __init__(self, name: str, file: StoredFile, quoting: bool) -> None:
         self.name = name
         self._file = file
         with file.open() as opened:
             self.row_count = opened.metadata.num_rows
-            self.feeds = list(feeds_of({name: opened.schema_arrow.empty_table()}))
+            self.feeds = list(feeds_of({name: opened.schema_arrow.empty_table()}, quoting))
         self.predicates: list[Predicate] = []
+        self._empty = {column.name: column for feed in self.feeds for column in feed.columns}
+        self._columns: dict[str, Column] = {}
         self._cells: dict[str, Cells] = {}
+        self._existences: dict[int, Unknown] = {}
+        description = self.feeds[0].columns[0].description
+        marks = description.uncertain
+        self._optional = description.unpacked(marks, self.row_count) if marks else None
+
+    def column(self, header: str) -> Column:
+        if header not in self._columns:
+            stored = self._file.read([header])[0]
+            self._columns[header] = dataclasses.replace(self._empty[header], stored=stored)
+        return self._columns[header]
+
+    def existence(self, row: int, values: Sequence[Value]) -> Unknown | None:
+        if self._optional is None or not self._optional[row]:
+            return None
+        if row not in self._existences:
+            self._existences[row] = Unknown(self.predicates[0], row, tuple(values), None, {})
+        return self._existences[row]
 
     def cells(self, header: str) -> Cells:
         if header not in self._cells:
-            stored = self._file.read([header])[header]
-            column = Column(self.name, header, self.feeds[0].columns[0].description, stored)
-            is_plain = stored.type in (pa.int64(), pa.string())
-            self._cells[header] = Cells(stored if is_plain else column.values)
+            column = self.column(header)
+            is_plain = column.stored.type in (pa.int64(), pa.string())
+            self._cells[header] = Cells(column.stored if is_plain else column.values)
         return self._cells[header]
 
     def terms(self, header: str, rows: Sequence[int]) -> list[Value]:
-        return [_MISSING if value is None else value for value in self.cells(header).at(rows)]
+        values, is_bare = self.cells(header).at(rows), self._empty[header].bare
+        return [_MISSING if one is None else (one,) if is_bare else one for one in values]
 
 
 def table_predicates(solve: StoredSolve) -> dict[Signature, Predicate]:
     domains = {row["predicate"]: row for row in solve.domains}
-    predicates = {}
+    predicates, quoting = {}, any(source.translation for source in solve.sources())
     for name, file in solve.inputs.items():
-        table = _Table(name, file)
+        table = _Table(name, file, quoting)
         for feed in table.feeds:
             predicate = Predicate(feed, table, domains.get(str(feed.signature)))
             table.predicates.append(predicates.setdefault(feed.signature, predicate))

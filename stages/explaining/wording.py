@@ -124,17 +124,33 @@ def unknown_text(unknown: Unknown) -> str:
 
 
 def values_text(cell: Unknown, values: Sequence[Value]) -> str:
-    others = [value for value in cell.values if value not in set(values)]
-    if 0 < len(others) < min(len(values) / 2, _MOST_VALUES):
-        return f"anything but {_alternatives([cell.values[value] for value in others])}"
-    return _alternatives([cell.values[value] for value in values])
+    said = meanings(cell, values)
+    others = meanings(cell, cell.values.keys() - values)
+    is_long = OTHER in said or len(said) > _MOST_VALUES
+    if is_long and 0 < len(others) < _MOST_VALUES and set(others).isdisjoint(said):
+        return f"anything but {_alternatives(others)}"
+    return _alternatives(said)
+
+
+def meanings(cell: Unknown, values: Iterable[Value]) -> list[str]:
+    """Terms, intervals such as `41..64` or `..17`, and `other`."""
+    chosen = set(values)
+    return list({text: None for value, text in cell.values.items() if value in chosen})
 
 
 def _alternatives(texts: Sequence[str]) -> str:
-    texts = ["any other value" if text == OTHER else text for text in texts]
+    texts = list(map(_in_words, texts))
     if len(texts) > _MOST_VALUES:
         texts = [*texts[: _MOST_VALUES - 1], f"{len(texts) - _MOST_VALUES + 1:,} more"]
     return " or ".join(filter(None, [", ".join(texts[:-1]), texts[-1]]))
+
+
+def _in_words(meaning: str) -> str:
+    if (ends := re.fullmatch(r"(-?\d*)\.\.(-?\d*)", meaning)) is None:
+        return "any other value" if meaning == OTHER else meaning
+    if ends[1]:
+        return f"{ends[1]} to {ends[2]}" if ends[2] else f"at least {ends[1]}"
+    return f"at most {ends[2]}" if ends[2] else "any number"
 
 
 def filling_text(filling: Filling) -> str:
@@ -159,5 +175,5 @@ def filling_fields(filling: Filling) -> list[dict[str, Any]]:
         elif isinstance(value, bool):
             entries.append(unknown_fields(subject) | {"exists": value})
         else:
-            entries.append(unknown_fields(subject) | {"values": [subject.values[v] for v in value]})
+            entries.append(unknown_fields(subject) | {"values": meanings(subject, value)})
     return entries
