@@ -80,8 +80,8 @@ def _of_stage(before: StoredRun, earlier: str, after: StoredRun, name: str) -> I
         is_source = new["kind"] == "load" or (not has_sources and not settings)
         is_new = is_source and None not in made and _cells(before, earlier) != _cells(after, name)
     if is_new:
-        rows = [None if row["error"] else f"{row['rows_out']:,} rows" for row in (old, new)]
-        yield Change("data", name, ", ".join(files[1]) or "its table", *rows)
+        had, has = (None if row["error"] else f"{row['rows_out']:,} rows" for row in (old, new))
+        yield Change("data", name, ", ".join(files[1]) or "its table", had, has)
 
 
 def _cells(run: StoredRun, stage: str) -> list[object]:

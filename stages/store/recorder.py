@@ -100,7 +100,7 @@ class Recorder:
         if len(table) < FEW_ROWS:
             content = to_parquet(table)
             digest = hashlib.sha256(content).hexdigest()
-            statuses = Counter(table["status"].to_pylist() if is_result(table) else ())
+            statuses = Counter[str](table["status"].to_pylist() if is_result(table) else ())
         else:
             with self.store.drafting(self.run_id) as content:
                 statuses = write_large(table, content, progress)

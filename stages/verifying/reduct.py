@@ -97,7 +97,7 @@ def statuses(part: Part, values: tuple[bool, ...], tick: Callable[[], None]) -> 
             backend.add_project(watched)
 
         def consequences(mode: str) -> list[bool]:
-            control.configuration.solve.enum_mode = mode  # pyright: ignore[reportAttributeAccessIssue]
+            control.configuration.solve.enum_mode = mode  # pyright: ignore[reportAttributeAccessIssue, reportOptionalMemberAccess]
             with _last_model(control, tick) as model:
                 return [bool(model.is_consequence(atom)) for atom in watched]
 

@@ -115,7 +115,7 @@ class ViewFinder:
 
     def _guess(self, assumptions: Sequence[int], extra: bool) -> dict[int, bool] | None:
         limit = str(_CONFLICTS_FOR_OTHERS) if extra else "umax"
-        self._control.configuration.solve.solve_limit = limit  # pyright: ignore[reportAttributeAccessIssue]
+        self._control.configuration.solve.solve_limit = limit  # pyright: ignore[reportAttributeAccessIssue, reportOptionalMemberAccess]
         with self._control.solve(assumptions, async_=True, yield_=True) as handle:
             handle.resume()
             while not handle.wait(0.2):
