@@ -6,7 +6,7 @@ from .claims import Row, Statuses
 from .ground_rules import is_tight
 from .limits import CannotCheckError
 from .reduct import FALSE
-from .view_finder import View, ViewFinder
+from .view_finder import OTHERS, View, ViewFinder
 
 MOST_DIFFERENCES = 20
 _MOST_VIEWS_PASSED_OVER = 200
@@ -37,8 +37,8 @@ class Comparison:
                 return view
         return None
 
-    def has_another(self) -> bool:
-        return next(self._views(None, extra=True), None) is not None
+    def has_another(self, share: float = OTHERS) -> bool:
+        return next(self._views(None, share), None) is not None
 
     def differences(self, claimed: Statuses) -> Iterator[str]:
         """From one world view that is not yet matched."""
@@ -53,10 +53,10 @@ class Comparison:
         if len(rows) > MOST_DIFFERENCES:
             yield f"{len(rows) - MOST_DIFFERENCES:,} more rows differ"
 
-    def _views(self, wanted: dict[int, str] | None, extra: bool = False) -> Iterator[View]:
+    def _views(self, wanted: dict[int, str] | None, share: float = 1) -> Iterator[View]:
         passed = self._finder.switch()
         for _ in range(_MOST_VIEWS_PASSED_OVER):
-            if not (view := self._finder.find([self._unlisted, passed], wanted, extra)):
+            if not (view := self._finder.find([self._unlisted, passed], wanted, share)):
                 return
             if self._may_be_maximal(view):
                 yield view
@@ -71,7 +71,7 @@ class Comparison:
         held = set(view.literals)
         finder.forbid([gains := finder.switch(), *(-one for one in unknowing if one not in held)])
         try:
-            return not finder.find([gains, *held.intersection(unknowing)], extra=True)
+            return not finder.find([gains, *held.intersection(unknowing)], share=OTHERS)
         except CannotCheckError:
             self.is_exact = False
             return True

@@ -17,7 +17,7 @@ from .ground_rules import ground
 from .limits import CannotCheckError, Effort
 from .program_text import Problem
 from .sampling import NoSampleError, Sample, draw_sample
-from .view_finder import View, ViewFinder
+from .view_finder import GLANCE, OTHERS, View, ViewFinder
 from .whole_program import ground_whole
 
 
@@ -207,7 +207,7 @@ class _Check:
             return
         claim = "there are other world views" if more else f"there is no {other}world view"
         try:
-            has_another = comparison.has_another()
+            has_another = comparison.has_another(GLANCE if more else OTHERS)
         except CannotCheckError as reason:
             has_another, doubt = None, str(reason)
         else:

@@ -5,6 +5,7 @@ added to the guesser as a lemma, so no part is tested twice and all rows make pr
 """
 
 import itertools
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
@@ -20,8 +21,9 @@ from .reduct import FALSE, KNOWN
 # A guess takes time in proportion to the program, so a larger program gets fewer.
 _RULES_OVER_ALL_GUESSES = 20_000_000
 _FEWEST_GUESSES, _MOST_GUESSES = 100, 5000
-# Looking for a world view that the run does not list gets less, and hard searches are cut short.
-_SHARE_FOR_OTHERS, _CONFLICTS_FOR_OTHERS = 0.1, 20_000
+# Looking for a world view that the run does not list gets a share of those, and no hard search.
+OTHERS, GLANCE = 0.1, 0.01
+_CONFLICTS_FOR_OTHERS = 20_000
 
 
 class View(NamedTuple):
@@ -80,20 +82,20 @@ class ViewFinder:
             backend.add_rule([], list(literals))
 
     def find(
-        self, assumed: Sequence[int], shown: Mapping[int, str] | None = None, extra: bool = False
+        self, assumed: Sequence[int], shown: Mapping[int, str] | None = None, share: float = 1
     ) -> View | None:
         """One in which some literals of guesses and switches hold, and some atoms' statuses.
 
-        `extra` is for one that probably does not exist.
+        With less than the whole `share` of guesses, it expects that there is none.
         """
-        wanted, own = shown or {}, self.switch()
+        wanted, own, extra = shown or {}, self.switch(), share < 1
         if any(wanted.get(atom, KNOWN) != KNOWN for atom in self._certain):
             return None
         assumptions = [*assumed, self._exploring if extra else -self._exploring]
         assumptions += [own, *self._consequences_of(wanted)]
         most = _RULES_OVER_ALL_GUESSES // (len(self.program.rules) + 1)
         most = max(_FEWEST_GUESSES, min(most, _MOST_GUESSES))
-        for _ in range(int(most * _SHARE_FOR_OTHERS) if extra else most):
+        for _ in range(math.ceil(most * share)):
             if (values := self._guess(assumptions, extra)) is None:
                 return None
             if view := self._test(values, wanted, own):

@@ -7,7 +7,7 @@ from ..logic.staging import Staging, find_staging
 from .ground_rules import GroundRules, ground
 from .program_text import ROWS, Problem
 from .reduct import FALSE, KNOWN
-from .view_finder import ViewFinder
+from .view_finder import OTHERS, ViewFinder
 
 
 def ground_whole(
@@ -39,7 +39,7 @@ def _settled(lower: ViewFinder, late: set[tuple[str, Signature]]) -> str:
     if not (view := lower.find([])):
         return f"{SETTLED}."
     lower.forbid(view.literals)
-    if lower.find([], extra=True):
+    if lower.find([], share=OTHERS):
         return ""
     facts = [f"{SETTLED}."]
     for symbol, atom in lower.program.shown.items():
