@@ -34,11 +34,11 @@ class InlineRows:
             return message
         message = re.sub(r"(?<=repeated from )row (?=\d)", lambda _: f"{self._path}:", message)
         mention = rf"{re.escape(str(self._path))}(?:(?: row |:)(\d+))?"
-        return re.sub(mention, lambda found: self._place(found[1] and int(found[1])), message)
+        return re.sub(mention, lambda found: self._place(int(found[1] or 0)), message)
 
-    def _place(self, row: int | None) -> str:
+    def _place(self, row: int) -> str:
         document = self._document
-        if row is None:
+        if not row:
             return f"`{self._at[-1]}` at {document.place(self._at)}"
         if isinstance(self._rows, str):
             return f"{document.path}:{document.lines[self._at] + row}"

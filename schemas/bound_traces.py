@@ -14,7 +14,8 @@ class BoundRow(Record):
     direct_rows: U64
     """Possible rows that needed no solving, as where a row is alone in its share."""
     enumerated_shares: U64
+    diagram_shares: U64
     searched_shares: U64
     distinct_shares: U64
-    """How many of those two differ in shape or weights, and so were solved."""
+    """How many of those three kinds differ in shape or weights, and so were solved."""
     seconds: float

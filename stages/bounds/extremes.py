@@ -43,6 +43,7 @@ class Terms(NamedTuple):
 class Effort(NamedTuple):
     direct_rows: int = 0
     enumerated_shares: int = 0
+    diagram_shares: int = 0
     searched_shares: int = 0
     distinct_shares: int = 0
 
@@ -93,8 +94,8 @@ class BeliefSets:
         for side, (totals, pick) in enumerate([(least, np.minimum), (greatest, np.maximum)]):
             add_by_group(totals, direct.groups, widened(pick(direct.weights, 0)))
             add_by_group(totals, groups, extremes[problems, side])
-        enumerated = int(solved[problems].sum())
-        return Effort(len(lone), enumerated, len(problems) - enumerated, len(solved))
+        searched, enumerated, by_diagram = np.bincount(solved[problems], minlength=3).tolist()
+        return Effort(len(lone), enumerated, by_diagram, searched, len(solved))
 
     @functools.cached_property
     def _components(self) -> Components:

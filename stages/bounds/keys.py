@@ -45,6 +45,8 @@ def of_one_type(argument: pa.Array, key: pa.Array) -> tuple[pa.Array, pa.Array]:
     """A result's column is text as soon as one value is, and an empty one has any type."""
     if argument.type == key.type or not len(argument):
         return argument.cast(key.type), key
+    if not len(key):
+        return argument, key.cast(argument.type)
     text = key.type if pa.types.is_integer(argument.type) else argument.type
     return argument.cast(text), key.cast(text)
 

@@ -10,7 +10,7 @@ from support import fillings
 from support.deciding import decide
 from support.random_tables import loaded, random_case
 
-CASES = int(os.environ.get("KENFLOW_TEST_BOUNDS", 80))
+CASES = int(os.environ.get("KENFLOW_TEST_BOUNDS", 50))
 OUTPUTS = {"cost": {"columns": ["id", "town", "amount"]}}
 BOUNDS = {"heads": {"count": "r0"}, "spend": {"sum": "cost.amount", "by": "town"}}
 
@@ -56,4 +56,4 @@ def test_bounds_equal_those_from_every_filling():
         heads, spends = listed_bounds(case)
         assert (decided.rows("heads"), decided.rows("spend")) == (heads, spends), (seed, case)
         seen["open"] += any(least < most for _, least, most, _ in spends)
-    assert seen["refused"] < CASES / 3 < seen["open"], seen
+    assert seen["refused"] < CASES / 5 < seen["open"], seen

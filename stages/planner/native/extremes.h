@@ -1,16 +1,20 @@
-// The least and the greatest sum of weighted atoms over the stable models of small components.
+// The least and the greatest sum of weighted atoms over each component's stable models.
 #ifndef KENFLOW_EXTREMES_H
 #define KENFLOW_EXTREMES_H
 
+#include <cmath>
 #include <string_view>
 #include <tuple>
 #include <unordered_map>
 
+#include "diagram.h"
 #include "stable_models.h"
 
 namespace kenflow {
 
-// Mirrored by _TERM in stages/bounds/extremes.py. The atom is numbered as in its component's shape.
+enum Method : uint8_t { kLeftToSearch, kEnumerated, kByDiagram };
+
+// As stages/bounds/extremes.py packs it. The atom is numbered as in its component's shape.
 struct Term {
   int64_t component, group, atom, weight;
 };
@@ -22,11 +26,14 @@ struct Shares {
   Offsets groups, problems;  // by share
   Offsets statements;        // for each problem: its shape, then an atom and a weight per term
   Offsets starts{0};         // of each problem in `statements`
-  std::vector<uint8_t> solved;
+  std::vector<Method> solved;
   Offsets extremes;  // for each problem: the least, then the greatest, as 2^32 * high + low
 
   Span<int64_t> statement(size_t problem) const {
     return {statements.data() + starts[problem], size_t(starts[problem + 1] - starts[problem])};
+  }
+  Span<int64_t> terms(size_t problem) const {
+    return {statement(problem).begin() + 1, statement(problem).size() - 1};
   }
 };
 
@@ -74,7 +81,38 @@ inline Shares pose_problems(Span<Term> terms, Span<int32_t> shape_of) {
   return shares;
 }
 
-// Lists each shape's models once, for all its problems. One with too many lanes is left unsolved.
+inline void record(Shares& shares, size_t problem, Method method, std::pair<Total, Total> ends) {
+  int64_t* halves = &shares.extremes[4 * problem];
+  for (Total sum : {ends.first, ends.second}) {
+    *halves++ = int64_t(sum >> 32);
+    *halves++ = int64_t(uint32_t(sum));
+  }
+  shares.solved[problem] = method;
+}
+
+inline void solve_from_models(Shares& shares, Span<int32_t> problems, const std::set<Words>& models,
+                              Atom last_weighted) {
+  const Graph models_with(last_weighted + 1, [&](const auto& add) {
+    int32_t number = 0;
+    for (const Words& model : models) {
+      for (Atom atom : model) add(atom, number);
+      ++number;
+    }
+  });
+  std::vector<Total> sums;
+  for (int32_t problem : problems) {
+    const Span<int64_t> terms = shares.terms(problem);
+    sums.assign(models.size(), 0);
+    for (size_t at = 0; at < terms.size(); at += 2) {
+      for (int32_t model : models_with[terms[at]]) sums[model] += terms[at + 1];
+    }
+    const auto [least, greatest] = std::minmax_element(sums.begin(), sums.end());
+    record(shares, problem, kEnumerated, {*least, *greatest});
+  }
+}
+
+// Goes through each shape's models once, for all its problems. It leaves unsolved a shape with a
+// head cycle, one whose diagram is too large, and all if `most_lanes` is 0.
 inline void solve_small_problems(Shares& shares, const int32_t* words, Span<int64_t> shape_starts,
                                  int64_t most_lanes) {
   const size_t count = shares.starts.size() - 1;
@@ -82,41 +120,27 @@ inline void solve_small_problems(Shares& shares, const int32_t* words, Span<int6
   const Graph by_shape(shape_starts.size(), [&](const auto& add) {
     for (size_t problem = 0; problem < count; ++problem) add(shares.statement(problem)[0], problem);
   });
-  std::vector<__int128> sums;
-  for (size_t shape = 0; shape < by_shape.size(); ++shape) {
-    if (by_shape[shape].empty()) continue;
+  for (size_t shape = 0; most_lanes && shape < by_shape.size(); ++shape) {
+    const Span<int32_t> problems = by_shape[shape];
+    if (problems.empty()) continue;
     const Program program(words + shape_starts[shape]);
+    const Guessing plan = plan_guesses(program, INFINITY);
+    if (plan.obstacle != kNoObstacle) continue;
     Words weighted;
     std::vector<bool> met(program.watched_count() + 1);
-    for (int32_t problem : by_shape[shape]) {
-      const Span<int64_t> statement = shares.statement(problem);
-      for (size_t at = 1; at < statement.size(); at += 2) {
-        if (!met[statement[at]]) weighted.push_back(Atom(statement[at]));
-        met[statement[at]] = true;
+    for (int32_t problem : problems) {
+      const Span<int64_t> terms = shares.terms(problem);
+      for (size_t at = 0; at < terms.size(); at += 2) {
+        if (!met[terms[at]]) weighted.push_back(Atom(terms[at]));
+        met[terms[at]] = true;
       }
     }
-    const std::set<Words> models = projected_models(program, weighted, most_lanes);
-    if (models.empty()) continue;
-    const Graph models_with(met.size(), [&](const auto& add) {
-      int32_t number = 0;
-      for (const Words& model : models) {
-        for (Atom atom : model) add(atom, number);
-        ++number;
+    if (const auto models = projected_models(plan, weighted, most_lanes); !models.empty()) {
+      solve_from_models(shares, problems, models, program.watched_count());
+    } else if (Diagram diagram(plan, weighted); diagram.build()) {
+      for (int32_t problem : problems) {
+        record(shares, problem, kByDiagram, diagram.extremes(shares.terms(problem)));
       }
-    });
-    for (int32_t problem : by_shape[shape]) {
-      const Span<int64_t> statement = shares.statement(problem);
-      sums.assign(models.size(), 0);
-      for (size_t at = 1; at < statement.size(); at += 2) {
-        for (int32_t model : models_with[statement[at]]) sums[model] += statement[at + 1];
-      }
-      const auto [least, greatest] = std::minmax_element(sums.begin(), sums.end());
-      int64_t* halves = &shares.extremes[4 * size_t(problem)];
-      for (__int128 sum : {*least, *greatest}) {
-        *halves++ = int64_t(sum >> 32);
-        *halves++ = int64_t(uint32_t(sum));
-      }
-      shares.solved[problem] = true;
     }
   }
 }

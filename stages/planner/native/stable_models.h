@@ -5,8 +5,7 @@
 
 #include <set>
 
-#include "graph.h"
-#include "guesses.h"
+#include "schedule.h"
 
 namespace kenflow {
 
@@ -15,18 +14,7 @@ class LaneEvaluator {
   using Lanes = uint64_t;
 
   explicit LaneEvaluator(const Guessing& plan)
-      : plan_(plan),
-        is_guessed_(plan.last_atom + 1),
-        strata_(plan.stratum.size() + 1, [&](const auto& add) {
-          for (size_t index = 0; index < plan.rules.size(); ++index) {
-            const Rule rule = plan.rules[index];
-            add(rule.constraint() ? plan.stratum.size() : plan.stratum[rule.head[0]], index);
-          }
-        }) {
-    for (const Guess& guess : plan.guesses) {
-      for (Atom atom : guess.atoms) is_guessed_[atom] = true;
-    }
-  }
+      : plan_(plan), is_guessed_(guessed_atoms(plan)), strata_(rules_by_stratum(plan)) {}
 
   // Which of these lanes are stable models.
   Lanes evaluate(int64_t first, int64_t count) {
@@ -90,24 +78,23 @@ class LaneEvaluator {
 
   const Guessing& plan_;
   std::vector<bool> is_guessed_;
-  Graph strata_;  // the rules of each, and then the constraints
+  Graph strata_;
   std::vector<Lanes> guessed_, derived_;
 };
 
-// The distinct sets of `atoms` that hold together in a stable model. None if the program has a head
-// cycle or is too large.
-inline std::set<Words> projected_models(const Program& program, const Words& atoms,
+// The distinct sets of `atoms` that hold together in a stable model. None if there are too many.
+inline std::set<Words> projected_models(const Guessing& plan, const Words& atoms,
                                         int64_t most_lanes) {
   // Lanes times rules: a fifth of a second.
   constexpr double kMostWork = 1 << 30;
   // Lanes times atoms that hold in them, which is what the result can take in memory.
   constexpr size_t kMostHeld = 1 << 24;
 
-  const Guessing plan = plan_guesses(program);
-  if (plan.obstacle != kNoObstacle) return {};
   int64_t lanes = 1;
-  for (const Guess& guess : plan.guesses) lanes *= int64_t(guess.values());
-  if (lanes > most_lanes || double(lanes) * double(plan.rules.size()) > kMostWork) return {};
+  for (const Guess& guess : plan.guesses) {
+    if ((lanes *= int64_t(guess.values())) > most_lanes) return {};
+  }
+  if (double(lanes) * double(plan.rules.size()) > kMostWork) return {};
 
   LaneEvaluator evaluator(plan);
   std::set<Words> models;
