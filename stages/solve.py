@@ -78,7 +78,10 @@ def run(
         if not settings.outputs and not settings.bounds:
             return StageResult(answer.tables, answer)
         from .bounds.stage_tables import stage_tables  # Arrow's compute functions import slowly
+        from .logic.checking import warn_of_equal_rows_in_bounds
 
+        facts = {name: inputs[table] for name, table in settings.facts.items()}
+        warn_of_equal_rows_in_bounds(settings, facts, context)
         return StageResult(stage_tables(settings, inputs, answer, context, deadline), answer)
     except OutOfTimeError:
         raise TimeLimitError(
