@@ -97,6 +97,7 @@ def test_an_installed_copy_works_away_from_the_checkout():
     pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps"]
     subprocess.run([*pip, "--target", "site", f"./{source}"], check=True)
     shutil.rmtree(source)
+    assert Path("site/kenflow/py.typed").exists()
     assert not Path("site/kenflow/tests").exists()
 
     def python(*arguments):

@@ -6,6 +6,7 @@ second that others' libraries take to load is shared.
 
 import atexit
 import collections
+import contextlib
 import gc
 import json
 import os
@@ -84,7 +85,8 @@ def _become_command(arguments, environment, folder, outputs):
 if __name__ == "__main__":
     sys.path[0] = os.devnull
     for library in LIBRARIES:
-        __import__(library)
+        with contextlib.suppress(ModuleNotFoundError):
+            __import__(library)
     gc.freeze()
     for line in sys.stdin:
         if not (child := os.fork()):
