@@ -26,6 +26,8 @@ class InlineRows:
         self._path = folder / f"{self._at[-1]}.csv"
         self._path.write_bytes(self._as_csv().encode(errors="replace"))
         kept = {name: getattr(settings, name) for name in TableSettings.model_fields}
+        if not isinstance(self._rows, str):
+            kept |= {"separator": ",", "header": 1, "footer": 0}
         return LoadSettings.model_construct(**kept, path=self._path)
 
     def placed(self, message: str) -> str:

@@ -60,7 +60,8 @@ class Trial:
         self._document = document
         self._reporter = reporter
         self._check_names(file)
-        params = dict.fromkeys(self._needless_params(file), "unused.csv") | self._test.params
+        params = {name: f"{name}.unused.csv" for name in self._needless_params(file)}
+        params |= self._test.params
         self._pipeline = read_pipeline(document.path, GivenParams(params, document.path.parent))
         self._given = {
             stage: InlineRows(rows, document, (*self._at, "given", stage))
@@ -110,7 +111,7 @@ class Trial:
             repr(value)
             for name, stage in file.stages.items()
             for key, value in stage.items()
-            if stage.get("uses") != "export" and not (name in self._test.given and key == "path")
+            if key != "path" or not (name in self._test.given or stage.get("uses") == "export")
         )
         for name, value in file.params.items():
             if value is not None or name == RUN_DATE or name in self._test.params:

@@ -7,6 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from ...schemas.errors import InputError, Setting, suggest
+from ..logic.columns import Column, feeds_of
+from ..logic.names import atom_text, variables
 from ..planner.program import Indices
 from ..tables import cells
 from ..tables.cells import pc
@@ -107,13 +109,12 @@ class Fields:
     def _looked_up(self, link: Link, header: str, setting: Setting) -> Field:
         column, result = link.columns[header], self._output.name
         values = cells.plain(link.table[header])
-        cure = f"Make `{header}` an argument of a predicate, and bound that."
         if cells.has_several_values(values.type):
             raise InputError(f"`{header}` of `{link.name}` has several values in a cell.", setting)
         if stray := link.stray_key():
             raise InputError(
-                f"`{result}` has a row with {stray}, which `{link.name}` has no `{header}` for.\n"
-                + cure,
+                f"`{result}` has a row with {stray}, which `{link.name}` has no `{header}` for. "
+                f"Add that row, or make `{header}` an argument of a predicate and bound that.",
                 setting,
             )
         if len(link.keys) < len(link.table):
@@ -124,10 +125,18 @@ class Fields:
         if blanks is not None and len(unknown := link.rows[blanks[link.rows]]):
             raise InputError(
                 f"{column.description.place(int(unknown[0]))}: `{header}` is blank, so it differs "
-                f"between belief sets, and only the rules can tell how.\n{cure}",
+                f"between belief sets, and only the rules can tell how.\n"
+                f"Make `{header}` an argument, and bound that: {self._rule_for(link, column)}",
                 setting,
             )
         return Field(values, link, header)
+
+    def _rule_for(self, link: Link, column: Column) -> str:
+        name, terms = self._output.name, variables(len(self._output.columns))
+        feeds = feeds_of({link.name: link.table})
+        fed = next(feed.signature.name for feed in feeds if feed.columns[-1].name == column.name)
+        cell = atom_text(fed, [*(terms[at] for at in link.key), "X"])
+        return f"{atom_text(f'{name}_{fed}', [*terms, 'X'])} :- {atom_text(name, terms)}, {cell}."
 
     def _hint(self, name: str) -> str:
         output = self._output

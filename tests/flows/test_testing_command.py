@@ -5,7 +5,7 @@ import pytest
 
 PIPELINE = """\
 name: t
-params: {people: , limit: 40}
+params: {people: , out: , limit: 40}
 stages:
   people:
     uses: load
@@ -24,7 +24,7 @@ stages:
       spend: {sum: cost.amount, by: region}
       heads: {count: eligible}
   refused: {uses: sql, query: "select id, 1.50 as fee from decide.eligible where status = 'no'"}
-  out: {uses: export, input: decide.spend, path: spend.csv}
+  out: {uses: export, input: decide.spend, path: "${out}"}
 audits:
   budget: from decide.spend where max > 500
 tests:
