@@ -8,6 +8,7 @@ from datetime import datetime
 from pathlib import Path
 
 from ..schemas.errors import InputError, suggest
+from ..schemas.passwords import NO_PASSWORD_HERE, has_password
 from ..schemas.pipeline import PipelineFile
 from ..schemas.settings import values_of_type
 from ..schemas.table_settings import LoadSettings, SqlSettings
@@ -30,7 +31,13 @@ def read_outline(path: Path, content: bytes) -> tuple[PipelineFile, Document]:
     document = read_document(path, content)
     if not isinstance(document.data, dict):
         raise document.error((), "a pipeline needs a `name:` and `stages:`. See `kenflow init`.")
-    return validate(PipelineFile, document.data | {"device": "auto"}, document.error), document
+    file = validate(PipelineFile, document.data | {"device": "auto"}, document.error)
+    # Prefect is told the parameters' defaults before any stage is looked at.
+    if any(stage.get("uses") == "load" and "url" in stage for stage in file.stages.values()):
+        for name, default in file.params.items():
+            if has_password(str(default)):
+                raise document.error(("params", name), f"{NO_PASSWORD_HERE}.")
+    return file, document
 
 
 def read_pipeline(path: Path, given: GivenParams, moment: datetime | None = None) -> Pipeline:

@@ -5,11 +5,11 @@ import re
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
-from urllib.parse import unquote
 
 from pydantic import AfterValidator, BeforeValidator, NonNegativeInt, PositiveInt, model_validator
 
 from .blank_settings import BlankSettings, RowSettings
+from .passwords import NO_PASSWORD_HERE, has_password
 from .settings import (
     FilePath,
     Predicate,
@@ -77,11 +77,8 @@ def _as_url(url: str) -> str:
     """The message must not quote it."""
     if not url.startswith(POSTGRES_SCHEMES):
         raise ValueError("write it as postgresql://user@host:5432/database")
-    if re.search(r"://[^@]*:.*@|[?&](ssl)?password=", unquote(url), re.DOTALL):
-        raise ValueError(
-            "a password here would be kept in the store. Remove it, put it in an environment "
-            "variable, and name that variable under `password_env`"
-        )
+    if has_password(url):
+        raise ValueError(NO_PASSWORD_HERE)
     return url
 
 

@@ -5,6 +5,7 @@ import io
 import itertools
 import re
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -50,7 +51,12 @@ def find_layout(content: bytes, intake: Intake) -> Layout:
     csv.field_size_limit(2**31 - 1)
     announced = re.match(rb'"?sep=([^\r\n"\x80-\xff])"?(?=[\r\n])', content)
     given = intake.settings.separator or (announced and announced[1].decode())
-    samples = [_sample(content, mark, bool(announced), intake) for mark in given or SEPARATORS]
+    present = [
+        mark for mark in SEPARATORS if content.find(mark.encode(), 0, MOST_HEADER_BYTES) >= 0
+    ]
+    # One that is absent stands for a file of a single column.
+    candidates = given or [*present, *[mark for mark in SEPARATORS if mark not in present][:1]]
+    samples = [_sample(content, mark, bool(announced), intake) for mark in candidates]
     separator, rows, starts = max(samples, key=lambda sample: _fit(sample.rows, intake))
     intake.decide("separator", separator)
     header = find_header(rows, intake)
@@ -107,15 +113,6 @@ def read_delimited(content: bytes, layout: Layout, intake: Intake) -> tuple[pa.T
     while end > layout.start and content[end - 1] in b"\r\n":
         end -= 1
     body, names = memoryview(content)[layout.start : end], layout.header.names
-    spans_lines = is_odd = False
-    if content.find(b'"', layout.start) >= 0:
-        is_regular, spans_lines = quoting.survey(body, layout.separator)
-        if not is_regular:
-            _require_closed_quotes(
-                content, layout.start, end, layout.separator, layout.padded, intake
-            )
-            is_odd = layout.padded  # Arrow sees a quote only right after the separator
-
     everything = list(range(len(names)))
     wanted = [
         position
@@ -125,9 +122,21 @@ def read_delimited(content: bytes, layout: Layout, intake: Intake) -> tuple[pa.T
     tail = bytes(body[-MOST_HEADER_BYTES // 16 :]).rstrip(b"\r\n ,;\t|")
     if re.search(TOTAL.encode(), tail[max(map(tail.rfind, b"\r\n")) + 1 :]):
         wanted = everything
-    columns, ragged = None, {}
-    if body and not is_odd:
-        columns = _parse(body, layout, wanted, spans_lines)
+    ragged, spans_lines = {}, False
+    has_quotes = content.find(b'"', layout.start) >= 0
+    with ThreadPoolExecutor(1) as beside:
+        survey = has_quotes and beside.submit(quoting.survey, body, layout.separator)
+        columns = _parse(body, layout, wanted, spans_lines) if body else None
+    if survey:
+        is_regular, spans_lines = survey.result()
+        if not is_regular:
+            _require_closed_quotes(
+                content, layout.start, end, layout.separator, layout.padded, intake
+            )
+        if layout.padded and not is_regular:
+            columns = None  # Arrow sees a quote only right after the separator
+        elif spans_lines:
+            columns = _parse(body, layout, wanted, spans_lines)
     # Only all of its cells can show that a row is empty, or that it holds totals.
     if columns and wanted != everything and (len(empty_rows(columns)) or columns[0].null_count):
         columns = _parse(body, layout, everything, spans_lines)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 _BLOCK = 2**18
-_ONE, _TOP = np.uint64(1), np.uint64(63)
+_TOP = np.uint64(63)
 
 
 class Quoting(NamedTuple):
@@ -18,32 +18,35 @@ class Quoting(NamedTuple):
 
 def survey(body: memoryview, separator: str) -> Quoting:
     """With a bit for each byte, as in Langdale and Lemire's simdjson: 64 bytes at a step."""
-    quotes, breaks, edges = _marks(np.frombuffer(body, np.uint8), ord(separator))
-    inside = quotes.copy()
-    for shift in (1, 2, 4, 8, 16, 32):
-        inside ^= inside << np.uint64(shift)
-    inside[1:] ^= -np.bitwise_xor.accumulate(inside[:-1] >> _TOP)
-    after_edge, before_edge = edges << _ONE, edges >> _ONE
-    after_edge[0] |= _ONE
-    after_edge[1:] |= edges[:-1] >> _TOP
-    before_edge[:-1] |= edges[1:] << _TOP
-    stray = quotes & ((inside & ~after_edge) | (~inside & ~before_edge))
-    is_regular = not stray.any() and not inside[-1] >> _TOP
-    return Quoting(is_regular, not is_regular or bool((inside & breaks).any()))
+    spans_lines, carried = False, False
+    for start in range(0, len(body), _BLOCK):
+        quotes, breaks, after_edge, before_edge = _marks(body, start, ord(separator))
+        inside = quotes.copy()
+        for shift in (1, 2, 4, 8, 16, 32):
+            inside ^= inside << np.uint64(shift)
+        inside[0] = ~inside[0] if carried else inside[0]
+        inside[1:] ^= -np.bitwise_xor.accumulate(inside[:-1] >> _TOP)
+        if (quotes & ((inside & ~after_edge) | ~(inside | before_edge))).any():
+            return Quoting(is_regular=False, spans_lines=True)
+        spans_lines |= bool((inside & breaks).any())
+        carried = bool(inside[-1] >> _TOP)
+    return Quoting(not carried, spans_lines or carried)
 
 
-def _marks(content: NDArray[np.uint8], separator: int) -> NDArray[np.uint64]:
-    """The quotes, the line breaks, and whatever may stand beside a quote."""
-    marks = np.zeros((3, len(content) // 64 * 8 + 8), np.uint8)
-    for start in range(0, len(content), _BLOCK):
-        block = content[start : start + _BLOCK]
-        found = block == ord('"'), (block == ord("\n")) | (block == ord("\r")), block == separator
-        for row, mask in zip(marks, found, strict=True):
-            bits = np.packbits(mask, bitorder="little")
-            row[start // 8 : start // 8 + len(bits)] = bits
-    marks[2, len(content) // 8] |= 1 << len(content) % 8
-    marks[2] |= marks[0] | marks[1]
-    return marks.view("<u8")
+def _marks(body: memoryview, start: int, separator: int) -> list[NDArray[np.uint64]]:
+    """A block's quotes and line breaks, and where one may open a cell and close one."""
+    # With a byte of each neighbour, and separators beyond the ends.
+    block = np.frombuffer(body[max(start - 1, 0) : start + _BLOCK + 1], np.uint8)
+    if not start or start + _BLOCK >= len(body):
+        size = min(_BLOCK, len(body) - start)
+        lead = int(not start)
+        block = np.pad(
+            block, (lead, size + -size % 64 + 2 - lead - len(block)), constant_values=separator
+        )
+    quotes, breaks = block == ord('"'), (block == ord("\n")) | (block == ord("\r"))
+    edges = quotes | breaks | (block == separator)
+    masks = quotes[1:-1], breaks[1:-1], edges[:-2], edges[2:]
+    return [np.packbits(mask, bitorder="little").view("<u8") for mask in masks]
 
 
 def first_unclosed(body: memoryview, separator: str, padded: bool) -> int | None:

@@ -68,6 +68,13 @@ def _chosen_sheet(package: Package, intake: Intake) -> str:
         return given
     filled = [name for name in package.visible if package.has_values(name)]
     if len(filled) > 1:
+        tables = [name for name in filled if package.has_several_columns(name)]
+        if len(tables) == 1:
+            intake.warn(
+                f"{intake.source}: the sheet `{tables[0]}` is read, since the others look like "
+                f"notes. To say which to read, {setting(f'`sheet: {tables[0]}`')}."
+            )
+            return tables[0]
         raise InputError(
             f"{intake.source} has the sheets {', '.join(f'`{name}`' for name in filled[:20])}. "
             f"Keep one, or {setting(f'`sheet: {filled[0]}`')}."

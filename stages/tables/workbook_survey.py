@@ -57,6 +57,9 @@ class Package:
     def has_values(self, sheet: str) -> bool:
         return bool(re.search(rb"%s(?:v|is)>" % _TAG, self._zip.read(self.sheets[sheet])))
 
+    def has_several_columns(self, sheet: str) -> bool:
+        return len(set(_COLUMN.findall(self._zip.read(self.sheets[sheet])[:MIB]))) != 1
+
     def survey(self, sheet: str) -> dict[tuple[int, int], str]:
         """Gives the cells that hold an error, such as #DIV/0!, by row and column."""
         xml = self._zip.read(self.sheets[sheet])

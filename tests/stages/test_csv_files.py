@@ -181,7 +181,8 @@ def test_any_text_comes_back_from_any_dialect():
         assert load(text.getvalue()).columns == {"one": cells[::2], "two": cells[1::2]}
 
 
-def test_the_quick_check_of_quotes_agrees_with_the_csv_module():
+def test_the_quick_check_of_quotes_agrees_with_the_csv_module(monkeypatch):
+    monkeypatch.setattr(quoting, "_BLOCK", 128)
     rng, regular = random.Random(2), 0
     for _ in range(20 * CASES):
         pieces = ['"a,b"', '"a\nb"', '"a""b"', "abc", "", '""', '"', 'a"']

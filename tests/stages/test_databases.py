@@ -10,7 +10,9 @@ import duckdb
 import pyarrow.parquet as pq
 import pytest
 
+from kenflow.flows.pipeline_file import read_outline
 from kenflow.schemas.errors import InputError, KenflowError
+from kenflow.schemas.passwords import without_passwords
 from support.loading import load
 from support.postgres import PASSWORD, running_server
 
@@ -187,3 +189,13 @@ def test_a_rerun_asks_postgres_again_and_the_store_has_no_password(kenflow, post
     for file in filter(Path.is_file, Path(".kenflow").rglob("*")):
         held = pq.read_table(file).to_pylist() if file.suffix == ".parquet" else file.read_bytes()
         assert "s3cret" not in str(held), file
+
+
+@pytest.mark.parametrize(
+    "url", ["postgresql://ann:s3cret@db/x", "postgres://db/x?user=ann&password=s3cret"]
+)
+def test_a_password_in_the_file_is_refused_before_prefect_hears_of_it(url):
+    text = PIPELINE.format(url=url, source="url: ${url}")
+    with pytest.raises(InputError, match=r"p.yaml:3: a password here") as refusal:
+        read_outline(Path("p.yaml"), text.encode())
+    assert "s3cret" not in str(refusal.value) + without_passwords(text)

@@ -52,12 +52,15 @@ def test_a_workbook_with_a_title_a_margin_and_totals():
 
 
 def test_several_sheets_need_a_choice():
-    path = workbook(notes=[["a"]], staff=ROWS)
+    path = workbook(notes=[["a", "b"]], staff=ROWS)
     with pytest.raises(InputError, match=r"`notes`, `staff`.*`sheet: "):
         load(path=path)
     with pytest.raises(InputError, match="Did you mean `staff`"):
         load(path=path, sheet="staf")
     assert load(path=path, sheet="staff").columns == COLUMNS
+    loaded = load(path=workbook(notes=[["Read me"]], staff=ROWS))
+    assert loaded.columns == COLUMNS
+    assert "`sheet: staff`" in loaded.warnings[0]
 
 
 def test_a_workbook_loses_no_error_and_no_time():
