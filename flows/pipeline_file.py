@@ -6,8 +6,10 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
-from ..schemas.errors import InputError, suggest
+from ..schemas.blank_settings import RowSettings
+from ..schemas.errors import InputError, Setting, suggest
 from ..schemas.passwords import NO_PASSWORD_HERE, has_password
 from ..schemas.pipeline import PipelineFile
 from ..schemas.settings import values_of_type
@@ -17,6 +19,7 @@ from ..stages.code_digest import code_digest
 from ..stages.database import Query
 from ..stages.files import read_bytes
 from ..stages.kind_lookup import find_kind
+from ..stages.tables.conditions import as_query
 from .document import MOST_BYTES, Document, read_document
 from .parameters import bind_command, resolve, substitute
 from .pipeline import Audit, GivenParams, Pipeline, Reference, Stage, blaming_the_kind
@@ -85,12 +88,17 @@ def _stage(name: str, file: PipelineFile, pipeline: Pipeline, document: Document
     kind = find_kind(uses, pipeline.folder)
     code_digest(uses, pipeline.folder)
     is_sql = kind.settings in (SqlSettings, LoadSettings)
-    data = {
-        key: value
-        if is_sql and key == "query"
-        else substitute(value, (*at, key), pipeline.params, document)
-        for key, value in given.items()
-    }
+
+    def substituted(value: Any, setting: Setting) -> Any:
+        """SQL gets its parameters as values, later."""
+        match setting:
+            case ("query",) | ("uncertain_if",) | ("columns", _, "absent_if") if is_sql:
+                return value
+            case () | ("columns",) | ("columns", _) if isinstance(value, dict):
+                return {key: substituted(item, (*setting, key)) for key, item in value.items()}
+        return substitute(value, (*at, *setting), pipeline.params, document)
+
+    data = substituted(given, ())
     with blaming_the_kind(name, uses):
         settings = validate(
             kind.settings,
@@ -106,7 +114,9 @@ def _stage(name: str, file: PipelineFile, pipeline: Pipeline, document: Document
     elif isinstance(settings, LoadSettings) and settings.query is not None:
         query = Query.bind(settings.query, pipeline.params, ("query",))
     _require_stages(references, file.stages)
-    return Stage(name, settings, references, query)
+    written = settings.conditions() if isinstance(settings, RowSettings) else ()
+    conditions = tuple(as_query(text, pipeline.params, setting) for setting, text in written)
+    return Stage(name, settings, references, query, conditions)
 
 
 def _require_stages(references: list[Reference], stages: Collection[str]) -> None:

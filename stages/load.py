@@ -44,7 +44,7 @@ def check(settings: LoadSettings) -> Collection[str]:
 
 
 def run(
-    settings: LoadSettings, _inputs: Mapping[str, pa.Table], context: StageContext
+    settings: LoadSettings, inputs: Mapping[str, pa.Table], context: StageContext
 ) -> StageResult:
     name = settings.path.name if settings.path else "the database"
 
@@ -52,7 +52,9 @@ def run(
         context.progress(f"reading {name}, {seconds:.0f} s")
 
     reading = read(settings, context.warn, context.params, tick)
-    table = interruptibly(lambda: prepare(reading, settings, context.warn), tick)
+    table = interruptibly(
+        lambda: prepare(reading, settings, context.warn, inputs, context.params), tick
+    )
     for decision in reading.decisions:
         context.trace(decision)
     return StageResult({MAIN_OUTPUT: table})
