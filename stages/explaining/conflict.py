@@ -6,11 +6,11 @@ conflicts however all else is relaxed, and relaxing any one member as well gives
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
-from typing import TypeVar
+from collections.abc import Hashable, Sequence
 
 from ..context import Reporter
 from .beliefs import Beliefs
+from .bisection import quickxplain
 from .demand import Demand
 from .ground import FILLING, Instance, TableFact
 from .ground_text import Writer, as_k15, as_subjective
@@ -22,8 +22,6 @@ from .solving import slice_views
 from .terms import Atom
 from .wording import Reason, instance_reason, label, place, reason, row_fields
 from .world_view import program_of
-
-Item = TypeVar("Item")
 
 
 def conflict(demand: Demand, semantics: str, reporter: Reporter) -> list[Reason] | None:
@@ -142,16 +140,4 @@ def _minimal(
             lines += map(writer.rule, member) if n in kept else relaxed(n, member)
         return not slice_views(lines, "g94" if is_k15 else semantics, 1, reporter)
 
-    return [members[n] for n in sorted(_quickxplain([], list(range(len(members))), conflicts))]
-
-
-def _quickxplain(
-    kept: list[Item], candidates: list[Item], conflicts: Callable[[Sequence[Item]], bool]
-) -> list[Item]:
-    """Junker's method: a minimal set of the candidates that conflicts, with the kept ones."""
-    if len(candidates) == 1:
-        return candidates
-    first, second = candidates[: len(candidates) // 2], candidates[len(candidates) // 2 :]
-    late = [] if conflicts(kept + first) else _quickxplain(kept + first, second, conflicts)
-    is_enough = bool(late) and conflicts(kept + late)
-    return late + ([] if is_enough else _quickxplain(kept + late, first, conflicts))
+    return [members[n] for n in sorted(quickxplain([], list(range(len(members))), conflicts))]

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from .beliefs import Beliefs
+from .bisection import must_differ
 from .fillings import guessed_atoms
 from .ground import Instance, Unknown
 from .questions import GaveUpError, Solver
@@ -71,20 +72,12 @@ def _differing(beliefs: Beliefs, atom: Atom, found: list[Subject]) -> bool:
     if not twins.can(*candidates[len(looping) :]):
         candidates = candidates[len(looping) :]
 
-    def must_differ(agreed: list[int], some: Sequence[int]) -> list[int]:
-        if twins.can(*agreed, *some):
-            agreed += some
-            return []
-        half = len(some) // 2
-        if not half:
-            return list(some)
-        return must_differ(agreed, some[:half]) + must_differ(agreed, some[half:])
-
     settled: list[int] = []
     while twins.can(*settled):
         if len(found) >= MOST_DECIDERS:
             return False
-        new = must_differ(list(settled), [one for one in candidates if one not in settled])
+        others = [one for one in candidates if one not in settled]
+        new = must_differ(list(settled), others, lambda some: twins.can(*some))
         assert new, "the unknowns and the guesses settle a belief set"
         settled += new
         found += map(alike.__getitem__, new)

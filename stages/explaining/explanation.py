@@ -1,6 +1,7 @@
 """Explains an atom of a stored run."""
 
 import itertools
+import re
 import sys
 import threading
 from collections.abc import Callable, Sequence
@@ -152,7 +153,10 @@ class _Stage:
                 predicate.represent(value)
         # As in the rules, `#const` gives way, and in xlog a bare symbol may be a string.
         spellings = [wanted, self._reader.resolved((wanted[0], *wanted[1:], 0))[:-1]]
-        spellings += look_alikes(wanted)
+        bare = [re.escape(one[0]) for one in wanted[1:] if isinstance(one, tuple)]
+        named = re.compile(rf"(?<![\w'])(?:{'|'.join(bare)})(?![\w'])")
+        if not bare or not any(named.search(source.skeleton) for source in self.solve.sources()):
+            spellings += look_alikes(wanted)
         goals = [*spellings, *((SHOWN, one) for one in spellings)]
         for goal in dict.fromkeys(goals):
             self.demand.ask_last(goal)

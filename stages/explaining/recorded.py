@@ -18,7 +18,9 @@ class Recorded:
         self._demand = demand
         self._cells: dict[tuple[str, int], Cells] = {}
         self._names: dict[str, list[str]] = {}
-        shows = [one for source in solve.sources() for one in source.shown_signatures()]
+        sources = solve.sources()
+        self._has_strings = bool(solve.inputs) or any('"' in one.skeleton for one in sources)
+        shows = [one for source in sources for one in source.shown_signatures()]
         definitions = demand.dependencies.definitions
         # With no `#show`, a table's rows are left out, even of a predicate that rules also derive.
         self._listed = set(shows) if shows else definitions.keys() - demand.tables.keys()
@@ -38,7 +40,7 @@ class Recorded:
         else:
             is_alone = signature in self._listed and not self._may_be_a_term(signature)
         name = self._table_of(signature) if is_alone else None
-        if name is None or any(map(self._demand.is_derivable, look_alikes(shown))):
+        if name is None:
             return None
         rows: Sequence[int] | None = None
         for position, value in (*enumerate(shown[1:]), (signature.arity + 1, world_view)):
@@ -52,6 +54,10 @@ class Recorded:
                 rows = [row for row, got in zip(rows, cells.at(rows), strict=True) if got == held]
         statuses = self._column(name, signature.arity).at(rows or [])
         found = [status for status in statuses if status != "no"] or ["false"]
+        has_text = any(self._column(name, n).is_text for n in range(signature.arity))
+        may_be_another = found != ["false"] and has_text and self._has_strings
+        if may_be_another and any(map(self._demand.is_derivable, look_alikes(shown))):
+            return None
         return found[0] if len(found) == 1 else None
 
     def is_shown(self, signature: Signature) -> bool:

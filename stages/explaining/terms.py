@@ -30,15 +30,15 @@ class Variable:
 
 
 class Function:
-    __slots__ = ("arguments", "name")
+    __slots__ = ("arguments", "computes", "name", "plain_first", "signature")
 
     def __init__(self, name: str, arguments: "tuple[Term, ...]") -> None:
         self.name = name
         self.arguments = arguments
-
-    @property
-    def signature(self) -> Signature:
-        return Signature(self.name, len(self.arguments))
+        self.signature = Signature(name, len(arguments))
+        self.computes = any(map(_computes, arguments))
+        self.plain_first = sorted(enumerate(arguments, 1), key=lambda pair: _computes(pair[1]))
+        """The arguments, by their places in an atom. Arithmetic may need the others' variables."""
 
 
 class Operation:
@@ -132,22 +132,16 @@ def bindable(term: Term, bound: set[str], undoing: bool = True) -> set[str]:
     if isinstance(term, Variable):
         return bound | {term.name}
     if isinstance(term, Function):
-        for argument in _plain_first(term):
-            bound = bindable(term.arguments[argument], bound, undoing)
+        for _, argument in term.plain_first:
+            bound = bindable(argument, bound, undoing)
     elif isinstance(term, Operation) and undoing:
         side = _unknown_side(term, bound)
         return bound if side is None else bindable(term.arguments[side], bound)
     return bound
 
 
-def _plain_first(term: Function) -> list[int]:
-    return sorted(range(len(term.arguments)), key=lambda n: _computes(term.arguments[n]))
-
-
 def _computes(term: Term) -> bool:
-    return isinstance(term, Operation) or (
-        isinstance(term, Function) and any(map(_computes, term.arguments))
-    )
+    return isinstance(term, Operation) or (isinstance(term, Function) and term.computes)
 
 
 def match(term: Term, value: Any, binding: dict[str, Value], undoing: bool = True) -> bool:
@@ -157,15 +151,9 @@ def match(term: Term, value: Any, binding: dict[str, Value], undoing: bool = Tru
     if isinstance(term, Variable):
         return binding.setdefault(term.name, value) == value
     if isinstance(term, Function):
-        if not isinstance(value, tuple) or signature_of(value) != term.signature:
+        if not isinstance(value, tuple) or (value[0], len(value) - 1) != term.signature:
             return False
-        later = []
-        for argument, given in zip(term.arguments, value[1:], strict=True):
-            if not isinstance(argument, Variable) and _computes(argument):
-                later.append((argument, given))
-            elif not match(argument, given, binding):
-                return False
-        return all(match(argument, given, binding, undoing) for argument, given in later)
+        return all(match(one, value[n], binding, undoing) for n, one in term.plain_first)
     if not isinstance(term, Operation):
         return term == value
     try:
