@@ -23,7 +23,7 @@ def verify(
     ] = False,
     sample: Annotated[
         int | None,
-        typer.Option(min=1, metavar="KEYS", help="Check this many. [default: 2000, if large]"),
+        typer.Option(min=1, metavar="KEYS", help="Check this many. [default: 5000, if large]"),
     ] = None,
     seed: Annotated[
         int | None,

@@ -23,6 +23,10 @@ _OF_AN_ATOM = """
 status(count(*) filter (side = {side} and status = 'known'),
        count(*) filter (side = {side} and status = 'possible'), {views})
 """
+_COUNTS_DIFFER = """
+sum(if(status = 'known', 1 - 2 * side, 0)) <> 0
+or sum(if(status = 'possible', 1 - 2 * side, 0)) <> 0
+"""
 _OF_A_BOUND = """
 coalesce(list(distinct min || ' to ' || max) filter (side = {side}), ['none'])
     .list_sort().array_to_string(', ')
@@ -83,7 +87,7 @@ def _compared(
         for side in (0, 1)
     )
     selected = ", ".join([*arguments, f"{before} as before", f"{after} as after"])
-    return table_of(
-        connection,
-        f"from (select {selected} from ({both}) group by all) where before <> after order by all",
-    )
+    # Most atoms are as they were, which is quicker to see by counting than by naming statuses.
+    differs = "true" if is_bound or views[0] != views[1] else _COUNTS_DIFFER
+    grouped = f"select {selected} from ({both}) group by all having {differs}"
+    return table_of(connection, f"from ({grouped}) where before <> after order by all")

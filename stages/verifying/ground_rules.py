@@ -10,7 +10,9 @@ from clingo import Symbol, TruthValue
 
 from ..logic.names import HIDDEN, MARKERS
 from .arithmetic import Checks
-from .limits import CannotCheckError
+from .limits import CannotCheckError, TooLargeError
+
+_LITERALS_BETWEEN_REPORTS = 20_000
 
 
 class Rule(NamedTuple):
@@ -151,15 +153,16 @@ class _Observer:
         self.externals: dict[int, TruthValue] = {}
         self.projected: set[int] = set()
         self.shown = defaultdict[Symbol, list[tuple[int, ...]]](list)
-        self._literals, self._most, self._progress, self._due = 0, most_literals, progress, 0
+        self._most, self._progress = most_literals, progress
+        self._literals, self._due = 0, min(most_literals, _LITERALS_BETWEEN_REPORTS)
 
     def _count(self, literals: int) -> None:
         self._literals += literals
         if self._literals >= self._due:
-            self._due = self._literals + 20_000
+            self._due = self._literals + _LITERALS_BETWEEN_REPORTS
             self._progress(f"grounding, {self._literals:,} literals")
             if self._literals > self._most:
-                raise CannotCheckError(
+                raise TooLargeError(
                     f"clingo's ground program has over {self._most:,} literals; --all goes on"
                 )
 

@@ -14,7 +14,7 @@ from .bound_checks import bound_faults, find_bound
 from .claims import Claims, Row, faults_of_form
 from .comparison import Comparison
 from .ground_rules import ground
-from .limits import CannotCheckError, Effort
+from .limits import CannotCheckError, Effort, TooLargeError
 from .program_text import Problem
 from .sampling import NoSampleError, Sample, draw_sample
 from .view_finder import GLANCE, OTHERS, View, ViewFinder
@@ -73,6 +73,8 @@ class _Check:
         for file in (*solve.rules, *solve.inputs.values(), *solve.results.values()):
             if not file.is_intact():
                 self.faults.append(f"{file.path} is not the file that the run recorded")
+        if self.faults and not all(file.is_intact() for file in solve.inputs.values()):
+            return
         bounds = [name for name in solve.results if name in solve.settings.bounds]
         results = {name: file.read() for name, file in solve.results.items() if name not in bounds}
         if solve.world_views is None:
@@ -87,7 +89,16 @@ class _Check:
             )
         except InputError as refusal:
             raise CannotCheckError(f"this kenflow refuses the stored input. {refusal}") from None
-        self._compare(problem, results, solve.world_views)
+        try:
+            self._compare(problem, results, solve.world_views)
+        except TooLargeError:
+            if not 0 < problem.fact_count <= self.effort.facts_without_sampling:
+                raise
+            # Few rows can ground to a great deal, and a sample of them may not.
+            self.effort = self.effort._replace(
+                facts_without_sampling=0, facts=problem.fact_count - 1
+            )
+            self._compare(problem, results, solve.world_views)
         if checked := [
             name for name in bounds if self.checked and name not in self.unchecked_bounds
         ]:
@@ -101,7 +112,7 @@ class _Check:
         claims = self._claims(problem, results, found)
         problem = self.sample.problem if self.sample else problem
         if problem.fact_count > effort.facts:
-            raise CannotCheckError(f"clingo would get {problem.fact_count:,} facts; --all goes on")
+            raise CannotCheckError(f"{problem.fact_count:,} facts are too much; --all goes on")
         self.progress("grounding")
         if self.sample:
             text = problem.with_facts(self.sample.rules)
@@ -169,8 +180,7 @@ class _Check:
             except NoSampleError as reason:
                 if problem.fact_count > self.effort.facts:
                     raise CannotCheckError(
-                        f"no sample is sound, since {reason}, and clingo would get "
-                        f"{problem.fact_count:,} facts; --all goes on"
+                        f"the whole is large, and no sample is sound, since {reason}; --all goes on"
                     ) from None
                 self.proved.append(f"all rows were checked: no sample is sound, since {reason}")
         return Claims(results, None)

@@ -10,6 +10,8 @@ from kenflow.flows.difference import compare, difference_as_json, difference_lin
 from kenflow.stages.store.layout import Store
 from kenflow.stages.store.solves import read_run
 
+pytestmark = pytest.mark.filterwarnings("ignore::kenflow.KenflowWarning")
+
 RULES = "adult(P) :- age(P, A), A >= limit."
 PEOPLE = "id,age\n1,30\n2,\n3,17\n"
 

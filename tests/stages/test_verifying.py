@@ -261,6 +261,8 @@ def test_too_much_is_not_a_failure():
     assert row.verdict == "cannot_check"
     assert "no sample is sound" in row.not_proved[0]
     assert verified(solve, ground_literals=0).verdict == "cannot_check"
+    wide = stored("{p(X,1..300)} :- t(X).", {"t": {"x": range(100)}})
+    assert verified(wide, ground_literals=10_000, sampled_keys=3).sampled_keys == 3
 
 
 def test_a_stage_that_verifies_publishes_no_wrong_answer(monkeypatch):
