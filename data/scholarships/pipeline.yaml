@@ -43,3 +43,14 @@ audits:
   nobody-is-both-awarded-and-interviewed: |
     select arg1 from decide.eligible join decide.interview using (arg1)
     where eligible.status = 'known'
+
+tests:                                       # kenflow test pipeline.yaml
+  only-a-blank-that-matters-leads-to-an-interview:
+    given:
+      applicants:
+        - {id: 1, gpa: 3.5, first_generation: null, subject: Law}
+        - {id: 2, gpa: 3.2, first_generation: null, subject: Law}
+        - {id: 3, gpa: 2.9, first_generation: yes, subject: null}
+    expect:
+      decide.eligible: {known: [1], possible: [2], no: [3]}
+      to_interview: [{id: 2}]

@@ -114,3 +114,79 @@ def test_the_example_in_the_readme(kenflow):
     done = kenflow(*command.split()[2:])
     assert done.stdout.startswith(printed)
     assert "warning" not in done.stderr
+
+
+@pytest.mark.parametrize("example", ["scholarships", "benefits", "budget", "network"])
+def test_an_examples_own_tests_pass(example, kenflow):
+    kenflow("init", "job", "--example", example)
+    assert "warning" not in kenflow("test", "job/pipeline.yaml").stderr
+
+
+def test_benefits_agree_with_filling_in_the_blanks(kenflow):
+    kenflow("init", "job", "--example", "benefits")
+    assert "warning" not in kenflow("run", "job/pipeline.yaml", "--local").stderr
+    limits = {row["region"]: int(row["income_limit"]) for row in rows("job/limits.csv")}
+
+    def status(row):
+        numbers = [
+            [int(row[name])] if row[name] else [0, 10**6]
+            for name in ("age", "income", "savings", "rent")
+        ]
+        numbers[-1] = [0] if row["tenure"] == "own" else numbers[-1]
+        outcomes = {
+            savings < 16000 and income <= (28000 if age >= 67 or rent >= 1000 else limits[region])
+            for region in ([row["region"]] if row["region"] else limits)
+            for age, income, savings, rent in itertools.product(*numbers)
+        }
+        return "possible" if len(outcomes) == 2 else "known" if True in outcomes else "no"
+
+    expected = [{"id": row["id"], "status": status(row)} for row in rows("job/households.csv")]
+    assert rows("job/out/decisions.csv") == expected
+    assert {row["status"] for row in expected} == {"known", "possible", "no"}
+
+
+def test_the_budget_is_an_audit_of_a_bound(kenflow):
+    kenflow("init", "job", "--example", "budget")
+    bonuses = {row["grade"]: int(row["amount"]) for row in rows("job/bonuses.csv")}
+    costs = [
+        [
+            bonuses[grade] if int(rating) >= 4 else 300 * (int(years) >= 10)
+            for grade in ([row["grade"]] if row["grade"] else bonuses)
+            for rating in ([row["rating"]] if row["rating"] else [1, 5])
+            for years in ([row["years"]] if row["years"] else [0, 40])
+        ]
+        for row in rows("job/staff.csv")
+    ]
+    least, most = sum(map(min, costs)), sum(map(max, costs))
+    run = ("run", "job/pipeline.yaml", "--local", "--param")
+    assert f"total: {least:,} to {most:,}" in kenflow(*run, f"budget={most - 1}", status=3).stdout
+    assert not Path("job/out").exists()
+    done = kenflow(*run, f"budget={most}")
+    assert f"total: {least:,} to {most:,}" in done.stdout
+    assert "reused" in done.stdout
+    assert len(rows("job/out/by_department.csv")) == 3
+    assert kenflow.query("select min, max from decide.total") == [{"min": least, "max": most}]
+    assert kenflow.query("select count(*) as n from bounds") == [{"n": 3}]
+
+
+def test_the_network_example(kenflow):
+    kenflow("init", "job", "--example", "network")
+    done = kenflow("run", "job/pipeline.yaml", "--local")
+    assert "supplied over places: 5 known, 4 possible, 3 no" in done.stdout
+    assert "people_supplied: 1,415 to 1,590" in done.stdout
+    refused = [row["name"] for row in rows("job/out/supplied.csv") if row["status"] == "no"]
+    assert refused == ["ferry", "island", "quarry"]
+
+
+def test_the_manuals_pages_on_bounds_and_tests(kenflow):
+    bounds, tests = (
+        re.findall(r"```\w+\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+        for page in ("bounds.md", "testing.md")
+    )
+    Path("pipeline.yaml").write_text(bounds[0] + tests[0])
+    Path("policy.lp").write_text(
+        "eligible(P) :- hours(P, H), H >= 40. cost(P, 100) :- eligible(P)."
+    )
+    kenflow("test", "pipeline.yaml")
+    Path("policy.lp").write_text("eligible(1). cost(P, 100) :- hours(P, H), H >= 40.")
+    assert kenflow("test", "pipeline.yaml", status=3).stdout.split() == tests[-1].split()[4:]
