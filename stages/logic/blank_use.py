@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from .clauses import Clause
+from .clauses import Arithmetic, Clause, Constant, Term, Variable, variables_in
 from .columns import Column
 from .names import HIDDEN, Signature
 from .predicates import reach
@@ -30,6 +30,8 @@ from .value_flow import (
 Line = Literal["below", "above", "around"]
 """Where a test divides the numbers: just below its threshold, just above it, or both."""
 
+COMPUTES = "this rule computes with it"
+
 
 class Test(NamedTuple):
     clause: Clause
@@ -39,6 +41,8 @@ class Test(NamedTuple):
     apart: frozenset[Origin]
     beside: frozenset[Origin]
     """What the blank meets only from its own row."""
+    formula: Arithmetic | None = None
+    """What is tested in the blank's place, as in `Pay * 12 > Limit`."""
 
 
 class Reason(NamedTuple):
@@ -91,21 +95,19 @@ class BlankUse:
 
     def _follow(self, scope: Scope) -> None:
         clause = scope.clause
-        for term in clause.computed:
-            self._require_whole(
-                _unknowns(scope.origins(term)), Reason(clause, "this rule computes with it")
-            )
+        # A chain of comparisons has its inner terms twice.
+        formulas = {id(t): t for order in scope.ordered for t in order[:2] if _is_formula(t)}
+        in_formulas = Counter(v for term in formulas.values() for v in variables_in(term))
+        for term in Counter(clause.computed) - in_formulas:
+            self._require_whole(_unknowns(scope.origins(term)), Reason(clause, COMPUTES))
         for term in clause.extremes:
             self._require_whole(
                 _unknowns(scope.origins(term)),
                 Reason(clause, "this rule takes the least or the greatest of it"),
             )
         for order in scope.ordered:
-            low, high = scope.values(order.low), scope.values(order.high)
-            for meeting in meetings(low, high):
-                self._test(clause, meeting, "below" if order.strict else "above", orders=True)
-            for meeting in meetings(high, low):
-                self._test(clause, meeting, "above" if order.strict else "below", orders=True)
+            self._order(scope, order.low, order.high, "below" if order.strict else "above")
+            self._order(scope, order.high, order.low, "above" if order.strict else "below")
         for meeting in scope.equalities():
             self._test(clause, meeting, "around", orders=False)
         for aggregate in clause.aggregates:
@@ -113,6 +115,14 @@ class BlankUse:
                 tuples = (scope.stored(one, within=True) for one in aggregate.tuples.values())
                 self._count(clause, merged(part for one in tuples for part in one.items()))
         self._follow_beliefs(scope)
+
+    def _order(self, scope: Scope, term: Term, other: Term, line: Line) -> None:
+        for meeting in meetings(scope.values(term), scope.values(other)):
+            self._test(scope.clause, meeting, line, orders=True)
+        if isinstance(term, Arithmetic) and _is_formula(term):
+            test = Test(scope.clause, Place(), line, True, scope.origins(other), frozenset(), term)
+            for unknown in _unknowns(scope.origins(next(variables_in(term)))):
+                self.of[unknown.column].tests.append(test)
 
     def _test(self, clause: Clause, meeting: Meeting, line: Line, orders: bool) -> None:
         place, origins, others, apart = meeting
@@ -210,6 +220,22 @@ class BlankUse:
             for unknown in _unknowns(scope.origins(term)):
                 use = self.of[unknown.column]
                 use.shown = use.shown or _shown(clause, name)
+
+
+def _is_formula(term: Term) -> bool:
+    """Whether it is arithmetic on one variable, with one result for each of its values."""
+
+    def is_total(part: Term) -> bool:
+        match part:
+            case Variable() | Constant(int()):
+                return True
+            case Arithmetic("Division" | "Modulo", (dividend, Constant(int(divisor)))):
+                return divisor != 0 and is_total(dividend)
+            case Arithmetic("Plus" | "Minus" | "Multiplication" | "Absolute", operands):
+                return all(map(is_total, operands))
+        return False
+
+    return isinstance(term, Arithmetic) and is_total(term) and len(set(variables_in(term))) == 1
 
 
 def _by_path(values: Values) -> Iterable[frozenset[Origin]]:

@@ -10,17 +10,17 @@ import pyarrow as pa
 
 from ...schemas.errors import InputError
 from ..tables.description import snake_case
-from .blank_use import Reason, Test, Use
+from .blank_use import COMPUTES, Reason, Test, Use
 from .clauses import MISSING, Constant
 from .columns import Column
 from .fact_text import term
 from .names import OTHER
-from .ranges import Numbers, Ranges, Rows
+from .ranges import Numbers, Ranges, Rows, declared_numbers, evaluated
 from .value_flow import Computed, Origin, Unknown, is_number
 
-MOST_VALUES = 100_000
-MOST_FILLINGS = 20_000_000
-"""For a column: its blanks, times the values tried for each."""
+MOST_VALUES = 20_000
+MOST_FILLINGS = 10_000_000
+"""For a column with more than a few values to try: those, times its blanks."""
 
 # Up to here a list is used as it was written, and an open domain has its column's own values.
 _FEW = 100
@@ -76,17 +76,21 @@ def _numbers(column: Column, use: Use, ranges: Ranges) -> Domain:
         return _whole(column, Reason(None, "each value of a short list is tried"))
     starts, thresholds, busiest = set[int](), set[int](), (0, None)
     for test in use.tests:
-        found = _thresholds(column, test, ranges)
-        if found is None:
-            text = "this rule compares it with a number that could be almost anything"
-            return _whole(column, Reason(test.clause, text, " Or compute that in a `sql` stage."))
-        if ends := column.declared_ends:
+        found, line = _thresholds(column, test, ranges), test.line
+        if test.formula is not None:
+            found, line = _turning_points(column, test, found, ranges), "below"
+            if found is None or len(found) > MOST_VALUES:
+                return _whole(column, Reason(test.clause, COMPUTES))
+        if found is not None and (ends := column.declared_ends):
             found = found[(ends[0] <= found) & (found <= ends[1])]
+        if found is None or len(found) > MOST_VALUES:
+            text = "this rule compares it with a number that could be almost anything"
+            return _whole(column, Reason(test.clause, text, " Or compare them in a `sql` stage."))
         busiest = max(busiest, (len(found), test.clause), key=lambda pair: pair[0])
-        listed = found[: MOST_VALUES + 1].tolist()
+        listed = found.tolist()
         thresholds.update(listed)
-        starts.update(listed if test.line != "above" else ())
-        starts.update((number + 1 for number in listed) if test.line != "below" else ())
+        starts.update(listed if line != "above" else ())
+        starts.update((number + 1 for number in listed) if line != "below" else ())
     values, stands_for = [], []
     for members in _classes(_ALL_INTEGERS if declared is None else declared, sorted(starts)):
         chosen = _representatives(members, thresholds, use.witnesses)
@@ -104,6 +108,18 @@ def _thresholds(column: Column, test: Test, ranges: Ranges) -> Numbers | None:
     parts += [ranges.beside(origin, Rows(column.blanks, test.place)) for origin in here]
     known = [part for part in parts if part is not None]
     return np.unique(np.concatenate(known)) if len(known) == len(parts) else None
+
+
+def _turning_points(
+    column: Column, test: Test, thresholds: Numbers | None, ranges: Ranges
+) -> Numbers | None:
+    """The declared values at which a formula passes a threshold, found by trying them all."""
+    numbers, span = declared_numbers(column), ranges.span([Computed(test.clause, test.formula)])
+    if numbers is None or thresholds is None or not test.formula or not (span and span.fits(64)):
+        return None
+    side = "right" if test.line == "below" else "left"
+    passed = np.searchsorted(thresholds, evaluated(test.formula, numbers), side)
+    return numbers[1:][np.diff(passed) != 0]
 
 
 def _classes(domain: Sequence[int] | list[str], starts: Sequence[int]) -> Iterator[Sequence[int]]:
@@ -176,7 +192,7 @@ def _open_text(column: Column, use: Use) -> Domain:
 
 
 def _require_few(column: Column, count: int, reason: Reason) -> None:
-    if count <= MOST_VALUES and count * column.blank_count <= MOST_FILLINGS:
+    if count <= MOST_VALUES and (count <= _FEW or count * column.blank_count <= MOST_FILLINGS):
         return
     size = (
         f"more than {MOST_VALUES:,} values, the limit,"

@@ -20,6 +20,11 @@ def near_misses(column: Column, others: Collection[Origin]) -> Iterator[str]:
             f'`{column.name}` holds {column.distinct[0].as_py()!r}, which never equals "true" or '
             '"false". Give the column `type: boolean`.'
         )
+    if column.description.key and others == {MISSING}:
+        yield (
+            f"`{column.name}` is never `missing`: in a table with a key, a blank is unknown. "
+            "To find such rows, ask for a value that is possible (&m) and not known (not &k)."
+        )
     if not column.holds_text:
         return
     dates = [text for text in texts if re.fullmatch(r"\d\d?[-./]\d\d?[-./]\d{4}", text)]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .clauses import Constant
+from .clauses import Arithmetic, Constant, Term
 from .columns import Column
 from .table_facts import Mask
 from .value_flow import Computed, Flow, Origin, Place, Unknown, in_one_row, is_number
@@ -87,9 +87,7 @@ class Ranges:
             elif isinstance(origin, Column):
                 parts.append(origin.numbers(among))
             elif isinstance(origin, Unknown):
-                declared = origin.column.declared
-                is_listable = declared is not None and origin.column.declared_size <= _MOST_RESULTS
-                parts.append(np.array(declared, np.int64) if is_listable else None)
+                parts.append(declared_numbers(origin.column))
             elif isinstance(origin, Computed):
                 parts.append(self._computed_numbers(origin, rows))
         known = [part for part in parts if part is not None]
@@ -130,6 +128,15 @@ class Ranges:
     def beside(self, origin: Computed, rows: Rows) -> Numbers | None:
         """The results of arithmetic in the clause that `rows` is about."""
         return self._computed_numbers(origin, None if self._is_stored(origin) else rows)
+
+
+def declared_numbers(column: Column) -> Numbers | None:
+    declared = column.declared
+    if declared is None or column.declared_size > _MOST_RESULTS:
+        return None
+    if isinstance(declared, range):
+        return declared.start + np.arange(len(declared))
+    return np.array(declared, np.int64)
 
 
 def _column(parts: Sequence[Span]) -> Column | None:
@@ -186,6 +193,16 @@ _BINARY: dict[str, Callable[[Numbers, Numbers], Numbers]] = {
     "Or": np.bitwise_or,
     "XOr": np.bitwise_xor,
 }
+
+
+def evaluated(formula: Term, numbers: Numbers) -> Numbers:
+    """Arithmetic on one variable, for each of these values."""
+    if isinstance(formula, Arithmetic):
+        operands = [evaluated(operand, numbers) for operand in formula.operands]
+        if len(operands) == 1:
+            return _UNARY[formula.operator](*operands)
+        return _BINARY[formula.operator](*operands)
+    return np.full(1, formula.value, np.int64) if isinstance(formula, Constant) else numbers
 
 
 def _results(operator: str, operands: Sequence[Numbers]) -> Numbers | None:

@@ -5,7 +5,7 @@ import json
 import re
 import unicodedata
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Self
 
@@ -71,6 +71,24 @@ class Description:
 def packed(mask: NDArray[np.bool_]) -> str:
     """Marks are kept beside the columns, so that SQL and exports see only the user's own."""
     return f"{len(mask)}:{base64.b64encode(zlib.compress(np.packbits(mask).data, 1)).decode()}"
+
+
+def require_marks_in_place(table: pa.Table, inputs: Iterable[pa.Table], stage: str) -> None:
+    """Arrow keeps a table's metadata when its rows are sorted or filtered, and marks go by row."""
+    description = Description.of(table.schema, stage)
+    if not description.absent and not description.uncertain:
+        return
+    telling = [*description.key, *description.absent] if description.key else table.column_names
+    for given in inputs:
+        shared = set(telling) & set(given.column_names) & set(table.column_names)
+        is_its_source = given.schema.metadata == table.schema.metadata
+        if is_its_source and shared and all(table[name].equals(given[name]) for name in shared):
+            return
+    raise InputError(
+        f"Stage `{stage}` changed the rows of {description.source}, which has `uncertain_if` or "
+        "absent blanks. Move those settings to a `sql` stage after it.",
+        (),
+    )
 
 
 def snake_case(header: str) -> str:

@@ -47,6 +47,18 @@ def test_a_range_costs_only_its_thresholds():
     assert solution.possible == ["old(2)"]
 
 
+def test_a_range_is_cut_where_a_formula_passes_a_threshold():
+    rules = "ok(P) :- age(P,A), A * 12 + 1 > 600."
+    assert intervals(people(rules, **WIDE)) == [("49", "0..49"), ("50", "50..99999")]
+    with pytest.raises(InputError, match="computes with it, which takes a finite domain"):
+        people(rules)
+
+
+def test_a_blank_by_key_is_not_missing():
+    (warning,) = people("gap(P) :- age(P,missing).").warnings
+    assert "`age` is never `missing`" in warning
+
+
 def test_a_range_may_span_all_64_bits():
     everything = {"domain": {"min": -(2**63), "max": 2**63 - 1}}
     assert people("old(P) :- age(P,A), A > 64.", age=everything).possible == ["old(2)"]
@@ -77,7 +89,7 @@ def test_a_batch_in_which_a_column_is_all_blank():
 @pytest.mark.parametrize(
     ("rules", "reason"),
     [
-        ("ok(P) :- age(P,A), A * 2 > 50.", "computes with it"),
+        ("ok(P) :- age(P,A), A * P > 50.", "computes with it"),
         ("ok(P) :- age(P,A+1), A > 5.", "could be almost anything"),
         ("ok(P) :- age(P,A), A > N, N = #count{Q : person(Q)}.", "could be almost anything"),
         ("n(0). n(X+1) :- n(X), X < 9. ok(P) :- age(P,A), n(A).", "could be almost anything"),
@@ -108,12 +120,12 @@ def test_where_no_value_can_stand_for_another_a_finite_domain_is_used_whole(rule
 
 
 def test_a_domain_too_large_to_use_whole_is_refused(monkeypatch):
-    rules = "ok(P) :- age(P,A), A * 2 > 50."
-    with pytest.raises(InputError, match=r"computes with it\. So more than 100,000 values"):
+    rules = "ok(P) :- age(P,A), A * P > 50."
+    with pytest.raises(InputError, match=r"computes with it\. So more than 20,000 values"):
         people(rules, age={"domain": f"0..{10**15}"})
     monkeypatch.setattr(domains, "MOST_FILLINGS", 150)
-    with pytest.raises(InputError, match="100 values would have to be tried for each of its 2"):
-        people(rules, TWO_BLANKS, age={"domain": "0..99"})
+    with pytest.raises(InputError, match="101 values would have to be tried for each of its 2"):
+        people(rules, TWO_BLANKS, age={"domain": "0..100"})
 
 
 @pytest.mark.parametrize(

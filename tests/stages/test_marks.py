@@ -3,6 +3,7 @@
 import pytest
 
 from kenflow.schemas.errors import InputError
+from kenflow.stages.tables.description import require_marks_in_place
 from support.deciding import loaded
 from support.solving import solve
 
@@ -83,3 +84,6 @@ def test_marks_are_not_applied_to_other_rows():
     table = loaded(LINKS, uncertain_if="b = 3")
     with pytest.raises(InputError, match="had 3 rows"):
         solve(REACH, {"link": table.slice(1)})
+    require_marks_in_place(table.append_column("more", table["a"]), [table], "own")
+    with pytest.raises(InputError, match="`own` changed the rows"):
+        require_marks_in_place(table.sort_by([("a", "descending")]), [table], "own")
