@@ -2,7 +2,7 @@
 
 import difflib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -40,17 +40,23 @@ def changed_inputs(before: StoredRun, after: StoredRun) -> Iterator[Change]:
         # Every run has a date, and few use it.
         if name != "run_date" and old.get(name) != new.get(name):
             yield Change("settings", None, f"params.{name}", old.get(name), new.get(name))
-    for name in (before.row.get("graph") or {}).keys() - (after.row.get("graph") or {}).keys():
-        if name not in pairs.values():
-            yield Change("settings", name, "the stage", "present", "absent")
-    for name in (after.row.get("graph") or {}).keys() - (before.row.get("graph") or {}).keys():
-        if name not in pairs:
-            yield Change("settings", name, "the stage", "absent", "present")
+    yield from _lone_stages(before, after, pairs.values(), "present", "absent")
+    yield from _lone_stages(after, before, pairs, "absent", "present")
     for name, earlier in pairs.items():
         yield from _of_stage(before, earlier, after, name)
     versions = [run.row["versions"].get("kenflow") for run in (before, after)]
     if versions[0] != versions[1]:
         yield Change("code", None, "kenflow", *versions)
+
+
+def _lone_stages(
+    run: StoredRun, other: StoredRun, paired: Collection[str], before: str, after: str
+) -> Iterator[Change]:
+    for name in run.row.get("graph") or run.stages:
+        if name not in paired and name not in (other.row.get("graph") or other.stages):
+            kind = run.stages[name]["kind"] if name in run.stages else None
+            what = "rules" if kind == "solve" else "data" if kind == "load" else "settings"
+            yield Change(what, name, "the stage", before, after)
 
 
 def _of_stage(before: StoredRun, earlier: str, after: StoredRun, name: str) -> Iterator[Change]:
@@ -89,12 +95,15 @@ def _cells(run: StoredRun, stage: str) -> list[object]:
 
 
 def _settings(stage: str, old: Row, new: Row) -> Iterator[Change]:
+    digests = [(row.get("input_parts") or {}).get("settings") for row in (old, new)]
+    if digests[0] and digests[0] == digests[1]:
+        return  # though paths may be spelt from another folder
     if old.get("settings") and new.get("settings"):
         was, now = (_flat(json.loads(row["settings"])) for row in (old, new))
         for name in was | now:
             if name not in _DESCRIBED_ELSEWHERE and was.get(name) != now.get(name):
                 yield Change("settings", stage, name, was.get(name), now.get(name))
-    elif len({(row.get("input_parts") or {}).get("settings") for row in (old, new)} - {None}) > 1:
+    elif all(digests):
         yield Change("settings", stage, "some of its settings")
 
 

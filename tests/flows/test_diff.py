@@ -62,6 +62,7 @@ def test_tables_from_python_and_columns_that_change_their_type():
 
     first = run([1, 2])
     assert summary(first, run([1, 2])) == ([], [])
+    assert ("data", "the stage") in summary(api.solve("p(1..2)."), first)[0]
     assert summary(first, run(["1", "b"])) == (
         [("data", "its table")],
         [("p", ["2"], "known", "false"), ("p", ["b"], "false", "known")],
