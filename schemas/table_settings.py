@@ -6,7 +6,17 @@ from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, NonNegativeInt, PositiveInt, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+from pydantic_core import PydanticKnownError
 
 from .blank_settings import BlankSettings, RowSettings
 from .passwords import NO_PASSWORD_HERE, has_password
@@ -145,19 +155,26 @@ class LayoutSettings(Settings):
 
 
 class LoadSettings(LayoutSettings, TableSettings):
-    path: Annotated[FilePath | None, BeforeValidator(_not_a_url)] = None
     url: Annotated[str, AfterValidator(_as_url)] | None = None
     url_env: Variable | None = None
     password_env: Variable | None = None
+    path: Annotated[FilePath | None, BeforeValidator(_not_a_url)] = Field(
+        default=None, validate_default=True
+    )
     _mentioned: frozenset[str] | None = None
 
+    @field_validator("path")
+    @classmethod
+    def _is_the_one_source(cls, path: Path | None, info: ValidationInfo) -> Path | None:
+        others = [name for name in ("url", "url_env") if info.data.get(name)]
+        if not path and not others:
+            raise PydanticKnownError("missing")
+        if len(others) + bool(path) > 1:
+            raise ValueError("give only one of `path`, `url` and `url_env`")
+        return path
+
     @model_validator(mode="after")
-    def _has_one_source(self) -> Self:
-        sources = [name for name in ("path", "url", "url_env") if getattr(self, name) is not None]
-        if not sources:
-            raise ValueError("the key `path` is missing. Add it, or for PostgreSQL `url`")
-        if len(sources) > 1:
-            raise ValueError(f"`{sources[0]}` and `{sources[1]}` each name a source; keep one")
+    def _says_what_to_read(self) -> Self:
         if self.table is not None and self.query is not None:
             raise ValueError("`table` and `query` each say what to read; keep one")
         if self.path and self.password_env:

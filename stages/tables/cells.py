@@ -62,21 +62,3 @@ def with_blanks(column: pa.Array) -> pa.Array:
 def as_numerals(texts: pa.Array) -> pa.Array:
     trimmed = pc.utf8_trim_whitespace(texts)
     return pc.if_else(pc.is_in(pc.utf8_lower(trimmed), pa.array(NUMERIC_BLANKS)), _NO_TEXT, trimmed)
-
-
-def inferred(texts: pa.Array, numeric: bool = False) -> pa.Array:
-    """Integers if every cell is one, as clingo would write it. Otherwise the text itself.
-
-    `numeric` is for a column that is known to hold numbers even if all its cells are blank.
-    """
-    distinct = pc.unique(texts)
-    numerals = as_numerals(distinct).drop_null()
-    if not pc.all(matches(numerals, DECIMAL), min_count=0 if numeric else 1).as_py():
-        return texts
-    cleaned = texts if numerals.equals(distinct.drop_null()) else as_numerals(texts)
-    if pc.all(matches(numerals, INTEGER), min_count=0).as_py():
-        try:
-            return cleaned.cast(pa.int64())
-        except pa.ArrowInvalid:
-            pass  # past 64 bits: such numbers stay text, digit for digit
-    return cleaned

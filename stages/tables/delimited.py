@@ -18,7 +18,14 @@ from .cells import pc
 from .description import Description
 from .header import SAMPLE_ROWS, Header, find_header, likely_header
 from .intake import Intake, setting
-from .limits import MIB, MOST_CELL_BYTES, MOST_HEADER_BYTES, cell_too_large, require_few_columns
+from .limits import (
+    MIB,
+    MOST_CELL_BYTES,
+    MOST_HEADER_BYTES,
+    cell_too_large,
+    require_few_columns,
+    require_modest_table,
+)
 from .numbers import DecimalMark, customary_mark
 
 arrow_csv: Any = pyarrow.csv
@@ -28,6 +35,7 @@ SETTINGS = ("encoding", "separator", "header", "skip_rows", "footer", "short_row
 
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _BATCH_ROWS = 2**15
+_MOST_LINE = 4 * MOST_CELL_BYTES
 
 
 class Layout(NamedTuple):
@@ -48,7 +56,7 @@ class _Sample(NamedTuple):
 
 
 def find_layout(content: bytes, intake: Intake) -> Layout:
-    csv.field_size_limit(2**31 - 1)
+    csv.field_size_limit(MOST_CELL_BYTES)
     announced = re.match(rb'"?sep=([^\r\n"\x80-\xff])"?(?=[\r\n])', content)
     given = intake.settings.separator or (announced and announced[1].decode())
     present = [
@@ -113,6 +121,7 @@ def read_delimited(content: bytes, layout: Layout, intake: Intake) -> tuple[pa.T
     while end > layout.start and content[end - 1] in b"\r\n":
         end -= 1
     body, names = memoryview(content)[layout.start : end], layout.header.names
+    _require_few_empty_lines(content, end, len(names), intake)
     everything = list(range(len(names)))
     wanted = [
         position
@@ -146,6 +155,15 @@ def read_delimited(content: bytes, layout: Layout, intake: Intake) -> tuple[pa.T
         intake.decide("spaces after separators", "removed")
         columns = {position: pc.utf8_trim_whitespace(cells) for position, cells in columns.items()}
     return tabulate(columns, layout.header, intake, ragged)
+
+
+def _require_few_empty_lines(content: bytes, end: int, width: int, intake: Intake) -> None:
+    """Each costs a byte in the file, and a whole row in memory. A sample gives the estimate."""
+    step = 251
+    sample = content[:end:step]
+    breaks = sample.count(b"\n") + sample.count(b"\r")
+    size, stored = step * breaks * (4 * width + 64), step * (len(sample) - breaks)
+    require_modest_table(size, stored, intake.source)
 
 
 def _line_at(content: bytes, offset: int) -> int:
@@ -198,8 +216,14 @@ def _parse_irregular(
     width, first_line = len(names), _line_at(content, layout.start)
     text = io.TextIOWrapper(io.BytesIO(content), "utf-8", newline="")
     text.buffer.seek(layout.start)
-    csv.field_size_limit(MOST_CELL_BYTES)
-    reader: Any = csv.reader(text, delimiter=layout.separator, skipinitialspace=layout.padded)
+
+    def lines() -> Iterator[str]:
+        while line := text.readline(_MOST_LINE):
+            if len(line) == _MOST_LINE:
+                raise cell_too_large(f"{source}:{first_line + reader.line_num}")
+            yield line
+
+    reader: Any = csv.reader(lines(), delimiter=layout.separator, skipinitialspace=layout.padded)
     ragged: dict[int, InputError] = {}
     short: list[int] = []
 

@@ -32,7 +32,8 @@ def require_modest_table(in_memory: int, stored: int, source: object) -> None:
     if in_memory > max(FREE_TABLE_BYTES, MOST_EXPANSION * stored):
         raise InputError(
             f"{source} would take {in_memory // MIB:,} MiB of memory, and the limit is "
-            f"{MOST_EXPANSION:,} times its size. If you trust it, save it as a plain CSV file."
+            f"{MOST_EXPANSION:,} times its size. If you trust it, save it as a plain CSV file, "
+            "without empty rows."
         )
 
 

@@ -183,6 +183,8 @@ def scaled(
 
 def sql_type(numerals: pa.Array) -> str | None:
     """For decimals as text, the type that lets SQL compare and add them as numbers."""
+    if numerals.null_count == len(numerals):
+        return None
     if not all_match(numerals, r"^-?(0|[1-9][0-9]{0,14})(\.[0-9]{1,20})?([eE][-+][0-9]{1,2})?$"):
         return None
     places = len(numerals.drop_null()[0].as_py().partition(".")[2])

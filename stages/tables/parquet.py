@@ -12,10 +12,12 @@ import pyarrow.parquet as pq
 
 from ...schemas.errors import InputError
 from ..files import read_bytes
-from .cells import inferred, pc
+from .cells import pc
 from .intake import Intake
 from .limits import require_few_columns, require_modest_table
+from .numbers import plain_integers
 
+_CAUTIOUS_ROWS = 256
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -40,40 +42,56 @@ def read_file(content: bytes, intake: Intake) -> pa.Table:
 def _read(content: bytes, source: str, intake: Intake) -> pa.Table:
     with _blaming(source):
         file = pq.ParquetFile(pa.BufferReader(content))
-        names, metadata = file.schema_arrow.names, file.metadata
+        names = file.schema_arrow.names
         require_few_columns(len(names), source)
-        kept = [name for name in names if name not in _pandas_index(file.schema_arrow)] or names
-        if kept != names and not any(row.decision == "index" for row in intake.decisions):
-            intake.decide("index", "left out", next(name for name in names if name not in kept))
-        kept = [name for name in kept if intake.wants(name)] or kept[:1]
-        groups = map(metadata.row_group, range(metadata.num_row_groups))
-        chunks = [group.column(n) for group in groups for n in range(group.num_columns)]
-        size = 0
-        for chunk in chunks:
-            size += chunk.total_uncompressed_size + 8 * chunk.num_values
-        leaves = map(metadata.schema.column, range(metadata.num_columns))
-        size += metadata.num_rows * sum(max(leaf.length, 0) for leaf in leaves)
-        require_modest_table(size, len(content), source)
-        # One long text can stand in a million rows, so it is measured before it is written out.
-        texts = [
-            n
-            for n in range(metadata.num_columns)
-            if metadata.schema.column(n).physical_type == "BYTE_ARRAY"
-        ]
-        coded = pq.ParquetFile(pa.BufferReader(content), metadata=metadata, read_dictionary=texts)
-        table = coded.read(None if kept == names else kept)
-        if kept != names:  # a name also selects the columns that start with it and a dot
-            table = table.select(kept)
-        size += sum(_text_bytes(chunk) for column in table.columns for chunk in column.chunks)
-        require_modest_table(size, len(content), source)
-        fields = list(file.schema_arrow) if kept == names else map(file.schema_arrow.field, kept)
-        table = table.cast(pa.schema(fields))
+        index = _pandas_index(file.schema_arrow)
+        if index and not any(row.decision == "index" for row in intake.decisions):
+            intake.decide("index", "left out", index[0])
+        kept = [name for name in names if name not in index and intake.wants(name)] or names[:1]
+        table = _within_limit(file, None if kept == names else kept, content, source)
         table.validate(full=True)
-        return table
+        # A name also selects the columns that start with it and a dot.
+        return table if kept == names else table.select(kept)
+
+
+def _within_limit(
+    file: pq.ParquetFile, columns: list[str] | None, content: bytes, source: str
+) -> pa.Table:
+    """A few bytes can stand for a billion rows, or for one long text in each of a million."""
+    metadata, size = file.metadata, 0
+    leaves = list(map(file.schema.column, range(metadata.num_columns)))
+    for group in map(metadata.row_group, range(metadata.num_row_groups)):
+        size += group.total_byte_size
+        for number, leaf in enumerate(leaves):
+            count = group.column(number).num_values if leaf.max_repetition_level else group.num_rows
+            size += count * max(leaf.length, 8)
+    require_modest_table(size, len(content), source)
+    texts = [number for number, leaf in enumerate(leaves) if leaf.physical_type == "BYTE_ARRAY"]
+    tops = set(columns or file.schema_arrow.names)
+    with_text = [
+        f.name for f in file.schema_arrow if f.name in tops and not pa.types.is_primitive(f.type)
+    ]
+    try:
+        coded = pq.ParquetFile(pa.BufferReader(content), metadata=metadata, read_dictionary=texts)
+        for group in range(metadata.num_row_groups):
+            for column in coded.read_row_group(group, with_text).columns:
+                size += sum(map(_text_bytes, column.chunks))
+    except (pa.ArrowException, OSError):
+        # Delta encodings cannot be read as a dictionary, so they are measured as they come.
+        batches = []
+        for batch in file.iter_batches(_CAUTIOUS_ROWS, columns=columns):
+            require_modest_table(size := size + batch.nbytes, len(content), source)
+            batches.append(batch)
+        if batches:
+            return pa.Table.from_batches(batches).combine_chunks()
+    require_modest_table(size, len(content), source)
+    return file.read(columns)
 
 
 def _text_bytes(values: pa.Array) -> int:
     kind = values.type
+    if isinstance(values, pa.ExtensionArray):
+        return _text_bytes(values.storage)
     if pa.types.is_dictionary(kind):
         lengths = pc.binary_length(values.dictionary).take(values.indices)
         return pc.sum(lengths, min_count=0).as_py()
@@ -91,11 +109,18 @@ def _pandas_index(schema: pa.Schema) -> list[str]:
 def read_folder(folder: Path, intake: Intake) -> pa.Table:
     intake.settle_format("Parquet")
     tables: list[pa.Table] = []
-    files = list(_files(folder, intake))
+    files, others = [], []
+    for file in _files(folder):
+        is_draft = file.suffix == ".tmp" or not file.is_file()
+        has_mark = not is_draft and read_bytes(file, most=4) == b"PAR1"
+        (files if has_mark or file.suffix.lower() == ".parquet" else others).append(file)
     if not files:
         raise InputError(
             f"{folder} is a folder with no Parquet files. Give the path of a file.", ("path",)
         )
+    if others:
+        more = f", as are {len(others) - 1:,} more" if len(others) > 1 else ""
+        intake.warn(f"{others[0]} is not a Parquet file, and is left out of {folder}{more}.")
     partitions: dict[str, None] = {}
     for file in files:
         table = _read(read_bytes(file), str(file), intake)
@@ -120,7 +145,7 @@ def read_folder(folder: Path, intake: Intake) -> pa.Table:
     intake.decide("files", len(files), str(files[0].relative_to(folder)))
     for name in partitions:
         position = table.column_names.index(name)
-        table = table.set_column(position, name, inferred(table[name].combine_chunks()))
+        table = table.set_column(position, name, plain_integers(table[name]) or table[name])
     return table
 
 
@@ -132,7 +157,7 @@ def _decoded(table: pa.Table) -> pa.Table:
     return table.cast(pa.schema(fields))
 
 
-def _files(folder: Path, intake: Intake) -> Iterator[Path]:
+def _files(folder: Path) -> Iterator[Path]:
     """In order of name. Writers keep their own notes under names that start with `_` or a dot."""
     seen = set()
 
@@ -145,11 +170,4 @@ def _files(folder: Path, intake: Intake) -> Iterator[Path]:
             continue
         seen.add(real)
         folders[:] = sorted(name for name in folders if name[0] not in "._" or "=" in name)
-        for file in (Path(parent, name) for name in sorted(names) if name[0] not in "._"):
-            is_draft = file.suffix == ".tmp" or not file.is_file()
-            if file.suffix.lower() == ".parquet" or (
-                not is_draft and read_bytes(file, most=4) == b"PAR1"
-            ):
-                yield file
-            else:
-                intake.warn(f"{file} is not a Parquet file, and is left out of {folder}.")
+        yield from (Path(parent, name) for name in sorted(names) if name[0] not in "._")

@@ -24,7 +24,7 @@ def read_workbook(content: bytes, intake: Intake) -> tuple[pa.Table, Description
     try:
         package = Package(content, intake.source)
         name = _chosen_sheet(package, intake)
-        errors = package.survey(name)
+        errors, padded = package.survey(name), package.zero_padded(name)
         with CalamineWorkbook.from_filelike(io.BytesIO(content)) as workbook:
             rows: list[list[Any]] = workbook.get_sheet_by_name(name).to_python(
                 skip_empty_area=False
@@ -47,6 +47,10 @@ def read_workbook(content: bytes, intake: Intake) -> tuple[pa.Table, Description
     # The library gives an error as an empty cell, which would pass for a blank.
     for (row, column), text in errors.items():
         rows[row][column] = text
+    for (row, column), digits in padded.items():
+        cell = rows[row][column] if row < len(rows) and column < len(rows[row]) else None
+        if isinstance(cell, float) and cell.is_integer():
+            rows[row][column] = f"{int(cell):0{digits}}"
 
     given = intake.settings.header
     sample = rows[: SAMPLE_ROWS + (given if isinstance(given, int) else 0)]

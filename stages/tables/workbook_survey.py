@@ -19,6 +19,7 @@ _ERROR = re.compile(rb"""%sc\s([^>]*t="e"[^>]*+)(?<!/)>.*?v>([^<]*)<""" % _TAG, 
 _UNCOMPUTED = re.compile(
     rb"""<c\s((?:(?!t="str")[^>])*+)><f(?:\s[^>]*)?(?:/>|>[^<]*</f>)(?:<v\s*/>|<v></v>)?</c>"""
 )
+_STYLED = re.compile(rb"""r="([A-Z]+)(\d+)" s="(\d+)"[^>]*+(?<!/)>""")
 _REFERENCE = re.compile(rb"""r="([A-Z]+)(\d+)\"""")
 
 
@@ -85,6 +86,24 @@ class Package:
             ((column, row),) = _REFERENCE.findall(attributes)
             errors[int(row) - 1, _column_number(column) - 1] = text.decode()
         return errors
+
+    def zero_padded(self, sheet: str) -> dict[tuple[int, int], int]:
+        """The cells with a format such as 00000, as for postcodes, and how many digits it shows."""
+        if "xl/styles.xml" not in self._zip.namelist():
+            return {}
+        styles = self._tree("xl/styles.xml")
+        formats = {
+            form.get("numFmtId"): len(form.attrib["formatCode"])
+            for form in styles.iterfind("{*}numFmts/{*}numFmt")
+            if re.fullmatch("0{2,30}", form.attrib["formatCode"])
+        }
+        digits = [formats.get(xf.get("numFmtId")) for xf in styles.iterfind("{*}cellXfs/{*}xf")]
+        cells = _STYLED.findall(self._zip.read(self.sheets[sheet])) if any(digits) else ()
+        return {
+            (int(row) - 1, _column_number(column) - 1): width
+            for column, row, style in cells
+            if (width := digits[int(style)])
+        }
 
     def _shared_bytes(self, xml: bytes) -> int:
         """A text is stored once, and copied into each cell that holds it."""

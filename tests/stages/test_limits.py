@@ -46,6 +46,12 @@ def test_columns():
         load("x" * 3 * MIB)
 
 
+def test_empty_lines_below_a_wide_header():
+    header = ",".join(f"c{n}" for n in range(1000))
+    with pytest.raises(InputError, match="MiB of memory"):
+        load(header + "\n" * 10**7 + "," * 999)
+
+
 def test_json_lines_with_keys_of_their_own():
     with pytest.raises(InputError, match="MiB of memory"):
         load("".join(f'{{"j{n}": 1, "k{n}": 1}}\n' for n in range(8000)), "t.jsonl")

@@ -72,6 +72,33 @@ def test_a_workbook_loses_no_error_and_no_time():
     }
 
 
+def test_zeros_that_a_format_shows_are_kept():
+    book = openpyxl.load_workbook(workbook(s=[["zip", "n"], [1234, 1234], [None, 5]]))
+    book["s"]["A2"].number_format = book["s"]["A3"].number_format = "00000"
+    book.save("t.xlsx")
+    assert load(path="t.xlsx").columns == {"zip": ["01234", None], "n": [1234, 5]}
+
+
+def test_parquet_of_every_kind_comes_back():
+    table = pa.table(
+        {
+            "delta": ["a", "ab"],
+            "lengths": ["a", None],
+            "lists": [["a"], None],
+            "a.b": [{"x": "y"}, None],
+            "map": pa.array([[("k", "v")], []], pa.map_(pa.string(), pa.string())),
+            "json": pa.array(["1", "[]"], pa.json_()),
+            "bytes": [b"\xff", None],
+            "large": pa.array(["a", "b"], pa.large_string()),
+            "view": pa.array(["a", "b"], pa.string_view()),
+        }
+    )
+    encodings = {"delta": "DELTA_BYTE_ARRAY", "lengths": "DELTA_LENGTH_BYTE_ARRAY"}
+    for options in ({}, {"use_dictionary": False, "column_encoding": encodings}):
+        pq.write_table(table, "t.parquet", **options)
+        assert load(path="t.parquet").columns == table.to_pydict()
+
+
 def test_a_formula_that_was_never_computed_is_no_blank():
     with pytest.raises(InputError, match="cell B2 has a formula and no value"):
         load(path=workbook(s=[["a", "b"], [1, "=A2+1"]]))
