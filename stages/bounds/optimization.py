@@ -1,18 +1,24 @@
 """The least weighted sum over the stable models of a component that is too large to enumerate."""
 
+import contextlib
 import math
+import time
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 
+import clingo
 import numpy as np
 
+from ..planner import native
 from ..planner.program import Program
-from ..search.clasp import Clasp, Oversight, choices, rules
+from ..planner.views import TrialEndedError
+from ..search.clasp import Clasp, Oversight, _address, _functions, choices, rules
 
 _WEIGHT_LIMIT = 2**31 - 1
 _WEIGHTED = 2  # as `kWeighted` in native/program.h
-# Branch and bound would take for ever to prove an optimum over thousands of loosely tied rows.
-_CORE_GUIDED = ("--opt-strategy=usc,oll,disjoint,stratify",)
+# Each takes for ever on problems that the other finds easy, so they take turns of growing length.
+_STRATEGIES = ("--opt-strategy=usc,oll,disjoint,stratify", "--opt-strategy=bb")
+_FIRST_TURN_SECONDS = 0.5
 
 
 def least_sum(shape: Program, weights: Mapping[int, int], watch: Callable[[], None]) -> int:
@@ -26,14 +32,34 @@ def least_sum(shape: Program, weights: Mapping[int, int], watch: Callable[[], No
         for atom, weight in weights.items()
         if weight
     }
-    optimizer = _Optimizer(_CORE_GUIDED, Oversight(watch))
-    optimizer.add(shape.rule_words)
-    narrow = max(costs.values()) < _WEIGHT_LIMIT
-    return taken + unit * (optimizer.minimize if narrow else optimizer.minimize_wide)(costs)
+    if max(costs.values()) >= _WEIGHT_LIMIT:
+        return taken + unit * _Optimizer(shape, [], watch).minimize_wide(costs)
+    seconds = _FIRST_TURN_SECONDS
+    while True:
+        for strategy in _STRATEGIES:
+            with contextlib.suppress(TrialEndedError):
+                optimizer = _Optimizer(shape, [strategy], _ending_after(seconds, watch))
+                return taken + unit * optimizer.minimize(costs)
+        seconds *= 3
+
+
+def _ending_after(seconds: float, watch: Callable[[], None]) -> Callable[[], None]:
+    end = time.monotonic() + seconds
+
+    def watch_the_turn() -> None:
+        watch()
+        if time.monotonic() > end:
+            raise TrialEndedError
+
+    return watch_the_turn
 
 
 class _Optimizer(Clasp):
     """Both methods take a positive cost for each literal, and give the least total."""
+
+    def __init__(self, shape: Program, options: Sequence[str], watch: Callable[[], None]) -> None:
+        super().__init__(options, Oversight(watch))
+        self.add(shape.rule_words)
 
     def minimize(self, costs: Mapping[int, int]) -> int:
         literals = list(costs)
@@ -44,13 +70,21 @@ class _Optimizer(Clasp):
             literals = payers.tolist()
         with self._control.backend() as backend:
             backend.add_minimize(0, list(zip(literals, costs.values(), strict=True)))
-        # Each model is better than the last. clingo's own figure for its cost wraps at 32 bits.
+        # clingo's own figure for a model's cost wraps at 32 bits.
         weighed, prices = np.array(literals), np.array(list(costs.values()))
-        models = (np.frombuffer(model, np.bool_) for model in self.models([], self.last_atom))
-        return min(int(prices[model[np.abs(weighed)] == (weighed > 0)].sum()) for model in models)
+        totals: list[int] = []
+
+        def note(model: clingo.Model) -> bool:
+            (truth,) = native.call("read_model", _functions(), _address(model._rep), self.last_atom)
+            totals.append(int(prices[truth[np.abs(weighed)] == (weighed > 0)].sum()))
+            return True
+
+        self._solve([], note, None)
+        assert not self.gave_up
+        return min(totals)
 
     def minimize_wide(self, given: Mapping[int, int]) -> int:
-        """The same core-guided method, OLL, with Python's integers in place of clasp's 32 bits.
+        """clasp's core-guided method, OLL, with Python's integers in place of clasp's 32 bits.
 
         One literal of each core must hold, so the cheapest is paid for. A new atom then charges
         that much again for a second, the next for a third, and so on.

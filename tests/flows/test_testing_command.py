@@ -126,3 +126,12 @@ def test_mistakes_are_placed(kenflow, rest, message):
 def test_a_pipeline_with_no_tests_is_shown_one(kenflow):
     write("", PIPELINE.partition("tests:")[0])
     assert "decide.eligible: {known: [1]" in kenflow("test", "p.yaml", status=2).stderr
+
+
+def test_check_finds_a_misspelt_column_of_a_bound(kenflow):
+    write("", PIPELINE.partition("tests:")[0].replace("by: region", "by: regoin"))
+    Path("people.csv").write_text("id,hours,pay,region\n")
+    done = kenflow(
+        "check", "p.yaml", "--param", "people=people.csv", "--param", "out=o.csv", status=2
+    )
+    assert "p.yaml:18: `cost` has no column `regoin`. Did you mean `region`?" in done.stderr
