@@ -14,7 +14,7 @@ from ..schemas.run_traces import DevicePolicy
 from ..schemas.settings import StageSettings
 from ..schemas.solve_settings import SolveSettings
 from ..schemas.table_settings import LoadSettings, TableSettings
-from ..stages.files import shipped_files
+from ..stages.files import is_utf8, shipped_files
 from ..stages.store.layout import Store
 from .api_inputs import RulesAsText, TableLike, given_table
 from .api_reporting import StrPath, reporting, store_path
@@ -57,8 +57,9 @@ def solve(
     tables = _mapping("facts", facts)
     loads = _load_settings(tables, keys, domains, load)
     stage_of = {name: f"_{name}" if name == STAGE else name for name in tables}
+    defined = {name: _plain(value) for name, value in _mapping("constants", constants).items()}
     options = {"semantics": semantics, "engine": engine, "threads": threads, "verify": verify}
-    options |= {"constants": constants or {}, "outputs": outputs or {}, "bounds": bounds or {}}
+    options |= {"constants": defined, "outputs": outputs or {}, "bounds": bounds or {}}
     options |= {"world_views": 1 if world_views is None else world_views, "time_limit": time_limit}
     options |= {"uses": "solve", "program": program, "facts": stage_of, "device": device}
     settings = validate(SolveSettings, options, lambda _setting, text: InputError(text))
@@ -157,10 +158,14 @@ def _program(rules: StrPath | Sequence[StrPath]) -> tuple[dict[str, bytes], list
             raise InputError(f"`rules` holds a {type(part).__name__}. Give text or a path.")
         if isinstance(part, str) and not (_FILE_NAME.fullmatch(part) or os.path.isfile(part)):
             name = f"<rules {len(texts) + 1}>" if texts else "<rules>"
-            texts[name] = part.encode(errors="surrogatepass")
+            if not is_utf8(part):
+                raise InputError(f"{name} holds a character that is not Unicode. Remove it.")
+            texts[name] = part.encode()
             paths.append(Path(name))
         else:
             paths.append(Path(part))
+    if not paths:
+        raise InputError("`rules` is an empty list. Give text or a path.")
     return texts, paths
 
 
@@ -214,7 +219,12 @@ def _as_domain(domain: Any) -> Any:
         return {"min": domain[0], "max": domain[-1]}
     if isinstance(domain, range | tuple | set | frozenset):
         return list(domain)
-    return domain.tolist() if hasattr(domain, "tolist") else domain
+    return _plain(domain)
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's numbers and arrays, and pandas' columns, as Python's own."""
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
 @contextlib.contextmanager

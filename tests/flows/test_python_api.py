@@ -72,6 +72,13 @@ def test_rules_as_text_and_files_together():
     assert list(found) == ["a", "b", "c", "d"]
 
 
+def test_numpy_values_as_settings():
+    ages = pd.Series([1, 17])
+    found = solve(PEOPLE, domains={"person.age": ages})
+    assert found.world_views == [{"known": ["cook(1)"], "possible": ["cook(2)"]}]
+    assert api.solve("p(n).", constants={"n": ages.max()})["p"]["arg1"].to_pylist() == [17]
+
+
 def test_a_domain_from_a_later_table():
     found = api.solve(
         'other(P) :- job(P, J), J != "cook", J != "vet". #show other/1. #defined jobs/1.',
@@ -87,6 +94,8 @@ def test_a_domain_from_a_later_table():
     [
         (lambda: api.solve("missing.lp"), "missing.lp does not exist"),
         (lambda: api.solve(["a.", "b :-"]), "<rules 2>:1"),
+        (lambda: api.solve([]), "empty list"),
+        (lambda: api.solve('a("\udc80").'), "not Unicode"),
         (lambda: api.solve(7), "Give text or a path"),
         (lambda: api.solve("a.", semantics="banana"), "g94, k15, s16 and faeel"),
         (lambda: api.solve("a.", device="gpu"), "'auto', 'cuda' or 'cpu'"),
