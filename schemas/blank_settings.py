@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from .errors import Setting
 from .settings import Scalar, Settings, StageSettings, Text, as_text, values_of_type
 
-INTEGER = "0|-?[1-9][0-9]*"
+_INTEGER = "0|-?[1-9][0-9]*"
 
 
 def day_number(text: str) -> int | None:
@@ -43,7 +43,7 @@ class DomainSource(Settings):
 
 def _as_range(low: Any, high: Any) -> DomainRange:
     low, high = (
-        int(end) if isinstance(end, str) and re.fullmatch(INTEGER, end) else end
+        int(end) if isinstance(end, str) and re.fullmatch(_INTEGER, end) else end
         for end in (low, high)
     )
     ends = [day_number(end) if isinstance(end, str) else end for end in (low, high)]
@@ -103,7 +103,7 @@ class BlankSettings(Settings):
         if isinstance(self.domain, DomainRange):
             return isinstance(self.domain.min, int)
         return isinstance(self.domain, list) and all(
-            re.fullmatch(INTEGER, value) for value in self.domain
+            re.fullmatch(_INTEGER, value) for value in self.domain
         )
 
 

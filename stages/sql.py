@@ -1,6 +1,6 @@
 """The `sql` stage: one SELECT over other stages' tables."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -10,7 +10,7 @@ from ..schemas.table_settings import SqlSettings
 from .context import MAIN_OUTPUT, StageContext, StageResult
 from .database import Query, connect_to_tables
 from .kinds import StageKind
-from .tables.description import Description
+from .tables.description import Description, snake_case
 from .tables.preparation import prepare
 from .tables.reading import Reading
 
@@ -36,14 +36,25 @@ def run(
             ) from None
     read = {name.lower() for name in query.tables}
     sources = [Description.of(inputs[name].schema, name) for name in inputs if name.lower() in read]
-    lost = [one.source for one in sources if one.uncertain]
-    lost += [name for one in sources for name in one.taken_as_certain]
-    description = Description(
-        f"stage `{context.stage}`", taken_as_certain=[] if settings.uncertain_if else lost
-    )
-    reading = Reading(table, description, typed=True)
+    reading = Reading(table, _description(settings, context.stage, sources), typed=True)
     prepared = prepare(reading, settings, context.warn, inputs, context.params)
     return StageResult({MAIN_OUTPUT: prepared})
+
+
+def _description(settings: SqlSettings, stage: str, sources: Sequence[Description]) -> Description:
+    """Notes the marks that the query has dropped, and that the settings do not make again."""
+    uncertain = [one.source for one in sources if one.uncertain]
+    uncertain += [name for one in sources for name in one.taken_as_certain]
+    absent = {snake_case(name): one.source for one in sources for name in one.absent}
+    absent |= {name: source for one in sources for name, source in one.taken_to_apply.items()}
+    said = {
+        snake_case(name) for name, one in settings.columns.items() if one.blank or one.absent_if
+    }
+    return Description(
+        f"stage `{stage}`",
+        taken_as_certain=[] if settings.uncertain_if else uncertain,
+        taken_to_apply={name: source for name, source in absent.items() if name not in said},
+    )
 
 
 KIND = StageKind(SqlSettings, run, check=check)

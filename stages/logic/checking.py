@@ -33,6 +33,7 @@ def check_rules(
     settings: SolveSettings, tables: Mapping[str, pa.Table], context: StageContext
 ) -> None:
     """Gives a run's errors and warnings, and foresees those that would come from grounding."""
+    context.progress("checking the rules")
     rules = _rules(settings)
     table_facts(rules, tables, context)
     require_32_bits(rules, tables, lambda _source, _offset: True)

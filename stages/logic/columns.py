@@ -63,12 +63,7 @@ class Column:
 
     @functools.cached_property
     def distinct(self) -> pa.Array:
-        is_coded = pa.types.is_dictionary(self.stored.type) and self.is_text
-        return (
-            cells.plain(pc.unique(self.stored if is_coded else self.values))
-            .drop_null()
-            .cast(self.values.type)
-        )
+        return pc.unique(self.values).drop_null()
 
     def numbers(self, among: "Mask | None" = None) -> NDArray[np.int64]:
         found = self.distinct if among is None else self.values.filter(pa.array(among))
@@ -110,7 +105,9 @@ class Column:
 
     @property
     def has_unknowns(self) -> bool:
-        return bool(self.description.key) and self.blanks is not None
+        if not self.description.key or not self.stored.null_count:
+            return False
+        return self.absent is None or self.blanks is not None
 
     @property
     def has_missing(self) -> bool:

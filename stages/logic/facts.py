@@ -1,7 +1,7 @@
 """Checks the rules against the tables, and says what each table gives each predicate."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +11,7 @@ from ...schemas.solver_traces import DomainRow
 from ..context import StageContext
 from ..tables import cells
 from ..tables.cells import pc
+from ..tables.description import snake_case
 from ..xlog.checks import tests_for_blanks
 from .across_rows import warnings_across_rows
 from .analysis import analyse
@@ -29,7 +30,7 @@ def predicates_with_unknowns(tables: Mapping[str, pa.Table]) -> set[str]:
     return {
         feed.signature.name
         for feed in feeds_of(tables)
-        if feed.columns[0].description.uncertain or feed.unknown is not None
+        if feed.columns[0].description.uncertain or feed.columns[-1].has_unknowns
     }
 
 
@@ -53,15 +54,24 @@ def table_facts(rules: Rules, tables: Mapping[str, pa.Table], context: StageCont
                 f'`{column.name}` of {column.description.source} holds the text "missing", but a '
                 "bare `missing` means a blank cell. To match the text, put it in quotes."
             )
-    for description in (column.description for column in columns):
-        warnings += [
-            f"{description.source} reads {source}, some of whose rows may not exist, and takes "
-            "them all as certain. Give it an `uncertain_if` too; `false` says that this is meant."
-            for source in description.taken_as_certain
-        ]
+    warnings += [warning for column in columns for warning in _lost_marks(column)]
     for warning in dict.fromkeys(warnings):
         context.warn(warning)
     return [_facts(feed, terms, domains.get(feed.columns[-1]), context) for feed in analysis.feeds]
+
+
+def _lost_marks(column: Column) -> Iterator[str]:
+    description = column.description
+    for source in description.taken_as_certain:
+        yield (
+            f"{description.source} reads {source}, some of whose rows may not exist, and takes "
+            "them all as certain. Give it an `uncertain_if` too; `false` says that this is meant."
+        )
+    if column.has_unknowns and (source := description.taken_to_apply.get(snake_case(column.name))):
+        yield (
+            f"{description.source} reads {source}, where blanks of `{column.name}` are absent, and "
+            "takes them as unknown. Give the column a `blank` or an `absent_if` here too."
+        )
 
 
 def _facts(

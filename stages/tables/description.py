@@ -39,6 +39,8 @@ class Description:
     """The rows that may or may not exist, likewise."""
     taken_as_certain: list[str] = field(default_factory=list)
     """The tables that it was made from, where SQL has lost which of their rows are uncertain."""
+    taken_to_apply: dict[str, str] = field(default_factory=dict)
+    """Likewise for absent blanks: a column's name in snake case, and the table that had them."""
 
     @classmethod
     def of(cls, schema: pa.Schema, name: str) -> Self:

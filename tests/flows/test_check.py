@@ -52,7 +52,8 @@ def test_check_gives_the_warnings_and_stores_nothing(kenflow):
 
 def test_check_runs_the_sql_that_feeds_the_rules(kenflow):
     Path("pipeline.yaml").write_text(PIPELINE.replace("person: people", "person: adults"))
-    (warning,) = kenflow.json("check", "pipeline.yaml")["warnings"]
+    warning, absent = kenflow.json("check", "pipeline.yaml")["warnings"]
+    assert "blanks of `hours` are absent, and takes them as unknown" in absent["message"]
     assert warning["stage"] == "decide"
     assert "stage `adults` reads people.csv, some of whose rows may not exist" in warning["message"]
     Path("rules.lp").write_text("twice(P,H*2) :- hours(P,H).")

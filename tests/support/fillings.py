@@ -89,6 +89,10 @@ def _objective_program(case):
         itertools.chain(*(_statements(name, table) for name, table in case.tables.items()))
     )
     for number, layer in enumerate(case.layers):
+        # Inside braces, `_` is projected away first.
+        projecting = r"\{(\w+)\((\w+),_\)\}"
+        text += "".join(f"some_{p}(X) :- {p}(X,_)." for p, _ in re.findall(projecting, layer))
+        layer = re.sub(projecting, r"{some_\1(\2)}", layer)
         for modality, mode in (("k", "cautious"), ("m", "brave")):
             if f"&{modality}" in layer:
                 atoms = _last(_models(text, mode, shown=True))
