@@ -17,6 +17,7 @@ MOST_CHARACTERS = 2**24
 """With every alias written out."""
 MOST_DEPTH = 50
 _MERGE = "<<"
+_OTHER_SPACES = "\t\u00a0"
 
 
 def plain_scalar(text: str) -> Scalar | None:
@@ -87,7 +88,7 @@ class _TabsAsSpaces(yaml.BaseLoader):
 
     def peek(self, index: int = 0) -> str:
         character = super().peek(index)
-        return " " if character == "\t" else character
+        return " " if character in _OTHER_SPACES else character
 
 
 def read_document(path: Path, content: bytes) -> Document:
@@ -100,7 +101,7 @@ def read_document(path: Path, content: bytes) -> Document:
     try:
         return _read(path, text, yaml.BaseLoader)
     except InputError:
-        if "\t" not in text:
+        if not any(space in text for space in _OTHER_SPACES):
             raise
     return _read_with_tabs(path, text)
 

@@ -80,6 +80,9 @@ def create_view(
         connection.execute(f"create schema if not exists {names[0]}")
         names.insert(0, "memory")
     types = Description.of(schema, reference).sql_types if schema else {}
+    if schema and types:  # DuckDB renames a column that differs from another only in case
+        seen = dict(zip(schema.names, connection.sql(f"from {source}").columns, strict=False))
+        types = {seen[name]: kind for name, kind in types.items() if name in seen}
     casts = [f"{quote_name(name)}::{kind} as {quote_name(name)}" for name, kind in types.items()]
     columns = f"* replace ({', '.join(casts)})" if casts else "*"
     connection.execute(

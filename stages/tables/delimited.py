@@ -34,6 +34,7 @@ SEPARATORS = ",;\t|"
 SETTINGS = ("encoding", "separator", "header", "skip_rows", "footer", "short_rows")
 
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
+_BLANKS = ["", "?"]
 _BATCH_ROWS = 2**15
 _MOST_LINE = 4 * MOST_CELL_BYTES
 
@@ -135,7 +136,7 @@ def read_delimited(content: bytes, layout: Layout, intake: Intake) -> tuple[pa.T
     has_quotes = content.find(b'"', layout.start) >= 0
     with ThreadPoolExecutor(1) as beside:
         survey = has_quotes and beside.submit(quoting.survey, body, layout.separator)
-        columns = _parse(body, layout, wanted, spans_lines) if body else None
+        columns = _parse(body, layout, wanted, spans_lines, _BLANKS) if body else None
     if survey:
         is_regular, spans_lines = survey.result()
         if not is_regular:
@@ -145,10 +146,10 @@ def read_delimited(content: bytes, layout: Layout, intake: Intake) -> tuple[pa.T
         if layout.padded and not is_regular:
             columns = None  # Arrow sees a quote only right after the separator
         elif spans_lines:
-            columns = _parse(body, layout, wanted, spans_lines)
-    # Only all of its cells can show that a row is empty, or that it holds totals.
-    if columns and wanted != everything and (len(empty_rows(columns)) or columns[0].null_count):
-        columns = _parse(body, layout, everything, spans_lines)
+            columns = _parse(body, layout, wanted, spans_lines, _BLANKS)
+    # Only all of its cells, as written, can show that a row is empty or that it holds totals.
+    if columns and (len(empty_rows(columns)) or not columns[0][-1].is_valid):
+        columns = _parse(body, layout, everything, spans_lines, [""])
     if columns is None:
         columns, ragged = _parse_irregular(content, layout, intake)
     if layout.padded:
@@ -184,7 +185,7 @@ def _require_closed_quotes(
 
 
 def _parse(
-    body: memoryview, layout: Layout, wanted: Sequence[int], spans_lines: bool
+    body: memoryview, layout: Layout, wanted: Sequence[int], spans_lines: bool, nulls: list[str]
 ) -> Columns | None:
     """None if a row is ragged, or longer than a block."""
     names = [str(position) for position in range(len(layout.header.names))]
@@ -198,7 +199,7 @@ def _parse(
             arrow_csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.string()),
                 include_columns=[names[position] for position in wanted],
-                null_values=[""],
+                null_values=nulls,
                 strings_can_be_null=True,
                 check_utf8=False,
             ),

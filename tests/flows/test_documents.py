@@ -24,6 +24,7 @@ def read(text):
         PIPELINE.encode("utf-8-sig"),
         PIPELINE.replace("\n", "\r\n").encode("utf-16"),
         PIPELINE.replace("  ", "\t"),
+        PIPELINE.replace("query: ", "query:\u00a0"),
         PIPELINE.replace("    ", "\t"),
         PIPELINE.replace(": ", ":\t").replace("a:", "a:\t# note\n\t"),
     ],

@@ -9,6 +9,7 @@ import random
 import pytest
 
 from kenflow.schemas.errors import InputError
+from kenflow.stages.database import connect_to_tables
 from kenflow.stages.tables import quoting
 from kenflow.stages.tables.description import Description
 from support.loading import load
@@ -98,6 +99,8 @@ def test_a_setting_can_also_say_that_all_is_data():
     [
         ("land,2019,2020\nfr,1,2\nde,3,4\n", ["land", "2019", "2020"], 2),
         (",0,1\n0,5,6\n1,7,8\n", ["0", "1"], 2),
+        ("a,b\n1,2\n?,?\n3,4\n", ["a", "b"], 3),
+        ("a\n1\n?\n", ["a"], 2),
         ("a,b\na,b\nb,c\n", ["a", "b"], 2),
         ("full name\nLee, Ann\nBo, Jo\n", ["full name"], 2),
         ("name\na;b\nc;d\n", ["name"], 2),
@@ -151,6 +154,12 @@ def test_an_index_that_could_be_ids_is_pointed_out():
 def test_a_column_that_is_not_read_still_says_what_a_row_is(content, message):
     with pytest.raises(InputError, match=message):
         load(content, key="id", mentioned=["a"])
+
+
+def test_a_header_is_never_sql():
+    table = load('a,A,"x""; --"\n1.5,2.5,3.5\n').table
+    with connect_to_tables({"t": table}) as connection:
+        assert connection.sql("from t").fetchall() == [(1.5, 2.5, 3.5)]
 
 
 def test_clean_files_are_never_refused():
