@@ -17,11 +17,15 @@ from .ground_text import Writer, as_k15, as_subjective
 from .questions import Solver
 from .reasons import Reasons
 from .rules import CannotExplainError
-from .slices import Slice, instances_of_rule
+from .slices import Slice, ground_rule
 from .solving import slice_views
 from .terms import Atom
 from .wording import Reason, instance_reason, label, place, reason, row_fields
 from .world_view import program_of
+
+
+class _ViolatedError(Exception):
+    """The facts alone break a constraint, so no other needs grounding."""
 
 
 def conflict(demand: Demand, semantics: str, reporter: Reporter) -> list[Reason] | None:
@@ -57,18 +61,24 @@ def _member(instances: Sequence[Instance], demand: Demand, reasons: Reasons) -> 
 
 def _culprits(demand: Demand, semantics: str, reporter: Reporter) -> list[Instance] | None:
     """Of one component that has no world view: the instances that can rule anything out."""
-    suspects = []
-    for rule in demand.dependencies.conflicting:
-        for instance in instances_of_rule(demand, rule, {}):
-            if instance.is_constraint and all(map(demand.truth, instance.parts.values())):
-                return [instance]
-            suspects.append(instance)
+    suspects: dict[Instance, None] = {}
+
+    def take(instance: Instance) -> None:
+        suspects[instance] = None
+        if instance.is_constraint and all(map(demand.truth, instance.parts.values())):
+            raise _ViolatedError
+
+    try:
+        for rule in demand.dependencies.conflicting:
+            ground_rule(demand, rule, {}, take)
+    except _ViolatedError:
+        return [suspects.popitem()[0]]
 
     def conflicts(components: Sequence[Sequence[Instance]]) -> bool:
         part = Slice(demand, "nothing").grow(instances=(one for some in components for one in some))
         return not slice_views(*program_of(part, semantics), 1, reporter)
 
-    components = _components(demand, suspects)
+    components = _components(demand, list(suspects))
     if not conflicts(components):
         return None
     while len(components) > 1:

@@ -6,6 +6,7 @@ answered in full at once. Within a recursion, rules wait for answers, breadth fi
 
 import copy
 import itertools
+import math
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -40,7 +41,7 @@ from .terms import (
 if TYPE_CHECKING:
     from .rows import Predicate
 
-MOST_MATCHES = 20_000_000
+MOST_MATCHES = 5_000_000
 FOUNDING = {"g94": "", "k15": "k", "s16": "k", "faeel": "km"}
 
 Parts = dict[int, GroundPart]
@@ -140,8 +141,17 @@ class Demand:
         key = (id(owner), level, *given)
         if key not in self._orders:
             levels = self.dependencies.level
-            self._orders[key] = order(body, given, lambda one: levels[one] == level, self._founding)
+            self._orders[key] = order(
+                body, given, lambda one: levels[one] == level, self._size, self._founding
+            )
         return self._orders[key]
+
+    def _size(self, signature: Signature) -> float:
+        """At most how many atoms it has."""
+        if signature in self.dependencies.derived:
+            return math.inf
+        rows = self.tables[signature].table.row_count if signature in self.tables else 0
+        return rows + len(self.dependencies.definitions.get(signature, ()))
 
     def steps_for(self, rule: Rule, head: Head | None, given: Binding) -> list[Step]:
         body = (*rule.body, *head.condition) if head else rule.body
@@ -274,6 +284,7 @@ class Demand:
                 instance = self._by_binding[key] = Instance.of_row(fact)
                 self._instances[fact.atom].append(instance)
             atoms[fact.atom] = None
+            self._count()
         self.derivable.update(atoms)
         return iter(atoms)
 

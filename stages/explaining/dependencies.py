@@ -32,6 +32,7 @@ class Dependencies:
                 below[head] += [*used, other]
         self.level = _cycles(below)
         """Predicates that depend on each other have the same."""
+        self.derived = {head.atom.signature for rule in proper if rule.body for head in rule.heads}
         self.recursive = {
             rule
             for rule in proper

@@ -26,7 +26,7 @@ class Cells:
         self.is_text = not pa.types.is_integer(values.type)
         self._scans = 0
         self._index: dict[Any, list[int]] | None = None
-        self._listed: list[Any] | None = None
+        self._listed: list[Any] = []
 
     def rows_with(self, value: Any) -> Sequence[int]:
         self._scans += 1
@@ -50,7 +50,7 @@ class Cells:
 
     def at(self, rows: Sequence[int]) -> list[Any]:
         self._scans += 1
-        if self._listed is None and self._scans <= _MOST_SCANS * 10:
+        if not self._listed and self._scans <= _MOST_SCANS * 10:
             if len(rows) <= _FEW_ROWS:
                 return [self.values[row].as_py() for row in rows]
             return self.values.take(np.asarray(rows)).to_pylist()
@@ -58,8 +58,7 @@ class Cells:
         return [listed[row] for row in rows]
 
     def _all(self) -> list[Any]:
-        if self._listed is None:
-            self._listed = self.values.to_pylist()
+        self._listed = self._listed or self.values.to_pylist()
         return self._listed
 
 

@@ -35,6 +35,7 @@ def order(
     body: Sequence[Part],
     given: Iterable[str],
     is_recursive: Callable[[Signature], bool],
+    size: Callable[[Signature], float],
     founding: str,
 ) -> list[Step]:
     """`founding` has the modalities under which a belief cannot support itself."""
@@ -45,9 +46,10 @@ def order(
         position: any(is_recursive(one.atom.signature) for one in literals_in([part]))
         for position, part in left.items()
     }
+    sizes = {n: size(p.atom.signature) if isinstance(p, Literal) else 0 for n, p in left.items()}
     while left:
         options = [
-            (found[0], position, found[1])
+            ((*found[0], sizes[position]), position, found[1])
             for position, part in left.items()
             if (found := _urgency(part, bound, computed, recursive[position], founding))
         ]
@@ -87,8 +89,9 @@ def _implied_range(parts: Sequence[Part], bound: set[str]) -> Range:
             if isinstance(near, Variable) and near.name == name:
                 if variables_in(far) <= bound:
                     return far
-                is_new = isinstance(far, Variable) and far.name not in seen
-                if is_new and (found := end(far.name, side, seen | {name})) is not None:
+                if not isinstance(far, Variable) or far.name in seen:
+                    continue
+                if (found := end(far.name, side, seen | {name})) is not None:
                     return found
         return None
 

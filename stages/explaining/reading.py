@@ -33,7 +33,6 @@ from .terms import (
     Operation,
     Term,
     UndefinedError,
-    Value,
     Variable,
     evaluate,
     opposite,
@@ -51,7 +50,8 @@ _BRACES, _EDGE, _PATH = f"{HIDDEN}braces", f"{HIDDEN}edge", f"{HIDDEN}path"
 _NO_CYCLE = (
     f"{_PATH}(X,Y) :- {_EDGE}(X,Y). {_PATH}(X,Z) :- {_EDGE}(X,Y), {_PATH}(Y,Z). :- {_PATH}(X,X)."
 )
-_PLAIN_FACT = re.compile(rf'-?{IDENTIFIER}(?:\([\w\s,"]*\))?\s*\.')
+_PLAIN_ATOM = re.compile(rf'-?{IDENTIFIER}(?:\([-\w\s,"]*\))?')
+_PLAIN_FACT = re.compile(rf"{_PLAIN_ATOM.pattern}(?:\s*[,;|]\s*{_PLAIN_ATOM.pattern})*\s*\.")
 _WITHOUT_RULES = re.compile(r"#(?:const|defined|heuristic|include|program|project)\b")
 
 
@@ -104,10 +104,13 @@ class Reader:
             skeleton = source.skeleton[first:end].lstrip()
             origin = Origin(source, (start := end - len(skeleton), end))
             # Visiting clingo's syntax tree is slow, and a large file is mostly plain facts.
-            fact = _PLAIN_FACT.fullmatch(skeleton) and read_value(source.code[start : end - 1])
-            if isinstance(fact, tuple):
-                atom = Function(fact[0], tuple(map(self.resolved, fact[1:])))
-                yield Rule([Head(atom)], (), origin)
+            is_plain = _PLAIN_FACT.fullmatch(skeleton)
+            spans = _PLAIN_ATOM.finditer(source.skeleton, start, end) if is_plain else ()
+            values = [read_value(source.code[slice(*found.span())]) for found in spans]
+            atoms = [value for value in values if isinstance(value, tuple)]
+            if is_plain and atoms == values:
+                heads = (Function(name, tuple(map(self.resolved, rest))) for name, *rest in atoms)
+                yield Rule(map(Head, heads), (), origin)
             elif not _WITHOUT_RULES.match(skeleton):
                 pieces, braced = [], []
                 for literal in subjective.get(end, ()):
@@ -119,16 +122,17 @@ class Reader:
                     start = literal.span[1]
                 yield from self.statements("".join(pieces) + source.code[start:end], origin, braced)
 
-    def resolved(self, value: Value) -> Any:
+    def resolved(self, value: Any) -> Any:
         """With what `#const` defines in place of its names."""
         if not isinstance(value, tuple):
             return value
-        if len(value) > 1:
-            return (value[0], *map(self.resolved, value[1:]))
-        if (name := value[0].removeprefix("-")) not in self._definitions:
+        written, *arguments = value
+        if arguments:
+            return (written, *map(self.resolved, arguments))
+        if (name := written.removeprefix("-")) not in self._definitions:
             return value
         defined = self._term(self._definitions[name])
-        return defined if name == value[0] else _folded(Operation("-", (defined,)))
+        return defined if name == written else _folded(Operation("-", (defined,)))
 
     def statements(
         self, text: str, origin: Origin | None, braced: Sequence[tuple[str, SubjectiveLiteral]]

@@ -273,6 +273,9 @@ class Reasons:
     def _beneath(self, ground: GroundPart, scope: _Scope) -> list[Reason]:
         if isinstance(ground, GroundLiteral):
             return self._atom(ground.atom, self._whole if ground.modality else scope)
+        return self._elements(ground, scope)
+
+    def _elements(self, ground: GroundAggregate, scope: _Scope) -> list[Reason]:
         below, is_conditional = [], not ground.tally.function
         elements = [
             (counted, element)

@@ -14,6 +14,7 @@ from ..logic.names import OTHER, Signature
 from ..store.solves import StoredFile, StoredSolve
 from .ground import Limit, TableFact, Unknown
 from .lookup import Cells
+from .rules import CannotExplainError
 from .terms import Atom, Value
 from .value_text import read_value
 
@@ -101,6 +102,9 @@ class Predicate:
                     yield TableFact(atom, self, row, blank, self.table.existence(row, values))
 
     def _blank(self, row: int, key: Sequence[Value]) -> Unknown:
+        if not self._values:
+            place = self.description.place(row)
+            raise CannotExplainError(f"{place} is blank in a column that no rule uses")
         if row not in self._blanks:
             self._blanks[row] = Unknown(self, row, tuple(key), self.headers[-1], self._values)
         return self._blanks[row]

@@ -5,7 +5,7 @@ has each constraint, and each cycle through negation, that such an atom can reac
 above has a stable model over every belief set of the slice, and so rules none out.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from .demand import Demand, Parts
 from .ground import FILLING, GroundLiteral, Instance, Tally, Unknown, literals_of
@@ -91,8 +91,7 @@ class Slice:
         given = {name: found[name] for name in rule.variables if name in found}
         if (key := (rule, *given.items())) not in self._asked:
             self._asked.add(key)
-            for instance in instances_of_rule(self.demand, rule, given):
-                self._index(instance)
+            ground_rule(self.demand, rule, given, self._index)
 
     def _index(self, instance: Instance) -> None:
         if instance not in self._indexed:
@@ -102,14 +101,15 @@ class Slice:
                     self._users.setdefault(literal.atom, []).append(instance)
 
 
-def instances_of_rule(demand: Demand, rule: Rule, given: Binding) -> list[Instance]:
-    found: dict[Instance, None] = {}
+def ground_rule(
+    demand: Demand, rule: Rule, given: Binding, take: Callable[[Instance], None]
+) -> None:
+    """May give an instance more than once."""
     for head in rule.heads or [None]:
 
         def note(binding: Binding, parts: Parts, head: Head | None = head) -> None:
             if head:
                 demand.is_derivable(evaluate(head.atom, binding))
-            found[demand.instance(rule, binding, parts)] = None
+            take(demand.instance(rule, binding, parts))
 
         demand.matches(rule, head, given, note)
-    return list(found)

@@ -41,8 +41,8 @@ def stops(demand: Demand, rule: Rule, head: Head, call: Atom) -> tuple[list[list
             found[at].append(Stop(step, binding, matched, is_undefined=True))
             continue
         for extended, part in reversed(ways):
-            is_source = isinstance(part, GroundLiteral) and len(extended) > len(binding)
-            pending.append((at + 1, extended, (*matched, part.atom) if is_source else matched))
+            atoms = [part.atom] if isinstance(part, GroundLiteral) and extended != binding else []
+            pending.append((at + 1, extended, (*matched, *atoms)))
     return [some for some in reversed(found) if some], not pending
 
 
