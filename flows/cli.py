@@ -67,7 +67,7 @@ class _WithoutPandas:
 
     def find_spec(self, name: str, path: object, target: object = None) -> None:
         if name == "pandas":
-            raise ModuleNotFoundError("`kenflow solve` has no use for pandas", name=name)
+            raise ModuleNotFoundError("this command has no use for pandas", name=name)
 
 
 def _is_interrupt(failure: BaseException | None) -> bool:
@@ -101,7 +101,7 @@ def main() -> NoReturn:
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     # NumPy's BLAS threads would otherwise spin for work that never comes, on cores that we want.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
-    if sys.argv[1:2] == ["solve"]:
+    if sys.argv[1:2] in (["solve"], ["explain"], ["verify"], ["diff"]):  # none runs users' code
         sys.meta_path.insert(0, _WithoutPandas())
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):

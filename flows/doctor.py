@@ -16,7 +16,7 @@ from ..schemas.errors import KenflowError
 from ..stages.context import Reporter
 from ..stages.store import locks
 from ..stages.store.layout import Store
-from ..stages.store.reader import list_runs
+from ..stages.store.reader import runs_table
 from . import self_test
 from .terminal import count
 
@@ -154,7 +154,7 @@ def _nvrtc() -> str:
 def _store(root: Path | None) -> str:
     """Leaves nothing behind, and makes no store where there is none."""
     store = Store.at(root)
-    runs = count(len(list_runs(Store.open(root))), "run") if store.exists() else None
+    runs = count(len(runs_table(Store.open(root))), "run") if store.exists() else None
     place = store.root.absolute()
     nearest = next(folder for folder in (place, *place.parents) if os.path.lexists(folder))
     with store.writing(nearest), tempfile.TemporaryDirectory(dir=nearest) as folder:
