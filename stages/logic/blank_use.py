@@ -97,7 +97,7 @@ class BlankUse:
         clause = scope.clause
         # A chain of comparisons has its inner terms twice.
         formulas = {id(t): t for order in scope.ordered for t in order[:2] if _is_formula(t)}
-        in_formulas = Counter(v for term in formulas.values() for v in variables_in(term))
+        in_formulas = Counter[Term](v for term in formulas.values() for v in variables_in(term))
         for term in Counter(clause.computed) - in_formulas:
             self._require_whole(_unknowns(scope.origins(term)), Reason(clause, COMPUTES))
         for term in clause.extremes:
