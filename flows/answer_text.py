@@ -4,8 +4,7 @@ import dataclasses
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
+from ..schemas.join_traces import JoinRow
 from ..schemas.record import Record
 from ..schemas.solver_traces import (
     ModelFilteringRow,
@@ -54,21 +53,21 @@ def answer_lines(answer: Answer) -> Iterator[str]:
 def _view_lines(answer: Answer, number: int) -> Iterator[str]:
     for status, known in (("known", True), ("possible", False)):
         groups = {
-            name: relation.atoms[(relation.world_view == number) & (relation.known == known)]
+            name: relation.first_names(number, known, WIDTH)
             for name, relation in answer.relations.items()
         }
-        total = sum(map(len, groups.values()))
+        total = sum(size for size, _ in groups.values())
         if not total:
             continue
         if total <= WIDTH // 2:
-            line = f"  {status}: {' '.join(answer.names(np.concatenate(list(groups.values()))))}"
+            line = f"  {status}: {' '.join(name for _, names in groups.values() for name in names)}"
             if len(line) <= WIDTH:
                 yield line
                 continue
         yield f"  {status}:"
-        for name, atoms in groups.items():
-            if len(atoms):
-                yield _fitted(f"    {name} ({len(atoms):,}):", answer.names(atoms[:WIDTH]))
+        for name, (size, names) in groups.items():
+            if size:
+                yield _fitted(f"    {name} ({size:,}):", names)
 
 
 def _fitted(line: str, names: Sequence[str]) -> str:
@@ -84,6 +83,12 @@ def engine_lines(rows: Sequence[Record]) -> Iterator[str]:
     plans = [row for row in rows if isinstance(row, PlanRow)]
     launches = [row for row in rows if isinstance(row, ModelFilteringRow)]
     searches = [row for row in rows if isinstance(row, SearchRow)]
+    joins = [row for row in rows if isinstance(row, JoinRow) and row.kernel_launches]
+    if joins:
+        routes = Counter(row.route_taken for row in joins)
+        paths = " and ".join(dict.fromkeys(str(row.path) for row in joins))
+        listed = ", ".join(f"{times:,} {route}" for route, times in routes.items())
+        yield f"Joins, on {paths}: {listed}."
     if launches:
         where = dict.fromkeys(f"{row.path} ({row.instruction_set})" for row in launches)
         why = dict.fromkeys(row.path_reason for row in rows if isinstance(row, WorkspaceResetRow))
@@ -111,4 +116,6 @@ def engine_lines(rows: Sequence[Record]) -> Iterator[str]:
             if rejected:
                 yield f"Compared on the host: {count(rejected, 'candidate')} {fault}."
     if not launches and not searches:
-        yield "Propagation settled it; no kernel ran."
+        yield (
+            "Nothing was left to enumerate." if joins else "Propagation settled it; no kernel ran."
+        )

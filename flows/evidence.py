@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from ..schemas.counters import RuntimeCounters
+from ..schemas.join_traces import JoinRow
 from ..schemas.launches import LaunchRow
 from ..schemas.record import Record
 from ..schemas.solver_traces import SearchRow
@@ -56,9 +57,9 @@ def tables_of_evidence(run: "Run") -> dict[str, list[dict[str, Any]]]:
 
 def paths_taken(rows: Iterable[Record]) -> str:
     paths = dict.fromkeys(
-        f"{row.path} ({row.instruction_set if isinstance(row, LaunchRow) else 'search'})"
+        f"{row.path} ({row.instruction_set if isinstance(row, LaunchRow) else TABLE_OF_RECORD[type(row)]})"
         for row in rows
-        if isinstance(row, LaunchRow | SearchRow)
+        if isinstance(row, LaunchRow | SearchRow | JoinRow) and row.path
     )
     return ", ".join(paths) or "no kernel"
 

@@ -63,6 +63,10 @@ def solve(
         int | None, typer.Option(min=1, help="For host kernels. [default: all]")
     ] = None,
     time_limit: TimeLimitOption = None,
+    memory_limit: Annotated[
+        str | None,
+        typer.Option(metavar="SIZE", help="Such as 4GB. [default: most of what is free]"),
+    ] = None,
     output_format: Annotated[Format, typer.Option("--format")] = "text",
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write each result table here, as Parquet.")
@@ -76,7 +80,7 @@ def solve(
     from .solve_run import run_solve
 
     options = _options(constants, semantics, limit, time_limit)
-    options |= {"engine": engine, "threads": threads}
+    options |= {"engine": engine, "threads": threads, "memory_limit": memory_limit}
     pipeline = solve_pipeline(files, facts, key, domain, device, options)
     run_id, answer, rows, stop = run_solve(pipeline, store, out, terminal)
     terminal.clear()

@@ -21,6 +21,7 @@ STAGE = "solve"
 _FLAGS = {
     "columns": "--domain",
     "constants": "-c",
+    "memory_limit": "--memory-limit",
     "path": "--facts",
     "time_limit": "--time-limit",
     "world_views": "-n",

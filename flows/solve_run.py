@@ -26,12 +26,6 @@ class Outcome(NamedTuple):
 def run_solve(
     pipeline: Pipeline, store: Path | None, out: Path | None, reporter: Reporter
 ) -> Outcome:
-    def publish(answer: Answer | None, publication: Publication) -> None:
-        if out and answer:
-            for name, table in answer.tables.items():
-                publication.add(out / f"{name}.parquet", table)
-        publication.publish()
-
     if out is not None:
         check_destination(out / "result.parquet")
     current = Run(pipeline, Store.open(store, create=True), reporter)
@@ -40,10 +34,16 @@ def run_solve(
             for stage in pipeline.stages:
                 current.execute(stage)
             answer = current.results[STAGE].detail
-            publish(answer, current.publication)
+            if out:
+                current.export_stored(STAGE, out)
+            current.publication.publish()
     except StoppedError as stop:
         so_far = _found_before(stop)
-        publish(so_far, Publication())
+        if out and so_far:
+            publication = Publication()
+            for name, table in so_far.tables.items():
+                publication.add(out / f"{name}.parquet", table)
+            publication.publish()
         return Outcome(current.recorder.run_id, so_far, [], stop)
     return Outcome(current.recorder.run_id, answer, current.traces[STAGE], None)
 

@@ -1,7 +1,37 @@
 """The trace of the columnar engine."""
 
-from .record import Record
+from typing import Literal, Self
+
+from .candidates import KernelTiming
+from .launches import KernelPath
+from .record import U32, U64, Record
+
+Purpose = Literal["derivation", "lower", "upper", "instances", "aggregate", "projection"]
 
 
 class JoinRow(Record):
+    """One evaluation of a rule, or a rule that was left to clingo's grounder."""
+
     rule: str
+    place: str
+    purpose: Purpose
+    planned_route: str
+    route_taken: str
+    reason: str | None = None
+    """Why clingo's grounder has it."""
+    rows_in: U64 | None = None
+    rows_out: U64 | None = None
+    rounds: U64 | None = None
+    seconds: float | None = None
+    path: KernelPath | None = None
+    instruction_set: str | None = None
+    threads: U32 | None = None
+    kernel_launches: U64 = 0
+    kernel_timing: KernelTiming | None = None
+
+    @classmethod
+    def of_clingo(cls, rule: str, place: str, reason: str) -> Self:
+        route = {"planned_route": "clingo", "route_taken": "clingo"}
+        return cls.model_validate(
+            {"rule": rule, "place": place, "purpose": "instances", "reason": reason, **route}
+        )

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar, cast
 
 import pyarrow as pa
 
-from ..schemas.counters import PlannedJoin, RuntimeCounters
+from ..schemas.counters import PlannedJoin, RuntimeCounters, certify
 from ..schemas.record import Record
 from ..schemas.run_traces import DevicePolicy, RowKey, WarningRow
 from ..schemas.settings import Scalar
+from ..schemas.solver_traces import RuntimeCountersRow
 from .publication import Publication
 
 if TYPE_CHECKING:
@@ -71,6 +72,11 @@ class StageContext:
 
     def trace(self, row: Record, round_: int | None = None) -> None:
         self.rows.append((self.key(round_), row))
+
+    def captured_counters(self) -> RuntimeCountersRow:
+        """The counters, and whether they bear out the joins that were planned."""
+        verdict = certify(self.planned_joins, self.counters)
+        return RuntimeCountersRow(**dict(self.counters), verdict=verdict)
 
     def warn(self, message: str) -> None:
         self.trace(WarningRow(message=message))

@@ -13,7 +13,7 @@ from ..schemas.solve_settings import SolveSettings
 from .context import StageContext, StageResult
 from .kinds import StageKind
 from .logic.answer import Answer, possible_outputs
-from .logic.grounder import GroundProgram
+from .logic.ground_program import GroundProgram
 from .logic.grounding import ground_program
 from .logic.rules import Rules
 from .logic.source import read_sources
@@ -134,7 +134,7 @@ def find_answer(
 
 
 def _seconds_to_report_one(ground: GroundProgram) -> float:
-    return _VIEW_SECONDS + _ATOM_SECONDS * len(ground.shown_atoms)
+    return _VIEW_SECONDS + _ATOM_SECONDS * ground.shown_count
 
 
 def _reportable(answer: Answer) -> Answer:

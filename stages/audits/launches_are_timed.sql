@@ -6,6 +6,8 @@ from (
     select 'row_jet' as step, * from row_jet
     union all by name
     select 'gdn_carry' as step, * from gdn_carry
+    union all by name
+    select 'joins' as step, * from joins where route_taken not in ('none', 'copy', 'clingo')
 )
 where not coalesce(
     kernel_launches > 0

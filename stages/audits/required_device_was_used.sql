@@ -6,6 +6,8 @@ with launches as (
     select run_id, stage, attempt, round, 'row_jet', path from row_jet
     union all
     select run_id, stage, attempt, round, 'gdn_carry', path from gdn_carry
+    union all
+    select run_id, stage, attempt, round, 'joins', path from joins where kernel_launches > 0
 )
 select run_id, launches.stage, launches.round, step, path
 from launches

@@ -4,6 +4,7 @@ with all_steps as (
     select run_id, stage, attempt, round, step from steps
     union all
     select run_id, stage, attempt, round, 'runtime_counters' from runtime_counters
+    where round is not null
 )
 select run_id, stage, round, list(step order by step) as steps
 from all_steps

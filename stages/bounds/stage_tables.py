@@ -13,6 +13,7 @@ from ...schemas.solve_settings import SolveSettings
 from ...schemas.solver_traces import DomainRow
 from ..context import StageContext
 from ..logic.answer import Answer, Relation
+from ..logic.ground_program import FACT, UNCONSTRAINED
 from ..logic.names import OTHER
 from ..planner.program import Indices
 from ..planner.views import Deadline
@@ -69,8 +70,7 @@ def stage_tables(
 
 
 def _watched_atoms(answer: Answer, relation: Relation) -> Indices:
-    """For each row; 0 for a fact."""
-    return answer.ground.shown_atoms[relation.atoms].astype(np.int64)
+    return relation.atoms.astype(np.int64)
 
 
 class _Found(NamedTuple):
@@ -104,7 +104,9 @@ class _Bound:
         least = np.zeros((len(self._groups.listed), 2), np.int64)
         add_by_group(least, known.groups, widened(known.weights))
         greatest = least.copy()
-        effort = belief_sets.add_extremes(possible, least, greatest)
+        free = possible.only(possible.atoms == UNCONSTRAINED)
+        add_by_group(greatest, free.groups, widened(free.weights))
+        effort = belief_sets.add_extremes(possible.only(possible.atoms > FACT), least, greatest)
 
         listed = self._groups.listed.copy()
         listed[terms.groups] = True

@@ -1,34 +1,23 @@
 """World views in the user's terms: atoms by name, and a table for each shown predicate."""
 
 import functools
-import itertools
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from ...schemas.errors import InputError
 from ..planner import native
 from ..planner.program import FALSE, KNOWN, POSSIBLE, Indices, Statuses
-from .grounder import GroundProgram
+from .ground_program import Atoms, GroundProgram, Names
 from .names import Signature, bridged_atom
+from .result_rows import Relation, integer_array, selected_rows, statuses_of, string_array
 from .source import Source
 
 NAMELESS_TABLE = "term"
-
-
-class Relation(NamedTuple):
-    """The rows of one result table, by world view and then by their arguments."""
-
-    arguments: list[pa.Array]
-    atoms: Indices
-    known: NDArray[np.bool_]
-    world_view: Indices
 
 
 @dataclass(frozen=True)
@@ -38,23 +27,22 @@ class Answer:
     more: bool | None
     """Whether there are other world views; None if that was not found out."""
 
-    def names(self, atoms: Indices) -> list[str]:
-        """As clingo spells them."""
-        text, offsets = self.ground.shown_text.data, self.ground.shown_offsets
-        spans = zip(offsets[atoms].tolist(), offsets[atoms + 1].tolist(), strict=True)
-        return [str(text[start:end], "utf-8") for start, end in spans]
-
     def named_views(self) -> list[dict[str, list[str]]]:
-        """Each atom is named and sorted once, however many world views have it."""
+        """As clingo spells them. Each is named and sorted once, however many world views have it."""
         if not self.world_views:
             return []
-        ever = np.flatnonzero(functools.reduce(np.maximum, self._shown_statuses()) != FALSE)
-        names = np.array(self.names(ever), object)
-        order = np.array(sorted(range(len(ever)), key=names.tolist().__getitem__), np.int64)
-        names = names[order]
+        listed, parts = [], []
+        for shown in (self.ground.named, *self.ground.columns):
+            ever = np.flatnonzero(
+                functools.reduce(np.maximum, self._statuses(shown.atoms)) != FALSE
+            )
+            listed += shown.at(ever)
+            parts.append(shown.atoms[ever])
+        order = np.array(sorted(range(len(listed)), key=listed.__getitem__), np.int64)
+        names = np.array(listed, object)[order]
         return [
             {"known": names[shown == KNOWN].tolist(), "possible": names[shown == POSSIBLE].tolist()}
-            for shown in self._statuses_of(self.ground.shown_atoms[ever[order]])
+            for shown in self._statuses(np.concatenate(parts)[order])
         ]
 
     def subjective_views(self) -> Iterator[tuple[list[str], list[str]]]:
@@ -65,95 +53,52 @@ class Answer:
         if (bridges := self.ground.bridges) is None:
             yield from ((view["known"], view["possible"]) for view in self.named_views())
             return
-        spans = itertools.pairwise(bridges.offsets.tolist())
-        names = (bridged_atom(str(bridges.text.data[start:end], "utf-8")) for start, end in spans)
+        names = map(bridged_atom, bridges.at(np.arange(len(bridges.atoms))))
         asked = sorted((*name, index) for index, name in enumerate(names) if name)
         atoms = np.array([atom for _, atom, _ in asked], object)
         is_k = np.array([kind == "k" for kind, _, _ in asked], np.bool_)
-        for row in self._statuses_of(bridges.atoms[[index for _, _, index in asked]]):
+        for row in self._statuses(bridges.atoms[[index for _, _, index in asked]]):
             holding = (is_k & (row == KNOWN), ~is_k & (row != FALSE))
             known, possible = (list(dict.fromkeys(atoms[side].tolist())) for side in holding)
             yield known, possible
 
     @functools.cached_property
     def relations(self) -> dict[str, Relation]:
-        atoms, known, numbers = [np.empty(0, np.int64)], [np.empty(0, np.bool_)], [0]
-        for shown in self._shown_statuses():
-            atoms.append(np.flatnonzero(shown != FALSE))
-            known.append(shown[atoms[-1]] == KNOWN)
-            numbers.append(len(atoms[-1]))
-        selection, is_known = np.concatenate(atoms), np.concatenate(known)
-        world_view = np.repeat(np.arange(len(numbers)), numbers)
-
-        found = {
-            signature: (selection[:0], [pa.array([], pa.string())] * signature.arity)
-            for signature in self.ground.shown_signatures
-        } | dict(_tabulate(self.ground, selection, world_view))
+        found = {one: Relation.empty(one.arity) for one in self.ground.shown_signatures}
+        found |= _tabulate(self.ground.named, self.world_views)
+        found |= {one.signature: one.rows_in(self.world_views) for one in self.ground.columns}
         names = table_names(found)
-        return {
-            names[signature]: Relation(arguments, selection[rows], is_known[rows], world_view[rows])
-            for signature, (rows, arguments) in sorted(found.items(), key=lambda i: names[i[0]])
-        }
+        return {names[one]: found[one] for one in sorted(found, key=names.__getitem__)}
 
     @functools.cached_property
     def tables(self) -> dict[str, pa.Table]:
-        return {
-            name: pa.table(
-                {f"arg{number}": column for number, column in enumerate(relation.arguments, 1)}
-                | {
-                    "status": _statuses(relation.known),
-                    "world_view": _integers(relation.world_view),
-                }
-            )
-            for name, relation in self.relations.items()
-        }
+        return {name: relation.table() for name, relation in self.relations.items()}
 
-    def _shown_statuses(self) -> Iterator[Statuses]:
-        return self._statuses_of(self.ground.shown_atoms)
-
-    def _statuses_of(self, atoms: NDArray[np.int32]) -> Iterator[Statuses]:
-        fact, unmentioned = np.array([KNOWN], np.uint8), np.array([FALSE], np.uint8)
-        for view in self.world_views:
-            yield np.concatenate([fact, view, unmentioned])[atoms]
+    def _statuses(self, atoms: Atoms) -> Iterator[Statuses]:
+        return (statuses_of(atoms, view) for view in self.world_views)
 
 
-def _tabulate(
-    ground: GroundProgram, selection: Indices, world_view: Indices
-) -> Iterator[tuple[Signature, tuple[Indices, list[pa.Array]]]]:
-    names = ground.shown_text, ground.shown_offsets, len(ground.shown_atoms)
+def _tabulate(named: Names, views: Sequence[Statuses]) -> Iterator[tuple[Signature, Relation]]:
+    selection, known, world_view = selected_rows(named.atoms, views)
+    names = named.text, named.offsets, len(named.atoms)
     arrays = iter(native.call("tabulate", *names, selection, world_view, len(selection)))
     for name in arrays:
         integers, rows = next(arrays), next(arrays).view(np.int64)
         columns = [
-            _integers(next(arrays).view(np.int64))
+            integer_array(next(arrays).view(np.int64))
             if is_integer
-            else _strings(next(arrays), next(arrays).view(np.int64))
+            else string_array(next(arrays), next(arrays).view(np.int64))
             for is_integer in integers
         ]
-        yield Signature(name.tobytes().decode(), len(columns)), (rows, columns)
-
-
-# Arrays are made from buffers: `pa.array` would import numpy.ma, a twentieth of a small run.
-def _integers(numbers: Indices) -> pa.Array:
-    return pa.Array.from_buffers(pa.int64(), len(numbers), [None, pa.py_buffer(numbers)])
-
-
-def _statuses(known: NDArray[np.bool_]) -> pa.Array:
-    padded = np.where(known, b"known", b"possible").view(np.uint8)
-    lengths = np.where(known, len("known"), len("possible"))
-    return _strings(padded[padded != 0], np.concatenate([[0], np.cumsum(lengths)]))
-
-
-def _strings(text: NDArray[np.uint8], offsets: Indices) -> pa.Array:
-    small = len(text) < 2**31
-    buffers = [
-        None,
-        pa.py_buffer(offsets.astype(np.int32) if small else offsets),
-        pa.py_buffer(text),
-    ]
-    return pa.Array.from_buffers(
-        pa.string() if small else pa.large_string(), len(offsets) - 1, buffers
-    )
+        chosen: Indices = selection[rows]
+        relation = Relation(
+            columns,
+            named.atoms[chosen],
+            known[rows],
+            world_view[rows],
+            lambda rows, chosen=chosen: named.at(chosen[rows]),
+        )
+        yield Signature(name.tobytes().decode(), len(columns)), relation
 
 
 def table_names(signatures: Collection[Signature]) -> dict[Signature, str]:

@@ -31,12 +31,12 @@ class Diagnostics:
         # The first line has the place and the kind; one rule can send the same for every row.
         self._messages.setdefault(message.partition("\n")[0], (code, message))
 
-    def register(self, file: Rewritten) -> str:
-        """The text to give clingo."""
+    def register(self, file: Rewritten, text: str) -> str:
+        """What to give clingo for the file's text, in which some statements may be blanked."""
         padding = "\n" * (self._first_lines[-1] - 1)
         self._files.append(file)
         self._first_lines.append(self._first_lines[-1] + file.text.count("\n") + 3)
-        return padding + file.text
+        return padding + text
 
     def error(self, cause: RuntimeError) -> KenflowError:
         """The first error; those after it are often only its echoes."""
@@ -107,15 +107,23 @@ def _explain_warning(
     code: MessageCode, summary: str, detail: str, defined: Collection[Signature]
 ) -> str:
     if code == MessageCode.OperationUndefined:
-        dropped = "an element of an aggregate" if "tuple" in summary else "an instance of this rule"
-        return (
-            f"{summary} in `{detail}`, so {dropped} was dropped. "
-            "Guard against zero divisors and against text in arithmetic."
-        )
+        return undefined_operation(detail, summary)
     if code != MessageCode.AtomUndefined or not (signature := _signature_in(detail)):
         return f"{summary}: {detail}"
     if signature in defined:
         return f"no fact or rule gives this form of `{signature}`. Check its arguments."
+    return undefined_predicate(signature, defined)
+
+
+def undefined_operation(term: str, summary: str = "operation undefined") -> str:
+    dropped = "an element of an aggregate" if "tuple" in summary else "an instance of this rule"
+    return (
+        f"{summary} in `{term}`, so {dropped} was dropped. "
+        "Guard against zero divisors and against text in arithmetic."
+    )
+
+
+def undefined_predicate(signature: Signature, defined: Collection[Signature]) -> str:
     hint = suggest(str(signature), map(str, defined), "predicates")
     cure = hint if hint.startswith("Did") else f"If that is meant, add `#defined {signature}.`"
     return f"`{signature}` is never defined, so it never holds. {cure}"

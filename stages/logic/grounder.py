@@ -1,175 +1,116 @@
-"""Grounds a program with clingo, into the planner's flat form."""
+"""Grounds with clingo, and joins that to the columnar engine's rules in the planner's flat form."""
 
-import re
+import ctypes
 import tempfile
 import threading
 import weakref
-from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
-import clingo
+import clingo._internal
 import numpy as np
-from numpy.typing import NDArray
 
-from ...schemas.errors import InputError
 from ...schemas.solve_settings import SEMANTICS
 from ..planner import native
 from ..planner.program import Program
 from ..waiting import interruptibly
-from ..xlog.checks import Declarations, symbol_definitions
-from .diagnostics import MOST_MESSAGES, Diagnostics
-from .names import HIDDEN, MARKERS, SETTLED, Signature
-from .rewriting import Rewriter, Rewritten
-from .source import Source
-from .staging import Staging
+from .ground_program import Atoms, Names
+from .names import HIDDEN, MARKERS, Signature
+from .rules import Rules
+
+_internal: Any = clingo._internal
 
 
-class Bridges(NamedTuple):
-    """The ground subjective atoms that occur in rules, by the names of their bridges."""
+class ColumnarPart(NamedTuple):
+    """As in native/planner.h."""
 
-    text: NDArray[np.uint8]
-    offsets: NDArray[np.int64]
-    atoms: NDArray[np.int32]
-    """What each is about, as in `shown_atoms`."""
+    words: Atoms = np.empty(0, np.int32)
+    last_atom: int = len(MARKERS)
+    watched: Atoms = np.empty(0, np.int32)
 
 
-class GroundProgram(NamedTuple):
+class Flat(NamedTuple):
     program: Program
-    shown_text: NDArray[np.uint8]
-    shown_offsets: NDArray[np.int64]
-    shown_atoms: NDArray[np.int32]
-    """For each shown name: a watched atom, 0 for a fact, or -1 if no rule mentions it."""
-    shown_signatures: list[Signature]
-    """Each has a result table, even if none of its atoms holds."""
-    bridges: Bridges | None
-    """Only where no `#show` and no table narrows what is shown."""
+    named: Names
+    bridges: Names
+    renamed: Atoms
+    """What has become of each of the columnar engine's atoms."""
 
 
 class Grounder:
     """Checks the rules when it is made. Add facts, then ground, once."""
 
-    def __init__(
-        self,
-        sources: Sequence[Source],
-        constants: Mapping[str, str],
-        semantics: str,
-        staging: Staging | None = None,
-        over_tables: bool = False,
-    ) -> None:
-        self.sources = sources
-        self._semantics = semantics
-        self.declarations = Declarations(sources)
-        self.declarations.check_rules()
-        self.table_signatures: list[Signature] = []
-        shows = [signature for source in sources for signature in source.shown_signatures()]
-        self.shown_signatures = [signature for signature in shows if signature] if shows else None
-        """None while every atom is shown."""
-        self._constant_names = list(constants)
-        self._diagnostics = Diagnostics()
+    def __init__(self, rules: Rules, texts: Sequence[str] | None = None) -> None:
         # A file with no name is gone however the process ends.
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         self._aspif = f"/dev/fd/{self._file.fileno()}"
         weakref.finalize(self, self._file.close)
-        options = [_constant_option(name, text) for name, text in constants.items()]
-        self._control = clingo.Control(options, self._diagnostics.log, MOST_MESSAGES)
-        self._control.register_backend(clingo.BackendType.Aspif, self._aspif, True)
-
-        rewriter = Rewriter(sources, semantics, staging)
-        self.rewritten: list[Rewritten] = [rewriter.rewrite(source) for source in sources]
-        self.bridged = rewriter.bridged
-        self.late = rewriter.late
-        try:
-            for file in self.rewritten:
-                self._control.add(self._diagnostics.register(file))
-            self.add("".join(f"#external {marker}." for marker in MARKERS.values()))
-            self.add(f"#defined {SETTLED}/0.{symbol_definitions(sources, over_tables)}")
-            self._control.ground([])  # checks safety, and grounds nothing
-        except RuntimeError as error:
-            raise self._diagnostics.error(error) from None
+        self._semantics = rules.semantics
+        self._control, self.diagnostics = rules.load(texts, self._aspif)
+        self._stop = ctypes.c_bool()
+        self.signatures: dict[Signature, bool] = {}
+        """Once it is ground: whether each of the user's predicates has any atom."""
 
     def add(self, text: str) -> None:
         self._control.add(text)
 
-    def constant(self, name: str) -> clingo.Symbol | None:
-        return self._control.get_const(name)
-
-    def ground(self, warn: Callable[[str], None], progress: Callable[[str], None]) -> GroundProgram:
+    def ground(self, columnar: ColumnarPart, tick: Callable[[float], None]) -> Flat:
+        """`tick` is given the seconds so far, and may raise to end the grounding."""
+        self._observe()
         with self._file:
             try:
-                interruptibly(self._write_aspif, lambda took: progress(f"grounding, {took:.0f} s"))
+                interruptibly(self._write_aspif, tick)
             except RuntimeError as error:
-                raise self._diagnostics.error(error) from None
-            markers, signatures = self._inspect()
+                raise self.diagnostics.error(error) from None
+            finally:
+                self._stop.value = True
+            markers = self._inspect()
             # Freeing a large grounding takes a while, and nothing has to wait for it.
             last_reference = [self._control]
             del self._control
             threading.Thread(target=last_reference.clear, daemon=True).start()
-            words, text, offsets, atoms, *bridged = native.call(
-                "read_aspif", self._aspif.encode(), *markers, SEMANTICS.index(self._semantics)
-            )
-        bridges = Bridges(bridged[0], bridged[1].view(np.int64), bridged[2].view(np.int32))
-        for warning in self._warnings(signatures):
-            warn(warning)
-        return GroundProgram(
-            Program(words.view(np.int32)),
-            text,
-            offsets.view(np.int64),
-            atoms.view(np.int32),
-            list(signatures) if self.shown_signatures is None else self.shown_signatures,
-            bridges if self.shown_signatures is None else None,
-        )
+            return flatten(columnar, self._semantics, self._aspif, markers)
+
+    def _observe(self) -> None:
+        """clingo has no way to interrupt its grounder, but an observer's refusal ends it."""
+        ffi, observer = _internal._ffi, _internal._ffi.new("clingo_ground_program_observer_t*")
+        for field, function in (
+            ("rule", "goes_on_after_rule"),
+            ("output_atom", "goes_on_after_atom"),
+        ):
+            kind = ffi.typeof(getattr(observer, field))
+            setattr(observer, field, ffi.cast(kind, native.address(function)))
+        stop = ffi.cast("void*", ctypes.addressof(self._stop))
+        _internal._lib.clingo_control_register_observer(self._control._rep, observer, False, stop)
 
     def _write_aspif(self) -> None:
         self._control.ground([("base", [])])
         self._control.enable_cleanup = False
         self._control.solve()  # only completes the file: the backend has replaced the solver
 
-    def _inspect(self) -> tuple[list[int], dict[Signature, bool]]:
-        """The markers' numbers, and whether each of the user's predicates has any atom."""
+    def _inspect(self) -> list[int]:
+        """Returns the markers' numbers."""
         atoms = self._control.symbolic_atoms
-        markers = [
-            atom.literal for name in MARKERS.values() for atom in atoms.by_signature(name, 0)
-        ]
-        signatures = {
+        self.signatures = {
             Signature(name if positive else f"-{name}", arity): any(
                 atoms.by_signature(name, arity, positive)
             )
             for name, arity, positive in atoms.signatures
             if not name.startswith((HIDDEN, "#"))
         }
-        return markers, signatures
-
-    def _warnings(self, signatures: Mapping[Signature, bool]) -> list[str]:
-        defined = [signature for signature, has_atoms in signatures.items() if has_atoms]
-        warnings = self._diagnostics.warnings(defined + self.table_signatures)
-        for name in self._constant_names:
-            word = re.compile(rf"(?<![\w']){name}(?![\w'])")
-            if not any(word.search(source.skeleton) for source in self.sources):
-                warnings.append(f"No rule uses the constant `{name}`. Check its spelling.")
-        for source in self.sources:
-            if found := re.search(r"#(?:heuristic|project)\b", source.skeleton):
-                warnings.append(
-                    f"{source.place(found.start())}: {found[0]} changes no world view, "
-                    "and is not used. Remove it."
-                )
-        return warnings
+        return [atom.literal for name in MARKERS.values() for atom in atoms.by_signature(name, 0)]
 
 
-def _constant_option(name: str, text: str) -> str:
-    definition = f"#const {name}={text}."
-    try:
-        is_one_statement = Source.parse(Path(name), definition.encode()).skeleton.count(".") == 1
-        trial = clingo.Control(logger=lambda _code, _message: None)
-        trial.add(f"{definition} value({name})." if is_one_statement else "")
-        trial.ground([("base", [])])
-        has_a_value = len(trial.symbolic_atoms) == 1
-    except (InputError, RuntimeError):
-        has_a_value = False
-    if not has_a_value:
-        raise InputError(
-            f"The constant `{name}` cannot be `{text}`. Give a 32-bit integer, a name that starts "
-            'with a lower-case letter, or text in double quotes, such as "North".',
-            ("constants", name),
-        )
-    return f"--const={name}={text}"
+def flatten(
+    columnar: ColumnarPart, semantics: str, aspif: str = "", markers: Sequence[int] = (1, 2)
+) -> Flat:
+    words, last_atom, watched = columnar
+    own = words, len(words), last_atom, watched, len(watched)
+    program, *lists, renamed = native.call(
+        "read_aspif", aspif.encode(), *markers, SEMANTICS.index(semantics), *own
+    )
+    named, bridges = (
+        Names(text, offsets.view(np.int64), atoms.view(np.int32))
+        for text, offsets, atoms in (lists[:3], lists[3:])
+    )
+    return Flat(Program(program.view(np.int32)), named, bridges, renamed.view(np.int32))

@@ -1,20 +1,60 @@
-"""Takes rules and tables to a ground program."""
+"""Takes rules and tables to a ground program, by the columnar engine, by clingo, or by both."""
 
 import itertools
-from collections.abc import Collection, Mapping, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 import pyarrow as pa
 
+from ...schemas.join_traces import JoinRow
 from ...schemas.solve_settings import SolveSettings
 from ..context import StageContext
 from ..planner.engines import Engines
 from ..planner.layers import world_views
 from .answer import Answer
-from .grounder import Grounder, GroundProgram
+from .ground_program import GroundProgram
+from .grounder import ColumnarPart, Grounder
 from .lower_layer import settled_bridges
-from .names import HIDDEN, Signature, atom_text, variables
+from .memory import Memory
+from .names import Signature
+from .plain_facts import PlainFacts, take_plain_facts
+from .rules import Rules
 from .source import Source
-from .staging import find_staging
+from .staging import find_staging, has_certain_rule
+
+if TYPE_CHECKING:
+    from .table_facts import Facts
+
+# Reading a statement for the columnar engine takes as long as clingo takes to ground fifty.
+_MOST_STATEMENTS = 2000
+_LARGE_TEXT = 2**17
+_PRODUCT_OR_LONG_BODY = re.compile(r"\*|:-(?:[^.():]*\([^.()]*[A-Z][^.()]*\)){3}[^.&{]*\.")
+
+
+class Job(NamedTuple):
+    """What both grounders are given besides the rules."""
+
+    settings: SolveSettings
+    tables: Mapping[str, pa.Table]
+    facts: "list[Facts]"
+    offered: list[Signature]
+    """All that the tables could feed."""
+    engines: Engines
+    context: StageContext
+    memory: Memory
+    warn: Callable[[str], None]
+    watch_blanks: bool
+
+    def tick(self, blame: Callable[[], "tuple[Source, int] | str"]) -> Callable[[float], None]:
+        """Watches over clingo's grounder."""
+
+        def tick(seconds: float) -> None:
+            self.engines.progress(f"grounding, {seconds:.0f} s")
+            if self.memory.left() < 0:
+                raise self.memory.refusal(blame(), "probably needs more")
+
+        return tick
 
 
 def ground_program(
@@ -24,69 +64,77 @@ def ground_program(
     tables: Mapping[str, pa.Table],
     engines: Engines,
     context: StageContext,
+    watch_blanks: bool = False,
 ) -> GroundProgram:
-    has_layers = semantics in ("g94", "faeel")
+    memory = Memory(settings.memory_limit)
+    job = Job(settings, tables, [], [], engines, context, memory, context.warn, watch_blanks)
+    unknown: set[str] = set()
     if tables:
         from . import facts  # Arrow's compute functions are slow to import
 
         unknown = facts.predicates_with_unknowns(tables)
-        staging = find_staging(sources, unknown) if has_layers else None
-        grounder = Grounder(sources, settings.constants, semantics, staging, over_tables=True)
-        engines.progress("turning rows into facts")
-        rows = _add_tables(grounder, tables, context)
-    else:
-        staging = find_staging(sources, ()) if has_layers else None
-        grounder, rows = Grounder(sources, settings.constants, semantics, staging), []
+    staging = find_staging(sources, unknown) if semantics in ("g94", "faeel") else None
+    rules = Rules(sources, settings.constants, semantics, staging, bool(tables), bool(tables))
+    if tables:
+        engines.progress("checking the rules against the tables")
+        offered = facts.offered_signatures(tables)  # pyright: ignore[reportPossiblyUnboundVariable]
+        job = job._replace(facts=facts.table_facts(rules, tables, context), offered=offered)  # pyright: ignore[reportPossiblyUnboundVariable]
 
-    if staging and grounder.late:
+    if staging and rules.late and not watch_blanks:
+        if not tables:
+            rules.load()
         below = list(staging.lower.values())
-        lower = Grounder(below, settings.constants, semantics, over_tables=bool(tables))
-        for statements in (*rows, *(f"#show {signature}." for _, signature in grounder.late)):
-            lower.add(statements)
-        # Its warnings come again with the whole program.
-        ground = lower.ground(lambda _warning: None, engines.progress)
+        lower = Rules(below, settings.constants, semantics, None, bool(tables), check=False)
+        lower.shown_signatures = list(dict.fromkeys(signature for _, signature in rules.late))
+        lower.add("".join(f"#show {signature}." for signature in lower.shown_signatures))
+        # Its warnings, and its refusals, come again with the whole program.
+        ground = _ground(lower, job._replace(warn=lambda _warning: None), is_whole=False)
         engines.trace_ground_program(ground.program, semantics)
         views = list(itertools.islice(world_views(ground.program, engines), 2))
         if len(views) < 2:
-            grounder.add(settled_bridges(Answer(ground, views, False), grounder.late))
-    return grounder.ground(context.warn, engines.progress)
+            rules.add(settled_bridges(Answer(ground, views, False), rules.late))
+    ground = _ground(rules, job, is_whole=True)
+    for warning in rules.unused_parts():
+        context.warn(warning)
+    return ground
 
 
-def _add_tables(
-    grounder: Grounder, tables: Mapping[str, pa.Table], context: StageContext
-) -> list[str]:
-    from .clauses import read_clauses
-    from .fact_text import statements
-    from .facts import offered_signatures, table_facts
-    from .widths import require_32_bits
+def _ground(rules: Rules, job: Job, is_whole: bool) -> GroundProgram:
+    plain = [take_plain_facts(file) for file in rules.rewritten]
+    if (reason := _why_all_to_clingo(rules, plain, job)) is None:
+        from ..joins.grounding import ground_in_columns
 
-    grounder.table_signatures = offered_signatures(tables)
-    given = table_facts(grounder, tables, context)
-    require_32_bits(grounder, tables, lambda _source, _offset: True)
-    derived = dict.fromkeys(a.signature for clause in read_clauses(grounder) for a in clause.heads)
-    rows = []
-    for facts in given:
-        name, terms = facts.signature.name, variables(facts.signature.arity)
-        if facts.signature in derived:
-            # The rows keep a predicate of their own, or the rules could stand in for a blank.
-            name = f"{HIDDEN}row_{name}"
-            rows.append(f"{atom_text(facts.signature.name, terms)} :- {atom_text(name, terms)}.")
-        rows += statements(facts, name)
-    for text in rows:
-        grounder.add(text)
-    if grounder.shown_signatures is None:
-        grounder.shown_signatures = [one for one in derived if not one.name.startswith(HIDDEN)]
-        fed = {facts.signature for facts in given}
-        grounder.add(_show_all_but_rows(grounder.shown_signatures, fed))
-    return rows
+        return ground_in_columns(rules, plain, job, is_whole)
+    grounder = Grounder(rules)
+    for source in rules.sources:
+        job.context.trace(JoinRow.of_clingo("(every rule)", str(source.path), reason))
+
+    def blame() -> "tuple[Source, int] | str":
+        from .growth import likeliest_to_grow
+
+        return likeliest_to_grow(rules.sources)
+
+    flat = grounder.ground(ColumnarPart(), job.tick(blame))
+    defined = [signature for signature, has_atoms in grounder.signatures.items() if has_atoms]
+    for warning in grounder.diagnostics.warnings(defined):
+        job.warn(warning)
+    if rules.shown_signatures is None:
+        return GroundProgram(flat.program, flat.named, [], [*grounder.signatures], flat.bridges, [])
+    return GroundProgram(flat.program, flat.named, [], rules.shown_signatures, None, [])
 
 
-def _show_all_but_rows(shown: Sequence[Signature], fed: Collection[Signature]) -> str:
-    statements = ["#show."]
-    for signature in shown:
-        atom = atom_text(signature.name, variables(signature.arity))
-        if signature in fed:
-            statements.append(f"#show {atom} : {atom}, not {HIDDEN}row_{atom}.")
-        else:
-            statements.append(f"#show {signature}.")
-    return "".join(statements)
+def _why_all_to_clingo(rules: Rules, plain: Sequence[PlainFacts], job: Job) -> str | None:
+    choice = job.engines.limits.grounder
+    if job.tables or rules.has_wide_integers or choice == "columns":
+        return None
+    if choice == "clingo":
+        return "clingo's grounder was asked for"
+    if sum(facts.other_statements for facts in plain) > _MOST_STATEMENTS:
+        return f"no table, and over {_MOST_STATEMENTS:,} statements that are not plain facts"
+    if (
+        sum(len(source.skeleton) for source in rules.sources) > _LARGE_TEXT
+        or any(_PRODUCT_OR_LONG_BODY.search(source.skeleton) for source in rules.sources)
+        or has_certain_rule(rules.sources)
+    ):
+        return None
+    return "no table, and every rule is short and rests on a guess"

@@ -1,10 +1,11 @@
-"""Predicates, and the names that kenflow adds to a program. native/aspif.cpp knows two of them."""
+"""Predicates, and the names that kenflow adds to a program. native/planner.h knows three of them."""
 
 import re
 from typing import NamedTuple
 
 HIDDEN = "__kenflow_"
 WIDE_INTEGER = f"{HIDDEN}wide"
+LINK = f"{HIDDEN}atom"
 SETTLED = f"{HIDDEN}settled"
 MARKERS = {"k": f"{HIDDEN}k", "m": f"{HIDDEN}m"}
 OTHER = "other"

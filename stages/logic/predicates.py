@@ -2,8 +2,11 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from typing import TypeVar
 
 from .names import IDENTIFIER
+
+Node = TypeVar("Node")
 
 _NAME = re.compile(rf"(?<![\w'#&])((?:not\s+)*)-?\s*({IDENTIFIER})")
 
@@ -21,7 +24,7 @@ def predicates_in(skeleton: str, after_not: bool = True) -> set[str]:
     return {name for nots, name in found if name != "not" and (after_not or not nots)}
 
 
-def reach(starts: Iterable[str], edges: Mapping[str, set[str]]) -> set[str]:
+def reach(starts: Iterable[Node], edges: Mapping[Node, set[Node]]) -> set[Node]:
     found = set(starts)
     fringe = list(found)
     while fringe:

@@ -20,11 +20,12 @@ from .names import (
     Signature,
     atom_text,
     bridge_name,
+    integer_term,
     variables,
 )
 from .predicates import predicates_in, reach
 from .safety import VARIABLE, is_safe, ways_to_bind
-from .source import Source
+from .source import Source, wide_integers
 from .staging import Staging
 from .subjective import Span, Statement, SubjectiveLiteral, split, subjective_statements, top_level
 
@@ -44,6 +45,12 @@ class Rewritten:
         self._origins: list[tuple[int, bool]] = []
 
     def copy(self, start: int, end: int) -> None:
+        """An integer too wide for clingo becomes a term that it leaves alone."""
+        wide = wide_integers(self.source.skeleton)
+        for at, after, value in wide[bisect.bisect(wide, (start,)) : bisect.bisect(wide, (end,))]:
+            self._append(self.source.code[start:at], (start, True))
+            self.insert(integer_term(value), at)
+            start = after
         self._append(self.source.code[start:end], (start, True))
 
     def insert(self, text: str, origin: int) -> None:
@@ -80,6 +87,8 @@ class Rewriter:
         """For each bridge that has its predicate's own arguments, that predicate's name."""
         self.late: set[tuple[str, Signature]] = set()
         """The modalities and predicates whose bridges can become facts, once SETTLED is one."""
+        self.binds_recursively = False
+        """Whether which instances there are can depend on what a grounder finds derivable."""
         self._sources = sources
         self._semantics = semantics
         self._staging = staging
@@ -200,6 +209,7 @@ class Rewriter:
                     self._write(trial, statement, [*certain, *chosen])
                     if is_safe(trial.text):
                         least.append(chosen)
+        self.binds_recursively |= least != [set()]
         return [[*certain, *chosen] for chosen in least] or [positive + binding]
 
     @functools.cached_property

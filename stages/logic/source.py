@@ -73,19 +73,21 @@ class Source(NamedTuple):
         text = self.translation.original if self.translation else self.text
         return Source(self.path, self.content, text, text, text)
 
-    def _origin(self, offset: int, translation: Translation) -> int:
-        return translation.origins[bisect.bisect_right(translation.starts, offset) - 1]
+    def origin(self, offset: int) -> int:
+        """The same place in the text as written."""
+        found = self.translation
+        return found.origins[bisect.bisect_right(found.starts, offset) - 1] if found else offset
 
     def place(self, offset: int) -> str:
         if self.translation:
-            return self.as_written().place(self._origin(offset, self.translation))
+            return self.as_written().place(self.origin(offset))
         line = self.text.count("\n", 0, offset) + 1
         return f"{self.path}:{line}:{offset - self.text.rfind(chr(10), 0, offset)}"
 
     def message(self, offset: int, text: str) -> str:
         """Names the place, and quotes the user's own line."""
         if self.translation:
-            return self.as_written().message(self._origin(offset, self.translation), text)
+            return self.as_written().message(self.origin(offset), text)
         start = max(self.text.rfind("\n", 0, offset) + 1, offset - 80)
         line = self.text[start : offset + 80].partition("\n")[0].replace("\t", " ")
         return f"{self.place(offset)}: {text}\n    {line}\n    {' ' * (offset - start)}^"
@@ -164,16 +166,31 @@ def _refuse_meaningless(source: Source) -> None:
 
 
 def _refuse_wide_integers(source: Source) -> None:
-    skeleton = source.skeleton
-    for number in _LONG_NUMBER.finditer(skeleton):
-        in_a_name = re.match(r"[\w']", skeleton[number.start() - 1 : number.start()])
-        negative = skeleton[number.start() - 1 : number.start()] == "-"
-        if not in_a_name and _value(number[0]) >= 2**31 + negative:
+    for start, end, value in wide_integers(source.skeleton):
+        if not -(2**63) <= value < 2**63:
             raise source.error(
-                number.start(),
-                f"{number[0]} is out of range: integers in rules have 32 bits. Use smaller units; "
-                "for an id, write it in quotes and give its column `type: text`.",
+                start,
+                f"{source.text[start:end][:100]} is out of range: integers have 64 bits. Use smaller "
+                "units; for an id, write it in quotes and give its column `type: text`.",
             )
+
+
+@functools.lru_cache(maxsize=16)
+def wide_integers(skeleton: str) -> list[tuple[int, int, int]]:
+    """Where each literal starts and ends that clingo's 32 bits cannot hold, and its value."""
+    found = []
+    for number in _LONG_NUMBER.finditer(skeleton):
+        start, value = number.start(), _value(number[0])
+        if re.match(r"[\w']", skeleton[start - 1 : start]):
+            continue
+        before = skeleton[max(0, start - 200) : start].rstrip()
+        if before.endswith("-") and not re.search(
+            r"(?:[\w')\"]|[\w)]\s*\|)(?<!\bnot)\s*-$", before
+        ):
+            start, value = skeleton.rindex("-", 0, start), -value
+        if not -(2**31) <= value < 2**31:
+            found.append((start, number.end(), value))
+    return found
 
 
 def _value(numeral: str) -> int:

@@ -31,6 +31,7 @@ class _Statement(NamedTuple):
     guesses: bool
     monotone: bool
     assigns: bool
+    computes: bool
 
     @property
     def objective(self) -> set[str]:
@@ -55,10 +56,7 @@ def find_staging(sources: Sequence[Source], unknown_cells: Collection[str]) -> S
     ):
         return None
     statements = [statement for source in sources for statement in _statements(source)]
-    supporters: dict[str, set[str]] = defaultdict(set)
-    for statement in statements:
-        for head in statement.heads:
-            supporters[head] |= statement.objective | statement.braced
+    supporters = _supporters(statements)
     uncertain = _uncertain(statements, supporters, unknown_cells)
 
     # A layer takes in every statement that mentions one of its uncertain atoms outside braces.
@@ -85,6 +83,21 @@ def find_staging(sources: Sequence[Source], unknown_cells: Collection[str]) -> S
     return Staging(lower, solved_names)
 
 
+def has_certain_rule(sources: Sequence[Source]) -> bool:
+    """Whether some rule or piece of arithmetic may rest on facts alone."""
+    statements = [statement for source in sources for statement in _statements(source)]
+    uncertain = _uncertain(statements, _supporters(statements), ())
+    return any(one.computes and not (one.objective | one.braced) & uncertain for one in statements)
+
+
+def _supporters(statements: Sequence[_Statement]) -> dict[str, set[str]]:
+    supporters: dict[str, set[str]] = defaultdict(set)
+    for statement in statements:
+        for head in statement.heads:
+            supporters[head] |= statement.objective | statement.braced
+    return supporters
+
+
 def _statements(source: Source) -> Iterator[_Statement]:
     for span in statement_spans(source.skeleton):
         text = source.skeleton[slice(*span)].strip()
@@ -102,6 +115,7 @@ def _statements(source: Source) -> Iterator[_Statement]:
             guesses=bool(braced or re.search(r"[#{;,|:]|\bnot\b", without_arguments(head))),
             monotone=not re.search(r"[{:]|\bnot\b", body),
             assigns=bool(ASSIGNMENT.search(body)),
+            computes=bool(body or "+" in head or ".." in head),
         )
 
 

@@ -16,6 +16,7 @@ _OUTER_NOTS = re.compile(r"(?:(?<![\w'])not\s*){0,2}$")
 _INNER = re.compile(
     rf"\s*(?P<nots>(?:not(?![\w'])\s*|~\s*)*)(?P<sign>-?)\s*(?P<name>{IDENTIFIER})\s*"
 )
+_LONGEST_QUOTED = 2000
 _BRACKET_OR_MARK = re.compile(r"[(){},;:]")
 
 
@@ -59,6 +60,18 @@ def statement_around(skeleton: str, offset: int) -> Span:
             break
     after = _FULL_STOP.search(skeleton, offset)
     return max(start, 0), after.end() if after else len(skeleton)
+
+
+def statement_text(source: Source, offset: int) -> str:
+    """As the user wrote it, on one line. One that is very long ends in dots."""
+    if source.translation:
+        written, offset = source.as_written().text, source.origin(offset)
+        text = re.sub(r"//.*", " ", written[offset : offset + 2 * _LONGEST_QUOTED])
+        text = "".join(text.partition(".")[:2])
+    else:
+        text = source.code[slice(*statement_around(source.skeleton, offset))]
+    text = re.sub(r"\s*\n\s*", " ", text.strip())
+    return text if len(text) <= _LONGEST_QUOTED else f"{text[:_LONGEST_QUOTED]} ..."
 
 
 def statement_spans(skeleton: str) -> Iterator[Span]:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ...kernels.selection import Devices
 from ...schemas.errors import InputError
 from ...schemas.solve_settings import SolveSettings
-from ...schemas.solver_traces import PlanRow, SearchReason
+from ...schemas.solver_traces import PlanRow, RuntimeCountersRow, SearchReason
 from ..context import StageContext
 from .comparison import with_here_copies
 from .costs import Costs, Seconds
@@ -43,6 +43,8 @@ class Limits(NamedTuple):
     batched_rules: int = 256
     batched_subjective_atoms: int = 6
     batch_shapes: int = 256
+    grounder: Literal["auto", "columns", "clingo"] = "auto"
+    """Which is tried first. The columnar engine always leaves to clingo what it cannot take."""
 
 
 class Engines:
@@ -54,7 +56,7 @@ class Engines:
         self._settings = settings
         self._devices = devices
         self._context = context
-        self._limits = limits
+        self.limits = limits
         self._solved: dict[bytes, Views] = {}
         self._searches: list[Search | Batch] = []
         self._layers = self._searched_shapes = 0
@@ -86,6 +88,12 @@ class Engines:
         self._context.trace(PlanRow(layer=0, cut="none", semantics=semantics, **sizes))
 
     def trace_searches(self) -> None:
+        """Also captures the counters, if they have risen since the last round did."""
+        context = self._context
+        captures = (row for _, row in context.rows[::-1] if isinstance(row, RuntimeCountersRow))
+        now = context.captured_counters()
+        if now != next(captures, RuntimeCountersRow(verdict="not_required")):
+            context.trace(now)
         for search in self._searches:
             for row in search.rows():
                 self._context.trace(row)
@@ -132,7 +140,7 @@ class Engines:
         return solved
 
     def _give_out(self, shapes: Shapes, founding: bool, backtrack: Backtrack | None) -> list[Views]:
-        limits, engine = self._limits, self._settings.engine
+        limits, engine = self.limits, self._settings.engine
         enumerated, enumerable = shapes, np.ones(len(shapes.starts), np.bool_)
         if founding:
             enumerated, enumerable = with_here_copies(shapes)
@@ -178,8 +186,8 @@ class Engines:
     def _cheaper_to_search(
         self, kernel_seconds: Seconds, shapes: Shapes, batched: Mask, among: Mask
     ) -> Mask:
-        saving = np.where(among, kernel_seconds - self._limits.costs.search(shapes, batched), 0)
-        return (saving > 0) & (saving[saving > 0].sum() > self._limits.least_saving)
+        saving = np.where(among, kernel_seconds - self.limits.costs.search(shapes, batched), 0)
+        return (saving > 0) & (saving[saving > 0].sum() > self.limits.least_saving)
 
     def _try_search(
         self, shapes: Shapes, indices: Indices, kernel_seconds: Seconds
@@ -188,7 +196,7 @@ class Engines:
 
         Returns the shapes for which that was enough to find the wanted world views.
         """
-        costs, seconds = self._limits.costs, self._limits.trial * kernel_seconds
+        costs, seconds = self.limits.costs, self.limits.trial * kernel_seconds
         candidates = np.maximum(seconds / costs.per_candidate(shapes), 1 + shapes.subjective_counts)
         succeeded = {}
         for index in indices.tolist():

@@ -20,6 +20,10 @@ def _library() -> ctypes.CDLL:
     return library
 
 
+def address(function: str) -> int:
+    return ctypes.cast(getattr(_library(), function), ctypes.c_void_p).value or 0
+
+
 def _argument(value: NDArray[Any] | bytes | int) -> Any:
     if isinstance(value, np.ndarray):
         assert value.flags.c_contiguous

@@ -109,7 +109,7 @@ REFUSALS = {
     "city(zoë).": "only in a string",
     'p("C:\\temp").': "backslash",
     "%* a": "never closed",
-    "blocked(4294967303).": "32 bits",
+    "blocked(9223372036854775808).": "64 bits",
     '#include "absent.lp".': "absent.lp does not exist",
 }
 
@@ -152,7 +152,7 @@ def test_rules_as_windows_saves_them(encoding):
 def test_constants():
     rules = "#const n = 1. p(n, who)."
     assert solve(rules, constants={"n": 3, "who": '"Ann"'}).known == ['p(3,"Ann")']
-    for bad in ("Ann", "4294967303", "é", "", "1. more", "1\\0", "a+1"):
+    for bad in ("Ann", "9223372036854775808", "f(4294967303)", "é", "", "1. more", "1\\0", "a+1"):
         with pytest.raises(InputError, match="The constant `n` cannot be"):
             solve(rules, constants={"n": bad})
 

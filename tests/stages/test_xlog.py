@@ -120,7 +120,7 @@ def test_tables_are_checked_and_their_text_equals_symbols():
         ("pred p(u32). p(bo).", 14, '"bo" is no `u32`'),
         ("pred p(u32). p(1, 2).", 14, "another number of arguments"),
         ("pred p(u32). pred p(i32).", 19, "differs from this"),
-        ("pred p(u64). p(4294967303).", 16, "out of range"),
+        ("pred p(u64). p(9223372036854775808).", 16, "out of range"),
         ("city(Oslo).", 6, 'write it in quotes, "Oslo"'),
         ("p(X) :- not know q(X).", 3, "`X` is an unsafe variable"),
         ("t(count(Y)) :- p(X).", 9, "does not bind `Y`"),

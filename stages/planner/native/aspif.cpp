@@ -7,14 +7,13 @@
 #include <stdexcept>
 
 #include "extract.h"
+#include "name_numbers.h"
 #include "planner.h"
 
 namespace kenflow {
 namespace {
 
-// These two match stages/logic/names.py.
-constexpr std::string_view kHiddenPrefix = "__kenflow_";
-constexpr std::string_view kWideInteger = "__kenflow_wide(\"";
+constexpr Atom kOwnKnowMarker = 1, kOwnMayMarker = 2;
 
 enum Statement { kEnd, kRule, kProject = 3, kOutput, kExternal, kHeuristic = 7, kEdge };
 enum ExternalValue { kFree = 0, kTrue = 1 };
@@ -72,30 +71,6 @@ std::string unwrap_wide_integers(std::string_view name) {
   return plain;
 }
 
-// Numbers names in order of first sight. Open addressing: a node for each name, as in the standard
-// map, took half the time of reading a large program.
-class NameNumbers {
- public:
-  explicit NameNumbers(size_t most) : slots_(2 * most + 1, kVacant) {}
-
-  size_t number(std::string_view name) {
-    size_t slot = std::hash<std::string_view>()(name) % slots_.size();
-    while (slots_[slot] != kVacant && names_[slots_[slot]] != name) {
-      if (++slot == slots_.size()) slot = 0;
-    }
-    if (slots_[slot] == kVacant) {
-      slots_[slot] = int32_t(names_.size());
-      names_.push_back(name);
-    }
-    return size_t(slots_[slot]);
-  }
-
- private:
-  static constexpr int32_t kVacant = -1;
-  Words slots_;
-  std::vector<std::string_view> names_;
-};
-
 struct Output {
   std::string_view name;
   size_t condition_start, condition_length;
@@ -108,11 +83,16 @@ struct Edge {
 
 class Reader {
  public:
-  Reader(Atom know_marker, Atom may_marker, Semantics semantics)
-      : know_marker_(know_marker), may_marker_(may_marker), semantics_(semantics) {}
+  Reader(Atom know_marker, Atom may_marker, Semantics semantics, const ColumnarPart& columnar)
+      : know_marker_(columnar.last_atom + know_marker),
+        may_marker_(columnar.last_atom + may_marker),
+        semantics_(semantics),
+        columnar_(columnar),
+        last_atom_(columnar.last_atom) {}
 
   Grounding read(std::string_view text) {
-    parse(Scanner(text));
+    take_columnar_rules();
+    if (!text.empty()) parse(Scanner(text));
     define_externals();
     forbid_cycles();
     Grounding grounding;
@@ -147,8 +127,31 @@ class Reader {
   Literal literal(Scanner& in) {
     const Literal literal = in.number();
     if (!literal) malformed("an atom is numbered 0");
-    last_atom_ = std::max(last_atom_, std::abs(literal));
-    return literal;
+    const int64_t atom = int64_t(columnar_.last_atom) + std::abs(literal);
+    if (atom > std::numeric_limits<Atom>::max()) malformed("a number passes 32 bits");
+    last_atom_ = std::max(last_atom_, Atom(atom));
+    return Literal(literal > 0 ? atom : -atom);
+  }
+
+  void take_columnar_rules() {
+    for (const int32_t* at = columnar_.rules.begin(); at < columnar_.rules.end();
+         at += RuleList::length(at)) {
+      const Rule rule = RuleList::read(at);
+      head_.assign(rule.head.begin(), rule.head.end());
+      body_.assign(rule.body.begin(), rule.body.end());
+      weights_.assign(rule.weights, rule.weights + (rule.weighted() ? body_.size() : 0));
+      keep_rule(rule.flags, rule.bound, kOwnKnowMarker, kOwnMayMarker);
+    }
+  }
+
+  // clingo knows an uncertain atom of the columnar engine as an external, named by its number.
+  void link(std::string_view name, size_t condition_start) {
+    const Atom atom = Scanner(name.substr(kLink.size())).number();
+    if (atom <= 0 || atom > columnar_.last_atom || conditions_.size() != condition_start + 1 ||
+        conditions_.back() < 0) {
+      malformed("a link is broken");
+    }
+    add_rule(conditions_.back(), Words{atom});
   }
 
   void append_literals(Scanner& in, Words& literals) {
@@ -166,6 +169,8 @@ class Reader {
         append_literals(in, conditions_);
         if (name.substr(0, kHiddenPrefix.size()) != kHiddenPrefix) {
           outputs_.push_back({name, start, conditions_.size() - start});
+        } else if (name.substr(0, kLink.size()) == kLink) {
+          link(name, start);
         } else {
           hidden_outputs_.push_back({name, start, conditions_.size() - start});
         }
@@ -190,8 +195,6 @@ class Reader {
     head_.clear(), body_.clear(), weights_.clear();
     int32_t flags = in.number() ? kChoice : 0, bound = 0;
     append_literals(in, head_);
-    std::sort(head_.begin(), head_.end());
-    head_.erase(std::unique(head_.begin(), head_.end()), head_.end());
     if (in.number()) {
       flags |= kWeighted;
       bound = in.number();
@@ -203,13 +206,19 @@ class Reader {
     } else {
       append_literals(in, body_);
     }
+    keep_rule(flags, bound, know_marker_, may_marker_);
+  }
+
+  void keep_rule(int32_t flags, int32_t bound, Atom know_marker, Atom may_marker) {
+    std::sort(head_.begin(), head_.end());
+    head_.erase(std::unique(head_.begin(), head_.end()), head_.end());
     if (flags & kChoice && head_.empty()) return;
-    const auto marker = std::find_if(body_.begin(), body_.end(), [this](Literal literal) {
-      return literal == know_marker_ || literal == may_marker_;
+    const auto marker = std::find_if(body_.begin(), body_.end(), [=](Literal literal) {
+      return literal == know_marker || literal == may_marker;
     });
     if (marker != body_.end() && head_.size() == 1) {
       // Without its marker, the rule defines what is inside the braces.
-      bridges_.emplace_back(head_[0], *marker == know_marker_ ? 1 : -1);
+      bridges_.emplace_back(head_[0], *marker == know_marker ? 1 : -1);
       body_.erase(marker);
     }
     rules_.add({flags, bound, head_, body_, weights_.data()});
@@ -256,7 +265,7 @@ class Reader {
   void name_outputs(Grounding& grounding) {
     std::vector<bool> bridged(last_atom_ + 1);
     for (const auto& bridge : bridges_) bridged[bridge.first] = true;
-    NameNumbers positions(outputs_.size());
+    NameNumbers positions;
     Words& atoms = grounding.shown_atoms;
     for (const Output& output : outputs_) {
       const Span<Literal> condition(conditions_.data() + output.condition_start,
@@ -284,6 +293,7 @@ class Reader {
     }
     watched_.resize(last_atom_ + 1);
     for (Atom atom : atoms) watched_[atom] = true;
+    for (Atom atom : columnar_.watched) watched_[atom] = true;
   }
 
   // Fills `replacement_`: what stands, in a body, for each atom that only served the disguise.
@@ -404,11 +414,13 @@ class Reader {
     for (size_t index = 0; index < origins.size(); ++index) renamed[origins[index]] = index + 1;
     for (Atom& atom : grounding.shown_atoms) atom = renamed[atom];
     for (Atom& atom : grounding.bridge_atoms) atom = renamed[atom];
+    grounding.renamed.assign(renamed.begin(), renamed.begin() + columnar_.last_atom + 1);
   }
 
   const Atom know_marker_, may_marker_;
   const Semantics semantics_;
-  Atom last_atom_ = 0;
+  const ColumnarPart& columnar_;
+  Atom last_atom_;
   RuleList rules_;
   std::vector<Output> outputs_, hidden_outputs_;
   Words conditions_;
@@ -424,12 +436,16 @@ class Reader {
 
 }  // namespace
 
-Grounding read_aspif(const char* path, Atom know_marker, Atom may_marker, Semantics semantics) {
+Grounding read_aspif(const char* path, Atom know_marker, Atom may_marker, Semantics semantics,
+                     const ColumnarPart& columnar) {
+  Reader reader(know_marker, may_marker, semantics, columnar);
+  if (!*path) return reader.read({});
   std::ifstream file(path, std::ios::binary | std::ios::ate);
   if (!file) malformed("its file is missing");
   std::string text(size_t(file.tellg()), '\0');
   if (!file.seekg(0).read(text.data(), std::streamsize(text.size()))) malformed("a read failed");
-  return Reader(know_marker, may_marker, semantics).read(text);
+  if (text.empty()) malformed("it is empty; is the temporary folder full?");
+  return reader.read(text);
 }
 
 }  // namespace kenflow

@@ -8,6 +8,7 @@
 #include "copies.h"
 #include "extremes.h"
 #include "planner.h"
+#include "terms.h"
 
 namespace kenflow {
 
@@ -67,14 +68,61 @@ void reply_take(Reply* reply, int64_t index, char* target) {
 }
 
 Reply* step_read_aspif(const char* path, int64_t know_marker, int64_t may_marker,
-                       Semantics semantics) {
+                       Semantics semantics, const int32_t* rules, int64_t length, int64_t last_atom,
+                       const Atom* watched, int64_t watched_count) {
   return reply_with([&](Reply& reply) {
-    Grounding grounding = read_aspif(path, Atom(know_marker), Atom(may_marker), semantics);
+    const ColumnarPart columnar{
+        {rules, size_t(length)}, Atom(last_atom), {watched, size_t(watched_count)}};
+    Grounding grounding =
+        read_aspif(path, Atom(know_marker), Atom(may_marker), semantics, columnar);
     reply.add(std::move(grounding.program));
     reply.add(std::move(grounding.shown_names));
     reply.add(std::move(grounding.shown_atoms));
     reply.add(std::move(grounding.bridge_names));
     reply.add(std::move(grounding.bridge_atoms));
+    reply.add(std::move(grounding.renamed));
+  });
+}
+
+// Observers for clingo's grounder, which gives up once one of them says no.
+bool goes_on_after_rule(bool, const void*, size_t, const void*, size_t, const char* stop) {
+  return !__atomic_load_n(stop, __ATOMIC_RELAXED);
+}
+bool goes_on_after_atom(uint64_t, uint32_t, const char* stop) {
+  return !__atomic_load_n(stop, __ATOMIC_RELAXED);
+}
+
+Reply* step_dictionary(const char* text, const int64_t* offsets, int64_t count, int64_t sorted) {
+  return reply_with([&](Reply& reply) {
+    Dictionary dictionary = make_dictionary({text, offsets, size_t(count)}, sorted);
+    reply.add(std::move(dictionary.distinct));
+    reply.add(std::move(dictionary.codes));
+  });
+}
+
+// After the lists, for each predicate: its arity, count and first offset, its cells, their kinds.
+Reply* step_plain_facts(const char* text, int64_t length) {
+  return reply_with([&](Reply& reply) {
+    PlainFacts facts = take_plain_facts({text, size_t(length)});
+    reply.add(std::move(facts.rest));
+    reply.add(Offsets{facts.other_statements});
+    for (Strings* list : {&facts.constants, &facts.strings, &facts.predicates}) {
+      reply.add(std::move(*list));
+    }
+    for (FactRows& rows : facts.rows) {
+      reply.add(Offsets{rows.arity, rows.count, rows.first_offset});
+      reply.add(std::move(rows.cells));
+      reply.add(std::move(rows.kinds));
+    }
+  });
+}
+
+Reply* step_spell(int64_t first_code, int64_t constant_count, const char* text,
+                  const int64_t* offsets, Spelling spelling, const char* predicate,
+                  const int64_t* cells, int64_t rows, int64_t arity) {
+  return reply_with([&](Reply& reply) {
+    reply.add(spell({first_code, constant_count, {text, offsets, 0}}, spelling, predicate, cells,
+                    rows, arity));
   });
 }
 

@@ -11,6 +11,11 @@ namespace kenflow {
 
 using Offsets = std::vector<int64_t>;
 
+// These match stages/logic/names.py.
+constexpr std::string_view kHiddenPrefix = "__kenflow_";
+constexpr std::string_view kWideInteger = "__kenflow_wide(\"";
+constexpr std::string_view kLink = "__kenflow_atom(";
+
 // Strings end to end, as Arrow keeps them.
 struct Strings {
   std::vector<char> text;
@@ -19,6 +24,17 @@ struct Strings {
   void add(std::string_view item) {
     text.insert(text.end(), item.begin(), item.end());
     offsets.push_back(int64_t(text.size()));
+  }
+
+  // A string comes out as it went in; any other term as clingo spells it.
+  void add_term(std::string_view term) {
+    if (term[0] != '"') return add(term);
+    for (size_t at = 1; at + 1 < term.size(); ++at) {
+      const bool escaped = term[at] == '\\';
+      at += escaped;
+      text.push_back(escaped && term[at] == 'n' ? '\n' : term[at]);
+    }
+    add({});
   }
 };
 
@@ -29,13 +45,23 @@ struct Grounding {
   // The ground subjective atoms that occur in rules, where clingo shows their bridges.
   Strings bridge_names;
   Words bridge_atoms;  // the watched atom that each is about, as above
+  Words renamed;       // the same for each of the columnar engine's atoms
+};
+
+// What the columnar engine grounded. Its atoms 1 and 2 are the markers of K and M.
+struct ColumnarPart {
+  Span<int32_t> rules;
+  Atom last_atom;
+  Span<Atom> watched;
 };
 
 // In the order of SEMANTICS in schemas/solve_settings.py.
 enum Semantics : int64_t { kG94, kK15, kS16, kFaeel };
 
-// Reads clingo's output. A rule with a marker in its body defines a subjective atom.
-Grounding read_aspif(const char* path, Atom know_marker, Atom may_marker, Semantics semantics);
+// Joins clingo's output, if there is a path to any, to the columnar engine's. A rule with a marker
+// in its body defines a subjective atom.
+Grounding read_aspif(const char* path, Atom know_marker, Atom may_marker, Semantics semantics,
+                     const ColumnarPart& columnar);
 
 struct Simplified {
   bool conflict = false;

@@ -51,17 +51,6 @@ Text unquoted(Text argument) {
   return argument[0] == '"' ? argument.substr(1, argument.size() - 2) : argument;
 }
 
-// A string comes out as it went in; any other term as clingo spells it.
-void add_text(Text argument, Strings& texts) {
-  if (argument[0] != '"') return texts.add(argument);
-  for (size_t at = 1; at + 1 < argument.size(); ++at) {
-    const bool escaped = argument[at] == '\\';
-    at += escaped;
-    texts.text.push_back(escaped && argument[at] == 'n' ? '\n' : argument[at]);
-  }
-  texts.add({});
-}
-
 // A relation whose cells are still pieces of the atoms' text, a row after another.
 struct Draft {
   Relation relation;
@@ -98,7 +87,7 @@ Relation sorted(Draft draft, const int64_t* world_views) {
       Column& column = relation.columns[at];
       const size_t cell = order[row] * arity + at;
       column.integers ? column.numbers.push_back(draft.numbers[cell])
-                      : add_text(draft.cells[cell], column.texts);
+                      : column.texts.add_term(draft.cells[cell]);
     }
   }
   return std::move(relation);

@@ -1,0 +1,185 @@
+// One worker's variables, and the arithmetic, comparisons and lookups that a rule does with them.
+#ifndef KENFLOW_JOIN_BINDINGS_H
+#define KENFLOW_JOIN_BINDINGS_H
+
+#include "join_sets.h"
+#include "join_table.h"
+
+namespace kenflow {
+
+struct Rows {
+  u64 begin, end;
+};
+
+class Bindings {
+ public:
+  // Takes its room from the start of `scratch`, and moves that on.
+  KENFLOW_INLINE Bindings(const Join& join, Status& status, u64*& scratch)
+      : registers(reinterpret_cast<i64*>(scratch)),
+        found(reinterpret_cast<Rows*>(scratch + join.register_count)),
+        columns(join.at<TrieColumn>(join.columns)),
+        join_(join),
+        status_(status) {
+    for (i64 at = 0; at < join.register_count; ++at)
+      registers[at] = join.at<i64>(join.registers)[at];
+    for (i64 at = 0; at < join.column_count; ++at) found[at] = {0, 0};
+    scratch += join.register_count + 2 * join.column_count;
+  }
+
+  i64* const registers;
+  Rows* const found;  // for each trie column, the rows that match up to it
+  const TrieColumn* const columns;
+
+  KENFLOW_INLINE bool is_symbol(i64 value) const {
+    return u64(value) - u64(join_.symbols) < kSymbolCodes;
+  }
+
+  // A value's place in clingo's order: #inf, the integers, then the other symbols.
+  KENFLOW_INLINE u64 rank(i64 value) const {
+    if (is_symbol(value)) {
+      const u64 code = u64(value - join_.symbols);
+      return code + 1 == kSymbolCodes ? 0 : code + 1 - kSymbolCodes;
+    }
+    return (u64(value) ^ 1ull << 63) + 1 - (value > join_.symbols ? kSymbolCodes : 0);
+  }
+
+  KENFLOW_INLINE Rows rows_under_parent(const TrieColumn& column) const {
+    return column.parent == kNothing ? Rows{0, column.rows} : found[column.parent];
+  }
+
+  KENFLOW_INLINE bool locate(i64 index, i64 value) {
+    const TrieColumn& column = columns[index];
+    if (column.starts) {
+      const u64 offset = u64(value) - u64(column.least);
+      if (offset >= column.span) return false;
+      found[index] = {u64(column.starts[offset]), u64(column.starts[offset + 1])};
+      return found[index].begin < found[index].end;
+    }
+    Rows rows = rows_under_parent(column);
+    // Values mostly come in order, and then the search goes on from where it last ended.
+    const u64 last = found[index].begin;
+    if (last > rows.begin && last <= rows.end && column.values[last - 1] < value) rows.begin = last;
+    const u64 at = first_at_least(column.values, rows.begin, rows.end, value);
+    found[index].begin = at;
+    if (at == rows.end || column.values[at] != value) return false;
+    found[index].end =
+        column.is_last ? at + 1 : first_above(column.values, at + 1, rows.end, value);
+    return true;
+  }
+
+  KENFLOW_INLINE bool passes(i64 instructions, i64 count) {
+    return !count || run(join_.at<Instruction>(instructions), count);
+  }
+
+  KENFLOW_INLINE bool fail(i64 site, SiteFault fault) {
+    atomic_or(status_.faults() + site, fault);
+    if (fault == kOverflow) atomic_or(&status_.stop, kFault);
+    return false;
+  }
+
+ private:
+  KENFLOW_SHARED_CODE bool run(const Instruction* instruction, i64 count) {
+    for (; count; ++instruction, --count) {
+      if (!(instruction->operation >= kHas    ? probe(*instruction)
+            : instruction->operation >= kCopy ? compare(*instruction)
+                                              : compute(*instruction))) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  KENFLOW_INLINE bool probe(const Instruction& instruction) {
+    const RowIn row{registers, join_.at<i64>(instruction.left)};
+    if (instruction.operation == kInTable) {
+      return table_has(**join_.at<Table*>(instruction.target), row);
+    }
+    const i64 first = instruction.target, count = instruction.right;
+    bool has = true;
+    for (i64 at = 0; has && at < count; ++at) has = locate(first + at, row[at]);
+    if (instruction.operation != kLookUp) return has == (instruction.operation == kHas);
+    registers[row.chosen[count]] =
+        has ? columns[first + count].values[found[first + count - 1].begin] : row[count + 1];
+    return true;
+  }
+
+  KENFLOW_INLINE bool compare(const Instruction& instruction) {
+    const i64 left = registers[instruction.left], right = registers[instruction.right];
+    switch (instruction.operation) {
+      case kEqual:
+        return left == right;
+      case kUnequal:
+        return left != right;
+      case kLess:
+        return rank(left) < rank(right);
+      case kAtMost:
+        return rank(left) <= rank(right);
+      default:
+        registers[instruction.target] = left;
+        return true;
+    }
+  }
+
+  // As in clingo, but a result that does not fit is a fault.
+  KENFLOW_INLINE bool compute(const Instruction& instruction) {
+    const i64 left = registers[instruction.left], right = registers[instruction.right];
+    const Operation operation = instruction.operation;
+    if (is_symbol(left) || is_symbol(right)) {
+      const u64 code = u64(left) - u64(join_.symbols), constants = join_.constant_count;
+      if (operation != kNegate || code >= 2 * constants) return fail(instruction.site, kUndefined);
+      registers[instruction.target] = code < constants ? left + constants : left - constants;
+      return true;
+    }
+    const bool divides = operation == kDivide || operation == kRemainder;
+    if ((divides && !right) || (operation == kPower && !left && right < 0)) {
+      return fail(instruction.site, kUndefined);
+    }
+    i64 result = 0;
+    if (overflows(operation, left, right, result) || is_symbol(result)) {
+      return fail(instruction.site, kOverflow);
+    }
+    registers[instruction.target] = result;
+    return true;
+  }
+
+  static KENFLOW_INLINE bool overflows(Operation operation, i64 left, i64 right, i64& result) {
+    switch (operation) {
+      case kAdd:
+        result = i64(u64(left) + u64(right));
+        return ((left ^ result) & (right ^ result)) < 0;
+      case kSubtract:
+        result = i64(u64(left) - u64(right));
+        return ((left ^ right) & (left ^ result)) < 0;
+      case kMultiply:
+        return product_overflows(left, right, result);
+      case kDivide:
+        if (right == -1) return product_overflows(left, -1, result);
+        return result = left / right, false;
+      case kRemainder:
+        return result = right == -1 ? 0 : left % right, false;
+      case kPower:
+        for (result = right >= 0; right > 0; right /= 2) {
+          if (right % 2 && product_overflows(result, left, result)) return true;
+          if (right > 1 && product_overflows(left, left, left)) return true;
+        }
+        return false;
+      case kAnd:
+        return result = left & right, false;
+      case kOr:
+        return result = left | right, false;
+      case kXor:
+        return result = left ^ right, false;
+      case kComplement:
+        return result = ~left, false;
+      default:
+        return product_overflows(left, operation == kNegate || left < 0 ? -1 : 1, result);
+    }
+  }
+
+  const Join& join_;
+  Status& status_;
+};
+
+}  // namespace kenflow
+
+#endif

@@ -1,0 +1,208 @@
+// Where a join's matches go: counted, written, added to a set, or folded into an aggregate.
+#ifndef KENFLOW_JOIN_SINK_H
+#define KENFLOW_JOIN_SINK_H
+
+#include "join_bindings.h"
+
+namespace kenflow {
+
+// New rows of a bit table wait in a worker's scratch, so that threads seldom meet at its count.
+constexpr u64 kWaitingRows = 128;
+
+class Sink {
+ public:
+  KENFLOW_INLINE Sink(const JoinLaunch& launch, const Join& join, Table* table, Bindings& bindings,
+                      u64*& scratch)
+      : kind(launch.sink),
+        launch_(launch),
+        join_(join),
+        table_(table),
+        bindings_(bindings),
+        row_{bindings.registers, join.at<i64>(join.outputs)},
+        waiting_(scratch) {
+    scratch += kWaitingRows;
+  }
+
+  const SinkKind kind;
+
+  KENFLOW_INLINE bool is_stopped() const { return peek(&launch_.status->stop); }
+
+  KENFLOW_INLINE void begin(u64 slice) {
+    position_ = kind == kWrite ? launch_.positions[slice] : 0;
+  }
+
+  KENFLOW_INLINE void end(u64 slice) {
+    if (kind != kCount) return flush();
+    launch_.positions[slice] = position_;
+    if (fetch_add(&launch_.status->matches, position_) + position_ > launch_.most) stop(kTooMany);
+  }
+
+  // Whether matches that differ only in this variable can be taken by their number.
+  KENFLOW_INLINE bool only_counts(i64 variable) const {
+    return kind == kCount || (kind == kCountByGroup && !uses_of(variable));
+  }
+
+  KENFLOW_INLINE void add_count(u64 matches) {
+    if (kind == kCount) {
+      if (matches > launch_.most || (position_ += matches) > launch_.most) stop(kTooMany);
+    } else if (matches && enter_group()) {
+      add_to_total(matches, 0);
+    }
+  }
+
+  KENFLOW_SHARED_CODE void add() {
+    if (kind == kCount || kind == kCountByGroup) return add_count(1);
+    if (kind == kWrite) {
+      for (u64 at = 0; at < table_->arity; ++at) table_->column(at).set(position_, row_[at]);
+      ++position_;
+    } else if (kind != kInsert) {
+      fold(bindings_.registers[join_.weight]);
+    } else if (table_->bits) {
+      const u64 bit = bit_of(*table_, row_);
+      if (!is_set(table_->bits, bit)) claim(bit);
+    } else if (find_row(*table_, row_, true) == kNoRow) {
+      stop(kFull);
+    }
+  }
+
+  // Matches that differ only in one variable, whose values `each` hands to its argument.
+  template <class Each>
+  KENFLOW_INLINE void add_all(i64 variable, u64 count, const Each& each) {
+    if (kind == kWrite) {
+      for (u64 at = 0; at < table_->arity; ++at) {
+        const Cells cells = table_->column(at);
+        if (cells.width == 2) write<short>(cells, at, variable, count, each);
+        if (cells.width == 4) write<int>(cells, at, variable, count, each);
+        if (cells.width == 8) write<i64>(cells, at, variable, count, each);
+      }
+      position_ += count;
+    } else if (kind == kInsert && table_->bits && uses_of(variable) == 1) {
+      // The factorized step: a duplicate costs one bit test, and is never built.
+      const u64* bits = table_->bits;
+      const i64 least = bindings_.registers[variable] = table_->least;
+      const u64 first = bit_of(*table_, row_);
+      const u64 shift = bit_shift(*table_, row_.chosen[0] != variable);
+      each([&](i64 value) {
+        const u64 bit = first | u64(value - least) << shift;
+        if (!is_set(bits, bit)) claim(bit);
+      });
+    } else {
+      each([&](i64 value) {
+        bindings_.registers[variable] = value;
+        add();
+      });
+    }
+  }
+
+  KENFLOW_SHARED_CODE void flush() {
+    if (waiting_count_) append_waiting();
+    if (group_ == kNoRow) return;
+    u64* total = table_->totals + 2 * group_;
+    if (kind == kLeast || kind == kGreatest) {
+      atomic_max(total, low_);
+    } else {
+      const bool carry = fetch_add(total, low_) + low_ < low_;
+      if (high_ + carry) atomic_add(total + 1, high_ + carry);
+    }
+    group_ = kNoRow, low_ = high_ = 0;
+  }
+
+ private:
+  KENFLOW_INLINE void stop(Stop reason) { atomic_or(&launch_.status->stop, reason); }
+
+  KENFLOW_INLINE u64 uses_of(i64 variable) const {
+    u64 uses = 0;
+    for (u64 at = 0; at < table_->arity; ++at) uses += row_.chosen[at] == variable;
+    return uses;
+  }
+
+  template <class Cell, class Each>
+  KENFLOW_INLINE void write(Cells cells, u64 index, i64 variable, u64 count, const Each& each) {
+    Cell* into = static_cast<Cell*>(cells.first) + position_;
+    if (row_.chosen[index] == variable) return each([&](i64 value) { *into++ = Cell(value); });
+    const Cell value = Cell(row_[index]);
+    constexpr u64 kBlock = 32 / sizeof(Cell);
+    if (count < kBlock) {
+      for (u64 at = 0; at < count; ++at) into[at] = value;
+      return;
+    }
+    // Blocks of a fixed length become vector stores. The last overlaps the one before it.
+    for (u64 from = 0; from < count; from += kBlock) {
+      Cell* block = into + lesser(from, count - kBlock);
+      for (u64 at = 0; at < kBlock; ++at) block[at] = value;
+    }
+  }
+
+  // A row whose bit is set must be stored, so the table keeps room for all that can be waiting.
+  KENFLOW_INLINE void claim(u64 bit) {
+    if (!waiting_count_ &&
+        peek(&table_->rows) + launch_.workers * kWaitingRows > table_->capacity) {
+      return stop(kFull);
+    }
+    if (fetch_or(table_->bits + bit / 64, 1ull << bit % 64) >> bit % 64 & 1) return;
+    waiting_[waiting_count_++] = bit;
+    if (waiting_count_ == kWaitingRows) append_waiting();
+  }
+
+  KENFLOW_SHARED_CODE void append_waiting() {
+    const u64 first = fetch_add(&table_->rows, waiting_count_), side = low_bits(table_->side_bits);
+    for (u64 index = 0; index < table_->arity; ++index) {
+      const Cells cells = table_->column(index);
+      const u64 shift = bit_shift(*table_, index);
+      for (u64 at = 0; at < waiting_count_; ++at) {
+        cells.set(first + at, table_->least + i64(waiting_[at] >> shift & side));
+      }
+    }
+    waiting_count_ = 0;
+  }
+
+  // A group's total stays in this worker for as long as its matches follow one another.
+  KENFLOW_INLINE bool enter_group() {
+    if (group_ != kNoRow && holds_at(*table_, group_, row_)) return true;
+    flush();
+    group_ = find_row(*table_, row_, true);
+    if (group_ == kNoRow) stop(kFull);
+    return group_ != kNoRow;
+  }
+
+  // In 128 bits, so that whether a sum fits does not depend on the order of its terms.
+  KENFLOW_INLINE void add_to_total(u64 low, u64 high) {
+    low_ += low;
+    high_ += high + (low_ < low);
+  }
+
+  KENFLOW_INLINE void fold(i64 weight) {
+    if (!enter_group()) return;
+    if (kind != kSum) {
+      low_ = greater(low_, kind == kLeast ? ~bindings_.rank(weight) : bindings_.rank(weight));
+    } else if (bindings_.is_symbol(weight)) {
+      bindings_.fail(join_.weight_site, kUndefined);
+    } else {
+      add_to_total(u64(weight), u64(weight >> 63));
+    }
+  }
+
+  const JoinLaunch& launch_;
+  const Join& join_;
+  Table* const table_;
+  Bindings& bindings_;
+  const RowIn row_;
+  u64* const waiting_;
+  u64 waiting_count_ = 0, position_ = 0, group_ = kNoRow, low_ = 0, high_ = 0;
+};
+
+// Hands a worker slices until none is left.
+template <class Joiner>
+KENFLOW_INLINE void for_each_slice(const JoinLaunch& launch, Sink& sink, Joiner& join) {
+  while (!sink.is_stopped()) {
+    const u64 slice = fetch_add(&launch.status->next_slice, 1);
+    if (slice >= launch.slices) return;
+    sink.begin(slice);
+    join.run(launch.cuts[slice], launch.cuts[slice + 1]);
+    sink.end(slice);
+  }
+}
+
+}  // namespace kenflow
+
+#endif

@@ -1,0 +1,170 @@
+// The generic join: a scan of one relation, then a variable at a time through the sorted columns of
+// the others (Ngo, Re and Rudra, arXiv 1310.3314; Wang, Willsey and Suciu, arXiv 2301.10841).
+#ifndef KENFLOW_JOIN_TRIE_H
+#define KENFLOW_JOIN_TRIE_H
+
+#include "join_sink.h"
+
+namespace kenflow {
+
+class TrieJoin {
+ public:
+  KENFLOW_INLINE TrieJoin(const Join& join, Bindings& bindings, Sink& sink, u64* scratch)
+      : bindings_(bindings),
+        sink_(sink),
+        join_(join),
+        steps_(join.at<Step>(join.steps)),
+        cursors_(reinterpret_cast<Cursor*>(scratch)) {}
+
+  KENFLOW_SHARED_CODE void run(u64 begin, u64 end) {
+    const Table& source = *join_.source;
+    const i64* registers = join_.at<i64>(join_.source_registers);
+    for (u64 row = begin; row < end && !sink_.is_stopped(); ++row) {
+      for (u64 at = 0; at < source.arity; ++at) {
+        bindings_.registers[registers[at]] = source.column(at)[row];
+      }
+      if (!bindings_.passes(steps_->instructions, steps_->instruction_count)) continue;
+      join_.step_count == 1 ? sink_.add() : extend();
+    }
+  }
+
+ private:
+  // The rows of the proposing column that are left, or the offsets from `first` of an interval.
+  struct Cursor {
+    i64 column, first;
+    u64 at, end;
+  };
+
+  KENFLOW_INLINE void extend() {
+    const i64 last = join_.step_count - 1;
+    bool entering = true;
+    for (i64 depth = 1; depth > 0;) {
+      const Step& step = steps_[depth];
+      Cursor& cursor = cursors_[depth];
+      if (entering) {
+        cursor = open(step);
+        if (depth == last && depth < join_.witness_step && take_all(step, cursor))
+          cursor.at = cursor.end;
+      }
+      entering = advance(step, cursor);
+      if (!entering) {
+        --depth;
+      } else if (depth < last) {
+        ++depth;
+      } else {
+        sink_.add();
+        entering = false;
+        if (depth >= join_.witness_step) depth = join_.witness_step - 1;
+      }
+    }
+  }
+
+  // The column with the fewest rows proposes, and the others are only searched.
+  KENFLOW_INLINE Cursor open(const Step& step) {
+    const i64* registers = bindings_.registers;
+    if (!step.proposer_count) {
+      const i64 low = registers[step.low], high = registers[step.high];
+      return {kNothing, low, 0, low > high ? 0 : lesser(u64(high) - u64(low), ~0ull - 1) + 1};
+    }
+    Cursor cursor{kNothing, 0, 0, ~0ull};
+    for (i64 at = 0; at < step.proposer_count; ++at) {
+      const i64 index = join_.at<i64>(step.proposers)[at];
+      const Rows rows = bindings_.rows_under_parent(bindings_.columns[index]);
+      if (rows.end - rows.begin < cursor.end - cursor.at) cursor = {index, 0, rows.begin, rows.end};
+    }
+    const i64* values = bindings_.columns[cursor.column].values;
+    if (step.low != kNothing)
+      cursor.at = boundary(values, cursor, registers[step.low], step.above_low);
+    if (step.high != kNothing) {
+      cursor.end = boundary(values, cursor, registers[step.high], !step.below_high);
+    }
+    return cursor;
+  }
+
+  static KENFLOW_INLINE u64 boundary(const i64* values, Cursor cursor, i64 value, bool past) {
+    return past ? first_above(values, cursor.at, cursor.end, value)
+                : first_at_least(values, cursor.at, cursor.end, value);
+  }
+
+  // Where nothing is left to test, every proposal is a match.
+  KENFLOW_INLINE bool take_all(const Step& step, const Cursor& cursor) {
+    if (step.instruction_count || step.proposer_count > 1) return false;
+    if (sink_.only_counts(step.variable)) return sink_.add_count(cursor.end - cursor.at), true;
+    if (!step.proposer_count) return false;
+    const i64* values = bindings_.columns[cursor.column].values;
+    const u64 begin = cursor.at, end = cursor.end;
+    sink_.add_all(step.variable, end - begin, [=](const auto& take) {
+      for (u64 at = begin; at < end; ++at) take(values[at]);
+    });
+    return true;
+  }
+
+  KENFLOW_INLINE bool advance(const Step& step, Cursor& cursor) {
+    const i64* proposers = join_.at<i64>(step.proposers);
+    while (cursor.at < cursor.end && !sink_.is_stopped()) {
+      const u64 at = cursor.at++;
+      i64 value = i64(u64(cursor.first) + at);
+      bool everywhere = true;
+      if (step.proposer_count) {
+        const TrieColumn& column = bindings_.columns[cursor.column];
+        value = column.values[at];
+        if (!column.is_last) cursor.at = first_above(column.values, at + 1, cursor.end, value);
+        bindings_.found[cursor.column] = {at, cursor.at};
+        for (i64 other = 0; everywhere && other < step.proposer_count; ++other) {
+          everywhere =
+              proposers[other] == cursor.column || bindings_.locate(proposers[other], value);
+        }
+      }
+      bindings_.registers[step.variable] = value;
+      if (everywhere && bindings_.passes(step.instructions, step.instruction_count)) return true;
+    }
+    return false;
+  }
+
+  Bindings& bindings_;
+  Sink& sink_;
+  const Join& join_;
+  const Step* const steps_;
+  Cursor* const cursors_;
+};
+
+KENFLOW_INLINE void join_slices(const JoinLaunch& launch, u64 worker) {
+  u64* scratch = launch.scratch + worker * launch.scratch_words;
+  Bindings bindings(*launch.join, *launch.status, scratch);
+  Sink sink(launch, *launch.join, launch.targets[0], bindings, scratch);
+  TrieJoin join(*launch.join, bindings, sink, scratch);
+  for_each_slice(launch, sink, join);
+}
+
+// One worker takes a recursion from round to round, for as long as each adds few rows. A launch for
+// every round would cost a hundred times what a chain of a million links does here.
+KENFLOW_INLINE void follow_recursion(const JoinLaunch& launch) {
+  constexpr u64 kMostRows = 1 << 18;
+  for (u64 followed = 0, pending = 1; pending && followed < kMostRows; followed += pending) {
+    pending = 0;
+    Join* join = launch.join;
+    for (u64 index = 0; index < launch.join_count; ++index) {
+      const u64 end = join->source->rows;
+      if (end - join->cursor > launch.most) return;
+      if (end > join->cursor) {
+        const u64 before = launch.targets[index]->rows;
+        u64* scratch = launch.scratch;
+        Bindings bindings(*join, *launch.status, scratch);
+        Sink sink(launch, *join, launch.targets[index], bindings, scratch);
+        TrieJoin(*join, bindings, sink, scratch).run(join->cursor, end);
+        sink.flush();
+        join->added +=
+            lesser(launch.targets[index]->rows, launch.targets[index]->capacity) - before;
+        if (sink.is_stopped()) return;
+        pending += end - join->cursor;
+        join->cursor = end;
+      }
+      join = reinterpret_cast<Join*>(reinterpret_cast<u64*>(join) + join->words);
+    }
+    launch.status->rounds += pending > 0;
+  }
+}
+
+}  // namespace kenflow
+
+#endif

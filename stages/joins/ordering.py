@@ -1,0 +1,105 @@
+"""Chooses the relation that drives a trie join, and the order of the other variables."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from .plan_writer import follows
+from .query import Match, Query
+from .relation import Relation
+from .syntax import Interval, variables_in
+
+# Below this many rows in all, any connected order is quicker than comparing several.
+_FEW_ROWS = 2000
+_DRIVERS_TRIED = 4
+_SORTING_PER_ROW = 4
+_USUAL_INTERVAL = 100
+
+
+class Order(NamedTuple):
+    driver: Match | None
+    variables: list[str]
+    """Those that get a step, after the driver's."""
+    work: float
+    """About how many bindings are tried."""
+
+
+def choose_order(query: Query, driver: Match | None) -> Order:
+    if driver or not query.matches:
+        return _greedy(query, driver)
+    by_size = sorted(query.matches, key=lambda match: match.relation.rows)
+    candidates = by_size[: _DRIVERS_TRIED - 1] + by_size[_DRIVERS_TRIED - 1 :][-1:]
+    if query.rows_in < _FEW_ROWS and not any(follows(c, set()) for c in query.conditions):
+        candidates = candidates[: 1 + bool(query.conditions)]
+    orders = [_greedy(query, match) for match in candidates]
+    return min(orders, key=lambda order: order.work + _sorting(query, order))
+
+
+def _greedy(query: Query, driver: Match | None) -> Order:
+    bound = dict.fromkeys(driver.variables if driver else ())
+    matched = [name for match in query.matches for name in match.variables]
+    intervals = [one for one in query.conditions if isinstance(one, Interval)]
+    computed: set[str] = set()
+    steps: list[str] = []
+    work, factor = float(driver.relation.rows if driver else 1), 1.0
+    while True:
+        while new := [
+            n for one in query.conditions if (n := follows(one, bound)) and n not in bound
+        ]:
+            bound[new[0]] = None
+            computed.add(new[0])
+        ready = [one for one in intervals if variables_in(one[1:]) <= bound.keys()]
+        sizes = {one.variable: _size(one) for one in ready if one.variable not in bound}
+        now = _matches(query.matches, bound, computed)
+        sizes |= {
+            name: _matches(query.matches, bound | {name: None}, computed) / now
+            for name in dict.fromkeys(matched)
+            if name not in bound
+        }
+        if not sizes:
+            return Order(driver, steps, work)
+        # An output that comes early lets the variables after it stop at their first match.
+        name = min(sizes, key=lambda name: sizes[name] * (1 if name in query.outputs else 2))
+        factor *= 1 if name in matched else sizes[name]
+        work += now * factor * (max(1.0, sizes[name]) if name in matched else 1)
+        bound[name] = None
+        steps.append(name)
+
+
+def _size(interval: Interval) -> float:
+    low, high = interval[1:]
+    return (
+        max(1, high - low + 1)
+        if isinstance(low, int) and isinstance(high, int)
+        else _USUAL_INTERVAL
+    )
+
+
+def _matches(matches: Sequence[Match], bound: dict[str, None], computed: set[str]) -> float:
+    """How many ways there are to bind these variables, if the columns are independent."""
+    logarithm, least = 0.0, dict.fromkeys(computed, 1)
+    for match in matches:
+        varieties = {n: _variety(match, n) for n in match.variables if n in bound}
+        rows = max(1, match.relation.rows)
+        logarithm += min(0.0, math.log(rows) - sum(map(math.log, varieties.values())))
+        for name, variety in varieties.items():
+            least[name] = min(variety, least.get(name, variety))
+    return math.exp(max(-200, min(200, logarithm + sum(map(math.log, least.values())))))
+
+
+def _variety(match: Match, name: str) -> int:
+    if isinstance(match.relation, Relation):
+        return match.relation.variety(match.arguments.index(name))
+    return max(1, match.relation.rows)
+
+
+def _sorting(query: Query, order: Order) -> float:
+    """The cost of the relations that are searched in another order than that of their columns."""
+    first = order.driver.variables if order.driver else []
+    step = {name: number for number, name in enumerate(order.variables, 1)}
+    return _SORTING_PER_ROW * sum(
+        match.relation.rows
+        for match in query.matches
+        if match.variables != first
+        and (steps := [step.get(name, 0) for name in match.variables]) != sorted(steps)
+    )

@@ -1,0 +1,198 @@
+"""A relation as columns of codes, and its other layouts, each made once."""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .values import Codes
+
+Ends = tuple[int, int]
+Reserve = Callable[[int], None]
+"""Raises if so many more bytes would not fit."""
+Kept = TypeVar("Kept")
+
+_SAMPLE = 1024
+
+
+class Relation:
+    """Its rows never change. They may repeat, unless it says otherwise."""
+
+    def __init__(
+        self,
+        columns: Sequence[Codes],
+        rows: int | None = None,
+        is_distinct: bool = False,
+        is_sorted: bool = False,
+    ) -> None:
+        self.columns = list(columns)
+        self.rows = len(columns[0]) if columns else min(rows or 0, 1)
+        self.is_sorted = is_sorted or self.rows < 2
+        self.is_distinct = is_distinct or self.is_sorted
+        self._kept: dict[Hashable, Any] = {}
+
+    @classmethod
+    def empty(cls, arity: int) -> "Relation":
+        return cls([np.empty(0, np.int16)] * arity, 0)
+
+    @classmethod
+    def union(cls, parts: "Sequence[Relation]", arity: int, reserve: Reserve) -> "Relation":
+        parts = [part for part in parts if part.rows]
+        if len(parts) < 2:
+            return parts[0] if parts else cls.empty(arity)
+        reserve(8 * arity * sum(part.rows for part in parts))
+        return cls([np.concatenate([part.columns[at] for part in parts]) for at in range(arity)], 1)
+
+    @property
+    def arity(self) -> int:
+        return len(self.columns)
+
+    def kept(self, key: Hashable, make: Callable[[], Kept]) -> Kept:
+        if key not in self._kept:
+            self._kept[key] = make()
+        return self._kept[key]
+
+    def ends(self, index: int) -> Ends:
+        return self.kept(("ends", index), lambda: ends_of(self.columns[index]))
+
+    def variety(self, index: int) -> int:
+        """About how many distinct values a column has."""
+
+        def estimate() -> int:
+            sample = np.sort(self.columns[index][:: max(1, self.rows // _SAMPLE)])
+            seen = 1 + int(np.count_nonzero(sample[1:] != sample[:-1]))
+            least, greatest = self.ends(index)
+            return seen if 2 * seen < len(sample) else min(self.rows, greatest - least + 1)
+
+        return max(1, self.kept(("variety", index), estimate))
+
+    def only(self, chosen: NDArray[Any] | slice) -> "Relation":
+        """By a mask or a slice."""
+        columns = [column[chosen] for column in self.columns]
+        rows = 0 if columns else len(np.arange(self.rows)[chosen])
+        return Relation(columns, rows, self.is_distinct, self.is_sorted)
+
+    def where(
+        self, constants: tuple[tuple[int, int], ...], repeats: tuple[tuple[int, int], ...]
+    ) -> "Relation":
+        """The rows with these values in these columns, and with these pairs of columns equal."""
+
+        def select() -> Relation:
+            tests = [self.columns[index] == np.int64(code) for index, code in constants]
+            tests += [self.columns[one] == self.columns[other] for one, other in repeats]
+            return self.only(np.logical_and.reduce(tests))
+
+        return self.kept((constants, repeats), select) if constants or repeats else self
+
+    def project(self, indices: tuple[int, ...], loses_nothing: bool = False) -> "Relation":
+        if indices == tuple(range(self.arity)):
+            return self
+
+        def pick() -> Relation:
+            is_distinct = self.is_distinct and (loses_nothing or len(indices) == self.arity)
+            picked = Relation([self.columns[index] for index in indices], self.rows, is_distinct)
+            for new, old in enumerate(indices):
+                if ("ends", old) in self._kept:
+                    picked._kept["ends", new] = self._kept["ends", old]
+            return picked
+
+        return self.kept(("project", indices), pick)
+
+    def sorted(self, reserve: Reserve) -> "Relation":
+        """Distinct rows in order. That is this very relation if it needed no sorting."""
+        if not self.is_sorted and "sorted" not in self._kept:
+            reserve(self.rows * (18 + sum(column.itemsize for column in self.columns)))
+            if (other := self._sort()) is None:
+                self.is_sorted = self.is_distinct = True
+            else:
+                self._kept["sorted"] = other
+        return self if self.is_sorted else self._kept["sorted"]
+
+    def wide(self, index: int) -> NDArray[np.int64]:
+        column = self.columns[index]
+        return self.kept(("wide", index), lambda: np.ascontiguousarray(column, np.int64))
+
+    def _sort(self) -> "Relation | None":
+        if _rises(self.columns[0]):
+            return None
+        ends = [self.ends(index) for index in range(self.arity)]
+        keys = row_keys(self.columns, ends)
+        if _rises(keys):
+            return None
+        if sum(map(_bits, ends)) > 64:
+            order = np.argsort(keys)
+            order = order[_firsts(keys[order])]
+            return Relation([column[order] for column in self.columns], is_sorted=True)
+        keys.sort()
+        if not self.is_distinct and not (firsts := _firsts(keys)).all():
+            keys = keys[firsts]
+        columns = []
+        for column, (least, greatest) in zip(self.columns[::-1], ends[::-1], strict=True):
+            bits = _bits((least, greatest))
+            offsets = (keys & keys.dtype.type(2**bits - 1)).astype(column.dtype)
+            offsets += column.dtype.type(least)
+            columns.append(offsets)
+            keys >>= keys.dtype.type(min(bits, 8 * keys.itemsize - 1))
+        result = Relation(columns[::-1], is_sorted=True)
+        result._kept = {("ends", index): pair for index, pair in enumerate(ends)}
+        return result
+
+
+def ends_of(column: Codes) -> Ends:
+    return (int(column.min()), int(column.max())) if len(column) else (0, 0)
+
+
+def narrowest(ends: Ends | None) -> type[np.signedinteger]:
+    size = 2**63 if ends is None else max(-ends[0] - 1, ends[1])
+    return np.int16 if size < 2**15 else np.int32 if size < 2**31 else np.int64
+
+
+def row_keys(columns: Sequence[Codes], ends: Sequence[Ends] = ()) -> NDArray[Any]:
+    """One unsigned integer a row, in the order of the rows. Sorting those takes SIMD."""
+    ends = ends or [ends_of(column) for column in columns]
+    kind = np.uint32 if sum(map(_bits, ends)) <= 32 else np.uint64
+    keys, used = np.zeros(len(columns[0]), kind), 0
+    for column, (least, greatest) in zip(columns, ends, strict=True):
+        bits = _bits((least, greatest))
+        offsets = column.astype(kind)
+        offsets -= kind(least % 2 ** (8 * offsets.itemsize))
+        if used + bits > 64:
+            offsets, bits = _ranks(offsets)
+        if used + bits > 64:
+            keys, used = _ranks(keys)
+        if used:
+            keys <<= kind(bits)
+        keys |= offsets
+        used += bits
+    return keys
+
+
+def positions_in(whole: Relation, part: Relation) -> NDArray[np.int64]:
+    """Where each row of `part` is in the sorted `whole`, or -1."""
+    if not whole.rows or not part.rows or not whole.arity:
+        return np.full(part.rows, 0 if whole.rows else -1)
+    keys = row_keys(
+        [np.concatenate(pair) for pair in zip(whole.columns, part.columns, strict=True)]
+    )
+    known, wanted = keys[: whole.rows], keys[whole.rows :]
+    positions = np.minimum(np.searchsorted(known, wanted), whole.rows - 1)
+    return np.where(known[positions] == wanted, positions, -1)
+
+
+def _bits(ends: Ends) -> int:
+    return (ends[1] - ends[0]).bit_length()
+
+
+def _ranks(keys: NDArray[Any]) -> tuple[NDArray[np.uint64], int]:
+    distinct, ranks = np.unique(keys, return_inverse=True)
+    return ranks.astype(np.uint64), (len(distinct) - 1).bit_length()
+
+
+def _rises(keys: NDArray[Any]) -> bool:
+    start = keys[:_SAMPLE]
+    return bool((start[1:] > start[:-1]).all() and (keys[1:] > keys[:-1]).all())
+
+
+def _firsts(keys: NDArray[Any]) -> NDArray[np.bool_]:
+    return np.concatenate([[True], keys[1:] != keys[:-1]])
