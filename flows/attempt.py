@@ -1,5 +1,6 @@
 """One attempt at a stage. It touches no store, so it can run in any thread, process or machine."""
 
+import contextlib
 import functools
 import os
 import re
@@ -15,6 +16,7 @@ from ..schemas.errors import KenflowError
 from ..schemas.record import Record
 from ..schemas.run_traces import DevicePolicy, RowKey
 from ..schemas.settings import Scalar, StageSettings
+from ..stages.built_in import BUILT_IN_KINDS
 from ..stages.context import MAIN_OUTPUT, Cluster, Reporter, StageContext, StageResult
 from ..stages.kind_lookup import find_kind
 from ..stages.kinds import Returned
@@ -49,6 +51,8 @@ class Outcome(NamedTuple):
     publication: Publication | None = None
     peak_memory_bytes: int = 0
     worker: str | None = None
+    found: tuple[int | None, bool | None] = (None, None)
+    """Of a `solve`: how many world views, and whether there are more."""
 
 
 def attempt(job: Job, around: Surroundings) -> Outcome:
@@ -67,11 +71,18 @@ def attempt(job: Job, around: Surroundings) -> Outcome:
         with blaming_the_kind(context.stage, job.settings.uses):
             returned = find_kind(job.settings.uses).run(job.settings, job.inputs, context)
             result = _as_result(returned, context.stage)
+            if job.settings.uses not in BUILT_IN_KINDS:
+                from ..stages.tables.description import require_marks_in_place
+
+                for table in result.tables.values():
+                    require_marks_in_place(table, job.inputs.values(), context.stage)
     except BaseException as raised:
         failure = raised
-    return Outcome(
+    outcome = Outcome(
         result, failure, context.rows, context.rules, context.publication, peak_memory_bytes()
     )
+    answer = result.detail if job.settings.uses == "solve" else None
+    return outcome._replace(found=(len(answer.world_views), answer.more)) if answer else outcome
 
 
 def _as_result(returned: Returned | Any, stage: str) -> StageResult:
@@ -101,6 +112,9 @@ def _as_result(returned: Returned | Any, stage: str) -> StageResult:
 
 
 def peak_memory_bytes() -> int:
+    # On Linux `ru_maxrss` starts at the peak of whoever started this process.
+    with contextlib.suppress(OSError, IndexError), open("/proc/self/status") as status:
+        return int(status.read().split("VmHWM:")[1].split()[0]) * 1024
     unit = 1 if sys.platform == "darwin" else 1024
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
 

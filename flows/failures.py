@@ -1,7 +1,7 @@
 """What a user is told of a failure."""
 
 from ..kernels.device import DeviceError
-from ..schemas.errors import InputError, KenflowError, StoppedError
+from ..schemas.errors import InputError, KenflowError, OutOfMemoryError, StoppedError
 
 
 class Cancelled(KeyboardInterrupt):
@@ -15,7 +15,9 @@ def explained(failure: BaseException, portable: bool = False) -> BaseException:
     if isinstance(failure, OSError):
         return KenflowError(f"The system refused: {failure}. Check disk space and permissions.")
     if isinstance(failure, MemoryError):
-        return KenflowError("Out of memory. Solve fewer rows at once, or ground fewer rules.")
+        return OutOfMemoryError(
+            "Out of memory. Take fewer rows at once, ground fewer rules, or lower `workspace`."
+        )
     if not isinstance(failure, Exception):
         return StoppedError("Interrupted. The run is recorded as cancelled.")
     if portable and type(failure).__module__ != KenflowError.__module__:

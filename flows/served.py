@@ -14,6 +14,7 @@ from prefect.context import FlowRunContext
 from prefect.states import Cancelled
 
 from ..schemas.errors import KenflowError
+from ..schemas.passwords import without_passwords
 from ..stages.files import read_bytes
 from ..stages.kind_lookup import drop_working_directory
 from ..stages.store import locks
@@ -119,7 +120,9 @@ def _read(
         with contextlib.suppress(KenflowError):
             content = read_bytes(path)
         command, params = _failure_command(name, path, store, values, due)
-        file = (path, content)
+        # It may be broken precisely because it holds a password.
+        file = (path, without_passwords(content.decode("latin-1")).encode("latin-1"))
+        params = {n: without_passwords(v) if isinstance(v, str) else v for n, v in params.items()}
         return Pipeline(name, "auto", [], params, on_failure=command, file=file), error
 
 

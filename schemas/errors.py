@@ -34,6 +34,12 @@ class StoppedError(KenflowError):
     exit_status = 4
 
 
+class OutOfMemoryError(KenflowError):
+    """A limit too, but nobody chose it: the run has failed, and was not cancelled."""
+
+    exit_status = 4
+
+
 class TraceError(KenflowError, ValueError):
     """A trace record is impossible, or is not what it should be."""
 

@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping
 
-import numpy as np
 import pyarrow as pa
 
 from ...schemas.output_settings import OutputSettings
 from ...schemas.solve_settings import SolveSettings
-from ..logic.answer import Relation
+from ..logic.result_rows import Relation
 from ..logic.rules import Rules
 from ..logic.source import read_sources
 from ..xlog.checks import default_semantics
@@ -25,8 +24,7 @@ def check_columns(settings: SolveSettings, inputs: Mapping[str, pa.Table]) -> No
     named = {name: len(one.columns) for name, one in settings.outputs.items() if one.columns}
     facts = {table: inputs[table] for table in settings.facts.values()}
     for table, arity in (expected_arities(settings, rules) or named).items():
-        nothing = np.empty(0, np.int64)
-        relation = Relation([pa.array(nothing)] * arity, nothing, nothing > 0, nothing)
+        relation = Relation.empty(arity)._replace(arguments=[pa.array([], pa.int64())] * arity)
         described = settings.outputs.get(table, OutputSettings())
         fields = Fields(describe_output(table, relation, described, inputs), facts)
         for name, bound in settings.bounds.items():

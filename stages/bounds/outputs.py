@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from ...schemas.errors import InputError
 from ...schemas.output_settings import OutputSettings
-from ..logic.answer import Relation
+from ..logic.result_rows import Relation
 from ..tables.cells import first_index, pc
 from .keys import Link, key_of_over
 from .names import unnamed

@@ -12,7 +12,7 @@ from ...schemas.output_settings import OutputSettings
 from ...schemas.solve_settings import SolveSettings
 from ...schemas.solver_traces import DomainRow
 from ..context import StageContext
-from ..logic.answer import Answer, Relation
+from ..logic.answer import Answer
 from ..logic.ground_program import FACT, UNCONSTRAINED
 from ..logic.names import OTHER
 from ..planner.program import Indices
@@ -69,10 +69,6 @@ def stage_tables(
     return tables | {bound.name: bound.table() for bound in bounds}
 
 
-def _watched_atoms(answer: Answer, relation: Relation) -> Indices:
-    return relation.atoms.astype(np.int64)
-
-
 class _Found(NamedTuple):
     """Rows of a bound's table."""
 
@@ -92,7 +88,7 @@ class _Bound:
         self._relation = relation
         self._groups: Groups = fields.groups(bound.by, ("bounds", name, "by"))
         weights = fields.weights(bound.column, ("bounds", name, "sum"))
-        self._terms = Terms(_watched_atoms(answer, relation), self._groups.of_row, weights)
+        self._terms = Terms(relation.atoms.astype(np.int64), self._groups.of_row, weights)
         nothing = np.empty(0, np.int64)
         self._found = [_Found(nothing, widened(nothing), widened(nothing), nothing)]
 
@@ -105,8 +101,10 @@ class _Bound:
         add_by_group(least, known.groups, widened(known.weights))
         greatest = least.copy()
         free = possible.only(possible.atoms == UNCONSTRAINED)
+        assert (free.weights >= 0).all()
         add_by_group(greatest, free.groups, widened(free.weights))
         effort = belief_sets.add_extremes(possible.only(possible.atoms > FACT), least, greatest)
+        effort = effort._replace(direct_rows=effort.direct_rows + len(free.atoms))
 
         listed = self._groups.listed.copy()
         listed[terms.groups] = True

@@ -57,7 +57,7 @@ def _greedy(query: Query, driver: Match | None) -> Order:
             if name not in bound
         }
         if not sizes:
-            return Order(driver, steps, work)
+            return Order(driver, steps, min(work, 1e30))
         # An output that comes early lets the variables after it stop at their first match.
         name = min(sizes, key=lambda name: sizes[name] * (1 if name in query.outputs else 2))
         factor *= 1 if name in matched else sizes[name]

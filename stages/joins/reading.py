@@ -65,6 +65,8 @@ _OPPOSITES = {
 }
 _FUNCTIONS: Any = {"Count": "count", "Sum": "sum", "SumPlus": "sum", "Min": "min", "Max": "max"}
 _MODALITIES = {Signature(marker, 0): modality for modality, marker in MARKERS.items()}
+# Choosing an order takes the cube of this.
+_MOST_PARTS = 128
 _FALSE = Comparison(Operation.EQUAL, 0, 1)
 
 
@@ -142,6 +144,8 @@ class Reader:
 
     def _add(self, **parts: Any) -> None:
         self._body += Body(**parts)
+        if sum(map(len, self._body)) > _MOST_PARTS:
+            raise OutsideError(f"over {_MOST_PARTS} literals and intervals")
 
     def _literal(self, literal: Any) -> None:
         if literal.ast_type != ASTType.Literal:

@@ -8,6 +8,8 @@ import pyarrow as pa
 from ...schemas.errors import suggest
 from ...schemas.solve_settings import SolveSettings
 from ..context import StageContext
+from ..joins.division import Policy
+from ..joins.program import DividedProgram
 from ..xlog.checks import default_semantics
 from .analysis import Analysis, analyse
 from .answer import table_names
@@ -16,6 +18,7 @@ from .columns import feeds_of
 from .equal_rows import equal_rows_under
 from .facts import offered_signatures, table_facts
 from .names import HIDDEN, IDENTIFIER, Signature
+from .plain_facts import take_plain_facts
 from .rules import Rules
 from .source import read_sources
 from .widths import require_32_bits
@@ -35,8 +38,10 @@ def check_rules(
     """Gives a run's errors and warnings, and foresees those that would come from grounding."""
     context.progress("checking the rules")
     rules = _rules(settings)
-    table_facts(rules, tables, context)
-    require_32_bits(rules, tables, lambda _source, _offset: True)
+    facts = table_facts(rules, tables, context)
+    plain = [take_plain_facts(file) for file in rules.rewritten]
+    program = DividedProgram(rules, plain, facts if tables else None, Policy())
+    require_32_bits(rules, tables, program.on_clingo())
     warn_of_equal_rows_in_bounds(settings, tables, context)
     analysis = analyse(rules, tables)
     for warning in dict.fromkeys([*_undefined(rules, analysis), *_zero_divisors(analysis)]):

@@ -129,10 +129,19 @@ def random_guessing(rng):
             body.append(f"{rng.choice(['', 'not '])}&{rng.choice('km')}{{{inner}}}")
         if rng.random() < 0.08:
             body.append(f"#count {{ X : {rng.choice('pqd')}(X) }} {rng.choice(RELATIONS)} 1")
-        forms = ["{}"] * 6 + ["{{{}}}", "{{{}}}", "{};{}", "", "1 {{{};{}}} 1", "{{{}; q(X) : d(X)}}"]
+        forms = ["{}"] * 6 + [
+            "{{{}}}",
+            "{{{}}}",
+            "{};{}",
+            "",
+            "1 {{{};{}}} 1",
+            "{{{}; q(X) : d(X)}}",
+        ]
         form = rng.choice(forms)
         if rng.random() < 0.06:
-            lines.append(f"#show {rng.choice(['t', 'q'])}({maker.term(bound)}) : {', '.join(body)}.")
+            lines.append(
+                f"#show {rng.choice(['t', 'q'])}({maker.term(bound)}) : {', '.join(body)}."
+            )
         else:
             lines.append(f"{form.format(some(), some())} :- {', '.join(body)}.")
     return "\n".join(lines)
