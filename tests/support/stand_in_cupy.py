@@ -54,6 +54,9 @@ class DeviceArray:
         for name in ("shape", "strides", "dtype", "size", "ndim", "nbytes"):
             setattr(self, name, getattr(memory, name))
 
+    def __len__(self):
+        return len(self._memory)
+
     def __getitem__(self, index):
         return DeviceArray(self._cupy, self._memory[index])
 
