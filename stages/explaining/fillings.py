@@ -114,7 +114,11 @@ class Fillings:
                     said.pop(signed := literal if holds else -literal, None)
                     said[signed] = subject, (atom[-1],) if is_cell else holds
         otherwise = [*given, beliefs.any_of(-literal for literal in wanted)]
-        kept = beliefs.least(otherwise, list(said), _MOST_TRIES)
+        # Dropped first: what was not chosen, then what was, then what the tables leave open.
+        order = sorted(
+            said, key=lambda one: (isinstance(said[one][0], Unknown), bool(said[one][1]))
+        )
+        kept = beliefs.least(otherwise, order, _MOST_TRIES)
         filling = dict(said[literal] for literal in kept)
         for literal in kept:
             cell = said[literal][0]

@@ -23,6 +23,7 @@ from .rules import (
     Literal,
     Origin,
     Part,
+    Projection,
     Range,
     Rule,
     variables_of,
@@ -283,7 +284,9 @@ class Reader:
         atom, names = literal.atom, variables_in(literal.atom)
         kept = sorted(name for name in names if not name.startswith("_#"))
         if len(kept) < len(names):
-            atom = Function(f"{HIDDEN}some{next(self._numbers)}", tuple(map(Variable, kept)))
+            name = Projection(f"{HIDDEN}some{next(self._numbers)}")
+            name.pattern, name.variables = atom, kept
+            atom = Function(name, tuple(map(Variable, kept)))
             self._added.append(Rule([Head(atom)], [Literal(literal.atom)], self._origin))
         return literal._replace(atom=atom, written=(before, literal.atom, after))
 

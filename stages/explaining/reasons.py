@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Sequence
 
-from ..logic.names import HIDDEN
 from .aggregates import counts, reach
 from .beliefs import Beliefs
 from .deciders import Decider, deciders
@@ -17,7 +16,7 @@ from .ground import (
     Unknown,
 )
 from .proofs import Proof, needs, smallest_proof
-from .rules import Aggregate, Head, Literal, Part, Rule
+from .rules import Aggregate, Head, Literal, Part, Projection, Range, Rule
 from .stops import Stop, stops
 from .terms import Atom, Binding, evaluate, signature_of, spell, variables_in
 from .wording import (
@@ -42,7 +41,6 @@ MOST_CASES, MOST_INSTANCES, MOST_ELEMENTS, MOST_RULES = 12, 3, 10, 20
 # How far a failure is followed down, and within one recursion.
 _FAILURE_DEPTH, _RECURSION_DEPTH, _DEPTH = 8, 3, 40
 _MOST_ASKED_ELEMENTS = 500
-_PROJECTION = f"{HIDDEN}some"
 
 
 class _Scope:
@@ -101,8 +99,7 @@ class Reasons:
         return found
 
     def _repeated(self, atom: Atom, text: str) -> list[Reason]:
-        is_own = atom[0].startswith(_PROJECTION)
-        return [] if is_own else [reason("reference", f"{label(atom)} {text}", atom=label(atom))]
+        return [reason("reference", f"{label(atom)} {text}", atom=label(atom))]
 
     def _is_too_deep(self, atom: Atom, fails: bool) -> bool:
         level = self._demand.dependencies.level.get
@@ -141,7 +138,7 @@ class Reasons:
         if isinstance(instance, TableFact):
             return [row_reason(instance)]
         if isinstance(rule := instance.source, TableFact):
-            return [row_reason(rule) | {"reasons": self._forced(atom, True, scope)}]
+            return [row_reason(rule) | {"reasons": self._forbidding(GroundLiteral(atom, 1), scope)}]
         below, level = [], self._demand.dependencies.level
         for position, part in enumerate(rule.body):
             ground = instance.parts.get(position)
@@ -157,12 +154,12 @@ class Reasons:
                 below += self._repeated(ground.atom, "holds, as below")
             else:
                 below += self._part(part, ground, instance.binding, scope)
-        if atom[0].startswith(_PROJECTION):
+        if isinstance(atom[0], Projection):
             return below
         fields = rule_fields(rule, instance.binding)
         if not instance.is_definite:
-            below += self._forced(atom, True, scope)
-        elif not rule.body:
+            below += self._forbidding(GroundLiteral(atom, 1), scope)
+        elif all(isinstance(part, Range) for part in rule.body):
             text = f"{label(atom)}, a fact at {place(fields)}"
             return [reason("fact", text, atom=label(atom), **fields)]
         how = "by" if instance.is_definite else "chosen by"
@@ -170,10 +167,10 @@ class Reasons:
         kind = "rule" if instance.is_definite else "choice"
         return [reason(kind, text, below, atom=label(atom), **fields)]
 
-    def _forced(self, atom: Atom, holds: bool, scope: _Scope) -> list[Reason]:
-        """The constraints without which it could be otherwise."""
+    def _forbidding(self, part: GroundPart, scope: _Scope) -> list[Reason]:
+        """The constraints without which it could hold."""
         beliefs = self._beliefs
-        otherwise = [*scope.assumptions[1:], beliefs.literal(GroundLiteral(atom, holds))]
+        otherwise = [*scope.assumptions[1:], beliefs.literal(part)]
         if not beliefs.switches:
             return []
         needed = [beliefs.switches[one] for one in beliefs.least(otherwise, list(beliefs.switches))]
@@ -198,11 +195,10 @@ class Reasons:
             below.append(reason("case", text, self._derivations(atom, inner), **fields))
         below += more(len(cases) - MOST_CASES, "cases")
         below += [] if are_all else [reason("omitted", "and further cases, not looked for")]
-        name = "it" if atom[0].startswith(_PROJECTION) else label(atom)
-        return reason("cases", f"{name} holds in every case", below, atom=label(atom))
+        return reason("cases", f"{label(atom)} holds in every case", below, atom=label(atom))
 
     def _possible(self, atom: Atom) -> list[Reason]:
-        whole, name = self._whole, "it" if atom[0].startswith(_PROJECTION) else label(atom)
+        whole, name = self._whole, label(atom)
         found, are_all = deciders(self._beliefs, atom)
         below = [self._decider(one) for one in found]
         below += [] if are_all else [reason("omitted", "and perhaps more, not looked for")]
@@ -261,8 +257,7 @@ class Reasons:
             return f", where it lies between {least} and {greatest}"
         if not isinstance(ground, GroundLiteral) or not ground.modality:
             return ""
-        name = "such an atom" if ground.atom[0].startswith(_PROJECTION) else label(ground.atom)
-        return f", as {name} is {self.status(ground.atom)}"
+        return f", as {label(ground.atom)} is {self.status(ground.atom)}"
 
     def _element_truth(
         self, aggregate: GroundAggregate, literal: GroundLiteral, scope: _Scope
@@ -332,7 +327,7 @@ class Reasons:
         for fact in rows[:MOST_INSTANCES]:
             if fact.atom == call:
                 one = row_reason(fact, f"here, not {label(call)}")
-                found.append(one | {"reasons": self._forced(call, False, scope)})
+                found.append(one | {"reasons": self._forbidding(GroundLiteral(call), scope)})
             elif fact.blank:
                 fields = unknown_fields(fact.blank)
                 values = values_text(fact.blank, list(fact.blank.values))
@@ -357,16 +352,18 @@ class Reasons:
         for ground, text in texts.items():
             if self._truth(ground, scope) is False:
                 remark, below = self._remark(ground, scope), self._beneath(ground, scope)
+                if isinstance(ground, GroundAggregate):
+                    below += self._forbidding(ground, scope)
                 return self._stop(rule, binding, text, f"is stopped by {text}{remark}", below)
         by_literal = {beliefs.literal(ground): text for ground, text in texts.items()}
         if not beliefs.can(*scope.assumptions, *by_literal):
             clash = [by_literal[one] for one in beliefs.least(scope.assumptions, list(by_literal))]
             text = f"is stopped by {' and '.join(clash)}, which never hold together"
             return self._stop(
-                rule, binding, ", ".join(clash), text, self._forced(atom, False, scope)
+                rule, binding, ", ".join(clash), text, self._forbidding(GroundLiteral(atom), scope)
             )
         text = f"offers {label(atom)}, but no belief set here takes it"
-        return self._stop(rule, binding, None, text, self._forced(atom, False, scope))
+        return self._stop(rule, binding, None, text, self._forbidding(GroundLiteral(atom), scope))
 
     def _stopped(self, rule: Rule, head: Head, stop: Stop, scope: _Scope) -> Reason:
         """Of an instance that grounding dropped."""

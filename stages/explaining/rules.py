@@ -20,6 +20,14 @@ class CannotExplainError(KenflowError):
     pass
 
 
+class Projection(str):
+    """The name of an atom that holds if any instance of a pattern with `_` in it does."""
+
+    pattern: Function
+    variables: list[str]
+    """Those of the pattern that are the atom's arguments."""
+
+
 class Literal(NamedTuple):
     atom: Function
     nots: int = 0

@@ -15,7 +15,10 @@ View = dict[str, str]
 
 class _ProgressOnly:
     def __init__(self, reporter: Reporter) -> None:
-        self.progress = reporter.progress
+        self._reporter = reporter
+
+    def progress(self, message: str) -> None:
+        self._reporter.progress("finding the world views of the rules that matter")
 
     def warn(self, message: str) -> None:
         """The run has given its warnings, in the user's own terms."""

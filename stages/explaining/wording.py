@@ -8,7 +8,7 @@ from ..logic.names import HIDDEN, OTHER
 from .fillings import Filling
 from .ground import Instance, TableFact, Unknown
 from .ground_text import NOTS
-from .rules import SHOWN, Aggregate, Comparison, Element, Literal, Part, Range, Rule
+from .rules import SHOWN, Aggregate, Comparison, Element, Literal, Part, Projection, Range, Rule
 from .terms import MIRRORED, UNBOUND, Atom, Binding, Function, Value, Variable, spell
 
 Reason = dict[str, Any]
@@ -30,6 +30,9 @@ def label(atom: Atom | Function, binding: Binding = UNBOUND) -> str:
     """An argument of None is written `_`. xlog's grouping goes through atoms named `match`."""
     name, *terms = (atom.name, *atom.arguments) if isinstance(atom, Function) else atom
     arguments = tuple(Variable("_") if term is None else term for term in terms)
+    if isinstance(name, Projection):
+        known = zip(name.variables, terms, strict=True)
+        return label(name.pattern, {one: value for one, value in known if value is not None})
     if name == SHOWN:
         return spell(arguments[0], binding)
     return spell(Function(_OWN_NAME.sub(lambda own: own[1] or "match", name), arguments), binding)

@@ -53,14 +53,14 @@ def check(tree, sets, whole, fits, seen):
         kind, within = node["kind"], sets
         seen[kind] += 1
         if kind in ("rule", "fact", "choice", "cases") and "atom" in node:
-            assert all(node["atom"] in one for one in sets) or "some" in node["atom"], node
+            assert all(node["atom"] in one for one in sets), node
         if kind == "cases" and node["reasons"][-1]["kind"] == "case":
             cases = [case["filling"] for case in node["reasons"]]
             assert all(any(fits(case, one) for case in cases) for one in sets), node
         if kind in ("holds", "fails", "case"):
             within = [one for one in sets if fits(node["filling"], one)]
             assert within, node
-            if kind != "case" and "some" not in node["atom"]:
+            if kind != "case":
                 assert all((node["atom"] in one) == (kind == "holds") for one in within), node
             within = [one for one in within if fits(node.get("example", []), one)]
         if kind in ("literal", "stopped") and node["literal"] and "suppos" not in node["text"]:
