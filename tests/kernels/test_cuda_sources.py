@@ -65,9 +65,9 @@ def test_compiles_to_the_launchers_kernels_without_a_warning(stem, architecture)
 @pytest.mark.parametrize("stem", SOURCES)
 def test_no_register_is_spilled(stem, architecture):
     report = r"properties for (\w+)\n.* (\d+) bytes spill stores"
-    spills = dict(re.findall(report, compiled(stem, architecture).log))
-    assert {k.name for k in KERNELS if k.source == stem} <= spills.keys()
-    assert {name: size for name, size in spills.items() if size != "0"} == {}
+    spills = re.findall(report, compiled(stem, architecture).log)
+    assert {k.name for k in KERNELS if k.source == stem} <= dict(spills).keys()
+    assert [(name, size) for name, size in spills if size != "0"] == []
 
 
 @pytest.mark.parametrize("stem", SOURCES)

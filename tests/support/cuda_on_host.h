@@ -124,6 +124,16 @@ Fault run_block() {
   }
 }
 
+template <class Parameter>
+Parameter parameter_of(void (*)(Parameter)) {
+  return {};
+}
+
+template <class Field>
+constexpr bool kIsPointer = false;
+template <class Field>
+constexpr bool kIsPointer<Field*> = true;
+
 template <class Number, class Change>
 Number atomically(Number* place, Change change) {
   wait_as(kReady);
@@ -202,11 +212,7 @@ static inline void __threadfence() { harness::wait_as(harness::kReady); }
 
 inline int __popcll(unsigned long long word) { return __builtin_popcountll(word); }
 inline int __ffsll(long long word) { return __builtin_ffsll(word); }
-inline int __clzll(long long word) { return word ? __builtin_clzll(word) : 64; }
 inline long long __mul64hi(long long a, long long b) { return __int128(a) * b >> 64; }
-inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b) {
-  return static_cast<unsigned __int128>(a) * b >> 64;
-}
 
 inline unsigned __float_as_uint(float value) {
   unsigned bits;

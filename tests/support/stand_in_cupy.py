@@ -19,6 +19,7 @@ import numpy as np
 
 from . import sanitizers
 from .compiling import compiler_says, shared_library
+from .kernel_list import KERNELS
 
 SANITIZED = sanitizers.SANITIZER == "address"
 PRELUDE = Path(__file__).with_name("cuda_on_host.h")
@@ -117,13 +118,21 @@ def _kernel_names(code):
     return re.findall(r"\b__global__\s+void\s+(\w+)", compiler_says(*flags, text=code))
 
 
-@functools.cache
-def _compile(code, options):
-    launchers = "".join(
+def _launcher(name):
+    """Also says which words of the argument are pointers. With no launcher of ours, it is one."""
+    fields = next((kernel.parameters for kernel in KERNELS if kernel.name == name), ())
+    struct = f"decltype(harness::parameter_of({name}))"
+    marks = [f"harness::kIsPointer<decltype({struct}::{field})>" for field in fields] or ["true"]
+    return (
         f'extern "C" int launch_{name}(unsigned b, unsigned t, const void* a, unsigned n) '
         f"{{ return harness::run_grid({name}, b, t, a, n); }}\n"
-        for name in _kernel_names(code)
+        f'extern "C" {{ bool pointers_{name}[] = {{{", ".join(marks)}}}; }}\n'
     )
+
+
+@functools.cache
+def _compile(code, options):
+    launchers = "".join(map(_launcher, _kernel_names(code)))
     checks = sanitizers.FLAGS["address"] if SANITIZED else ALIGNMENT_TRAPS
     flags = [*map(HOST_OPTIONS.get, options), *checks, "-O1", "-include", PRELUDE]
     return ctypes.CDLL(shared_library([code + launchers], flags))
@@ -255,8 +264,10 @@ class StandInCupy:
 
     def _run(self, library, name, blocks, threads, argument):
         allocations = dict(self._allocations)
-        for word in np.frombuffer(argument, np.uint64).tolist():
-            if 2**32 <= word < 2**48:
+        words = np.frombuffer(argument, np.uint64).tolist()
+        pointers = (ctypes.c_bool * len(words)).in_dll(library, f"pointers_{name}")
+        for word, is_pointer in zip(words, pointers, strict=True):
+            if word and is_pointer:
                 live = any(0 <= word - address <= size for address, _, size in allocations)
                 assert live, f"{name} was handed host memory, or freed memory"
         with _ONE_LAUNCH_AT_A_TIME:
