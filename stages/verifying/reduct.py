@@ -126,8 +126,13 @@ def extremes(
     return (best(1), best(-1)) if weighed else (0, 0)
 
 
+def new_solver(*options: str) -> clingo.Control:
+    # With its equivalence preprocessing on, clasp loses a stable model of a rare program.
+    return clingo.Control(["--eq=0", *options], lambda _code, _message: None)
+
+
 def _loaded(shape: Shape, values: tuple[bool, ...], *options: str) -> clingo.Control:
-    control = clingo.Control(["0", *options], lambda _code, _message: None)
+    control = new_solver("--models=0", *options)
     with control.backend() as backend:
         for rule in shape.rules:
             rule.add_to(backend)

@@ -50,7 +50,7 @@ class ViewFinder:
         self._learnt: set[tuple[int, tuple[bool, ...]]] = set()
         self._fresh = itertools.count(program.atoms)
         self._tests = 0
-        self._control = clingo.Control(["--heuristic=Domain"], lambda _code, _message: None)
+        self._control = reduct.new_solver("--heuristic=Domain")
         with self._control.backend() as backend:
             self._add_guesser(backend)
         self._exploring = self.switch()

@@ -74,7 +74,8 @@ def test_rules_as_text_and_files_together():
 
 def test_numpy_values_as_settings():
     ages = pd.Series([1, 17])
-    found = solve(PEOPLE, domains={"person.age": ages})
+    with pytest.warns(api.KenflowWarning, match="declared domain"):
+        found = solve(PEOPLE, domains={"person.age": ages})
     assert found.world_views == [{"known": ["cook(1)"], "possible": ["cook(2)"]}]
     assert api.solve("p(n).", constants={"n": ages.max()})["p"]["arg1"].to_pylist() == [17]
 

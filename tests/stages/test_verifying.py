@@ -144,6 +144,11 @@ def test_the_whole_language_passes(rules):
     assert (row.verdict, row.not_proved) == ("verified", [])
 
 
+def test_a_program_that_clasps_preprocessing_gets_wrong():
+    rules = "a; c; b. 0{c}3. b :- not a, not not &k{c}. 0{c}3 :- not b, &k{a}."
+    assert verified(stored(rules, semantics="k15")).verdict == "verified"
+
+
 def test_xlog_passes():
     Path("rules.xlog").write_text(
         "hit(P) :- job(P, cook). sure(P) :- person(P), know hit(P). n(count(P)) :- sure(P).\n"
