@@ -72,6 +72,7 @@ def _host_checks(reporter: Reporter) -> Iterator[Check]:
             with _forcing(name):
                 try:
                     ran = self_test.filter_models("cpu", reporter).instruction_set
+                    self_test.join("cpu", reporter)
                     self_test.run_tensor_kernels("cpu")
                 except KenflowError as failure:
                     raise KenflowError(f"with {name}, {failure}") from None
@@ -105,6 +106,7 @@ def _gpu_checks(reporter: Reporter) -> Iterator[Check]:
             raise NoGpuError(seen.detail)
         open_cupy()
         row = self_test.filter_models("cuda", reporter)
+        self_test.join("cuda", reporter)
         self_test.run_tensor_kernels("cuda")
         if row.path != "device":
             raise KenflowError("the kernels ran, but report that no GPU ran them")

@@ -6,12 +6,15 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
+import pyarrow as pa
 
 from ..kernels.arrays import to_float
 from ..kernels.gdn_layer import TAPS, GdnLayer
 from ..kernels.gdn_verifier import GdnVerifier
 from ..kernels.row_jet import row_jet, row_jet_gauss_newton
 from ..schemas.errors import KenflowError
+from ..schemas.join_traces import JoinRow
+from ..schemas.record import Record
 from ..schemas.solve_settings import SolveSettings
 from ..schemas.solver_traces import ModelFilteringRow
 from ..stages.context import Reporter, StageContext
@@ -26,23 +29,44 @@ RULES = """
 { x(1..n) }. :- x(N), x(N + 1). both :- x(1), x(2). odd :- x(1), x(3).
 ask :- &m{odd}, not &k{odd}, not &m{both}. #show ask/0. #show odd/0. #show both/0.
 """
+JOINS = """
+r(X, Y) :- e(X, Y), Y = X + 1. r(X, Z) :- r(X, Y), e(Y, Z).
+paths(N) :- N = #count { X, Y : r(X, Y) }. #show paths/1.
+triangles(N) :- N = #count { X, Y, Z : e(X, Y), e(Y, Z), e(X, Z) }. #show triangles/1.
+"""
 
 
-def filter_models(
-    device: Policy, reporter: Reporter, bits: int = 12, threads: int | None = None
-) -> ModelFilteringRow:
+def filter_models(device: Policy, reporter: Reporter, bits: int = 12) -> ModelFilteringRow:
     """Takes a program through the whole chain, and returns what its filtering reported."""
-    context = StageContext("self-test", "self-test", device, reporter, run_chain)
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "self-test.lp")
-        path.write_text(f"#const n={bits}.{RULES}")
-        given = {"uses": "solve", "program": [path], "engine": "kernel", "threads": threads}
-        answer = find_answer(SolveSettings.model_validate(given), {}, context, Limits())
-    views = [(view["known"], view["possible"]) for view in answer.named_views()]
-    (row,) = (row for _, row in context.rows if isinstance(row, ModelFilteringRow))
+    views, rows = _solve(f"#const n={bits}.{RULES}", {}, device, reporter)
+    (row,) = (row for row in rows if isinstance(row, ModelFilteringRow))
     models = sum(math.comb(bits + 1 - ones, ones) for ones in range(bits + 1))
     _require(views == [(["ask"], ["odd"])] and row.stable_models == models, "model filtering")
     return row
+
+
+def join(device: Policy, reporter: Reporter) -> None:
+    nodes = 12
+    edges = pa.table(dict(zip("xy", np.triu_indices(nodes, 1), strict=True)))
+    views, rows = _solve(JOINS, {"e": edges}, device, reporter)
+    known = [f"paths({math.comb(nodes, 2)})", f"triangles({math.comb(nodes, 3)})"]
+    launched = any(isinstance(row, JoinRow) and row.kernel_launches for row in rows)
+    _require(views == [(known, [])] and launched, "a join")
+
+
+def _solve(
+    rules: str, tables: dict[str, pa.Table], device: Policy, reporter: Reporter
+) -> tuple[list[tuple[list[str], list[str]]], list[Record]]:
+    """The world views, and the trace."""
+    context = StageContext("self-test", "self-test", device, reporter, run_chain)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "self-test.lp")
+        path.write_text(rules)
+        facts = {name: name for name in tables}
+        given = {"uses": "solve", "program": [path], "facts": facts, "engine": "kernel"}
+        answer = find_answer(SolveSettings.model_validate(given), tables, context, Limits())
+    views = [(view["known"], view["possible"]) for view in answer.named_views()]
+    return views, [row for _, row in context.rows]
 
 
 def run_tensor_kernels(device: Policy) -> None:

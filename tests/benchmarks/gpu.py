@@ -10,6 +10,7 @@ from typing import NamedTuple
 from unittest import mock
 
 import numpy as np
+import pyarrow as pa
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
@@ -100,8 +101,36 @@ def gdn(small, mode, value_dim=128):
     return Work(f"gdn_verify, {mode}, value_dim {value_dim}", run, least, ("gdn_carry",))
 
 
+def joins(name, rules, sources, targets, target=None):
+    edges = pa.table({"source": sources, "target": targets})
+
+    def run(device, threads):
+        return solve(f"{rules} #show n/1.", {"e": edges}, device=device, threads=threads).known
+
+    return Work(name, run, {}, one_core_target=target and ("join_", target))
+
+
+def join_works(small):
+    """Synthetic graphs. The first two are meant to take a host core more than a second."""
+    random = np.random.default_rng(0)
+    nodes, edges = (40, 500) if small else (20_000, 4_000_000)
+    triangles = "n(N) :- N = #count { X, Y, Z : e(X, Y), e(Y, Z), e(X, Z) }."
+    yield joins("triangles", triangles, *random.integers(nodes, size=(2, edges)), ">=20")
+    closure = "r(X, Y) :- e(X, Y). r(X, Z) :- r(X, Y), e(Y, Z). "
+    closure += "n(N) :- N = #count { X, Y : r(X, Y) }."
+    nodes, edges = (20, 60) if small else (5_000, 250_000)
+    yield joins("closure", closure, *random.integers(nodes, size=(2, edges)), ">=20")
+    # Far apart, so that the rows go in a hash table, which must grow.
+    ends = random.integers(50 if small else 1_000, size=(2, 150 if small else 5_000)) * 10_007
+    yield joins("closure, hashed", closure, *ends)
+    links = np.arange(50 if small else 100_000)
+    chain = "r(0). r(Y) :- r(X), e(X, Y). n(N) :- N = #count { X : r(X) }."
+    yield joins("a chain", chain, links[:-1], links[1:])
+
+
 def works(small):
     yield filtering(small)
+    yield from join_works(small)
     yield row_jets(small)
     yield gdn(small, "lazy")
     yield gdn(small, "snapshot")
