@@ -22,6 +22,19 @@ enum ExternalValue { kFree = 0, kTrue = 1 };
   throw std::runtime_error("clingo's ground program could not be read: " + what);
 }
 
+Atom positive(Literal literal) {
+  if (literal < 0) malformed("an atom is negative");
+  return literal;
+}
+
+// Later steps add copies of atoms and rules, and still count them in 32 bits.
+void require_countable(size_t count) {
+  if (count >= 1 << 28) {
+    throw std::runtime_error(
+        "The ground program is too large: it has 2^28 atoms or rules. Solve fewer rows at once.");
+  }
+}
+
 class Scanner {
  public:
   explicit Scanner(std::string_view text) : text_(text) {}
@@ -93,6 +106,8 @@ class Reader {
   Grounding read(std::string_view text) {
     take_columnar_rules();
     if (!text.empty()) parse(Scanner(text));
+    require_countable(
+        std::max({size_t(last_atom_), rules_.size(), outputs_.size(), edges_.size()}));
     define_externals();
     forbid_cycles();
     Grounding grounding;
@@ -158,6 +173,10 @@ class Reader {
     for (int32_t count = in.number(); count > 0; --count) literals.push_back(literal(in));
   }
 
+  void append_atoms(Scanner& in, Words& atoms) {
+    for (int32_t count = in.number(); count > 0; --count) atoms.push_back(positive(literal(in)));
+  }
+
   void parse(Scanner in) {
     in.skip_line();
     for (int32_t statement; (statement = in.number()) != kEnd;) {
@@ -175,14 +194,14 @@ class Reader {
           hidden_outputs_.push_back({name, start, conditions_.size() - start});
         }
       } else if (statement == kExternal) {
-        const Atom atom = literal(in);
+        const Atom atom = positive(literal(in));
         externals_[atom] = in.number();
       } else if (statement == kEdge) {
         Edge edge{in.number(), in.number(), {}};
         append_literals(in, edge.condition);
         edges_.push_back(std::move(edge));
       } else if (statement == kProject) {
-        append_literals(in, projected_);
+        append_atoms(in, projected_);
       } else if (statement == kHeuristic) {
         in.skip_line();
       } else {
@@ -194,7 +213,7 @@ class Reader {
   void parse_rule(Scanner& in) {
     head_.clear(), body_.clear(), weights_.clear();
     int32_t flags = in.number() ? kChoice : 0, bound = 0;
-    append_literals(in, head_);
+    append_atoms(in, head_);
     if (in.number()) {
       flags |= kWeighted;
       bound = in.number();

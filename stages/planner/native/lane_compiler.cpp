@@ -38,8 +38,9 @@ class LaneCompiler {
     plan_ = plan_guesses(program_);
     if (plan_.obstacle) summary_.obstacle = plan_.obstacle;
     if (plan_.obstacle || !emit_guesses()) return summary_;
-    summary_.obstacle = kNoObstacle;
     emit_strata();
+    if (operations_.size() >> 31) return summary_;  // a lane program's offsets have 32 bits
+    summary_.obstacle = kNoObstacle;
     write(code);
     return summary_;
   }
