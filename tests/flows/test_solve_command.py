@@ -90,7 +90,10 @@ def test_cuda_without_a_gpu_fails_and_says_why(kenflow):
         ("two.lp --facts Person=people.csv", "starts with a lower-case letter"),
         ("two.lp --facts person=people.csv --key persn=id", "Did you mean `person`?"),
         ("two.lp --facts person=people.csv --key person=ide", "Did you mean `id`?"),
-        ("two.lp --facts person=people.csv --key person=id --domain person.age=9..1", "a domain"),
+        (
+            "two.lp --facts person=people.csv --key person=id --domain person.age=9..1",
+            "no value lies between 9 and 1",
+        ),
         ("two.lp --out two.lp", "two.lp is a file"),
     ],
 )

@@ -8,6 +8,8 @@ import signal
 import traceback
 from pathlib import Path
 
+import pytest
+
 from kenflow.schemas.errors import KenflowError
 
 FIRST = int(os.environ.get("KENFLOW_TEST_FIRST_MUTANT", "0"))
@@ -75,7 +77,7 @@ def assert_survives(attempt, make):
                 attempt(case)
         except KenflowError:
             refused += 1
-        except Exception as error:
+        except (Exception, pytest.fail.Exception) as error:
             frames = traceback.extract_tb(error.__traceback__)
             ours = [frame for frame in frames if "site-packages" not in frame.filename][-1]
             kind = f"{type(error).__name__} at {ours.filename}:{ours.lineno}"
