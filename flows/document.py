@@ -83,7 +83,17 @@ class Document:
         return merged | own
 
 
-class _TabsAsSpaces(yaml.BaseLoader):
+class _Loader(yaml.BaseLoader):
+    """Stops at the limit on depth, before the scanner has read on through any more brackets."""
+
+    def fetch_more_tokens(self) -> None:
+        if self.flow_level + len(self.indents) > MOST_DEPTH:
+            problem = f"it nests too deeply, past the limit of {MOST_DEPTH} levels"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=self.get_mark())
+        super().fetch_more_tokens()
+
+
+class _TabsAsSpaces(_Loader):
     """The scanner decides by `peek` and copies text by `prefix`, so a tab in a value stays."""
 
     def peek(self, index: int = 0) -> str:
@@ -99,7 +109,7 @@ def read_document(path: Path, content: bytes) -> Document:
         )
     text = to_text(content, path)
     try:
-        return _read(path, text, yaml.BaseLoader)
+        return _read(path, text, _Loader)
     except InputError:
         if not any(space in text for space in _OTHER_SPACES):
             raise
@@ -150,9 +160,9 @@ def _read(path: Path, text: str, loader: type[yaml.BaseLoader]) -> Document:
             "Indent with spaces, close every bracket, and quote a value that has `: ` in it, or "
             "`${...}` inside brackets."
         ) from None
-    except (yaml.YAMLError, RecursionError) as error:
+    except yaml.YAMLError as error:
         line = text.count("\n", 0, getattr(error, "position", 0)) + 1
-        reason = getattr(error, "reason", "it nests too deeply")
+        reason = getattr(error, "reason", error)
         raise InputError(f"{path}:{line}: this is not valid YAML: {reason}. Mend it.") from None
     if root is not None:
         document.data = document._convert(root, ())

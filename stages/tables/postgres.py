@@ -136,12 +136,12 @@ def _portable(field: pa.Field, column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _decimals(texts: pa.ChunkedArray) -> pa.ChunkedArray:
-    places = pc.max(pc.utf8_length(pc.replace_substring_regex(texts, r"^[^.]*\.?", ""))).as_py()
-    if (pc.max(pc.utf8_length(pc.replace_substring_regex(texts, r"\..*", ""))).as_py() or 0) + (
-        places or 0
-    ) > 38:
-        return texts
+    """Text where a decimal type cannot hold them all."""
+    whole, places = (
+        pc.max(pc.utf8_length(pc.replace_substring_regex(texts, rest, ""))).as_py() or 0
+        for rest in (r"\..*", r"^[^.]*\.?")
+    )
     try:
-        return texts.cast(pa.decimal128(38, places or 0))
+        return texts.cast(pa.decimal128(38, places)) if whole + places <= 38 else texts
     except pa.ArrowInvalid:
         return texts  # an infinity

@@ -36,7 +36,7 @@ def read_and_prepare(path):
 
 def loading(options):
     if not ADULT.exists():
-        print(f"loading: skipped, since {ADULT} is not there")
+        print(f"loading: not measured, {ADULT} is not there")
         return
     plain, quoted = Path("plain.csv"), Path("quoted.csv")
     adult_repeated(plain)

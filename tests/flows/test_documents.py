@@ -64,8 +64,9 @@ def doubling(first, levels):
         (doubling("x" * 10_000, 12), "Use fewer aliases"),
         ("a: &a [*a]", "too deep"),
         ("a: " + "[" * 5000, "nests too deeply"),
+        ("- " * 5000, "nests too deeply"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_limits(text, message):
     with pytest.raises(InputError, match=message):
