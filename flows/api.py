@@ -44,6 +44,7 @@ def solve(
     engine: Literal["auto", "kernel", "search"] = "auto",
     threads: int | None = None,
     time_limit: float | None = None,
+    memory_limit: int | str | None = None,
     store: StrPath | Literal[False] | None = None,
 ) -> Solution:
     """Finds what is known, and what is only possible, by some rules over some tables.
@@ -61,6 +62,7 @@ def solve(
     options = {"semantics": semantics, "engine": engine, "threads": threads, "verify": verify}
     options |= {"constants": defined, "outputs": outputs or {}, "bounds": bounds or {}}
     options |= {"world_views": 1 if world_views is None else world_views, "time_limit": time_limit}
+    options |= {"memory_limit": memory_limit}
     options |= {"uses": "solve", "program": program, "facts": stage_of, "device": device}
     settings = validate(SolveSettings, options, lambda _setting, text: InputError(text))
     stages = {stage_of[name]: _stage(stage_of[name], loads[name], stage_of) for name in tables}

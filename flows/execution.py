@@ -179,7 +179,7 @@ class Execution:
         self, outcome: Outcome, files: list[Kept], earlier: "Earlier | None" = None
     ) -> Finished:
         stage, known, failure = self._stage, self._fingerprint, outcome.failure
-        world_views, more = earlier.found if earlier else _found(stage.settings, outcome)
+        world_views, more = earlier.found if earlier else outcome.found
         with self._recording:
             if self._started_at is None:
                 raise Cancelled
@@ -226,8 +226,3 @@ def _recorded_settings(settings: StageSettings) -> str | None:
     if settings.uses not in BUILT_IN_KINDS:
         return None
     return settings.model_dump_json(exclude={"url"}, exclude_defaults=True, by_alias=True)
-
-
-def _found(settings: StageSettings, outcome: Outcome) -> tuple[int | None, bool | None]:
-    answer = outcome.result.detail if settings.uses == "solve" else None
-    return (len(answer.world_views), answer.more) if answer else (None, None)

@@ -3,16 +3,16 @@
 import operator
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import clingo
 from clingo import Symbol, SymbolType, ast
 from clingo.ast import AggregateFunction, ASTType, BinaryOperator, ComparisonOperator
 
-from ..logic.names import WIDE_INTEGER
+from ..logic.names import HIDDEN, WIDE_INTEGER
 from ..logic.safety import is_safe
 from .limits import CannotCheckError
-from .statements import Node, global_variables, parse, split, variables_in
+from .statements import Node, global_variables, parse, split, variables_in, within
 
 _GROWING = {
     BinaryOperator.Plus: "plus",
@@ -20,22 +20,27 @@ _GROWING = {
     BinaryOperator.Multiplication: "times",
     BinaryOperator.Power: "power",
 }
+_SOLVABLE = {ASTType.SymbolicAtom, ASTType.Comparison}
 _MAY_GROW = re.compile(r"""[\w'")|]\s*[-+*]|#sum""")
 _MAY_READ_A_NUMBER = re.compile(r"(?<!:)-|[+*/\\|<>&?^~]|\.\.|#sum|#min|#max")
-_WIDE_LITERAL = re.compile(r"(?<![\w'])(?:\d{10,}|0x[0-9a-fA-F]{8,})")
+_CONST = re.compile(r"\s*#const[^=]*=(.*)\.", re.DOTALL)
+COMPUTED = f"{HIDDEN}computed"
+# The one 32-bit integer whose negation is not.
+_LEAST = -(2**31)
 
 
 def _too_wide(what: str) -> CannotCheckError:
     return CannotCheckError(f"{what} is past clingo's 32 bits")
 
 
-def guarded(text: str, wide_inputs: bool) -> str:
-    """The same program, with its arithmetic done by `Checks`."""
+def guarded(text: str, inputs: str) -> str:
+    """The same program, with its arithmetic done by `Checks`. `inputs` has its facts."""
+    wide_inputs = any(mark in one for one in (text, inputs) for mark in (WIDE_INTEGER, str(_LEAST)))
     statements = []
+    # A constant's definition can call no function, so a hidden fact computes it again.
+    terms = [found[1] for one, bare in split(text) if not bare and (found := _CONST.match(one))]
+    text += "".join(f"{COMPUTED}({term})." for term in terms)
     for number, (statement, bare) in enumerate(split(text)):
-        for literal in _WIDE_LITERAL.findall(bare or ""):
-            if int(literal, 0) > 2**31:
-                raise _too_wide(literal)
         needed = bare and (_MAY_READ_A_NUMBER if wide_inputs else _MAY_GROW).search(bare)
         statements.append(_guarded(statement, number, wide_inputs) if needed else statement)
     return "\n".join(statements)
@@ -44,13 +49,25 @@ def guarded(text: str, wide_inputs: bool) -> str:
 def _guarded(statement: str, number: int, wide_inputs: bool) -> str:
     node = parse(statement)
     # clingo binds X by solving `p(X+1)` or `1 < X < 5`, and cannot do that through a function.
-    for spared in (set(), {ASTType.SymbolicAtom}, {ASTType.SymbolicAtom, ASTType.Comparison}):
-        text = str(_Guard(number, global_variables(node), wide_inputs, spared)(node))
+    for spared in (set(), {ASTType.SymbolicAtom}, _SOLVABLE):
+        changed = _Guard(number, global_variables(node), wide_inputs, spared)(node)
+        if spared:
+            changed = changed.update(body=[*changed.body, *_recomputations(node)])
+        text = str(changed)
         if is_safe(text):
             if spared and wide_inputs:
                 raise _too_wide(f"a value that could reach `{node}`")
             return text
     raise CannotCheckError(f"the arithmetic of `{node}` could wrap unseen")
+
+
+def _recomputations(statement: Node) -> Iterator[Node]:
+    """If solving a term for a variable wrapped, computing that term again overflows."""
+    guard = _Guard(0, set(), False, set())
+    for literal in statement.body:
+        is_plain = literal.ast_type == ASTType.Literal and literal.atom.ast_type in _SOLVABLE
+        for term in within(literal, ASTType.BinaryOperation) if is_plain else ():
+            yield from parse(f":- {guard(term)} = {guard(term)}.").body
 
 
 class _Guard(ast.Transformer):
@@ -123,6 +140,8 @@ class Checks:
     def narrow(self, value: Symbol) -> Symbol:
         if value.match(WIDE_INTEGER, 1):
             raise _too_wide(value.arguments[0].string)
+        if value.type == SymbolType.Number and value.number == _LEAST:
+            raise _too_wide(f"the negation of {_LEAST}")
         return value
 
     def weight(self, value: Symbol, *group: Symbol) -> Symbol:
@@ -152,7 +171,7 @@ class Checks:
             return []
         if (result := compute(left.number, right.number)) is None:
             return []
-        if not -(2**31) <= result < 2**31:
+        if abs(result) >= 2**31:
             raise _too_wide(f"{left} {sign} {right}")
         return [clingo.Number(result)]
 

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import clingo
@@ -53,13 +53,12 @@ class GroundRules(NamedTuple):
 
 def ground(
     text: str,
-    constants: Mapping[str, str],
+    options: Sequence[str],
     semantics: str,
     most_literals: float,
     progress: Callable[[str], None],
 ) -> GroundRules:
     seen = _Observer(most_literals, progress)
-    options = [f"--const={name}={value}" for name, value in constants.items()]
     control = clingo.Control(options, lambda _code, _message: None)
     control.register_observer(seen, True)  # pyright: ignore[reportArgumentType]
     try:

@@ -1,5 +1,6 @@
 """A stored solve as text for clingo. This is the part that shares code with the solver."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, Self
 
@@ -10,14 +11,14 @@ from ..context import Reporter, StageContext
 from ..logic.clauses import read_clauses
 from ..logic.fact_text import statements
 from ..logic.facts import table_facts
-from ..logic.names import HIDDEN, WIDE_INTEGER, Signature, atom_text, variables
+from ..logic.names import HIDDEN, Signature, atom_text, integer_term, variables
 from ..logic.rewriting import Rewriter
 from ..logic.rules import Rules
 from ..logic.source import Source
 from ..logic.staging import Staging
 from ..logic.table_facts import Facts
 from ..xlog.checks import symbol_definitions
-from .arithmetic import guarded
+from .arithmetic import COMPUTED, guarded
 
 ROWS = f"{HIDDEN}row_"
 TRUSTED = "kenflow's reading of the rules' text, and of the stored tables as facts"
@@ -70,6 +71,13 @@ class Problem(NamedTuple):
     def fact_count(self) -> int:
         return sum(len(facts.arguments[0].values) for facts in self.facts)
 
+    @property
+    def options(self) -> list[str]:
+        def term(text: str) -> str:
+            return integer_term(int(text)) if re.fullmatch(r"\s*-?[1-9][0-9]*\s*", text) else text
+
+        return [f"--const={name}={term(text)}" for name, text in self.constants.items()]
+
     def rules(self, staging: Staging | None = None) -> tuple[str, set[tuple[str, Signature]]]:
         """With an ordinary atom for each subjective one, and those that `staging` puts off."""
         rewriter = Rewriter(self.sources, self.semantics, staging)
@@ -78,8 +86,9 @@ class Problem(NamedTuple):
 
     def with_facts(self, rules: str) -> str:
         rows = "\n".join(self._rows())
+        given = "".join(f"{COMPUTED}({option.split('=', 2)[2]})." for option in self.options)
         symbols = symbol_definitions(self.sources, self.over_tables)
-        return "\n".join([symbols, guarded(rules, WIDE_INTEGER in rows), rows])
+        return "\n".join([symbols, guarded(rules + given, rows), rows])
 
     def _rows(self) -> Iterator[str]:
         for facts in self.facts:

@@ -117,7 +117,7 @@ class _Check:
         if self.sample:
             text = problem.with_facts(self.sample.rules)
             program = ground(
-                text, problem.constants, problem.semantics, effort.ground_literals, self.progress
+                text, problem.options, problem.semantics, effort.ground_literals, self.progress
             )
         else:
             program = ground_whole(problem, effort.ground_literals, self.progress)

@@ -15,7 +15,7 @@ def ground_whole(
 ) -> GroundRules:
     def grounded(one: Problem, rules: str, facts: str = "") -> GroundRules:
         text = one.with_facts(rules) + facts
-        return ground(text, one.constants, one.semantics, most_literals, progress)
+        return ground(text, one.options, one.semantics, most_literals, progress)
 
     staging = _staging(problem)
     rules, late = problem.rules(staging)

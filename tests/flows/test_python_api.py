@@ -145,6 +145,11 @@ def test_threads_leave_the_process_as_it_was(capfd):
     assert api.open_store().runs()["status"].to_pylist() == ["completed"] * 18
 
 
+def test_a_memory_limit():
+    with pytest.raises(api.KenflowError, match="memory_limit"):
+        api.solve("p(X,Y) :- t(X), t(Y).", {"t": {"x": range(30_000)}}, memory_limit="400MB")
+
+
 def test_ctrl_c_stays_an_interrupt():
     class Interrupting:
         def __arrow_c_stream__(self, requested_schema=None):

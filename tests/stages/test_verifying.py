@@ -165,16 +165,36 @@ def test_xlog_passes():
         ("p(S) :- S = #sum{X,1 : t(X); X,2 : t(X)}.", 2**31 - 5),
         ("p(X) :- t(X), X < 7.", -(2**40)),
         ("p(X/2) :- t(X).", 2**40),
+        ("p(|X|) :- t(X).", -(2**31)),
+        ("p(X) :- t(X-1).", 2**31 - 1),
         ("p(M) :- M = #min{X : t(X); 3}.", -(2**40)),
     ],
 )
 def test_values_past_32_bits_cannot_be_checked(rules, value):
-    solve = stored(rules, {"t": {"x": [5]}})
-    assert verified(solve).verdict == "verified"
-    wide = stored("p(X) :- t(X).", {"t": {"x": [value]}})
-    row = verified(solve._replace(inputs=wide.inputs))
+    assert verified(stored(rules, {"t": {"x": [5]}})).verdict == "verified"
+    row = verified(stored(rules, {"t": {"x": [value]}}))
     assert (row.verdict, row.faults) == ("cannot_check", [])
     assert "32 bits" in row.not_proved[0]
+
+
+def test_wide_literals_and_constants():
+    def verdict(rules, **constants):
+        return verified(stored(f"t(7; -5000000000). {rules}", constants=constants)).verdict
+
+    assert verdict("p :- t(n).", n=-5_000_000_000) == "verified"
+    assert verdict("p(X) :- t(X), X < 3.") == "cannot_check"
+    assert verdict("#const n = 5000000000 + 1. p(n).") == "cannot_check"
+    assert verdict("#const n = 100000 * 100000. p(n).") == "cannot_check"
+    assert verified(stored("p(n+1).", constants={"n": 2**40})).verdict == "cannot_check"
+
+
+def test_a_stage_in_another_process_can_be_verified():
+    Path("rules.lp").write_text("{a}. #show.")
+    Path("pipeline.yaml").write_text(
+        "name: trial\nstages:\n  decide: {uses: solve, program: rules.lp, timeout: 10m}\n"
+    )
+    (solve,) = read_run(Store.open(None, create=True), api.run("pipeline.yaml").run_id).solves()
+    assert "there is no other world view" in verified(solve).proved
 
 
 def test_wide_ids_that_are_only_matched_are_checked():
