@@ -28,10 +28,9 @@ def counts(element: GroundElement, truth: Truth) -> bool | None:
 
 
 class Reach(NamedTuple):
-    """The tuples that surely count, and those that may."""
+    """`open` has the tuples that may or may not count."""
 
     function: str
-    sure: set[tuple[Value, ...]]
     open: dict[tuple[Value, ...], list[GroundElement]]
     base: Any
     """The value of those that surely count."""
@@ -71,6 +70,8 @@ def weight(function: str, terms: tuple[Value, ...]) -> Any:
 
 def reach(tally: Tally, truth: Truth) -> Reach:
     function, sure, maybe = tally.function, set(), {}
+    if tally.value is not None:
+        return Reach(function, maybe, tally.value, tally.value, tally.value)
     for number, element in enumerate(tally.elements):
         terms = element.terms if function else (number,)
         if counted := counts(element, truth):
@@ -83,10 +84,10 @@ def reach(tally: Tally, truth: Truth) -> Reach:
         extreme = min if function == "#min" else max
         base = extreme(sure_weights, key=rank, default=weight(function, ()))
         ends = sorted([base, extreme([base, *open_weights], key=rank)], key=rank)
-        return Reach(function, sure, maybe, base, *ends)
+        return Reach(function, maybe, base, *ends)
     total = sum(sure_weights)
     least, greatest = (total + sum(side(one, 0) for one in open_weights) for side in (min, max))
-    return Reach(function, sure, maybe, total, least, greatest)
+    return Reach(function, maybe, total, least, greatest)
 
 
 def verdict(aggregate: GroundAggregate, found: Reach) -> bool | None:

@@ -4,12 +4,13 @@ A *call* is an atom with None for the arguments that are open. A call to a lower
 answered in full at once. Within a recursion, rules wait for answers, breadth first.
 """
 
+import contextlib
 import copy
 import itertools
 import math
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from ..logic.names import Signature
 from .aggregates import Reach, reach, verdict
@@ -26,22 +27,23 @@ from .ground import (
     Tally,
 )
 from .ordering import Step, order
+from .rows import Predicate
 from .rules import Aggregate, CannotExplainError, Comparison, Head, Literal, Part, Range, Rule
 from .terms import (
     Atom,
     Binding,
     UndefinedError,
+    Variable,
     compare,
     evaluate,
     match,
     signature_of,
     variables_in,
 )
-
-if TYPE_CHECKING:
-    from .rows import Predicate
+from .totals import total
 
 MOST_MATCHES = 5_000_000
+_LISTED = 10
 FOUNDING = {"g94": "", "k15": "k", "s16": "k", "faeel": "km"}
 
 Parts = dict[int, GroundPart]
@@ -67,7 +69,7 @@ class Demand:
     def __init__(
         self,
         dependencies: Dependencies,
-        tables: "Mapping[Signature, Predicate]",
+        tables: Mapping[Signature, Predicate],
         semantics: str,
         progress: Callable[[str], None],
     ) -> None:
@@ -239,6 +241,9 @@ class Demand:
         if key in self._tallies:
             return self._tallies[key]
         tally = self._tallies[key] = Tally(aggregate.function, loops)
+        with contextlib.suppress(UndefinedError):
+            if self._total_by_columns(aggregate, shared, tally):
+                return tally
         for element in aggregate.elements:
 
             def found(local: Binding, condition: Any, element: Any = element) -> None:
@@ -253,6 +258,43 @@ class Demand:
             steps = self.steps(element, element.condition, shared, within.level)
             self._join(steps, 0, shared, {}, found, within)
         return tally
+
+    def _total_by_columns(self, aggregate: Aggregate, shared: Binding, tally: Tally) -> bool:
+        """Takes on one element whose condition is a table's atom, and limits on its arguments."""
+        if len(aggregate.elements) != 1 or not aggregate.function:
+            return False
+        (element,) = aggregate.elements
+        first, *others = self.steps(element, element.condition, shared, None) or [None]
+        if not first or not first.binds or not isinstance(first.part, Literal):
+            return False
+        atom = first.part.atom
+        open_ = [
+            one for one, kept in zip(atom.arguments, first.passed, strict=True) if kept is None
+        ]
+        names = [one.name if isinstance(one, Variable) else None for one in atom.arguments]
+        wanted = [one.name if isinstance(one, Variable) else "" for one in element.terms]
+        if (
+            atom.signature in self.dependencies.definitions
+            or atom.signature not in self.tables
+            or len(others) != len(first.limits)
+            or len({one.name for one in open_ if isinstance(one, Variable)}) < len(open_)
+            or not wanted
+            or not set(wanted) <= set(names)
+        ):
+            return False
+        predicate = self.tables[atom.signature]
+        limits = [(n, sign, evaluate(term, shared)) for n, sign, term in first.limits]
+        positions = list(map(names.index, wanted))
+        found = total(tally.function, predicate, self.call_of(first, shared), limits, positions)
+        if found is None:
+            return False
+        tally.value, rows = found
+        for fact in (fact for row in rows[:_LISTED] for fact in predicate.facts_of_row(row)):
+            self.derivable.add(fact.atom)
+            self._settle(fact.atom, fact)
+            tally.elements.append(GroundElement((), (GroundLiteral(fact.atom),)))
+        tally.unlisted = len(rows[_LISTED:])
+        return True
 
     def _assignments(
         self, step: Step, aggregate: Aggregate, tally: Tally, binding: Binding

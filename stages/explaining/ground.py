@@ -71,6 +71,9 @@ class Tally:
         self.function = function
         self.is_recursive = is_recursive
         self.elements: list[GroundElement] = []
+        self.value: int | None = None
+        """Where it was worked out from columns. Then only the first elements are listed."""
+        self.unlisted = 0
 
 
 class GroundAggregate(NamedTuple):

@@ -9,7 +9,7 @@ import clingo
 from clingo import ast
 from clingo.ast import ASTType
 
-from ..logic.names import HIDDEN, IDENTIFIER
+from ..logic.names import HIDDEN, IDENTIFIER, WIDE_INTEGER, integer_term
 from ..logic.source import Source
 from ..logic.subjective import SubjectiveLiteral, statement_spans, subjective_statements
 from ..xlog.checks import symbol_definitions
@@ -53,6 +53,9 @@ _NO_CYCLE = (
 )
 _PLAIN_ATOM = re.compile(rf'-?{IDENTIFIER}(?:\([-\w\s,"]*\))?')
 _PLAIN_FACT = re.compile(rf"{_PLAIN_ATOM.pattern}(?:\s*[,;|]\s*{_PLAIN_ATOM.pattern})*\s*\.")
+_STRING_OR_LONG_NUMBER = re.compile(
+    r""""(?:[^"\\]|\\.)*"|(?<![\w'])([1-9][0-9]{9,}|0[xob][0-9a-fA-F]{8,})"""
+)
 _WITHOUT_RULES = re.compile(r"#(?:const|defined|heuristic|include|program|project)\b")
 
 
@@ -66,8 +69,14 @@ def read_rules(
     return rules, reader
 
 
+def _kept_wide(found: re.Match[str]) -> str:
+    """clingo would wrap it. A sign stays outside, as an operation."""
+    return integer_term(int(found[1], 0)) if found[1] else found[0]
+
+
 def _parsed(text: str) -> list[Any]:
     nodes: list[Any] = []
+    text = _STRING_OR_LONG_NUMBER.sub(_kept_wide, text)
     ast.parse_string(text, nodes.append, logger=lambda _code, _message: None)
     return nodes[1:]
 
@@ -311,6 +320,8 @@ class Reader:
             if symbol.type == clingo.SymbolType.Number:
                 return symbol.number
             return self.resolved(read_value(str(symbol)) or "")
+        if kind == ASTType.Function and node.name == WIDE_INTEGER:
+            return int(node.arguments[0].symbol.string)
         if kind == ASTType.Function:
             arguments = tuple(map(self._term, node.arguments))
             return (

@@ -287,7 +287,7 @@ class Reasons:
                 below.append(reason("literal", f"{text} may hold", literal=text))
             else:
                 below += [found for one in literals for found in self._signed(one, scope)]
-        return below + more(len(elements) - MOST_ELEMENTS, "elements")
+        return below + more(len(elements[MOST_ELEMENTS:]) + ground.tally.unlisted, "elements")
 
     def _signed(self, literal: GroundLiteral, scope: _Scope) -> list[Reason]:
         below = self._atom(literal.atom, scope)

@@ -8,6 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from kenflow.schemas.errors import InputError
+from kenflow.stages.explaining import totals
 from kenflow.stages.explaining.rules import CannotExplainError
 from support.explaining import nodes, stored, texts, why
 from support.fillings import Case, Table
@@ -146,10 +147,43 @@ def test_an_aggregate_gives_its_value_and_elements():
     assert why(solved, "few")["reasons"][0]["literal"] == "{p(X)} < 3"
 
 
+@pytest.mark.parametrize("key", [["id"], []])
+@pytest.mark.parametrize(
+    "aggregate",
+    [
+        "#count{P : x(P,V), V > 1}",
+        "#count{V : x(_,V)}",
+        "#count{P : x(P,2)}",
+        "#sum{V : x(P,V)}",
+        "#sum{V,P : x(P,V), 4 > V}",
+        "#sum+{V,P : x(P,V)}",
+        "#min{V : x(P,V), P > 1}",
+        "#max{P : x(P,V), V != 4}",
+        "#count{P : x(P,P)}",
+        "#count{P : x(P,V), V > P}",
+    ],
+)
+def test_totals_by_columns_equal_the_solvers(aggregate, key, monkeypatch):
+    monkeypatch.setattr(totals, "FEW_ROWS", 1)
+    table = Table({"id": [1, 2, 3, 4, 5], "x": [-3, 2, 2, 9, 4]}, key)
+    solved, (view,) = stored(
+        f"n(N) :- N = {aggregate}.", loaded(Case(["x(t("], {"t" if key else "x": table}, []))
+    )
+    assert why(solved._replace(results={}), view["known"][0])["status"] == "known"
+
+
 def test_integers_keep_all_their_bits():
     table = Table({"id": [2**32 + 7, 7], "flag": [1, 0]}, ["id"])
     solved = over("deny(A) :- flag(A,1).", account=table)
     assert [why(solved, f"deny({n})")["status"] for n in (2**32 + 7, 7)] == ["known", "false"]
+    solved, _ = stored(
+        "n(100000). big(X*X) :- n(X), X*X > most, -9999999999 < X.",
+        constants={"most": "4294967303"},
+    )
+    assert texts(why(solved, "big(10000000000)"), "literal") == [
+        "100000*100000 > 4294967303",
+        "-9999999999 < 100000",
+    ]
 
 
 def test_each_world_view_is_explained_as_stored_even_through_hidden_atoms():

@@ -1,0 +1,58 @@
+"""Works out an aggregate over one large table's certain rows a column at a time."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from .ground import Limit
+from .rows import Predicate
+from .terms import COMPARISONS, Atom
+
+FEW_ROWS = 10_000
+
+
+def total(
+    function: str, predicate: Predicate, call: Atom, limits: Sequence[Limit], terms: Sequence[int]
+) -> tuple[int, Sequence[int]] | None:
+    """Its value and the rows that count; None if that needs a look at each row.
+
+    `terms` has the position in the atom of each term of the tuple.
+    """
+    description = predicate.description
+    if predicate.table.row_count < FEW_ROWS or description.uncertain or description.absent:
+        return None
+    cells = [predicate.table.cells(header) for header in predicate.headers]
+    numeric = [*(position for position, _, _ in limits), *terms[: function != "#count"]]
+    if (
+        any(one.values.null_count for one in cells)
+        or any(cells[position].is_text for position in numeric)
+        or any(predicate.table.column(header).bare for header in predicate.headers)
+        or not all(isinstance(limit, int) and abs(limit) < 2**63 for _, _, limit in limits)
+        or any(isinstance(wanted, tuple) for wanted in call[1:])
+    ):
+        return None
+    rows = np.arange(predicate.table.row_count)
+    for one, wanted in zip(cells, call[1:], strict=True):
+        if (
+            wanted is not None
+            and len(rows := np.intersect1d(rows, one.rows_with(wanted))) < FEW_ROWS
+        ):
+            return None
+    for position, relation, limit in limits:
+        rows = rows[COMPARISONS[relation](cells[position].values.to_numpy()[rows], limit)]
+    if not len(rows):
+        return None
+    tuples = pa.table({str(n): cells[position].values for n, position in enumerate(terms)}).take(
+        rows
+    )
+    is_keyed = description.key and set(terms) >= set(range(len(description.key)))
+    if not is_keyed:
+        tuples = tuples.group_by(tuples.column_names).aggregate([])
+    if function == "#count":
+        return len(tuples), rows.tolist()
+    weights = tuples[0].to_numpy()
+    if function in ("#min", "#max"):
+        value = int(weights.min() if function == "#min" else weights.max())
+        return value, rows[cells[terms[0]].values.to_numpy()[rows] == value].tolist()
+    return sum((weights[weights > 0] if function == "#sum+" else weights).tolist()), rows.tolist()
