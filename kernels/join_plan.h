@@ -156,6 +156,7 @@ enum SiteFault : u64 { kUndefined = 1, kOverflow = 2 };
 // Followed by the faults at each site.
 struct Status {
   u64 stop, matches, rounds, next_slice;
+  u64 most;  // matches to count, or new rows to follow, before giving up
 
   KENFLOW_INLINE u64* faults() { return reinterpret_cast<u64*>(this + 1); }
 };
@@ -168,7 +169,6 @@ struct JoinLaunch {
   const u64* cuts;        // the driving rows of each slice
   u64 slices;
   u64* positions;  // each slice's count, which is then where it writes
-  u64 most;        // matches to count, or rows to follow, before giving up
   Status* status;
   u64* scratch;
   u64 scratch_words, workers;

@@ -12,15 +12,17 @@ from .device import Array, Device, Kernel, address_of, buffer_of, on_gpu
 SYMBOL_CODES = 2**32
 NOTHING = -1
 WAITING_ROWS = 128
+LEAST_FOR_BITMAP = 4
 MOST_TABLE_ROWS = 2**40 - 2
 
 _LAUNCH = (
-    *("join", "join_count", "sink", "targets", "cuts", "slices", "positions", "most", "status"),
+    *("join", "join_count", "sink", "targets", "cuts", "slices", "positions", "status"),
     *("scratch", "scratch_words", "workers"),
 )
 _PREPARATION = ("subject", "count", "workers")
 JOIN_GRAPH = Kernel("joins", "join_graph", _LAUNCH)
 JOIN_TRIES = Kernel("joins", "join_tries", _LAUNCH)
+CLOSE_KEYS = Kernel("joins", "close_keys", _LAUNCH)
 FOLLOW_DELTA = Kernel("joins", "follow_delta", _LAUNCH)
 FILL_BITMAPS = Kernel("joins", "fill_bitmaps", _PREPARATION)
 INDEX_ROWS = Kernel("joins", "index_rows", _PREPARATION)
@@ -156,10 +158,11 @@ class Join(NamedTuple):
 class Status(NamedTuple):
     """Followed by the faults at each site."""
 
-    stop: int
-    matches: int
-    rounds: int
-    next_slice: int
+    stop: int = 0
+    matches: int = 0
+    rounds: int = 0
+    next_slice: int = 0
+    most: int = 0
 
 
 def zeroed(device: Device, name: str, words: int) -> Array:

@@ -117,12 +117,16 @@ struct NodeSet {
   }
 };
 
+// In a sparse graph, finding that a node has no bitmap would be one cache miss in three.
+constexpr u32 kLeastForBitmap = 4;
+
 KENFLOW_INLINE NodeSet neighbours(const Adjacency& graph, u32 node) {
   const u32* items = graph.targets + graph.starts[node];
   const u32 count = u32(graph.starts[node + 1] - graph.starts[node]);
   if (!count) return {items, nullptr, 0, 0, 0, 0};
-  const i64 start = graph.word_starts[node];
-  const u64* words = start < graph.word_starts[node + 1] ? graph.words + start : nullptr;
+  const bool has_bitmap =
+      count >= kLeastForBitmap && graph.word_starts[node] < graph.word_starts[node + 1];
+  const u64* words = has_bitmap ? graph.words + graph.word_starts[node] : nullptr;
   return {items, words, count, items[0] / 64, items[0], items[count - 1] + 1};
 }
 

@@ -19,7 +19,8 @@ class Sink {
         table_(table),
         bindings_(bindings),
         row_{bindings.registers, join.at<i64>(join.outputs)},
-        waiting_(scratch) {
+        waiting_(scratch),
+        most_(launch.status->most) {
     scratch += kWaitingRows;
   }
 
@@ -34,7 +35,7 @@ class Sink {
   KENFLOW_INLINE void end(u64 slice) {
     if (kind != kCount) return flush();
     launch_.positions[slice] = position_;
-    if (fetch_add(&launch_.status->matches, position_) + position_ > launch_.most) stop(kTooMany);
+    if (fetch_add(&launch_.status->matches, position_) + position_ > most_) stop(kTooMany);
   }
 
   // Whether matches that differ only in this variable can be taken by their number.
@@ -44,7 +45,7 @@ class Sink {
 
   KENFLOW_INLINE void add_count(u64 matches) {
     if (kind == kCount) {
-      if (matches > launch_.most || (position_ += matches) > launch_.most) stop(kTooMany);
+      if (matches > most_ || (position_ += matches) > most_) stop(kTooMany);
     } else if (matches && enter_group()) {
       add_to_total(matches, 0);
     }
@@ -188,6 +189,7 @@ class Sink {
   Bindings& bindings_;
   const RowIn row_;
   u64* const waiting_;
+  const u64 most_;
   u64 waiting_count_ = 0, position_ = 0, group_ = kNoRow, low_ = 0, high_ = 0;
 };
 

@@ -145,7 +145,7 @@ KENFLOW_INLINE void follow_recursion(const JoinLaunch& launch) {
     Join* join = launch.join;
     for (u64 index = 0; index < launch.join_count; ++index) {
       const u64 end = join->source->rows;
-      if (end - join->cursor > launch.most) return;
+      if (end - join->cursor > launch.status->most) return;
       if (end > join->cursor) {
         const u64 before = launch.targets[index]->rows;
         u64* scratch = launch.scratch;

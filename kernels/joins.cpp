@@ -1,5 +1,6 @@
 // The host form of the join kernels.
 #include "instruction_sets.h"
+#include "join_closure.h"
 #include "join_graph.h"
 #include "join_trie.h"
 #include "threads.h"
@@ -28,6 +29,8 @@ constexpr InstructionSet kWide = kPlain;
 
 void match_plain(const JoinLaunch& launch, u64 worker) { match_slices<u64>(launch, worker); }
 
+void close_plain(const JoinLaunch& launch, u64 worker) { close_slices(launch, worker); }
+
 void join_plain(const JoinLaunch& launch, u64 worker) { join_slices(launch, worker); }
 
 // The workers take their slices from a counter of their own, which a GPU's threads share too.
@@ -54,6 +57,10 @@ void join_graph(const JoinLaunch* launch, u64 instruction_set, Execution* ran) {
 
 void join_tries(const JoinLaunch* launch, u64, Execution* ran) {
   *ran = {kPlain, start_workers(*launch, join_plain)};
+}
+
+void close_keys(const JoinLaunch* launch, u64, Execution* ran) {
+  *ran = {kPlain, start_workers(*launch, close_plain)};
 }
 
 void follow_delta(const JoinLaunch* launch, u64, Execution* ran) {

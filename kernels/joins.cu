@@ -1,5 +1,6 @@
 // The CUDA form of the join kernels: a worker is one thread, and takes slices until none is left.
 #include "grid.h"
+#include "join_closure.h"
 #include "join_graph.h"
 #include "join_trie.h"
 
@@ -22,6 +23,11 @@ extern "C" __global__ void join_graph(const kenflow::JoinLaunch launch) {
 extern "C" __global__ void join_tries(const kenflow::JoinLaunch launch) {
   using namespace kenflow;
   if (is_worker(launch)) join_slices(launch, thread_index() / kWorkerThreads);
+}
+
+extern "C" __global__ void close_keys(const kenflow::JoinLaunch launch) {
+  using namespace kenflow;
+  if (is_worker(launch)) close_slices(launch, thread_index() / kWorkerThreads);
 }
 
 extern "C" __global__ void follow_delta(const kenflow::JoinLaunch launch) {

@@ -46,6 +46,7 @@ KENFLOW_INLINE u64 receive(const u64* word) {
   __threadfence();
   return value;
 }
+KENFLOW_INLINE void prefetch(const void*) {}
 KENFLOW_INLINE u32 lowest_bit(u64 word) { return __ffsll(i64(word)) - 1; }
 KENFLOW_INLINE bool product_overflows(i64 a, i64 b, i64& product) {
   product = i64(u64(a) * u64(b));
@@ -98,6 +99,7 @@ KENFLOW_INLINE void publish(u64* word, u64 value) {
   __atomic_store_n(word, value, __ATOMIC_RELEASE);
 }
 KENFLOW_INLINE u64 receive(const u64* word) { return __atomic_load_n(word, __ATOMIC_ACQUIRE); }
+KENFLOW_INLINE void prefetch(const void* address) { __builtin_prefetch(address); }
 KENFLOW_INLINE u32 lowest_bit(u64 word) { return __builtin_ctzll(word); }
 KENFLOW_INLINE bool product_overflows(i64 a, i64 b, i64& product) {
   return __builtin_mul_overflow(a, b, &product);

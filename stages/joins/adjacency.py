@@ -61,7 +61,7 @@ def _graph(sources: Codes, targets: Codes, node_count: int, writer: PlanWriter) 
     degrees = np.diff(starts)
     first, last = targets[np.minimum(starts[:-1], len(targets) - 1)], targets[starts[1:] - 1]
     spans = (last >> 6) - (first >> 6) + 1
-    spans[(degrees == 0) | (spans > _WORDS_PER_NEIGHBOUR * degrees)] = 0
+    spans[(degrees < plan.LEAST_FOR_BITMAP) | (spans > _WORDS_PER_NEIGHBOUR * degrees)] = 0
     word_starts = np.concatenate([[0], np.cumsum(spans)])
     words = device.array("bitmaps", (int(word_starts[-1]) + 1,), np.uint64)
     writer.held.append(words)

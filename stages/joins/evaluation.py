@@ -93,8 +93,9 @@ class Evaluation:
             self.engine.context.planned_joins.append(PlannedJoin(shape=shape, sorted_inputs=inputs))
         return graph_join.prepare_graph_join(query, self, counted, weight, is_refresh=not is_first)
 
-    def note_copy(self) -> None:
-        self._planned = self._taken = "copy"
+    def note_plan(self, route: str, is_taken: bool = False) -> None:
+        self._planned = route
+        self._taken = route if is_taken else self._taken
 
     def note_dispatch(self, join: Prepared) -> None:
         """Once a join's kernel has run, however many passes that took."""
@@ -119,13 +120,12 @@ class Evaluation:
             "join": address_of(slices.words),
             "sink": int(sink),
             "cuts": address_of(slices.cuts),
-            "slices": len(slices.positions),
+            "slices": slices.positions.size,
             "positions": address_of(slices.positions),
-            "most": most,
         }
         join, tables = slices.join, [] if table is None else [table]
         is_brief = join.most_work < _BRIEF
-        return self.launch(join.kernel, arguments, [join], tables, slices.workers, is_brief)
+        return self.launch(join.kernel, arguments, [join], tables, slices.workers, most, is_brief)
 
     def launch(
         self,
@@ -134,12 +134,13 @@ class Evaluation:
         joins: Sequence[Prepared],
         tables: Sequence[Array],
         workers: int,
+        most: int,
         is_brief: bool = False,
     ) -> plan.Status:
         device, fields = self.device, len(plan.Status._fields)
         words = max(join.header.scratch_words for join in joins)
         self.reserve(8 * words * workers)
-        status = plan.zeroed(device, "status", fields + len(self.sites))
+        status = device.keep("status", np.array([*plan.Status(most=most), *[0] * len(self.sites)]))
         targets = device.keep("targets", np.array([*map(address_of, tables), 0], np.int64))
         arguments |= {
             "join_count": len(joins),
@@ -205,6 +206,7 @@ class Evaluation:
         if self._counts:
             totals = Counter(dict(context.counters)) + self._counts
             context.counters = RuntimeCounters(**totals)
+            self._counts.clear()
         ran: dict[str, Any] = {}
         if launches:
             ran = {

@@ -11,6 +11,7 @@ from ...kernels.device import address_of
 from ...kernels.join_plan import Sink, Stop
 from ...schemas.join_traces import Purpose
 from ..logic.names import Signature
+from .closure import close, closure_steps
 from .endless import EndlessWatch
 from .evaluation import Engine, Evaluation
 from .plan_writer import Prepared, Site
@@ -71,6 +72,7 @@ class _Recursion:
     ) -> None:
         self._engine = engine
         self._place = place
+        self._purpose: Purpose = purpose
         self._device = engine.device_for(_WORK_PER_INPUT_ROW * input_rows)
         self._sets = {name: self._new_set(name.arity) for name in seeds}
         self._seeds = {self._sets[name]: relation for name, relation in seeds.items()}
@@ -119,6 +121,10 @@ class _Recursion:
         return steps
 
     def run(self) -> dict[Signature, Relation]:
+        queries = [query for _, query in self._rules]
+        if len(self._seeds) == 1 and (steps := closure_steps(queries)):
+            (seeds,) = self._seeds.values()
+            return dict.fromkeys(self._sets, close(self._engine, seeds, steps, queries, self._purpose))
         self._bound_the_columns()
         variants = self._variants()
         self._start_the_sets(variants)
@@ -245,13 +251,9 @@ class _Recursion:
         ]
         listed = [word for join in joins for word in join.words()]
         words = self._device.keep("plan", np.array(listed, np.int64))
-        arguments = {
-            "join": address_of(words),
-            "sink": int(Sink.INSERT),
-            "most": _MOST_FOLLOWED_ROWS,
-        }
+        arguments = {"join": address_of(words), "sink": int(Sink.INSERT)}
         tables = [variant.target.table for variant in variants]
-        status = variants[0].evaluation.launch(plan.FOLLOW_DELTA, arguments, joins, tables, 1)
+        status = variants[0].evaluation.launch(plan.FOLLOW_DELTA, arguments, joins, tables, 1, _MOST_FOLLOWED_ROWS)
         self._rounds += status.rounds
         for rows in self._seeds:
             rows.count_rows()

@@ -57,7 +57,7 @@ def list_rows(engine: Engine, asked: Query, purpose: Purpose) -> Relation:
             rows = _copied(query, evaluation)
         else:
             slices = evaluation.slices(evaluation.prepare(query))
-            rows = _written(query, evaluation, slices) or _collected(query, evaluation, slices)
+            rows = write_rows(query, evaluation, slices) or _collected(query, evaluation, slices)
             evaluation.note_dispatch(slices.join)
         evaluation.rows_out = rows.rows
     return rows
@@ -65,7 +65,7 @@ def list_rows(engine: Engine, asked: Query, purpose: Purpose) -> Relation:
 
 def _copied(query: Query, evaluation: Evaluation) -> Relation:
     """Columns are shared, so a rule that only picks some needs no kernel."""
-    evaluation.note_copy()
+    evaluation.note_plan("copy", is_taken=True)
     source = query.matches[0] if query.matches else Match(Relation([], 1), ())
     relation = source.fixed
     if query.outputs == source.arguments:
@@ -81,7 +81,7 @@ def _copied(query: Query, evaluation: Evaluation) -> Relation:
     return Relation(columns, relation.rows, is_distinct)
 
 
-def _written(query: Query, evaluation: Evaluation, slices: Slices) -> Relation | None:
+def write_rows(query: Query, evaluation: Evaluation, slices: Slices) -> Relation | None:
     """Counts first, so that it knows whether they fit. None if there may be many duplicates."""
     device, join, memory = evaluation.device, slices.join, evaluation.engine.memory
     kinds = [np.dtype(narrowest(query.ends(output))) for output in query.outputs]

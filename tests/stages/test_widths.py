@@ -53,7 +53,7 @@ def test_recursive_arithmetic_is_wide_only_where_it_was_found_to_be():
 
 
 def test_a_wide_literal_is_read_as_its_integer():
-    text = 'big :- n(X), X > 5000000000.'
+    text = "big :- n(X), X > 5000000000."
     rules = Rules([Source(Path("rules.lp"), b"", text, text, text)], {}, "g94")
     assert read_clauses(rules)[0].ordered[0].low == Constant(5_000_000_000)
     with pytest.raises(InputError, match="5000000000 is past 32 bits"):

@@ -2,10 +2,21 @@
 
 import itertools
 
+import clingo
+
 VALUES = [0, 1, 2, 3, 4, -2, 40000, "a", "b", '"a"', '"Zoë"']
 VARIABLES = "ABCD"
 OPERATORS = ["+", "-", "*", "/", "\\", "&", "?", "^"]
 RELATIONS = ["<", "<=", ">", ">=", "=", "!="]
+
+
+def only_model(text):
+    """By plain clingo."""
+    control = clingo.Control(logger=lambda _code, _message: None)
+    control.add(text)
+    control.ground([("base", [])])
+    with control.solve(yield_=True) as models:
+        return sorted(map(str, next(iter(models)).symbols(shown=True)))
 
 
 def atom(name, terms):
