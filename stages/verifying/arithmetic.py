@@ -52,7 +52,8 @@ def _guarded(statement: str, number: int, wide_inputs: bool) -> str:
     for spared in (set(), {ASTType.SymbolicAtom}, _SOLVABLE):
         changed = _Guard(number, global_variables(node), wide_inputs, spared)(node)
         if spared:
-            changed = changed.update(body=[*changed.body, *_recomputations(node)])
+            body: Node = changed.body
+            changed = changed.update(body=[*body, *_recomputations(node)])
         text = str(changed)
         if is_safe(text):
             if spared and wide_inputs:

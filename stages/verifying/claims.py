@@ -48,6 +48,10 @@ class Claims:
                 if name not in self.left_out
             }
 
+    @property
+    def rows(self) -> int:
+        return sum(map(len, self._tables.values()))
+
     def _sampled(self, name: str, table: pa.Table, sample: Sample) -> pa.Table:
         if name not in self._positions:
             return table

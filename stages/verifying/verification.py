@@ -113,6 +113,9 @@ class _Check:
         problem = self.sample.problem if self.sample else problem
         if problem.fact_count > effort.facts:
             raise CannotCheckError(f"{problem.fact_count:,} facts are too much; --all goes on")
+        # A row takes a rule and an output, so grounding would only find this out slowly.
+        if 2 * claims.rows > effort.ground_literals * max(found, 1):
+            raise TooLargeError(f"{claims.rows:,} rows of results are too much; --all goes on")
         self.progress("grounding")
         if self.sample:
             text = problem.with_facts(self.sample.rules)
