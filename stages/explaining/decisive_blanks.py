@@ -85,11 +85,11 @@ def _pieces(
         for start, blanks in zip(starts, ground.blanks, strict=False):
             entries = start + _first_equal(blanks)
             own = np.flatnonzero(counts.answers[entries])
-            answers, example, is_exact = (column[entries[own]] for column in counts)
+            listed = _Counts._make(column[entries[own]] for column in counts)
             feed = feeds[blanks.facts.table, blanks.facts.signature]
             place = _places(feed, blanks.is_cells, blanks.rows[own])
-            columns = [answers, shown.names(example), is_exact, np.full(len(own), number)]
-            yield pa.table([*place, *columns], schema=SCHEMA)
+            columns = [listed.answers, shown.names(listed.example), listed.is_exact]
+            yield pa.table([*place, *columns, np.full(len(own), number)], schema=SCHEMA)
 
 
 def _first_equal(blanks: Unknowns) -> Indices:

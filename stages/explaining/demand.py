@@ -33,14 +33,13 @@ from .terms import (
     Atom,
     Binding,
     UndefinedError,
-    Variable,
     compare,
     evaluate,
     match,
     signature_of,
     variables_in,
 )
-from .totals import total
+from .totals import total, tuple_positions
 
 MOST_MATCHES = 5_000_000
 _LISTED = 10
@@ -260,33 +259,18 @@ class Demand:
         return tally
 
     def _total_by_columns(self, aggregate: Aggregate, shared: Binding, tally: Tally) -> bool:
-        """Takes on one element whose condition is a table's atom, and limits on its arguments."""
         if len(aggregate.elements) != 1 or not aggregate.function:
             return False
         (element,) = aggregate.elements
-        first, *others = self.steps(element, element.condition, shared, None) or [None]
-        if not first or not first.binds or not isinstance(first.part, Literal):
+        steps = self.steps(element, element.condition, shared, None)
+        if (terms := tuple_positions(element, steps)) is None:
             return False
-        atom = first.part.atom
-        open_ = [
-            one for one, kept in zip(atom.arguments, first.passed, strict=True) if kept is None
-        ]
-        names = [one.name if isinstance(one, Variable) else None for one in atom.arguments]
-        wanted = [one.name if isinstance(one, Variable) else "" for one in element.terms]
-        if (
-            atom.signature in self.dependencies.definitions
-            or atom.signature not in self.tables
-            or len(others) != len(first.limits)
-            or len({one.name for one in open_ if isinstance(one, Variable)}) < len(open_)
-            or not wanted
-            or not set(wanted) <= set(names)
-        ):
+        signature = signature_of(call := self.call_of(steps[0], shared))
+        if signature in self.dependencies.definitions or signature not in self.tables:
             return False
-        predicate = self.tables[atom.signature]
-        limits = [(n, sign, evaluate(term, shared)) for n, sign, term in first.limits]
-        positions = list(map(names.index, wanted))
-        found = total(tally.function, predicate, self.call_of(first, shared), limits, positions)
-        if found is None:
+        predicate = self.tables[signature]
+        limits = [(n, sign, evaluate(term, shared)) for n, sign, term in steps[0].limits]
+        if (found := total(tally.function, predicate, call, limits, terms)) is None:
             return False
         tally.value, rows = found
         for fact in (fact for row in rows[:_LISTED] for fact in predicate.facts_of_row(row)):

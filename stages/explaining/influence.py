@@ -11,12 +11,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...schemas.errors import KenflowError
 from ..planner.program import FALSE, KNOWN, POSSIBLE, Program, Statuses
 from ..search.clasp import SWEEPING, Clasp, Oversight
 from .bisection import must_differ
 from .questions import GaveUpError
 
 MOST_CONFLICTS = 2000
+# For one component: calls times rules, and calls that ran out of conflicts.
+_MOST_WORK, _MOST_FAILURES = 2**23, 8
+_FEW_OUTPUTS = 4
+_MOST_PAIRS = 10**7
 _CHOICE, _WEIGHTED = 1, 2
 
 
@@ -98,7 +103,8 @@ class _Twins:
         filling = {atom for atoms in unknowns for atom in atoms}
         guessing = (rule for rule in self._rules if rule.flags & _CHOICE or len(rule.head) > 1)
         self._guessed = {atom for rule in guessing for atom in rule.head} - filling
-        self._negated = {-one for rule in self._rules for one in rule.body if one < 0}
+        literals = (literal for rule in self._rules for literal in rule.body)
+        self._negated = {-one for one in literals if -program.atom_count <= one < 0}
         self._guesses = bool(self._guessed or self._negated)
         self._is_constrained = any(not rule.head for rule in self._rules)
         self._add_statuses(program, view, moving)
@@ -111,6 +117,7 @@ class _Twins:
             for atom in rule.head if len(rule.head) > 1 else ():
                 self._users[atom] += rule.head[:1]
                 self._users[rule.head[0]].append(atom)
+        self._work = self._failures = 0
         self._clasp = Clasp(SWEEPING, Oversight(watch))
         words = [word for shift in (0, self._size) for r in self._rules for word in r.words(shift)]
         self._differs: dict[int, int] = {}
@@ -156,7 +163,7 @@ class _Twins:
         left, held = set(outputs), []
         # An output that the inputs do not settle is compared under equal guesses: first those of
         # choices and disjunctions, then also those that a cycle through negation makes.
-        for guesses in (self._guessed, self._negated & self._differs.keys(), set()):
+        for guesses in (self._guessed, self._negated, set()):
             loose, is_exact = self._varying([*self._same, *held], left) if self._guesses else _NONE
             self._flip(left - loose, held, cones, found, is_exact)
             if self._is_constrained or self._guesses:
@@ -181,13 +188,32 @@ class _Twins:
 
     def _varying(self, assumptions: Sequence[int], atoms: Collection[int]) -> Influence:
         listed = sorted(atoms)
-        if not listed:
-            return Influence(set())
+        if not listed or not self._may_search():
+            return Influence(set(), not listed)
+        if len(listed) <= _FEW_OUTPUTS:  # an assumption guides search far better than a sweep
+            answers = {atom: self._can([*assumptions, self._differs[atom]]) for atom in listed}
+            return Influence({a for a in listed if answers[a]}, None not in answers.values())
         differences = [self._differs[atom] for atom in listed]
         statuses = self._clasp.statuses(assumptions, differences, MOST_CONFLICTS)
         seen = set() if statuses is None else set(np.compress(statuses != FALSE, listed).tolist())
         is_exact = len(seen) == len(listed) or not self._clasp.gave_up
+        self._failures += not is_exact
         return Influence(seen, is_exact)
+
+    def _can(self, assumptions: Sequence[int]) -> bool | None:
+        """None if search gave up."""
+        if self._clasp.model(assumptions, 1, MOST_CONFLICTS) is not None:
+            return True
+        self._failures += self._clasp.gave_up
+        return None if self._clasp.gave_up else False
+
+    @property
+    def _is_spent(self) -> bool:
+        return self._work > _MOST_WORK or self._failures >= _MOST_FAILURES
+
+    def _may_search(self) -> bool:
+        self._work += len(self._rules)
+        return not self._is_spent
 
     def _flip(
         self,
@@ -199,7 +225,8 @@ class _Twins:
     ) -> None:
         for index, cone in enumerate(cones):
             if reached := outputs & cone:
-                others = [*self._same[:index], *self._same[index + 1 :], *held]
+                same = [] if self._is_spent else self._same
+                others = [*same[:index], *same[index + 1 :], *held]
                 changed, is_exact = self._varying(others, reached)
                 found[index] = Influence(
                     found[index].outputs | (changed if is_exact else reached),
@@ -209,21 +236,27 @@ class _Twins:
     def _complete(self, outputs: set[int], held: list[int], found: list[Influence]) -> None:
         """Constraints may let unknowns change only together. Adds those, until all is settled."""
         for output in sorted(outputs):
+            if self._is_spent and not self._is_constrained:
+                return
+            if self._is_spent and len(outputs) * len(found) > _MOST_PAIRS:
+                raise KenflowError(
+                    f"Constraints tie {len(self._unknowns):,} blanks together, too many to tell "
+                    "which are decisive. State a quota as a bound and an audit instead."
+                )
 
             def can_differ(agreed: Sequence[int], output: int = output) -> bool:
                 assumptions = [*held, *(self._same[one] for one in agreed), self._differs[output]]
-                model = self._clasp.model(assumptions, 1, MOST_CONFLICTS)
-                if model is None and self._clasp.gave_up:
+                if not self._may_search() or (answer := self._can(assumptions)) is None:
                     raise GaveUpError
-                return model is not None
+                return answer
 
             while others := [n for n, one in enumerate(found) if output not in one.outputs]:
                 agreed = sorted(set(range(len(found))) - set(others))
                 try:
                     needed = must_differ(agreed, others, can_differ) if can_differ(agreed) else []
                 except GaveUpError:
-                    needed = others
-                    for index in others:
+                    needed = others if self._is_constrained else []
+                    for index in needed:
                         found[index] = found[index]._replace(is_exact=False)
                 for index in needed:
                     found[index].outputs.add(output)
@@ -235,6 +268,8 @@ class _Twins:
         possible = [atom for atom in outputs if self._view[atom - 1] == POSSIBLE]
         for atoms, influence in zip(self._unknowns, found, strict=False):
             for value in [*atoms, *([-atoms[0]] if len(atoms) == 1 else [])]:
+                if self._is_spent:
+                    return
                 if left := [atom for atom in possible if atom not in influence.outputs]:
                     then = self._clasp.statuses([value, *self._today], left, MOST_CONFLICTS)
                     if then is not None and not self._clasp.gave_up:

@@ -6,10 +6,24 @@ import numpy as np
 import pyarrow as pa
 
 from .ground import Limit
+from .ordering import Step
 from .rows import Predicate
-from .terms import COMPARISONS, Atom
+from .rules import Element, Literal
+from .terms import COMPARISONS, Atom, Variable
 
 FEW_ROWS = 10_000
+
+
+def tuple_positions(element: Element, steps: Sequence[Step]) -> list[int] | None:
+    """Where its terms stand in its atom, if its condition is one atom and limits on that."""
+    if not steps or not steps[0].binds or not isinstance(literal := steps[0].part, Literal):
+        return None
+    names = [one.name if isinstance(one, Variable) else None for one in literal.atom.arguments]
+    free = [name for name, passed in zip(names, steps[0].passed, strict=True) if passed is None]
+    wanted = [one.name if isinstance(one, Variable) else "" for one in element.terms]
+    is_plain = len(set(free) - {None}) == len(free) and len(steps) == 1 + len(steps[0].limits)
+    fits = is_plain and wanted and set(wanted) <= set(names)
+    return list(map(names.index, wanted)) if fits else None
 
 
 def total(

@@ -31,7 +31,7 @@ def label(atom: Atom | Function, binding: Binding = UNBOUND) -> str:
     name, *terms = (atom.name, *atom.arguments) if isinstance(atom, Function) else atom
     arguments = tuple(Variable("_") if term is None else term for term in terms)
     if isinstance(name, Projection):
-        known = zip(name.variables, terms, strict=True)
+        known: Iterable[tuple[str, Any]] = zip(name.variables, terms, strict=True)
         return label(name.pattern, {one: value for one, value in known if value is not None})
     if name == SHOWN:
         return spell(arguments[0], binding)
