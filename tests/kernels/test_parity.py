@@ -76,6 +76,15 @@ def test_cuda_sources_on_the_host_at_several_grid_sizes(workers, stand_in_cupy, 
     }
 
 
+@pytest.mark.parametrize("workers", [1, 9, 64])
+def test_many_candidates_at_several_grid_sizes(workers, cupy, monkeypatch):
+    monkeypatch.setattr("kenflow.kernels.cuda.MOST_WORKERS", workers)
+    ring = "p(X) :- X = 0..15, not &k{p((X + 1) \\ 16)}."
+    solution = solve(ring, device="cuda", engine="kernel")
+    assert solution.total(WorldViewValidationRow, "rejected_assumption") == 2**16 - 2
+    assert solution.views == [(sorted(f"p({n})" for n in range(at, 16, 2)), []) for at in (0, 1)]
+
+
 @pytest.mark.gpu
 @pytest.mark.parametrize("workspace", [{}, SMALL_WORKSPACE])
 def test_on_a_gpu(workspace):

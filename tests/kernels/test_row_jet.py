@@ -266,3 +266,12 @@ def test_outputs_that_do_not_fit_are_refused():
             row_jet(LOGITS, DECODED, out=out)
     with pytest.raises(TensorError, match="only one"):
         row_jet_gauss_newton(LOGITS, DECODED, residuals=value, targets=value)
+
+
+@pytest.mark.parametrize("blocks", [1, 2, 5])
+def test_the_first_bad_value_is_found_by_any_grid(cupy, blocks, monkeypatch):
+    monkeypatch.setattr("kenflow.kernels.cuda.MOST_WORKERS", blocks)
+    logits, decoded = jet_inputs(0, 50, 3, 131)
+    decoded[41, 2, 7:], decoded[49] = np.inf, np.nan
+    with pytest.raises(TensorError, match=r"holds inf, at \[41, 2, 7\]"):
+        row_jet(cupy.asarray(logits), cupy.asarray(decoded), device="cuda")

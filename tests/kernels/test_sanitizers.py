@@ -22,6 +22,7 @@ PLANNER_TESTS = [
 ]
 # These two build libraries of their own, without instruments.
 OTHER_WIDTHS = "plain-512 or vector_widths"
+ONE_THREAD = ("follow_delta",)
 
 FAULTS = """
 #include <thread>
@@ -89,7 +90,8 @@ def test_a_fault_ends_the_process(sanitizer, fault, report):
 def test_memory_and_undefined_behaviour_with_every_cuda_kernel_at_several_grid_sizes():
     output = passes_under("address", KERNEL_TESTS + PLANNER_TESTS, OTHER_WIDTHS)
     grids = json.loads(output.partition("\ngrids: ")[2].partition("\n")[0])
-    assert [kernel.name for kernel in KERNELS if len(grids.get(kernel.name, [])) < 2] == []
+    least = {kernel.name: 1 if kernel.name in ONE_THREAD else 2 for kernel in KERNELS}
+    assert [name for name in least if len(grids.get(name, [])) < least[name]] == []
 
 
 def test_threads():

@@ -52,7 +52,7 @@ void (*body)();
 #ifdef __SANITIZE_ADDRESS__
 #define _setjmp(place) __builtin_setjmp(place)
 #define _longjmp(place, value) harness::jump(place)
-__attribute__((noinline, no_sanitize_address)) void jump(void* place) {
+__attribute__((noipa, no_sanitize_address)) void jump(void* place) {
   __builtin_longjmp(static_cast<void**>(place), 1);
 }
 #endif
