@@ -107,7 +107,7 @@ def joins(name, rules, sources, targets, target=None):
     def run(device, threads):
         return solve(f"{rules} #show n/1.", {"e": edges}, device=device, threads=threads).known
 
-    return Work(name, run, {}, one_core_target=target and ("join_", target))
+    return Work(name, run, {}, one_core_target=target and ("", target))
 
 
 def join_works(small):
@@ -122,7 +122,8 @@ def join_works(small):
     yield joins("closure", closure, *random.integers(nodes, size=(2, edges)), ">=20")
     # Far apart, so that the rows go in a hash table, which must grow.
     ends = random.integers(50 if small else 1_000, size=(2, 150 if small else 5_000)) * 10_007
-    yield joins("closure, hashed", closure, *ends)
+    walks = "r(X, Y, 1) :- e(X, Y). r(X, Z, 1 - P) :- r(X, Y, P), e(Y, Z). "
+    yield joins("odd walks", walks + "n(N) :- N = #count { X, Y : r(X, Y, 1) }.", *ends)
     links = np.arange(50 if small else 100_000)
     chain = "r(0). r(Y) :- r(X), e(X, Y). n(N) :- N = #count { X : r(X) }."
     yield joins("a chain", chain, links[:-1], links[1:])
