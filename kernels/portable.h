@@ -5,7 +5,8 @@
 
 #ifdef __CUDACC__
 #define KENFLOW_INLINE __device__ __forceinline__
-#define KENFLOW_SHARED_CODE __device__ inline
+// Inlined at every call, it takes NVRTC four times as long to compile.
+#define KENFLOW_SHARED_CODE __device__ inline __attribute__((noinline))
 #else
 // Always inlined, so that a body takes on the instruction set of the function that calls it.
 #define KENFLOW_INLINE inline __attribute__((always_inline))

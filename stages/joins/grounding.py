@@ -94,7 +94,9 @@ class _Grounding:
             if ((column != column.astype(np.int32)) & ~is_symbol(column)).any()
         ]
         has_wide_inputs = self._job.tables or program.rules.has_wide_integers
-        if program.division.for_clingo and (wide or has_wide_inputs):
+        theirs = program.division.for_clingo
+        multiplies = any("*" in one.place.text for one in theirs if one.spans)
+        if theirs and (wide or has_wide_inputs or multiplies):
             from ..logic.widths import require_32_bits  # Arrow's compute functions import slowly
 
             require_32_bits(program.rules, self._job.tables, program.on_clingo(), wide)

@@ -124,7 +124,9 @@ class _Recursion:
         queries = [query for _, query in self._rules]
         if len(self._seeds) == 1 and (steps := closure_steps(queries)):
             (seeds,) = self._seeds.values()
-            return dict.fromkeys(self._sets, close(self._engine, seeds, steps, queries, self._purpose))
+            return dict.fromkeys(
+                self._sets, close(self._engine, seeds, steps, queries, self._purpose)
+            )
         self._bound_the_columns()
         variants = self._variants()
         self._start_the_sets(variants)
@@ -253,7 +255,9 @@ class _Recursion:
         words = self._device.keep("plan", np.array(listed, np.int64))
         arguments = {"join": address_of(words), "sink": int(Sink.INSERT)}
         tables = [variant.target.table for variant in variants]
-        status = variants[0].evaluation.launch(plan.FOLLOW_DELTA, arguments, joins, tables, 1, _MOST_FOLLOWED_ROWS)
+        status = variants[0].evaluation.launch(
+            plan.FOLLOW_DELTA, arguments, joins, tables, 1, _MOST_FOLLOWED_ROWS
+        )
         self._rounds += status.rounds
         for rows in self._seeds:
             rows.count_rows()

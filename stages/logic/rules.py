@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import clingo
 
-from ...schemas.errors import InputError
 from ..xlog.checks import Declarations, symbol_definitions
+from .constants import constant_option, refuse_wrapping
 from .diagnostics import MOST_MESSAGES, Diagnostics
-from .names import MARKERS, SETTLED, WIDE_INTEGER, integer_term
+from .names import MARKERS, SETTLED, WIDE_INTEGER
 from .rewriting import Rewriter, Rewritten
 from .source import Source, wide_integers
 from .staging import Staging
@@ -40,7 +40,8 @@ class Rules:
         self.shown_signatures = [signature for signature in shows if signature] if shows else None
         """None while every atom is shown."""
         self._constant_names = list(constants)
-        self._options = [_constant_option(name, text) for name, text in constants.items()]
+        self._options = [constant_option(name, text) for name, text in constants.items()]
+        refuse_wrapping(sources, constants)
         self._symbols = symbol_definitions(sources, over_tables)
         rewriter = Rewriter(sources, semantics, staging)
         self.rewritten: list[Rewritten] = [rewriter.rewrite(source) for source in sources]
@@ -100,25 +101,3 @@ class Rules:
                     "and is not used. Remove it."
                 )
         return warnings
-
-
-def _constant_option(name: str, text: str) -> str:
-    if re.fullmatch(r"-?[1-9][0-9]{9,18}", text.strip()) and -(2**63) <= int(text) < 2**63:
-        return f"--const={name}={integer_term(int(text))}"
-    definition = f"#const {name}={text}."
-    try:
-        skeleton = Source.parse(Path(name), definition.encode()).skeleton
-        is_one_statement = skeleton.count(".") == 1 and not wide_integers(skeleton)
-        trial = clingo.Control(logger=lambda _code, _message: None)
-        trial.add(f"{definition} value({name})." if is_one_statement else "")
-        trial.ground([("base", [])])
-        has_a_value = len(trial.symbolic_atoms) == 1
-    except (InputError, RuntimeError):
-        has_a_value = False
-    if not has_a_value:
-        raise InputError(
-            f"The constant `{name}` cannot be `{text}`. Give an integer, a name that starts "
-            'with a lower-case letter, or text in double quotes, such as "North".',
-            ("constants", name),
-        )
-    return f"--const={name}={text}"

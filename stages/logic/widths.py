@@ -82,10 +82,12 @@ def _fits(analysis: Analysis, origin: Origin) -> bool:
 def _overflow(analysis: Analysis, scope: Scope) -> str | None:
     for result in scope.clause.results:
         span = analysis.ranges.span([Computed(scope.clause, result)])
-        if span and span.column and not span.fits(32):
+        if span and not span.fits(32):
+            column = span.column
+            what = f"with `{column.name}` of {column.description.source} " if column else ""
             return (
-                f"computing with `{span.column.name}` of {span.column.description.source} could "
-                f"reach {max(span.least, span.greatest, key=abs):,} here, and integers in a rule "
-                "of this kind wrap at 32 bits.\nUse larger units, or compute this in a `sql` stage."
+                f"computing {what}could reach {max(span.least, span.greatest, key=abs):,} here, and "
+                "integers in a rule of this kind wrap at 32 bits.\n"
+                "Use larger units, or compute this in a plain rule of its own."
             )
     return None

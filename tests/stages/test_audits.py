@@ -17,7 +17,8 @@ from kenflow.stages.store.layout import Store
 from support.outside import ROOT
 from support.solving import Listener
 
-RULES = "a :- not &k{b}. b :- not &k{a}. {c}. x;y. x :- y. y :- x."
+RULES = "a :- not &k{b}. b :- not &k{a}. c;d. x;y. x :- y. y :- x."
+RULES += "e(1,2). e(2,3). e(1,3). t(A,B,C) :- e(A,B), e(B,C), e(A,C)."
 
 DOCTORINGS = [
     ("resets-match-layouts", "workspace_reset", "update t set candidate_assumption_bytes = 0"),
@@ -51,6 +52,9 @@ DOCTORINGS = [
         "runtime_counters",
         "update t set verdict = 'missing_dispatch'",
     ),
+    ("planned-joins-are-certified", "joins", "update t set route_taken = 'free_join'"),
+    ("planned-joins-are-certified", "runtime_counters", "update t set verdict = 'not_required'"),
+    ("launches-are-timed", "joins", "update t set kernel_timing = null"),
     ("finished-stages-have-their-rows", "plans", "delete from t"),
     ("finished-stages-have-their-rows", "search", "delete from t"),
     ("finished-stages-have-their-rows", "stages", "delete from t"),
