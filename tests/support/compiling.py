@@ -36,7 +36,7 @@ def _made(suffix, arguments, text=None, depends_on=""):
 def shared_library(texts, flags):
     objects = []
     for text in texts:
-        whole = compiler_says(*flags, "-E", "-xc++", "-", text=text)
+        whole = compiler_says(*flags, "-g0", "-E", "-xc++", "-", text=text)
         objects.append(_made(".o", [*flags, "-fPIC", "-c", "-xc++", "-"], text, whole))
     return _made(".so", [*flags, "-shared", *objects])
 
