@@ -56,8 +56,11 @@ def _explain(
     wanted = None if atom is None else _read_atom(atom)
     try:
         stages = [_Stage(solve, reporter) for solve in solves]
-        chosen = [one for one in stages if wanted is not None and one.derives(wanted)]
-        chosen = chosen or [one for one in stages if wanted is not None and one.knows(wanted)]
+        chosen: list[_Stage] = []
+        for concerns in (_Stage.derives, _Stage.uses, _Stage.knows):
+            chosen = chosen or [
+                one for one in stages if wanted is not None and concerns(one, wanted)
+            ]
         chosen = chosen or [one for one in stages if not one.world_views()]
         if not chosen:
             raise _nothing_to_explain(stages, wanted)
@@ -105,6 +108,9 @@ class _Stage:
         definitions = self.demand.dependencies.definitions
         is_derived = isinstance(value, tuple) and signature_of(value) in definitions
         return is_derived or self._is_term(value)
+
+    def uses(self, value: Value) -> bool:
+        return isinstance(value, tuple) and signature_of(value) in self.demand.dependencies.uses
 
     def knows(self, value: Value) -> bool:
         return isinstance(value, tuple) and signature_of(value) in self.demand.dependencies.level

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import re
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +13,7 @@ from ..logic.names import OTHER, Signature
 from ..store.solves import StoredFile, StoredSolve
 from .ground import Limit, TableFact, Unknown
 from .lookup import Cells
+from .meanings import with_own_meaning
 from .rules import CannotExplainError
 from .terms import Atom, Value
 from .value_text import read_value
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from ..logic.table_facts import Mask
 
 _MISSING = (MISSING.value,)
-_INTERVAL = re.compile(r"(-?\d+)?\.\.(-?\d+)?")
 
 
 class Predicate:
@@ -34,6 +33,8 @@ class Predicate:
         self.table = table
         self.headers = [column.name for column in feed.columns]
         self.is_cell = bool(self.description.key) and len(self.headers) > len(self.description.key)
+        self.unlisted: set[Value] = set()
+        """Text that the run left to `other`."""
         self._domain = domain
         self._blanks: dict[int, Unknown] = {}
 
@@ -46,15 +47,10 @@ class Predicate:
         return {value: meaning or OTHER for value, meaning in zip(values, meanings, strict=True)}
 
     def represent(self, asked: Value) -> None:
-        """Lets a blank hold this very value, and another like it, where one stood for many."""
-        for meaning in set(self._values.values()):
-            if isinstance(asked, str) and meaning == OTHER:
-                self._values.setdefault(asked, meaning)
-            elif isinstance(asked, int) and (ends := _INTERVAL.fullmatch(meaning)):
-                low, high = int(ends[1] or asked - 1), int(ends[2] or asked + 1)
-                beside = asked + 1 if asked < high else asked - 1
-                for value in (asked, beside) if low <= asked <= high else ():
-                    self._values.setdefault(value, meaning)
+        """Lets a blank hold this very value, where another stood for it."""
+        if isinstance(asked, str) and asked not in self._values:
+            self.unlisted.add(asked)
+        self._values = with_own_meaning(self._values, asked)
 
     @functools.cached_property
     def _absent(self) -> "Mask | None":

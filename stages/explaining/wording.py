@@ -8,6 +8,7 @@ from ..logic.names import HIDDEN, OTHER
 from .fillings import Filling
 from .ground import Instance, TableFact, Unknown
 from .ground_text import NOTS
+from .meanings import joined
 from .rules import SHOWN, Aggregate, Comparison, Element, Literal, Part, Projection, Range, Rule
 from .terms import MIRRORED, UNBOUND, Atom, Binding, Function, Value, Variable, spell
 
@@ -130,7 +131,7 @@ def values_text(cell: Unknown, values: Sequence[Value]) -> str:
     said = meanings(cell, values)
     others = meanings(cell, cell.values.keys() - values)
     is_long = OTHER in said or len(said) > _MOST_VALUES
-    if is_long and 0 < len(others) < _MOST_VALUES and set(others).isdisjoint(said):
+    if is_long and 0 < len(others) < _MOST_VALUES and set(others).isdisjoint([*said, OTHER]):
         return f"anything but {_alternatives(others)}"
     return _alternatives(said)
 
@@ -138,7 +139,9 @@ def values_text(cell: Unknown, values: Sequence[Value]) -> str:
 def meanings(cell: Unknown, values: Iterable[Value]) -> list[str]:
     """Terms, intervals such as `41..64` or `..17`, and `other`."""
     chosen = set(values)
-    return list({text: None for value, text in cell.values.items() if value in chosen})
+    if any(cell.values[value] == OTHER for value in chosen):
+        chosen -= cell.predicate.unlisted
+    return joined(text for value, text in cell.values.items() if value in chosen)
 
 
 def _alternatives(texts: Sequence[str]) -> str:

@@ -119,6 +119,8 @@ def test_a_false_atom_names_the_literal_that_stops_each_rule(policy):
 def test_a_hidden_atom_may_have_any_value_that_a_representative_stands_for(policy):
     for atom in ("hours(5,77)", "hours(5,40)", 'work(2,"Navy")'):
         assert why(policy, atom)["status"] == "possible"
+    (blank,) = nodes(why(policy, "hours(5,77)"), "blank")
+    assert (blank["holds_if"], blank["fails_if"]) == (["77"], ["..76", "78.."])
 
 
 def test_a_constraint_is_named_where_it_settles_a_blank():
