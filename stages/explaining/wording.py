@@ -32,8 +32,9 @@ def label(atom: Atom | Function, binding: Binding = UNBOUND) -> str:
     name, *terms = (atom.name, *atom.arguments) if isinstance(atom, Function) else atom
     arguments = tuple(Variable("_") if term is None else term for term in terms)
     if isinstance(name, Projection):
-        known: Iterable[tuple[str, Any]] = zip(name.variables, terms, strict=True)
-        return label(name.pattern, {one: value for one, value in known if value is not None})
+        pairs = zip(name.variables, terms, strict=True)
+        known: dict[str, Any] = {one: value for one, value in pairs if value is not None}
+        return label(name.pattern, known)
     if name == SHOWN:
         return spell(arguments[0], binding)
     return spell(Function(_OWN_NAME.sub(lambda own: own[1] or "match", name), arguments), binding)
