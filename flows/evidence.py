@@ -57,11 +57,15 @@ def tables_of_evidence(run: "Run") -> dict[str, list[dict[str, Any]]]:
 
 def paths_taken(rows: Iterable[Record]) -> str:
     paths = dict.fromkeys(
-        f"{row.path} ({row.instruction_set if isinstance(row, LaunchRow) else TABLE_OF_RECORD[type(row)]})"
+        f"{row.path} ({_where(row)})"
         for row in rows
         if isinstance(row, LaunchRow | SearchRow | JoinRow) and row.path
     )
     return ", ".join(paths) or "no kernel"
+
+
+def _where(row: Record) -> str:
+    return row.instruction_set if isinstance(row, LaunchRow) else TABLE_OF_RECORD[type(row)]
 
 
 def counters(rows: Iterable[Record]) -> dict[str, int]:

@@ -1,7 +1,14 @@
 """What a user is told of a failure."""
 
+import re
+
+import pyarrow as pa
+
 from ..kernels.device import DeviceError
 from ..schemas.errors import InputError, KenflowError, OutOfMemoryError, StoppedError
+
+# How Arrow refuses what its 32-bit offsets cannot reach.
+_PAST_32_BITS = re.compile("input array too large|offset overflow|cannot contain more than")
 
 
 class Cancelled(KeyboardInterrupt):
@@ -10,6 +17,8 @@ class Cancelled(KeyboardInterrupt):
 
 def explained(failure: BaseException, portable: bool = False) -> BaseException:
     """If `portable`, one of the few classes that any process can unpickle."""
+    if isinstance(failure, pa.ArrowException) and _PAST_32_BITS.search(str(failure)):
+        return KenflowError("A column holds over 2 GiB of text. Take fewer rows, or leave it out.")
     if isinstance(failure, DeviceError):
         return KenflowError(str(failure))
     if isinstance(failure, OSError):

@@ -96,6 +96,8 @@ def _fault(rule: Rule, stratum: Stratum, uncertain: set[Signature], policy: Poli
     aggregated = rule.body.aggregated
     if aggregated & uncertain:
         return "it has an aggregate over uncertain atoms"
+    if rule.needs_certain & uncertain:
+        return "it has a choice with bounds and an uncertain condition"
     if aggregated & stratum.predicates or aggregate_order(rule, stratum.predicates) is None:
         return "it has an aggregate inside a recursion"
     is_uncertain = (rule.reads | stratum.predicates) & uncertain

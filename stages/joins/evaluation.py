@@ -166,7 +166,7 @@ class Evaluation:
         return plan.Status(*reported[:fields])
 
     def fill(self, rows: RowSet, slices: "Slices") -> None:
-        """Adds a join's results to a set. Going over them again after it grows adds nothing twice."""
+        """Adds a join's results to a set. Repeating that once it has grown does no harm."""
         while True:
             stop = self.run(slices, Sink.INSERT, rows.table).stop
             rows.count_rows()
@@ -186,7 +186,7 @@ class Evaluation:
         place = site.place or self.place
         return place.source.error(
             place.offset,
-            "a result here overflows: integers have 64 bits. Use larger units, or bound the values.",
+            "a result here overflows: integers have 64 bits. Use larger units, or add a bound.",
         )
 
     def pause(self) -> None:

@@ -206,7 +206,7 @@ def _unequal_to_earlier(writer: PlanWriter, names: list[str], below: Below) -> i
         for pair in ((earlier, name), (name, earlier)):
             while (test := Comparison(Operation.UNEQUAL, *pair)) in writer.pending:
                 writer.pending.remove(test)
-                is_implied = 2 in (below.get(pair), below.get(pair[::-1]))
+                is_implied = 2 in (below.get((earlier, name)), below.get((name, earlier)))
                 mask |= (not is_implied) << number
     return mask
 

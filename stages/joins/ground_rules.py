@@ -9,11 +9,13 @@ from numpy.typing import NDArray
 from ...schemas.errors import StoppedError
 from ..logic.ground_program import FACT, UNCONSTRAINED, Atoms
 from ..logic.names import MARKERS
+from ..planner.program import Indices, spans
 from .relation import Relation, Reserve, positions_in
 
 MARKER_ATOMS = {modality: number for number, modality in enumerate(MARKERS, 1)}
 
-_MOST_ATOMS = 2**30
+_WEIGHTED = 2
+_MOST_ATOMS = 2**28
 # The planner holds about this many copies of a program, with their indexes.
 _PLANNER_BYTES_PER_WORD = 32
 
@@ -91,6 +93,21 @@ class GroundRules:
         kept[:, :4] = True
         words[:, 2] = words[:, 3] = kept[:, 4 + width :].sum(axis=1)
         self._parts.append(words[kept])
+
+    def at_least(
+        self, bounds: Indices, lengths: Indices, atoms: NDArray[Any], reserve: Reserve
+    ) -> Atoms:
+        """For each of some lists, which lie end to end, an atom that says so many of it hold."""
+        sizes = 5 + 2 * lengths
+        reserve(_PLANNER_BYTES_PER_WORD * int(sizes.sum()))
+        heads, starts = self.new_atoms(len(bounds)), np.cumsum(sizes) - sizes
+        words = np.ones(sizes.sum(), np.int32)
+        for offset, column in ((0, _WEIGHTED), (2, lengths), (3, bounds), (4, heads)):
+            words[starts + offset] = column
+        words[spans(starts + 5, lengths)] = atoms
+        self._parts.append(words)
+        self._words += len(words)
+        return heads
 
     def denied_twice(self, atoms: NDArray[Any], reserve: Reserve) -> Atoms:
         """Literals for `not not` of a column's atoms, through an atom for `not` of each."""

@@ -121,8 +121,10 @@ def selected(match: Match, is_wanted: Callable[[str], bool]) -> Match:
     first = {name: match.arguments.index(name) for name in match.variables}
     constants = tuple((index, code) for index, code in places if isinstance(code, int))
     repeats = tuple(
-        (first[name], index) for index, name in places if first.get(name, index) != index
-    )  # pyright: ignore
+        (match.arguments.index(one), index)
+        for index, one in places
+        if isinstance(one, str) and first[one] < index
+    )
     kept = {name: index for name, index in first.items() if is_wanted(name)}
     relation = match.fixed.where(constants, repeats)
     relation = relation.project(tuple(kept.values()), loses_nothing=len(kept) == len(first))

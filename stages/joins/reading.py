@@ -22,6 +22,7 @@ from .syntax import (
     Interval,
     Place,
     Plain,
+    Quota,
     Rule,
     Symbol,
     Term,
@@ -67,6 +68,7 @@ _FUNCTIONS: Any = {"Count": "count", "Sum": "sum", "SumPlus": "sum", "Min": "min
 _MODALITIES = {Signature(marker, 0): modality for modality, marker in MARKERS.items()}
 # Choosing an order takes the cube of this.
 _MOST_PARTS = 128
+_UNBOUND = "a variable that only an equation or a pair of bounds can bind"
 _FALSE = Comparison(Operation.EQUAL, 0, 1)
 
 
@@ -93,42 +95,64 @@ class Reader:
         self._body = body._replace(positive=tuple(a for a in body.positive if a not in markers))
         if statement.ast_type == ASTType.ShowTerm:
             head = self._atom(statement.term)
-            heads = [((head._replace(signature=shown_as(head.signature)),), self._body, False)]
+            rules = [Rule((head._replace(signature=shown_as(head.signature)),), self._body, place)]
         else:
-            heads = list(self._heads(statement.head))
+            rules = list(self._rules_of(statement.head))
         modality = _MODALITIES[markers[0].signature] if markers else None
         found = []
-        for atoms, whole, is_choice in heads:
-            outside = variables_in(term for atom in atoms for term in atom.arguments)
-            whole = _with_groups(whole, outside if not is_choice else set(), self._body)
-            if not bound_by(whole) >= whole.variables() | outside:
-                raise OutsideError("a variable that only an equation or a pair of bounds can bind")
-            found.append(Rule(atoms, whole, place, is_choice, modality))
+        for rule in rules:
+            in_head = variables_in(term for atom in rule.heads for term in atom.arguments)
+            whole = _with_groups(rule.body, set() if rule.is_choice else in_head, self._body)
+            if not bound_by(whole) >= whole.variables() | in_head:
+                raise OutsideError(_UNBOUND)
+            found.append(rule._replace(body=whole, modality=modality))
         return self._helpers + found
 
-    def _heads(self, head: Any) -> Iterator[tuple[tuple[Atom, ...], Body, bool]]:
-        kind, body = head.ast_type, self._body
+    def _rules_of(self, head: Any) -> Iterator[Rule]:
+        kind, body, place = head.ast_type, self._body, self._place
         if kind == ASTType.Literal and head.atom.ast_type == ASTType.BooleanConstant:
             if bool(head.atom.value) == (head.sign == Sign.Negation):
-                yield (), body, False
+                yield Rule((), body, place)
         elif kind == ASTType.Literal:
             atom = self._head_atom(head)
-            yield (atom,), self._body, False
+            yield Rule((atom,), self._body, place)
         elif kind == ASTType.Disjunction:
             if any(element.condition for element in head.elements):
                 raise OutsideError("a condition in a disjunction")
             atoms = tuple(self._head_atom(element.literal) for element in head.elements)
             if self._body is not body:
                 raise OutsideError("arithmetic or an interval in a disjunction")
-            yield atoms, body, False
-        elif kind == ASTType.Aggregate and not head.left_guard and not head.right_guard:
+            yield Rule(atoms, body, place)
+        elif kind == ASTType.Aggregate:
+            elements = []
             for element in head.elements:
-                self._body = body + self._conjunction(element.condition)
-                atom, whole = self._head_atom(element.literal), self._body
-                self._body = body
-                yield (atom,), whole, True
+                self._body = self._conjunction(element.condition)
+                elements.append((self._head_atom(element.literal), self._body))
+            self._body = body
+            yield from (Rule((atom,), body.joined(own), place, True) for atom, own in elements)
+            if head.left_guard or head.right_guard:
+                yield Rule((), body, place, quota=self._quota(head, elements))
         else:
-            raise OutsideError("a choice with bounds, or an aggregate in the head")
+            raise OutsideError("an aggregate in the head")
+
+    def _quota(self, head: Any, elements: Sequence[tuple[Atom, Body]]) -> Quota:
+        lower, upper = [], []
+        for guard, is_left in ((head.left_guard, True), (head.right_guard, False)):
+            if guard is None:
+                continue
+            operation, swapped = _COMPARISONS[ComparisonOperator(guard.comparison)]
+            if (
+                not isinstance(bound := self._term(guard.term), int)
+                or operation == Operation.UNEQUAL
+            ):
+                raise OutsideError("a choice whose bound is not a plain number")
+            if operation == Operation.EQUAL or is_left != swapped:
+                lower.append(bound + (operation == Operation.LESS))
+            if operation == Operation.EQUAL or is_left == swapped:
+                upper.append(bound - (operation == Operation.LESS))
+        used = (own.variables() | variables_in(atom.arguments) for atom, own in elements)
+        group = tuple(sorted(self._body.variables() & set[str]().union(*used)))
+        return Quota(tuple(elements), max(lower, default=None), min(upper, default=None), group)
 
     def _head_atom(self, literal: Any) -> Atom:
         if literal.sign != Sign.NoSign or literal.atom.ast_type != ASTType.SymbolicAtom:
@@ -143,7 +167,7 @@ class Reader:
         return body
 
     def _add(self, **parts: Any) -> None:
-        self._body += Body(**parts)
+        self._body = self._body.joined(Body(**parts))
         if sum(map(len, self._body)) > _MOST_PARTS:
             raise OutsideError(f"over {_MOST_PARTS} literals and intervals")
 
@@ -279,7 +303,9 @@ class Reader:
         self._add(intervals=(Interval(name := self._fresh(), low, high),))
         return name
 
-    def _computation(self, operation: Operation, operands: tuple[Term, ...], node: Any) -> Term:
+    def _computation(
+        self, operation: Operation, operands: tuple[Term, ...], node: Any
+    ) -> Computation:
         return Computation(operation, operands, self._placed(node), node)
 
     def _wide(self, digits: clingo.Symbol) -> int:
@@ -332,5 +358,5 @@ def _with_groups(body: Body, in_head: set[str], without_condition: Body) -> Body
         grouped.append(aggregate._replace(group=tuple(sorted(inside & shared))))
         for terms, condition in aggregate.elements:
             if not bound_by(condition, shared) >= condition.variables() | variables_in(terms):
-                raise OutsideError("a variable that only an equation or a pair of bounds can bind")
+                raise OutsideError(_UNBOUND)
     return body._replace(aggregates=tuple(grouped))

@@ -8,7 +8,7 @@ from ...kernels import join_plan as plan
 from ...kernels.device import Array, Device, address_of, buffer_of
 from .relation import Ends, Relation, Reserve, narrowest
 
-# A bit for every possible row pays while that is at most 32 MiB, and not vastly more than the input.
+# A bit for every possible row pays while that is at most 32 MiB, and not vastly above the input.
 _MOST_BIT_POWER, _POWER_OVER_INPUT = 28, 13
 
 

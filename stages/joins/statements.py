@@ -12,7 +12,7 @@ from ..logic.plain_facts import PlainFacts
 from ..logic.rewriting import Rewritten
 from ..logic.rules import Rules
 from .reading import OutsideError, Reader, shown_as, signature_of
-from .syntax import Body, Place, Rule
+from .syntax import Place, Rule
 
 Span = tuple[int, int, int]
 """A file's number, and where in its rewritten text a statement starts and ends, in bytes."""
@@ -156,14 +156,14 @@ def _with_fused_aggregates(statements: list[Statement]) -> list[Statement]:
         aggregates = tuple(
             aggregate._replace(
                 elements=tuple(
-                    one._replace(condition=one.condition._replace(positive=()) + listing.body)
+                    one._replace(condition=one.condition._replace(positive=()).joined(listing.body))
                     for one in aggregate.elements
                 ),
                 binds_group=True,
             )
             for aggregate in rule.body.aggregates
         )
-        body = rule.body._replace(positive=(), aggregates=()) + Body(aggregates=aggregates)
+        body = rule.body._replace(positive=(), aggregates=aggregates)
         before.rules[-1] = rule._replace(body=body)
         before.heads |= statement.heads
         before.spans += statement.spans

@@ -39,8 +39,8 @@ def strong_components(needs: Mapping[Node, Iterable[Node]]) -> Iterator[list[Nod
     lowest: dict[Node, float] = {}
     open_nodes: list[Node] = []
     for root in list(needs):
-        path = []
-        step = None if root in lowest else root
+        path: list[tuple[Node, int, Iterator[Node]]] = []
+        step: Node | None = None if root in lowest else root
         while step is not None or path:
             if step is not None:
                 lowest[step] = len(open_nodes)

@@ -67,8 +67,8 @@ class Body(NamedTuple):
     intervals: tuple[Interval, ...] = ()
     aggregates: "tuple[Aggregate, ...]" = ()
 
-    def __add__(self, other: "Body") -> "Body":  # pyright: ignore[reportIncompatibleMethodOverride]
-        return Body(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))  # pyright: ignore[reportOperatorIssue]
+    def joined(self, other: "Body") -> "Body":
+        return Body._make((*mine, *theirs) for mine, theirs in zip(self, other, strict=True))
 
     @property
     def atoms(self) -> tuple[Atom, ...]:
@@ -104,6 +104,19 @@ class Aggregate(NamedTuple):
     """As in xlog's heads: there is a result for just the groups that have a match."""
 
 
+class Quota(NamedTuple):
+    """The bounds of a choice: how many of some atoms must hold, each under its condition."""
+
+    elements: tuple[tuple[Atom, Body], ...]
+    least: int | None
+    most: int | None
+    group: tuple[str, ...] = ()
+
+    @property
+    def conditions(self) -> set[Signature]:
+        return {atom.signature for _, condition in self.elements for atom in condition.atoms}
+
+
 class Rule(NamedTuple):
     heads: tuple[Atom, ...]
     body: Body
@@ -111,10 +124,17 @@ class Rule(NamedTuple):
     is_choice: bool = False
     modality: str | None = None
     """Set in a bridge, whose head is K or M of its body."""
+    quota: Quota | None = None
+    """Of a constraint that applies only where this is missed."""
 
     @property
     def reads(self) -> set[Signature]:
-        return {atom.signature for atom in self.body.atoms} | self.body.aggregated
+        counted = (atom for atom, _ in self.quota.elements) if self.quota else ()
+        return {atom.signature for atom in (*self.body.atoms, *counted)} | self.needs_certain
+
+    @property
+    def needs_certain(self) -> set[Signature]:
+        return self.body.aggregated | (self.quota.conditions if self.quota else set())
 
     @property
     def guesses(self) -> bool:

@@ -31,7 +31,7 @@ def prepare_trie_join(
     counted: tuple[Argument, ...] = (),
     weight: Site | None = None,
 ) -> Prepared:
-    """`delta` drives a recursive step. An aggregate tells apart the matches that differ in `counted`."""
+    """`delta` drives a recursive step. To an aggregate, matches differ by `counted`."""
     order = choose_order(query, delta)
     driver = order.driver
     writer = _TrieWriter(query, bench, order)

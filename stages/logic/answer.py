@@ -28,7 +28,7 @@ class Answer:
     """Whether there are other world views; None if that was not found out."""
 
     def named_views(self) -> list[dict[str, list[str]]]:
-        """As clingo spells them. Each is named and sorted once, however many world views have it."""
+        """As clingo spells them. Each is named and sorted once, for all the world views."""
         if not self.world_views:
             return []
         listed, parts = [], []

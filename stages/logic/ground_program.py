@@ -38,7 +38,7 @@ class Unknowns(NamedTuple):
     is_cells: bool
     rows: Indices
     atoms: Atoms
-    """For each of the rows: an atom for each value of the domain, or one for the row's existence."""
+    """For each row: an atom for each value of the domain, or one for the row's existence."""
 
 
 class GroundProgram(NamedTuple):

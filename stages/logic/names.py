@@ -1,4 +1,4 @@
-"""Predicates, and the names that kenflow adds to a program. native/planner.h knows three of them."""
+"""Predicates, and the names that kenflow adds to a program. native/planner.h knows three."""
 
 import re
 from typing import NamedTuple

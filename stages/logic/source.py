@@ -170,8 +170,8 @@ def _refuse_wide_integers(source: Source) -> None:
         if not -(2**63) <= value < 2**63:
             raise source.error(
                 start,
-                f"{source.text[start:end][:100]} is out of range: integers have 64 bits. Use smaller "
-                "units; for an id, write it in quotes and give its column `type: text`.",
+                f"{source.text[start:end][:100]} is out of range: integers have 64 bits. Use "
+                "larger units; write an id in quotes, and give its column `type: text`.",
             )
 
 

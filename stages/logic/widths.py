@@ -86,8 +86,8 @@ def _overflow(analysis: Analysis, scope: Scope) -> str | None:
             column = span.column
             what = f"with `{column.name}` of {column.description.source} " if column else ""
             return (
-                f"computing {what}could reach {max(span.least, span.greatest, key=abs):,} here, and "
-                "integers in a rule of this kind wrap at 32 bits.\n"
+                f"computing {what}could reach {max(span.least, span.greatest, key=abs):,} here, "
+                "and integers in a rule of this kind wrap at 32 bits.\n"
                 "Use larger units, or compute this in a plain rule of its own."
             )
     return None

@@ -1,4 +1,4 @@
-"""The columnar engine: rules over graphs beside DuckDB and SciPy, and a million rows beside clingo."""
+"""The columnar engine: graphs beside DuckDB and SciPy, and a million rows beside clingo."""
 
 import statistics
 import sys
@@ -75,7 +75,7 @@ os._exit(0)
 
 
 def clique_sql(size):
-    """A node at a time. Left to order a flat join, DuckDB takes from four to twenty times as long."""
+    """A node at a time. Left to order a flat join, DuckDB takes four times as long or more."""
     sql = "select src as v0, dst as v1 from e"
     for new in range(2, size):
         sql = f"select p.*, e.dst as v{new} from ({sql}) p join e on e.src = p.v{new - 1}"
