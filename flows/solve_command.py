@@ -67,6 +67,9 @@ def solve(
         str | None,
         typer.Option(metavar="SIZE", help="Such as 4GB. [default: most of what is free]"),
     ] = None,
+    decisive_blanks: Annotated[
+        bool, typer.Option("--decisive-blanks", help="List the blanks that answers depend on.")
+    ] = False,
     output_format: Annotated[Format, typer.Option("--format")] = "text",
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write each result table here, as Parquet.")
@@ -75,20 +78,24 @@ def solve(
 ) -> None:
     """Find the world views of some rules over some tables."""
     from .answer_text import answer_lines, engine_lines
+    from .decisive_text import decisive_lines
     from .eclingo_format import eclingo_lines
     from .solve_pipeline import solve_pipeline
     from .solve_run import run_solve
 
     options = _options(constants, semantics, limit, time_limit)
     options |= {"engine": engine, "threads": threads, "memory_limit": memory_limit}
+    options |= {"decisive_blanks": decisive_blanks}
     pipeline = solve_pipeline(files, facts, key, domain, device, options)
-    run_id, answer, rows, stop = run_solve(pipeline, store, out, terminal)
+    run_id, answer, rows, stop, blanks = run_solve(pipeline, store, out, terminal)
+    blanks = blanks if decisive_blanks else None
     terminal.clear()
     if output_format == "json":
         views = answer.named_views() if answer else []
         status = "unknown" if stop else "sat" if views else "unsat"
         more = answer.more if answer else None
-        print_json({"run_id": run_id, "status": status, "more": more, "world_views": views})
+        found = {"run_id": run_id, "status": status, "more": more, "world_views": views}
+        print_json(found if blanks is None else found | {"decisive_blanks": blanks.to_pylist()})
     elif output_format == "eclingo":
         print_lines(eclingo_lines(answer, stopped=bool(stop)))
     elif stop:
@@ -97,6 +104,8 @@ def solve(
         print(f"Run {run_id} was stopped, so the status is unknown.")
     elif answer:
         print_lines(answer_lines(answer))
+        if blanks is not None:
+            print_lines(decisive_lines(blanks))
         print_lines(engine_lines(rows))
         print(f"Run {run_id} completed.")
     if stop:
@@ -148,7 +157,7 @@ def eclingo(
         try:
             options = _options(constants, semantics, next(iter(limits), 1), time_limit or None)
             pipeline = solve_pipeline(files, [], [], [], "auto", options)
-            _, answer, rows, stop = run_solve(pipeline, store, None, _Renaming(str(piped)))
+            _, answer, rows, stop, _ = run_solve(pipeline, store, None, _Renaming(str(piped)))
         except InputError as error:
             raise _BadProgramError(str(error).replace(str(piped), "<stdin>")) from None
     terminal.clear()

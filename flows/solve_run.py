@@ -3,8 +3,11 @@
 from pathlib import Path
 from typing import NamedTuple
 
+import pyarrow as pa
+
 from ..schemas.errors import StoppedError
 from ..schemas.record import Record
+from ..schemas.solve_settings import DECISIVE_BLANKS
 from ..stages.context import Reporter
 from ..stages.logic.answer import Answer
 from ..stages.publication import Publication, check_destination
@@ -21,6 +24,7 @@ class Outcome(NamedTuple):
     """None if the run was stopped before it had a ground program."""
     rows: list[Record]
     stop: StoppedError | None
+    decisive_blanks: pa.Table | None = None
 
 
 def run_solve(
@@ -33,7 +37,7 @@ def run_solve(
         with current.recording():
             for stage in pipeline.stages:
                 current.execute(stage)
-            answer = current.results[STAGE].detail
+            tables, answer = current.results[STAGE]
             if out:
                 current.export_stored(STAGE, out)
             current.publication.publish()
@@ -45,7 +49,9 @@ def run_solve(
                 publication.add(out / f"{name}.parquet", table)
             publication.publish()
         return Outcome(current.recorder.run_id, so_far, [], stop)
-    return Outcome(current.recorder.run_id, answer, current.traces[STAGE], None)
+    return Outcome(
+        current.recorder.run_id, answer, current.traces[STAGE], None, tables.get(DECISIVE_BLANKS)
+    )
 
 
 def _found_before(stop: BaseException | None) -> Answer | None:

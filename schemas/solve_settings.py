@@ -10,6 +10,7 @@ from .sizes import ByteCount
 from .workspace import WorkspaceCapacities
 
 SEMANTICS = ("g94", "k15", "s16", "faeel")
+DECISIVE_BLANKS = "decisive_blanks"
 
 
 def _world_view_limit(value: Any) -> Any:
@@ -32,6 +33,8 @@ class SolveSettings(StageSettings):
     constants: dict[Predicate, Text] = {}
     outputs: dict[str, OutputSettings] = {}
     bounds: dict[Name, BoundSettings] = {}
+    decisive_blanks: bool = False
+    """Whether to add a table of that name: the blanks on which a shown answer depends."""
     semantics: Annotated[str | None, BeforeValidator(_semantics)] = None
     """By default, what the rules ask for."""
     world_views: Annotated[int | Literal["unique", "all"], BeforeValidator(_world_view_limit)] = (

@@ -8,8 +8,8 @@ from pathlib import Path
 import pyarrow as pa
 
 from ..kernels.selection import Devices
-from ..schemas.errors import KenflowError, StoppedError
-from ..schemas.solve_settings import SolveSettings
+from ..schemas.errors import InputError, KenflowError, StoppedError
+from ..schemas.solve_settings import DECISIVE_BLANKS, SolveSettings
 from .context import StageContext, StageResult
 from .kinds import StageKind
 from .logic.answer import Answer, possible_outputs
@@ -52,7 +52,17 @@ def check(settings: SolveSettings) -> Collection[str] | None:
         if (arities := expected_arities(settings, rules)) is not None:
             check_names(settings, arities)
     shown = possible_outputs(sources)
-    return None if shown is None else [*shown, *settings.bounds]
+    added = _added_names(settings, [*(shown or ()), *settings.bounds])
+    return None if shown is None else [*shown, *settings.bounds, *added]
+
+
+def _added_names(settings: SolveSettings, taken: Collection[str]) -> list[str]:
+    if settings.decisive_blanks and DECISIVE_BLANKS in map(str.lower, taken):
+        raise InputError(
+            f"The stage has another table `{DECISIVE_BLANKS}`. Rename that predicate or bound.",
+            (DECISIVE_BLANKS,),
+        )
+    return [DECISIVE_BLANKS] * settings.decisive_blanks
 
 
 def reads(settings: SolveSettings) -> list[Path]:
@@ -75,18 +85,23 @@ def run(
         )
     try:
         context.progress("assembling the tables")
-        if not settings.outputs and not settings.bounds:
-            return StageResult(answer.tables, answer)
-        from .bounds.stage_tables import stage_tables  # Arrow's compute functions import slowly
-        from .logic.checking import warn_of_equal_rows_in_bounds
-
+        tables = answer.tables
         facts = {name: inputs[table] for name, table in settings.facts.items()}
-        warn_of_equal_rows_in_bounds(settings, facts, context)
-        return StageResult(stage_tables(settings, inputs, answer, context, deadline), answer)
+        if settings.outputs or settings.bounds:
+            from .bounds.stage_tables import stage_tables  # Arrow's compute functions import slowly
+            from .logic.checking import warn_of_equal_rows_in_bounds
+
+            warn_of_equal_rows_in_bounds(settings, facts, context)
+            tables = stage_tables(settings, inputs, answer, context, deadline)
+        for name in _added_names(settings, tables):
+            from .explaining.decisive_blanks import decisive_blanks
+
+            tables = tables | {name: decisive_blanks(answer, facts, context, deadline)}
+        return StageResult(tables, answer)
     except OutOfTimeError:
         raise TimeLimitError(
-            f"Stopped at the time limit of {settings.time_limit:g} s, while finding the bounds. "
-            "Allow more time."
+            f"Stopped at the time limit of {settings.time_limit:g} s, while finding the bounds "
+            "or the decisive blanks. Allow more time."
         ) from None
     except KeyboardInterrupt:
         raise Interrupted(answer) from None
@@ -107,7 +122,9 @@ def find_answer(
         for source in sources:
             context.keep_rules(source.path, source.content)
         tables = {name: inputs[table] for name, table in settings.facts.items()}
-        ground = ground_program(settings, sources, semantics, tables, engines, context)
+        ground = ground_program(
+            settings, sources, semantics, tables, engines, context, settings.decisive_blanks
+        )
         engines.trace_ground_program(ground.program, semantics)
         views = world_views(ground.program, engines)
         if context.cluster:

@@ -52,6 +52,8 @@ def changed_answers(
             with file.open() as opened:
                 headers = opened.schema_arrow.names
             is_bound = headers[-3:-1] == ["min", "max"]
+            if not is_bound and "status" not in headers:
+                continue  # the decisive blanks, which are no answers
             arguments = headers[: -3 if is_bound else -2]
             tables.setdefault(key := (name, is_bound, len(arguments)), {})[side] = file
             columns[key] = arguments

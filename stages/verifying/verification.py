@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 
 from ...schemas.errors import AuditError, InputError
+from ...schemas.solve_settings import DECISIVE_BLANKS
 from ...schemas.verify_traces import VerificationRow
 from ..store.solves import StoredSolve
 from .bound_checks import bound_faults, find_bound
@@ -76,7 +77,9 @@ class _Check:
         if self.faults and not all(file.is_intact() for file in solve.inputs.values()):
             return
         bounds = [name for name in solve.results if name in solve.settings.bounds]
-        results = {name: file.read() for name, file in solve.results.items() if name not in bounds}
+        added = [*bounds, *[DECISIVE_BLANKS] * solve.settings.decisive_blanks]
+        results = {name: file.read() for name, file in solve.results.items() if name not in added}
+        self.not_proved += [f"the table `{name}`" for name in added[len(bounds) :]]
         if solve.world_views is None:
             raise CannotCheckError("the run did not record how many world views it found")
         if misshapen := list(faults_of_form(results, solve.world_views)):

@@ -3,6 +3,8 @@
 import shutil
 from pathlib import Path
 
+import pyarrow.parquet as pq
+
 FILES = {
     "people.csv": "name,job\nann,cook\nbo,\n",
     "first.lp": '#include "cooks.lp". #show cook/1.',
@@ -43,3 +45,18 @@ def test_a_pipeline_is_explained_after_reuse_and_without_its_files(kenflow):
     assert conflict["run_id"] == failed
     assert sorted(one.get("line", 0) for one in conflict["explanations"][0]["reasons"]) == [0, 1, 3]
     assert "Did you mean `first`" in kenflow("explain", "a", "--stage", "frist", status=2).stderr
+
+
+def test_solve_lists_what_to_find_out_next(kenflow):
+    for name, text in FILES.items():
+        Path(name).write_text(text)
+    Path("people.csv").write_text("name,job\nann,cook\n\nbo,\n")
+    solve = ["solve", "first.lp", "--facts", "person=people.csv", "--key", "person=name"]
+    printed = kenflow(*solve, "--decisive-blanks", "--out", "out").stdout
+    assert '  `job` of people.csv row 4 (bo): for cook("bo")\n' in printed
+    listed = kenflow.json(*solve, "--decisive-blanks")["decisive_blanks"]
+    assert listed == pq.read_table("out/decisive_blanks.parquet").to_pylist()
+    assert "the table `decisive_blanks`" in kenflow("verify").stdout
+    assert "decisive_blanks" not in kenflow.json(*solve)
+    last, before, _ = (run["run_id"] for run in kenflow.json("runs"))
+    assert "Answers: the same" in kenflow("diff", before, last).stdout
