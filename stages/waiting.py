@@ -1,5 +1,6 @@
 """Waits for native work in a way that Ctrl-C can break."""
 
+import atexit
 import threading
 import time
 from collections.abc import Callable
@@ -9,6 +10,7 @@ from typing import TypeVar
 Result = TypeVar("Result")
 
 POLL_SECONDS = 0.2
+_SECONDS_AT_EXIT = 10
 
 
 def interruptibly(
@@ -40,4 +42,7 @@ def interruptibly(
         while stop and not outcome.done():
             stop()
             time.sleep(0.01)
+        if not outcome.done():
+            # A thread that returns from C++ while Python shuts down aborts the process.
+            atexit.register(thread.join, _SECONDS_AT_EXIT)
     return outcome.result()
