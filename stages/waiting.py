@@ -1,6 +1,7 @@
 """Waits for native work in a way that Ctrl-C can break."""
 
 import atexit
+import contextvars
 import threading
 import time
 from collections.abc import Callable
@@ -31,7 +32,8 @@ def interruptibly(
             outcome.set_exception(failure)
 
     start = time.monotonic()
-    thread = threading.Thread(target=guarded, daemon=True)
+    # A warning from the work goes to Prefect's log, which is found through the context.
+    thread = threading.Thread(target=contextvars.copy_context().run, args=[guarded], daemon=True)
     thread.start()
     try:
         while not outcome.done():

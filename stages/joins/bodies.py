@@ -19,7 +19,8 @@ class Bodies:
     def __init__(self, engine: Engine, extents: dict[Signature, Extent]) -> None:
         self.engine = engine
         self.extents = extents
-        self._folded: dict[str, Relation] = {}
+        self._folded: dict[int, Relation] = {}
+        """By identity: the rules of one choice share an aggregate, but not its groups."""
 
     def query(
         self,
@@ -52,7 +53,7 @@ class Bodies:
             conditions.append(one._replace(low=self._term(one.low), high=self._term(one.high)))
         values = self.engine.values
         for one in body.aggregates:
-            folded = self._folded[one.result]
+            folded = self._folded[id(one)]
             if one.binds_group:
                 matches.append(Match(folded, (*one.group, one.result), is_guard=True))
             else:
@@ -62,8 +63,6 @@ class Bodies:
 
     def fold(self, aggregate: Aggregate, around: Body | None) -> None:
         """Computes an aggregate, for the groups that `around` gives or for all that it has."""
-        if aggregate.result in self._folded:
-            return
         group, place = aggregate.group, aggregate.place
         queries = [self.query(condition, group, place) for _, condition in aggregate.elements]
         if around:
@@ -75,7 +74,7 @@ class Bodies:
             every = self.all_tuples(queries, tuples, len(group), place)
             tuples = [tuple(f"#term{index}" for index in range(every.arity - len(group)))]
             queries = [Query((Match(every, group + tuples[0]),), (), group, place)]
-        self._folded[aggregate.result] = fold_rows(self.engine, queries[0], tuples[0], aggregate)
+        self._folded[id(aggregate)] = fold_rows(self.engine, queries[0], tuples[0], aggregate)
 
     def all_tuples(
         self,

@@ -95,8 +95,8 @@ class _Grounding:
         ]
         has_wide_inputs = self._job.tables or program.rules.has_wide_integers
         theirs = program.division.for_clingo
-        multiplies = any("*" in one.place.text for one in theirs if one.spans)
-        if theirs and (wide or has_wide_inputs or multiplies):
+        text = "".join(one.place.text for one in theirs if one.spans)
+        if theirs and (wide or has_wide_inputs or program.rules.might_pass_32_bits(text)):
             from ..logic.widths import require_32_bits  # Arrow's compute functions import slowly
 
             require_32_bits(program.rules, self._job.tables, program.on_clingo(), wide)

@@ -119,18 +119,17 @@ class Inputs:
         exists = self._exists(facts, rules, reserve)
         numbered = [_new_rows(maybe, exists[filled & optional], lower, reserve)]
         if unknown.any():
-            rows, domain = (
-                np.flatnonzero(unknown),
-                [self.values.code(_value(c)) for c in facts.domain],
-            )
-            reserve(len(rows) * len(domain) * 16 * (every.arity + 1))
-            atoms = rules.new_atoms(len(rows) * len(domain)).reshape(len(rows), len(domain))
+            rows = np.flatnonzero(unknown)
+            domain = np.array([self.values.code(_value(c)) for c in facts.domain], np.int64)
+            cells = np.broadcast_to(domain, (len(rows), len(domain)))
+            cells = cells if facts.tried is None else domain[facts.tried]
+            reserve(cells.size * 16 * (every.arity + 1))
+            atoms = rules.new_atoms(cells.size).reshape(cells.shape)
             # Nothing else derives these atoms, so a minimal model has exactly one of them.
             rules.add(len(rows), atoms, [exists[rows]], reserve)
             self.unknowns.append(Unknowns(facts, True, rows, atoms))
-            keys = [np.repeat(column[rows], len(domain)) for column in every.columns[:-1]]
-            cells = np.tile(np.array(domain, np.int64), len(rows))
-            numbered.append(Relation([*keys, cells, atoms.ravel()]))
+            keys = [np.repeat(column[rows], cells.shape[1]) for column in every.columns[:-1]]
+            numbered.append(Relation([*keys, cells.flatten(), atoms.ravel()]))
         open_rows = Relation.union(numbered, every.arity + 1, reserve).sorted(reserve)
         parts = [lower, open_rows.project(tuple(range(every.arity)))]
         return Extent(lower, Relation.union(parts, every.arity, reserve), open_rows)

@@ -34,8 +34,16 @@ def statements(facts: Facts, name: str) -> Iterator[str]:
         blank, key = f"{HIDDEN}blank_{name}", variables(len(terms) - 1)
         yield from rows(blank, terms[:-1], unknown)
         # Nothing else derives these atoms, so a minimal model has exactly one of them.
-        choices = ";".join(atom_text(name, [*key, term(value)]) for value in facts.domain)
-        yield f"{choices} :- {atom_text(blank, key)}."
+        if facts.tried is None:
+            choices = ";".join(atom_text(name, [*key, term(value)]) for value in facts.domain)
+            yield f"{choices} :- {atom_text(blank, key)}."
+        else:
+            keys = pc.binary_join_element_wise(*terms[:-1], ",").filter(unknown)
+            values = pa.array(map(term, facts.domain), pa.string())
+            atoms = [_joined(f"{name}(", keys, ",", values.take(at), ")") for at in facts.tried.T]
+            yield _lines(
+                _joined(pc.binary_join_element_wise(*atoms, ";"), f" :- {blank}(", keys, ")")
+            )
 
 
 def term(constant: Constant) -> str:

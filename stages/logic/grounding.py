@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 # Reading a statement for the columnar engine takes as long as clingo takes to ground fifty.
 _MOST_STATEMENTS = 2000
 _LARGE_TEXT = 2**17
-_PRODUCT_OR_LONG_BODY = re.compile(r"\*|:-(?:[^.():]*\([^.()]*[A-Z][^.()]*\)){3}[^.&{]*\.")
+_LONG_BODY = re.compile(r":-(?:[^.():]*\([^.()]*[A-Z][^.()]*\)){3}[^.&{]*\.")
 
 
 class Job(NamedTuple):
@@ -133,7 +133,8 @@ def _why_all_to_clingo(rules: Rules, plain: Sequence[PlainFacts], job: Job) -> s
         return f"no table, and over {_MOST_STATEMENTS:,} statements that are not plain facts"
     if (
         sum(len(source.skeleton) for source in rules.sources) > _LARGE_TEXT
-        or any(_PRODUCT_OR_LONG_BODY.search(source.skeleton) for source in rules.sources)
+        or any(_LONG_BODY.search(source.skeleton) for source in rules.sources)
+        or any(rules.might_pass_32_bits(source.skeleton) for source in rules.sources)
         or has_certain_rule(rules.sources)
     ):
         return None

@@ -16,6 +16,10 @@ from .source import Source, wide_integers
 from .staging import Staging
 
 
+_ADDING = re.compile(r"[\w)|]\s*[-+]|#sum")
+_LARGE_NUMBER = re.compile(r"[0-9](?<![\w'][0-9])[0-9]{4}")
+
+
 class Loaded(NamedTuple):
     control: clingo.Control
     diagnostics: Diagnostics
@@ -56,6 +60,11 @@ class Rules:
     def has_wide_integers(self) -> bool:
         in_files = any(wide_integers(source.skeleton) for source in self.sources)
         return in_files or any(WIDE_INTEGER in option for option in self._options)
+
+    def might_pass_32_bits(self, text: str) -> bool:
+        """Whether some of its statements multiply, or add where there are large numbers to add."""
+        numbers = (*self._options, *(source.skeleton for source in self.sources))
+        return "*" in text or bool(_ADDING.search(text) and any(map(_LARGE_NUMBER.search, numbers)))
 
     def add(self, text: str) -> None:
         """Statements of our own, which need no rewriting."""

@@ -22,7 +22,7 @@ class Terms(NamedTuple):
 
 
 class Facts(NamedTuple):
-    """Each array has an entry for every row of the table, and a mask of None marks none."""
+    """Terms and masks have an entry for every row of the table, and a mask of None marks none."""
 
     signature: Signature
     table: str
@@ -34,3 +34,6 @@ class Facts(NamedTuple):
     domain: tuple[Constant, ...] = ()
     optional: Mask | None = None
     """The rows that may or may not exist. All of a table's predicates have the same."""
+    tried: NDArray[np.int64] | None = None
+    """Where rows have thresholds of their own: for each unknown row, the positions in `domain` of
+    the values that it needs. No row has one twice."""

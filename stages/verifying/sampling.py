@@ -195,6 +195,10 @@ def _terms_like(text: str, constants: set[str]) -> Iterator[str]:
 
 def _only(facts: Facts, chosen: pa.Array) -> Facts:
     rows = chosen.to_numpy(zero_copy_only=False)
-    masks = {n: mask[rows] for n, mask in facts._asdict().items() if isinstance(mask, np.ndarray)}
+    masks = {
+        name: array[rows[facts.unknown] if name == "tried" else rows]
+        for name, array in facts._asdict().items()
+        if isinstance(array, np.ndarray)
+    }
     arguments = [terms._replace(values=terms.values.filter(chosen)) for terms in facts.arguments]
     return facts._replace(arguments=arguments, **masks)

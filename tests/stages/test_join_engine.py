@@ -117,6 +117,7 @@ def test_the_counts_of_real_graphs(name):
         ("n(9000000000000000000;a;1). p(X) :- n(X), X > 1, X < a.", "p(9000000000000000000)"),
         ("n(9000000000000000000;1). p(M) :- M = #max { X : n(X) }.", "p(9000000000000000000)"),
         ("n(7640891576939301132;a). p(X) :- n(X), X < a.", "p(7640891576939301132)"),
+        ("a;b. p(2000000000+2000000000) :- a. :- b.", "p(4000000000)"),
         ("#const big = 5000000000. p(big - 1).", "p(4999999999)"),
         ("#const n = 1000. #const m = -(n * n) / 2. p(m).", "p(-500000)"),
         ("blocked(4294967303). acct(7). p(A) :- acct(A), &k{blocked(A)}. p(0).", "p(0)"),
@@ -140,6 +141,7 @@ def test_integers_have_64_bits(rules, known):
         ("n(9000000000000000000,1..2).\np(S) :- S = #sum { X,I : n(X,I) }.", "overflows"),
         ("n(100000). big(X*X) :- n(X).\np(f(X)) :- big(X), X > 0.", "32 bits"),
         ("n(100000).\np(f(X*X)) :- n(X).", "32 bits"),
+        ("d(2000000000).\np(f(X+X)) :- d(X).", "32 bits"),
         ("#const a = 100000.\n#const b = a*a. p(b).", "32 bits"),
         ("\n#const b = 2**40. p(b).", "32 bits"),
     ],
@@ -147,6 +149,19 @@ def test_integers_have_64_bits(rules, known):
 def test_what_does_not_fit_is_an_error_at_its_rule(rules, fault):
     with pytest.raises(InputError, match=rf"rules.lp:2:.*{fault}"):
         solve(rules)
+
+
+@pytest.mark.parametrize(
+    "choice",
+    [
+        "{ a(X) : p(X); b(X) : q(X) } :- n(X), #count { Y : e(X,Y) } > 0.",
+        "1 { a(X) : p(X) } 1 :- n(X), #count { Y : e(X,Y) } > 0.",
+        "1 { a(X) : p(X) } :- n(X), #count { Y : e(X,Y) } = 0.",
+    ],
+)
+def test_each_element_of_a_choice_gets_its_own_groups(choice):
+    text = f"n(1..2). p(1). q(2). e(1,1). e(2,1). {choice}"
+    assert solve(text, limits=COLUMNS).views == solve(text, limits=CLINGO).views
 
 
 def test_a_long_recursion_takes_few_launches():
