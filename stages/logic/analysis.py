@@ -12,6 +12,7 @@ from .clauses import Clause, Compound, Literal, Variable, read_clauses
 from .column_use import check_types
 from .columns import Column, Feed, feeds_of
 from .domains import Domain, choose_domain
+from .formulas import Formulas
 from .ranges import Ranges
 from .rules import Rules
 from .value_flow import trace_values
@@ -42,7 +43,8 @@ class Analysis:
         if not columns:
             return {}
         use = BlankUse(self.flow, self._shown)
-        return {column: choose_domain(column, use.of[column], self.ranges) for column in columns}
+        formulas = Formulas(use.of_results, self.ranges)
+        return {one: choose_domain(one, use.of[one], self.ranges, formulas) for one in columns}
 
 
 _MADE: "weakref.WeakKeyDictionary[Rules, Analysis]" = weakref.WeakKeyDictionary()

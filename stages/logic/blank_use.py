@@ -8,13 +8,15 @@ import functools
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from .clauses import Arithmetic, Clause, Constant, Term, Variable, variables_in
+from .clauses import Clause, Term
 from .columns import Column
+from .formulas import Comparison, Line, Operand
 from .names import HIDDEN, Signature
 from .predicates import reach
 from .value_flow import (
+    Computed,
     Flow,
     Meeting,
     Origin,
@@ -27,9 +29,6 @@ from .value_flow import (
     origins_in,
 )
 
-Line = Literal["below", "above", "around"]
-"""Where a test divides the numbers: just below its threshold, just above it, or both."""
-
 COMPUTES = "this rule computes with it"
 
 
@@ -41,8 +40,6 @@ class Test(NamedTuple):
     apart: frozenset[Origin]
     beside: frozenset[Origin]
     """What the blank meets only from its own row."""
-    formula: Arithmetic | None = None
-    """What is tested in the blank's place, as in `Pay * 12 > Limit`."""
 
 
 class Reason(NamedTuple):
@@ -56,6 +53,7 @@ class Reason(NamedTuple):
 @dataclass
 class Use:
     tests: list[Test] = field(default_factory=list)
+    operands: list[Operand] = field(default_factory=list)
     whole: Reason | None = None
     shown: Reason | None = None
     witnesses: int = 1
@@ -74,15 +72,28 @@ class BlankUse:
     def __init__(self, flow: Flow, shown: Collection[Signature] | None) -> None:
         """`shown` is None where every derived atom is."""
         self.of: dict[Column, Use] = defaultdict(Use)
+        self.of_results: dict[Computed, list[Comparison | Operand]] = defaultdict(list)
         self._flow = flow
+        self._sources: dict[Origin, set[Origin]] = defaultdict(set)
+        for clause, scope in flow.scopes.items():
+            for result in clause.results:
+                self._sources[Computed(clause, result)].update(*map(scope.origins, result.operands))
         for scope in flow.scopes.values():
-            if _unknowns(origins_in(merged(self._met_by(scope)))):
+            met = origins_in(merged(self._met_by(scope)))
+            if _unknowns(reach(met, self._sources)):
                 self._follow(scope)
                 self._note_shown(scope, shown)
         for signature in shown or ():
-            for unknown in _unknowns(origins_in(flow.atoms.get(signature, {}))):
-                use = self.of[unknown.column]
-                use.shown = use.shown or _shown(None, f"`{signature}`")
+            self._show(origins_in(flow.atoms.get(signature, {})), _shown(None, f"`{signature}`"))
+
+    def _behind(self, origins: Iterable[Origin]) -> list[Unknown]:
+        """The blanks that go into the results among these origins."""
+        results = [origin for origin in origins if isinstance(origin, Computed)]
+        return _unknowns(reach(results, self._sources))
+
+    def _require_exact(self, clause: Clause, origins: Iterable[Origin]) -> None:
+        """Where it matters whether two results are equal, nothing stands for their operands."""
+        self._require_whole(self._behind(origins), Reason(clause, COMPUTES))
 
     def _met_by(self, scope: Scope) -> Iterable[tuple[Place, frozenset[Origin]]]:
         for atom in [one.atom for one in scope.clause.literals] + scope.clause.rivals:
@@ -95,12 +106,22 @@ class BlankUse:
 
     def _follow(self, scope: Scope) -> None:
         clause = scope.clause
-        # A chain of comparisons has its inner terms twice.
-        formulas = {id(t): t for order in scope.ordered for t in order[:2] if _is_formula(t)}
-        in_formulas = Counter[Term](v for term in formulas.values() for v in variables_in(term))
-        for term in Counter(clause.computed) - in_formulas:
-            self._require_whole(_unknowns(scope.origins(term)), Reason(clause, COMPUTES))
+        operands = Counter[Term]()
+        for result in clause.results:
+            operands.update(result.operands)
+            values = list(map(scope.values, result.operands))
+            for position, own in enumerate(values):
+                others = values[1 - position] if values[1:] else None
+                for place, origins in own.items():
+                    use = Operand(Computed(clause, result), position, place, others)
+                    self._use_results(origins, use)
+                    for unknown in _unknowns(origins):
+                        self.of[unknown.column].operands.append(use)
+        for term in Counter(clause.computed) - operands:
+            origins = reach(scope.origins(term), self._sources)
+            self._require_whole(_unknowns(origins), Reason(clause, COMPUTES))
         for term in clause.extremes:
+            self._require_exact(clause, scope.origins(term))
             self._require_whole(
                 _unknowns(scope.origins(term)),
                 Reason(clause, "this rule takes the least or the greatest of it"),
@@ -109,6 +130,9 @@ class BlankUse:
             self._order(scope, order.low, order.high, "below" if order.strict else "above")
             self._order(scope, order.high, order.low, "above" if order.strict else "below")
         for meeting in scope.equalities():
+            self._use_results(
+                meeting.origins, Comparison(clause, {Place(): meeting.others}, "around")
+            )
             self._test(clause, meeting, "around", orders=False)
         for aggregate in clause.aggregates:
             if aggregate.counts:
@@ -117,12 +141,17 @@ class BlankUse:
         self._follow_beliefs(scope)
 
     def _order(self, scope: Scope, term: Term, other: Term, line: Line) -> None:
-        for meeting in meetings(scope.values(term), scope.values(other)):
-            self._test(scope.clause, meeting, line, orders=True)
-        if isinstance(term, Arithmetic) and _is_formula(term):
-            test = Test(scope.clause, Place(), line, True, scope.origins(other), frozenset(), term)
-            for unknown in _unknowns(scope.origins(next(variables_in(term)))):
-                self.of[unknown.column].tests.append(test)
+        others = scope.values(other)
+        for meeting in meetings(scope.values(term), others):
+            # Tuples are ordered by their first difference, and so tested for equality too.
+            drawn = "around" if meeting.place.path else line
+            self._test(scope.clause, meeting, drawn, orders=True)
+            self._use_results(meeting.origins, Comparison(scope.clause, others, drawn))
+
+    def _use_results(self, origins: Iterable[Origin], use: Comparison | Operand) -> None:
+        for origin in origins:
+            if isinstance(origin, Computed):
+                self.of_results[origin].append(use)
 
     def _test(self, clause: Clause, meeting: Meeting, line: Line, orders: bool) -> None:
         place, origins, others, apart = meeting
@@ -136,17 +165,16 @@ class BlankUse:
                 is_equal = is_one_cell and not (orders and (unknown.elsewhere or other.elsewhere))
                 if is_equal or not (other in apart or _share_a_row(column, other.column)):
                     itself.add(other)
-                # An open blank can be cut at all that a declared one holds.
-                elif not column.is_open or other.column.is_open:
+                # A blank can be cut at all that one with fewer values holds.
+                elif not _has_fewer_values(other.column, column):
                     self._require_whole([unknown], _compared(clause, column, other.column))
-            # Tuples are ordered by their first difference, and so tested for equality too.
-            drawn = "around" if place.path else line
-            test = Test(clause, place, drawn, orders, apart - itself, others - apart - itself)
+            test = Test(clause, place, line, orders, apart - itself, others - apart - itself)
             if test.apart or test.beside:
                 self.of[column].tests.append(test)
 
     def _count(self, clause: Clause, tuples: Values) -> None:
         """An aggregate counts equal tuples once, and so compares its elements with each other."""
+        self._require_exact(clause, origins_in(tuples))
         self._require_whole(
             [one for one in _unknowns(origins_in(tuples)) if one.elsewhere],
             Reason(clause, "this rule counts the values that it may hold"),
@@ -158,6 +186,7 @@ class BlankUse:
         clause = scope.clause
         for literal in clause.literals:
             if literal.modality:
+                self._require_exact(clause, scope.origins(literal.atom))
                 for unknown in _unknowns(scope.origins(literal.atom)):
                     use = self.of[unknown.column]
                     use.witnesses = max(use.witnesses, 2)
@@ -172,7 +201,7 @@ class BlankUse:
         for column, count in possible.items():
             self.of[column].witnesses = max(self.of[column].witnesses, count + 1)
         for head in clause.heads:
-            unknowns = _unknowns(scope.origins(head))
+            unknowns = _unknowns(reach(scope.origins(head), self._sources))
             chosen = [one for one in unknowns if one.elsewhere]
             if chosen and (clause.guesses or head.signature in self._in_negative_loops):
                 self._require_whole(
@@ -217,25 +246,16 @@ class BlankUse:
             if not head.name.startswith(HIDDEN) if shown is None else head.signature in shown:
                 terms.append((head, f"`{head.signature}`"))
         for term, name in terms:
-            for unknown in _unknowns(scope.origins(term)):
-                use = self.of[unknown.column]
-                use.shown = use.shown or _shown(clause, name)
+            self._show(scope.origins(term), _shown(clause, name))
+
+    def _show(self, origins: Iterable[Origin], reason: Reason) -> None:
+        for unknown in _unknowns(reach(origins, self._sources)):
+            use = self.of[unknown.column]
+            use.shown = use.shown or reason
 
 
-def _is_formula(term: Term) -> bool:
-    """Whether it is arithmetic on one variable, with one result for each of its values."""
-
-    def is_total(part: Term) -> bool:
-        match part:
-            case Variable() | Constant(int()):
-                return True
-            case Arithmetic("Division" | "Modulo", (dividend, Constant(int(divisor)))):
-                return divisor != 0 and is_total(dividend)
-            case Arithmetic("Plus" | "Minus" | "Multiplication" | "Absolute", operands):
-                return all(map(is_total, operands))
-        return False
-
-    return isinstance(term, Arithmetic) and is_total(term) and len(set(variables_in(term))) == 1
+def _has_fewer_values(one: Column, other: Column) -> bool:
+    return not one.is_open and (other.is_open or one.declared_size < other.declared_size)
 
 
 def _by_path(values: Values) -> Iterable[frozenset[Origin]]:

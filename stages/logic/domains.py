@@ -5,7 +5,6 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-import numpy as np
 import pyarrow as pa
 
 from ...schemas.errors import InputError
@@ -14,8 +13,9 @@ from .blank_use import COMPUTES, Reason, Test, Use
 from .clauses import MISSING, Constant
 from .columns import Column
 from .fact_text import term
+from .formulas import Formulas, starts_of
 from .names import OTHER
-from .ranges import Numbers, Ranges, Rows, declared_numbers, evaluated
+from .ranges import Numbers, Ranges, Rows, united
 from .value_flow import Computed, Origin, Unknown, is_number
 
 MOST_VALUES = 20_000
@@ -38,18 +38,20 @@ class Domain(NamedTuple):
         return [one.value for one in self.values if isinstance(one.value, int)]
 
 
-def choose_domain(column: Column, use: Use, ranges: Ranges) -> Domain:
+def choose_domain(column: Column, use: Use, ranges: Ranges, formulas: Formulas) -> Domain:
     declared = column.declared
     if declared is not None and not declared:
         raise _refusal(column, Reason(None, "so is the rest of its column"))
+    if use.operands and declared is None:
+        raise _refusal(column, Reason(use.operands[0].clause, COMPUTES))
     if column.is_text and declared is not None:
         return _whole(column, Reason(None, "each value of a text's domain is tried"))
     if not column.is_text:
-        return _numbers(column, use, ranges)
+        return _numbers(column, use, ranges, formulas)
     met = [origin for test in use.tests for origin in test.apart | test.beside]
     # With no cell to say what it holds, it holds whatever the rules expect of it.
     if column.is_untyped and any(map(is_number, met)):
-        numbers = _numbers(column, use, ranges)
+        numbers = _numbers(column, use, ranges, formulas)
         if not any(_texts(column, use)):
             return numbers
         texts = _open_text(column, use)
@@ -68,29 +70,29 @@ def _whole(column: Column, reason: Reason) -> Domain:
     return Domain(values, list(map(term, values)))
 
 
-def _numbers(column: Column, use: Use, ranges: Ranges) -> Domain:
+def _numbers(column: Column, use: Use, ranges: Ranges, formulas: Formulas) -> Domain:
     declared = column.declared
     if reason := use.whole or use.shown:
         return _whole(column, reason)
     if isinstance(declared, list) and len(declared) <= _FEW:
         return _whole(column, Reason(None, "each value of a short list is tried"))
     starts, thresholds, busiest = set[int](), set[int](), (0, None)
+    assert column.blanks is not None
+    for operand in use.operands:
+        found = _within(column, formulas.starts(operand, Rows(column.blanks, operand.place)))
+        if found is None or len(found) > MOST_VALUES:
+            return _whole(column, Reason(operand.clause, COMPUTES))
+        busiest = max(busiest, (len(found), operand.clause), key=lambda pair: pair[0])
+        thresholds.update(found.tolist())
+        starts.update(found.tolist())
     for test in use.tests:
-        found, line = _thresholds(column, test, ranges), test.line
-        if test.formula is not None:
-            found, line = _turning_points(column, test, found, ranges), "below"
-            if found is None or len(found) > MOST_VALUES:
-                return _whole(column, Reason(test.clause, COMPUTES))
-        if found is not None and (ends := column.declared_ends):
-            found = found[(ends[0] <= found) & (found <= ends[1])]
+        found = _within(column, _thresholds(column, test, ranges))
         if found is None or len(found) > MOST_VALUES:
             text = "this rule compares it with a number that could be almost anything"
             return _whole(column, Reason(test.clause, text, " Or compare them in a `sql` stage."))
         busiest = max(busiest, (len(found), test.clause), key=lambda pair: pair[0])
-        listed = found.tolist()
-        thresholds.update(listed)
-        starts.update(listed if line != "above" else ())
-        starts.update((number + 1 for number in listed) if line != "below" else ())
+        thresholds.update(found.tolist())
+        starts.update(starts_of(found, test.line).tolist())
     values, stands_for = [], []
     for members in _classes(_ALL_INTEGERS if declared is None else declared, sorted(starts)):
         chosen = _representatives(members, thresholds, use.witnesses)
@@ -106,20 +108,13 @@ def _thresholds(column: Column, test: Test, ranges: Ranges) -> Numbers | None:
     here = {o for o in test.apart if isinstance(o, Computed) and o.clause is test.clause}
     parts = [ranges.numbers(test.apart - here), ranges.numbers(test.beside, column.blanks)]
     parts += [ranges.beside(origin, Rows(column.blanks, test.place)) for origin in here]
-    known = [part for part in parts if part is not None]
-    return np.unique(np.concatenate(known)) if len(known) == len(parts) else None
+    return united(parts)
 
 
-def _turning_points(
-    column: Column, test: Test, thresholds: Numbers | None, ranges: Ranges
-) -> Numbers | None:
-    """The declared values at which a formula passes a threshold, found by trying them all."""
-    numbers, span = declared_numbers(column), ranges.span([Computed(test.clause, test.formula)])
-    if numbers is None or thresholds is None or not test.formula or not (span and span.fits(64)):
-        return None
-    side = "right" if test.line == "below" else "left"
-    passed = np.searchsorted(thresholds, evaluated(test.formula, numbers), side)
-    return numbers[1:][np.diff(passed) != 0]
+def _within(column: Column, numbers: Numbers | None) -> Numbers | None:
+    if numbers is None or not (ends := column.declared_ends):
+        return numbers
+    return numbers[(ends[0] <= numbers) & (numbers <= ends[1])]
 
 
 def _classes(domain: Sequence[int] | list[str], starts: Sequence[int]) -> Iterator[Sequence[int]]:

@@ -7,15 +7,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .clauses import Arithmetic, Constant, Term
+from .clauses import Clause, Constant
 from .columns import Column
 from .table_facts import Mask
-from .value_flow import Computed, Flow, Origin, Place, Unknown, in_one_row, is_number
+from .value_flow import Computed, Flow, Origin, Place, Unknown, Values, in_one_row, is_number
 
 Numbers = NDArray[np.int64]
 
 _HUGE = 2**64
-_MOST_RESULTS = 2_000_000
+MOST_RESULTS = 2_000_000
 
 
 class Span(NamedTuple):
@@ -87,13 +87,23 @@ class Ranges:
             elif isinstance(origin, Column):
                 parts.append(origin.numbers(among))
             elif isinstance(origin, Unknown):
-                parts.append(declared_numbers(origin.column))
+                if among is None or (among & origin.column.blanks).any():
+                    parts.append(_declared_numbers(origin.column))
             elif isinstance(origin, Computed):
                 parts.append(self._computed_numbers(origin, rows))
-        known = [part for part in parts if part is not None]
-        if len(known) < len(parts):
-            return None
-        return np.unique(np.concatenate([np.array(constants, np.int64), *known]))
+        return united([np.array(constants, np.int64), *parts])
+
+    def held(self, clause: Clause, values: Values, rows: Rows | None) -> Numbers | None:
+        """Every number among the values of a term of this clause."""
+        parts = []
+        for place, origins in values.items():
+            among = rows.among if rows and in_one_row(place, rows.place) else None
+            for one in origins:
+                # A place means something only in its own clause.
+                is_here = isinstance(one, Computed) and one.clause is clause
+                is_here = is_here and not self.is_stored(one)
+                parts.append(self.numbers([one], among, rows if is_here else None))
+        return united(parts)
 
     def _computed_numbers(self, origin: Computed, rows: Rows | None) -> Numbers | None:
         span = self._computed_span(origin)
@@ -102,24 +112,16 @@ class Ranges:
         if rows is None and origin in self._results:
             return self._results[origin]
         operands = []
-        for operand in origin.term.operands:
-            parts = [np.array([], np.int64)]
-            for place, origins in self._flow.scopes[origin.clause].values(operand).items():
-                among = rows.among if rows and in_one_row(place, rows.place) else None
-                for one in origins:
-                    # A place means something only in its own clause.
-                    is_here = isinstance(one, Computed) and one.clause is origin.clause
-                    is_here = is_here and not self._is_stored(one)
-                    if (part := self.numbers([one], among, rows if is_here else None)) is None:
-                        return None
-                    parts.append(part)
-            operands.append(np.unique(np.concatenate(parts)))
+        for operand in map(self._flow.scopes[origin.clause].values, origin.term.operands):
+            if (numbers := self.held(origin.clause, operand, rows)) is None:
+                return None
+            operands.append(numbers)
         results = _results(origin.term.operator, operands)
         if rows is None:
             self._results[origin] = results
         return results
 
-    def _is_stored(self, origin: Origin) -> bool:
+    def is_stored(self, origin: Origin) -> bool:
         """Whether a clause can meet it again, from another of its instances."""
         assert isinstance(origin, Computed)
         read = (self._flow.atoms.get(one.atom.signature, {}) for one in origin.clause.literals)
@@ -127,12 +129,21 @@ class Ranges:
 
     def beside(self, origin: Computed, rows: Rows) -> Numbers | None:
         """The results of arithmetic in the clause that `rows` is about."""
-        return self._computed_numbers(origin, None if self._is_stored(origin) else rows)
+        return self._computed_numbers(origin, None if self.is_stored(origin) else rows)
 
 
-def declared_numbers(column: Column) -> Numbers | None:
+def united(parts: Iterable[Numbers | None]) -> Numbers | None:
+    found = [np.array([], np.int64)]
+    for part in parts:
+        if part is None:
+            return None
+        found.append(part)
+    return np.unique(np.concatenate(found))
+
+
+def _declared_numbers(column: Column) -> Numbers | None:
     declared = column.declared
-    if declared is None or column.declared_size > _MOST_RESULTS:
+    if declared is None or column.declared_size > MOST_RESULTS:
         return None
     if isinstance(declared, range):
         return declared.start + np.arange(len(declared))
@@ -195,16 +206,6 @@ _BINARY: dict[str, Callable[[Numbers, Numbers], Numbers]] = {
 }
 
 
-def evaluated(formula: Term, numbers: Numbers) -> Numbers:
-    """Arithmetic on one variable, for each of these values."""
-    if isinstance(formula, Arithmetic):
-        operands = [evaluated(operand, numbers) for operand in formula.operands]
-        if len(operands) == 1:
-            return _UNARY[formula.operator](*operands)
-        return _BINARY[formula.operator](*operands)
-    return np.full(1, formula.value, np.int64) if isinstance(formula, Constant) else numbers
-
-
 def _results(operator: str, operands: Sequence[Numbers]) -> Numbers | None:
     if len(operands) == 1:
         return _UNARY[operator](operands[0])
@@ -212,9 +213,9 @@ def _results(operator: str, operands: Sequence[Numbers]) -> Numbers | None:
     if not len(left) or not len(right):
         return left[:0]
     if operator == "Interval":
-        is_listable = int(right[-1]) - int(left[0]) < _MOST_RESULTS
+        is_listable = int(right[-1]) - int(left[0]) < MOST_RESULTS
         return np.arange(left[0], right[-1] + 1) if is_listable else None
-    if len(left) * len(right) > _MOST_RESULTS:
+    if len(left) * len(right) > MOST_RESULTS:
         return None
     if operator in ("Division", "Modulo"):
         right = right[right != 0]
