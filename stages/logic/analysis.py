@@ -43,8 +43,9 @@ class Analysis:
         if not columns:
             return {}
         use = BlankUse(self.flow, self._shown)
-        formulas = Formulas(use.of_results, self.ranges)
-        return {one: choose_domain(one, use.of[one], self.ranges, formulas) for one in columns}
+        shared = Formulas(use.of_results, self.ranges)
+        by_row = Formulas(use.of_results, Ranges(self.flow, by_row=True))
+        return {column: choose_domain(column, use.of[column], shared, by_row) for column in columns}
 
 
 _MADE: "weakref.WeakKeyDictionary[Rules, Analysis]" = weakref.WeakKeyDictionary()

@@ -5,6 +5,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from ...schemas.errors import InputError
@@ -13,7 +14,7 @@ from .blank_use import COMPUTES, Reason, Test, Use
 from .clauses import MISSING, Constant
 from .columns import Column
 from .fact_text import term
-from .formulas import Formulas, starts_of
+from .formulas import Formulas, Line, starts_of, within
 from .names import OTHER
 from .ranges import Numbers, Ranges, Rows, united
 from .value_flow import Computed, Origin, Unknown, is_number
@@ -32,13 +33,24 @@ class Domain(NamedTuple):
     values: tuple[Constant, ...]
     stands_for: list[str]
     """As in the `domains` trace."""
+    tried: Numbers | None = None
+    """As in `Facts`."""
 
     @property
     def numbers(self) -> list[int]:
         return [one.value for one in self.values if isinstance(one.value, int)]
 
 
-def choose_domain(column: Column, use: Use, ranges: Ranges, formulas: Formulas) -> Domain:
+class _Cut(NamedTuple):
+    """What one use of a blank divides its values at."""
+
+    thresholds: Numbers | None
+    line: Line
+    otherwise: Reason
+    """For where they cannot be listed."""
+
+
+def choose_domain(column: Column, use: Use, shared: Formulas, by_row: Formulas) -> Domain:
     declared = column.declared
     if declared is not None and not declared:
         raise _refusal(column, Reason(None, "so is the rest of its column"))
@@ -47,11 +59,11 @@ def choose_domain(column: Column, use: Use, ranges: Ranges, formulas: Formulas) 
     if column.is_text and declared is not None:
         return _whole(column, Reason(None, "each value of a text's domain is tried"))
     if not column.is_text:
-        return _numbers(column, use, ranges, formulas)
+        return _numbers(column, use, shared, by_row)
     met = [origin for test in use.tests for origin in test.apart | test.beside]
     # With no cell to say what it holds, it holds whatever the rules expect of it.
     if column.is_untyped and any(map(is_number, met)):
-        numbers = _numbers(column, use, ranges, formulas)
+        numbers = _numbers(column, use, shared, by_row)
         if not any(_texts(column, use)):
             return numbers
         texts = _open_text(column, use)
@@ -70,37 +82,76 @@ def _whole(column: Column, reason: Reason) -> Domain:
     return Domain(values, list(map(term, values)))
 
 
-def _numbers(column: Column, use: Use, ranges: Ranges, formulas: Formulas) -> Domain:
+def _numbers(column: Column, use: Use, shared: Formulas, by_row: Formulas) -> Domain:
     declared = column.declared
     if reason := use.whole or use.shown:
         return _whole(column, reason)
     if isinstance(declared, list) and len(declared) <= _FEW:
         return _whole(column, Reason(None, "each value of a short list is tried"))
-    starts, thresholds, busiest = set[int](), set[int](), (0, None)
-    assert column.blanks is not None
-    for operand in use.operands:
-        found = _within(column, formulas.starts(operand, Rows(column.blanks, operand.place)))
+    cuts = list(_cuts(column, use, shared))
+    sizes = [MOST_VALUES + 1 if cut.thresholds is None else len(cut.thresholds) for cut in cuts]
+    if sum(sizes) > _FEW and (own := _by_row(column, use, by_row, sum(sizes))):
+        return own
+    starts, thresholds = set[int](), set[int]()
+    for found, line, otherwise in cuts:
         if found is None or len(found) > MOST_VALUES:
-            return _whole(column, Reason(operand.clause, COMPUTES))
-        busiest = max(busiest, (len(found), operand.clause), key=lambda pair: pair[0])
+            return _whole(column, otherwise)
         thresholds.update(found.tolist())
-        starts.update(found.tolist())
-    for test in use.tests:
-        found = _within(column, _thresholds(column, test, ranges))
-        if found is None or len(found) > MOST_VALUES:
-            text = "this rule compares it with a number that could be almost anything"
-            return _whole(column, Reason(test.clause, text, " Or compare them in a `sql` stage."))
-        busiest = max(busiest, (len(found), test.clause), key=lambda pair: pair[0])
-        thresholds.update(found.tolist())
-        starts.update(starts_of(found, test.line).tolist())
+        starts.update(starts_of(found, line).tolist())
     values, stands_for = [], []
     for members in _classes(_ALL_INTEGERS if declared is None else declared, sorted(starts)):
         chosen = _representatives(members, thresholds, use.witnesses)
         values += chosen
         stands_for += [_interval(members, is_open=declared is None)] * len(chosen)
-    text = f"this rule compares it with {busiest[0]:,} numbers"
-    _require_few(column, len(values), Reason(busiest[1], text))
+    if cuts:
+        text = f"this rule compares it with {max(sizes):,} numbers"
+        busiest = cuts[sizes.index(max(sizes))].otherwise.clause
+        _require_few(column, len(values), Reason(busiest, text))
     return Domain(tuple(map(Constant, values)), stands_for)
+
+
+def _cuts(column: Column, use: Use, formulas: Formulas) -> Iterator[_Cut]:
+    assert column.blanks is not None
+
+    def cut(found: Numbers | None, line: Line, otherwise: Reason) -> _Cut:
+        ends = column.declared_ends
+        return _Cut(found if found is None or not ends else within(found, *ends), line, otherwise)
+
+    for operand in use.operands:
+        found = formulas.starts(operand, Rows(column.blanks, operand.place))
+        yield cut(found, "below", Reason(operand.clause, COMPUTES))
+    for test in use.tests:
+        text = "this rule compares it with a number that could be almost anything"
+        otherwise = Reason(test.clause, text, " Or compare them in a `sql` stage.")
+        yield cut(_thresholds(column, test, formulas.ranges), test.line, otherwise)
+
+
+def _by_row(column: Column, use: Use, formulas: Formulas, shared_count: int) -> Domain | None:
+    """Tries for each row only what its own thresholds call for, if that is far less."""
+    whole = _ALL_INTEGERS if column.declared is None else column.declared
+    if not isinstance(whole, range) or column.is_text:
+        return None
+    cuts = _cuts(column, use, formulas)
+    starts = united(None if found is None else starts_of(found, line) for found, line, _ in cuts)
+    if starts is None or starts.ndim == 1 or not starts.size:
+        return None
+    count = (starts.shape[1] + 1) * use.witnesses
+    is_less = 2 * count < min(shared_count, whole.stop - whole.start)
+    if not is_less or not _are_few(column, count) or np.abs(starts.astype(float)).max() > 2**62:
+        return None
+    steps = np.arange(use.witnesses)
+    firsts = np.hstack([starts.min(axis=1, keepdims=True) - use.witnesses, starts])
+    own = np.sort((firsts[:, :, None] + steps).reshape(len(starts), count)).clip(
+        whole[0], whole[-1]
+    )
+    # Repeats move up to the next free values, and down again from the end of the range.
+    places = np.arange(count)
+    own = np.minimum(np.maximum.accumulate(own - places, axis=1), whole[-1] - count + 1) + places
+    values, tried = np.unique(own, return_inverse=True)
+    classes = list(_classes(whole, np.unique(starts).tolist()))
+    held_by = np.searchsorted([members[0] for members in classes], values, "right") - 1
+    stands_for = [_interval(classes[at], column.is_open) for at in held_by.tolist()]
+    return Domain(tuple(map(Constant, values.tolist())), stands_for, tried.reshape(own.shape))
 
 
 def _thresholds(column: Column, test: Test, ranges: Ranges) -> Numbers | None:
@@ -109,12 +160,6 @@ def _thresholds(column: Column, test: Test, ranges: Ranges) -> Numbers | None:
     parts = [ranges.numbers(test.apart - here), ranges.numbers(test.beside, column.blanks)]
     parts += [ranges.beside(origin, Rows(column.blanks, test.place)) for origin in here]
     return united(parts)
-
-
-def _within(column: Column, numbers: Numbers | None) -> Numbers | None:
-    if numbers is None or not (ends := column.declared_ends):
-        return numbers
-    return numbers[(ends[0] <= numbers) & (numbers <= ends[1])]
 
 
 def _classes(domain: Sequence[int] | list[str], starts: Sequence[int]) -> Iterator[Sequence[int]]:
@@ -186,8 +231,12 @@ def _open_text(column: Column, use: Use) -> Domain:
     return Domain((*values, *others), [*map(term, values), *[""] * spare])
 
 
+def _are_few(column: Column, count: int) -> bool:
+    return count <= MOST_VALUES and (count <= _FEW or count * column.blank_count <= MOST_FILLINGS)
+
+
 def _require_few(column: Column, count: int, reason: Reason) -> None:
-    if count <= MOST_VALUES and (count <= _FEW or count * column.blank_count <= MOST_FILLINGS):
+    if _are_few(column, count):
         return
     size = (
         f"more than {MOST_VALUES:,} values, the limit,"

@@ -99,7 +99,7 @@ def _facts(
     )
     if last.is_untyped and domain.numbers:
         arguments[-1] = arguments[-1]._replace(values=pa.nulls(len(last.stored), pa.int64()))
-    return facts._replace(unknown=feed.unknown, domain=domain.values)
+    return facts._replace(unknown=feed.unknown, domain=domain.values, tried=domain.tried)
 
 
 def _terms(column: Column, rules: Rules) -> Terms:

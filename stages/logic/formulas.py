@@ -4,13 +4,13 @@
 that the other can have, so any number of them may be replaced by representatives at once.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from .clauses import Clause
-from .ranges import MOST_RESULTS, Numbers, Ranges, Rows, united
+from .ranges import Numbers, Ranges, Rows, nonzero, paired, united
 from .value_flow import Computed, Place, Values
 
 Line = Literal["below", "above", "around"]
@@ -40,8 +40,14 @@ class Operand(NamedTuple):
 
 def starts_of(thresholds: Numbers, line: Line) -> Numbers:
     """The first number of each interval that a test makes."""
-    below, above = thresholds, thresholds[thresholds < 2**63 - 1] + 1
-    return below if line == "below" else above if line == "above" else np.union1d(below, above)
+    below, above = thresholds, thresholds + (thresholds < 2**63 - 1)
+    return np.hstack([below, above]) if line == "around" else below if line == "below" else above
+
+
+def within(numbers: Numbers, least: int, greatest: int) -> Numbers:
+    if numbers.ndim == 2:
+        return numbers.clip(least, greatest)
+    return numbers[(least <= numbers) & (numbers <= greatest)]
 
 
 class Formulas:
@@ -49,12 +55,12 @@ class Formulas:
 
     def __init__(self, uses: Mapping[Computed, list[Comparison | Operand]], ranges: Ranges) -> None:
         self._uses = uses
-        self._ranges = ranges
+        self.ranges = ranges
         self._starts: dict[Computed, Numbers | None] = {}
 
     def starts(self, use: Comparison | Operand, rows: Rows | None) -> Numbers | None:
         """Where a use divides a value. `rows` are those it comes from, if this clause knows."""
-        others = self._ranges.held(use.clause, use.others or {}, rows)
+        others = self.ranges.held(use.clause, use.others or {}, rows)
         if others is None:
             return None
         if isinstance(use, Comparison):
@@ -68,18 +74,18 @@ class Formulas:
         return _before_binary(operator, use.position, starts, others)
 
     def _of_result(self, result: Computed, rows: Rows | None) -> Numbers | None:
-        span = self._ranges.span([result])  # None where it feeds back on itself
+        span = self.ranges.span([result])  # None where it feeds back on itself
         if not (span and span.fits(63)):
             return None
         if rows is None and result in self._starts:
             return self._starts[result]
-        own = None if self._ranges.is_stored(result) else rows
+        own = None if self.ranges.is_stored(result) else rows
         starts = united(
             self.starts(use, own if use.clause is result.clause else None)
             for use in self._uses.get(result, ())
         )
         if starts is not None:
-            starts = starts[(span.least < starts) & (starts <= span.greatest)]
+            starts = within(starts, span.least + 1, span.greatest)
         if rows is None:
             self._starts[result] = starts
         return starts
@@ -87,7 +93,7 @@ class Formulas:
 
 def _before_unary(operator: str, starts: Numbers) -> Numbers | None:
     if operator == "Absolute":
-        return np.union1d(starts, 1 - starts)
+        return np.hstack([starts, 1 - starts])
     return 1 - starts if operator == "Minus" else None
 
 
@@ -97,19 +103,31 @@ def _before_binary(
     """Where an operand makes the result reach one of `starts`, or fall below it."""
     sizes = [int(np.abs(one.astype(float)).max(initial=0)) + 1 for one in (starts, others)]
     reach = sizes[0] * sizes[1] if operator == "Division" else sum(sizes)
-    if len(starts) * len(others) > MOST_RESULTS or reach >= 2**62:
+    operation = _BEFORE.get((operator, position))
+    if operation is None or reach >= 2**62:
         return None
-    if operator in ("Multiplication", "Division"):
-        others = others[others != 0]
-    start, other = starts[:, None], others[None, :]
-    if operator == "Plus":
-        return np.unique(start - other)
-    if operator == "Minus":
-        return np.unique(other - start + 1 if position else start + other)
-    if operator == "Multiplication":
-        for_size = -(-start // np.abs(other))
-    elif operator == "Division" and not position:  # it rounds towards zero
-        for_size = np.where(start > 0, start * np.abs(other), (start - 1) * np.abs(other) + 1)
-    else:
-        return None
-    return np.unique(np.where(other > 0, for_size, 1 - for_size))
+    return paired(operation, starts, others if operator in ("Plus", "Minus") else nonzero(others))
+
+
+def _before_product(start: Numbers, factor: Numbers) -> Numbers:
+    return _mirrored(-(-start // np.abs(factor)), factor)
+
+
+def _before_quotient(start: Numbers, divisor: Numbers) -> Numbers:
+    size = np.abs(divisor)  # a quotient is rounded towards zero
+    return _mirrored(np.where(start > 0, start * size, (start - 1) * size + 1), divisor)
+
+
+def _mirrored(start: Numbers, sign: Numbers) -> Numbers:
+    return np.where(sign > 0, start, 1 - start)
+
+
+_BEFORE: dict[tuple[str, int], Callable[[Numbers, Numbers], Numbers]] = {
+    ("Plus", 0): np.subtract,
+    ("Plus", 1): np.subtract,
+    ("Minus", 0): np.add,
+    ("Minus", 1): lambda start, left: left - start + 1,
+    ("Multiplication", 0): _before_product,
+    ("Multiplication", 1): _before_product,
+    ("Division", 0): _before_quotient,
+}

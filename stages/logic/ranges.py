@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from .clauses import Clause, Constant
@@ -13,9 +14,10 @@ from .table_facts import Mask
 from .value_flow import Computed, Flow, Origin, Place, Unknown, Values, in_one_row, is_number
 
 Numbers = NDArray[np.int64]
+"""In order, where all rows share them. With two dimensions, each row has a line of its own."""
 
 _HUGE = 2**64
-MOST_RESULTS = 2_000_000
+_MOST_RESULTS = 2_000_000
 
 
 class Span(NamedTuple):
@@ -38,8 +40,10 @@ class Rows(NamedTuple):
 class Ranges:
     """None stands for "no telling": after a count, or arithmetic that feeds back on itself."""
 
-    def __init__(self, flow: Flow) -> None:
+    def __init__(self, flow: Flow, by_row: bool = False) -> None:
+        """If `by_row`, the numbers that come from some rows' own cells are kept apart."""
         self._flow = flow
+        self._by_row = by_row
         self._spans: dict[Computed, Span | None] = {}
         self._results: dict[Computed, Numbers | None] = {}
 
@@ -79,13 +83,17 @@ class Ranges:
     def numbers(
         self, origins: Iterable[Origin], among: Mask | None = None, rows: Rows | None = None
     ) -> Numbers | None:
-        """Every number among these origins, in order; of a column, those `among` some rows."""
+        """Every number among these origins; of a column, those `among` some rows."""
         parts, constants = [], []
         for origin in filter(is_number, origins):
             if isinstance(origin, Constant):
                 constants.append(origin.value)
             elif isinstance(origin, Column):
-                parts.append(origin.numbers(among))
+                if self._by_row and among is not None and origin.ends:
+                    cells = origin.values.filter(pa.array(among)).fill_null(origin.ends[0])
+                    parts.append(cells.to_numpy()[:, None])
+                else:
+                    parts.append(origin.numbers(among))
             elif isinstance(origin, Unknown):
                 if among is None or (among & origin.column.blanks).any():
                     parts.append(_declared_numbers(origin.column))
@@ -138,12 +146,32 @@ def united(parts: Iterable[Numbers | None]) -> Numbers | None:
         if part is None:
             return None
         found.append(part)
-    return np.unique(np.concatenate(found))
+    shared = np.unique(np.concatenate([part for part in found if part.ndim == 1]))
+    own = [part for part in found if part.ndim == 2]
+    if not own or len(own[0]) * len(shared) > _MOST_RESULTS:
+        return None if own else shared
+    return np.hstack([np.broadcast_to(shared, (len(own[0]), len(shared))), *own])
+
+
+def paired(
+    operation: Callable[[Numbers, Numbers], Numbers], left: Numbers, right: Numbers
+) -> Numbers | None:
+    """The results for every pair of a row's numbers."""
+    left, right = left[..., :, None], right[..., None, :]
+    if np.broadcast(left, right).size > _MOST_RESULTS:
+        return None
+    results = operation(left, right)
+    return np.unique(results) if results.ndim == 2 else results.reshape(len(results), -1)
+
+
+def nonzero(numbers: Numbers) -> Numbers:
+    """A row's line keeps its length, since one number too many does no harm."""
+    return numbers[numbers != 0] if numbers.ndim == 1 else np.where(numbers, numbers, 1)
 
 
 def _declared_numbers(column: Column) -> Numbers | None:
     declared = column.declared
-    if declared is None or column.declared_size > MOST_RESULTS:
+    if declared is None or column.declared_size > _MOST_RESULTS:
         return None
     if isinstance(declared, range):
         return declared.start + np.arange(len(declared))
@@ -210,13 +238,10 @@ def _results(operator: str, operands: Sequence[Numbers]) -> Numbers | None:
     if len(operands) == 1:
         return _UNARY[operator](operands[0])
     left, right = operands
-    if not len(left) or not len(right):
-        return left[:0]
+    if not left.size or not right.size:
+        return np.array([], np.int64)
     if operator == "Interval":
-        is_listable = int(right[-1]) - int(left[0]) < MOST_RESULTS
-        return np.arange(left[0], right[-1] + 1) if is_listable else None
-    if len(left) * len(right) > MOST_RESULTS:
-        return None
-    if operator in ("Division", "Modulo"):
-        right = right[right != 0]
-    return np.unique(_BINARY[operator](left[:, None], right[None, :]))
+        least, greatest = int(left.min()), int(right.max())
+        return np.arange(least, greatest + 1) if greatest - least < _MOST_RESULTS else None
+    divides = operator in ("Division", "Modulo")
+    return paired(_BINARY[operator], left, nonzero(right) if divides else right)
