@@ -10,6 +10,7 @@ import pyarrow as pa
 from ..schemas.errors import InputError, KenflowError, suggest
 from ..schemas.pipeline import PipelineFile
 from ..schemas.run_traces import RowKey
+from ..schemas.table_settings import LoadSettings
 from ..stages.context import Reporter, StageResult
 from ..stages.files import read_bytes
 from ..stages.logic.answer import Answer
@@ -132,6 +133,7 @@ class Trial:
     def _run_stage(self, stage: Stage, folder: Path) -> StageResult:
         settings, device = stage.settings, self._pipeline.device_of(stage)
         if stage.name in self._given:
+            assert isinstance(settings, LoadSettings)
             settings = self._given[stage.name].loading(settings, folder)
         key = RowKey(run_id="test", stage=stage.name)
         with self._pipeline.calling(stage):

@@ -123,6 +123,24 @@ def test_mistakes_are_placed(kenflow, rest, message):
     assert message in kenflow("test", "p.yaml", status=2).stderr
 
 
+def test_rows_get_the_real_files_columns_in_its_order(kenflow):
+    Path("links.csv").write_text("Source,Target\n")
+    Path("people.csv").write_text("id,hours,pay\n")
+    Path("rules.lp").write_text("to(B) :- link(_,B). busy(P) :- hours(P,H), H > 9, pay(P,0).")
+    Path("p.yaml").write_text("""
+name: t
+stages:
+  links: {uses: load, path: links.csv}
+  people: {uses: load, path: people.csv, key: id, columns: {pay: {scale: 100}}}
+  decide: {uses: solve, program: rules.lp, facts: {link: links, person: people}}
+tests:
+  one:
+    given: {links: [{target: 2, source: 1}], people: [{id: 1}]}
+    expect: {decide.to: {known: [2]}, decide.busy: {possible: [1]}}
+""")
+    assert "1 test passed" in kenflow("test", "p.yaml").stdout
+
+
 def test_a_pipeline_with_no_tests_is_shown_one(kenflow):
     write("", PIPELINE.partition("tests:")[0])
     assert "decide.eligible: {known: [1]" in kenflow("test", "p.yaml", status=2).stderr
