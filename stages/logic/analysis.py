@@ -36,6 +36,15 @@ class Analysis:
         scopes = self.flow.scopes.values() if self.feeds else ()
         self.warnings = list(dict.fromkeys(text for scope in scopes for text in check_types(scope)))
 
+    def can_apply(self, clause: Clause) -> bool:
+        """False if no cell and no filling passes its comparisons, as in a check on the data."""
+        scope = self.flow.scopes[clause]
+        for low, high, strict in clause.required:
+            lows, highs = (self.ranges.ends(scope.values(term)) for term in (low, high))
+            if lows and highs and lows.least + strict > highs.greatest:
+                return False
+        return True
+
     @functools.cached_property
     def domains(self) -> dict[Column, Domain]:
         """For each column with unknowns that the rules mention."""

@@ -89,6 +89,8 @@ class Clause:
     equal: list[tuple[Term, Term]] = field(default_factory=list)
     unequal: list[tuple[Term, Term]] = field(default_factory=list)
     ordered: list[Order] = field(default_factory=list)
+    required: list[Order] = field(default_factory=list)
+    """Those of the orders that must hold, as they stand, in every instance."""
     computed: list[Term] = field(default_factory=list)
     """Terms that must be numbers."""
     results: list[Arithmetic] = field(default_factory=list)
@@ -300,10 +302,13 @@ class _Reader:
             filtered = self._filters
             # A negated chain fails at any one of its links.
             self._filters = filtered and not in_head and not (negated and len(node.guards) > 1)
+            first = len(self.clause.ordered)
             for guard in node.guards:
                 right = self._term(guard.term)
                 self._compare(left, guard.comparison, right, negated)
                 left = right
+            if self._filters and not negated and not self._scope:
+                self.clause.required += self.clause.ordered[first:]
             self._filters = filtered
         elif kind == ASTType.ConditionalLiteral and not node.condition:
             return self._part(node.literal, in_head)

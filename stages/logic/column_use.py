@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Iterator
 
+from ...schemas.blank_settings import day_number
 from ...schemas.errors import InputError
 from ..tables import cells
 from .clauses import MISSING, Clause, Constant
@@ -51,7 +52,9 @@ def _require_numeric_bound(
         name = min(names, key=repr)
         cure = f"Define it: `#const {name.value} = ...`" if name.bare else "Remove the quotes."
         if numeric[0].description.types.get(numeric[0].name) == "date" and not name.bare:
-            cure = "Rules see a date as its days since 1970-01-01. Write that number."
+            day = day_number(str(name.value))
+            written = "that number" if day is None else day
+            cure = f"Rules see a date as its days since 1970-01-01. Write {written}."
         raise _refusal(
             clause,
             f"`{numeric[0].name}` holds numbers, and every number is less than "

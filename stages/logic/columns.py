@@ -115,7 +115,14 @@ class Column:
 
     @property
     def is_open(self) -> bool:
-        return self.has_unknowns and self.name not in self.description.domains
+        is_finite = self.name in self.description.domains or self._is_boolean
+        return self.has_unknowns and not is_finite
+
+    @property
+    def _is_boolean(self) -> bool:
+        """By its source's type or its setting. Text that only looks so may hold something else."""
+        is_set = self.description.types.get(self.name) == "boolean"
+        return is_set or pa.types.is_boolean(self.stored.type)
 
     @property
     def _declares_numbers(self) -> bool:
@@ -129,7 +136,7 @@ class Column:
         """Its domain, in order."""
         declared = self.description.domains.get(self.name)
         if declared is None:
-            return None
+            return ["false", "true"] if self._is_boolean else None
         if isinstance(declared, str):
             return self.distinct.sort().to_pylist()
         if not self.is_text:
@@ -157,10 +164,14 @@ class Column:
         """Whether it has filled cells, and all of them are text that matches."""
         return self.is_text and bool(pc.all(cells.matches(self.distinct, pattern)).as_py())
 
+    @functools.cached_property
+    def holds_booleans(self) -> bool:
+        return self._is_boolean or self.holds_only("^(true|false)$")
+
     def misspells_a_boolean(self, text: str) -> bool:
         is_as_read = self.description.types.get(self.name) in (None, "boolean")
         is_misspelt = text.lower() in ("true", "false") and not text.islower()
-        return is_as_read and is_misspelt and self.holds_only("^(true|false)$")
+        return is_as_read and is_misspelt and self.holds_booleans
 
     def _as_number(self, value: str) -> int:
         is_date = self.description.types.get(self.name) == "date"
@@ -265,11 +276,11 @@ class Column:
     def first_text(self) -> str:
         """A cell that made this a text column, and its place."""
         plausible = rf"{cells.INTEGER}|(?i)^({'|'.join(cells.NUMERIC_BLANKS)})$"
-        odd = cells.first_index(pc.invert(cells.matches(self.values, plausible)))
-        row = cells.first_index(self.values.is_valid()) if odd is None else odd
-        if row is None:
-            return f"the domain declared for {self.description.source}"
-        return f'"{self.values[row].as_py()[:60]}", {self.description.place(row)}'
+        for pattern in (plausible, cells.INTEGER, "^$"):
+            row = cells.first_index(pc.invert(cells.matches(self.values, pattern)))
+            if row is not None:
+                return f'"{self.values[row].as_py()[:60]}", {self.description.place(row)}'
+        return f"the domain declared for {self.description.source}"
 
 
 def _look(text: str) -> str:

@@ -70,7 +70,9 @@ def choose_domain(column: Column, use: Use, shared: Formulas, by_row: Formulas) 
         return Domain(numbers.values + texts.values, numbers.stands_for + texts.stands_for)
     for test in use.tests:
         if test.orders:
-            raise _refusal(column, Reason(test.clause, "this rule orders it as text"))
+            dates = " Or give it `type: date`, and compare day numbers."
+            cure = dates if column.holds_only(r"^\d{4}-\d\d-\d\d$") else ""
+            raise _refusal(column, Reason(test.clause, "this rule orders it as text", cure))
     return _open_text(column, use)
 
 
@@ -256,6 +258,8 @@ def _require_few(column: Column, count: int, reason: Reason) -> None:
 def _refusal(column: Column, reason: Reason) -> InputError:
     is_text = column.holds_text and not column.holds_decimals
     listed, typed = ("[a, b, c]", "a,b,c") if is_text else ("{min: 0, max: 99}", "0..99")
+    if column.description.types.get(column.name) == "date":
+        listed, typed = "{min: 1900-01-01, max: 2099-12-31}", "1900-01-01..2099-12-31"
     name = snake_case(column.name)
     return _error(
         column,

@@ -45,7 +45,9 @@ def table_facts(rules: Rules, tables: Mapping[str, pa.Table], context: StageCont
     columns = dict.fromkeys(column for feed in analysis.feeds for column in feed.columns)
     terms = {column: _terms(column, rules) for column in columns}
     warnings = list(analysis.warnings)
-    warnings += warnings_across_rows(analysis.clauses, analysis.feeds)
+    warnings += warnings_across_rows(
+        list(filter(analysis.can_apply, analysis.clauses)), analysis.feeds
+    )
     counted = counted_by_rules(analysis.clauses)
     warnings += equal_rows_under(counted, analysis.clauses, analysis.feeds)
     for column in columns if tests_for_blanks(rules.sources) else ():

@@ -9,6 +9,8 @@ from .columns import Column
 from .names import OTHER, quoted
 from .value_flow import Origin, is_number
 
+_BOOLEAN_OTHERWISE = "^(True|TRUE|False|FALSE)$"
+
 
 def near_misses(column: Column, others: Collection[Origin]) -> Iterator[str]:
     """`others` is all that one test in a rule can hold the column against."""
@@ -43,6 +45,11 @@ def near_misses(column: Column, others: Collection[Origin]) -> Iterator[str]:
             yield (
                 f"`{column.name}` holds constants, which never equal the text in `{other.name}` of "
                 f"{other.description.source}. Give both columns `type: symbol`, or neither."
+            )
+        if isinstance(other, Column) and column.holds_booleans and other.has(_BOOLEAN_OTHERWISE):
+            yield (
+                f'`{column.name}` is read as "true" and "false", which `{other.name}` of '
+                f"{other.description.source} spells otherwise. Give both columns `type: text`."
             )
     constants = [other for other in others if isinstance(other, Constant)]
     named = [one for one in constants if isinstance(one.value, str)]

@@ -11,7 +11,17 @@ from numpy.typing import NDArray
 from .clauses import Clause, Constant
 from .columns import Column
 from .table_facts import Mask
-from .value_flow import Computed, Flow, Origin, Place, Unknown, Values, in_one_row, is_number
+from .value_flow import (
+    Computed,
+    Flow,
+    Origin,
+    Place,
+    Unknown,
+    Values,
+    in_one_row,
+    is_number,
+    origins_in,
+)
 
 Numbers = NDArray[np.int64]
 """In order, where all rows share them. With two dimensions, each row has a line of its own."""
@@ -65,6 +75,17 @@ class Ranges:
             return None
         return Span(min(p.least for p in parts), max(p.greatest for p in parts), _column(parts))
 
+    def ends(self, values: Values) -> Span | None:
+        """As `span`, if it leaves out nothing: they are numbers, and none is computed or open."""
+        origins = origins_in(values)
+        is_plain = not any(place.path for place in values) and all(
+            is_number(one)
+            and not isinstance(one, Computed)
+            and not (isinstance(one, Unknown) and one.column.is_open)
+            for one in origins
+        )
+        return self.span(origins) if is_plain else None
+
     def _computed_span(self, origin: Computed) -> Span | None:
         if origin not in self._spans:
             self._spans[origin] = None  # what a cycle finds
@@ -95,7 +116,8 @@ class Ranges:
                 else:
                     parts.append(origin.numbers(among))
             elif isinstance(origin, Unknown):
-                if among is None or (among & origin.column.blanks).any():
+                blanks = origin.column.blanks
+                if among is None or blanks is None or (among & blanks).any():
                     parts.append(_declared_numbers(origin.column))
             elif isinstance(origin, Computed):
                 parts.append(self._computed_numbers(origin, rows))

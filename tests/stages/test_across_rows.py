@@ -31,6 +31,7 @@ def warnings(rules):
         (":- #count{P : ok(P)} > 2.", "this constraint welds .* read as evidence"),
         ("1 {pick(P) : ok(P)} 1.", "`pick/1` welds .* read as evidence"),
         (":- person(P), not ok(P).", "this constraint depends on .* rules out every filling"),
+        (":- age(P,A), A < 0.", "rules out every filling"),
         ("bad(P) :- person(P), not ok(P), not bad(P).", "read as evidence"),
         ("any :- ok(_). again :- any.", "`any/0` welds"),
         ("has(R) :- ok(P), region(P,R).", "`has/1` welds"),
@@ -60,6 +61,15 @@ def test_a_rule_that_ties_rows_together_is_named(rules, expected):
 )
 def test_an_ordinary_rule_gets_no_warning(rules):
     assert warnings(rules) == []
+
+
+@pytest.mark.parametrize(
+    ("test", "warned"),
+    [("A < 0", False), ("A > 99", False), ("A >= 99", True), ("not A > 99", True)],
+)
+def test_a_constraint_that_no_filling_can_break_gets_no_warning(test, warned):
+    people = loaded(PEOPLE, key="id", columns={"age": {"domain": "0..99"}})
+    assert bool(solve(f":- age(P,A), {test}.", {"person": people}).warnings) == warned
 
 
 @pytest.mark.parametrize(

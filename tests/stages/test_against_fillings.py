@@ -1,11 +1,13 @@
 """Answers over representatives equal those over wide concrete domains."""
 
 import os
+import random
 import re
 from collections import Counter
 from dataclasses import replace
 
 from kenflow.schemas.errors import InputError
+from kenflow.stages.logic import domains
 from support import fillings
 from support.random_tables import loaded, random_case
 from support.solving import solve
@@ -44,6 +46,44 @@ def test_answers_equal_those_from_every_filling():
         seen["uncertain"] += bool(expected and expected[1])
     assert 0 < seen["refused"] < CASES / 3
     assert seen["uncertain"] > CASES / 4
+
+
+def formula_case(rng):
+    def side():
+        return rng.choice(
+            ["X", "-X", "|X - K|", "X + K", "K - X", "X * K", "X / K", "(X - K) / -2"]
+        )
+
+    def test():
+        body = rng.choice([f"x(P,X), k(P,K), {side()}", f"x(P,X), k(P,K), {side()}", "v(P,Y), Y"])
+        return f"l(P,L), {body} {rng.choice(['<', '>=', '='])} L"
+
+    columns = {"id": [1, 2, 3], "x": [None, None, 4]}
+    columns |= {"k": rng.choices(range(-3, 4), k=3), "l": rng.choices(range(-9, 10), k=3)}
+    table = fillings.Table(columns, ["id"], domains={"x": range(-25, 26)})
+    lower = f"""v(P,{side()}) :- x(P,X), k(P,K). a(P) :- {test()}. b(P) :- {test()}, not a(P).
+                c(P) :- person(P), not b(P). :- P = 1, {test()}."""
+    upper = rng.choice(["", "sure(P) :- &k{x(P,X)}."])
+    return fillings.Case([lower, upper], {"person": table}, ["a/1", "b/1", "c/1", "sure/1"])
+
+
+def test_a_range_cut_through_formulas_gives_the_same_answers_for_all_rows_or_for_each(monkeypatch):
+    by_row, used = domains._by_row, []
+
+    def however_few(column, use, formulas, _shared_count):
+        used.append(by_row(column, use, formulas, 10**6))
+        return used[-1]
+
+    for seed in range(CASES // 4):
+        case = formula_case(random.Random(seed))
+        expected = fillings.answer(case)
+        expected = [expected] if expected else []
+        assert views(case) == expected, f"seed {seed}\n{case}"
+        with monkeypatch.context() as patch:
+            patch.setattr(domains, "_FEW", 0)
+            patch.setattr(domains, "_by_row", however_few)
+            assert views(case) == expected, f"seed {seed}, row by row\n{case}"
+    assert sum(map(bool, used)) > CASES / 12
 
 
 def test_the_quick_oracle_equals_a_listing_of_the_belief_sets():

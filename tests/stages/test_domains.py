@@ -54,6 +54,60 @@ def test_a_range_is_cut_where_a_formula_passes_a_threshold():
         people(rules)
 
 
+@pytest.mark.parametrize(
+    "rules",
+    [
+        "ok(P) :- age(P,A), Y = A * 12, Y >= 600.",
+        "y(P,A*12) :- age(P,A). z(P,Y/100) :- y(P,Y). ok(P) :- z(P,Z), Z >= 6. #show ok/1.",
+        "ok(P) :- age(P,A), cap(P,C), C - 2 * A < -48.",
+    ],
+)
+def test_thresholds_are_carried_back_through_arithmetic(rules):
+    solution = people(rules, PEOPLE.replace("70,,", "70,80,"), **WIDE)
+    assert [interval for _, interval in intervals(solution)] == ["0..49", "50..99999"]
+    assert solution.possible == ["ok(2)"]
+
+
+def test_a_range_is_cut_at_all_that_a_smaller_blank_holds():
+    rules = "ok(P) :- age(P,A), cap(P,C), A < C."
+    solution = people(rules, TWO_BLANKS, cap={"domain": [10, 20]}, **WIDE)
+    assert [one for _, one in intervals(solution)] == ["0..9", "10..19", "20..59", "60..99999"]
+
+
+@pytest.mark.parametrize("test", ["A > C", "A + C > 2 * C"])
+def test_thresholds_from_a_blanks_own_row_cost_the_other_rows_nothing(test):
+    # Every value for every row would be 16 million fillings.
+    text = "id,age,cap\n" + "".join(f"{row},,{row - 2}\n" for row in range(4000))
+    rules = f"ok(P) :- age(P,A), cap(P,C), {test}."
+    solution = people(rules, text, age={"domain": "0..3000"})
+    assert solution.known == ["ok(0)", "ok(1)"]
+    assert solution.possible == sorted(f"ok({row})" for row in range(2, 3002))
+
+
+def test_a_boolean_blank_is_true_or_false_if_its_type_says_so():
+    rules = 'said(P) :- a(P,"true"). said(P) :- a(P,"false").'
+    assert "said(2)" in people(rules, "id,a\n1,true\n2,\n", a={"type": "boolean"}).known
+    assert "said(2)" in people(rules, "id,a\n1,true\n2,\n").possible
+    with pytest.raises(InputError, match="Booleans are read as"):
+        people('p(P) :- a(P,"True").', "id,a\n1,\n", a={"type": "boolean"})
+    wanted = {"wanted": loaded("a\nTRUE\nmaybe\n", "wanted")}
+    (warning,) = people("p(P) :- a(P,X), wanted(X).", "id,a\n1,TRUE\n", wanted).warnings
+    assert "spells otherwise" in warning
+
+
+@pytest.mark.parametrize(
+    ("test", "column", "cure"),
+    [
+        ('D < "2000-01-01"', {}, "`type: date`"),
+        ('D < "2000-01-01"', {"type": "date"}, "Write 10957"),
+        ("20000 - D > 6570", {"type": "date"}, "min: 1900-01-01"),
+    ],
+)
+def test_the_cure_for_a_date(test, column, cure):
+    with pytest.raises(InputError, match=cure):
+        people(f"ok(P) :- born(P,D), {test}.", "id,born\n1,1990-01-01\n2,\n", born=column)
+
+
 def test_a_blank_by_key_is_not_missing():
     (warning,) = people("gap(P) :- age(P,missing).").warnings
     assert "`age` is never `missing`" in warning
@@ -89,7 +143,10 @@ def test_a_batch_in_which_a_column_is_all_blank():
 @pytest.mark.parametrize(
     ("rules", "reason"),
     [
-        ("ok(P) :- age(P,A), A * P > 50.", "computes with it"),
+        ("ok(P) :- age(P,A), A \\ 7 > 5.", "computes with it"),
+        ("y(P,A*2) :- age(P,A). ok(P) :- &k{y(P,Y)}. #show ok/1.", "computes with it"),
+        ("y(A/9) :- age(_,A). ok :- #count{Y : y(Y)} > 2. #show ok/0.", "computes with it"),
+        ("y(P,A*2) :- age(P,A).", "computes with it"),
         ("ok(P) :- age(P,A+1), A > 5.", "could be almost anything"),
         ("ok(P) :- age(P,A), A > N, N = #count{Q : person(Q)}.", "could be almost anything"),
         ("n(0). n(X+1) :- n(X), X < 9. ok(P) :- age(P,A), n(A).", "could be almost anything"),
@@ -120,7 +177,7 @@ def test_where_no_value_can_stand_for_another_a_finite_domain_is_used_whole(rule
 
 
 def test_a_domain_too_large_to_use_whole_is_refused(monkeypatch):
-    rules = "ok(P) :- age(P,A), A * P > 50."
+    rules = "ok(P) :- age(P,A), A \\ 7 > 5."
     with pytest.raises(InputError, match=r"computes with it\. So more than 20,000 values"):
         people(rules, age={"domain": f"0..{10**15}"})
     monkeypatch.setattr(domains, "MOST_FILLINGS", 150)
