@@ -113,7 +113,7 @@ class BlankUse:
             for position, own in enumerate(values):
                 others = values[1 - position] if values[1:] else None
                 for place, origins in own.items():
-                    use = Operand(Computed(clause, result), position, place, others)
+                    use = Operand(Computed(clause, result), position, place, origins, others)
                     self._use_results(origins, use)
                     for unknown in _unknowns(origins):
                         self.of[unknown.column].operands.append(use)

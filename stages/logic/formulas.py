@@ -10,11 +10,13 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from .clauses import Clause
-from .ranges import Numbers, Ranges, Rows, nonzero, paired, united
-from .value_flow import Computed, Place, Values
+from .ranges import Numbers, Ranges, Rows, Span, nonzero, paired, united
+from .value_flow import Computed, Origin, Place, Values
 
 Line = Literal["below", "above", "around"]
 """Where a test divides the numbers: just below its threshold, just above it, or both."""
+
+_MOST_PERIODS = 20_000
 
 
 class Comparison(NamedTuple):
@@ -31,6 +33,7 @@ class Operand(NamedTuple):
     result: Computed
     position: int
     place: Place
+    origins: frozenset[Origin]
     others: Values | None
 
     @property
@@ -71,6 +74,8 @@ class Formulas:
         operator = use.result.term.operator
         if use.others is None:
             return _before_unary(operator, starts)
+        if operator == "Modulo" and not use.position:
+            return _before_remainder(starts, others, self.ranges.span(use.origins))
         return _before_binary(operator, use.position, starts, others)
 
     def _of_result(self, result: Computed, rows: Rows | None) -> Numbers | None:
@@ -107,6 +112,18 @@ def _before_binary(
     if operation is None or reach >= 2**62:
         return None
     return paired(operation, starts, others if operator in ("Plus", "Minus") else nonzero(others))
+
+
+def _before_remainder(starts: Numbers, divisors: Numbers, dividend: Span | None) -> Numbers | None:
+    """The same places in every period, and where one period ends and the next begins."""
+    if divisors.shape != (1,) or not (dividend and dividend.fits(62)):
+        return None
+    period = min(abs(int(divisors[0])), 2**61) or 1
+    first, last = dividend.least // period - 1, dividend.greatest // period + 1
+    places = united([starts, np.array([0, 1])])
+    if places is None or last - first > _MOST_PERIODS:
+        return None
+    return paired(np.add, places, np.arange(first, last + 1) * period)
 
 
 def _before_product(start: Numbers, factor: Numbers) -> Numbers:

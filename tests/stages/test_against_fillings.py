@@ -51,7 +51,7 @@ def test_answers_equal_those_from_every_filling():
 def formula_case(rng):
     def side():
         return rng.choice(
-            ["X", "-X", "|X - K|", "X + K", "K - X", "X * K", "X / K", "(X - K) / -2"]
+            ["X", "-X", "|X - K|", "X + K", "K - X", "X * K", "X / K", "X \\ 12", "(X - K) / -2"]
         )
 
     def test():

@@ -143,7 +143,7 @@ def test_a_batch_in_which_a_column_is_all_blank():
 @pytest.mark.parametrize(
     ("rules", "reason"),
     [
-        ("ok(P) :- age(P,A), A \\ 7 > 5.", "computes with it"),
+        ("ok(P) :- age(P,A), 900 / A > 5.", "computes with it"),
         ("y(P,A*2) :- age(P,A). ok(P) :- &k{y(P,Y)}. #show ok/1.", "computes with it"),
         ("y(A/9) :- age(_,A). ok :- #count{Y : y(Y)} > 2. #show ok/0.", "computes with it"),
         ("y(P,A*2) :- age(P,A).", "computes with it"),
@@ -177,7 +177,7 @@ def test_where_no_value_can_stand_for_another_a_finite_domain_is_used_whole(rule
 
 
 def test_a_domain_too_large_to_use_whole_is_refused(monkeypatch):
-    rules = "ok(P) :- age(P,A), A \\ 7 > 5."
+    rules = "ok(P) :- age(P,A), 900 / A > 5."
     with pytest.raises(InputError, match=r"computes with it\. So more than 20,000 values"):
         people(rules, age={"domain": f"0..{10**15}"})
     monkeypatch.setattr(domains, "MOST_FILLINGS", 150)
