@@ -54,6 +54,16 @@ struct Table {
   }
 };
 
+// Finds a growing table's rows by some of their columns, whose numbers follow it. Each hash leads
+// to the last of its rows, and each row to the one before; both count from 1.
+struct Chains {
+  const Table* table;
+  u64 *lasts, *before;
+  u64 mask, chained_rows, key_length;
+
+  KENFLOW_INLINE const i64* key() const { return reinterpret_cast<const i64*>(this + 1); }
+};
+
 // One column of a sorted relation: a level of its trie.
 struct TrieColumn {
   const i64* values;
@@ -101,6 +111,8 @@ struct Step {
   i64 proposers, proposer_count;  // trie columns; with none, the integers within the bounds
   i64 low, above_low, high, below_high;
   i64 instructions, instruction_count;
+  // If set, the step binds whole rows: `proposers` lists the key's registers, `variable` the row's.
+  Chains* chains;
 };
 
 // For each node, its neighbours in order, and the same as a bitmap where that is small.

@@ -95,6 +95,18 @@ class Step(NamedTuple):
     below_high: int = 0
     instructions: int = 0
     instruction_count: int = 0
+    chains: int = 0
+
+
+class Chains(NamedTuple):
+    """Followed by the numbers of the key's columns."""
+
+    table: int
+    lasts: int
+    before: int
+    mask: int
+    chained_rows: int
+    key_length: int
 
 
 class Adjacency(NamedTuple):

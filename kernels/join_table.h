@@ -72,6 +72,23 @@ KENFLOW_INLINE void index_row(const Table& table, u64 number) {
   while (!replace_zero(table.slots + at, slot_for(hash, number))) at = (at + 1) & table.slot_mask;
 }
 
+// The last row that may have this key. Only one thread may use the chains.
+KENFLOW_INLINE u64 last_in_chain(Chains& chains, const RowIn& key) {
+  const Table& table = *chains.table;
+  struct Stored {
+    const Chains& chains;
+    KENFLOW_INLINE i64 operator[](u64 index) const {
+      return chains.table->column(chains.key()[index])[chains.chained_rows];
+    }
+  };
+  while (chains.chained_rows < lesser(table.rows, table.capacity)) {
+    u64& last = chains.lasts[hash_of(Stored{chains}, chains.key_length) & chains.mask];
+    chains.before[chains.chained_rows] = last;
+    last = ++chains.chained_rows;
+  }
+  return chains.lasts[hash_of(key, chains.key_length) & chains.mask];
+}
+
 // How far up a column's part of a row's bit number lies.
 KENFLOW_INLINE u64 bit_shift(const Table& table, u64 index) {
   return table.arity == 2 && index == table.transposed ? table.side_bits : 0;

@@ -17,12 +17,8 @@ class TrieJoin {
         cursors_(reinterpret_cast<Cursor*>(scratch)) {}
 
   KENFLOW_SHARED_CODE void run(u64 begin, u64 end) {
-    const Table& source = *join_.source;
-    const i64* registers = join_.at<i64>(join_.source_registers);
     for (u64 row = begin; row < end && !sink_.is_stopped(); ++row) {
-      for (u64 at = 0; at < source.arity; ++at) {
-        bindings_.registers[registers[at]] = source.column(at)[row];
-      }
+      load(*join_.source, row, join_.source_registers);
       if (!bindings_.passes(steps_->instructions, steps_->instruction_count)) continue;
       join_.step_count == 1 ? sink_.add() : extend();
     }
@@ -35,6 +31,21 @@ class TrieJoin {
     u64 at, end;
   };
 
+  KENFLOW_INLINE void load(const Table& table, u64 row, i64 registers) {
+    for (u64 at = 0; at < table.arity; ++at) {
+      bindings_.registers[join_.at<i64>(registers)[at]] = table.column(at)[row];
+    }
+  }
+
+  KENFLOW_INLINE bool walk(const Step& step, Cursor& cursor) {
+    while (cursor.at && !sink_.is_stopped()) {
+      load(*step.chains->table, cursor.at - 1, step.variable);
+      cursor.at = step.chains->before[cursor.at - 1];
+      if (bindings_.passes(step.instructions, step.instruction_count)) return true;
+    }
+    return false;
+  }
+
   KENFLOW_INLINE void extend() {
     const i64 last = join_.step_count - 1;
     bool entering = true;
@@ -46,7 +57,7 @@ class TrieJoin {
         if (depth == last && depth < join_.witness_step && take_all(step, cursor))
           cursor.at = cursor.end;
       }
-      entering = advance(step, cursor);
+      entering = step.chains ? walk(step, cursor) : advance(step, cursor);
       if (!entering) {
         --depth;
       } else if (depth < last) {
@@ -62,6 +73,10 @@ class TrieJoin {
   // The column with the fewest rows proposes, and the others are only searched.
   KENFLOW_INLINE Cursor open(const Step& step) {
     const i64* registers = bindings_.registers;
+    if (step.chains) {
+      return {kNothing, 0, last_in_chain(*step.chains, {registers, join_.at<i64>(step.proposers)}),
+              0};
+    }
     if (!step.proposer_count) {
       const i64 low = registers[step.low], high = registers[step.high];
       return {kNothing, low, 0, low > high ? 0 : lesser(u64(high) - u64(low), ~0ull - 1) + 1};
@@ -88,7 +103,7 @@ class TrieJoin {
 
   // Where nothing is left to test, every proposal is a match.
   KENFLOW_INLINE bool take_all(const Step& step, const Cursor& cursor) {
-    if (step.instruction_count || step.proposer_count > 1) return false;
+    if (step.instruction_count || step.proposer_count > 1 || step.chains) return false;
     if (sink_.only_counts(step.variable)) return sink_.add_count(cursor.end - cursor.at), true;
     if (!step.proposer_count) return false;
     const i64* values = bindings_.columns[cursor.column].values;

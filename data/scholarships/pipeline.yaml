@@ -38,12 +38,6 @@ stages:
     input: to_interview
     path: out/interviews.csv
 
-audits:
-  few-interviews: select count(*) from decide.interview having count(*) > 100
-  nobody-is-both-awarded-and-interviewed: |
-    select arg1 from decide.eligible join decide.interview using (arg1)
-    where eligible.status = 'known'
-
 tests:                                       # kenflow test pipeline.yaml
   only-a-blank-that-matters-leads-to-an-interview:
     given:
@@ -54,3 +48,9 @@ tests:                                       # kenflow test pipeline.yaml
     expect:
       decide.eligible: {known: [1], possible: [2], no: [3]}
       to_interview: [{id: 2}]
+
+audits:
+  few-interviews: select count(*) from decide.interview having count(*) > 100
+  nobody-is-both-awarded-and-interviewed: |
+    select arg1 from decide.eligible join decide.interview using (arg1)
+    where eligible.status = 'known'

@@ -28,7 +28,12 @@ from .shown import ShownColumns
 def ground_in_columns(
     rules: Rules, plain: Sequence[PlainFacts], job: Job, is_whole: bool
 ) -> GroundProgram:
-    grounding = _Grounding(rules, plain, job, needs_atoms=job.watch_blanks)
+    grounding = _Grounding(
+        rules,
+        plain,
+        job,
+        needs_atoms=job.watch_blanks or not job.tables or job.settings.engine != "auto",
+    )
     if is_whole and grounding.sums_can_cancel():
         grounding = _Grounding(rules, plain, job, needs_atoms=True)
     if is_whole:

@@ -18,29 +18,36 @@ _USUAL_INTERVAL = 100
 
 class Order(NamedTuple):
     driver: Match | None
-    variables: list[str]
-    """Those that get a step, after the driver's."""
+    steps: list[str | Match]
+    """After the driver's: each binds a variable, or a row of a set that is growing."""
     work: float
     """About how many bindings are tried."""
 
+    @property
+    def names(self) -> list[list[str]]:
+        """The variables of each step, the driver's first."""
+        first = self.driver.variables if self.driver else []
+        return [first, *([one] if isinstance(one, str) else one.variables for one in self.steps)]
 
-def choose_order(query: Query, driver: Match | None) -> Order:
+
+def choose_order(query: Query, driver: Match | None, walked: Sequence[Match] = ()) -> Order:
     if driver or not query.matches:
-        return _greedy(query, driver)
+        return _greedy(query, driver, list(walked))
     by_size = sorted(query.matches, key=lambda match: match.relation.rows)
     candidates = by_size[: _DRIVERS_TRIED - 1] + by_size[_DRIVERS_TRIED - 1 :][-1:]
     if query.rows_in < _FEW_ROWS and not any(follows(c, set()) for c in query.conditions):
         candidates = candidates[: 1 + bool(query.conditions)]
-    orders = [_greedy(query, match) for match in candidates]
+    orders = [_greedy(query, match, []) for match in candidates]
     return min(orders, key=lambda order: order.work + _sorting(query, order))
 
 
-def _greedy(query: Query, driver: Match | None) -> Order:
+def _greedy(query: Query, driver: Match | None, walked: list[Match]) -> Order:
     bound = dict.fromkeys(driver.variables if driver else ())
-    matched = [name for match in query.matches for name in match.variables]
+    fixed = (match for match in query.matches if isinstance(match.relation, Relation))
+    matched = [name for match in fixed for name in match.variables]
     intervals = [one for one in query.conditions if isinstance(one, Interval)]
     computed: set[str] = set()
-    steps: list[str] = []
+    steps: list[str | Match] = []
     work, factor = float(driver.relation.rows if driver else 1), 1.0
     while True:
         while new := [
@@ -56,6 +63,12 @@ def _greedy(query: Query, driver: Match | None) -> Order:
             for name in dict.fromkeys(matched)
             if name not in bound
         }
+        keyed = (one for one in walked if not sizes or any(name in bound for name in one.variables))
+        if match := next(keyed, None):
+            walked.remove(match)
+            bound |= dict.fromkeys(match.variables)
+            steps.append(match)
+            continue
         if not sizes:
             return Order(driver, steps, min(work, 1e30))
         # An output that comes early lets the variables after it stop at their first match.
@@ -95,8 +108,8 @@ def _variety(match: Match, name: str) -> int:
 
 def _sorting(query: Query, order: Order) -> float:
     """The cost of the relations that are searched in another order than that of their columns."""
-    first = order.driver.variables if order.driver else []
-    step = {name: number for number, name in enumerate(order.variables, 1)}
+    first = order.names[0]
+    step = {name: number for number, names in enumerate(order.names) for name in names}
     return _SORTING_PER_ROW * sum(
         match.relation.rows
         for match in query.matches

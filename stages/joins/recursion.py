@@ -20,7 +20,7 @@ from .relation import Ends, Relation
 from .row_set import RowSet
 from .shapes import shape_of
 from .syntax import Place
-from .trie_join import is_searched, prepare_trie_join
+from .trie_join import prepare_trie_join, searched_sets
 
 # With more new rows than this, a round is worth a launch of its own, on all threads.
 _MOST_FOLLOWED_ROWS = 2**12
@@ -41,7 +41,9 @@ class _Variant:
     evaluation: Evaluation
     cursor: int = 0
     standing: Prepared | None = None
-    """A plan that holds for every round, since it only probes the other growing sets."""
+    """A plan that holds for every round."""
+    is_shared: bool = False
+    """Whether several threads can run that plan, since it only probes the other growing sets."""
 
 
 def fixpoint(
@@ -182,8 +184,8 @@ class _Recursion:
             for delta in growing:
                 assert isinstance(delta.relation, RowSet)
                 variant = _Variant(query, delta, delta.relation, target, evaluation)
-                searched = (is_searched(query, other, delta) for other in growing)
-                if not shape_of(query) and not any(searched):
+                if not shape_of(query):
+                    variant.is_shared = not searched_sets(query, delta)
                     evaluation.resume()
                     variant.standing = evaluation.prepare(query, delta)
                     evaluation.pause()
@@ -212,7 +214,7 @@ class _Recursion:
             evaluation, before = variant.evaluation, variant.target.rows
             evaluation.resume()
             variant.cursor = end
-            if variant.standing:
+            if variant.standing and variant.is_shared:
                 work = (end - begin) * _WORK_PER_INPUT_ROW
                 join = variant.standing._replace(items=end - begin, work=work, most_work=np.inf)
                 evaluation.fill(variant.target, evaluation.slices(join, begin, end))
@@ -246,6 +248,8 @@ class _Recursion:
 
     def _follow(self, variants: Sequence[_Variant]) -> None:
         started = time.perf_counter()
+        for rows in self._seeds:
+            rows.make_room_for_chains()
         joins = [
             one.standing._replace(header=one.standing.header._replace(cursor=one.cursor))
             for one in variants

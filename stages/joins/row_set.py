@@ -31,6 +31,7 @@ class RowSet:
         self._header = plan.Table(len(ends), 0)
         self._columns: list[Array] = []
         self._index: Array = None
+        self._chains: dict[tuple[int, ...], list[Array]] = {}
         self._snapshot = Relation.empty(len(ends))
 
     @property
@@ -96,6 +97,26 @@ class RowSet:
         if slots and self.rows:
             workers = device.workers(self.rows, 64 * self.rows)
             device.launch(plan.INDEX_ROWS, {"subject": table, "count": self.rows}, workers)
+
+    def chains(self, key: tuple[int, ...]) -> Array:
+        """For finding rows by these columns. `make_room_for_chains` must come before a launch."""
+        if key not in self._chains:
+            words = len(plan.Chains._fields) + len(key)
+            self._chains[key] = [self._device.array("chains", (words,), np.int64)]
+        return self._chains[key][0]
+
+    def make_room_for_chains(self) -> None:
+        device, capacity = self._device, self._header.capacity
+        for key, arrays in self._chains.items():
+            if arrays[1:] and arrays[2].size == capacity:
+                continue
+            self._reserve(24 * capacity)
+            lasts = plan.zeroed(device, "chains", 2 ** capacity.bit_length())
+            arrays[1:] = lasts, device.array("chains", (capacity,), np.int64)
+            header = plan.Chains(
+                *map(address_of, (self.table, *arrays[1:])), lasts.size - 1, 0, len(key)
+            )
+            device.write(buffer_of("chains", arrays[0]), np.array([*header, *key], np.int64))
 
     def relation(self) -> Relation:
         """The rows so far, in the order that they came in."""

@@ -32,7 +32,7 @@ def prepare_trie_join(
     weight: Site | None = None,
 ) -> Prepared:
     """`delta` drives a recursive step. To an aggregate, matches differ by `counted`."""
-    order = choose_order(query, delta)
+    order = choose_order(query, delta, searched_sets(query, delta) if delta else ())
     driver = order.driver
     writer = _TrieWriter(query, bench, order)
     source = driver.relation if driver else Relation([], 1)
@@ -44,12 +44,13 @@ def prepare_trie_join(
         table = writer.address("table", plan.Table(source.arity, 0).words(source.rows, columns))
     else:
         table = address_of(source.table)
-    registers = writer.bind_driver()
-    steps = [writer.finish_step(plan.Step(), not order.variables)]
-    for name in order.variables:
-        steps.append(writer.finish_step(writer.open_step(name), name == order.variables[-1]))
+    registers = writer.bind_row(driver.arguments if driver else ())
+    steps = [writer.finish_step(plan.Step(), not order.steps)]
+    for step in order.steps:
+        opened = writer.open_step(step) if isinstance(step, str) else writer.open_walk(step)
+        steps.append(writer.finish_step(opened, step is order.steps[-1]))
 
-    names = [driver.variables if driver else [], *([name] for name in order.variables)]
+    names = order.names
     wanted = (*query.outputs, *counted)
     witness = witness_step(query, names, wanted)
     header, lists = writer.header(
@@ -78,24 +79,30 @@ def prepare_trie_join(
     )
 
 
-def is_searched(query: Query, match: Match, delta: Match) -> bool:
-    """Whether a relation has a variable that does not follow from the delta's row.
+def searched_sets(query: Query, delta: Match) -> list[Match]:
+    """The growing sets with a variable that neither the delta's row nor a fixed neighbour gives.
 
-    One that has none is only probed, which a set allows while it grows.
+    Any other is only probed, which many threads can do while it grows.
     """
     bound = set(delta.variables)
     while new := {name for one in query.conditions if (name := follows(one, bound))} - bound:
         bound |= new
-    return not bound.issuperset(match.variables)
+    fixed = (one.variables for one in query.matches if isinstance(one.relation, Relation))
+    near = [names for names in fixed if not bound.isdisjoint(names)]
+    growing = (one for one in query.matches if isinstance(one.relation, RowSet))
+    return [one for one in growing if not bound.union(*near).issuperset(one.variables)]
 
 
 class _TrieWriter(PlanWriter):
     def __init__(self, query: Query, bench: Workbench, order: Order) -> None:
         super().__init__(query, bench, query.conditions)
-        self._driver = order.driver
         self._ends: dict[int, tuple[int, int]] = {}
         others = [match for match in query.matches if match is not order.driver]
-        self._probed = [match for match in others if isinstance(match.relation, RowSet)]
+        self._probed = [
+            match
+            for match in others
+            if isinstance(match.relation, RowSet) and match not in order.steps
+        ]
         self._next_column: list[tuple[list[str], int]] = []
         """For each trie, the variables that it has yet to meet, and the column of the first."""
         step = _steps_of_variables(query, order)
@@ -106,9 +113,9 @@ class _TrieWriter(PlanWriter):
                 indices = tuple(map(match.arguments.index, names))
                 self._next_column.append((names, self.trie(match.fixed.project(indices))))
 
-    def bind_driver(self) -> list[int]:
+    def bind_row(self, arguments: tuple[Argument, ...]) -> list[int]:
         registers = []
-        for argument in self._driver.arguments if self._driver else ():
+        for argument in arguments:
             if isinstance(argument, str) and argument not in self.bound:
                 self.bound[argument] = None
                 registers.append(self.register(argument))
@@ -118,6 +125,15 @@ class _TrieWriter(PlanWriter):
                     Instruction(Operation.EQUAL, 0, registers[-1], self.register(argument))
                 )
         return registers
+
+    def open_walk(self, match: Match) -> plan.Step:
+        assert isinstance(match.relation, RowSet)
+        key = {at: one for at, one in enumerate(match.arguments) if self.knows([one])}
+        return plan.Step(
+            proposers=self.add([self.register(one) for one in key.values()]),
+            variable=self.add(self.bind_row(match.arguments)),
+            chains=address_of(match.relation.chains(tuple(key))),
+        )
 
     def open_step(self, name: str) -> plan.Step:
         proposers = []
@@ -189,9 +205,8 @@ class _TrieWriter(PlanWriter):
 def _steps_of_variables(query: Query, order: Order) -> dict[str, int]:
     """Even numbers for the variables that a step binds, and odd ones for those that then follow."""
     step: dict[str, int] = {}
-    first = order.driver.variables if order.driver else []
-    for number, names in enumerate([first, *([name] for name in order.variables)]):
-        step |= dict.fromkeys(names, 2 * number)
+    for number, names in enumerate(order.names):
+        step = dict.fromkeys(names, 2 * number) | step
         known = dict.fromkeys(step)
         while (
             new := {name for one in query.conditions if (name := follows(one, known))}

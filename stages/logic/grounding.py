@@ -138,4 +138,4 @@ def _why_all_to_clingo(rules: Rules, plain: Sequence[PlainFacts], job: Job) -> s
         or has_certain_rule(rules.sources)
     ):
         return None
-    return "no table, and every rule is short and rests on a guess"
+    return "no table, and every rule with variables is short and rests on a guess"

@@ -15,7 +15,6 @@ from .rewriting import Rewriter, Rewritten
 from .source import Source, wide_integers
 from .staging import Staging
 
-
 _ADDING = re.compile(r"[\w)|]\s*[-+]|#sum")
 _LARGE_NUMBER = re.compile(r"[0-9](?<![\w'][0-9])[0-9]{4}")
 

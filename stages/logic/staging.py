@@ -84,7 +84,7 @@ def find_staging(sources: Sequence[Source], unknown_cells: Collection[str]) -> S
 
 
 def has_certain_rule(sources: Sequence[Source]) -> bool:
-    """Whether some rule or piece of arithmetic may rest on facts alone."""
+    """Whether some rule with variables or arithmetic may rest on facts alone."""
     statements = [statement for source in sources for statement in _statements(source)]
     uncertain = _uncertain(statements, _supporters(statements), ())
     return any(one.computes and not (one.objective | one.braced) & uncertain for one in statements)
@@ -115,7 +115,7 @@ def _statements(source: Source) -> Iterator[_Statement]:
             guesses=bool(braced or re.search(r"[#{;,|:]|\bnot\b", without_arguments(head))),
             monotone=not re.search(r"[{:]|\bnot\b", body),
             assigns=bool(ASSIGNMENT.search(body)),
-            computes=bool(body or "+" in head or ".." in head),
+            computes=bool(re.search(r"[A-Z+]|\.\.", text)),
         )
 
 

@@ -246,7 +246,8 @@ def test_a_store_under_a_folder_whose_name_is_a_pattern(kenflow):
 
 
 ENDLESS = {
-    "grounding": "never :- X = 1..100000, Y = 1..100000, |X - Y| < 0.",
+    "joining": "never :- X = 1..10000000, Y = 1..10000000, |X - Y| < 0.",
+    "grounding": "never(f(1)) :- X = 1..100000, Y = 1..100000, |X - Y| < 0.",
     "filtering": "{x(1..38)}. all :- x(X) : X = 1..38.",
     "searching": "1 {in(P,1..19)} 1 :- P = 1..20. :- in(P,H), in(Q,H), P < Q.",
 }
@@ -254,7 +255,12 @@ ENDLESS = {
 
 @pytest.mark.parametrize(
     ("work", "stop"),
-    [("grounding", signal.SIGINT), ("filtering", signal.SIGTERM), ("searching", signal.SIGINT)],
+    [
+        ("joining", signal.SIGINT),
+        ("grounding", signal.SIGINT),
+        ("filtering", signal.SIGTERM),
+        ("searching", signal.SIGINT),
+    ],
 )
 def test_long_work_shows_progress_and_can_be_interrupted(kenflow, work, stop):
     edit("policy.lp", "#show", f"{ENDLESS[work]} #show")

@@ -40,11 +40,12 @@ def test_a_time_limit_in_search(kenflow):
 @pytest.mark.parametrize(
     ("rules", "flags"),
     [
-        ("p(0). p(X+1) :- p(X).", []),
+        ("p(0). p(X+1) :- p(X), X != -1.", []),
+        ("p(f(0)). p(f(X+1)) :- p(f(X)).", []),
         ("{x(1..38)}. all :- x(X) : X = 1..38.", ["--engine", "kernel"]),
         ("p(X) :- X = 1..1000, &k{p(X)}.", ["-n", "0"]),
     ],
-    ids=["grounding", "kernels", "listing"],
+    ids=["joining", "grounding", "kernels", "listing"],
 )
 def test_a_time_limit_elsewhere(kenflow, rules, flags):
     Path("long.lp").write_text(rules)

@@ -21,7 +21,8 @@ RULES = {
     "chain": "out(X,N) :- u(X,_), N = #min { Z * Y : up(X,Y), up(Y,Z) }.",
     "free_join": graphs.listing(*graphs.clique(4)),
     "factorized_delta": graphs.CLOSURE + "r(X,Z) :- up(X,Y), r(Y,Z). r(X,X) :- e(X,_)."
-    "n(X,0) :- e(X,_). n(Y,N+1) :- n(X,N), up(X,Y), N < 9.",
+    "n(X,0) :- e(X,_). n(Y,N+1) :- n(X,N), up(X,Y), N < 9."
+    "f(0,0). f(1,1). f(N+1,(A+B)\\7) :- f(N,A), f(N-1,B), N < 400.",
 }
 
 

@@ -171,6 +171,20 @@ def test_a_long_recursion_takes_few_launches():
     assert all(row.rounds > 10_000 and row.kernel_launches < 50 for row in steps)
 
 
+@pytest.mark.parametrize(
+    "rules",
+    [
+        "f(0,0). f(1,1). f(N+1,(A+B)\\1000) :- f(N,A), f(N-1,B), N < 3000.",
+        "g(X,X+1,X+2) :- X = 0..3000. r(0;1). r(Z) :- r(X), r(Y), g(X,Y,Z).",
+        "g(X,X+1,X+2) :- X = 0..3000. v(0..1,1). v(Z,(A+B)\\9) :- g(X,Y,Z), v(X,A), v(Y,B).",
+    ],
+)
+def test_so_does_one_with_two_recursive_atoms(rules):
+    solution = solve(rules)
+    assert solution.known == only_model(rules)
+    assert all(row.kernel_launches < 50 for row in solution.rows(JoinRow))
+
+
 def test_an_xlog_aggregate_lists_no_matches(tmp_path):
     nodes = range(30)
     facts = "".join(f"e({a},{b})." for a in nodes for b in nodes if a < b)

@@ -34,7 +34,7 @@ RUN = ("run", "pipeline.yaml", "--local")
 
 def write_job():
     Path("pipeline.yaml").write_text(PIPELINE)
-    Path("rules.lp").write_text("{p(N)} :- t(N). q :- &m{p(_)}.")
+    Path("rules.lp").write_text("{p(N)} :- t(N). :- p(-1). q :- &m{p(_)}.")
 
 
 def ask(store, sql):

@@ -183,8 +183,8 @@ def test_wide_literals_and_constants():
 
     assert verdict("p :- t(n).", n=-5_000_000_000) == "verified"
     assert verdict("p(X) :- t(X), X < 3.") == "cannot_check"
-    assert verdict("#const n = 5000000000 + 1. p(n).") == "cannot_check"
-    assert verdict("#const n = 100000 * 100000. p(n).") == "cannot_check"
+    assert verdict("#const n = 5000000000. p(n + 1).") == "cannot_check"
+    assert verdict("#const n = 100000. p(n * n).") == "cannot_check"
     assert verified(stored("p(n+1).", constants={"n": 2**40})).verdict == "cannot_check"
 
 

@@ -8,6 +8,7 @@ import atexit
 import collections
 import contextlib
 import gc
+import importlib
 import json
 import os
 import runpy
@@ -78,6 +79,9 @@ def _become_command(arguments, environment, folder, outputs):
     os.environ.update(environment)
     sys.path[0], sys.argv[1:] = folder, arguments
     signal.alarm(TIMEOUT_SECONDS)
+    # On a busy machine any command may take long enough to show progress, between the lines that a
+    # test compares. The tests of progress start their own processes.
+    importlib.import_module("kenflow.flows.terminal").Terminal.progress = lambda *_: None
     runpy.run_module("kenflow", run_name="__main__", alter_sys=True)
     sys.exit()
 
