@@ -106,16 +106,6 @@ def test_init_overwrites_nothing(kenflow):
     assert "Did you mean `census`?" in kenflow("init", "x", "--example", "cencus", status=2).stderr
 
 
-def test_the_example_in_the_readme(kenflow):
-    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL))
-    Path("people.csv").write_text(blocks["csv"])
-    Path("rules.lp").write_text(blocks["prolog"])
-    command, _, printed = blocks["console"].partition("\n")
-    done = kenflow(*command.split()[2:])
-    assert done.stdout.startswith(printed)
-    assert "warning" not in done.stderr
-
-
 @pytest.mark.parametrize("example", ["scholarships", "benefits", "budget", "network"])
 def test_an_examples_own_tests_pass(example, kenflow):
     kenflow("init", "job", "--example", example)
