@@ -46,7 +46,12 @@ def solve(
     files: Annotated[
         list[Path], typer.Argument(metavar="FILE...", help="Rules, in `.lp` or `.xlog` files.")
     ],
-    facts: Annotated[list[str], repeated("--facts", "NAME=PATH", "A CSV or Parquet table.")] = [],
+    facts: Annotated[
+        list[str],
+        repeated(
+            "--facts", "NAME=PATH", "A table: CSV, .xlsx, JSON Lines, Parquet, DuckDB or SQLite."
+        ),
+    ] = [],
     key: Annotated[
         list[str], repeated("--key", "NAME=COLUMN", "Load a table by key: blanks are unknowns.")
     ] = [],

@@ -3,7 +3,6 @@
 import gzip
 import io
 import zlib
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,7 +10,6 @@ import pyarrow as pa
 
 from ...schemas.errors import InputError
 from ...schemas.load_traces import LoadRow
-from ...schemas.table_settings import LayoutSettings
 from ..files import to_utf8
 from . import delimited, parquet
 from .body import PANDAS_INDEX
@@ -41,11 +39,6 @@ class Reading:
     """Whether the source has types of its own. If not, every cell is text."""
     decimal: DecimalMark = "."
     decisions: list[LoadRow] = field(default_factory=list)
-
-
-def read_table(path: Path, stored: bytes, warn: Callable[[str], None]) -> Reading:
-    """With no settings."""
-    return read_file(path, stored, Intake(str(path), LayoutSettings(), warn))
 
 
 def read_file(path: Path, content: bytes, intake: Intake) -> Reading:

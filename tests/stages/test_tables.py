@@ -11,9 +11,10 @@ import pytest
 
 from kenflow.schemas.errors import InputError
 from kenflow.schemas.solver_traces import DomainRow
-from kenflow.schemas.table_settings import LoadSettings
+from kenflow.schemas.table_settings import LayoutSettings, LoadSettings
+from kenflow.stages.tables.intake import Intake
 from kenflow.stages.tables.preparation import prepare
-from kenflow.stages.tables.reading import read_table
+from kenflow.stages.tables.reading import read_file
 from support.solving import solve
 
 PEOPLE = "id,Work Class,hours\n1,Private,40\n2,?,50\n3,State-gov,\n"
@@ -27,7 +28,7 @@ def load(content, name="table.csv", warnings=None, **settings):
     else:
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
     warn = pytest.fail if warnings is None else warnings.append
-    reading = read_table(path, path.read_bytes(), warn)
+    reading = read_file(path, path.read_bytes(), Intake(str(path), LayoutSettings(), warn))
     return prepare(reading, LoadSettings(uses="load", path=path, **settings), warn)
 
 

@@ -12,7 +12,6 @@ from kenflow.kernels.cuda import COMPILE_OPTIONS
 class Compiled(NamedTuple):
     failed: bool
     log: str
-    cubin: bytes
 
 
 @functools.cache
@@ -37,12 +36,8 @@ def compile_cuda(source, *more_options):
     status = nvrtc.nvrtcCompileProgram(
         program, len(options), (ctypes.c_char_p * len(options))(*options)
     )
-
-    def read(what):
-        size = ctypes.c_size_t()
-        getattr(nvrtc, f"nvrtcGet{what}Size")(program, ctypes.byref(size))
-        content = ctypes.create_string_buffer(size.value)
-        getattr(nvrtc, f"nvrtcGet{what}")(program, content)
-        return content.raw
-
-    return Compiled(status != 0, read("ProgramLog").strip(b"\0").decode(), read("CUBIN"))
+    size = ctypes.c_size_t()
+    nvrtc.nvrtcGetProgramLogSize(program, ctypes.byref(size))
+    log = ctypes.create_string_buffer(size.value)
+    nvrtc.nvrtcGetProgramLog(program, log)
+    return Compiled(status != 0, log.value.decode())

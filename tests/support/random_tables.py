@@ -1,7 +1,5 @@
 """Seeded small tables with blanks, and policies over them. `fillings` has their right answers."""
 
-import csv
-import io
 import random
 from pathlib import Path
 
@@ -193,12 +191,6 @@ def load_settings(table):
         columns[name]["absent_if"] = among(rows)
     settings = {"key": table.key, "columns": columns}
     return settings | ({"uncertain_if": among(table.optional)} if table.optional else {})
-
-
-def as_csv(table):
-    text = io.StringIO()
-    csv.writer(text).writerows([table.columns, *(row.values() for row in table.rows)])
-    return text.getvalue()
 
 
 def loaded(case):
