@@ -4,7 +4,10 @@ An uncertain stratum gets two fixpoints, of what must hold and of what may. Only
 the two are numbered, and only the instances that can derive one of them are written.
 """
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+
+import numpy as np
 
 from ...schemas.join_traces import Purpose
 from ..logic.names import Signature
@@ -13,7 +16,7 @@ from .division import Division
 from .evaluation import Engine
 from .ground_rules import Extent, GroundRules
 from .instances import instantiate
-from .query import Query
+from .query import Argument, Query
 from .recursion import fixpoint
 from .relation import Relation
 from .results import list_rows
@@ -79,6 +82,7 @@ class Datalog:
         names, place = sorted(stratum.predicates), stratum.rules[0].place
         parts = {name: [self._facts[name]] if name in self._facts else [] for name in names}
         recursive: list[tuple[Rule, Atom, bool]] = []
+        facts: dict[Signature, list[tuple[Argument, ...]]] = defaultdict(list)
         for rule in rules:
             # Of a monotone predicate, K is the lower fixpoint and M the upper.
             is_upper = purpose == "upper"
@@ -87,11 +91,16 @@ class Datalog:
             body = rule.body
             needed = body.positive + (() if is_upper else body.doubly_negative)
             for head in rule.heads:
+                if not any(body):  # a pool of facts can have thousands of members
+                    facts[head.signature].append(self._bodies.arguments(head.arguments))
+                    continue
                 if any(atom.signature in stratum.predicates for atom in needed):
                     recursive.append((rule, head, is_upper))
                     continue
                 query = self._bodies.query(body, head.arguments, rule.place, is_upper, {}, denied)
                 parts[head.signature].append(list_rows(self._engine, query, purpose))
+        for name, rows in facts.items():
+            parts[name].append(Relation(list(np.array(rows, np.int64).T.copy()), len(rows)))
         reserve = self._bodies.reserving(place)
         seeds = {name: Relation.union(parts[name], name.arity, reserve) for name in names}
         if not recursive:

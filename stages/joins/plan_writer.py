@@ -173,7 +173,7 @@ class PlanWriter:
                 continue
             if isinstance(condition, Absence):
                 self.probe(Operation.LACKS, self.trie(condition.relation), condition.arguments)
-            elif not computing and any(isinstance(term, Computation) for term in condition):
+            elif _computes(condition) and (not computing or self._awaits_a_guard(condition)):
                 continue
             elif isinstance(condition, Interval):
                 self._compare(Comparison(Operation.AT_MOST, condition.low, condition.variable))
@@ -181,6 +181,11 @@ class PlanWriter:
             else:
                 self._compare(condition)
             self.pending.remove(condition)
+
+    def _awaits_a_guard(self, condition: Condition) -> bool:
+        guards = (one for one in self.pending if isinstance(one, Comparison | Absence))
+        guarded = variables_of(one for one in guards if not _computes(one))
+        return not guarded.isdisjoint(variables_of([condition]))
 
     def _compare(self, comparison: Comparison) -> None:
         sides = self.value_of(comparison.left), self.value_of(comparison.right)
@@ -235,6 +240,10 @@ class PlanWriter:
             **fields,
         )
         return header._replace(words=len(header) + len(self._lists)), self._lists
+
+
+def _computes(condition: Condition) -> bool:
+    return any(isinstance(term, Computation) for term in condition)
 
 
 def follows(condition: Condition, bound: dict[str, None] | set[str]) -> str | None:

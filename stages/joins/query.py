@@ -50,6 +50,8 @@ class Query(NamedTuple):
     conditions: tuple[Condition, ...]
     outputs: tuple[Argument, ...]
     place: Place
+    is_part: bool = False
+    """Whether it is one step of a multiway body."""
 
     @property
     def rows_in(self) -> int:

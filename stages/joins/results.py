@@ -50,8 +50,10 @@ def list_rows(engine: Engine, asked: Query, purpose: Purpose) -> Relation:
         with _evaluating(engine, asked._replace(matches=()), purpose):
             return Relation.empty(len(asked.outputs))
     if not shape_of(query) and (split := first_of_several_projections(query)):
-        part = Match(list_rows(engine, split[0], "projection"), split[0].outputs)
-        return list_rows(engine, query._replace(matches=(part, *split[1])), purpose)
+        part = Match(
+            list_rows(engine, split[0]._replace(is_part=True), "projection"), split[0].outputs
+        )
+        return list_rows(engine, query._replace(matches=(part, *split[1]), is_part=True), purpose)
     with _evaluating(engine, query, purpose) as evaluation:
         if not query.conditions and len(query.matches) < 2:
             rows = _copied(query, evaluation)

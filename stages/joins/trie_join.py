@@ -19,7 +19,7 @@ def trie_route(query: Query, delta: Match | None) -> str:
     atoms = [set(match.variables) for match in query.matches if not match.is_guard]
     if len(atoms) < 2:
         return "scan"
-    if len(atoms) > 2 or not atoms[0] & atoms[1]:
+    if len(atoms) > 2 or query.is_part or not atoms[0] & atoms[1]:
         return "free_join"
     return "factorized_delta" if delta else "chain"
 

@@ -20,12 +20,12 @@ from .names import (
     Signature,
     atom_text,
     bridge_name,
-    integer_term,
     variables,
 )
 from .predicates import predicates_in, reach
+from .repairs import repairs
 from .safety import VARIABLE, is_safe, ways_to_bind
-from .source import Source, wide_integers
+from .source import Source
 from .staging import Staging
 from .subjective import Span, Statement, SubjectiveLiteral, split, subjective_statements, top_level
 
@@ -45,11 +45,11 @@ class Rewritten:
         self._origins: list[tuple[int, bool]] = []
 
     def copy(self, start: int, end: int) -> None:
-        """An integer too wide for clingo becomes a term that it leaves alone."""
-        wide = wide_integers(self.source.skeleton)
-        for at, after, value in wide[bisect.bisect(wide, (start,)) : bisect.bisect(wide, (end,))]:
+        every = repairs(self.source.skeleton)
+        first, last = (bisect.bisect(every, (offset,)) for offset in (start, end))
+        for at, after, text in every[first:last]:
             self._append(self.source.code[start:at], (start, True))
-            self.insert(integer_term(value), at)
+            self.insert(text, at)
             start = after
         self._append(self.source.code[start:end], (start, True))
 

@@ -82,6 +82,11 @@ def _fits(analysis: Analysis, origin: Origin) -> bool:
 def _overflow(analysis: Analysis, scope: Scope) -> str | None:
     for result in scope.clause.results:
         span = analysis.ranges.span([Computed(scope.clause, result)])
+        if span is None and result.operator == "Sum":
+            origins = scope.origins(result.operands[0])
+            values = [one.value for one in origins if isinstance(one, Constant)]
+            weights = [value for value in values if isinstance(value, int)]
+            span = Span(sum(min(one, 0) for one in weights), sum(max(one, 0) for one in weights))
         if span and not span.fits(32):
             column = span.column
             what = f"with `{column.name}` of {column.description.source} " if column else ""

@@ -60,6 +60,7 @@ class Engines:
         self._solved: dict[bytes, Views] = {}
         self._searches: list[Search | Batch] = []
         self._layers = self._searched_shapes = 0
+        self._has_ground = False
 
     def progress(self, message: str) -> None:
         """Raises where the work is to stop."""
@@ -84,15 +85,18 @@ class Engines:
         return self._solve("independent_parts", program, cut, backtrack)
 
     def trace_ground_program(self, program: Program, semantics: str) -> None:
+        self._has_ground = True
         sizes = {"atoms": program.atom_count, "rules": program.rule_count}
         self._context.trace(PlanRow(layer=0, cut="none", semantics=semantics, **sizes))
 
     def trace_searches(self) -> None:
-        """Also captures the counters, if they have risen since the last round did."""
+        """Also captures the counters, unless the last round did and none has risen since."""
         context = self._context
         captures = (row for _, row in context.rows[::-1] if isinstance(row, RuntimeCountersRow))
         now = context.captured_counters()
-        if now != next(captures, RuntimeCountersRow(verdict="not_required")):
+        if now != next(
+            captures, None if self._has_ground else RuntimeCountersRow(verdict="not_required")
+        ):
             context.trace(now)
         for search in self._searches:
             for row in search.rows():

@@ -60,6 +60,8 @@ CASES = {
         for size in range(5, 9)
     },
     "a 4-clique": (SORTED + graphs.listing(*graphs.clique(4, "e")), {"free_join_dispatch_count"}),
+    "a path": (SORTED + "out(A,D) :- e(A,B), e(B,C), e(C,D).", {"free_join_dispatch_count"}),
+    "no edges": (f"#defined e/2. {TRIANGLE}", set()),
     "a chain": (SORTED + "out(X,Z) :- e(X,Y), e(Y,Z).", {"chain_dispatch_count"}),
     "a closure": (SORTED + graphs.CLOSURE, {"factorized_delta_dispatch_count"}),
     "a recursive clique": (
@@ -73,7 +75,7 @@ CASES = {
 @pytest.mark.parametrize(("rules", "rising"), CASES.values(), ids=CASES)
 def test_which_counters_rise(rules, rising):
     captures = solve(rules).rows(RuntimeCountersRow)
-    assert len(captures) == bool(rising)
+    assert len(captures) == 1
     risen = {
         name for row in captures for name in RuntimeCounters.model_fields if getattr(row, name)
     }

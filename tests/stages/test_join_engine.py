@@ -142,6 +142,7 @@ def test_integers_have_64_bits(rules, known):
         ("n(100000). big(X*X) :- n(X).\np(f(X)) :- big(X), X > 0.", "32 bits"),
         ("n(100000).\np(f(X*X)) :- n(X).", "32 bits"),
         ("d(2000000000).\np(f(X+X)) :- d(X).", "32 bits"),
+        ("{n(2000000000;2000000001)}.\ns(S) :- S = #sum { X : n(X) }.", "32 bits"),
         ("#const a = 100000.\n#const b = a*a. p(b).", "32 bits"),
         ("\n#const b = 2**40. p(b).", "32 bits"),
     ],
@@ -162,6 +163,18 @@ def test_what_does_not_fit_is_an_error_at_its_rule(rules, fault):
 def test_each_element_of_a_choice_gets_its_own_groups(choice):
     text = f"n(1..2). p(1). q(2). e(1,1). e(2,1). {choice}"
     assert solve(text, limits=COLUMNS).views == solve(text, limits=CLINGO).views
+
+
+@pytest.mark.parametrize("limits", [COLUMNS, CLINGO])
+def test_a_choice_and_an_aggregate_keep_their_own_variables(limits):
+    text = "e(4,1;4,2). f(4,2;4,4). d(4). {s(Y,A) : e(Y,A)} :- d(Y), #count{A : f(Y,A)} = 2."
+    assert solve(text, limits=limits).possible == ["s(4,1)", "s(4,2)"]
+
+
+def test_arithmetic_waits_for_its_guard():
+    big = solve("p(1;70). lim(10;11;12). big(X) :- p(X), lim(L), X < L, 2**X > 1. #show big/1.")
+    assert big.known == ["big(1)"]
+    assert solve("p(0;2). q(1..5). s(X) :- p(X), q(Y), X > Y, 6/X > 1.").warnings == []
 
 
 def test_a_long_recursion_takes_few_launches():

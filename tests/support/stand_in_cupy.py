@@ -263,7 +263,7 @@ class StandInCupy:
             self.capture[1].append(launch)
 
     def _run(self, library, name, blocks, threads, argument):
-        allocations = dict(self._allocations)
+        allocations = dict(self._allocations.items())
         words = np.frombuffer(argument, np.uint64).tolist()
         pointers = (ctypes.c_bool * len(words)).in_dll(library, f"pointers_{name}")
         for word, is_pointer in zip(words, pointers, strict=True):
