@@ -1,14 +1,15 @@
 """The nodes of an explanation, and how rules, rows and fillings are put into words."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from datetime import date, timedelta
 from typing import Any
 
 from ..logic.names import HIDDEN, OTHER
 from .fillings import Filling
 from .ground import Instance, TableFact, Unknown
 from .ground_text import NOTS
-from .meanings import joined
+from .meanings import ends_of, joined
 from .rules import SHOWN, Aggregate, Comparison, Element, Literal, Part, Projection, Range, Rule
 from .terms import MIRRORED, UNBOUND, Atom, Binding, Function, Value, Variable, spell
 
@@ -131,10 +132,12 @@ def unknown_text(unknown: Unknown) -> str:
 def values_text(cell: Unknown, values: Sequence[Value]) -> str:
     said = meanings(cell, values)
     others = meanings(cell, cell.values.keys() - values)
+    is_date = cell.predicate.description.types.get(cell.column or "") == "date"
+    in_words = _days_in_words if is_date else _in_words
     is_long = OTHER in said or len(said) > _MOST_VALUES
     if is_long and 0 < len(others) < _MOST_VALUES and set(others).isdisjoint([*said, OTHER]):
-        return f"anything but {_alternatives(others)}"
-    return _alternatives(said)
+        return f"anything but {_alternatives(others, in_words)}"
+    return _alternatives(said, in_words)
 
 
 def meanings(cell: Unknown, values: Iterable[Value]) -> list[str]:
@@ -145,8 +148,8 @@ def meanings(cell: Unknown, values: Iterable[Value]) -> list[str]:
     return joined(text for value, text in cell.values.items() if value in chosen)
 
 
-def _alternatives(texts: Sequence[str]) -> str:
-    texts = list(map(_in_words, texts))
+def _alternatives(texts: Sequence[str], in_words: Callable[[str], str]) -> str:
+    texts = list(map(in_words, texts))
     if len(texts) > _MOST_VALUES:
         texts = [*texts[: _MOST_VALUES - 1], f"{len(texts) - _MOST_VALUES + 1:,} more"]
     return " or ".join(filter(None, [", ".join(texts[:-1]), texts[-1]]))
@@ -158,6 +161,20 @@ def _in_words(meaning: str) -> str:
     if ends[1]:
         return f"{ends[1]} to {ends[2]}" if ends[2] else f"at least {ends[1]}"
     return f"at most {ends[2]}" if ends[2] else "any number"
+
+
+def _days_in_words(meaning: str) -> str:
+    if (ends := ends_of(meaning)) is None:
+        return _in_words(meaning)
+    try:
+        first, last = (
+            isinstance(end, int) and str(date(1970, 1, 1) + timedelta(end)) for end in ends
+        )
+    except OverflowError:
+        return _in_words(meaning)
+    if first and last:
+        return first if first == last else f"{first} to {last}"
+    return f"{first} or later" if first else f"{last} or earlier" if last else "any date"
 
 
 def filling_text(filling: Filling) -> str:

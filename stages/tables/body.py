@@ -1,23 +1,21 @@
 """Makes a table of the rows below the header: without empty rows, a footer or an index."""
 
-import re
 from collections.abc import Mapping
-from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from ...schemas.errors import InputError
-from .cells import DECIMAL, all_match, first_index, matches, pc
+from .cells import all_match, first_index, pc
 from .description import Description
+from .foreign_rows import require_only_data
 from .header import Header
-from .intake import Intake, setting, shown
+from .intake import Intake, setting
 
 Columns = Mapping[int, pa.ChunkedArray]
 """Text by position, and null where a cell is empty."""
 
-TOTAL = r"(?i)(grand |sub-?)?(totals?|totale|totaal|sum|summe|gesamt(summe)?|insgesamt)\b"
 PANDAS_INDEX = "Unnamed: 0"
 
 
@@ -74,8 +72,8 @@ def tabulate(
                 f"{intake.source} row {inner[0] + first_row} is empty, and no row. "
                 "For a blank cell, write `?`."
             )
-    if settings.footer is None:
-        _require_no_totals(list(columns.values()), description)
+    names = [header.names[position] for position in columns]
+    require_only_data(list(columns.values()), names, description, intake)
     named = {
         header.names[position]: column
         for position, column in columns.items()
@@ -109,39 +107,3 @@ def _is_data(
 
 def _is_index(column: pa.ChunkedArray) -> bool:
     return len(column) > 0 and not column.null_count and all_match(column, r"^(0|[1-9]\d*)$")
-
-
-def _require_no_totals(columns: list[pa.ChunkedArray], description: Description) -> None:
-    last = len(columns[0]) - 1
-    filled = [
-        (column, cell.strip())
-        for column in columns
-        if last > 0 and (cell := column[last].as_py()) and cell.strip()
-    ]
-    if not filled or len(columns) == 1:
-        return
-    (labels, label), *others = filled
-    if re.match(TOTAL, label):
-        is_bare = re.fullmatch(rf"{TOTAL}\W*", label)
-        is_total = not pc.any(matches(labels[:last], f"^{TOTAL}")).as_py() and (
-            all_match(labels[:last], DECIMAL)
-            or any(_is_sum(column) for column, _ in others)
-            or (is_bare and any(re.match(r"[-+]?\d", cell) for _, cell in others))
-        )
-    else:
-        is_unlabelled = last > 2 and columns[0].null_count == 1 and labels is not columns[0]
-        is_total = is_unlabelled and all(_is_sum(column) for column, _ in filled)
-    if is_total:
-        raise InputError(
-            f"{description.place(last)}: {shown(label)} looks like a row of totals. Remove it, or "
-            f"{setting('`footer: 1`')}. If it is data, set `footer: 0` there."
-        )
-
-
-def _is_sum(column: pa.ChunkedArray) -> bool:
-    """Whether its last cell is the sum of the others."""
-    numerals = column.filter(matches(column, r"^-?\d{1,18}(\.\d{1,12})?$"))
-    if len(numerals) < 3 or numerals[-1] != column[-1]:
-        return False
-    total = Decimal(numerals[-1].as_py())
-    return total != 0 and pc.sum(numerals[:-1].cast(pa.decimal128(38, 12))).as_py() == total

@@ -13,11 +13,12 @@ import pyarrow.csv
 
 from ...schemas.errors import InputError
 from . import quoting
-from .body import PANDAS_INDEX, TOTAL, Columns, empty_rows, tabulate
+from .body import PANDAS_INDEX, Columns, empty_rows, tabulate
 from .cells import pc
 from .description import Description
+from .foreign_rows import TOTAL
 from .header import SAMPLE_ROWS, Header, find_header, likely_header
-from .intake import Intake, setting
+from .intake import Intake, setting, shown
 from .limits import (
     MIB,
     MOST_CELL_BYTES,
@@ -82,9 +83,30 @@ def find_layout(content: bytes, intake: Intake) -> Layout:
     if header.row:
         _require_closed_quotes(content, starts[at], starts[at + 1], separator, True, intake)
     # Some programs end each row with a separator, but not the header.
-    if len(below) > 1 and all(row[len(names) :] == [""] for row in below):
-        header = header._replace(names=[*names, ""])
+    extra = below[0][len(names) :] if len(below) > 1 else []
+    if extra and not any(extra) and all(row[len(names) :] == extra for row in below):
+        header = header._replace(names=[*names, *extra])
+    if len(names) == 1 and not given and intake.settings.header is None:
+        _require_one_column(content[starts[header.row] : starts[-1]], header, intake)
     return Layout(separator, header, starts[header.row], padded, customary_mark(below, separator))
+
+
+def _require_one_column(below: bytes, header: Header, intake: Intake) -> None:
+    """A title over a table of nothing but text would pass for the name of its only column."""
+    lines = [line for line in below.splitlines() if line]
+    commas = {len(re.findall(rb",(?! )", re.sub(rb'"[^"]*"', b"", line))) for line in lines}
+    if (
+        len(lines) > 1
+        and len(commas) == 1
+        and 0 not in commas
+        and re.search(rb"[A-Za-z]", lines[0])
+    ):
+        raise InputError(
+            f"{intake.source}:{header.row}: {shown(header.names[0])} is one name, and the rows "
+            "below have several cells. If it is a title, remove it, or "
+            f"{setting(f'`header: {header.row + 1}`')}. "
+            f"If it names the only column, set `header: {header.row}` there."
+        )
 
 
 def _sample(content: bytes, separator: str, announced: bool, intake: Intake) -> _Sample:
@@ -108,13 +130,15 @@ def _sample(content: bytes, separator: str, announced: bool, intake: Intake) -> 
     return _Sample(separator, rows, starts)
 
 
-def _fit(rows: Sequence[Sequence[str]], intake: Intake) -> tuple[bool, float, int, int]:
+def _fit(rows: Sequence[Sequence[str]], intake: Intake) -> tuple[bool, float, bool, int, int]:
     """Best is a header of several columns, with as many in each row below."""
     given = intake.settings.header
     index = given - 1 if isinstance(given, int) else 0 if given else likely_header(rows) or 0
     widths = [len(row) for row in rows[index:] if any(row)] or [0]
     width = len(given) if isinstance(given, list) else widths[0]
-    return width > 1, widths.count(width) / len(widths), width, -index
+    # A name may well hold a comma, but hardly a semicolon or a tab.
+    is_split = not any(re.search("[;\t]", name) for row in rows[index : index + 1] for name in row)
+    return width > 1, widths.count(width) / len(widths), is_split, width, -index
 
 
 def read_delimited(content: bytes, layout: Layout, intake: Intake) -> tuple[pa.Table, Description]:

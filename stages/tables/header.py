@@ -19,6 +19,8 @@ MOST_TITLE_ROWS = 50
 _FIGURE = re.compile(r"[-+]?\.?\d[\d.,/:-]*(?:[eE][-+]?\d+)?")
 """A number, a date or a time."""
 _YEAR = re.compile(r"(?:19|20)\d\d(?:[-/]\d{1,4}){0,2}")
+_CODE = re.compile(r"([A-Za-z]+[-_]?)\d+")
+"""An id such as E017."""
 _NO_VALUE = {"", "?", *NUMERIC_BLANKS}
 
 
@@ -151,6 +153,11 @@ def _require_names(header: Header, below: Rows, rows: Rows, intake: Intake) -> N
         if _FIGURE.fullmatch(name) and not is_period:
             raise InputError(f"{place}: {shown(name)} looks like data, and not a header. {cure}")
     for column, name in enumerate(names):
+        code, values = _CODE.fullmatch(name), _values(below, column)
+        stems = {found and found[1] for found in map(_CODE.fullmatch, values)}
+        if name == "?" or (code and len(values) > 1 and stems == {code[1]}):
+            raise InputError(f"{place}: {shown(name)} looks like data, and not a header. {cure}")
+    for column, name in enumerate(names):
         if len(name) > 2 and name in _values(below, column):
             intake.warn(f"{place}: the header {shown(name)} is also a cell of its column. {cure}")
             return
@@ -167,10 +174,14 @@ def _require_no_units(
     words = [row[column] for column in figures if row[column].lower() not in _NO_VALUE]
     if any(re.match(r"[-+.]?\d|\w+\d\d", word) for word in words):
         return
-    if len(words) > 1 or (words and (words[0][0] in "([" or not row[0])):
+    is_set_off = (
+        number > header.row + 1 and below[1][0] == number + 1 and not intake.settings.skip_rows
+    )
+    if len(words) > 1 or (words and (words[0][0] in "([" or not row[0] or is_set_off)):
         raise InputError(
             f"{intake.source} row {number}: {shown(words[0])} stands above a column of numbers, "
             f"like a unit or a second header. Remove the row, or "
             f"{setting(f'`skip_rows: [{number}]`')}. "
-            f"If it is data, set `header: {header.row}` there."
+            f"If it names the columns, set `header: {number}` there, "
+            f"and if it is data, `header: {header.row}`."
         )

@@ -12,6 +12,7 @@ from kenflow.stages.explaining import totals
 from kenflow.stages.explaining.rules import CannotExplainError
 from support.explaining import nodes, stored, texts, why
 from support.fillings import Case, Table
+from support.loading import load
 from support.random_tables import loaded
 
 
@@ -250,3 +251,11 @@ def test_a_stored_status_that_does_not_follow_is_refused(policy):
 def test_a_bad_question_is_refused(policy, atom, message):
     with pytest.raises(InputError, match=re.escape(message)):
         why(policy, atom)
+
+
+def test_the_values_of_a_blank_date_are_written_as_dates():
+    people = load("id,born\n1,\n2,1990-01-02\n", key="id", columns={"born": {"type": "date"}})
+    solved, _ = stored("mid(P) :- born(P, D), D >= 0, D < 10957.", {"person": people.table})
+    (blank,) = texts(why(solved, "mid(1)"), "blank")
+    assert "holds for 1970-01-01 to 1999-12-31" in blank
+    assert "fails for 1969-12-31 or earlier or 2000-01-01 or later" in blank
