@@ -113,9 +113,8 @@ class RowSet:
             self._reserve(24 * capacity)
             lasts = plan.zeroed(device, "chains", 2 ** capacity.bit_length())
             arrays[1:] = lasts, device.array("chains", (capacity,), np.int64)
-            header = plan.Chains(
-                *map(address_of, (self.table, *arrays[1:])), lasts.size - 1, 0, len(key)
-            )
+            table, last, before = map(address_of, (self.table, *arrays[1:]))
+            header = plan.Chains(table, last, before, lasts.size - 1, 0, len(key))
             device.write(buffer_of("chains", arrays[0]), np.array([*header, *key], np.int64))
 
     def relation(self) -> Relation:
