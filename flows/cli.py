@@ -23,6 +23,7 @@ from . import (
     verify_command,
 )
 from .options import terminal
+from .pandas_gate import pandas_gate
 
 _TYPER_INTERRUPTED = 130
 
@@ -62,14 +63,6 @@ app.add_typer(store_commands.app)
 app.add_typer(doctor_command.app)
 
 
-class _WithoutPandas:
-    """pyarrow loads pandas wherever it is installed, which nearly doubles a small solve."""
-
-    def find_spec(self, name: str, path: object, target: object = None) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError("this command has no use for pandas", name=name)
-
-
 def _is_interrupt(failure: BaseException | None) -> bool:
     """A library that is interrupted while it loads raises an ImportError."""
     if isinstance(failure, ImportError):
@@ -101,8 +94,8 @@ def main() -> NoReturn:
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     # NumPy's BLAS threads would otherwise spin for work that never comes, on cores that we want.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
-    if sys.argv[1:2] in (["solve"], ["explain"], ["verify"], ["diff"]):  # none runs users' code
-        sys.meta_path.insert(0, _WithoutPandas())
+    sys.meta_path.insert(0, pandas_gate)
+    pandas_gate.is_closed = sys.argv[1:2] in (["solve"], ["explain"], ["verify"], ["diff"])
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -39,6 +39,7 @@ def run(
     """Run a pipeline, audit it, and publish its exports."""
     from ..stages.store.layout import Store
     from .graph import run_locally
+    from .pandas_gate import pandas_gate
     from .pipeline import GivenParams
     from .pipeline_file import read_pipeline
     from .resuming import read_for_resuming
@@ -51,6 +52,7 @@ def run(
     given = GivenParams(named_values("--param", "NAME=VALUE", param))
     with keeping_stdout_for_results():
         if resume is None:
+            pandas_gate.is_closed = local and dask is None  # until a stage of a user's own shows
             checked = read_pipeline(pipeline, given)
         else:
             checked, resume = read_for_resuming(pipeline, given, store, resume, terminal)

@@ -21,6 +21,7 @@ from ..stages.files import read_bytes
 from ..stages.kind_lookup import find_kind
 from ..stages.tables.conditions import as_query
 from .document import MOST_BYTES, Document, read_document
+from .pandas_gate import pandas_gate
 from .parameters import bind_command, resolve, substitute
 from .pipeline import Audit, GivenParams, Pipeline, Reference, Stage, blaming_the_kind
 from .validation import validate
@@ -65,6 +66,9 @@ def read_pipeline(path: Path, given: GivenParams, moment: datetime | None = None
         file=(path, content),
     )
     _require_sql_names(file.stages, document)
+    # Before any kind is imported, since pyarrow looks for pandas only once.
+    if any(str(stage.get("uses")) not in BUILT_IN_KINDS for stage in file.stages.values()):
+        pandas_gate.is_closed = False
     stages = {}
     for name in file.stages:
         with pipeline.locating("stages", name):

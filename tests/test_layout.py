@@ -73,6 +73,21 @@ def test_only_a_prefect_run_imports_prefect(kenflow):
     assert not loaded & {"prefect", "duckdb", "yaml", "cupy", "dateutil"}  # pandas loads the last
 
 
+def test_only_a_stage_of_your_own_loads_pandas(kenflow):
+    def loads_pandas(pipeline):
+        command = [sys.executable, "-X", "importtime", "-m", "kenflow", "run", pipeline, "--local"]
+        return (
+            "pandas.core"
+            in subprocess.run(command, capture_output=True, text=True, check=True).stderr
+        )
+
+    kenflow("init", ".", "--example", "own-stage")
+    Path("plain.yaml").write_text("name: plain\nstages: {t: {uses: load, path: readings.csv}}")
+    assert not loads_pandas("plain.yaml")
+    Path("blanks.py").write_text(f"import pandas\n{Path('blanks.py').read_text()}")
+    assert loads_pandas("pipeline.yaml")
+
+
 def test_every_package_is_listed():
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
     found = [path for folder in MAY_IMPORT for path in (ROOT / folder).rglob("*.py")]

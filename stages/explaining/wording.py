@@ -168,7 +168,7 @@ def _days_in_words(meaning: str) -> str:
         return _in_words(meaning)
     try:
         first, last = (
-            isinstance(end, int) and str(date(1970, 1, 1) + timedelta(end)) for end in ends
+            str(date(1970, 1, 1) + timedelta(end)) if isinstance(end, int) else "" for end in ends
         )
     except OverflowError:
         return _in_words(meaning)

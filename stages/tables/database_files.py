@@ -14,6 +14,7 @@ from ...schemas.errors import InputError, KenflowError, suggest
 from ...schemas.settings import Scalar
 from ..database import ONE_SELECT, Query, confine, connect, quote_name, quote_text
 from ..waiting import interruptibly
+from .cells import NUMERIC_BLANKS
 from .intake import Intake, setting
 
 Tick = Callable[[float], None]
@@ -116,26 +117,29 @@ def _fetch(connection: sqlite3.Connection, query: Query) -> pa.Table:
     if cursor.description is None:
         raise InputError(ONE_SELECT, ("query",))
     names = [column[0] for column in cursor.description]
-    columns: list[list[pa.Array]] = [[] for _ in names]
+    columns: list[list[pa.Array | Sequence[Any]]] = [[] for _ in names]
     while rows := cursor.fetchmany(_BATCH_ROWS):
         for chunks, cells in zip(columns, zip(*rows, strict=True), strict=True):
-            chunks.append(_array(cells))
+            chunks.append(_array(cells) or cells)
     return pa.table(list(map(_of_one_type, columns)), names)
 
 
-def _array(cells: Sequence[Any]) -> pa.Array:
-    """SQLite types each cell, and not its column."""
+def _array(cells: Sequence[Any]) -> pa.Array | None:
+    """SQLite types each cell, and not its column. None if they have no type in common."""
     kinds = set(map(type, cells)) - {type(None)}
-    if str in kinds:
-        cells = [None if cell == "" else cell for cell in cells]
-        kinds = set(map(type, cells)) - {type(None)}
     if len(kinds) <= 1 or kinds == {int, float}:
         with contextlib.suppress(pa.ArrowInvalid):  # an integer that no float holds
             return pa.array(cells)
-    return pa.array([None if cell is None else str(cell) for cell in cells], pa.string())
+    return None
 
 
-def _of_one_type(chunks: list[pa.Array]) -> pa.ChunkedArray:
-    if len({chunk.type for chunk in chunks}) > 1:
-        chunks = [_array([cell for chunk in chunks for cell in chunk.to_pylist()])]
-    return pa.chunked_array(chunks or [pa.nulls(0)])
+def _of_one_type(chunks: list[Any]) -> pa.ChunkedArray:
+    kinds = {getattr(chunk, "type", None) for chunk in chunks}
+    if len(kinds) <= 1 and None not in kinds:
+        return pa.chunked_array(chunks or [pa.nulls(0)])
+    cells = [c for chunk in chunks for c in (chunk if type(chunk) is tuple else chunk.to_pylist())]
+    blanks = {"", "?", *NUMERIC_BLANKS}
+    numbers = [None if type(c) is str and c.strip().lower() in blanks else c for c in cells]
+    if any(type(cell) in (int, float) for cell in numbers) and (array := _array(numbers)):
+        return pa.chunked_array([array])
+    return pa.chunked_array([_array(cells) or [c if c is None else str(c) for c in cells]])

@@ -103,6 +103,7 @@ def likely_header(rows: Rows) -> int | None:
         is_padded = widest == 1 and width > 2 and all(len(row) == width for row in above)
         over_figures = any(names[column] for column in _columns_of_figures(below, width))
         is_title = 2 * widest <= _count(names) and (not notes or is_padded or over_figures)
+        is_title |= over_figures and widest == 2 and _count(names) == 3
     return fullest if is_title and below else filled[0]
 
 

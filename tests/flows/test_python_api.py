@@ -32,6 +32,11 @@ def test_the_manual():
     assert not done.failed
 
 
+def test_the_blanks_to_find_out():
+    blanks = solve(PEOPLE, decisive_blanks=True)["decisive_blanks"]
+    assert sorted(blanks["column_name"].to_pylist()) == ["age", "job"]
+
+
 def as_file():
     pd.DataFrame(PEOPLE).to_csv("people.csv", index=False)
     return Path("people.csv")

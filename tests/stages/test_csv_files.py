@@ -50,6 +50,8 @@ def test_the_same_table_without_a_word(content):
         ("Staff\n", 2),
         ("Staff, by name\n\n", 3),
         ("Staff,,\n,,\n", 3),
+        ("Staff, by name\n", 2),
+        ("Staff,,\nFrom,2031-01-31,\n", 3),
         ("# a, b, c, d\n# by hand\n", 3),
         ("From:,2031-01-31\nBy:,Bo\n\n", 4),
     ],

@@ -113,6 +113,13 @@ def test_sqlite_with_a_type_for_each_cell():
     }
 
 
+def test_a_sqlite_column_of_numbers_has_their_spellings_of_a_blank():
+    rows = "(45, 'NA', 1), ('NA', 'x', 'NA'), ('?', 'y', 'x')"
+    file = sqlite_file("create table t (a, b, c)", f"insert into t values {rows}")
+    expected = {"a": [45, None, None], "b": ["NA", "x", "y"], "c": ["1", "NA", "x"]}
+    assert load(**file).columns == expected
+
+
 def test_postgres_types(postgres, monkeypatch):
     monkeypatch.setenv("DB_URL", postgres.url(PASSWORD))
     postgres.execute("create type mood as enum ('ok')")
