@@ -11,7 +11,6 @@ from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from ..schemas.settings import values_of_type
-from ..schemas.table_settings import LoadSettings
 from ..stages.code_digest import code_digest
 from ..stages.files import read_bytes, require_file
 from ..stages.store.layout import file_digest
@@ -51,8 +50,11 @@ def fingerprint(pipeline: Pipeline, stage: Stage, inputs: Mapping[str, str]) -> 
         "settings": _digest(_plain(settings, labels)),
         "device": pipeline.device_of(stage),
     }
-    if isinstance(stage.settings, LoadSettings) and stage.settings.mentioned is not None:
-        parts["columns read"] = _digest(sorted(stage.settings.mentioned))
+    mentioned = (
+        getattr(stage.settings, "mentioned", None) if stage.settings.uses == "load" else None
+    )
+    if mentioned is not None:
+        parts["columns read"] = _digest(sorted(mentioned))
     parts |= {f"parameter {name}": _digest(value) for name, value in stage.params.items()}
     parts |= {f"table {name}": digest for name, digest in inputs.items()}
     parts |= {label: _content_digest(path, named.get(path, ())) for path, label in labels.items()}

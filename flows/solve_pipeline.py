@@ -10,7 +10,6 @@ from typing import Any
 from ..schemas.errors import InputError, Setting, suggest
 from ..schemas.run_traces import DevicePolicy
 from ..schemas.solve_settings import SolveSettings
-from ..schemas.table_settings import LoadSettings
 from ..stages.logic.source import read_sources
 from .options import named_values, pairs
 from .pipeline import Pipeline, Reference, Stage
@@ -83,9 +82,17 @@ def solve_pipeline(
     stage_of = {name: f"_{name}" if name == STAGE else name for name in loads}
     data = {"uses": "solve", "program": list(files), "facts": stage_of, **options}
     solve = validate(SolveSettings, data, _refusal)
-    tables = {name: validate(LoadSettings, load, _refusal) for name, load in loads.items()}
-    if any(table.key for table in tables.values()) and (names := _predicate_names(solve.program)):
-        tables = {name: t.for_rules(names) if t.key else t for name, t in tables.items()}
-    stages = [Stage(stage_of[name], table, []) for name, table in tables.items()]
+    stages = _load_stages(loads, stage_of, solve.program) if loads else []
     references = [Reference(table, setting) for setting, table in solve.references()]
     return Pipeline(STAGE, device, [*stages, Stage(STAGE, solve, references)])
+
+
+def _load_stages(
+    loads: Mapping[str, Any], stage_of: Mapping[str, str], program: Sequence[Path]
+) -> list[Stage]:
+    from ..schemas.table_settings import LoadSettings  # a fiftieth of a run with no table
+
+    tables = {name: validate(LoadSettings, load, _refusal) for name, load in loads.items()}
+    if any(table.key for table in tables.values()) and (names := _predicate_names(program)):
+        tables = {name: t.for_rules(names) if t.key else t for name, t in tables.items()}
+    return [Stage(stage_of[name], table, []) for name, table in tables.items()]

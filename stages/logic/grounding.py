@@ -29,7 +29,8 @@ if TYPE_CHECKING:
 # Reading a statement for the columnar engine takes as long as clingo takes to ground fifty.
 _MOST_STATEMENTS = 2000
 _LARGE_TEXT = 2**17
-_LONG_BODY = re.compile(r":-(?:[^.():]*\([^.()]*[A-Z][^.()]*\)){3}[^.&{]*\.")
+# Three atoms of several arguments: a join that may be worth the engine's start-up.
+_LONG_BODY = re.compile(r":-(?:[^.():&]*\([^.(),]*,[^.()]*\)){3}[^.&{]*\.")
 
 
 class Job(NamedTuple):
