@@ -90,7 +90,10 @@ def _require_no_footer(columns: Cells, description: Description) -> None:
     if not filled:
         return
     (labels, label), *others = filled
-    ends_ids = labels is columns[0] and last > 1 and all_match(labels[:last], DECIMAL)
+
+    def ends_ids() -> bool:
+        return labels is columns[0] and last > 1 and all_match(labels[:last], DECIMAL)
+
     has_sum = (_is_sum(column[last], column[:last]) for column, _ in others)
     what = "a row of totals"
     if re.match(TOTAL, label):
@@ -101,9 +104,9 @@ def _require_no_footer(columns: Cells, description: Description) -> None:
             or (is_bare and any(re.match(r"[-+]?\d", cell) for _, cell in others))
         )
     elif re.fullmatch(_SUMMARY, label):
-        is_footer = ends_ids or (last > 2 and any(has_sum))
+        is_footer = ends_ids() or (last > 2 and any(has_sum))
     elif labels is columns[0]:
-        is_footer, what = ends_ids and not others and re.search(r"[A-Za-z]:? \S", label), "a note"
+        is_footer, what = not others and re.search(r"[A-Za-z]:? \S", label) and ends_ids(), "a note"
     else:
         is_unlabelled = last > 2 and columns[0].null_count == 1
         is_footer = is_unlabelled and _is_sum(labels[last], labels[:last]) and all(has_sum)
@@ -121,7 +124,7 @@ def _subtotals(labels: pa.ChunkedArray, columns: Cells) -> list[int]:
     for before, row, after in zip(bounds, rows, bounds[2:], strict=False):
         above, below = slice(before + 1, row), slice(row + 1, after)
         ends_ids = row - before > 2 and labels is columns[0] and all_match(labels[above], DECIMAL)
-        fitting += ends_ids or any(
+        fitting += ends_ids() or any(
             _is_sum(column[row], column[part]) for column in columns for part in (above, below)
         )
     return rows if 2 * fitting >= len(rows) else []
