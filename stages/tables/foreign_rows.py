@@ -124,7 +124,7 @@ def _subtotals(labels: pa.ChunkedArray, columns: Cells) -> list[int]:
     for before, row, after in zip(bounds, rows, bounds[2:], strict=False):
         above, below = slice(before + 1, row), slice(row + 1, after)
         ends_ids = row - before > 2 and labels is columns[0] and all_match(labels[above], DECIMAL)
-        fitting += ends_ids() or any(
+        fitting += ends_ids or any(
             _is_sum(column[row], column[part]) for column in columns for part in (above, below)
         )
     return rows if 2 * fitting >= len(rows) else []

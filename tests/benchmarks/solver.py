@@ -100,13 +100,13 @@ def beside_eclingo(options):
 
 def solving_steps(rules, each_settings):
     """For each, the seconds from the ground program to the answer. The rules are grounded once."""
-    ground, programs = solve_stage._ground, []
+    ground, programs = solve_stage.ground_program, []
 
     def ground_once(*arguments):
         programs[:] = programs or [ground(*arguments)]
         return programs[0]
 
-    with mock.patch.object(solve_stage, "_ground", ground_once):
+    with mock.patch.object(solve_stage, "ground_program", ground_once):
         solve(rules, **each_settings[0])
         for settings in each_settings:
             gc.collect()
