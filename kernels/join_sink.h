@@ -78,21 +78,30 @@ class Sink {
       }
       position_ += count;
     } else if (kind == kInsert && table_->bits && uses_of(variable) == 1) {
-      // The factorized step: a duplicate costs one bit test, and is never built.
-      const u64* bits = table_->bits;
-      const i64 least = bindings_.registers[variable] = table_->least;
-      const u64 first = bit_of(*table_, row_);
-      const u64 shift = bit_shift(*table_, row_.chosen[0] != variable);
-      each([&](i64 value) {
-        const u64 bit = first | u64(value - least) << shift;
-        if (!is_set(bits, bit)) claim(bit);
-      });
+      bindings_.registers[variable] = table_->least;
+      add_bits(bit_of(*table_, row_), bit_shift(*table_, row_.chosen[0] != variable), each);
     } else {
       each([&](i64 value) {
         bindings_.registers[variable] = value;
         add();
       });
     }
+  }
+
+  // The bit table that pairs go to, if that is where they go.
+  KENFLOW_INLINE const Table* pair_bits() const {
+    return kind == kInsert && table_->bits && table_->arity == 2 ? table_ : nullptr;
+  }
+
+  // The factorized step: a duplicate costs one bit test, and is never built.
+  template <class Each>
+  KENFLOW_INLINE void add_bits(u64 first, u64 shift, const Each& each) {
+    const u64* bits = table_->bits;
+    const i64 least = table_->least;
+    each([&](i64 value) {
+      const u64 bit = first | u64(value - least) << shift;
+      if (!is_set(bits, bit)) claim(bit);
+    });
   }
 
   KENFLOW_SHARED_CODE void flush() {

@@ -17,6 +17,7 @@ class TrieJoin {
         cursors_(reinterpret_cast<Cursor*>(scratch)) {}
 
   KENFLOW_SHARED_CODE void run(u64 begin, u64 end) {
+    if (compose(begin, end)) return;
     for (u64 row = begin; row < end && !sink_.is_stopped(); ++row) {
       load(*join_.source, row, join_.source_registers);
       if (!bindings_.passes(steps_->instructions, steps_->instruction_count)) continue;
@@ -30,6 +31,43 @@ class TrieJoin {
     i64 column, first;
     u64 at, end;
   };
+
+  // Pairs (key, from) and pairs (from, to) give pairs of key and to. Interpreting the plan for each
+  // row would cost twice what the bits do. False if the plan is any other.
+  KENFLOW_INLINE bool compose(u64 begin, u64 end) {
+    const Table* target = sink_.pair_bits();
+    if (!target || join_.source->arity != 2 || join_.step_count != 2) return false;
+    const Step& last = steps_[1];
+    if (steps_->instruction_count != 1 || last.instruction_count || last.chains ||
+        last.proposer_count != 1 || last.low != kNothing || last.high != kNothing) {
+      return false;
+    }
+    const Instruction& search = *join_.at<Instruction>(steps_->instructions);
+    if (search.operation != kHas || search.right != 1) return false;
+    const TrieColumn from = bindings_.columns[search.target];
+    const i64 *registers = join_.at<i64>(join_.source_registers),
+              *outputs = join_.at<i64>(join_.outputs);
+    const u64 from_at = registers[1] == *join_.at<i64>(search.left),
+              to_at = outputs[1] == last.variable;
+    if (!from.starts || *join_.at<i64>(last.proposers) != search.target + 1 ||
+        registers[from_at] != *join_.at<i64>(search.left) || outputs[to_at] != last.variable ||
+        outputs[1 - to_at] != registers[1 - from_at]) {
+      return false;
+    }
+    const i64* values = bindings_.columns[search.target + 1].values;
+    const Cells froms = join_.source->column(from_at), keys = join_.source->column(1 - from_at);
+    const u64 key_shift = bit_shift(*target, 1 - to_at), to_shift = bit_shift(*target, to_at);
+    for (u64 row = begin; row < end && !sink_.is_stopped(); ++row) {
+      const u64 offset = u64(froms[row]) - u64(from.least);
+      if (offset >= from.span) continue;
+      const i64 first = from.starts[offset], after = from.starts[offset + 1];
+      const u64 key = (u64(keys[row]) - u64(target->least)) << key_shift;
+      sink_.add_bits(key, to_shift, [=](const auto& take) {
+        for (i64 at = first; at < after; ++at) take(values[at]);
+      });
+    }
+    return true;
+  }
 
   KENFLOW_INLINE void load(const Table& table, u64 row, i64 registers) {
     for (u64 at = 0; at < table.arity; ++at) {

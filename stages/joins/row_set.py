@@ -72,7 +72,9 @@ class RowSet:
 
     def grow(self, at_least: int = 0, keeping_rows: bool = True) -> None:
         device, kinds = self._device, [np.dtype(narrowest(ends)) for ends in self.ends]
-        capacity = max(at_least, self._header.capacity * (2 if keeping_rows else 4), 256)
+        capacity = max(
+            at_least, self._header.capacity * (2 if keeping_rows and not self.has_bits else 4), 256
+        )
         slots = 0 if self.has_bits else 2 ** (capacity * 3 // 2).bit_length()
         capacity = min(max(capacity, slots * 5 // 8), plan.MOST_TABLE_ROWS)
         row_bytes = sum(kind.itemsize for kind in kinds) + 16 * self._has_totals

@@ -60,17 +60,22 @@ qualifies(P) :- in_government(P), education_num(P, E), E >= 13.
 qualifies(P) :- not in_government(P), hours_per_week(P, H), H >= 40.
 #show qualifies/1.
 """
-# One grounding, then the cautious and the brave consequences. Only the last model is looked at.
+# In batches, which suit clingo best: one call over all the rows had not ended after nine minutes.
+BATCH_ROWS = 2000
 CLINGO_PROCESS = """
-import clingo, os, sys
-control = clingo.Control(["0"])
-for file in sys.argv[1:]:
+import clingo, sys
+counts = {"cautious": 0, "brave": 0}
+for file in sys.argv[2:]:
+    control = clingo.Control(["0"])
+    control.load(sys.argv[1])
     control.load(file)
-control.ground([("base", [])])
-for mode in ("cautious", "brave"):
-    control.configuration.solve.enum_mode = mode
-    control.solve(on_last=lambda model: print(len(model.symbols(shown=True)), flush=True))
-os._exit(0)
+    control.ground([("base", [])])
+    for mode in counts:
+        control.configuration.solve.enum_mode = mode
+        last = []
+        control.solve(on_last=lambda model: last.append(len(model.symbols(shown=True))))
+        counts[mode] += last[0]
+print(*counts.values())
 """
 
 
@@ -229,7 +234,7 @@ def adult_rows(count):
     return table.set_column(0, "id", pa.array(np.arange(1, count + 1)))
 
 
-def write_facts(table):
+def write_facts(table, path):
     values = sorted(set(table["workclass"].to_pylist()) - {"?"})
     choices = ";".join(f'workclass(P,"{value}")' for value in values)
     rows = zip(
@@ -239,7 +244,7 @@ def write_facts(table):
         ),
         strict=True,
     )
-    with open("facts.lp", "w") as file:
+    with open(path, "w") as file:
         print(f"{choices} :- blank(P).", file=file)
         for key, work, education, hours in rows:
             cell = f"blank({key})" if work == "?" else f'workclass({key},"{work}")'
@@ -267,8 +272,10 @@ def million_rows(options):
     detail = f"{whole.seconds:.2f} s beside {tenth.seconds:.2f} s"
     report("a million rows / a tenth of them", whole.seconds / tenth.seconds, "<=12", detail)
     report("  peak MiB", whole.mebibytes, "<=1536", "")
-    write_facts(table)
-    peer = run_once([sys.executable, "-c", CLINGO_PROCESS, "b.lp", "facts.lp"])
+    files = {start: f"facts{start}.lp" for start in range(0, len(table), BATCH_ROWS)}
+    for start, path in files.items():
+        write_facts(table[start : start + BATCH_ROWS], path)
+    peer = run_once([sys.executable, "-c", CLINGO_PROCESS, "b.lp", *files.values()])
     statuses = pq.read_table("out/qualifies.parquet")["status"].to_pylist()
     assert peer.output.split() == [str(statuses.count("known")), str(len(statuses))]
     detail = f"{whole.seconds:.2f} s beside {peer.seconds:.1f} s ({peer.mebibytes:,.0f} MiB)"
