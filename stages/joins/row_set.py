@@ -1,15 +1,18 @@
 """A set of rows on a device, which the kernels add to: kernels/join_table.h."""
 
+import contextlib
 from collections.abc import Sequence
 
 import numpy as np
 
 from ...kernels import join_plan as plan
 from ...kernels.device import Array, Device, address_of, buffer_of
+from ...schemas.errors import StoppedError
 from .relation import Ends, Relation, Reserve, narrowest
 
 # A bit for every possible row pays while that is at most 32 MiB, and not vastly above the input.
 _MOST_BIT_POWER, _POWER_OVER_INPUT = 28, 13
+_MANY_ROWS = 2**18
 
 
 class RowSet:
@@ -72,9 +75,7 @@ class RowSet:
 
     def grow(self, at_least: int = 0, keeping_rows: bool = True) -> None:
         device, kinds = self._device, [np.dtype(narrowest(ends)) for ends in self.ends]
-        capacity = max(
-            at_least, self._header.capacity * (2 if keeping_rows and not self.has_bits else 4), 256
-        )
+        capacity = max(at_least, self._header.capacity * (2 if keeping_rows else 4), 256)
         slots = 0 if self.has_bits else 2 ** (capacity * 3 // 2).bit_length()
         capacity = min(max(capacity, slots * 5 // 8), plan.MOST_TABLE_ROWS)
         row_bytes = sum(kind.itemsize for kind in kinds) + 16 * self._has_totals
@@ -82,6 +83,12 @@ class RowSet:
         if slots:
             self._index = None
         self._reserve(capacity * row_bytes + 8 * slots)
+        if self.has_bits and self.rows >= _MANY_ROWS:
+            # Each growth repeats part of a round, and memory that is never written costs nothing.
+            with contextlib.suppress(StoppedError):
+                every_row = 2 ** (self.arity * self._header.side_bits) + capacity
+                self._reserve(2 * every_row * row_bytes)
+                capacity = every_row
         held = self.relation().columns
         self._columns = [device.array("rows", (capacity,), kind) for kind in kinds]
         for column, values in zip(self._columns, held, strict=True) if self.rows else ():

@@ -222,10 +222,17 @@ def closures(options):
         compare(work, graphs.CLOSURE, CLOSURE_SQL, table, target, options.repeats)
 
 
-def same_generation(_options):
+def same_generation(options):
     if has_graphs():
         work = "same generation of ego-facebook / SciPy"
-        compare(work, graphs.SAME_GENERATION, None, edges("ego-facebook"), ">=3", 1)
+        compare(
+            work,
+            graphs.SAME_GENERATION,
+            None,
+            edges("ego-facebook"),
+            ">=3",
+            min(3, options.repeats),
+        )
 
 
 def adult_rows(count):
