@@ -46,6 +46,11 @@ def pytest_xdist_auto_num_workers():
     return min(available_threads() + 1, 8)
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Workers must all name a test alike, and a packed file's bytes hold the time of packing."""
+    return argname if isinstance(val, bytes) else None
+
+
 def pytest_collection_modifyitems(items):
     turns = {name: turn for turn, name in enumerate(LONGEST_FILES)}
     items.sort(key=lambda item: turns.get(item.path.name, len(turns)))
