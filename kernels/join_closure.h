@@ -91,14 +91,6 @@ class Closure {
   u32* const queue_;
 };
 
-KENFLOW_INLINE void close_slices(const JoinLaunch& launch, u64 worker) {
-  u64* scratch = launch.scratch + worker * launch.scratch_words;
-  Bindings bindings(*launch.join, *launch.status, scratch);
-  Sink sink(launch, *launch.join, launch.targets[0], bindings, scratch);
-  Closure closure(*launch.join, bindings, sink, scratch);
-  for_each_slice(launch, sink, closure);
-}
-
 }  // namespace kenflow
 
 #endif

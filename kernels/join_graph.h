@@ -120,15 +120,6 @@ class GraphJoin {
   NodeSet sets_[kMostSets], left_[kMostGraphSteps];
 };
 
-template <class Vector>
-KENFLOW_INLINE void match_slices(const JoinLaunch& launch, u64 worker) {
-  u64* scratch = launch.scratch + worker * launch.scratch_words;
-  Bindings bindings(*launch.join, *launch.status, scratch);
-  Sink sink(launch, *launch.join, launch.targets[0], bindings, scratch);
-  GraphJoin<Vector> join(*launch.join, bindings, sink, scratch);
-  for_each_slice(launch, sink, join);
-}
-
 // For the two kernels that prepare an input: an Adjacency's bitmaps, and a Table's slots.
 struct Preparation {
   void* subject;

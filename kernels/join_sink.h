@@ -204,7 +204,11 @@ class Sink {
 
 // Hands a worker slices until none is left.
 template <class Joiner>
-KENFLOW_INLINE void for_each_slice(const JoinLaunch& launch, Sink& sink, Joiner& join) {
+KENFLOW_INLINE void join_slices(const JoinLaunch& launch, u64 worker) {
+  u64* scratch = launch.scratch + worker * launch.scratch_words;
+  Bindings bindings(*launch.join, *launch.status, scratch);
+  Sink sink(launch, *launch.join, launch.targets[0], bindings, scratch);
+  Joiner join(*launch.join, bindings, sink, scratch);
   while (!sink.is_stopped()) {
     const u64 slice = fetch_add(&launch.status->next_slice, 1);
     if (slice >= launch.slices) return;

@@ -181,14 +181,6 @@ class TrieJoin {
   Cursor* const cursors_;
 };
 
-KENFLOW_INLINE void join_slices(const JoinLaunch& launch, u64 worker) {
-  u64* scratch = launch.scratch + worker * launch.scratch_words;
-  Bindings bindings(*launch.join, *launch.status, scratch);
-  Sink sink(launch, *launch.join, launch.targets[0], bindings, scratch);
-  TrieJoin join(*launch.join, bindings, sink, scratch);
-  for_each_slice(launch, sink, join);
-}
-
 // One worker takes a recursion from round to round, for as long as each adds few rows. A launch for
 // every round would cost a hundred times what a chain of a million links does here.
 KENFLOW_INLINE void follow_recursion(const JoinLaunch& launch) {

@@ -14,24 +14,30 @@ using Words256 = u64 __attribute__((vector_size(32), aligned(8), may_alias));
 // AVX-512 takes this form too: few of the bitmaps that meet are longer than a vector or two.
 __attribute__((target("avx2,popcnt"), flatten)) void match_wide(const JoinLaunch& launch,
                                                                 u64 worker) {
-  match_slices<Words256>(launch, worker);
+  join_slices<GraphJoin<Words256>>(launch, worker);
 }
 constexpr InstructionSet kWide = kAvx2;
 #elif defined(__aarch64__)
 using Words128 = u64 __attribute__((vector_size(16), aligned(8), may_alias));
 
-void match_wide(const JoinLaunch& launch, u64 worker) { match_slices<Words128>(launch, worker); }
+void match_wide(const JoinLaunch& launch, u64 worker) {
+  join_slices<GraphJoin<Words128>>(launch, worker);
+}
 constexpr InstructionSet kWide = kNeon;
 #else
-void match_wide(const JoinLaunch& launch, u64 worker) { match_slices<u64>(launch, worker); }
+void match_wide(const JoinLaunch& launch, u64 worker) {
+  join_slices<GraphJoin<u64>>(launch, worker);
+}
 constexpr InstructionSet kWide = kPlain;
 #endif
 
-void match_plain(const JoinLaunch& launch, u64 worker) { match_slices<u64>(launch, worker); }
+void match_plain(const JoinLaunch& launch, u64 worker) {
+  join_slices<GraphJoin<u64>>(launch, worker);
+}
 
-void close_plain(const JoinLaunch& launch, u64 worker) { close_slices(launch, worker); }
+void close_plain(const JoinLaunch& launch, u64 worker) { join_slices<Closure>(launch, worker); }
 
-void join_plain(const JoinLaunch& launch, u64 worker) { join_slices(launch, worker); }
+void join_plain(const JoinLaunch& launch, u64 worker) { join_slices<TrieJoin>(launch, worker); }
 
 // The workers take their slices from a counter of their own, which a GPU's threads share too.
 u64 start_workers(const JoinLaunch& launch, void (*work)(const JoinLaunch&, u64)) {

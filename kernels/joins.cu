@@ -17,17 +17,17 @@ KENFLOW_INLINE bool is_worker(const JoinLaunch& launch) {
 
 extern "C" __global__ void join_graph(const kenflow::JoinLaunch launch) {
   using namespace kenflow;
-  if (is_worker(launch)) match_slices<u64>(launch, thread_index() / kWorkerThreads);
+  if (is_worker(launch)) join_slices<GraphJoin<u64>>(launch, thread_index() / kWorkerThreads);
 }
 
 extern "C" __global__ void join_tries(const kenflow::JoinLaunch launch) {
   using namespace kenflow;
-  if (is_worker(launch)) join_slices(launch, thread_index() / kWorkerThreads);
+  if (is_worker(launch)) join_slices<TrieJoin>(launch, thread_index() / kWorkerThreads);
 }
 
 extern "C" __global__ void close_keys(const kenflow::JoinLaunch launch) {
   using namespace kenflow;
-  if (is_worker(launch)) close_slices(launch, thread_index() / kWorkerThreads);
+  if (is_worker(launch)) join_slices<Closure>(launch, thread_index() / kWorkerThreads);
 }
 
 extern "C" __global__ void follow_delta(const kenflow::JoinLaunch launch) {

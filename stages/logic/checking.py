@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 
 import pyarrow as pa
 
-from ...schemas.errors import suggest
 from ...schemas.solve_settings import SolveSettings
 from ..context import StageContext
 from ..joins.division import Policy
@@ -15,6 +14,7 @@ from .analysis import Analysis, analyse
 from .answer import table_names
 from .clauses import Constant, read_clauses, variables_in
 from .columns import feeds_of
+from .diagnostics import undefined_predicate
 from .equal_rows import equal_rows_under
 from .facts import offered_signatures, table_facts
 from .names import HIDDEN, IDENTIFIER, Signature
@@ -77,14 +77,11 @@ def _undefined(rules: Rules, analysis: Analysis) -> Iterator[str]:
         for source in rules.sources
         for sign, name, arity in re.findall(_DEFINED, source.skeleton)
     }
-    names = sorted(str(one) for one in defined if not one.name.startswith(HIDDEN))
+    written = sorted(one for one in defined if not one.name.startswith(HIDDEN))
     for clause in analysis.clauses:
         for signature in (literal.atom.signature for literal in clause.literals):
             if signature not in defined | declared and not signature.name.startswith(HIDDEN):
-                hint = suggest(str(signature), names, "predicates")
-                meant = f"If that is meant, add `#defined {signature}.`"
-                cure = hint if hint.startswith("Did") else meant
-                yield clause.message(f"`{signature}` is never defined, so it never holds. {cure}")
+                yield clause.message(undefined_predicate(signature, written))
 
 
 def _zero_divisors(analysis: Analysis) -> Iterator[str]:

@@ -37,7 +37,7 @@ def take_plain_facts(file: Rewritten) -> PlainFacts:
     )
     rows = {}
     for number, (sizes, cells, kinds) in enumerate(zip(*[iter(arrays[6:])] * 3, strict=True)):
-        arity, count = sizes.view(np.int64).tolist()[:2]
+        arity, count = sizes.view(np.int64).tolist()
         name = names[ends[number] : ends[number + 1]].tobytes().decode()
         shape = count, arity
         rows[Signature(name, arity)] = FactRows(

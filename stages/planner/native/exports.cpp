@@ -100,7 +100,7 @@ Reply* step_dictionary(const char* text, const int64_t* offsets, int64_t count, 
   });
 }
 
-// After the lists, for each predicate: its arity, count and first offset, its cells, their kinds.
+// After the lists, for each predicate: its arity and count, its cells, their kinds.
 Reply* step_plain_facts(const char* text, int64_t length) {
   return reply_with([&](Reply& reply) {
     PlainFacts facts = take_plain_facts({text, size_t(length)});
@@ -110,7 +110,7 @@ Reply* step_plain_facts(const char* text, int64_t length) {
       reply.add(std::move(*list));
     }
     for (FactRows& rows : facts.rows) {
-      reply.add(Offsets{rows.arity, rows.count, rows.first_offset});
+      reply.add(Offsets{rows.arity, rows.count});
       reply.add(std::move(rows.cells));
       reply.add(std::move(rows.kinds));
     }

@@ -87,7 +87,7 @@ class FactReader {
         numbers_.try_emplace({predicate_, arguments_.size()}, numbers_.size());
     if (added) {
       found_.predicates.add(predicate_);
-      found_.rows.push_back({int64_t(arguments_.size()), 0, int64_t(start), {}, {}});
+      found_.rows.push_back({int64_t(arguments_.size()), 0, {}, {}});
     }
     FactRows& rows = found_.rows[entry->second];
     ++rows.count;

@@ -27,7 +27,7 @@ enum CellKind : uint8_t { kInteger, kConstant, kString };
 
 // The facts of one predicate, a row after another. A symbol's cell is its place in a list.
 struct FactRows {
-  int64_t arity = 0, count = 0, first_offset = 0;
+  int64_t arity = 0, count = 0;
   Offsets cells;
   std::vector<uint8_t> kinds;
 };
