@@ -160,9 +160,14 @@ KENFLOW_INLINE NodeSet and_words(const NodeSet& one, const NodeSet& other, u64* 
   const u64* left = one.words + (first - one.first_word);
   const u64* right = other.words + (first - other.first_word);
   u32 at = 0;
-  for (; at + kWords <= count; at += kWords) {
-    *reinterpret_cast<Vector*>(into + at) =
-        *reinterpret_cast<const Vector*>(left + at) & *reinterpret_cast<const Vector*>(right + at);
+  if constexpr (kWords > 1) {
+    // Copied, since the words are not aligned as a vector must be.
+    for (Vector both, mask; at + kWords <= count; at += kWords) {
+      __builtin_memcpy(&both, left + at, sizeof both);
+      __builtin_memcpy(&mask, right + at, sizeof mask);
+      both &= mask;
+      __builtin_memcpy(into + at, &both, sizeof both);
+    }
   }
   for (; at < count; ++at) into[at] = left[at] & right[at];
   u32 begin = 0, end = count;

@@ -9,7 +9,7 @@ namespace kenflow {
 namespace {
 
 #if defined(__x86_64__)
-using Words256 = u64 __attribute__((vector_size(32), aligned(8), may_alias));
+using Words256 = u64 __attribute__((vector_size(32)));
 
 // AVX-512 takes this form too: few of the bitmaps that meet are longer than a vector or two.
 __attribute__((target("avx2,popcnt"), flatten)) void match_wide(const JoinLaunch& launch,
@@ -18,7 +18,7 @@ __attribute__((target("avx2,popcnt"), flatten)) void match_wide(const JoinLaunch
 }
 constexpr InstructionSet kWide = kAvx2;
 #elif defined(__aarch64__)
-using Words128 = u64 __attribute__((vector_size(16), aligned(8), may_alias));
+using Words128 = u64 __attribute__((vector_size(16)));
 
 void match_wide(const JoinLaunch& launch, u64 worker) {
   join_slices<GraphJoin<Words128>>(launch, worker);
