@@ -4,12 +4,16 @@ KENFLOW_TEST_MUTANTS=20000 makes a longer run, and KENFLOW_TEST_FIRST_MUTANT ano
 """
 
 import gzip
+import io
 import random
 import re
+import zipfile
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
+import xlsxwriter
 
 from kenflow.flows.chain import run_chain
 from kenflow.flows.examples import copy_example
@@ -66,6 +70,9 @@ TABLES = [
 ]
 JSON_LINES = [b'{"id": 1, "v": 2.5, "s": "a"}\n{"id": 2, "v": null, "o": {"k": [1]}}\n']
 TABLE_WORDS = words(b', ; | "" # id NaN inf 1e999 1e-999 . - + 0x1 1_0 % null { } [ ] :')
+SHEET_WORDS = words(
+    b'"A0" "A1" "Z9" "B3:B2" "B0:B9" "A1:C99999" "e" "s" "b" "d" "9" "-1" "" >-1< ><'
+)
 ENCODINGS = [
     *[lambda content: content] * 4,
     lambda content: content.decode(errors="replace").encode("utf-16"),
@@ -115,6 +122,16 @@ def test_rules(suffix, corpus, vocabulary):
     assert_survives(attempt, lambda seed: mutant(seed, corpus, vocabulary))
 
 
+def read_table(case):
+    name, content, more = case
+    Path(name).write_bytes(content)
+    settings = LoadSettings(uses="load", path=name, **more)
+    load.check(settings)
+    result = load.run(settings, {}, StageContext("run", "t", "cpu", Listener(), run_chain))
+    for table in result.tables.values():
+        table.validate(full=True)
+
+
 def test_tables():
     def make(seed):
         lots = random.Random(-seed)
@@ -125,14 +142,45 @@ def test_tables():
             content = gzip.compress(content, mtime=0)[: lots.choice([None, None, -9, 5])]
         return name, content, lots.choice([{}, {"key": "id"}, {"columns": {"gpa": {"scale": 100}}}])
 
+    assert_survives(read_table, make)
+
+
+def test_parquet_files():
+    table = pa.table(
+        {"id": [1, 2, 3], "lists": [["a"], None, []], "pairs": [{"x": 1.5}, None, {"x": None}]}
+    )
+    pq.write_table(table, "sound.parquet", compression="none", store_schema=False)
+    sound = Path("sound.parquet").read_bytes()
+
+    def make(seed):
+        lots, content = random.Random(seed), bytearray(sound)
+        for at in lots.sample(range(len(content)), lots.choice([1, 2, 4])):
+            content[at] = lots.choice([0, 255, content[at] ^ 1 << lots.randrange(8)])
+        return "t.parquet", bytes(content), {}
+
+    assert_survives(read_table, make)
+
+
+def test_workbooks():
+    with xlsxwriter.Workbook("sound.xlsx") as workbook:
+        sheet = workbook.add_worksheet()
+        sheet.write_row("A1", ["id", "region", "n"])
+        sheet.write_column("A2", [1, 2], workbook.add_format({"num_format": "000"}))
+        sheet.merge_range("B2:B3", "North", None)
+        sheet.write_formula("C3", "=1/0", None, "#DIV/0!")
+    with zipfile.ZipFile("sound.xlsx") as archive:
+        parts = {name: archive.read(name) for name in archive.namelist() if "theme" not in name}
+    names = ["xl/worksheets/sheet1.xml"] * 6 + [name for name in parts if name.startswith("xl/")]
+
+    def make(seed):
+        name = names[seed % len(names)]
+        return name, mutant(seed, [parts[name]], SHEET_WORDS, re.compile(rb'"[^"]*"|>[^<]+<|.'))
+
     def attempt(case):
-        name, content, more = case
-        Path(name).write_bytes(content)
-        settings = LoadSettings(uses="load", path=name, **more)
-        load.check(settings)
-        result = load.run(settings, {}, StageContext("run", "t", "cpu", Listener(), run_chain))
-        for table in result.tables.values():
-            table.validate(full=True)
+        with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+            for name, content in (parts | dict([case])).items():
+                archive.writestr(name, content)
+        read_table(("t.xlsx", packed.getvalue(), {}))
 
     assert_survives(attempt, make)
 

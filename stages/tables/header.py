@@ -21,6 +21,8 @@ _FIGURE = re.compile(r"[-+]?\.?\d[\d.,/:-]*(?:[eE][-+]?\d+)?")
 _YEAR = re.compile(r"(?:19|20)\d\d(?:[-/]\d{1,4}){0,2}")
 _CODE = re.compile(r"([A-Za-z]+[-_]?)\d+")
 """An id such as E017."""
+_ADDRESS = re.compile(r"[^@\s]+@[\w-]+\.\S+|https?://\S+")
+_FLAGS = {"y", "n", "yes", "no", "true", "false"}
 _NO_VALUE = {"", "?", *NUMERIC_BLANKS}
 
 
@@ -156,11 +158,15 @@ def _require_names(header: Header, below: Rows, rows: Rows, intake: Intake) -> N
     for column, name in enumerate(names):
         code, values = _CODE.fullmatch(name), _values(below, column)
         stems = {found and found[1] for found in map(_CODE.fullmatch, values)}
-        if name == "?" or (code and len(values) > 1 and stems == {code[1]}):
+        is_alike = values and all(map(_ADDRESS.fullmatch, [name, *values]))
+        if name == "?" or is_alike or (code and len(values) > 1 and stems == {code[1]}):
             raise InputError(f"{place}: {shown(name)} looks like data, and not a header. {cure}")
+    cells = {cell for row in below for cell in row}
     for column, name in enumerate(names):
-        if len(name) > 2 and name in _values(below, column):
-            intake.warn(f"{place}: the header {shown(name)} is also a cell of its column. {cure}")
+        values = _values(below, column)
+        is_flag = values and all(cell.lower() in _FLAGS for cell in [name, *values])
+        if is_flag or (len(name) > 2 and name in cells):
+            intake.warn(f"{place}: the header {shown(name)} is like the cells below it. {cure}")
             return
 
 

@@ -60,6 +60,9 @@ def _within_limit(
     """A few bytes can stand for a billion rows, or for one long text in each of a million."""
     metadata, size = file.metadata, 0
     leaves = list(map(file.schema.column, range(metadata.num_columns)))
+    # This raises on a list's damaged metadata, over which `group.column` would abort the process.
+    if lists := [leaf.path for leaf in leaves if leaf.max_repetition_level]:
+        file.scan_contents(lists)
     for group in map(metadata.row_group, range(metadata.num_row_groups)):
         size += group.total_byte_size
         for number, leaf in enumerate(leaves):

@@ -16,7 +16,7 @@ from .body import tabulate
 from .description import Description
 from .header import SAMPLE_ROWS, find_header
 from .intake import Intake, setting
-from .workbook_survey import Package
+from .workbook_survey import Merged, Package
 
 
 def read_workbook(content: bytes, intake: Intake) -> tuple[pa.Table, Description]:
@@ -29,6 +29,10 @@ def read_workbook(content: bytes, intake: Intake) -> tuple[pa.Table, Description
             rows: list[list[Any]] = workbook.get_sheet_by_name(name).to_python(
                 skip_empty_area=False
             )
+        # The library gives an error as an empty cell, which would pass for a blank.
+        for (row, column), text in errors.items():
+            rows[row][column] = text
+        merged = package.merged_down(name)
     except (
         CalamineError,
         zipfile.BadZipFile,
@@ -44,9 +48,6 @@ def read_workbook(content: bytes, intake: Intake) -> tuple[pa.Table, Description
             "Save it as one again, or as CSV."
         ) from None
     intake.decide("sheet", name)
-    # The library gives an error as an empty cell, which would pass for a blank.
-    for (row, column), text in errors.items():
-        rows[row][column] = text
     for (row, column), digits in padded.items():
         cell = rows[row][column] if row < len(rows) and column < len(rows[row]) else None
         if isinstance(cell, float) and cell.is_integer():
@@ -59,8 +60,30 @@ def read_workbook(content: bytes, intake: Intake) -> tuple[pa.Table, Description
         raise InputError(
             f"{intake.source} has {len(rows[0])} columns. Give as many names.", ("header",)
         )
+    _fill_merged(rows, [one for one in merged if one.row >= header.row], intake)
     columns = list(zip(*rows[header.row :], strict=True)) or [()] * len(header.names)
     return tabulate(dict(enumerate(map(_texts, columns))), header, intake)
+
+
+def _fill_merged(rows: list[list[Any]], merged: Sequence[Merged], intake: Intake) -> None:
+    """Its other rows would pass for blanks."""
+    filled, taken_until = [], {}
+    for first, end, column, name in merged:
+        if first < taken_until.get(column, 0):
+            raise InputError(f"{intake.source}: the merged cell {name} overlaps another. Split it.")
+        taken_until[column] = end
+        value = rows[first][column] if first < len(rows) and column < len(rows[first]) else ""
+        below = [row for row in rows[first + 1 : end] if any(cell != "" for cell in row)]
+        if value != "" and below:
+            filled.append(name)
+            for row in below:
+                row[column] = value
+    if filled:
+        intake.decide("merged cells", len(filled), filled[0])
+        intake.warn(
+            f"{intake.source}: cell {filled[0]} is merged over several rows, and each of them is "
+            "given its value. If it is an amount that they share, split it."
+        )
 
 
 def _chosen_sheet(package: Package, intake: Intake) -> str:

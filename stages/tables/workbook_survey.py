@@ -4,6 +4,7 @@ import io
 import posixpath
 import re
 import zipfile
+from typing import NamedTuple
 from xml.etree import ElementTree
 
 from ...schemas.errors import InputError
@@ -20,7 +21,17 @@ _UNCOMPUTED = re.compile(
     rb"""<c\s((?:(?!t="str")[^>])*+)><f(?:\s[^>]*)?(?:/>|>[^<]*</f>)(?:<v\s*/>|<v></v>)?</c>"""
 )
 _STYLED = re.compile(rb"""r="([A-Z]+)(\d+)" s="(\d+)"[^>]*+(?<!/)>""")
+_MERGED = re.compile(rb"""%smergeCell\s+ref\s*=\s*["']([A-Z]+)(\d+):[A-Z]+(\d+)""" % _TAG)
 _REFERENCE = re.compile(rb"""r="([A-Z]+)(\d+)\"""")
+
+
+class Merged(NamedTuple):
+    """A cell that spans several rows. Only the first of them stores its value."""
+
+    row: int
+    end_row: int
+    column: int
+    name: str
 
 
 class Package:
@@ -104,6 +115,14 @@ class Package:
             for column, row, style in cells
             if (width := digits[int(style)])
         }
+
+    def merged_down(self, sheet: str) -> list[Merged]:
+        xml = self._zip.read(self.sheets[sheet])
+        return sorted(
+            Merged(int(top) - 1, int(bottom), _column_number(column) - 1, (column + top).decode())
+            for column, top, bottom in (_MERGED.findall(xml) if b"mergeCell" in xml else ())
+            if int(bottom) > int(top)
+        )
 
     def _shared_bytes(self, xml: bytes) -> int:
         """A text is stored once, and copied into each cell that holds it."""

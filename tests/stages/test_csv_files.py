@@ -136,6 +136,7 @@ def test_what_only_resembles_an_ambiguity_is_read(content, headers, rows):
     [
         ("a,b\nx,y,z\nu,v,w\n", "t.csv:2: this row has 3 cells"),
         ("E001,Ann\nE002,Bo\nE003,Cy\n", '"E001" looks like data'),
+        ("ann@example.org,Ann\nbo@example.org,Bo\n", '"ann@example.org" looks like data'),
         ("Staff\nname,unit\nann,a\nbo,b\n", "If it is a title.*`header: 2`"),
         ("Staff, March\n\nid,name\n1,a\n2,b\n", "names the columns, set `header: 3`"),
         ("a;n\nx;1.000,5\ny;2,5\nz;1\n;1.004,0\n", "row 5.*totals"),
@@ -157,6 +158,16 @@ def test_rows_keep_the_numbers_that_a_spreadsheet_shows():
     description = Description.of(loaded.table.schema, "")
     assert [description.place(row) for row in (0, 1)] == ["t.csv row 5", "t.csv row 7"]
     assert loaded.decided("skip_rows").example == "x x"
+
+
+@pytest.mark.parametrize(
+    ("content", "cell"),
+    [("Ann,red\nBo,red\n", "red"), ("Ann,Ida\nIda,Max\n", "Ida"), ("Ann,Y\nBo,N\n", "Y")],
+)
+def test_a_first_row_of_words_like_the_others_is_pointed_out(content, cell):
+    (warning,) = load(content).warnings
+    assert warning.startswith(f't.csv:1: the header "{cell}" is like the cells below it')
+    assert not load(content, header=1).warnings
 
 
 def test_an_index_that_could_be_ids_is_pointed_out():

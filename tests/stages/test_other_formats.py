@@ -79,6 +79,31 @@ def test_zeros_that_a_format_shows_are_kept():
     assert load(path="t.xlsx").columns == {"zip": ["01234", None], "n": [1234, 5]}
 
 
+def merging(rows, *ranges):
+    book = openpyxl.load_workbook(workbook(s=rows))
+    for cells in ranges:
+        book["s"].merge_cells(cells)
+    book.save("t.xlsx")
+    return "t.xlsx"
+
+
+def test_a_cell_merged_over_rows_is_no_blank_in_any_of_them():
+    rows = [["Staff"], [], ["id", "region", "n"], [1, "North", None], [2], [], [3], [4, None, 5]]
+    loaded = load(path=merging(rows, "A1:C2", "B4:B7", "C4:C5"), header=3)
+    assert loaded.columns == {
+        "id": [1, 2, 3, 4],
+        "region": ["North", "North", "North", None],
+        "n": [None, None, None, 5],
+    }
+    assert loaded.decided("merged cells").example == "B4"
+    assert "cell B4 is merged" in loaded.warnings[0]
+
+
+def test_merged_cells_that_overlap_are_refused():
+    with pytest.raises(InputError, match="merged cell B3 overlaps"):
+        load(path=merging([["id", "v"], [1, "a"], [2], [3]], "B2:B3", "B3:B4"))
+
+
 def test_parquet_of_every_kind_comes_back():
     table = pa.table(
         {
