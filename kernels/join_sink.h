@@ -43,6 +43,11 @@ class Sink {
     return kind == kCount || (kind == kCountByGroup && !uses_of(variable));
   }
 
+  // Whether, of such matches, only the one with the least or the greatest value matters.
+  KENFLOW_INLINE bool only_takes_an_end(i64 variable) const {
+    return (kind == kLeast || kind == kGreatest) && !uses_of(variable);
+  }
+
   KENFLOW_INLINE void add_count(u64 matches) {
     if (kind == kCount) {
       if (matches > most_ || (position_ += matches) > most_) stop(kTooMany);

@@ -145,7 +145,12 @@ class TrieJoin {
     if (sink_.only_counts(step.variable)) return sink_.add_count(cursor.end - cursor.at), true;
     if (!step.proposer_count) return false;
     const i64* values = bindings_.columns[cursor.column].values;
-    const u64 begin = cursor.at, end = cursor.end;
+    u64 begin = cursor.at, end = cursor.end;
+    // Below the code of #inf, codes are in the order of their values.
+    if (begin < end && sink_.only_takes_an_end(step.variable) &&
+        values[end - 1] < join_.symbols + i64(kSymbolCodes - 1)) {
+      sink_.kind == kLeast ? end = begin + 1 : begin = end - 1;
+    }
     sink_.add_all(step.variable, end - begin, [=](const auto& take) {
       for (u64 at = begin; at < end; ++at) take(values[at]);
     });

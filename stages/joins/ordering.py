@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from .limits import Limit, limits_of
 from .plan_writer import follows
 from .query import Match, Query
 from .relation import Relation
@@ -14,6 +15,8 @@ _FEW_ROWS = 2000
 _DRIVERS_TRIED = 4
 _SORTING_PER_ROW = 4
 _USUAL_INTERVAL = 100
+# Of a variable's values, those within no limit, one and two that follow bound variables.
+_SHARES = (1.0, 1 / 2, 1 / 64)
 
 
 class Order(NamedTuple):
@@ -22,6 +25,7 @@ class Order(NamedTuple):
     """After the driver's: each binds a variable, or a row of a set that is growing."""
     work: float
     """About how many bindings are tried."""
+    limits: Sequence[Limit]
 
     @property
     def names(self) -> list[list[str]]:
@@ -31,17 +35,20 @@ class Order(NamedTuple):
 
 
 def choose_order(query: Query, driver: Match | None, walked: Sequence[Match] = ()) -> Order:
+    limits = limits_of(query)
     if driver or not query.matches:
-        return _greedy(query, driver, list(walked))
+        return _greedy(query, driver, list(walked), limits)
     by_size = sorted(query.matches, key=lambda match: match.relation.rows)
     candidates = by_size[: _DRIVERS_TRIED - 1] + by_size[_DRIVERS_TRIED - 1 :][-1:]
     if query.rows_in < _FEW_ROWS and not any(follows(c, set()) for c in query.conditions):
         candidates = candidates[: 1 + bool(query.conditions)]
-    orders = [_greedy(query, match, []) for match in candidates]
+    orders = [_greedy(query, match, [], limits) for match in candidates]
     return min(orders, key=lambda order: order.work + _sorting(query, order))
 
 
-def _greedy(query: Query, driver: Match | None, walked: list[Match]) -> Order:
+def _greedy(
+    query: Query, driver: Match | None, walked: list[Match], limits: Sequence[Limit]
+) -> Order:
     bound = dict.fromkeys(driver.variables if driver else ())
     fixed = (match for match in query.matches if isinstance(match.relation, Relation))
     matched = [name for match in fixed for name in match.variables]
@@ -58,10 +65,10 @@ def _greedy(query: Query, driver: Match | None, walked: list[Match]) -> Order:
         ready = [one for one in intervals if variables_in(one[1:]) <= bound.keys()]
         sizes = {one.variable: _size(one) for one in ready if one.variable not in bound}
         now = _matches(query.matches, bound, computed)
+        shares = {name: _share(name, limits, bound) for name in matched if name not in bound}
         sizes |= {
-            name: _matches(query.matches, bound | {name: None}, computed) / now
-            for name in dict.fromkeys(matched)
-            if name not in bound
+            name: share * _matches(query.matches, bound | {name: None}, computed) / now
+            for name, share in shares.items()
         }
         keyed = (one for one in walked if not sizes or any(name in bound for name in one.variables))
         if match := next(keyed, None):
@@ -70,13 +77,25 @@ def _greedy(query: Query, driver: Match | None, walked: list[Match]) -> Order:
             steps.append(match)
             continue
         if not sizes:
-            return Order(driver, steps, min(work, 1e30))
+            return Order(driver, steps, min(work, 1e30), limits)
         # An output that comes early lets the variables after it stop at their first match.
         name = min(sizes, key=lambda name: sizes[name] * (1 if name in query.outputs else 2))
-        factor *= 1 if name in matched else sizes[name]
-        work += now * factor * (max(1.0, sizes[name]) if name in matched else 1)
+        # Once the outputs are bound, a range is counted or cut short, and seldom walked.
+        if shares.get(name, 1) < 1 and variables_in(query.outputs) <= bound.keys():
+            factor /= 4
+        work += now * factor * max(1.0, sizes[name])
+        factor *= shares.get(name, sizes[name])
         bound[name] = None
         steps.append(name)
+
+
+def _share(name: str, limits: Sequence[Limit], bound: dict[str, None]) -> float:
+    sides = {
+        limit.is_lower
+        for limit in limits
+        if limit.variable == name and set() < variables_in([limit.term]) <= bound.keys()
+    }
+    return _SHARES[len(sides)]
 
 
 def _size(interval: Interval) -> float:

@@ -57,18 +57,21 @@ class Query(NamedTuple):
     def rows_in(self) -> int:
         return sum(match.relation.rows for match in self.matches)
 
-    def ends(self, argument: Argument) -> Ends | None:
-        """Bounds on an argument's codes, unless it is computed."""
-        if isinstance(argument, int):
-            return argument, argument
-        found = [
+    def ends_of_columns(self, variable: str) -> list[Ends | None]:
+        return [
             match.relation.ends(index)
             if isinstance(match.relation, Relation)
             else match.relation.ends[index]
             for match in self.matches
             for index, name in enumerate(match.arguments)
-            if name == argument
+            if name == variable
         ]
+
+    def ends(self, argument: Argument) -> Ends | None:
+        """Bounds on an argument's codes, unless it is computed."""
+        if isinstance(argument, int):
+            return argument, argument
+        found = self.ends_of_columns(argument)
         found += [
             (min(ends[0], one.default), max(ends[1], one.default))
             for one in self.conditions

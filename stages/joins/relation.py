@@ -67,6 +67,13 @@ class Relation:
 
         return max(1, self.kept(("variety", index), estimate))
 
+    def is_unique(self, index: int) -> bool:
+        def check() -> bool:
+            column, (least, greatest) = self.columns[index], self.ends(index)
+            return greatest - least + 1 >= self.rows and (_rises(column) or _rises(np.sort(column)))
+
+        return self.kept(("unique", index), check)
+
     def only(self, chosen: NDArray[Any] | slice) -> "Relation":
         """By a mask or a slice."""
         columns = [column[chosen] for column in self.columns]

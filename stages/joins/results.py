@@ -155,7 +155,14 @@ def fold_rows(
 def _has_a_match_for_each_row(query: Query) -> bool:
     varying = {name for match in query.matches for name in match.variables}
     varying |= {one.variable for one in query.conditions if isinstance(one, Interval)}
-    return varying <= set(query.outputs)
+    settled, size = set(query.outputs), 0
+    # A column that repeats no value, as a key, settles the rest of its row.
+    while not varying <= settled and size < (size := len(settled)):
+        for match in query.matches:
+            known = [at for at, name in enumerate(match.arguments) if name in settled]
+            if len(known) < len(match.arguments) and any(map(match.fixed.is_unique, known)):
+                settled.update(match.arguments)
+    return varying <= settled
 
 
 def _likely_groups(query: Query, size: int) -> int:

@@ -1,5 +1,6 @@
 """Plans a scan, a chain join or a generic join, for kernels/join_trie.h."""
 
+import itertools
 import math
 
 import numpy as np
@@ -12,7 +13,7 @@ from .plan_writer import PlanWriter, Prepared, Site, Workbench, follows, witness
 from .query import Argument, Match, Query, selected
 from .relation import Relation
 from .row_set import RowSet
-from .syntax import Comparison, Interval
+from .syntax import Interval
 
 
 def trie_route(query: Query, delta: Match | None) -> str:
@@ -32,7 +33,8 @@ def prepare_trie_join(
     weight: Site | None = None,
 ) -> Prepared:
     """`delta` drives a recursive step. To an aggregate, matches differ by `counted`."""
-    order = choose_order(query, delta, searched_sets(query, delta) if delta else ())
+    grouped = query._replace(outputs=query.outputs[:-1]) if weight else query
+    order = choose_order(grouped, delta, searched_sets(query, delta) if delta else ())
     driver = order.driver
     writer = _TrieWriter(query, bench, order)
     source = driver.relation if driver else Relation([], 1)
@@ -45,14 +47,17 @@ def prepare_trie_join(
     else:
         table = address_of(source.table)
     registers = writer.bind_row(driver.arguments if driver else ())
-    steps = [writer.finish_step(plan.Step(), not order.steps)]
+    steps, opened = [], plan.Step()
     for step in order.steps:
+        steps.append(writer.finish_step(opened, step))
         opened = writer.open_step(step) if isinstance(step, str) else writer.open_walk(step)
-        steps.append(writer.finish_step(opened, step is order.steps[-1]))
+    steps.append(writer.finish_step(opened, None))
 
     names = order.names
     wanted = (*query.outputs, *counted)
     witness = witness_step(query, names, wanted)
+    if counted and not weight and witness == len(steps):
+        steps = writer.without_counted_descents(steps)
     header, lists = writer.header(
         weight,
         steps=writer.add_all(steps),
@@ -97,6 +102,8 @@ class _TrieWriter(PlanWriter):
     def __init__(self, query: Query, bench: Workbench, order: Order) -> None:
         super().__init__(query, bench, query.conditions)
         self._ends: dict[int, tuple[int, int]] = {}
+        self._limits = order.limits
+        self._next_range = plan.Step()
         others = [match for match in query.matches if match is not order.driver]
         self._probed = [
             match
@@ -105,6 +112,8 @@ class _TrieWriter(PlanWriter):
         ]
         self._next_column: list[tuple[list[str], int]] = []
         """For each trie, the variables that it has yet to meet, and the column of the first."""
+        self._neighbours: set[tuple[int, int]] = set()
+        """The registers of each two columns that follow one another in a trie."""
         step = _steps_of_variables(query, order)
         for match in others:
             if isinstance(match.relation, Relation):
@@ -112,6 +121,7 @@ class _TrieWriter(PlanWriter):
                 names = sorted(match.variables, key=step.__getitem__)
                 indices = tuple(map(match.arguments.index, names))
                 self._next_column.append((names, self.trie(match.fixed.project(indices))))
+                self._neighbours |= set(itertools.pairwise(map(self.register, names)))
 
     def bind_row(self, arguments: tuple[Argument, ...]) -> list[int]:
         registers = []
@@ -141,10 +151,12 @@ class _TrieWriter(PlanWriter):
             if names[:1] == [name]:
                 proposers.append(column)
                 self._next_column[index] = names[1:], column + 1
-        step = plan.Step(self.register(name), self.add(proposers), len(proposers))
-        if proposers:
-            step = self._with_bounds(step, name)
-        else:
+        step = self._next_range._replace(
+            variable=self.register(name),
+            proposers=self.add(proposers),
+            proposer_count=len(proposers),
+        )
+        if not proposers:
             interval = next(
                 c for c in self.pending if isinstance(c, Interval) and c.variable == name
             )
@@ -153,41 +165,55 @@ class _TrieWriter(PlanWriter):
         self.bound[name] = None
         return step
 
-    def _with_bounds(self, step: plan.Step, name: str) -> plan.Step:
-        """Turns `X < name` and `name < Y` into where the search starts and ends."""
-        in_order = self.bench.values.are_in_order
-        for one in list(self.pending) if in_order(self.query.ends(name)) else ():
-            if not isinstance(one, Comparison) or one.operation < Operation.LESS:
+    def _narrowed(self, name: str) -> plan.Step:
+        """Turns `X < name` and `name <= Y + 5` into where the search starts and ends."""
+        step = plan.Step()
+        for limit in self._limits:
+            is_taken = (step.low if limit.is_lower else step.high) != plan.NOTHING
+            if limit.variable != name or is_taken or not self.knows([limit.term]):
                 continue
-            other, strict = (
-                one.left if one.right == name else one.right,
-                one.operation == Operation.LESS,
-            )
-            is_ready = isinstance(other, int) or (isinstance(other, str) and other in self.bound)
-            if name not in one[1:] or not is_ready or not in_order(self.query.ends(other)):  # pyright: ignore[reportArgumentType]
-                continue
-            if one.right == name and step.low == plan.NOTHING:
-                step = step._replace(low=self.value_of(other), above_low=strict)
-            elif one.left == name and step.high == plan.NOTHING:
-                step = step._replace(high=self.value_of(other), below_high=strict)
+            if limit.comparison:
+                sides = [side for side in limit.comparison[1:] if isinstance(side, str | int)]
+                if not all(map(self.bench.values.are_in_order, map(self.query.ends, sides))):
+                    continue
+                self.pending.remove(limit.comparison)
+            if limit.is_lower:
+                step = step._replace(low=self.value_of(limit.term), above_low=limit.is_strict)
             else:
-                continue
-            self.pending.remove(one)
+                step = step._replace(high=self.value_of(limit.term), below_high=limit.is_strict)
         return step
 
-    def finish_step(self, step: plan.Step, is_last: bool) -> plan.Step:
+    def finish_step(self, step: plan.Step, following: str | Match | None) -> plan.Step:
         """Adds all that can be tested or computed once the step's variable is bound."""
         while True:
             self.apply_tests(computing=False)
             self._descend()
             self.apply_tests(computing=True)
-            if not self.assign_one(None if is_last else self.needed_early()):
+            if not self.assign_one(self.needed_early() if following else None):
                 break
         for one in self.pending:
             if isinstance(one, Interval) and id(one) not in self._ends and self.knows(one[1:]):
                 self._ends[id(one)] = self.value_of(one.low), self.value_of(one.high)
+        searched = (names[0] for names, _ in self._next_column if names and names[0] == following)
+        self._next_range = next(map(self._narrowed, searched), plan.Step())
         instructions, count = self.take_code()
         return step._replace(instructions=instructions, instruction_count=count)
+
+    def without_counted_descents(self, steps: list[plan.Step]) -> list[plan.Step]:
+        """A last step counts its trie's rows, so those that only go on down that trie can go."""
+        grouped = set(map(self.register, self.query.outputs))
+
+        def only_proposes(step: plan.Step) -> bool:
+            is_plain = step.proposer_count == 1 and not step.instruction_count
+            return is_plain and step.variable not in grouped
+
+        while len(steps) > 2 and all(map(only_proposes, steps[-2:])):
+            before, last = steps[-2:]
+            is_next = (before.variable, last.variable) in self._neighbours
+            if not is_next or (last.low, last.high) != (plan.NOTHING, plan.NOTHING):
+                break
+            steps = steps[:-1]
+        return steps
 
     def _descend(self) -> None:
         for index, (names, column) in enumerate(self._next_column):

@@ -3,6 +3,8 @@
 import os
 import random
 
+import numpy as np
+import pyarrow as pa
 import pyarrow.csv
 import pytest
 
@@ -17,6 +19,7 @@ from support.random_datalog import (
     random_datalog,
     random_guessing,
     random_pattern,
+    random_ranges,
 )
 from support.solving import solve
 
@@ -36,6 +39,39 @@ def test_datalog_agrees_with_clingo():
         assert solution.known == only_model(text), f"seed {seed}:\n{text}"
         taken |= routes(solution)
     assert taken >= {"copy", "scan", "chain", "free_join", "factorized_delta", "triangle"}
+
+
+def test_joins_by_ranges_agree_with_clingo():
+    for seed in SEEDS[: len(SEEDS) // 2]:
+        text = random_ranges(random.Random(seed))
+        assert solve(text, limits=COLUMNS).known == only_model(text), f"seed {seed}:\n{text}"
+
+
+ROWS = 400_000
+
+
+@pytest.mark.parametrize(
+    ("rule", "count"),
+    [
+        ("out(A,B) :- t(A,S,E), t(B,T,_), S < T, T < E.", ROWS - 1),
+        ("out(A,B) :- t(A,S,_), t(B,T,_), T > S, D = T-S, D <= 20.", 2 * ROWS - 3),
+        ("out(A,B) :- t(A,S,_), t(B,T,_), A < B, |T-S| < 20.", ROWS - 1),
+        ("out(A,B) :- t(A,S,E), t(B,T,F), A != B, S < F, T < E.", 2 * ROWS - 2),
+        ("out(A,T) :- t(A,S,_), T = #min { U : t(_,U,_), U > S }, T = S+10.", ROWS - 1),
+        ("out(A,T) :- t(A,S,_), T = #max { U : t(_,U,_), U < S }, T = S-10.", ROWS - 1),
+        ("out(A,N) :- t(A,S,_), N = #count { B : t(B,T,_), T < S }, S = 10*N.", ROWS),
+    ],
+)
+def test_a_range_is_searched_where_trying_every_pair_would_never_end(rule, count):
+    starts = 10 * np.random.default_rng(0).permutation(ROWS)
+    table = pa.table({"id": np.arange(ROWS), "start": starts, "end": starts + 15})
+    rules = f"{rule} n(N) :- N = #count {{ A,B : out(A,B) }}. #show n/1."
+    assert solve(rules, {"t": table}).known == [f"n({count})"]
+
+
+def test_a_limit_that_is_only_implied_never_overflows():
+    rules = "p(9223372036854775807;1). q(1..3). ok(1). r(S,T) :- p(S), ok(S), q(T), T-S < 2."
+    assert solve(f"{rules} #show r/2.").known == ["r(1,1)", "r(1,2)"]
 
 
 @pytest.mark.parametrize("shape", SHAPES)

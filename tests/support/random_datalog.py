@@ -118,6 +118,34 @@ def random_datalog(rng):
     return "\n".join(lines)
 
 
+def random_ranges(rng):
+    """Joins by inequalities with arithmetic, and aggregates over them. Most intervals are short."""
+    lines = []
+    for name in "pq":
+        starts = [rng.randint(-30, 30) for _ in range(rng.choice([1, 6, 14]))]
+        starts += rng.choices(starts, k=2)
+        rows = [[key, start, start + rng.randint(-1, 6)] for key, start in enumerate(starts)]
+        if rng.random() < 0.3:
+            rng.choice(rows)[rng.randrange(3)] = rng.choice([0, 0, 900, "a", "#inf", '"a"'])
+        lines += [f"{atom(name, row)}." for row in rows]
+
+    def comparisons():
+        forms = ["{0} < {1}", "{1} <= {0}", "{0} <= {1}+{2}", "{1} < {0}+{2}", "{0}-{1} < {2}"]
+        forms += ["|{0}-{1}| <= {2}", "|{1}-{2}| > {0}", "-{0} > {2}-{1}", "{2}*{0} >= {1}"]
+        forms += ["D = {1}-{0}, D < {2}", "D = |{1}-{0}|, {2} >= D", "{0} != {1}", "{1} > {2}"]
+        terms = lambda: (rng.choice("SSEA"), rng.choice("TTFB"), rng.randint(-3, 9))  # noqa: E731
+        chosen = [form.format(*terms()) for form in rng.choices(forms, k=rng.choice([1, 2, 2, 3]))]
+        return ", ".join(rng.choice([chosen, chosen, ["S < F", "T <= E"], ["T < S"], ["S <= T"]]))
+
+    other = f"{rng.choice('pq')}(B,T,F)"
+    lines.append(f"pair({rng.choice(['A,B', 'A', 'S,F'])}) :- p(A,S,E), {other}, {comparisons()}.")
+    lines.append(f"on(0,0,3). on(B,T,F) :- on(A,S,E), {other}, {comparisons()}.")
+    for function in ("count", "count", "sum", "min", "max"):
+        element = f"{rng.choice(['B', 'T', 'T', 'F,B', 'B,T,F'])} : {other}, {comparisons()}"
+        lines.append(f"total({len(lines)},A,N) :- p(A,S,E), N = #{function} {{ {element} }}.")
+    return "\n".join(lines)
+
+
 def random_guessing(rng):
     """With choices, disjunctions, loops through negation, constraints and subjective literals."""
     values = rng.sample([1, 2, "a", '"x"'], 2)
