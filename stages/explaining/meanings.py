@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from ..logic.names import OTHER
 from .terms import Value, spell
@@ -43,6 +43,13 @@ def with_own_meaning(values: dict[Value, str], asked: Value) -> dict[Value, str]
             }
             return kept | below | {asked: str(asked)} | above
     return values
+
+
+def in_steps(numbers: Sequence[int], meanings: Iterable[str]) -> dict[Value, str]:
+    """Lets each of some rising numbers stand for all up to the next, within what `meanings` span."""
+    ends = [end for meaning in meanings for end in ends_of(meaning) or ()]
+    lows, highs = [min(ends), *numbers[1:]], [*(number - 1 for number in numbers[1:]), max(ends)]
+    return {n: _interval(low, high) for n, low, high in zip(numbers, lows, highs, strict=True)}
 
 
 def joined(meanings: Iterable[str]) -> list[str]:

@@ -7,6 +7,7 @@ import clingo
 from ..waiting import interruptibly
 
 _FEW_RULES = 200
+_ASKED_AT_ONCE = 32
 
 
 class GaveUpError(Exception):
@@ -68,11 +69,14 @@ class Solver:
 
     def attainable(self, assumptions: Sequence[int], asked: Iterable[int]) -> set[int]:
         """Which of the asked literals hold in any model."""
-        left = set(asked)
-        wanted = set(left)
-        while left and (more := self.model([*assumptions, self.any_of(left)], left)):
-            left -= more
-        return wanted - left
+        wanted, found = list(asked), set[int]()
+        # A model has one of a blank's values, so asking for all at once would be quadratic.
+        for start in range(0, len(wanted), _ASKED_AT_ONCE):
+            left = set(wanted[start : start + _ASKED_AT_ONCE])
+            while left and (more := self.model([*assumptions, self.any_of(left)], left)):
+                found |= more
+                left -= more
+        return found
 
     def least(self, fixed: Sequence[int], optional: Sequence[int], tries: int = 0) -> list[int]:
         """Of optional assumptions that leave no model, some that still leave none.

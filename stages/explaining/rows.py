@@ -13,15 +13,17 @@ from ..logic.names import OTHER, Signature
 from ..store.solves import StoredFile, StoredSolve
 from .ground import Limit, TableFact, Unknown
 from .lookup import Cells
-from .meanings import with_own_meaning
+from .meanings import in_steps, with_own_meaning
 from .rules import CannotExplainError
 from .terms import Atom, Value
+from .tried import Tried
 from .value_text import read_value
 
 if TYPE_CHECKING:
     from ..logic.table_facts import Mask
 
 _MISSING = (MISSING.value,)
+_FEW_VALUES = 100
 
 
 class Predicate:
@@ -36,6 +38,7 @@ class Predicate:
         self.unlisted: set[Value] = set()
         """Text that the run left to `other`."""
         self._domain = domain
+        self._asked: list[Value] = []
         self._blanks: dict[int, Unknown] = {}
 
     @functools.cached_property
@@ -51,6 +54,17 @@ class Predicate:
         if isinstance(asked, str) and asked not in self._values:
             self.unlisted.add(asked)
         self._values = with_own_meaning(self._values, asked)
+        self._asked.append(asked)
+
+    def _values_of(self, row: int) -> dict[Value, str]:
+        """Where each row has thresholds of its own, those of the others do not matter to it."""
+        if len(self._values) <= _FEW_VALUES or not self._domain:
+            return self._values
+        if (numbers := self.table.tried.of(self.signature, row)) is None:
+            return self._values
+        meanings = self._domain["stands_for"]
+        own = in_steps(numbers, [meanings[0], meanings[-1]])
+        return functools.reduce(with_own_meaning, self._asked, own)
 
     @functools.cached_property
     def _absent(self) -> "Mask | None":
@@ -91,7 +105,7 @@ class Predicate:
             options, blank = values[-1:], None
             if self.is_cell and values[-1] is _MISSING:
                 blank = self._blank(row, values[:-1])
-                options = self._values if call[-1] is None else self._values.keys() & {call[-1]}
+                options = blank.values if call[-1] is None else blank.values.keys() & {call[-1]}
             for value in options:
                 atom = (name, *values[:-1], value)
                 if all(atom[position] == one for position, one in wanted):
@@ -102,13 +116,16 @@ class Predicate:
             place = self.description.place(row)
             raise CannotExplainError(f"{place} is blank in a column that no rule uses")
         if row not in self._blanks:
-            self._blanks[row] = Unknown(self, row, tuple(key), self.headers[-1], self._values)
+            self._blanks[row] = Unknown(
+                self, row, tuple(key), self.headers[-1], self._values_of(row)
+            )
         return self._blanks[row]
 
 
 class _Table:
-    def __init__(self, name: str, file: StoredFile, quoting: bool) -> None:
+    def __init__(self, name: str, file: StoredFile, quoting: bool, tried: Tried) -> None:
         self.name = name
+        self.tried = tried
         self._file = file
         with file.open() as opened:
             self.row_count = opened.metadata.num_rows
@@ -150,8 +167,9 @@ class _Table:
 def table_predicates(solve: StoredSolve) -> dict[Signature, Predicate]:
     domains = {row["predicate"]: row for row in solve.domains}
     predicates, quoting = {}, any(source.translation for source in solve.sources())
+    tried = Tried(solve)
     for name, file in solve.inputs.items():
-        table = _Table(name, file, quoting)
+        table = _Table(name, file, quoting, tried)
         for feed in table.feeds:
             predicate = Predicate(feed, table, domains.get(str(feed.signature)))
             table.predicates.append(predicates.setdefault(feed.signature, predicate))

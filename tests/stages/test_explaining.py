@@ -259,3 +259,20 @@ def test_the_values_of_a_blank_date_are_written_as_dates():
     (blank,) = texts(why(solved, "mid(1)"), "blank")
     assert "holds for 1970-01-01 to 1999-12-31" in blank
     assert "fails for 1969-12-31 or earlier or 2000-01-01 or later" in blank
+
+
+@pytest.mark.parametrize(
+    ("domain", "holds_if", "fails_if"),
+    [(None, "710..719", ["..709", "720.."]), ("0..9999", "710..719", ["0..709", "720..9999"])],
+)
+def test_a_blank_is_explained_by_the_thresholds_of_its_own_row(domain, holds_if, fails_if):
+    rows = "".join(f"{n},{'' if n % 2 else 5},{10 * n}\n" for n in range(400))
+    columns = {"pay": {"domain": domain}} if domain else {}
+    people = load(f"id,pay,floor\n{rows}", key="id", columns=columns).table
+    rules = "fits(P) :- pay(P,X), floor(P,F), X >= F, X < F + 10. #show fits/1."
+    solved, _ = stored(rules, {"person": people})
+    tree = why(solved, "fits(71)")
+    (blank,) = nodes(tree, "blank")
+    assert (blank["holds_if"], blank["fails_if"]) == ([holds_if], fails_if)
+    assert not texts(tree, "omitted")
+    assert why(solved, "pay(71,3)")["status"] == "possible"
