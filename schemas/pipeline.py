@@ -45,7 +45,7 @@ def _cron(text: str) -> str:
 def _time_zone(name: str) -> str:
     try:
         zoneinfo.ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
+    except (KeyError, ValueError, OSError, RecursionError):
         hint = suggest(name, sorted(zoneinfo.available_timezones()), "time zones")
         raise ValueError(f"there is no time zone `{name}`. {hint.rstrip('.')}") from None
     return name

@@ -1,7 +1,7 @@
 """Warns of rules that tie uncertain rows together, or that take what they want for evidence."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -52,7 +52,7 @@ def warnings_across_rows(clauses: Sequence[Clause], feeds: Sequence[Feed]) -> li
                 doubts[feed.signature].add(Doubt(feed.table, of_blanks, row))
                 doubtful[feed.table] = rows | doubtful.get(feed.table, False)
     several = {table for table, rows in doubtful.items() if np.count_nonzero(rows) > 1}
-    cells = {feed.signature for feed in feeds if feed.columns[0].description.key}
+    fed = {feed.signature: feed for feed in feeds}
     warnings: dict[Clause, str] = {}
     size = 0
     while size < (size := sum(map(len, doubts.values()))):
@@ -64,7 +64,7 @@ def warnings_across_rows(clauses: Sequence[Clause], feeds: Sequence[Feed]) -> li
                 for doubt in sorted(doubts.get(literal.atom.signature, ()), key=repr)
             ]
             if uses:
-                rule = _Rule(clause, uses, cells, several)
+                rule = _Rule(clause, uses, fed, several)
                 if warning := rule.warning():
                     warnings.setdefault(clause, clause.message(warning))
                 for head in rule.heads:
@@ -74,21 +74,24 @@ def warnings_across_rows(clauses: Sequence[Clause], feeds: Sequence[Feed]) -> li
 
 class _Rule:
     def __init__(
-        self, clause: Clause, uses: Sequence[_Use], cells: set[Signature], several: set[str]
+        self, clause: Clause, uses: Sequence[_Use], fed: Mapping[Signature, Feed], several: set[str]
     ) -> None:
         self.heads = [head for head in clause.heads if not head.name.startswith(HIDDEN)]
         self._clause = clause
         self._uses = uses
-        self._cells = [atom for atom in clause.positive if atom.signature in cells]
+        self._rows = [
+            (atom.arguments[: fed[atom.signature].key_length], atom.arguments)
+            for atom in clause.positive
+            if atom.signature in fed
+        ]
         self._several = several
 
     def _settled_by(self, terms: Iterable[Term]) -> set[Variable]:
         """A row has one cell in each column, so its key settles those too."""
         settled, size = _variables(terms), -1
         while size < (size := len(settled)):
-            for atom in self._cells:
-                if _variables(atom.arguments[:-1]) <= settled and len(atom.arguments) > 1:
-                    settled |= _variables(atom.arguments[-1:])
+            for key, row in self._rows:
+                settled |= _variables(row) if _variables(key) <= settled else set()
             for pair in self._clause.equal:
                 for term, other in (pair, pair[::-1]):
                     settled |= _variables([term]) if _variables([other]) <= settled else set()

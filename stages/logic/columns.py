@@ -17,6 +17,7 @@ from ...schemas.errors import InputError
 from ..tables import cells
 from ..tables.cells import pc
 from ..tables.description import Description, snake_case
+from ..tables.keys import is_plainly_unique
 from .names import IDENTIFIER, OTHER, Signature
 
 if TYPE_CHECKING:
@@ -312,6 +313,14 @@ class Feed:
     def unknown(self) -> "Mask | None":
         """The rows whose last argument is unknown."""
         return self.columns[-1].blanks if self.columns[-1].has_unknowns else None
+
+    @functools.cached_property
+    def key_length(self) -> int:
+        """How many of the first arguments tell its rows apart. Without a key, an id may."""
+        first = self.columns[0]
+        if first.description.key:
+            return len(first.description.key)
+        return 1 if is_plainly_unique(first.stored) else len(self.columns)
 
     @functools.cached_property
     def optional(self) -> "Mask | None":

@@ -10,7 +10,7 @@ from .description import Description
 
 
 def require_key(table: pa.Table, key: list[str], description: Description) -> None:
-    if not key or (len(key) == 1 and _is_plainly_unique(table[key[0]])):
+    if not key or (len(key) == 1 and is_plainly_unique(table[key[0]])):
         return
     codes = pa.repeat(0, table.num_rows)
     for name in key:
@@ -36,7 +36,7 @@ def require_key(table: pa.Table, key: list[str], description: Description) -> No
         )
 
 
-def _is_plainly_unique(column: pa.ChunkedArray) -> bool:
+def is_plainly_unique(column: pa.ChunkedArray) -> bool:
     """Sorting integers takes a tenth of the time of hashing them, and most come sorted."""
     if column.null_count or not len(column):
         return False

@@ -194,6 +194,7 @@ MISTAKES = [
             ('schedule: {cron: "0 25 * * *"}', "bad hour"),
             ('schedule: {cron: "0 6 * *"}', "five fields"),
             ('schedule: {cron: "0 6 * * *", timezone: Europe/Berln}', "`Europe/Berlin`?"),
+            (f"schedule: {{interval: 1h, timezone: {'a/' * 1200}b}}", "there is no time zone"),
             ('schedule: {cron: "0 6 * * *", interval: 1h}', "either `cron` or `interval`"),
             ("schedule: {interval: often}", "90s, 15m"),
             ("on_failure: echo ${note} > log", "no shell runs this"),

@@ -63,6 +63,13 @@ def test_an_ordinary_rule_gets_no_warning(rules):
     assert warnings(rules) == []
 
 
+@pytest.mark.parametrize(("second_order", "warned"), [(2, False), (1, True)])
+def test_a_first_column_of_ids_leads_to_one_row_as_a_key_does(second_order, warned):
+    orders = loaded(f"id,by\n1,2\n{second_order},3\n", "orders")
+    tables = {"person": loaded(PEOPLE, key="id"), "order": orders}
+    assert bool(solve(f"{OK} ship(O) :- order(O,P), ok(P).", tables).warnings) == warned
+
+
 @pytest.mark.parametrize(
     ("test", "warned"),
     [("A < 0", False), ("A > 99", False), ("A >= 99", True), ("not A > 99", True)],
