@@ -12,6 +12,7 @@ from .limits import CannotCheckError
 
 KNOWN, POSSIBLE, FALSE = "known", "possible", "false"
 _CONFLICTS_FOR_A_BOUND = 50_000
+_FEW_CHOICES = 3
 
 
 class Shape(NamedTuple):
@@ -92,20 +93,47 @@ def _renumbered(rule: Rule, numbers: dict[int, int]) -> Rule:
 def statuses(part: Part, values: tuple[bool, ...], tick: Callable[[], None]) -> list[str]:
     """For values under which the part has a stable model."""
     if values not in part.statuses:
-        control, watched = _loaded(part.shape, values), part.shape.watched
+        watched = part.shape.watched
+        ends = _at_the_ends(part.shape, values, tick)
+        seen = {atom: {atom in holding for holding in ends} for atom in watched}
+        # Those seen both ways are settled, and clingo would take a model for each.
+        asked = [atom for atom in watched if len(seen[atom]) < 2]
+        control = _loaded(part.shape, values)
         with control.backend() as backend:
-            backend.add_project(watched)
-
-        def consequences(mode: str) -> list[bool]:
+            backend.add_project(asked)
+        for mode in ("cautious", "brave") if asked else ():
             control.configuration.solve.enum_mode = mode  # pyright: ignore[reportAttributeAccessIssue, reportOptionalMemberAccess]
             with _last_model(control, tick) as model:
-                return [bool(model.is_consequence(atom)) for atom in watched]
-
+                for atom in asked:
+                    seen[atom].add(bool(model.is_consequence(atom)))
         part.statuses[values] = [
-            KNOWN if known else POSSIBLE if possible else FALSE
-            for known, possible in zip(consequences("cautious"), consequences("brave"), strict=True)
+            POSSIBLE if len(seen[atom]) == 2 else KNOWN if True in seen[atom] else FALSE
+            for atom in watched
         ]
     return part.statuses[values]
+
+
+def _at_the_ends(
+    shape: Shape, values: tuple[bool, ...], tick: Callable[[], None]
+) -> list[set[int]]:
+    """The watched atoms of a model that takes every choice, and of one that takes none, if any."""
+    found = []
+    choices = [atom for rule in shape.rules if rule.choice for atom in rule.head]
+    if len(choices) > _FEW_CHOICES:
+        control = _loaded(shape, values)
+        for sign in (1, -1):
+            assumed = [sign * atom for atom in choices]
+            with control.solve(assumed, yield_=True, async_=True) as handle:
+                if model := next_model(handle, tick):
+                    found.append(set(filter(model.is_true, shape.watched)))
+    return found
+
+
+def next_model(handle: clingo.SolveHandle, tick: Callable[[], None]) -> clingo.Model | None:
+    handle.resume()
+    while not handle.wait(0.2):
+        tick()
+    return handle.model()
 
 
 def extremes(
@@ -116,14 +144,19 @@ def extremes(
         raise CannotCheckError("its weights are past clingo's 32 bits")
     weighed = [pair for pair in zip(shape.watched, weights, strict=True) if pair[1]]
 
+    ends = _at_the_ends(shape, values, tick) if weighed else [set[int]()]
+    reached = {sum(weight for atom, weight in weighed if atom in holding) for holding in ends}
+
     def best(sign: int) -> int:
+        if (utmost := sum(weight for _, weight in weighed if sign * weight < 0)) in reached:
+            return utmost
         control = _loaded(shape, values, f"--solve-limit={_CONFLICTS_FOR_A_BOUND}")
         with control.backend() as backend:
             backend.add_minimize(0, [(atom, sign * weight) for atom, weight in weighed])
         with _last_model(control, tick) as model:
             return sum(weight for atom, weight in weighed if model.is_true(atom))
 
-    return (best(1), best(-1)) if weighed else (0, 0)
+    return best(1), best(-1)
 
 
 def new_solver(*options: str) -> clingo.Control:

@@ -119,10 +119,7 @@ class ViewFinder:
         limit = str(_CONFLICTS_FOR_OTHERS) if extra else "umax"
         self._control.configuration.solve.solve_limit = limit  # pyright: ignore[reportAttributeAccessIssue, reportOptionalMemberAccess]
         with self._control.solve(assumptions, async_=True, yield_=True) as handle:
-            handle.resume()
-            while not handle.wait(0.2):
-                self.tick()
-            if model := handle.model():
+            if model := reduct.next_model(handle, self.tick):
                 return {atom: model.is_true(atom) for atom in self._inputs}
             if not handle.get().unsatisfiable:
                 raise CannotCheckError("clingo's search was too long")

@@ -221,6 +221,18 @@ def test_outputs_and_bounds():
     assert sampled(solve).verdict == "verified"
 
 
+@pytest.mark.parametrize(
+    ("rule", "nodes"), [("out(B) :- r(B).", 300), ("out(B) :- r(B), not r(B+1).", 14)]
+)
+def test_a_graph_of_many_uncertain_links(rule, nodes):
+    links = "".join(f"{{ link({n // 2},{n}) }}." for n in range(2, nodes))
+    rules = f"{links} r(1). r(B) :- r(A), link(A,B). {rule} #show out/1."
+    solve = stored(rules, bounds={"reached": {"count": "out"}})
+    assert "the bounds `reached`" in verified(solve).proved
+    for name, change in (("reached", with_first("max", 7)), ("out", lambda table: table[:-1])):
+        assert verified(forged(solve, name, change)).verdict == "failed"
+
+
 def test_a_sample_is_seeded_and_sees_a_forged_row_only_if_it_draws_it():
     wrong = forged(over_people(ASK), "cook", with_first("status", "possible"))
     verdicts = [sampled(wrong, seed).verdict for seed in range(8)]

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from kenflow.stages.logic.source import Source
+from kenflow.stages.verifying import reduct
 from kenflow.stages.verifying.claims import Row
 from kenflow.stages.verifying.comparison import Comparison
 from kenflow.stages.verifying.program_text import Problem
@@ -32,9 +33,11 @@ def claim(view, hidden):
 
 @pytest.mark.parametrize("semantics", ["g94", "k15", "s16", "faeel"])
 @pytest.mark.parametrize("draw", [random_programs.program, random_programs.contested_program])
-def test_exactly_the_true_world_views_pass(draw, semantics):
+def test_exactly_the_true_world_views_pass(draw, semantics, monkeypatch):
     refused = 0
     for seed in SEEDS:
+        # Half of them take the short cut that is meant for parts with many choices.
+        monkeypatch.setattr(reduct, "_FEW_CHOICES", 99 * (seed % 2))
         rules, rng = draw(seed), random.Random(seed)
         text, atoms = random_programs.text(rules), sorted({a for r in rules for a in r.head})
         hidden = set(rng.sample(atoms, rng.randrange(len(atoms) + 1) // 2))
