@@ -26,6 +26,12 @@ from .options import terminal
 from .pandas_gate import pandas_gate
 
 _TYPER_INTERRUPTED = 130
+_QUICK_COMMANDS = {
+    "solve": solve_command.app,
+    "explain": explain_command.app,
+    "verify": verify_command.app,
+    "diff": verify_command.app,
+}
 
 app = typer.Typer(
     help="What is known, and what is only possible, over incomplete data.",
@@ -87,6 +93,15 @@ def _report(failure: BaseException) -> int:
     return failure.exit_status
 
 
+def _load_no_more_than(group: typer.Typer) -> None:
+    """For commands that are mostly start-up, and run none of a user's code."""
+    app.registered_groups = [one for one in app.registered_groups if one.typer_instance is group]
+    pandas_gate.is_closed = True
+    # pyarrow does without those that it cannot import.
+    for cloud in ("azurefs", "gcsfs", "hdfs", "s3fs"):
+        sys.modules.setdefault(f"pyarrow._{cloud}", None)  # pyright: ignore[reportArgumentType]
+
+
 def main() -> NoReturn:
     # Imports make many objects and no garbage, and collecting among them is a tenth of start-up.
     gc.set_threshold(100_000)
@@ -95,7 +110,8 @@ def main() -> NoReturn:
     # NumPy's BLAS threads would otherwise spin for work that never comes, on cores that we want.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     sys.meta_path.insert(0, pandas_gate)
-    pandas_gate.is_closed = sys.argv[1:2] in (["solve"], ["explain"], ["verify"], ["diff"])
+    if group := _QUICK_COMMANDS.get("".join(sys.argv[1:2])):
+        _load_no_more_than(group)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
