@@ -183,6 +183,10 @@ def positions_in(whole: Relation, part: Relation) -> NDArray[np.int64]:
         [np.concatenate(pair) for pair in zip(whole.columns, part.columns, strict=True)]
     )
     known, wanted = keys[: whole.rows], keys[whole.rows :]
+    if (span := int(keys.max()) + 1) <= len(keys):  # as with ids: a table is twice as quick
+        table = np.full(span, -1)
+        table[known] = np.arange(whole.rows)
+        return table[wanted]
     positions = np.minimum(np.searchsorted(known, wanted), whole.rows - 1)
     return np.where(known[positions] == wanted, positions, -1)
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-_BLOCK = 2**18
+_BLOCK = 2**19
 _TOP = np.uint64(63)
 
 
