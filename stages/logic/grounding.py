@@ -31,6 +31,8 @@ _MOST_STATEMENTS = 2000
 _LARGE_TEXT = 2**17
 # Three atoms of several arguments: a join that may be worth the engine's start-up.
 _LONG_BODY = re.compile(r":-(?:[^.():&]*\([^.(),]*,[^.()]*\)){3}[^.&{]*\.")
+# A rule that only adds to its own atom. Should it never end, the engine can prove that.
+_COUNTS_ON = re.compile(r"(?<![\w'])([\w']+)\([^().]*[-+][^().]*\)\s*:-\s*\1\([^().]*\)\s*\.")
 
 
 class Job(NamedTuple):
@@ -135,6 +137,7 @@ def _why_all_to_clingo(rules: Rules, plain: Sequence[PlainFacts], job: Job) -> s
     if (
         sum(len(source.skeleton) for source in rules.sources) > _LARGE_TEXT
         or any(_LONG_BODY.search(source.skeleton) for source in rules.sources)
+        or any(_COUNTS_ON.search(source.skeleton) for source in rules.sources)
         or any(rules.might_pass_32_bits(source.skeleton) for source in rules.sources)
         or has_certain_rule(rules.sources)
     ):

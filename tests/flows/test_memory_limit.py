@@ -32,6 +32,7 @@ def test_a_refusal_names_the_rule(kenflow, rule):
     "rules",
     [
         "p(0).\np(X+1) :- p(X).",
+        "{ p(0) }.\np(X+1) :- p(X).",
         "e(1,2,5). e(2,1,-3). d(1,0).\nd(Y,N+W) :- d(X,N), e(X,Y,W).",
     ],
 )

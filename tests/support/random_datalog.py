@@ -201,7 +201,7 @@ def random_pattern(rng, shape):
     """A shape under any names, atom order and argument order, with filters and any kind of head."""
     size = 1 + max(map(max, SHAPES[shape]))
     names = rng.sample("ABCDEFGHIJ", size)
-    scale = rng.choice([1, 1, 50, 10**6])
+    scale = rng.choice([1, 1, 50, 20_000])  # with more, a sum can wrap in clingo
     nodes = [scale * number for number in range(-2, rng.choice([size, size + 2]))]
     nodes += ['"x"', "y"] * (rng.random() < 0.2)
     pairs = list(itertools.product(nodes, repeat=2))
