@@ -32,7 +32,7 @@ _LARGE_TEXT = 2**17
 # Three atoms of several arguments: a join that may be worth the engine's start-up.
 _LONG_BODY = re.compile(r":-(?:[^.():&]*\([^.(),]*,[^.()]*\)){3}[^.&{]*\.")
 # A rule that only adds to its own atom. Should it never end, the engine can prove that.
-_COUNTS_ON = re.compile(r"(?<![\w'])([\w']+)\([^().]*[-+][^().]*\)\s*:-\s*\1\([^().]*\)\s*\.")
+_COUNTS_ON = re.compile(r"(?<![\w'])([\w']+)\([^().+-]*[-+][^().]*\)\s*:-\s*\1\([^().]*\)\s*\.")
 
 
 class Job(NamedTuple):
