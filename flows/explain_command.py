@@ -53,7 +53,9 @@ def explain(
 
 def _lines(explanation: dict[str, Any], where: str) -> Iterator[str]:
     if explanation["atom"] is None:
-        yield f"There is no world view{where}. These conflict, and each is needed for that:"
+        is_minimal = all(one["kind"] != "omitted" for one in explanation["reasons"])
+        needed = ", and each is needed for that" * is_minimal
+        yield f"There is no world view{where}. These conflict{needed}:"
     else:
         yield f"{explanation['atom']} is {explanation['status']}{where}."
     yield from _branches(explanation["reasons"], "")

@@ -8,6 +8,7 @@ conflicts however all else is relaxed, and relaxing any one member as well gives
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 
+from ...schemas.errors import StoppedError
 from ..context import Reporter
 from .beliefs import Beliefs
 from .bisection import quickxplain
@@ -23,6 +24,9 @@ from .terms import Atom
 from .wording import Reason, instance_reason, label, place, reason, row_fields
 from .world_view import program_of
 
+# Showing that no way of relaxing helps can take time exponential in the rules relaxed.
+_SECONDS, _MOST_STALLS = 5.0, 3
+
 
 class _ViolatedError(Exception):
     """The facts alone break a constraint, so no other needs grounding."""
@@ -34,11 +38,13 @@ def conflict(demand: Demand, semantics: str, reporter: Reporter) -> list[Reason]
         return None
     Slice(demand, "nothing").grow(instances=culprits)
     try:
-        members = _minimal(demand.doubting(), culprits, semantics, reporter)
+        members, is_minimal = _minimal(demand.doubting(), culprits, semantics, reporter)
     except CannotExplainError:  # clingo cannot take a wide sum apart
-        members = _minimal(demand, culprits, semantics, reporter)
+        members, is_minimal = _minimal(demand, culprits, semantics, reporter)
     reasons = Reasons(Beliefs(Slice(demand, "nothing"), {}, semantics))
-    return [_member(instances, demand, reasons) for instances in members]
+    found = [_member(instances, demand, reasons) for instances in members]
+    doubt = "search gave up on whether each of these is needed"
+    return found if is_minimal else [*found, reason("omitted", doubt)]
 
 
 def _member(instances: Sequence[Instance], demand: Demand, reasons: Reasons) -> Reason:
@@ -56,7 +62,7 @@ def _member(instances: Sequence[Instance], demand: Demand, reasons: Reasons) -> 
         for atom in atoms
         if not demand.is_derivable(atom)
     ]
-    return instance_reason("rule", instances[0], below)
+    return instance_reason("rule", instances[0], below + reasons.totals_in(instances[0]))
 
 
 def _culprits(demand: Demand, semantics: str, reporter: Reporter) -> list[Instance] | None:
@@ -109,8 +115,8 @@ def _components(demand: Demand, suspects: Sequence[Instance]) -> list[list[Insta
 
 def _minimal(
     demand: Demand, culprits: Sequence[Instance], semantics: str, reporter: Reporter
-) -> list[list[Instance]]:
-    """Each member is one instance of a rule, or what one row gives."""
+) -> tuple[list[list[Instance]], bool]:
+    """Each member is one instance of a rule, or what one row gives. And whether all are needed."""
     part = Slice(demand, "nothing").grow(instances=culprits)
     grouped = defaultdict(list)
     for one in part.instances:
@@ -132,22 +138,35 @@ def _minimal(
             always += [f"{{{writer.name(atom)}}} :- not s({n})." for atom in heads(member)]
         solver = Solver(always)
         switches = {literal: n for n, literal in sorted(solver.numbered("s").items())}
-        return [members[switches[literal]] for literal in solver.least([], list(switches))]
+        return [members[switches[literal]] for literal in solver.least([], list(switches))], True
 
-    def relaxed(n: int, member: Sequence[Instance]) -> list[str]:
-        """Each guess is made for a whole world view."""
-        guesses, lines = [f"{n},0"], [writer.rule(one, f"&k{{on({n},0)}}") for one in member]
-        for index, name in enumerate(map(writer.name, heads(member)), 1):
-            guesses += [f"{n},{index}", f"{n},-{index}"]
-            lines.append(f"{name} :- &k{{on({n},{index})}}. {{{name}}} :- &k{{on({n},-{index})}}.")
-        return lines + [
-            f"on({g}) :- not &k{{off({g})}}. off({g}) :- not &k{{on({g})}}." for g in guesses
-        ]
+    stalls = 0
 
     def conflicts(kept: Sequence[int]) -> bool:
-        lines = list(always)
+        """False where search gives up, which can only keep a member too many."""
+        nonlocal stalls
+        if stalls == _MOST_STALLS:
+            return False
+        lines, loose = list(always), {}
         for n, member in enumerate(members):
-            lines += map(writer.rule, member) if n in kept else relaxed(n, member)
-        return not slice_views(lines, "g94" if is_k15 else semantics, 1, reporter)
+            switch = [] if n in kept else [f"&k{{on({n})}}"]
+            lines += [writer.rule(one, *switch) for one in member]
+            if switch:
+                lines.append(_guess(str(n)))
+                loose |= dict.fromkeys(map(writer.name, heads(member)))
+        for name in loose:
+            lines += [f"{name} :- &k{{on({name},sure)}}.", _guess(f"{name},sure")]
+            lines += [f"{{{name}}} :- &k{{on({name},free)}}.", _guess(f"{name},free")]
+        try:
+            return not slice_views(lines, "g94" if is_k15 else semantics, 1, reporter, _SECONDS)
+        except StoppedError:
+            stalls += 1
+            return False
 
-    return [members[n] for n in sorted(quickxplain([], list(range(len(members))), conflicts))]
+    needed = sorted(quickxplain([], list(range(len(members))), conflicts))
+    return [members[n] for n in needed], not stalls
+
+
+def _guess(name: str) -> str:
+    """It is made for a whole world view."""
+    return f"on({name}) :- not &k{{off({name})}}. off({name}) :- not &k{{on({name})}}."

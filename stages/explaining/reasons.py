@@ -69,6 +69,17 @@ class Reasons:
     def about(self, atom: Atom) -> list[Reason]:
         return self._atom(atom, self._whole)
 
+    def totals_in(self, instance: Instance) -> list[Reason]:
+        """What the aggregates in a rule's body come to, where facts alone make them hold."""
+        rule = instance.source
+        assert isinstance(rule, Rule)
+        return [
+            found
+            for position, part in instance.parts.items()
+            if isinstance(part, GroundAggregate) and self._demand.truth(part)
+            for found in self._part(rule.body[position], part, instance.binding, self._whole)
+        ]
+
     def _truth(self, part: GroundPart, scope: _Scope) -> bool | None:
         if (truth := self._demand.truth(part)) is not None or not self._beliefs.covers(part):
             return truth

@@ -24,12 +24,23 @@ class _ProgressOnly:
         """The run has given its warnings, in the user's own terms."""
 
 
-def slice_views(lines: Iterable[str], semantics: str, most: int, reporter: Reporter) -> list[View]:
+def slice_views(
+    lines: Iterable[str],
+    semantics: str,
+    most: int,
+    reporter: Reporter,
+    seconds: float | None = None,
+) -> list[View]:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "slice.lp"
         path.write_text("\n".join([*lines, "#show a/1."]))
         settings = SolveSettings(
-            uses="solve", program=[path], semantics=semantics, world_views=most, engine="search"
+            uses="solve",
+            program=[path],
+            semantics=semantics,
+            world_views=most,
+            engine="search",
+            time_limit=seconds,
         )
         context = StageContext("", "explain", "cpu", _ProgressOnly(reporter), lambda _plan: None)
         answer = find_answer(settings, {}, context, Limits())

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from kenflow.schemas.errors import InputError
-from kenflow.stages.explaining import totals
+from kenflow.stages.explaining import conflict, totals
 from kenflow.stages.explaining.rules import CannotExplainError
 from support.explaining import nodes, stored, texts, why
 from support.fillings import Case, Table
@@ -276,3 +276,18 @@ def test_a_blank_is_explained_by_the_thresholds_of_its_own_row(domain, holds_if,
     assert (blank["holds_if"], blank["fails_if"]) == ([holds_if], fails_if)
     assert not texts(tree, "omitted")
     assert why(solved, "pay(71,3)")["status"] == "possible"
+
+
+def test_a_conflict_that_search_cannot_narrow_is_still_one_and_says_so(monkeypatch):
+    solved, _ = stored("a :- not &k{b}.\nb :- a.\nc :- b.\n{d} :- &m{c}.\n:- not d, not &k{a}.")
+    needed = {node["line"] for node in why(solved)["reasons"]}
+    monkeypatch.setattr(conflict, "_SECONDS", 1e-9)
+    *members, last = why(solved)["reasons"]
+    assert needed < {node["line"] for node in members}
+    assert (last["kind"], "search gave up" in last["text"]) == ("omitted", True)
+
+
+def test_a_quota_that_the_facts_miss_says_by_how_much():
+    solved, _ = stored("age(a,70;b,20). old(P) :- age(P,A), A > 65.\n:- #count{P : old(P)} < 3.")
+    (quota,) = why(solved)["reasons"]
+    assert texts(quota, "literal")[0].endswith("as it comes to 1")

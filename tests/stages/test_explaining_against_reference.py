@@ -109,7 +109,7 @@ def test_explanations_hold_in_the_reference_solvers_belief_sets(semantics):
 
 def check_conflict(rules, explanation, semantics, where):
     assert explanation["status"] == "unsat", where
-    lines = {node["line"] for node in explanation["reasons"]} - {None}
+    lines = {node.get("line") for node in explanation["reasons"]} - {None}
     # With the rules that the listed ones rest on, nothing else is needed for the conflict.
     listed = [rule for line, rule in enumerate(rules, 1) if line in lines]
     assert not reference.world_views(listed, semantics), f"{where}\n{explanation}"
