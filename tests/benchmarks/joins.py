@@ -209,6 +209,16 @@ def counts(options):
     report("  peak MiB", whole.mebibytes, "<=500", "")
 
 
+def ranges(options):
+    """Synthetic: a million short intervals, each of which overlaps about one other."""
+    rng = np.random.default_rng(1)
+    starts = rng.choice(10**8, 10**6, replace=False)
+    table = pa.table([starts, starts + rng.integers(1, 100, len(starts))], ["src", "dst"])
+    rules = "out(S,T) :- e(S,E), e(T,F), S < F, T < E."
+    sql = "select a.src as s, b.src as t from e a join e b on a.src < b.dst and b.src < a.dst"
+    compare("overlaps of a million intervals / DuckDB", rules, sql, table, ">=1", options.repeats)
+
+
 def closures(options):
     for work, table, target in (
         (
@@ -294,4 +304,4 @@ def million_rows(options):
     )
 
 
-BENCHMARKS = [cliques, counts, closures, same_generation, million_rows]
+BENCHMARKS = [cliques, counts, ranges, closures, same_generation, million_rows]
