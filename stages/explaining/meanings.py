@@ -46,7 +46,7 @@ def with_own_meaning(values: dict[Value, str], asked: Value) -> dict[Value, str]
 
 
 def in_steps(numbers: Sequence[int], meanings: Iterable[str]) -> dict[Value, str]:
-    """Lets each of some rising numbers stand for all up to the next, within what `meanings` span."""
+    """Lets each of some rising numbers stand for all up to the next, as far as `meanings` go."""
     ends = [end for meaning in meanings for end in ends_of(meaning) or ()]
     lows, highs = [min(ends), *numbers[1:]], [*(number - 1 for number in numbers[1:]), max(ends)]
     return {n: _interval(low, high) for n, low, high in zip(numbers, lows, highs, strict=True)}

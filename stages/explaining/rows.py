@@ -13,7 +13,7 @@ from ..logic.names import OTHER, Signature
 from ..store.solves import StoredFile, StoredSolve
 from .ground import Limit, TableFact, Unknown
 from .lookup import Cells
-from .meanings import in_steps, with_own_meaning
+from .meanings import ends_of, in_steps, with_own_meaning
 from .rules import CannotExplainError
 from .terms import Atom, Value
 from .tried import Tried
@@ -58,11 +58,12 @@ class Predicate:
 
     def _values_of(self, row: int) -> dict[Value, str]:
         """Where each row has thresholds of its own, those of the others do not matter to it."""
-        if len(self._values) <= _FEW_VALUES or not self._domain:
+        meanings = (self._domain or {}).get("stands_for") or []
+        # Finding out means reading the tables, and only numbers have thresholds.
+        if len(meanings) <= _FEW_VALUES or not ends_of(meanings[0]):
             return self._values
         if (numbers := self.table.tried.of(self.signature, row)) is None:
             return self._values
-        meanings = self._domain["stands_for"]
         own = in_steps(numbers, [meanings[0], meanings[-1]])
         return functools.reduce(with_own_meaning, self._asked, own)
 

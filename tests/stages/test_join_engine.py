@@ -47,6 +47,20 @@ def test_joins_by_ranges_agree_with_clingo():
         assert solve(text, limits=COLUMNS).known == only_model(text), f"seed {seed}:\n{text}"
 
 
+@pytest.mark.parametrize("body", ["e(A,B), f(B,C), f(C,A)", "e(A,B), e(B,C), f(C,D), f(D,A)"])
+def test_an_aggregate_over_a_shape_whose_edges_have_keys(body):
+    for seed in SEEDS[: len(SEEDS) // 10]:
+        rng = random.Random(seed)
+        facts = [f"e({n},{rng.randrange(5)})." for n in range(5)]
+        facts += [f"f({rng.randrange(5)},{rng.randrange(5)})." for _ in range(rng.choice([3, 14]))]
+        totals = [
+            f"n({n},N) :- N = #{rng.choice(['count', 'sum'])} {{ {terms} : {body} }}."
+            for n, terms in enumerate(["A", "B", "A,C", "C,A", "A,C,B"])
+        ]
+        text = "\n".join(facts + totals)
+        assert solve(text).known == only_model(text), f"seed {seed}:\n{text}"
+
+
 ROWS = 400_000
 
 
