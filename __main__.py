@@ -1,5 +1,6 @@
 """Where the command starts. It imports nothing large until it is ready for Ctrl-C."""
 
+import gc
 import os
 import signal
 from typing import NoReturn
@@ -16,6 +17,8 @@ def main() -> NoReturn:
         stop for stop in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(stop) != signal.SIG_IGN
     ]
     before = {stop: signal.signal(stop, _stop) for stop in stops}
+    # Imports make many objects and no garbage, and collecting among them is a tenth of start-up.
+    gc.set_threshold(100_000)
     from .flows import cli
 
     for stop, handler in before.items():

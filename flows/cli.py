@@ -1,7 +1,6 @@
 """The command line. Each command imports what it needs, since imports are most of a small run."""
 
 import contextlib
-import gc
 import io
 import os
 import signal
@@ -27,10 +26,10 @@ from .pandas_gate import pandas_gate
 
 _TYPER_INTERRUPTED = 130
 _QUICK_COMMANDS = {
-    "solve": solve_command.app,
+    **dict.fromkeys(["solve", "eclingo"], solve_command.app),
+    **dict.fromkeys(["verify", "diff"], verify_command.app),
+    **dict.fromkeys(["audit", "query", "runs", "report"], store_commands.app),
     "explain": explain_command.app,
-    "verify": verify_command.app,
-    "diff": verify_command.app,
 }
 
 app = typer.Typer(
@@ -103,8 +102,6 @@ def _load_no_more_than(group: typer.Typer) -> None:
 
 
 def main() -> NoReturn:
-    # Imports make many objects and no garbage, and collecting among them is a tenth of start-up.
-    gc.set_threshold(100_000)
     # Looking for pydantic's plugins opens every installed package's metadata.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     # NumPy's BLAS threads would otherwise spin for work that never comes, on cores that we want.

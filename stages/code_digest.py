@@ -32,21 +32,21 @@ def _digest(files: Iterable[str | Path]) -> str:
     return digest.hexdigest()
 
 
-def _own_files(suffixes: tuple[str, ...]) -> list[str]:
-    return [
-        file for part in ("kernels", "schemas", "stages") for file in _files(_ROOT / part, suffixes)
-    ]
+@functools.cache
+def _own_files() -> list[str]:
+    parts = ("kernels", "schemas", "stages")
+    return [file for part in parts for file in _files(_ROOT / part, _SOURCES + _COMPILED)]
 
 
 @functools.cache
 def own_sources_digest() -> str:
     """Equal on any two machines that have the same kenflow."""
-    return _digest(_own_files(_SOURCES))
+    return _digest(file for file in _own_files() if file.endswith(_SOURCES))
 
 
 @functools.cache
 def _own_digest() -> str:
-    return own_sources_digest() + _digest(_own_files(_COMPILED))
+    return own_sources_digest() + _digest(file for file in _own_files() if file.endswith(_COMPILED))
 
 
 @functools.cache

@@ -2,6 +2,7 @@
 
 import ast
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -45,9 +46,13 @@ def test_imports_point_one_way(folder):
     assert ("prefect" in libraries) == (folder == "flows")
 
 
-def modules_loaded_by(*arguments):
+def import_log(*arguments):
     command = [sys.executable, "-X", "importtime", *arguments]
-    log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    return subprocess.run(command, capture_output=True, text=True, check=True).stderr
+
+
+def modules_loaded_by(*arguments):
+    log = import_log(*arguments)
     return {line.rpartition("|")[2].strip().partition(".")[0] for line in log.splitlines()}
 
 
@@ -73,13 +78,15 @@ def test_only_a_prefect_run_imports_prefect(kenflow):
     assert not loaded & {"prefect", "duckdb", "yaml", "cupy", "dateutil"}  # pandas loads the last
 
 
+def test_no_command_over_the_store_loads_pandas():
+    Path("small.lp").write_text("{a}.")
+    for command in ("solve small.lp", "eclingo small.lp", "runs", "audit", "query 'from runs'"):
+        assert "pandas.core" not in import_log("-m", "kenflow", *shlex.split(command)), command
+
+
 def test_only_a_stage_of_your_own_loads_pandas(kenflow):
     def loads_pandas(pipeline):
-        command = [sys.executable, "-X", "importtime", "-m", "kenflow", "run", pipeline, "--local"]
-        return (
-            "pandas.core"
-            in subprocess.run(command, capture_output=True, text=True, check=True).stderr
-        )
+        return "pandas.core" in import_log("-m", "kenflow", "run", pipeline, "--local")
 
     kenflow("init", ".", "--example", "own-stage")
     Path("plain.yaml").write_text("name: plain\nstages: {t: {uses: load, path: readings.csv}}")

@@ -135,6 +135,10 @@ def test_a_schedule_fires_and_the_ui_shows_the_run(server, kenflow, page):
 
 def test_the_form_starts_a_run_and_cancel_stops_it(server, kenflow, page):
     page.goto(f"{server.address}/v2/deployments/deployment/{deployment(server, 'held')['id']}/run")
+    # The defaults may arrive after the fields, and would replace what was typed.
+    page.wait_for_function(
+        "field => field.value == '0'", arg=page.get_by_label("failures").element_handle()
+    )
     page.get_by_label("until").fill("go")
     page.get_by_role("button", name="Submit").click()
     pid = pid_in("pids")
