@@ -161,11 +161,13 @@ def _require_names(header: Header, below: Rows, rows: Rows, intake: Intake) -> N
         is_alike = values and all(map(_ADDRESS.fullmatch, [name, *values]))
         if name == "?" or is_alike or (code and len(values) > 1 and stems == {code[1]}):
             raise InputError(f"{place}: {shown(name)} looks like data, and not a header. {cure}")
-    cells = {cell for row in below for cell in row}
+    # In another column, one name alone says little: a `role` may be "manager".
+    again = {cell for row in below for cell in row}.intersection(names)
+    again = again if 2 * len(again) >= len(names) else set()
     for column, name in enumerate(names):
         values = _values(below, column)
         is_flag = values and all(cell.lower() in _FLAGS for cell in [name, *values])
-        if is_flag or (len(name) > 2 and name in cells):
+        if is_flag or (len(name) > 2 and (name in values or name in again)):
             intake.warn(f"{place}: the header {shown(name)} is like the cells below it. {cure}")
             return
 

@@ -170,6 +170,10 @@ def test_a_first_row_of_words_like_the_others_is_pointed_out(content, cell):
     assert not load(content, header=1).warnings
 
 
+def test_a_name_may_be_a_cell_of_another_column():
+    assert not load("name,role,manager\nAnn,manager,Ida\nBo,clerk,Ann\n").warnings
+
+
 def test_an_index_that_could_be_ids_is_pointed_out():
     loaded = load(",n\n17,1\n40,2\n")
     assert loaded.columns == {"n": [1, 2]}
