@@ -4,7 +4,7 @@ BIN := .venv/bin
 GPU_PYTHON ?= build/gpu/bin/python
 GPU_READY := $(if $(filter build/gpu/%,$(GPU_PYTHON)),build/gpu/installed)
 GPU_TESTS = tests/kernels $(shell grep -rl --include='test_*.py' --exclude-dir=kernels mark.gpu tests)
-NATIVE := $(wildcard kernels/*.h kernels/*.cpp kernels/*.cu stages/planner/native/* tests/support/*.h tests/support/*.cpp)
+NATIVE := $(wildcard kernels/*/*.h kernels/*/*.cpp kernels/*/*.cu stages/engine/core/native/* tests/support/*.h tests/support/*.cpp)
 
 .PHONY: install demo test pytest lint format bench test-gpu bench-gpu clean
 
@@ -42,7 +42,7 @@ bench-gpu: $(GPU_READY)
 	$(GPU_PYTHON) tests/benchmarks/gpu.py $(BENCH_ARGS)
 
 clean:
-	rm -rf .venv build *.egg-info kernels/*.so stages/planner/*.so
+	rm -rf .venv build *.egg-info kernels/device/*.so stages/engine/core/*.so
 
 .venv/created:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "kenflow needs Python 3.11 or later: make PYTHON=python3.11")'

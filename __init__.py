@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from .flows.api import run, solve
-    from .flows.api_reporting import KenflowWarning
-    from .flows.api_results import Results, Solution
-    from .flows.api_store import Store, open_store
-    from .kernels.arrays import TensorError
-    from .kernels.device import DeviceError
-    from .kernels.gdn_buffers import GdnCarryBinding
-    from .kernels.gdn_layer import GdnLayer
-    from .kernels.gdn_verifier import GdnVerifier
-    from .kernels.row_jet import (
+    from .flows.api.calls import run, solve
+    from .flows.api.reporting import KenflowWarning
+    from .flows.api.results import Results, Solution
+    from .flows.api.store import Store, open_store
+    from .kernels.device.device import DeviceError
+    from .kernels.tensors.arrays import TensorError
+    from .kernels.tensors.gdn_buffers import GdnCarryBinding
+    from .kernels.tensors.gdn_layer import GdnLayer
+    from .kernels.tensors.gdn_verifier import GdnVerifier
+    from .kernels.tensors.row_jet import (
         SaeRowGaussNewton,
         SaeRowJetChannels,
         SaeRowJetPath,
@@ -23,14 +23,14 @@ if TYPE_CHECKING:
         row_jet_chunks,
         row_jet_gauss_newton,
     )
-    from .kernels.row_jet_launcher import DEVICE_ROW_THRESHOLD
-    from .schemas.candidates import CandidateGenerationTrace, KernelTiming
-    from .schemas.counters import RuntimeCounters
+    from .kernels.tensors.row_jet_launcher import DEVICE_ROW_THRESHOLD
     from .schemas.errors import AuditError, InputError, KenflowError, StoppedError, TraceError
-    from .schemas.settings import FilePath, StageSettings, TableName
-    from .schemas.workspace import WorkspaceLayout, WorkspaceResetTrace
-    from .stages.context import StageContext
-    from .stages.kinds import StageKind
+    from .schemas.settings.stage import FilePath, StageSettings, TableName
+    from .schemas.traces.candidates import CandidateGenerationTrace, KernelTiming
+    from .schemas.traces.counters import RuntimeCounters
+    from .schemas.traces.workspace import WorkspaceLayout, WorkspaceResetTrace
+    from .stages.base.context import StageContext
+    from .stages.base.kinds import StageKind
 
 __all__ = [
     "DEVICE_ROW_THRESHOLD",
@@ -72,39 +72,39 @@ __all__ = [
 # Loaded on first use, so that `kenflow.kernels` imports on a machine that has only NumPy.
 _MODULES = {
     "AuditError": ".schemas.errors",
-    "CandidateGenerationTrace": ".schemas.candidates",
-    "DEVICE_ROW_THRESHOLD": ".kernels.row_jet_launcher",
-    "DeviceError": ".kernels.device",
-    "FilePath": ".schemas.settings",
-    "GdnCarryBinding": ".kernels.gdn_buffers",
-    "GdnLayer": ".kernels.gdn_layer",
-    "GdnVerifier": ".kernels.gdn_verifier",
+    "CandidateGenerationTrace": ".schemas.traces.candidates",
+    "DEVICE_ROW_THRESHOLD": ".kernels.tensors.row_jet_launcher",
+    "DeviceError": ".kernels.device.device",
+    "FilePath": ".schemas.settings.stage",
+    "GdnCarryBinding": ".kernels.tensors.gdn_buffers",
+    "GdnLayer": ".kernels.tensors.gdn_layer",
+    "GdnVerifier": ".kernels.tensors.gdn_verifier",
     "InputError": ".schemas.errors",
     "KenflowError": ".schemas.errors",
-    "KenflowWarning": ".flows.api_reporting",
-    "KernelTiming": ".schemas.candidates",
-    "Results": ".flows.api_results",
-    "RuntimeCounters": ".schemas.counters",
-    "SaeRowGaussNewton": ".kernels.row_jet",
-    "SaeRowJetChannels": ".kernels.row_jet",
-    "SaeRowJetPath": ".kernels.row_jet",
-    "Solution": ".flows.api_results",
-    "StageContext": ".stages.context",
-    "StageKind": ".stages.kinds",
-    "StageSettings": ".schemas.settings",
+    "KenflowWarning": ".flows.api.reporting",
+    "KernelTiming": ".schemas.traces.candidates",
+    "Results": ".flows.api.results",
+    "RuntimeCounters": ".schemas.traces.counters",
+    "SaeRowGaussNewton": ".kernels.tensors.row_jet",
+    "SaeRowJetChannels": ".kernels.tensors.row_jet",
+    "SaeRowJetPath": ".kernels.tensors.row_jet",
+    "Solution": ".flows.api.results",
+    "StageContext": ".stages.base.context",
+    "StageKind": ".stages.base.kinds",
+    "StageSettings": ".schemas.settings.stage",
     "StoppedError": ".schemas.errors",
-    "Store": ".flows.api_store",
-    "TableName": ".schemas.settings",
-    "TensorError": ".kernels.arrays",
+    "Store": ".flows.api.store",
+    "TableName": ".schemas.settings.stage",
+    "TensorError": ".kernels.tensors.arrays",
     "TraceError": ".schemas.errors",
-    "WorkspaceLayout": ".schemas.workspace",
-    "WorkspaceResetTrace": ".schemas.workspace",
-    "open_store": ".flows.api_store",
-    "row_jet": ".kernels.row_jet",
-    "row_jet_chunks": ".kernels.row_jet",
-    "row_jet_gauss_newton": ".kernels.row_jet",
-    "run": ".flows.api",
-    "solve": ".flows.api",
+    "WorkspaceLayout": ".schemas.traces.workspace",
+    "WorkspaceResetTrace": ".schemas.traces.workspace",
+    "open_store": ".flows.api.store",
+    "row_jet": ".kernels.tensors.row_jet",
+    "row_jet_chunks": ".kernels.tensors.row_jet",
+    "row_jet_gauss_newton": ".kernels.tensors.row_jet",
+    "run": ".flows.api.calls",
+    "solve": ".flows.api.calls",
 }
 
 

@@ -19,11 +19,11 @@ def main() -> NoReturn:
     before = {stop: signal.signal(stop, _stop) for stop in stops}
     # Imports make many objects and no garbage, and collecting among them is a tenth of start-up.
     gc.set_threshold(100_000)
-    from .flows import cli
+    from .flows.cli.main import main as run_command
 
     for stop, handler in before.items():
         signal.signal(stop, handler)
-    cli.main()
+    run_command()
 
 
 if __name__ == "__main__":

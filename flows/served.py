@@ -14,23 +14,23 @@ from prefect.context import FlowRunContext
 from prefect.states import Cancelled
 
 from ..schemas.errors import KenflowError
-from ..schemas.passwords import without_passwords
-from ..stages.files import read_bytes
+from ..schemas.settings.passwords import without_passwords
+from ..stages.base.files import read_bytes
 from ..stages.kind_lookup import drop_working_directory
 from ..stages.store import locks
 from ..stages.store.layout import Store
 from ..stages.store.reader import open_traces, rows_of
-from .deployment import PIPELINES_VARIABLE, as_text
-from .housekeeping import open_store
-from .on_failure import run_failure_command
-from .parameters import RUN_DATE, bind_command, run_date
-from .pipeline import GivenParams, Pipeline
-from .pipeline_file import read_outline, read_pipeline
-from .prefect_connection import configured_server
-from .prefect_tasks import Tasks, state_of
-from .prefect_view import showing
-from .reuse import Reuse
-from .run import Run
+from .pipeline.parameters import RUN_DATE, bind_command, run_date
+from .pipeline.pipeline import GivenParams, Pipeline
+from .pipeline.pipeline_file import read_outline, read_pipeline
+from .runner.housekeeping import open_store
+from .runner.on_failure import run_failure_command
+from .runner.reuse import Reuse
+from .runner.run import Run
+from .scheduling.deployment import PIPELINES_VARIABLE, as_text
+from .scheduling.prefect_connection import configured_server
+from .scheduling.prefect_tasks import Tasks, state_of
+from .scheduling.prefect_view import showing
 from .terminal import Terminal, printable
 
 

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from .built_in import BUILT_IN_KINDS
+from .builtin import BUILT_IN_KINDS
 from .kind_lookup import address_of
 
 _ROOT = Path(__file__).parents[1]

@@ -10,9 +10,9 @@ from importlib import import_module
 from pathlib import Path
 
 from ..schemas.errors import InputError, suggest
-from ..schemas.settings import StageSettings
-from .built_in import BUILT_IN_KINDS
-from .kinds import StageKind
+from ..schemas.settings.stage import StageSettings
+from .base.kinds import StageKind
+from .builtin import BUILT_IN_KINDS
 
 ENTRY_POINT_GROUP = "kenflow.stages"
 

@@ -10,8 +10,8 @@ import threading
 
 import pytest
 
-from kenflow.kernels.cuda import CudaDevice, NoGpuError
-from kenflow.kernels.host import available_threads
+from kenflow.kernels.device.cuda import CudaDevice, NoGpuError
+from kenflow.kernels.device.host import available_threads
 from support import sanitizers
 from support.outside import ROOT, require
 from support.stand_in_cupy import GRIDS, StandInCupy

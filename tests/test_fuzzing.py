@@ -15,15 +15,15 @@ import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
 
-from kenflow.flows.chain import run_chain
-from kenflow.flows.examples import copy_example
-from kenflow.flows.pipeline import GivenParams
-from kenflow.flows.pipeline_file import read_pipeline
-from kenflow.schemas.solve_settings import SEMANTICS, SolveSettings
-from kenflow.schemas.table_settings import LoadSettings
-from kenflow.stages import load
-from kenflow.stages import solve as solve_stage
-from kenflow.stages.context import StageContext
+from kenflow.flows.cli.examples import copy_example
+from kenflow.flows.pipeline.pipeline import GivenParams
+from kenflow.flows.pipeline.pipeline_file import read_pipeline
+from kenflow.flows.runner.chain import run_chain
+from kenflow.schemas.settings.solve import SEMANTICS, SolveSettings
+from kenflow.schemas.settings.tables import LoadSettings
+from kenflow.stages.base.context import StageContext
+from kenflow.stages.builtin import load
+from kenflow.stages.builtin import solve as solve_stage
 from support.fuzzing import assert_survives, mutant, words
 from support.outside import ROOT
 from support.solving import Listener, solve

@@ -58,7 +58,7 @@ def modules_loaded_by(*arguments):
 
 def test_the_kernels_need_only_numpy():
     assert imports("kernels")[1] == {"numpy"}
-    loaded = modules_loaded_by("-c", "import kenflow.kernels.selection")
+    loaded = modules_loaded_by("-c", "import kenflow.kernels.device.selection")
     assert "numpy" in loaded
     assert not loaded & {"pydantic", "pyarrow", "clingo", "cupy"}
 
@@ -112,7 +112,7 @@ def test_an_installed_copy_works_away_from_the_checkout():
     source = shutil.copytree(ROOT, "any-name 1", ignore=leave)
     # Compiling them again would take half a minute, so setuptools finds the libraries up to date.
     build = Path(source, "build", f"lib.{sysconfig.get_platform()}-{sys.implementation.cache_tag}")
-    for library in [*ROOT.glob("kernels/*.so"), *ROOT.glob("stages/*/*.so")]:
+    for library in [*ROOT.glob("kernels/**/*.so"), *ROOT.glob("stages/**/*.so")]:
         folder = build / "kenflow" / library.parent.relative_to(ROOT)
         folder.mkdir(parents=True, exist_ok=True)
         shutil.copy(library, folder)
@@ -129,7 +129,7 @@ def test_an_installed_copy_works_away_from_the_checkout():
             command, env=environment, capture_output=True, text=True, check=True
         ).stdout
 
-    probe = "import kenflow.kernels.cuda as c; c.cuda_source('model_filtering'); print(c.__file__)"
+    probe = "import kenflow.kernels.device.cuda as c; c.cuda_source('joins'); print(c.__file__)"
     assert python("-c", probe).startswith(os.path.abspath("site"))
     python("site/bin/kenflow", "init", "job")
     report = python("site/bin/kenflow", "run", "job/pipeline.yaml", "--local")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from ..database import connect, quote_name, quote_path
+from ..tables.database import connect, quote_name, quote_path
 from .reader import Connection, table_of
 from .solves import StoredFile
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from ..files import to_text
+from ..base.files import to_text
 from .solves import Row, StoredFile, StoredRun
 
 _DESCRIBED_ELSEWHERE = ("uses", "program", "path")

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ...schemas.errors import AuditError, InputError, KenflowError
-from ..files import flush_to_disk, is_utf8
+from ..base.files import flush_to_disk, is_utf8
 
 FORMAT = 1
 FORMAT_FILE = "format.json"

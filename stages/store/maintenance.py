@@ -13,7 +13,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from ...schemas.errors import AuditError, KenflowError
-from ..files import flush_to_disk
+from ..base.files import flush_to_disk
 from . import locks
 from .layout import (
     JOURNAL_FILE,

@@ -6,8 +6,8 @@ from collections.abc import Collection
 import pyarrow as pa
 
 from ...schemas.errors import InputError
-from ...schemas.traces import TRACE_TABLES
-from ..database import Query
+from ...schemas.traces.catalog import TRACE_TABLES
+from ..tables.database import Query
 from .layout import Store
 from .reader import Connection, add_output, find_run, open_traces, rows_of
 from .trends import VIEWS, add_views, needs_of

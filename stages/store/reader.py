@@ -9,10 +9,10 @@ import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ...schemas.arrow import trace_schema
 from ...schemas.errors import AuditError
-from ...schemas.traces import TRACE_TABLES
-from ..database import confine, connect, create_view, quote_name, quote_path, quote_text
+from ...schemas.traces.arrow import trace_schema
+from ...schemas.traces.catalog import TRACE_TABLES
+from ..tables.database import confine, connect, create_view, quote_name, quote_path, quote_text
 from . import locks
 from .layout import Store, from_parquet, is_run_level, run_of, stacked
 from .recovery import as_crashed

@@ -15,11 +15,11 @@ from typing import Literal, NamedTuple, Self
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ...schemas.arrow import trace_table
-from ...schemas.record import Record
-from ...schemas.run_traces import FileRow, RowKey, RunRow
-from ...schemas.traces import TABLE_OF_RECORD
-from ..files import flush_to_disk
+from ...schemas.traces.arrow import trace_table
+from ...schemas.traces.catalog import TABLE_OF_RECORD
+from ...schemas.traces.record import Record
+from ...schemas.traces.runs import FileRow, RowKey, RunRow
+from ..base.files import flush_to_disk
 from . import locks
 from .encoding import is_result, write_large
 from .layout import Store, file_digest, to_parquet

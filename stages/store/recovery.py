@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from ...schemas.errors import KenflowError
-from ..files import flush_to_disk
+from ..base.files import flush_to_disk
 from . import locks
 from .layout import JOURNAL_FILE, Store, from_parquet, is_run_level, run_of, to_parquet
 

@@ -14,8 +14,8 @@ from . import locks
 from .layout import Store, file_digest, run_of
 
 if TYPE_CHECKING:
-    from ...schemas.solve_settings import SolveSettings
-    from ..logic.source import Source
+    from ...schemas.settings.solve import SolveSettings
+    from ..engine.language.source import Source
 
 Row = dict[str, Any]
 
@@ -67,13 +67,13 @@ class StoredSolve(NamedTuple):
     """Of a stage that failed, and so has no results."""
 
     def sources(self) -> "list[Source]":
-        from ..logic.source import Source, _with_default_queries
+        from ..engine.language.source import Source, _with_default_queries
 
         sources = [Source.parse(Path(file.name), file.content()) for file in self.rules]
         return _with_default_queries(sources)
 
     def semantics(self) -> str:
-        from ..xlog.checks import default_semantics
+        from ..engine.language.xlog.checks import default_semantics
 
         return self.settings.semantics or default_semantics(self.sources())
 
@@ -127,7 +127,7 @@ class StoredRun(NamedTuple):
         return [self._solve(name) for name in names if stage in (None, name)]
 
     def _solve(self, stage: str) -> StoredSolve:
-        from ...schemas.solve_settings import SolveSettings
+        from ...schemas.settings.solve import SolveSettings
 
         row = self.stages[stage]
         if not row.get("settings"):

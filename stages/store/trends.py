@@ -8,9 +8,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from ...schemas.launches import LaunchRow
-from ...schemas.traces import TRACE_TABLES
-from ..database import create_view
+from ...schemas.traces.catalog import TRACE_TABLES
+from ...schemas.traces.launches import LaunchRow
+from ..tables.database import create_view
 from .layout import Store
 from .reader import Connection, rows_of
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from ...schemas.errors import InputError
-from ...schemas.load_traces import LoadRow
-from ...schemas.table_settings import ColumnSettings, TableSettings
+from ...schemas.settings.tables import ColumnSettings, TableSettings
+from ...schemas.traces.load import LoadRow
 from . import cells, dates, labels, numbers
 from .cells import pc
 from .description import BF16_MARK, Description, find_column

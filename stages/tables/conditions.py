@@ -6,8 +6,8 @@ from collections.abc import Mapping
 import pyarrow as pa
 
 from ...schemas.errors import InputError, Setting
-from ...schemas.settings import Scalar
-from ..database import Query, connect_to_tables, quote_name
+from ...schemas.settings.stage import Scalar
+from .database import Query, connect_to_tables, quote_name
 from .description import snake_case
 
 _TABLE, _ROW = "this", "kenflow row"

@@ -11,10 +11,10 @@ import duckdb
 import pyarrow as pa
 
 from ...schemas.errors import InputError, KenflowError, suggest
-from ...schemas.settings import Scalar
-from ..database import ONE_SELECT, Query, confine, connect, quote_name, quote_text
-from ..waiting import interruptibly
+from ...schemas.settings.stage import Scalar
+from ..base.waiting import interruptibly
 from .cells import NUMERIC_BLANKS
+from .database import ONE_SELECT, Query, confine, connect, quote_name, quote_text
 from .intake import Intake, setting
 
 Tick = Callable[[float], None]

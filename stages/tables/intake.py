@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from ...schemas.errors import InputError
-from ...schemas.load_traces import LoadRow
-from ...schemas.table_settings import LayoutSettings
+from ...schemas.settings.tables import LayoutSettings
+from ...schemas.traces.load import LoadRow
 
 
 def setting(text: str) -> str:

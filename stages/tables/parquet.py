@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ...schemas.errors import InputError
-from ..files import read_bytes
+from ..base.files import read_bytes
 from .cells import pc
 from .intake import Intake
 from .limits import require_few_columns, require_modest_table

@@ -10,11 +10,11 @@ from urllib.parse import quote, unquote
 import pyarrow as pa
 
 from ...schemas.errors import InputError, KenflowError
-from ...schemas.settings import Scalar
-from ...schemas.table_settings import POSTGRES_SCHEMES, LoadSettings
-from ..database import Query, quote_name
-from ..waiting import interruptibly
+from ...schemas.settings.stage import Scalar
+from ...schemas.settings.tables import POSTGRES_SCHEMES, LoadSettings
+from ..base.waiting import interruptibly
 from .cells import pc
+from .database import Query, quote_name
 from .intake import Intake
 
 CONNECT_SECONDS = 30

@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ...schemas.blank_settings import DomainRange, DomainSource, day_number
 from ...schemas.errors import InputError, Setting
-from ...schemas.settings import Scalar
-from ...schemas.table_settings import ColumnSettings, TableSettings
+from ...schemas.settings.blanks import DomainRange, DomainSource, day_number
+from ...schemas.settings.stage import Scalar
+from ...schemas.settings.tables import ColumnSettings, TableSettings
 from . import cells
 from .cells import pc
 from .column_types import with_types

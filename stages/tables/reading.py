@@ -9,8 +9,8 @@ from pathlib import Path
 import pyarrow as pa
 
 from ...schemas.errors import InputError
-from ...schemas.load_traces import LoadRow
-from ..files import to_utf8
+from ...schemas.traces.load import LoadRow
+from ..base.files import to_utf8
 from . import delimited, parquet
 from .body import PANDAS_INDEX
 from .description import Description

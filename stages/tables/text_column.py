@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 
 from ...schemas.errors import InputError
-from ...schemas.load_traces import LoadRow
+from ...schemas.traces.load import LoadRow
 from .cells import first_index, pc, plain
 from .description import Description
 from .intake import shown

@@ -15,7 +15,7 @@ from ml_dtypes import bfloat16
 from numpy.typing import NDArray
 
 from ...schemas.errors import InputError, Setting
-from ..files import require_file
+from ..base.files import require_file
 from .columns import Tensors, tensor_table
 
 _NPY_MAGIC = b"\x93NUMPY"

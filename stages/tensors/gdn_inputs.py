@@ -8,13 +8,13 @@ import pyarrow as pa
 from ml_dtypes import bfloat16
 from numpy.typing import NDArray
 
-from ...kernels.arrays import refusal, take
-from ...kernels.gdn_layer import GdnLayer
-from ...kernels.gdn_verifier import state_axes
-from ...kernels.scan import require_valid
-from ...kernels.selection import Devices
+from ...kernels.device.selection import Devices
+from ...kernels.tensors.arrays import refusal, take
+from ...kernels.tensors.gdn_layer import GdnLayer
+from ...kernels.tensors.gdn_verifier import state_axes
+from ...kernels.tensors.scan import require_valid
 from ...schemas.errors import Setting
-from ...schemas.tensor_settings import GdnVerifySettings, TensorSource
+from ...schemas.settings.tensors import GdnVerifySettings, TensorSource
 from .columns import Tensors
 from .rounds import Schedule
 from .sources import blaming, read_source

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-from ..context import StageContext
+from ..base.context import StageContext
 
 PAUSE_SECONDS = 0.2
 

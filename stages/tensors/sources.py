@@ -9,11 +9,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from ...kernels.arrays import TensorError
+from ...kernels.tensors.arrays import TensorError
 from ...schemas.errors import InputError, Setting, suggest
-from ...schemas.table_settings import TENSOR_SUFFIXES
-from ...schemas.tensor_settings import TensorSource
-from ..files import require_file
+from ...schemas.settings.tables import TENSOR_SUFFIXES
+from ...schemas.settings.tensors import TensorSource
+from ..base.files import require_file
 from ..tables.description import find_column
 from .columns import column_tensor
 from .formats import open_tensors

@@ -7,7 +7,7 @@ from pathlib import Path
 from loading import adult_repeated
 from measuring import KENFLOW, report, run_once, side_by_side
 
-from kenflow.stages.files import flush_to_disk
+from kenflow.stages.base.files import flush_to_disk
 from kenflow.stages.store.encoding import write_large
 from kenflow.stages.store.layout import Store, file_digest
 from kenflow.stages.store.solves import read_run

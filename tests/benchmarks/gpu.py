@@ -18,9 +18,9 @@ from measuring import report
 from workloads import filtering_component
 
 import kenflow
-from kenflow.kernels.cuda import CudaDevice, open_cupy
-from kenflow.kernels.device import Device, DeviceError
-from kenflow.kernels.host import HostDevice, available_threads
+from kenflow.kernels.device.cuda import CudaDevice, open_cupy
+from kenflow.kernels.device.device import Device, DeviceError
+from kenflow.kernels.device.host import HostDevice, available_threads
 from support.kernel_list import KERNELS
 from support.solving import solve
 from support.tensor_references import jet_inputs, random_layer, random_tokens
@@ -93,7 +93,7 @@ def gdn(small, mode, value_dim=128):
         for _ in range(rounds):
             output = verifier.verify(slots, *given, mode=mode).output
             verifier.commit(slots, [2] * sequences)
-        return kenflow.kernels.arrays.to_float(output)
+        return kenflow.kernels.tensors.arrays.to_float(output)
 
     state = 4 * rounds * sequences * layer.value_heads * layer.key_dim * value_dim
     least = dict.fromkeys(["gdn_snapshot", "gdn_snapshot_any_shape"], state * (1 + drafts))

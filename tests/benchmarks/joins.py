@@ -13,8 +13,8 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 from measuring import KENFLOW, report, run_once, side_by_side
 
-from kenflow.kernels.host import available_threads
-from kenflow.stages.joins import grounding
+from kenflow.kernels.device.host import available_threads
+from kenflow.stages.engine.grounding import columnar as grounding
 from support import graphs
 from support.outside import ADULT
 from support.solving import solve

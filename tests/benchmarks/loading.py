@@ -8,8 +8,8 @@ from pathlib import Path
 import pyarrow.csv
 from measuring import report
 
-from kenflow.schemas.table_settings import LoadSettings
-from kenflow.stages import load
+from kenflow.schemas.settings.tables import LoadSettings
+from kenflow.stages.builtin import load
 from kenflow.stages.tables.preparation import prepare
 from support.outside import ADULT
 

@@ -10,7 +10,7 @@ from unittest import mock
 import duckdb
 from measuring import KENFLOW, report, run_once, side_by_side
 
-from kenflow.flows.prefect_environment import QUIET_CLIENT
+from kenflow.flows.scheduling.prefect_environment import QUIET_CLIENT
 from kenflow.stages.store.maintenance import MOST_LOOSE_RUNS
 from support.operating import api_client, started, tasks_of
 

@@ -18,8 +18,8 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from measuring import KENFLOW, pinned, report, run_once, side_by_side, usable_cores
 from workloads import filtering_component, students
 
-from kenflow.kernels.host import available_instruction_sets, available_threads
-from kenflow.schemas.solver_traces import ModelFilteringRow
+from kenflow.kernels.device.host import available_instruction_sets, available_threads
+from kenflow.schemas.traces.solver import ModelFilteringRow
 from support.outside import ECLINGO_CASES
 from support.solving import solve
 

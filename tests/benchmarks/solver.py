@@ -15,11 +15,11 @@ from unittest import mock
 import clingo
 from measuring import KENFLOW, report, run_once
 
-from kenflow.schemas.solver_traces import ModelFilteringRow, PlanRow, SearchRow
-from kenflow.stages import solve as solve_stage
-from kenflow.stages.planner.costs import Costs
-from kenflow.stages.planner.engines import Limits
-from kenflow.stages.planner.rounds import Plan
+from kenflow.schemas.traces.solver import ModelFilteringRow, PlanRow, SearchRow
+from kenflow.stages.builtin import solve as solve_stage
+from kenflow.stages.engine.solving.costs import Costs
+from kenflow.stages.engine.solving.engines import Limits
+from kenflow.stages.engine.solving.rounds import Plan
 from support.large_programs import different_shapes, many_lanes
 from support.outside import ECLINGO_CASES
 from support.solving import solve

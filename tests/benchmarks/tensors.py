@@ -12,7 +12,7 @@ import numpy as np
 from measuring import report
 
 import kenflow
-from kenflow.kernels.host import available_threads
+from kenflow.kernels.device.host import available_threads
 from support.tensor_references import closed_form_jets, jet_inputs, random_layer, random_tokens
 
 ROWS, WIDTH = 8192, 64

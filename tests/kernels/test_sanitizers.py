@@ -14,10 +14,10 @@ from support.outside import ROOT, require
 # Every file here is taken but those that run no kernel of ours.
 NO_KERNELS = ("test_sanitizers", "test_cuda_sources", "test_cuda_harness", "test_real_cupy")
 KERNEL_TESTS = [
-    p for p in sorted(Path(__file__).parent.glob("test_*.py")) if p.stem not in NO_KERNELS
+    p for p in sorted(Path(__file__).parent.rglob("test_*.py")) if p.stem not in NO_KERNELS
 ]
 PLANNER_TESTS = [
-    *sorted(ROOT.glob("tests/stages/test_native_*.py")),
+    *sorted(ROOT.glob("tests/stages/**/test_native_*.py")),
     ROOT / "tests/test_fuzzing.py::test_rules",
 ]
 # These two build libraries of their own, without instruments.

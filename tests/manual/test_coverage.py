@@ -5,12 +5,12 @@ import re
 import pytest
 import typer
 
-from kenflow.flows.cli import app
-from kenflow.flows.examples import EXAMPLES
-from kenflow.flows.json_schema import json_schema
-from kenflow.schemas.run_traces import RowKey
-from kenflow.schemas.traces import TRACE_TABLES
-from kenflow.stages.auditing import BUILT_IN
+from kenflow.flows.cli.examples import EXAMPLES
+from kenflow.flows.cli.main import app
+from kenflow.flows.pipeline.json_schema import json_schema
+from kenflow.schemas.traces.catalog import TRACE_TABLES
+from kenflow.schemas.traces.runs import RowKey
+from kenflow.stages.audits.auditing import BUILT_IN
 from support.kernel_list import KERNELS
 from support.outside import ROOT
 from support.pages import PAGES, README, anchors, blocks, code_spans, commands, links

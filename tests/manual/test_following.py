@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 import kenflow as package
-from kenflow.flows.json_schema import json_schema
+from kenflow.flows.pipeline.json_schema import json_schema
 from support.pages import PAGES, README, blocks, commands
 
 TUTORIAL = README.parent / "docs/tutorial.md"

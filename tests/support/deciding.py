@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from kenflow.flows.chain import run_chain
-from kenflow.schemas.solve_settings import SolveSettings
-from kenflow.schemas.table_settings import LoadSettings
-from kenflow.stages import load, solve
-from kenflow.stages.context import MAIN_OUTPUT, StageContext
+from kenflow.flows.runner.chain import run_chain
+from kenflow.schemas.settings.solve import SolveSettings
+from kenflow.schemas.settings.tables import LoadSettings
+from kenflow.stages.base.context import MAIN_OUTPUT, StageContext
+from kenflow.stages.builtin import load, solve
 
 from .solving import Listener
 

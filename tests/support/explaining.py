@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from kenflow.schemas.solve_settings import SolveSettings
-from kenflow.stages.explaining.explanation import explain
+from kenflow.schemas.settings.solve import SolveSettings
+from kenflow.stages.explain.explanation import explain
 from kenflow.stages.store.layout import file_digest, to_parquet
 from kenflow.stages.store.solves import StoredFile, StoredSolve
 

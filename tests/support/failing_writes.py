@@ -18,10 +18,10 @@ import pandas  # noqa: F401
 import pyarrow.compute
 import pyarrow.dataset  # noqa: F401
 
-import kenflow.flows.graph
-import kenflow.flows.pipeline_file
-import kenflow.stages.solve  # noqa: F401
-from kenflow.flows.cli import main
+import kenflow.flows.pipeline.pipeline_file
+import kenflow.flows.runner.graph
+import kenflow.stages.builtin.solve  # noqa: F401
+from kenflow.flows.cli.main import main
 
 
 def stop_at(point, how):

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from kenflow.schemas.run_traces import FileRow, RowKey, RunRow, StageRow
+from kenflow.schemas.traces.runs import FileRow, RowKey, RunRow, StageRow
 from kenflow.stages.store.recorder import Recorder
 
 

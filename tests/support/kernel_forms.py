@@ -5,7 +5,7 @@ import functools
 
 import pytest
 
-from kenflow.kernels import host
+from kenflow.kernels.device import host
 
 from .compiling import extensions, including, shared_library
 
@@ -21,9 +21,9 @@ FORMS = [
 
 @functools.cache
 def _wide_library():
-    flags = extensions()["kenflow.kernels._host"]["extra-compile-args"]
+    flags = extensions()["kenflow.kernels.device._host"]["extra-compile-args"]
     flags += ["-O1", "-DKENFLOW_PLAIN_BYTES=64"]
-    library = ctypes.CDLL(shared_library(including("kernels/tensors.cpp"), flags))
+    library = ctypes.CDLL(shared_library(including("kernels/tensors/tensors.cpp"), flags))
     library.supports_instruction_set = host._library().supports_instruction_set
     return library
 

@@ -4,7 +4,7 @@ import importlib
 import pkgutil
 
 from kenflow import kernels
-from kenflow.kernels.device import Kernel
+from kenflow.kernels.device.device import Kernel
 
 from .outside import ROOT
 
@@ -23,5 +23,5 @@ def _declared_kernels():
             yield from _kernels_in(vars(importlib.import_module(module.name)))
 
 
-SOURCES = sorted(path.stem for path in (ROOT / "kernels").glob("*.cu"))
+SOURCES = sorted(path.stem for path in (ROOT / "kernels").glob("*/*.cu"))
 KERNELS = sorted(set(_declared_kernels()))

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from kenflow.flows.chain import run_chain
-from kenflow.schemas.load_traces import LoadRow
-from kenflow.schemas.table_settings import LoadSettings
-from kenflow.stages.context import MAIN_OUTPUT, StageContext
-from kenflow.stages.load import KIND
+from kenflow.flows.runner.chain import run_chain
+from kenflow.schemas.settings.tables import LoadSettings
+from kenflow.schemas.traces.load import LoadRow
+from kenflow.stages.base.context import MAIN_OUTPUT, StageContext
+from kenflow.stages.builtin.load import KIND
 
 from .solving import Listener
 

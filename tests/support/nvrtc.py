@@ -6,7 +6,7 @@ import re
 from importlib.metadata import files
 from typing import NamedTuple
 
-from kenflow.kernels.cuda import COMPILE_OPTIONS
+from kenflow.kernels.device.cuda import COMPILE_OPTIONS
 
 
 class Compiled(NamedTuple):

@@ -1,5 +1,5 @@
 // The filter at the vector widths of AVX-512 and NEON, in whatever instructions this machine has.
-#include "../../kernels/host.cpp"
+#include "../../kernels/chain/chain.cpp"
 
 namespace kenflow {
 

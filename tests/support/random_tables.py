@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from kenflow.schemas.table_settings import LoadSettings
+from kenflow.schemas.settings.tables import LoadSettings
 from kenflow.stages.tables.description import Description
 from kenflow.stages.tables.preparation import prepare
 from kenflow.stages.tables.reading import Reading

@@ -72,7 +72,7 @@ class _InstrumentedBuilds:
 
 
 def instrument():
-    from kenflow.kernels.host import ALIGNMENT, HostDevice
+    from kenflow.kernels.device.host import ALIGNMENT, HostDevice
 
     def allocate(_device, size):
         memory = exact_memory(size, ALIGNMENT)

@@ -4,12 +4,12 @@ import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from kenflow.flows.chain import run_chain
-from kenflow.schemas.solve_settings import SolveSettings
-from kenflow.stages.context import StageContext
-from kenflow.stages.logic.answer import Answer
-from kenflow.stages.planner.engines import Limits
-from kenflow.stages.solve import find_answer
+from kenflow.flows.runner.chain import run_chain
+from kenflow.schemas.settings.solve import SolveSettings
+from kenflow.stages.base.context import StageContext
+from kenflow.stages.builtin.solve import find_answer
+from kenflow.stages.engine.answers.answer import Answer
+from kenflow.stages.engine.solving.engines import Limits
 
 
 @dataclass

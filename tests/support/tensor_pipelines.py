@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
-from kenflow.flows.graph import run_locally
-from kenflow.flows.pipeline import GivenParams
-from kenflow.flows.pipeline_file import read_pipeline
-from kenflow.flows.run import Run
+from kenflow.flows.pipeline.pipeline import GivenParams
+from kenflow.flows.pipeline.pipeline_file import read_pipeline
+from kenflow.flows.runner.graph import run_locally
+from kenflow.flows.runner.run import Run
 from kenflow.stages.store.layout import Store
 
 from .solving import Listener

@@ -1,0 +1,1 @@
+"""kenflow from Python: `solve`, `run` and `open_store`."""

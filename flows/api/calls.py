@@ -1,0 +1,251 @@
+"""`kenflow.solve` and `kenflow.run`: the two commands, for Python."""
+
+import contextlib
+import os
+import re
+import tempfile
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+from typing import Any, Literal
+
+from ...schemas.errors import InputError, Setting, StoppedError, suggest
+from ...schemas.settings.solve import SolveSettings
+from ...schemas.settings.stage import StageSettings
+from ...schemas.settings.tables import LoadSettings, TableSettings
+from ...schemas.traces.runs import DevicePolicy
+from ...stages.base.files import is_utf8, shipped_files
+from ...stages.store.layout import Store
+from ..pipeline.pipeline import GivenParams, Pipeline, Reference, Stage
+from ..pipeline.solve_pipeline import STAGE
+from ..pipeline.validation import validate
+from ..runner.run import Run
+from .inputs import RulesAsText, TableLike, given_table
+from .reporting import StrPath, reporting, store_path
+from .results import Results, Solution
+
+_FILE_NAME = re.compile(r"[^\n%]*\.(lp|xlog)", re.IGNORECASE)
+
+
+def solve(
+    rules: StrPath | Sequence[StrPath],
+    facts: Mapping[str, TableLike | StrPath] | None = None,
+    *,
+    keys: Mapping[str, str | Sequence[str]] | None = None,
+    domains: Mapping[str, Any] | None = None,
+    load: Mapping[str, Mapping[str, Any]] | None = None,
+    constants: Mapping[str, int | str] | None = None,
+    semantics: Literal["g94", "k15", "s16", "faeel"] | None = None,
+    world_views: int | Literal["unique", "all"] | None = None,
+    outputs: Mapping[str, Mapping[str, Any]] | None = None,
+    bounds: Mapping[str, Mapping[str, Any]] | None = None,
+    verify: bool = False,
+    decisive_blanks: bool = False,
+    device: DevicePolicy = "auto",
+    engine: Literal["auto", "kernel", "search"] = "auto",
+    threads: int | None = None,
+    time_limit: float | None = None,
+    memory_limit: int | str | None = None,
+    store: StrPath | Literal[False] | None = None,
+) -> Solution:
+    """Finds what is known, and what is only possible, by some rules over some tables.
+
+    `rules` is text, a path, or a list of them. `facts` gives each table a predicate's name. `keys`
+    loads a table by key, so that its blanks are unknowns; `domains` says what they may hold, by
+    "table.column"; `load` has any other setting of the `load` stage, by table. The rest are the
+    settings of the `solve` stage. The run is recorded in the store, unless that is False.
+    """
+    texts, program = _program(rules)
+    tables = _mapping("facts", facts)
+    loads = _load_settings(tables, keys, domains, load)
+    stage_of = {name: f"_{name}" if name == STAGE else name for name in tables}
+    defined = {name: _plain(value) for name, value in _mapping("constants", constants).items()}
+    options = {"semantics": semantics, "engine": engine, "threads": threads, "verify": verify}
+    options |= {"decisive_blanks": decisive_blanks}
+    options |= {"constants": defined, "outputs": outputs or {}, "bounds": bounds or {}}
+    options |= {"world_views": 1 if world_views is None else world_views, "time_limit": time_limit}
+    options |= {"memory_limit": memory_limit}
+    options |= {"uses": "solve", "program": program, "facts": stage_of, "device": device}
+    settings = validate(SolveSettings, options, lambda _setting, text: InputError(text))
+    stages = {stage_of[name]: _stage(stage_of[name], loads[name], stage_of) for name in tables}
+    try:
+        order = [*TopologicalSorter({n: s.needs for n, s in stages.items()}).static_order()]
+    except CycleError:
+        raise InputError("Some tables take their domains from each other. List one.") from None
+    last = _stage(STAGE, settings.model_copy(update={"device": None}), stage_of)
+    pipeline = Pipeline(STAGE, device, [*map(stages.__getitem__, order), last])
+
+    with reporting() as reporter, _interruptible(), _store(store) as opened:
+        current = Run(pipeline, opened, reporter)
+        with current.recording():
+            for name in sorted(tables, key=lambda name: order.index(stage_of[name])):
+                if isinstance(loads[name], LoadSettings):
+                    current.execute(stages[stage_of[name]])
+                else:
+                    current.take(
+                        stages[stage_of[name]], given_table(name, tables[name], loads[name])
+                    )
+            token = shipped_files.set(RulesAsText(texts) if texts else None)
+            try:
+                current.execute(last)
+            finally:
+                shipped_files.reset(token)
+            current.verify()
+        result = current.results[STAGE]
+        if world_views is None and result.detail.more:
+            reporter.warn(
+                "The rules have other world views, and this one is no more right than they are. "
+                'Give world_views="all", or a number.'
+            )
+        return Solution(current.recorder.run_id, result.tables, result.detail)
+
+
+def run(
+    pipeline: StrPath,
+    params: Mapping[str, object] | None = None,
+    *,
+    force: bool = False,
+    resume: str | None = None,
+    store: StrPath | None = None,
+) -> Results:
+    """Runs a pipeline file, audits it and publishes its exports, as `kenflow run --local` does."""
+    from ..pipeline.pipeline_file import read_pipeline
+    from ..runner.graph import run_locally
+    from ..runner.resuming import read_for_resuming
+    from ..runner.reuse import Reuse
+
+    if resume is not None and force:
+        raise InputError("`resume` keeps a run's results and `force` keeps none. Give one.")
+    given = GivenParams(
+        {
+            name: str(value).lower() if isinstance(value, bool) else str(value)
+            for name, value in _mapping("params", params).items()
+        }
+    )
+    path, root = Path(pipeline).expanduser(), store_path(store)
+    with reporting() as reporter, _interruptible():
+        if resume is None:
+            checked = read_pipeline(path, given)
+        else:
+            checked, resume = read_for_resuming(path, given, root, resume, reporter)
+        current = Run(checked, Store.open(root, create=True), reporter)
+        current.reuse = Reuse(current.recorder.store, checked, force, resume)
+        try:
+            with current.recording(resumed_from=resume):
+                checked.check_inputs(patient=True)
+                current.require_devices()
+                run_locally(current)
+        except Exception as error:
+            if current.finished:
+                error.add_note(f"To go on, give resume={current.recorder.run_id!r}.")
+            raise
+    tables = {
+        ".".join(filter(None, [stage.name, name])): table
+        for stage in checked.stages
+        for name, table in current.results[stage.name].tables.items()
+    }
+    return Results(current.recorder.run_id, tables)
+
+
+def _stage(name: str, settings: StageSettings, stage_of: Mapping[str, str]) -> Stage:
+    references = [Reference(table, setting) for setting, table in settings.references()]
+    for reference in references:
+        _require_table(str(reference.setting[0]), reference.text, stage_of.values())
+    return Stage(name, settings, references)
+
+
+def _program(rules: StrPath | Sequence[StrPath]) -> tuple[dict[str, bytes], list[Path]]:
+    """The rules that are text, by the names that they get, and the paths of all."""
+    texts, paths = {}, []
+    for part in rules if isinstance(rules, list | tuple) else [rules]:
+        if not isinstance(part, str | os.PathLike):
+            raise InputError(f"`rules` holds a {type(part).__name__}. Give text or a path.")
+        if isinstance(part, str) and not (_FILE_NAME.fullmatch(part) or os.path.isfile(part)):
+            name = f"<rules {len(texts) + 1}>" if texts else "<rules>"
+            if not is_utf8(part):
+                raise InputError(f"{name} holds a character that is not Unicode. Remove it.")
+            texts[name] = part.encode()
+            paths.append(Path(name))
+        else:
+            paths.append(Path(part))
+    if not paths:
+        raise InputError("`rules` is an empty list. Give text or a path.")
+    return texts, paths
+
+
+def _mapping(argument: str, value: object) -> dict[str, Any]:
+    if value is not None and not (
+        isinstance(value, Mapping) and all(isinstance(name, str) for name in value)
+    ):
+        raise InputError(f'`{argument}` must be a dict by name, as in {argument}={{"name": ...}}.')
+    return dict(value or {})
+
+
+def _require_table(argument: str, name: str, tables: Collection[str]) -> None:
+    if name not in tables:
+        hint = suggest(name, tables, "tables")
+        raise InputError(f"`{argument}`: `facts` has no table `{name}`. {hint}")
+
+
+def _load_settings(
+    tables: Mapping[str, object], keys: object, domains: object, load: object
+) -> dict[str, TableSettings]:
+    loads: dict[str, dict[str, Any]] = {name: {} for name in tables}
+    for name, settings in _mapping("load", load).items():
+        _require_table("load", name, tables)
+        loads[name] = _mapping("load", settings)
+    for name, key in _mapping("keys", keys).items():
+        _require_table("keys", name, tables)
+        loads[name]["key"] = key
+    for target, domain in _mapping("domains", domains).items():
+        name, _, column = target.partition(".")
+        if not column:
+            raise InputError(f'`domains`: write `{target}` as "table.column".')
+        _require_table("domains", name, tables)
+        columns = _mapping("columns", loads[name].get("columns"))
+        own = _mapping("columns", columns.get(column)) | {"domain": _as_domain(domain)}
+        loads[name]["columns"] = columns | {column: own}
+
+    def checked(name: str, table: object) -> TableSettings:
+        def refusal(_setting: Setting, text: str) -> InputError:
+            return InputError(f"table `{name}`: {text}")
+
+        settings = loads[name] | {"uses": "load"}
+        if isinstance(table, str | os.PathLike):
+            return validate(LoadSettings, settings | {"path": os.fspath(table)}, refusal)
+        return validate(TableSettings, settings, refusal)
+
+    return {name: checked(name, table) for name, table in tables.items()}
+
+
+def _as_domain(domain: Any) -> Any:
+    if isinstance(domain, range) and domain.step == 1 and domain:
+        return {"min": domain[0], "max": domain[-1]}
+    if isinstance(domain, range | tuple | set | frozenset):
+        return list(domain)
+    return _plain(domain)
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's numbers and arrays, and pandas' columns, as Python's own."""
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+@contextlib.contextmanager
+def _store(root: StrPath | Literal[False] | None) -> Iterator[Store]:
+    if root is False:
+        with tempfile.TemporaryDirectory(prefix="kenflow-") as folder:
+            yield Store.open(Path(folder), create=True)
+    else:
+        yield Store.open(store_path(root), create=True)
+
+
+@contextlib.contextmanager
+def _interruptible() -> Iterator[None]:
+    """A run turns Ctrl-C into an error, which a caller's `except Exception` would swallow."""
+    try:
+        yield
+    except StoppedError as stop:
+        if isinstance(stop.__cause__, KeyboardInterrupt):
+            raise KeyboardInterrupt from None
+        raise

@@ -1,0 +1,92 @@
+"""Rules and tables that a Python caller has in memory."""
+
+import os
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Protocol
+
+import pyarrow as pa
+
+from ...schemas.errors import InputError
+from ...schemas.settings.tables import TableSettings
+from ...stages.base.context import StageContext
+from ..runner.execution import Load
+
+
+class ArrowStream(Protocol):
+    """An Arrow table, a pandas or Polars DataFrame, or a DuckDB relation."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
+
+
+TableLike = ArrowStream | Mapping[str, Sequence[Any]]
+
+
+class RulesAsText(Mapping[str, bytes]):
+    """Stands in for the disk, with some texts added to it."""
+
+    def __init__(self, texts: Mapping[str, bytes]) -> None:
+        self._texts = texts
+
+    def __contains__(self, path: object) -> bool:
+        return path in self._texts or os.path.isfile(str(path))
+
+    def __getitem__(self, path: str) -> bytes:
+        return self._texts[path] if path in self._texts else Path(path).read_bytes()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._texts)
+
+    def __len__(self) -> int:
+        return len(self._texts)
+
+
+def given_table(name: str, data: TableLike, settings: TableSettings) -> Load:
+    """What stands in for the `load` stage."""
+
+    def load(inputs: Mapping[str, pa.Table], context: StageContext) -> pa.Table:
+        from ...stages.tables.description import Description
+        from ...stages.tables.preparation import prepare
+        from ...stages.tables.reading import Reading
+
+        description = Description(f"`{name}`", first_row=0)
+        reading = Reading(_as_arrow(name, data), description, typed=True)
+        return prepare(reading, settings, context.warn, inputs)
+
+    return load
+
+
+def _as_arrow(name: str, data: Any) -> pa.Table:
+    pandas = sys.modules.get("pandas")
+    try:
+        if pandas and isinstance(data, pandas.DataFrame):
+            # An index with no name only numbers the rows, and must not become an argument.
+            named = [one for one in data.index.names if one is not None and one not in data.columns]
+            frame = data.reset_index(named) if named else data
+            table = pa.Table.from_pandas(frame, preserve_index=False)
+        elif isinstance(data, Mapping):
+            table = pa.table(dict(data))
+        elif hasattr(data, "__arrow_c_stream__"):
+            table = pa.RecordBatchReader.from_stream(data).read_all()
+        else:
+            raise InputError(
+                f"Table `{name}` is a {type(data).__name__}. Give an Arrow table, a pandas or "
+                "Polars DataFrame, a DuckDB relation, a dict of columns, or a path."
+            )
+    except (pa.ArrowException, ValueError, TypeError, OverflowError) as error:
+        raise InputError(
+            f"Table `{name}` cannot be read: {'; '.join(map(str, error.args))}. "
+            "Give each column its own name, and one type."
+        ) from None
+    if not table.num_columns:
+        raise InputError(f"Table `{name}` has no column. Give it at least one.")
+    return pa.table(list(map(_castable, table.columns)), table.column_names)
+
+
+def _castable(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Arrow cannot decode a dictionary of string views, which is how Polars gives categories."""
+    kind = column.type
+    if pa.types.is_dictionary(kind) and pa.types.is_string_view(kind.value_type):
+        return column.cast(pa.dictionary(kind.index_type, pa.large_string()))
+    return column

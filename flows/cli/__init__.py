@@ -1,0 +1,1 @@
+"""The commands, and the text that they print."""

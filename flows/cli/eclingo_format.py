@@ -1,0 +1,28 @@
+"""An answer as eclingo prints one."""
+
+from collections.abc import Iterator, Sequence
+
+from ...schemas.traces.record import Record
+from ...schemas.traces.solver import ModelFilteringRow, SearchRow
+from ...stages.engine.answers.answer import Answer
+
+
+def eclingo_lines(answer: Answer | None, stopped: bool) -> Iterator[str]:
+    yield "Solving..."
+    for number, (known, possible) in enumerate(answer.subjective_views() if answer else (), 1):
+        yield f"World view: {number}"
+        yield " ".join([*(f"&k{{{atom}}}" for atom in known), *(f"&m{{{a}}}" for a in possible)])
+    yield (
+        "UNKNOWN"
+        if stopped
+        else "SATISFIABLE"
+        if answer and answer.world_views
+        else "UNSATISFIABLE"
+    )
+
+
+def statistics_lines(rows: Sequence[Record], seconds: float) -> Iterator[str]:
+    enumerated = sum(row.candidates for row in rows if isinstance(row, ModelFilteringRow))
+    searched = sum(row.candidates_tested for row in rows if isinstance(row, SearchRow))
+    yield f"Time          : {seconds:.3f}s"
+    yield f"Candidates    : {enumerated + searched} (Kernels: {enumerated} Search: {searched})"

@@ -1,0 +1,202 @@
+"""The commands that take a pipeline file."""
+
+import contextlib
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ...schemas.errors import AuditError, InputError, KenflowError
+from ..terminal import count, keeping_stdout_for_results, print_json
+from .options import FormatOption, StoreOption, named_values, repeated, terminal
+
+app = typer.Typer()
+
+ParamOption = Annotated[list[str], repeated("--param", "NAME=VALUE", "Set a parameter.")]
+
+
+def _flag(name: str, description: str) -> typer.models.OptionInfo:
+    return typer.Option(name, help=description)
+
+
+@app.command()
+def run(
+    pipeline: Annotated[Path, typer.Argument(metavar="PIPELINE", help="A pipeline's YAML file.")],
+    param: ParamOption = [],
+    local: Annotated[bool, _flag("--local", "Run without Prefect.")] = False,
+    resume: Annotated[
+        str | None, typer.Option(metavar="RUN", help="Go on from a run that did not complete.")
+    ] = None,
+    force: Annotated[bool, _flag("--force", "Run every stage, and reuse none.")] = False,
+    dry_run: Annotated[bool, _flag("--dry-run", "Only say what would run, and why.")] = False,
+    dask: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Spread the work over a Dask cluster.")
+    ] = None,
+    output_format: FormatOption = "text",
+    store: StoreOption = None,
+) -> None:
+    """Run a pipeline, audit it, and publish its exports."""
+    from ...stages.store.layout import Store
+    from ..pipeline.pandas_gate import pandas_gate
+    from ..pipeline.pipeline import GivenParams
+    from ..pipeline.pipeline_file import read_pipeline
+    from ..report.summary import print_run, run_as_json
+    from ..runner.graph import run_locally
+    from ..runner.resuming import read_for_resuming
+    from ..runner.reuse import Reuse
+    from ..runner.run import Run
+
+    if resume is not None and force:
+        raise InputError("--resume keeps a run's results and --force keeps none. Give one.")
+    given = GivenParams(named_values("--param", "NAME=VALUE", param))
+    with keeping_stdout_for_results():
+        if resume is None:
+            pandas_gate.is_closed = local and dask is None  # until a stage of a user's own shows
+            checked = read_pipeline(pipeline, given)
+        else:
+            checked, resume = read_for_resuming(pipeline, given, store, resume, terminal)
+    if dry_run:
+        from ..runner.dry_run import print_forecast
+        from ..runner.housekeeping import open_store
+
+        opened = open_store(store, terminal) if Store.at(store).exists() else Store.at(store)
+        print_forecast(Reuse(opened, checked, force, resume), output_format == "json")
+        return
+    if dask is not None:
+        _require_dask()
+    current = Run(checked, Store.open(store, create=True), terminal)
+    current.reuse = Reuse(current.recorder.store, checked, force, resume)
+
+    def report(published: bool) -> None:
+        terminal.clear()
+        if output_format == "json":
+            print_json(run_as_json(current, published))
+        else:
+            print_run(current, published)
+
+    try:
+        with (
+            keeping_stdout_for_results(),
+            current.recording(resumed_from=resume),
+            contextlib.ExitStack() as connections,
+        ):
+            checked.check_inputs(patient=True)
+            if dask is not None:
+                from ..runner.dask_cluster import connected
+
+                current.dask = connections.enter_context(connected(dask))
+            else:
+                current.require_devices()
+            if local:
+                run_locally(current)
+            else:
+                from ..scheduling.prefect_environment import prepare_for_import
+
+                prepare_for_import()
+                from ..scheduling.prefect_flow import run_as_flow
+
+                run_as_flow(current)
+    except KenflowError as error:
+        if isinstance(error, AuditError) and current.findings:
+            report(published=False)
+        if current.finished:
+            again = ["kenflow", "run", str(pipeline), "--resume", current.recorder.run_id]
+            again += ["--local"] * local + ["--dask", dask or ""] * bool(dask)
+            error.add_note(f"To go on: {shlex.join(again + ['--store', str(store)] * bool(store))}")
+        raise
+    report(published=True)
+
+
+def _require_dask() -> None:
+    from importlib.util import find_spec
+
+    if not find_spec("distributed"):
+        raise InputError(
+            '--dask needs the `dask` extra: pip install ".[dask]" in kenflow\'s folder.'
+        )
+
+
+@app.command()
+def serve(
+    pipelines: Annotated[
+        list[Path] | None, typer.Argument(metavar="[PIPELINE...]", help="With none, only the UI.")
+    ] = None,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 for any that is free.")] = 4200,
+    work_pool: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Leave the runs to this pool, and return.")
+    ] = None,
+    store: StoreOption = None,
+) -> None:
+    """Run pipelines on their schedules, with the Prefect server and its UI."""
+    from ...stages.kind_lookup import drop_working_directory
+    from ...stages.store.layout import Store
+    from ..runner.housekeeping import settle_crashes
+    from ..scheduling.prefect_environment import prepare_for_import
+
+    prepare_for_import()
+    drop_working_directory()
+    with contextlib.suppress(KeyboardInterrupt):
+        from ..scheduling import serving
+        from ..scheduling.deployment import read_all
+
+        served = read_all(pipelines or [])
+        if work_pool is not None:
+            serving.register_in_pool(served, Store.at(store), work_pool)
+            return
+        opened = Store.open(store, create=True)
+        settle_crashes(opened, terminal)
+        serving.serve(served, opened, port, terminal)
+
+
+@app.command()
+def check(
+    pipeline: Annotated[Path | None, typer.Argument(metavar="PIPELINE")] = None,
+    param: ParamOption = [],
+    schema: Annotated[bool, _flag("--schema", "Print the JSON Schema, for editors.")] = False,
+    output_format: FormatOption = "text",
+) -> None:
+    """Check a pipeline, and its rules against its tables, without solving. Draw its graph."""
+    from ..pipeline.drawing import mermaid
+    from ..pipeline.pipeline import GivenParams
+    from ..pipeline.pipeline_file import read_pipeline
+    from ..runner.checking import check_tables
+
+    if schema:
+        from ..pipeline.json_schema import json_schema
+
+        with keeping_stdout_for_results():
+            described = json_schema(pipeline)
+        print_json(described)
+        return
+    if pipeline is None:
+        raise InputError("Give a pipeline file to check, or --schema.")
+    with keeping_stdout_for_results():
+        checked = read_pipeline(pipeline, GivenParams(named_values("--param", "NAME=VALUE", param)))
+        checked.check_inputs()
+        findings = check_tables(checked, terminal)
+    for stage, first in findings.unchecked.items():
+        terminal.tell(f"`{stage}` is not checked against its tables: `{first}` must run first.")
+    terminal.clear()
+    if output_format == "json":
+        drawn = {"name": checked.name, "graph": checked.graph, "mermaid": mermaid(checked)}
+        print_json(drawn | {"warnings": findings.warnings, "unchecked": list(findings.unchecked)})
+    else:
+        print(mermaid(checked))
+        warned = f", with {count(len(findings.warnings), 'warning')}" if findings.warnings else ""
+        terminal.tell(f"{pipeline} is valid{warned}.")
+
+
+@app.command()
+def init(
+    directory: Annotated[Path, typer.Argument(metavar="DIR")],
+    example: Annotated[
+        str, typer.Option(metavar="NAME", help="An unknown name lists them all.")
+    ] = "scholarships",
+) -> None:
+    """Start from an example pipeline."""
+    from .examples import copy_example
+
+    copy_example(example, directory)
+    pipeline = shlex.quote(str(directory / "pipeline.yaml"))
+    print(f"Copied the {example} example. Next: kenflow run {pipeline}")

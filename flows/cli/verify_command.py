@@ -1,0 +1,90 @@
+"""The `verify` and `diff` commands."""
+
+from typing import Annotated
+
+import typer
+
+from ...schemas.errors import AuditError, InputError
+from ..terminal import print_json, print_lines
+from .options import FormatOption, StoreOption, terminal
+from .store_commands import RunArgument
+
+app = typer.Typer()
+
+
+@app.command()
+def verify(
+    run: RunArgument = None,
+    stage: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Only this `solve` stage.")
+    ] = None,
+    everything: Annotated[
+        bool, typer.Option("--all", help="Every row and world view, however long it takes.")
+    ] = False,
+    sample: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="KEYS", help="Check this many. [default: 5000, if large]"),
+    ] = None,
+    seed: Annotated[
+        int | None,
+        typer.Option(min=0, max=2**63, metavar="N", help="Of the sample. [default: the run's]"),
+    ] = None,
+    output_format: FormatOption = "text",
+    store: StoreOption = None,
+) -> None:
+    """Check a run's world views again with plain clingo, from its stored rules and inputs."""
+    from ...stages.store.solves import read_run
+    from ...stages.verify.limits import EVERYTHING, Effort
+    from ...stages.verify.program_text import TRUSTED
+    from ...stages.verify.verification import verify_solve
+    from ..runner.housekeeping import open_store
+    from .verification_text import verification_lines
+
+    if everything and sample:
+        raise InputError("Give --all or --sample, not both.")
+    effort = EVERYTHING if everything else Effort()
+    if sample:
+        effort = effort._replace(facts_without_sampling=0, sampled_keys=sample)
+    stored = read_run(open_store(store, terminal), run)
+    rows = {
+        solve.stage: verify_solve(solve, effort, seed, terminal.progress)
+        for solve in stored.solves(stage)
+    }
+    terminal.clear()
+    verdicts = {row.verdict for row in rows.values()}
+    if output_format == "json":
+        print_json(
+            {
+                "run_id": stored.run_id,
+                "verdict": next(v for v in ("failed", "cannot_check", "verified") if v in verdicts),
+                "stages": [{"stage": name} | row.model_dump() for name, row in rows.items()],
+                "trusted": TRUSTED,
+            }
+        )
+    else:
+        print(f"Run {stored.run_id}:")
+        for name, row in rows.items():
+            print_lines(verification_lines(name, row))
+        print(f"Trusted, and so not checked: {TRUSTED}.")
+    if "failed" in verdicts:
+        raise AuditError(f"Run {stored.run_id} failed verification.")
+
+
+@app.command()
+def diff(
+    before: Annotated[str, typer.Argument(metavar="RUN", help="The earlier run.")],
+    after: RunArgument = None,
+    output_format: FormatOption = "text",
+    store: StoreOption = None,
+) -> None:
+    """Say which answers changed between two runs, and whether rules, data or settings did."""
+    from ...stages.store.solves import read_run
+    from ..runner.housekeeping import open_store
+    from .difference import compare, difference_as_json, difference_lines
+
+    opened = open_store(store, terminal)
+    found = compare(read_run(opened, before), read_run(opened, after))
+    if output_format == "json":
+        print_json(difference_as_json(found))
+    else:
+        print_lines(difference_lines(found))

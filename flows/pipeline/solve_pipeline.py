@@ -1,0 +1,98 @@
+"""`kenflow solve`, as a pipeline of a `load` stage for each table and one `solve`."""
+
+import csv
+import os
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ...schemas.errors import InputError, Setting, suggest
+from ...schemas.settings.solve import SolveSettings
+from ...schemas.traces.runs import DevicePolicy
+from ...stages.engine.language.source import read_sources
+from ..cli.options import named_values, pairs
+from .pipeline import Pipeline, Reference, Stage
+from .validation import validate
+
+STAGE = "solve"
+
+_FLAGS = {
+    "columns": "--domain",
+    "constants": "-c",
+    "memory_limit": "--memory-limit",
+    "path": "--facts",
+    "time_limit": "--time-limit",
+    "world_views": "-n",
+}
+
+
+def _refusal(setting: Setting, text: str) -> InputError:
+    flag = _FLAGS.get(str(setting[0]), f"--{setting[0]}")
+    return InputError(f"{flag}: {text.removeprefix(f'`{setting[0]}`: ')}")
+
+
+def _listed(text: str) -> list[str]:
+    return next(csv.reader([text.replace("\n", " ")], skipinitialspace=True))
+
+
+def _predicate_names(files: Sequence[Path]) -> frozenset[str] | None:
+    """Every name in the rules that could be a column's. None if they cannot be read yet."""
+    if not all(map(os.path.isfile, files)):
+        return None  # a pipe can be read only once
+    try:
+        sources = read_sources(files)
+    except InputError:
+        return None  # the stage says why, in the run's record
+    texts = [one.skeleton for one in sources]
+    texts += [one.translation.original for one in sources if one.translation]
+    return frozenset(name for text in texts for name in re.findall(r"([a-z]\w*+)\s*+[(/]", text))
+
+
+def solve_pipeline(
+    files: Sequence[Path],
+    facts: Sequence[str],
+    keys: Sequence[str],
+    domains: Sequence[str],
+    device: DevicePolicy,
+    options: Mapping[str, Any],
+) -> Pipeline:
+    loads: dict[str, dict[str, Any]] = {
+        name: {"uses": "load", "path": path, "key": [], "columns": {}}
+        for name, path in named_values("--facts", "NAME=PATH", facts).items()
+    }
+
+    def load_of(flag: str, name: str) -> dict[str, Any]:
+        if name not in loads:
+            hint = suggest(name, loads, "tables")
+            raise InputError(f"{flag}: no --facts gives a table `{name}`. {hint}")
+        return loads[name]
+
+    for name, columns in pairs("--key", "NAME=COLUMN", keys):
+        load_of("--key", name)["key"] += _listed(columns) or [""]
+    for target, values in named_values("--domain", "NAME.COLUMN=VALUES", domains).items():
+        name, _, column = target.partition(".")
+        if not column:
+            raise InputError(f"--domain {target}: write it as --domain NAME.COLUMN=VALUES.")
+        is_word = re.fullmatch(r"seen|-?\d+\.\.-?\d+", values)
+        load_of("--domain", name)["columns"][column] = {
+            "domain": values if is_word else _listed(values)
+        }
+
+    stage_of = {name: f"_{name}" if name == STAGE else name for name in loads}
+    data = {"uses": "solve", "program": list(files), "facts": stage_of, **options}
+    solve = validate(SolveSettings, data, _refusal)
+    stages = _load_stages(loads, stage_of, solve.program) if loads else []
+    references = [Reference(table, setting) for setting, table in solve.references()]
+    return Pipeline(STAGE, device, [*stages, Stage(STAGE, solve, references)])
+
+
+def _load_stages(
+    loads: Mapping[str, Any], stage_of: Mapping[str, str], program: Sequence[Path]
+) -> list[Stage]:
+    from ...schemas.settings.tables import LoadSettings  # a fiftieth of a run with no table
+
+    tables = {name: validate(LoadSettings, load, _refusal) for name, load in loads.items()}
+    if any(table.key for table in tables.values()) and (names := _predicate_names(program)):
+        tables = {name: t.for_rules(names) if t.key else t for name, t in tables.items()}
+    return [Stage(stage_of[name], table, []) for name, table in tables.items()]

@@ -1,0 +1,124 @@
+"""One attempt at a stage. It touches no store, so it can run in any thread, process or machine."""
+
+import contextlib
+import functools
+import os
+import re
+import resource
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from ...schemas.errors import KenflowError
+from ...schemas.settings.stage import Scalar, StageSettings
+from ...schemas.traces.record import Record
+from ...schemas.traces.runs import DevicePolicy, RowKey
+from ...stages.base.context import MAIN_OUTPUT, Cluster, Reporter, StageContext, StageResult
+from ...stages.base.kinds import Returned
+from ...stages.base.publication import Publication
+from ...stages.builtin import BUILT_IN_KINDS
+from ...stages.kind_lookup import find_kind
+from ..pipeline.pipeline import blaming_the_kind
+from .chain import RunStep, call, run_chain
+
+
+class Job(NamedTuple):
+    key: RowKey
+    settings: StageSettings
+    device: DevicePolicy
+    params: Mapping[str, Scalar]
+    inputs: Mapping[str, pa.Table]
+    shipped: Mapping[str, bytes] | None = None
+    """The files that it reads, where it cannot see this machine's."""
+    code: str | None = None
+    """What the digest of its kind must be there."""
+
+
+class Surroundings(NamedTuple):
+    reporter: Reporter
+    steps: RunStep = call
+    cluster: Cluster | None = None
+
+
+class Outcome(NamedTuple):
+    result: StageResult = StageResult({})
+    failure: BaseException | None = None
+    rows: list[tuple[RowKey, Record]] = []  # noqa: RUF012
+    rules: list[tuple[Path, bytes]] = []  # noqa: RUF012
+    publication: Publication | None = None
+    peak_memory_bytes: int = 0
+    worker: str | None = None
+    found: tuple[int | None, bool | None] = (None, None)
+    """Of a `solve`: how many world views, and whether there are more."""
+
+
+def attempt(job: Job, around: Surroundings) -> Outcome:
+    context = StageContext(
+        run_id=job.key.run_id,
+        stage=job.key.stage or "",
+        attempt=job.key.attempt or 1,
+        device=job.device,
+        params=job.params,
+        reporter=around.reporter,
+        run_chain=functools.partial(run_chain, run=around.steps),
+        cluster=around.cluster,
+    )
+    result, failure = StageResult({}), None
+    try:
+        with blaming_the_kind(context.stage, job.settings.uses):
+            returned = find_kind(job.settings.uses).run(job.settings, job.inputs, context)
+            result = _as_result(returned, context.stage)
+            if job.settings.uses not in BUILT_IN_KINDS:
+                from ...stages.tables.description import require_marks_in_place
+
+                for table in result.tables.values():
+                    require_marks_in_place(table, job.inputs.values(), context.stage)
+    except BaseException as raised:
+        failure = raised
+    outcome = Outcome(
+        result, failure, context.rows, context.rules, context.publication, peak_memory_bytes()
+    )
+    answer = result.detail if job.settings.uses == "solve" else None
+    return outcome._replace(found=(len(answer.world_views), answer.more)) if answer else outcome
+
+
+def _as_result(returned: Returned | Any, stage: str) -> StageResult:
+    if isinstance(returned, StageResult):
+        return returned
+    if returned is None:
+        return StageResult({})
+    tables = {}
+    named = returned if isinstance(returned, Mapping) else {MAIN_OUTPUT: returned}
+    for name, table in named.items():
+        if not hasattr(table, "__arrow_c_stream__"):
+            raise KenflowError(
+                f"Stage `{stage}` returned a {type(table).__name__}. "
+                "Return an Arrow table, a dict of them by name, or None."
+            )
+        # A name becomes a file in the store, and a table in SQL, which ignores case.
+        if not re.fullmatch(r"([A-Za-z_][\w-]{0,199})?", name if isinstance(name, str) else "."):
+            raise KenflowError(
+                f"Stage `{stage}` returned a table named {name!r}. Use letters, digits, _ and -."
+            )
+        if name.lower() in map(str.lower, tables):
+            raise KenflowError(
+                f"Stage `{stage}` returned `{name}` twice, but for case. Rename one."
+            )
+        tables[name] = pa.table(table)
+    return StageResult(tables)
+
+
+def peak_memory_bytes() -> int:
+    # On Linux `ru_maxrss` starts at the peak of whoever started this process.
+    with contextlib.suppress(OSError, IndexError), open("/proc/self/status") as status:
+        return int(status.read().split("VmHWM:")[1].split()[0]) * 1024
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
+
+
+def machine() -> str:
+    system = os.uname()
+    return f"{system.nodename} ({system.sysname} {system.machine})"

@@ -1,0 +1,31 @@
+"""The kernel chain: one chain, two runners."""
+
+from collections.abc import Callable
+from typing import Protocol, TypeVar
+
+from ...stages.chain.candidate_generation import candidate_generation
+from ...stages.chain.counter_capture import counter_capture
+from ...stages.chain.model_filtering import model_filtering
+from ...stages.chain.workspace_reset import workspace_reset
+from ...stages.chain.world_view_validation import world_view_validation
+from ...stages.engine.solving.rounds import Plan
+
+Given = TypeVar("Given")
+Made = TypeVar("Made")
+
+
+class RunStep(Protocol):
+    def __call__(self, step: Callable[[Given], Made], given: Given, /) -> Made: ...
+
+
+def call(step: Callable[[Given], Made], given: Given) -> Made:
+    return step(given)
+
+
+def run_chain(plan: Plan, run: RunStep = call) -> None:
+    for batch in plan:
+        workspace = run(workspace_reset, batch)
+        candidates = run(candidate_generation, workspace)
+        models = run(model_filtering, candidates)
+        verdicts = run(world_view_validation, models)
+        plan.record(run(counter_capture, verdicts))

@@ -1,0 +1,228 @@
+"""Brings one stage to an end: reused, or attempted until it completes, with a row for each try."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, NamedTuple
+
+import pyarrow as pa
+
+from ...schemas.errors import KenflowError
+from ...schemas.settings.stage import StageSettings
+from ...schemas.traces.record import Record
+from ...schemas.traces.runs import RowKey, StageRow, WarningRow
+from ...stages.base.context import MAIN_OUTPUT, Reporter, StageContext, StageResult
+from ...stages.base.publication import Publication
+from ...stages.builtin import BUILT_IN_KINDS
+from ...stages.code_digest import is_unedited, kind_sources_digest
+from ...stages.store.recorder import Kept, Recorder, output_digest
+from ..pipeline.pipeline import Pipeline, Stage
+from .attempt import Job, Outcome, Surroundings, attempt, peak_memory_bytes
+from .chain import RunStep, run_chain
+from .failures import Cancelled, describe
+from .fingerprint import Fingerprint, fingerprint
+
+if TYPE_CHECKING:
+    from .dask_cluster import DaskCluster
+    from .reuse import Earlier, Reuse
+
+Load = Callable[[Mapping[str, pa.Table], StageContext], pa.Table]
+
+
+class Input(NamedTuple):
+    table: pa.Table
+    digest: str
+
+
+class Finished(NamedTuple):
+    result: StageResult
+    files: list[Kept]
+    """The tables as stored, without their content."""
+    rows: list[Record]
+    row: StageRow
+    publication: Publication | None
+
+
+class Execution:
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        stage: Stage,
+        inputs: Mapping[str, Input],
+        recorder: Recorder,
+        reporter: Reporter,
+    ) -> None:
+        self._pipeline = pipeline
+        self._stage = stage
+        self._inputs = inputs
+        self._recorder = recorder
+        self._reporter = reporter
+        self._recording = threading.Lock()
+        self._number = 0
+        self._started_at: datetime | None = None
+        self._fingerprint: Fingerprint | None = None
+
+    def run(self, steps: RunStep, reuse: "Reuse | None", dask: "DaskCluster | None") -> Finished:
+        settings = self._stage.settings
+        while True:
+            self._number += 1
+            self._started_at, self._fingerprint = datetime.now(UTC), None
+            outcome = Outcome()
+            try:
+                with self._pipeline.calling(self._stage):
+                    digests = {name: given.digest for name, given in self._inputs.items()}
+                    self._fingerprint = fingerprint(self._pipeline, self._stage, digests)
+                if reuse:
+                    with reuse.deciding(self._stage, self._fingerprint) as decision:
+                        if decision.earlier:
+                            return self._take_over(decision.earlier)
+                outcome = self._attempt(Surroundings(self._reporter, steps), dask)
+                with self._pipeline.locating("stages", self._stage.name):
+                    if outcome.failure:
+                        raise outcome.failure
+                return self._record(*self._as_stored(outcome))
+            except BaseException as failure:
+                if outcome.publication:
+                    outcome.publication.discard()
+                self._record_failure(outcome, failure)
+                if not isinstance(failure, Exception) or self._number > settings.retries:
+                    raise
+                self._reporter.warn(
+                    f"{self._stage.name}: attempt {self._number} of {settings.retries + 1} failed, "
+                    f"and is tried again. {describe(failure)}"
+                )
+            self._pause(settings.retry_delay)
+
+    def take(self, load: Load) -> Finished:
+        """For a stage whose table a Python caller has in memory."""
+        self._number, self._started_at = 1, datetime.now(UTC)
+        stage, device = self._stage.name, self._pipeline.device
+        context = StageContext(self._recorder.run_id, stage, device, self._reporter, run_chain)
+        outcome = Outcome(rows=context.rows)
+        try:
+            table = load({name: given.table for name, given in self._inputs.items()}, context)
+            outcome = outcome._replace(result=StageResult({MAIN_OUTPUT: table}))
+            return self._record(*self._as_stored(outcome))
+        except BaseException as failure:
+            self._record_failure(outcome, failure)
+            raise
+
+    def abandon(self) -> None:
+        """For a thread that will not stop. Whatever it makes later is not recorded."""
+        self._record_failure(Outcome(), Cancelled())
+
+    def _pause(self, seconds: float) -> None:
+        until = time.monotonic() + seconds
+        while True:
+            left = until - time.monotonic()
+            self._reporter.progress(f"{self._stage.name}: trying again in {max(left, 0):.0f} s")
+            if left <= 0:
+                return
+            time.sleep(min(left, 0.1))
+
+    def _attempt(self, around: Surroundings, dask: "DaskCluster | None") -> Outcome:
+        stage, folder = self._stage, self._pipeline.folder
+        tables = {name: given.table for name, given in self._inputs.items()}
+        job = Job(self._key, stage.settings, self._pipeline.device_of(stage), stage.params, tables)
+        assert self._fingerprint
+        files = self._fingerprint.files
+        # Only `solve` is known to read its files in a way that lets copies stand in for them.
+        if dask and stage.self_contained and (not files or stage.settings.uses == "solve"):
+            shipped = {os.path.normpath(path): path.read_bytes() for path in files}
+            code = kind_sources_digest(stage.settings.uses, folder)
+            return dask.attempt(job._replace(shipped=shipped, code=code), self._reporter, folder)
+        if stage.settings.timeout:
+            from .isolation import SealedJob, attempt_in_child
+
+            return attempt_in_child(SealedJob.of(job), around, folder and folder.absolute())
+        return attempt(job, around)
+
+    def _as_stored(self, outcome: Outcome) -> tuple[Outcome, list[Kept]]:
+        """Parquet changes a few types, and later stages must see the same whether or not reused."""
+        tables = dict(outcome.result.tables)
+        try:
+            files = [self._encode(name, table) for name, table in sorted(tables.items())]
+        except pa.ArrowNotImplementedError as error:
+            raise KenflowError(
+                f"Stage `{self._stage.name}` made a column that Parquet cannot store: {error}"
+            ) from None
+        for kept in files if self._stage.settings.uses != "solve" else ():
+            with kept.open() as file:
+                if file.schema_arrow != tables[kept.name].schema:
+                    tables[kept.name] = file.read()
+        return outcome._replace(result=outcome.result._replace(tables=tables)), files
+
+    def _encode(self, name: str, table: pa.Table) -> Kept:
+        def progress(done: int) -> None:
+            what = f"{name or 'its table'}, {done:,} of {len(table):,} rows"
+            self._reporter.progress(f"{self._stage.name}: storing {what}")
+
+        return self._recorder.encode(name, table, progress)
+
+    def _take_over(self, earlier: "Earlier") -> Finished:
+        for row in earlier.rows:
+            if isinstance(row, WarningRow):
+                self._reporter.warn(row.message)
+        tables = {kept.name: kept.open().read() for kept in earlier.files if kept.role != "rules"}
+        outcome = Outcome(StageResult(tables), rows=[(self._key, row) for row in earlier.rows])
+        return self._record(outcome, earlier.files, earlier)
+
+    def _record_failure(self, outcome: Outcome, failure: BaseException) -> None:
+        try:
+            self._record(outcome._replace(result=StageResult({}), failure=failure), [])
+        except (KenflowError, Cancelled):  # a full disk must not hide the first cause
+            self._started_at = None
+
+    def _record(
+        self, outcome: Outcome, files: list[Kept], earlier: "Earlier | None" = None
+    ) -> Finished:
+        stage, known, failure = self._stage, self._fingerprint, outcome.failure
+        world_views, more = earlier.found if earlier else outcome.found
+        with self._recording:
+            if self._started_at is None:
+                raise Cancelled
+            row = StageRow(
+                kind=stage.settings.uses,
+                status=self._pipeline.status_after(failure),
+                device_policy=stage.settings.device,
+                started_at=self._started_at,
+                ended_at=datetime.now(UTC),
+                rows_in=sum(len(given.table) for given in self._inputs.values()),
+                rows_out=sum(map(len, outcome.result.tables.values())),
+                peak_memory_bytes=outcome.peak_memory_bytes or peak_memory_bytes(),
+                input_digest=known.digest if known else "",
+                input_parts=known.parts if known else {},
+                output_digest=None if failure else output_digest(files),
+                error=failure and describe(failure),
+                reused_from=earlier and earlier.run_id,
+                settings=_recorded_settings(stage.settings),
+                world_views=world_views,
+                more=more,
+                reusable=bool(
+                    not failure
+                    and known
+                    and known.still_holds()
+                    and is_unedited(stage.settings.uses, self._pipeline.folder)
+                    and not (outcome.publication and outcome.publication.rows)
+                ),
+            )
+            key = self._key.model_copy(update={"worker": outcome.worker})
+            rules = [Kept.source("rules", path, content) for path, content in outcome.rules]
+            self._recorder.commit(key, files + rules, [*outcome.rows, (key, row)])
+            self._started_at = None
+        stored = [kept._replace(content=b"") for kept in files if kept.role != "rules"]
+        rows = [traced for _, traced in outcome.rows]
+        return Finished(outcome.result, stored, rows, row, outcome.publication)
+
+    @property
+    def _key(self) -> RowKey:
+        return RowKey(run_id=self._recorder.run_id, stage=self._stage.name, attempt=self._number)
+
+
+def _recorded_settings(settings: StageSettings) -> str | None:
+    """A database's address could hold a password, and so could anything of a user's own kind."""
+    if settings.uses not in BUILT_IN_KINDS:
+        return None
+    return settings.model_dump_json(exclude={"url"}, exclude_defaults=True, by_alias=True)

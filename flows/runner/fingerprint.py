@@ -1,0 +1,107 @@
+"""Everything that a stage's result depends on, by content."""
+
+import hashlib
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
+
+from ...schemas.settings.stage import values_of_type
+from ...stages.base.files import read_bytes, require_file
+from ...stages.code_digest import code_digest
+from ...stages.store.layout import file_digest
+from ..pipeline.pipeline import Pipeline, Stage
+
+# How a stage is run, and not what it computes. The device in effect is a part of its own.
+_NOT_SETTINGS = {"device", "retries", "retry_delay", "reuse", "timeout"}
+
+
+class Fingerprint(NamedTuple):
+    parts: dict[str, str]
+    files: dict[Path, tuple[int, ...] | None]
+    """Each file as it stood just before it was digested."""
+
+    @property
+    def digest(self) -> str:
+        return _digest(sorted(self.parts.items()))
+
+    def still_holds(self) -> bool:
+        """False if a file changed since, and the stage may have read something else."""
+        return all(_stamp(path) == stamp for path, stamp in self.files.items())
+
+
+def fingerprint(pipeline: Pipeline, stage: Stage, inputs: Mapping[str, str]) -> Fingerprint:
+    """`inputs` has the digest of each table that the stage reads."""
+    named = {path: setting for setting, path in values_of_type(stage.settings, Path)}
+    files = {Path(path): _stamp(path) for path in stage.kind.reads(stage.settings)}
+    labels: dict[Path, str] = {}
+    for path in files:
+        label = f"file {path.name}"
+        while label in labels.values():
+            label += "'"
+        labels[path] = label
+    settings = {key: value for key, value in stage.settings if key not in _NOT_SETTINGS}
+    parts = {
+        "code": code_digest(stage.settings.uses, pipeline.folder),
+        "settings": _digest(_plain(settings, labels)),
+        "device": pipeline.device_of(stage),
+    }
+    mentioned = (
+        getattr(stage.settings, "mentioned", None) if stage.settings.uses == "load" else None
+    )
+    if mentioned is not None:
+        parts["columns read"] = _digest(sorted(mentioned))
+    parts |= {f"parameter {name}": _digest(value) for name, value in stage.params.items()}
+    parts |= {f"table {name}": digest for name, digest in inputs.items()}
+    parts |= {label: _content_digest(path, named.get(path, ())) for path, label in labels.items()}
+    return Fingerprint(parts, files)
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()
+
+
+def _plain(value: Any, files: Mapping[Path, str]) -> Any:
+    """Without the folders of files that are digested, so that a pipeline can move."""
+    if isinstance(value, Path):
+        return files.get(value) or str(value.absolute())
+    if isinstance(value, BaseModel | dict):
+        return [[str(key), _plain(item, files)] for key, item in dict(value).items()]
+    if isinstance(value, list | tuple | set | frozenset):
+        items = [_plain(item, files) for item in value]
+        return items if isinstance(value, list | tuple) else sorted(items, key=repr)
+    if hasattr(value, "get_secret_value"):
+        return _plain(value.get_secret_value(), files)
+    return to_jsonable_python(value, fallback=repr, bytes_mode="hex")
+
+
+def _walk(folder: Path) -> list[Path]:
+    found, seen = [], set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        if os.path.realpath(parent) in seen:  # links can form a circle
+            folders.clear()
+        seen.add(os.path.realpath(parent))
+        folders.sort()
+        found += [Path(parent, name) for name in sorted(names)]
+    return [path for path in found if path.is_file()]
+
+
+def _stamp(path: Path) -> tuple[int, ...] | None:
+    try:
+        found = [os.stat(one) for one in (_walk(path) if os.path.isdir(path) else [path])]
+    except OSError:
+        return None
+    return tuple(n for one in found for n in (one.st_ino, one.st_size, one.st_ctime_ns))
+
+
+def _content_digest(path: Path, setting: tuple[str | int, ...]) -> str:
+    if path.is_dir():
+        return _digest([[str(one.relative_to(path)), file_digest(one)] for one in _walk(path)])
+    require_file(path, setting)
+    if not path.is_file():
+        return os.urandom(32).hex()  # a pipe can be read only once, and is never the same twice
+    return file_digest(path) or hashlib.sha256(read_bytes(path, setting)).hexdigest()

@@ -1,0 +1,172 @@
+"""Decides whether a stage must run, or whether an earlier run has its result."""
+
+import contextlib
+import hashlib
+import threading
+from collections.abc import Collection, Iterator
+from typing import Any, NamedTuple
+
+from ...schemas.traces.catalog import TRACE_TABLES
+from ...schemas.traces.record import Record
+from ...stages.builtin import BUILT_IN_KINDS
+from ...stages.store import locks
+from ...stages.store.layout import Store
+from ...stages.store.reader import Connection, blaming_the_store, connect_to_traces, rows_of
+from ...stages.store.recorder import Kept, output_digest
+from ..pipeline.pipeline import Pipeline, Stage
+from .fingerprint import Fingerprint
+
+# Findings about the data, which hold for a reused result too. Rows that record work never carry.
+CARRIED_TABLES = ("warnings", "domains", "load")
+
+_HISTORY = """
+create table history as
+select stages.stage, run_id, coalesce(reused_from, run_id) as source, stages.started_at,
+       input_digest, input_parts, reusable,
+       run_id in (select run_id from audits where built_in and offending_rows > 0) as discredited
+from stages join runs using (run_id)
+where stages.status = 'completed' and pipeline = $1
+"""
+_BEST = """
+from history where stage = $stage and ($only is null or run_id = $only)
+order by input_digest = $digest desc,
+         list_has_all([e.key || '=' || e.value for e in map_entries(input_parts)], $parts) desc,
+         started_at desc
+limit 1
+"""
+_OF_THE_SOURCE = ("stages", "files", *CARRIED_TABLES)
+
+
+class Earlier(NamedTuple):
+    run_id: str
+    """The run that did the work, however often it has been reused since."""
+    files: list[Kept]
+    rows: list[Record]
+    found: tuple[int | None, bool | None]
+    """The `world_views` and `more` of its row."""
+
+
+class Decision(NamedTuple):
+    reason: str
+    earlier: Earlier | None = None
+    depends: bool = False
+    """Whether it is reused if the tables that are not known yet turn out the same."""
+
+
+class Reuse:
+    """Asks the store once for all the stages of a run, which may call from several threads."""
+
+    def __init__(
+        self, store: Store, pipeline: Pipeline, force: bool = False, resumed: str | None = None
+    ) -> None:
+        self.store = store
+        self.pipeline = pipeline
+        self.force = force
+        self.resumed = resumed
+        self._lock = threading.Lock()
+        self._history: Connection | None = None
+        self._sources: dict[tuple[object, ...], dict[str, list[dict[str, Any]]]] = {}
+
+    def obstacle(self, stage: Stage) -> str | None:
+        """Why the stage would run even if nothing had changed."""
+        if self.force:
+            return "--force was given"
+        if not stage.self_contained and (not self.resumed or stage.settings.uses in BUILT_IN_KINDS):
+            if stage.settings.uses == "load":
+                return "a database is read every time"
+            return f"stages of kind `{stage.settings.uses}` always run"
+        if part := stage.unsteady_part:
+            return f"its SQL uses {part}, which differs from run to run"
+        if not stage.settings.reuse and not self.resumed:
+            return "it has `reuse: false`"
+        return None
+
+    @contextlib.contextmanager
+    def deciding(
+        self, stage: Stage, fingerprint: Fingerprint, unknown: Collection[str] = ()
+    ) -> Iterator[Decision]:
+        """The earlier run cannot be pruned until the block ends."""
+        if reason := self.obstacle(stage):
+            yield Decision(reason)
+        elif not self.store.exists():
+            yield Decision("it has no earlier result")
+        else:
+            with locks.steady(self.store):
+                yield self._decide(stage, fingerprint, unknown)
+
+    def _decide(self, stage: Stage, fingerprint: Fingerprint, unknown: Collection[str]) -> Decision:
+        only = None if stage.settings.reuse and stage.self_contained else self.resumed
+        parts = list(map("=".join, fingerprint.parts.items()))
+        with self._lock:
+            if self._history is None:
+                history = connect_to_traces(self.store, tables=("runs", "stages", "audits"))
+                with blaming_the_store():
+                    history.execute(_HISTORY, [self.pipeline.name]).fetchall()
+                self._history = history
+            found = rows_of(
+                self._history,
+                _BEST,
+                stage=stage.name,
+                digest=fingerprint.digest,
+                parts=parts,
+                only=only,
+            )
+        if not found:
+            return Decision("it has no earlier result")
+        (latest,) = found
+        before = {
+            key: was for key, was in (latest["input_parts"] or {}).items() if key not in unknown
+        }
+        if before != fingerprint.parts:
+            return Decision(_changes(before, fingerprint.parts))
+        if unknown:
+            return Decision(f"it runs if {' or '.join(sorted(unknown))} changes", depends=True)
+        if not latest["reusable"]:
+            return Decision(f"its files or its code changed during run {latest['run_id']}")
+        if latest["discredited"]:
+            return Decision(f"run {latest['run_id']} failed a built-in audit")
+        if not (earlier := self._read(latest["source"], stage.name)):
+            return Decision(f"a file of run {latest['source']} is missing or damaged")
+        return Decision(f"nothing changed since run {earlier.run_id}", earlier)
+
+    def _rows_of_source(self, run_id: str) -> dict[str, list[dict[str, Any]]]:
+        # Pruning changes these names, so a run that is gone is not found here either.
+        key = (run_id, *self.store.trace_files("runs"))
+        with self._lock:
+            if key not in self._sources:
+                with connect_to_traces(self.store, [run_id], _OF_THE_SOURCE) as connection:
+                    done = "(from stages where status = 'completed') using (run_id, stage, attempt)"
+                    self._sources[key] = {
+                        table: rows_of(connection, f"from {table} semi join {done}")
+                        for table in _OF_THE_SOURCE
+                    }
+            return self._sources[key]
+
+    def _read(self, run_id: str, stage: str) -> Earlier | None:
+        stages, files, *carried = (
+            [row for row in rows if row["stage"] == stage]
+            for rows in self._rows_of_source(run_id).values()
+        )
+        kept = []
+        for row in files:
+            try:
+                content = (self.store.root / row["file"]).read_bytes()
+            except (OSError, TypeError):
+                return None
+            if hashlib.sha256(content).hexdigest() != row["digest"]:
+                return None
+            kept.append(Kept(**{name: row.get(name, content) for name in Kept._fields}))
+        if [row["output_digest"] for row in stages] != [output_digest(kept)]:
+            return None
+        rows = [
+            TRACE_TABLES[table](**{name: row[name] for name in TRACE_TABLES[table].model_fields})
+            for table, found in zip(CARRIED_TABLES, carried, strict=True)
+            for row in found
+        ]
+        return Earlier(run_id, kept, rows, (stages[0]["world_views"], stages[0]["more"]))
+
+
+def _changes(before: dict[str, str], now: dict[str, str]) -> str:
+    changed = [name for name in now | before if before.get(name) != now.get(name)]
+    words = {"code": "its code", "settings": "its settings", "device": "its device"}
+    return ", ".join(words.get(name, name.rstrip("'")) for name in changed) + " changed"

@@ -1,0 +1,295 @@
+"""One run of a pipeline: its stages, audits and exports, and the record of all three."""
+
+import contextlib
+import hashlib
+import platform
+import shutil
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+
+from ... import __version__
+from ...kernels.device.selection import Devices
+from ...schemas.errors import AuditError, KenflowError, StoppedError
+from ...schemas.traces.record import Record
+from ...schemas.traces.runs import AuditRow, RowKey, RunRow, WarningRow
+from ...stages.base.context import Reporter, StageResult
+from ...stages.base.publication import Draft, Publication, check_destination
+from ...stages.store import locks
+from ...stages.store.layout import Store
+from ...stages.store.recorder import Kept, Recorder
+from ..pipeline.pipeline import Pipeline, Reference, Stage
+from .attempt import machine
+from .chain import RunStep, call
+from .execution import Execution, Finished, Input, Load
+from .failures import Cancelled, describe, explained
+from .housekeeping import compact_after_run, settle_crashes
+
+if TYPE_CHECKING:
+    from ...stages.audits.auditing import Finding
+    from .dask_cluster import DaskCluster
+    from .reuse import Reuse
+
+
+class Run:
+    def __init__(self, pipeline: Pipeline, store: Store, reporter: Reporter) -> None:
+        self.pipeline = pipeline
+        self.reporters = [reporter]
+        self.recorder = Recorder(store)
+        self.publication = Publication()
+        self.reuse: Reuse | None = None
+        self.dask: DaskCluster | None = None
+        self.finished: dict[str, Finished] = {}
+        self.findings: list[Finding] = []
+        self.failed_stage: str | None = None
+        self.stopping = threading.Event()
+        self._executions: list[Execution] = []
+        self._key = RowKey(run_id=self.recorder.run_id)
+        self.row = RunRow(
+            pipeline=pipeline.name,
+            status="running",
+            started_at=datetime.now(UTC),
+            versions={},
+            machine=machine(),
+            device_policy=pipeline.device,
+            params={name: str(value) for name, value in pipeline.params.items()},
+            graph=pipeline.graph,
+            given_params=dict(pipeline.given.values),
+            given_in=str(pipeline.given.directory.absolute()) if pipeline.given.values else None,
+            schedule=pipeline.schedule and pipeline.schedule.record(),
+        )
+
+    @property
+    def results(self) -> dict[str, StageResult]:
+        return {name: finished.result for name, finished in self.finished.items()}
+
+    @property
+    def traces(self) -> dict[str, list[Record]]:
+        return {name: finished.rows for name, finished in self.finished.items()}
+
+    @contextlib.contextmanager
+    def recording(
+        self, waiting: Callable[[], None] | None = None, **known: object
+    ) -> Iterator[None]:
+        """However the block ends, the run's row says so.
+
+        `waiting` is called while another run of the pipeline is in the way, and may raise.
+        """
+        store = self.recorder.store
+        settle_crashes(store, self.reporters[0])
+        try:
+            with self._turn(waiting), self._recorded(known):
+                yield
+        except BaseException as failure:
+            if self.row.status == "failed" and self.pipeline.on_failure:
+                self._run_failure_command()
+            if self.row.status == "running" and not isinstance(failure, Exception):
+                raise StoppedError("Interrupted before the run began.") from failure
+            if (plain := explained(failure)) is failure:
+                raise
+            raise plain from failure
+        finally:
+            self.publication.discard()
+            self.recorder.release()
+            if self.row.status in ("completed", "failed"):
+                compact_after_run(store, self.reporters[0])
+
+    def warn(self, message: str) -> None:
+        for reporter in self.reporters:
+            reporter.warn(message)
+
+    def progress(self, message: str) -> None:
+        if self.stopping.is_set():
+            raise Cancelled
+        for reporter in self.reporters:
+            reporter.progress(message)
+
+    def keep_warning(self, message: str) -> None:
+        self.warn(message)
+        with contextlib.suppress(KenflowError):
+            self.recorder.commit(self._key, [], [(self._key, WarningRow(message=message))])
+
+    def note(self, **changes: object) -> None:
+        self.row = self.row.model_copy(update=changes)
+        self.recorder.write_run(self.row)
+
+    def require_devices(self) -> None:
+        """A required GPU that is missing fails the run before any work."""
+        if "cuda" in map(self.pipeline.device_of, self.pipeline.stages):
+            Devices("cuda")
+
+    def execute(self, stage: Stage, steps: RunStep = call) -> None:
+        try:
+            with self.pipeline.locating("stages", stage.name):
+                inputs = self._inputs(stage.references)
+            execution = Execution(self.pipeline, stage, inputs, self.recorder, self)
+            self._executions.append(execution)
+            self.finished[stage.name] = finished = execution.run(steps, self.reuse, self.dask)
+        except Exception:
+            self.failed_stage = self.failed_stage or stage.name
+            raise
+        if finished.publication:
+            self.publication.extend(finished.publication)
+
+    def take(self, stage: Stage, load: Load) -> None:
+        execution = Execution(
+            self.pipeline, stage, self._inputs(stage.references), self.recorder, self
+        )
+        self.finished[stage.name] = execution.take(load)
+
+    def audit(self) -> None:
+        """The built-in audits over the stored traces, the pipeline's own, and verifications."""
+        from ...stages.audits.auditing import built_in_findings
+
+        self.findings = built_in_findings(self.recorder.store, self.recorder.run_id, self.progress)
+        if self.pipeline.audits:
+            self.findings += self._own_findings()
+        self.verify()
+
+    def verify(self) -> None:
+        """Adds the verifications to the findings so far, records all, and fails if any does."""
+        self.findings += self._verifications()
+        verdicts = [
+            AuditRow(name=one.name, built_in=one.built_in, offending_rows=one.offending_rows)
+            for one in self.findings
+        ]
+        self.recorder.commit(self._key, [], [(self._key, row) for row in verdicts])
+        if failed := [f"`{finding.name}`" for finding in self.findings if finding.offending_rows]:
+            raise AuditError(f"Audit {', '.join(failed)} failed, so nothing was exported.")
+
+    def export_stored(self, stage: str, folder: Path) -> None:
+        """Adds a stage's tables to the publication, as copies of the files in the store."""
+        for kept in self.finished[stage].files:
+            path = folder / f"{kept.name}.parquet"
+            check_destination(path)
+            draft = Draft(path, kept.rows or 0)
+            with draft.writing():
+                stored = self.recorder.store.root / self.recorder.file_of(stage, kept)
+                shutil.copyfile(stored, draft.file)
+            self.publication.add(path, draft)
+
+    def publish(self) -> None:
+        self.progress("publishing")
+        self.publication.publish()
+
+    def _verifications(self) -> "Iterator[Finding]":
+        """From the store and not from memory, and so of a reused result too."""
+        for stage in self.pipeline.stages:
+            if stage.settings.uses != "solve" or not getattr(stage.settings, "verify", False):
+                continue
+            from ...stages.audits.auditing import Finding
+            from ...stages.store.solves import read_run
+            from ...stages.verify.limits import Effort
+            from ...stages.verify.verification import verify_solve
+
+            (solve,) = read_run(self.recorder.store, self.recorder.run_id).solves(stage.name)
+            row = verify_solve(solve, Effort(), None, self.progress)
+            key = self._key.model_copy(update={"stage": stage.name})
+            self.recorder.commit(self._key, [], [(key, row)])
+            if row.verdict == "cannot_check":
+                self.keep_warning(f"{stage.name}: `verify` cannot check {row.not_proved[0]}.")
+            else:
+                name = f"verify-{stage.name}" + "-sample" * (row.seed is not None)
+                yield Finding(name, False, len(row.faults), pa.table({"fault": row.faults}))
+
+    def _own_findings(self) -> "Iterator[Finding]":
+        from ...stages.audits.auditing import Finding
+        from ...stages.tables.database import connect_to_tables
+
+        tables = {}
+        for audit in self.pipeline.audits:
+            with self.pipeline.locating("audits", audit.name):
+                tables |= {name: one.table for name, one in self._inputs(audit.references).items()}
+        with connect_to_tables(tables) as connection:
+            for audit in self.pipeline.audits:
+                with self.pipeline.locating("audits", audit.name):
+                    rows = audit.query.run(connection, lambda _seconds: self.progress("auditing"))
+                yield Finding(audit.name, False, rows.num_rows, rows)
+
+    def _turn(self, waiting: Callable[[], None] | None) -> contextlib.AbstractContextManager[None]:
+        if self.pipeline.overlap:
+            return contextlib.nullcontext()
+        name = self.pipeline.name
+        return locks.alone(
+            self.recorder.store,
+            f"pipeline-{hashlib.sha256(name.encode()).hexdigest()[:32]}",
+            waiting or (lambda: self.progress(f"waiting for another run of {name} to end")),
+        )
+
+    @contextlib.contextmanager
+    def _recorded(self, known: dict[str, object]) -> Iterator[None]:
+        started = {"started_at": datetime.now(UTC), "versions": _versions()}
+        self.row = self.row.model_copy(update=started | known)
+        try:
+            self.recorder.begin(self.row)
+            if self.pipeline.file:
+                self.recorder.commit(self._key, [Kept.source("pipeline", *self.pipeline.file)], [])
+            try:
+                yield
+            except BaseException as failure:
+                # Once the exports are out, there is nothing left to cancel.
+                if isinstance(failure, Exception) or not self.publication.published:
+                    raise
+            self._end(None)
+        except BaseException as failure:
+            self.stopping.set()
+            for execution in self._executions:
+                execution.abandon()
+            with contextlib.suppress(KenflowError):  # a full disk must not hide the first cause
+                self._end(failure)
+            raise
+
+    def _end(self, failure: BaseException | None) -> None:
+        self.note(
+            status=self.pipeline.status_after(failure),
+            ended_at=datetime.now(UTC),
+            versions=_versions(),
+            error=failure and describe(failure),
+        )
+
+    def _run_failure_command(self) -> None:
+        from .on_failure import run_failure_command
+
+        assert self.pipeline.on_failure
+        assert self.pipeline.folder
+        details = self.row.model_dump() | {"run_id": self.recorder.run_id}
+        if problem := run_failure_command(
+            self.pipeline.on_failure,
+            self.pipeline.folder,
+            self.recorder.store,
+            details | {"failed_stage": self.failed_stage},
+        ):
+            self.keep_warning(problem)
+
+    def _inputs(self, references: list[Reference]) -> dict[str, Input]:
+        inputs = {}
+        for reference in references:
+            finished = self.finished[reference.stage]
+            reference.require_among(finished.result.tables)
+            digest = next(kept.digest for kept in finished.files if kept.name == reference.output)
+            inputs[reference.text] = Input(finished.result.tables[reference.output], digest)
+        return inputs
+
+
+def _versions() -> dict[str, str]:
+    """Of the libraries that the run has loaded."""
+    libraries = (
+        "clingo",
+        "cupy",
+        "distributed",
+        "duckdb",
+        "numpy",
+        "prefect",
+        "pyarrow",
+        "pydantic",
+    )
+    return {"kenflow": __version__, "python": platform.python_version()} | {
+        name: str(getattr(sys.modules[name], "__version__", ""))
+        for name in libraries
+        if name in sys.modules
+    }

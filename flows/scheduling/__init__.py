@@ -1,0 +1,1 @@
+"""Runs as Prefect flows, and schedules. No other folder imports Prefect."""

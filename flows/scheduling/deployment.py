@@ -1,0 +1,127 @@
+"""A pipeline file as a Prefect deployment: its schedule, and its parameters as a form."""
+
+import json
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+from zoneinfo import ZoneInfo
+
+from prefect.client.schemas.actions import DeploymentScheduleCreate
+from prefect.client.schemas.objects import ConcurrencyLimitStrategy, ConcurrencyOptions
+from prefect.client.schemas.schedules import CronSchedule, IntervalSchedule
+from prefect.deployments.runner import RunnerDeployment
+from prefect.types.entrypoint import EntrypointType
+from prefect.utilities.callables import ParameterSchema
+
+from ...schemas.errors import InputError
+from ...schemas.settings.pipeline import PipelineFile, Schedule
+from ...schemas.settings.stage import Scalar
+from ...stages.base.files import read_bytes
+from ...stages.kind_lookup import forgetting_modules_in
+from ...stages.store.layout import Store
+from ..pipeline.parameters import RUN_DATE
+from ..pipeline.pipeline import GivenParams
+from ..pipeline.pipeline_file import read_outline, read_pipeline
+from .prefect_environment import QUIET_CLIENT
+
+PIPELINES_VARIABLE = "KENFLOW_SERVED_PIPELINES"
+ENTRY_POINT = "kenflow.flows.served.pipeline"
+_JSON_TYPES = {bool: "boolean", int: "integer"}
+
+
+class Served(NamedTuple):
+    name: str
+    path: Path
+    file: PipelineFile
+
+    @classmethod
+    def read(cls, path: Path, whole: bool) -> Self:
+        """Unless `whole`, the stages are left for the next run to check."""
+        file, document = read_outline(path, read_bytes(path))
+        needed = [key for key, value in file.params.items() if value is None and key != RUN_DATE]
+        if needed and file.schedule:
+            raise document.error(
+                ("params", needed[0]),
+                f"a scheduled run has nobody to ask for `{needed[0]}`. Give it a value here.",
+            )
+        if whole and not needed:
+            with forgetting_modules_in(path.parent):
+                read_pipeline(path, GivenParams())
+        return cls(file.name, path, file)
+
+    @property
+    def registered(self) -> object:
+        """All that Prefect holds of it."""
+        return self.file.schedule, list(self.file.params.items()), self.file.overlap
+
+    def deployment(self, store: Store, work_pool: str | None = None) -> RunnerDeployment:
+        schedule = self.file.schedule
+        deployment = RunnerDeployment(
+            name=self.name,
+            flow_name=self.name,
+            entrypoint=ENTRY_POINT,
+            description=f"Runs the pipeline file {self.path.name}.",
+            schedules=[DeploymentScheduleCreate(schedule=_schedule(schedule))] if schedule else [],
+            paused=False,
+            # None, so that each scheduled run takes them from the file as it then is.
+            parameters={},
+        )
+        if work_pool:
+            deployment.work_pool_name = work_pool
+            environment = QUIET_CLIENT | {PIPELINES_VARIABLE: places([self], store)}
+            deployment.job_variables = {"env": environment}
+            # Workers on several machines cannot be kept apart by a lock on one.
+            if not self.file.overlap:
+                deployment.concurrency_limit = 1
+                deployment.concurrency_options = ConcurrencyOptions(
+                    collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW
+                )
+        deployment._entrypoint_type = EntrypointType.MODULE_PATH
+        deployment._parameter_openapi_schema = _form(self.file)
+        return deployment
+
+
+def read_all(paths: Sequence[Path]) -> list[Served]:
+    by_name: dict[str, Served] = {}
+    for path in paths:
+        served = Served.read(path, whole=True)
+        if not (other := by_name.setdefault(served.name, served)).path.samefile(path):
+            raise InputError(f"{other.path} and {path} are both named `{served.name}`. Rename one.")
+    return list(by_name.values())
+
+
+def places(pipelines: Sequence[Served], store: Store) -> str:
+    root = str(store.root.absolute())
+    return json.dumps({one.name: [str(one.path.absolute()), root] for one in pipelines})
+
+
+def as_text(value: Any) -> str:
+    """A value from the form, as it would be typed after --param."""
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def _schedule(schedule: Schedule) -> CronSchedule | IntervalSchedule:
+    if schedule.cron:
+        return CronSchedule(cron=schedule.cron, timezone=schedule.timezone)
+    # From a fixed midnight, a Monday's, so that a restart does not move the times.
+    return IntervalSchedule(
+        interval=timedelta(seconds=schedule.interval or 0),
+        anchor_date=datetime(2024, 1, 1, tzinfo=ZoneInfo(schedule.timezone)),
+        timezone=schedule.timezone,
+    )
+
+
+def _form(file: PipelineFile) -> ParameterSchema:
+    params: dict[str, Scalar | None] = dict(file.params)
+    params.setdefault(RUN_DATE, None)
+    fields: dict[str, dict[str, Any]] = {
+        name: {"title": name, "position": position, "type": _JSON_TYPES.get(type(value), "string")}
+        | ({} if value is None else {"default": value})
+        for position, (name, value) in enumerate(params.items())
+    }
+    fields[RUN_DATE]["description"] = "As 2031-01-31. Left empty, the day of the run."
+    required = [name for name, value in params.items() if value is None and name != RUN_DATE]
+    return ParameterSchema(
+        title="Parameters", type="object", properties=fields, required=required, definitions={}
+    )

@@ -1,0 +1,108 @@
+"""What the Prefect UI shows of a run besides its tasks: logs, progress and artifacts."""
+
+import contextlib
+import contextvars
+import re
+import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+from uuid import UUID
+
+from prefect import get_client, get_run_logger
+from prefect.artifacts import (
+    create_progress_artifact,
+    create_table_artifact,
+    update_progress_artifact,
+)
+from prefect.settings import get_current_settings
+
+from ..report.evidence import tables_of_evidence
+from ..runner.run import Run
+from .prefect_connection import is_reachable
+
+LOG_SECONDS = 5
+WATCH_SECONDS = 1
+MOST_ARTIFACT_ROWS = 500
+
+
+class _Log:
+    def __init__(self) -> None:
+        self._due = time.monotonic() + WATCH_SECONDS
+
+    def warn(self, message: str) -> None:
+        get_run_logger().warning("%s", message)
+
+    def progress(self, message: str) -> None:
+        if (now := time.monotonic()) >= self._due:
+            self._due = now + LOG_SECONDS
+            get_run_logger().info("%s", message)
+
+
+@contextlib.contextmanager
+def showing(run: Run, flow_run_id: UUID) -> Iterator[None]:
+    """Prefect is only a view, so nothing that goes wrong here fails a run."""
+    log, over = _Log(), threading.Event()
+    run.reporters.append(log)
+    arguments = (_watch, run, flow_run_id, over)
+    watcher = threading.Thread(target=contextvars.copy_context().run, args=arguments, daemon=True)
+    watcher.start()
+    try:
+        yield
+    finally:
+        over.set()
+        run.reporters.remove(log)
+        if not is_reachable():
+            run.keep_warning("The Prefect server has gone. The store is whole.")
+            # Or each of the engine's last calls would try for a minute, with the pipeline locked.
+            get_current_settings().client.max_retries = 0
+        else:
+            _show_evidence(run)
+            watcher.join(LOG_SECONDS)
+
+
+def _show_evidence(run: Run) -> None:
+    with ThreadPoolExecutor() as pool:
+        sent = [
+            pool.submit(contextvars.copy_context().run, _show_table, run, name, rows)
+            for name, rows in tables_of_evidence(run).items()
+            if rows
+        ]
+    if failure := next(filter(None, (one.exception() for one in sent)), None):
+        run.keep_warning(f"Prefect did not take the artifacts ({failure!r}). The store is whole.")
+
+
+def _key(run: Run, name: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "-", f"{run.pipeline.name[:100]} {name}".lower()).strip("-")
+
+
+def _show_table(run: Run, name: str, rows: list[dict[str, Any]]) -> None:
+    # As text, since the UI rounds large numbers.
+    texts = [{key: str(value) for key, value in row.items()} for row in rows[:MOST_ARTIFACT_ROWS]]
+    rest = len(rows) - len(texts)
+    description = name + (f": the store has {rest:,} more rows" if rest else "")
+    create_table_artifact(texts, _key(run, name), description)  # pyright: ignore[reportUnusedCoroutine]
+
+
+def _watch(run: Run, flow_run_id: UUID, over: threading.Event) -> None:
+    """Moves the progress bar, and heeds Cancel also where no runner would."""
+    artifact: Any = None
+    shown = 0.0
+    while True:
+        is_last = over.is_set()
+        steps_done = len(run.finished) + bool(run.findings) + run.publication.published
+        percent = 100 * steps_done / (len(run.pipeline.stages) + 2)
+        with contextlib.suppress(Exception):
+            if artifact is None:
+                artifact = create_progress_artifact(percent, _key(run, "progress"), "Progress")
+            elif percent != shown:
+                update_progress_artifact(artifact, percent)  # pyright: ignore[reportUnusedCoroutine]
+            shown = percent
+        if is_last:
+            return
+        if not over.wait(WATCH_SECONDS):
+            with contextlib.suppress(Exception), get_client(sync_client=True) as client:
+                state = client.read_flow_run(flow_run_id).state
+                if state and (state.is_cancelling() or state.is_cancelled()):
+                    run.stopping.set()

@@ -1,0 +1,193 @@
+"""`kenflow serve`: a Prefect server, the pipelines' deployments, and a runner for their runs."""
+
+import asyncio
+import contextlib
+import os
+import signal
+import time
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from uuid import UUID
+
+from prefect import get_client
+from prefect.client.schemas.filters import DeploymentFilter, FlowRunFilter
+from prefect.deployments.runner import DeploymentApplyError
+from prefect.runner import Runner
+from prefect.settings import get_current_settings
+from prefect.states import Cancelled
+
+from ...schemas.errors import InputError, KenflowError
+from ...stages.store.layout import Store
+from ...stages.store.reader import open_traces, rows_of
+from ..runner.crash_notes import Server, mark_crashed, tell_prefect
+from ..runner.housekeeping import settle_crashes
+from ..terminal import Terminal, printable
+from .deployment import ENTRY_POINT, PIPELINES_VARIABLE, Served, places
+from .own_server import FLUSH_SECONDS, full_server
+from .prefect_connection import configured_server, require_answer, using
+
+POLL_SECONDS = 1
+# A run's process takes a few seconds to start, and then waits for its time.
+HEAD_START_SECONDS = 5
+_CURE = "Start it, or unset PREFECT_API_URL to have kenflow start one."
+
+
+def serve(pipelines: Sequence[Served], store: Store, port: int, terminal: Terminal) -> None:
+    os.environ[PIPELINES_VARIABLE] = places(pipelines, store)
+    if server := configured_server(store):
+        require_answer(server, _CURE)
+        _clear_leftovers(pipelines, store, server, is_ours=False)
+        asyncio.run(_Service(pipelines, store, server, terminal).run(lambda: True))
+        return
+    with full_server(store, port, terminal) as (server, process), using(server):
+        _clear_leftovers(pipelines, store, server, is_ours=True)
+        asyncio.run(
+            _Service(pipelines, store, server, terminal).run(lambda: process.poll() is None)
+        )
+        time.sleep(FLUSH_SECONDS + 0.5)
+
+
+def register_in_pool(pipelines: Sequence[Served], store: Store, work_pool: str) -> None:
+    if not (server := configured_server(store)):
+        raise InputError("--work-pool needs your team's Prefect server. Set PREFECT_API_URL.")
+    require_answer(server, _CURE)
+    for served in pipelines:
+        try:
+            served.deployment(store, work_pool).apply()  # pyright: ignore[reportUnusedCoroutine]
+        except Exception as error:
+            raise InputError(
+                f"Prefect refused {served.name}: {error}\n"
+                f"Is there a pool? `prefect work-pool create {work_pool} --type process` makes one."
+            ) from None
+        print(printable(f"{served.name}: {_when(served)}, in the work pool {work_pool}"))
+
+
+def _when(served: Served) -> str:
+    schedule = served.file.schedule
+    if schedule is None:
+        return "on demand"
+    if schedule.cron:
+        return f"at {schedule.cron} ({schedule.timezone})"
+    return f"every {schedule.interval:g} s"
+
+
+def _clear_leftovers(
+    pipelines: Sequence[Served], store: Store, server: Server, is_ours: bool
+) -> None:
+    """After a `serve` that was killed: its schedules ran on, and a run may not be in the store."""
+    with open_traces(store, tables=["runs"]) as connection:
+        live = rows_of(connection, "select flow_run_id from runs where status = 'running'")
+    names = {served.name for served in pipelines}
+    with get_client(sync_client=True) as client:
+        own = None if is_ours else DeploymentFilter.model_validate({"name": {"any_": [*names]}})
+        for deployment in client.read_deployments(deployment_filter=own):
+            if deployment.entrypoint != ENTRY_POINT:
+                continue
+            if deployment.name not in names:
+                client.pause_deployment(deployment.id)
+            unfinished = {"type": {"any_": ["SCHEDULED", "PENDING", "RUNNING", "CANCELLING"]}}
+            for run in client.read_flow_runs(
+                deployment_filter=DeploymentFilter.model_validate(
+                    {"id": {"any_": [deployment.id]}}
+                ),
+                flow_run_filter=FlowRunFilter.model_validate({"state": unfinished}),
+            ):
+                if not (run.state and run.state.is_scheduled()):
+                    # On a team's server it may be running on another machine.
+                    if is_ours and {"flow_run_id": str(run.id)} not in live:
+                        mark_crashed(server, str(run.id))
+                elif run.auto_scheduled and (run.expected_start_time or _now()) < _now():
+                    missed = Cancelled(name="Missed", message="Nothing was serving at the time.")
+                    client.set_flow_run_state(run.id, missed, force=True)
+
+
+def _now() -> datetime:
+    return datetime.now(UTC)
+
+
+class _Service:
+    def __init__(
+        self, pipelines: Sequence[Served], store: Store, server: Server, terminal: Terminal
+    ) -> None:
+        self._pipelines = list(pipelines)
+        self._store = store
+        self._server = server
+        self._terminal = terminal
+        self._complaints: dict[str, str] = {}
+        self._runner = Runner(
+            name="kenflow",
+            query_seconds=POLL_SECONDS,
+            prefetch_seconds=HEAD_START_SECONDS,
+            # Room beside each pipeline's run for the one that finds it in the way.
+            limit=4 + 2 * len(pipelines),
+        )
+
+    async def run(self, server_is_up: Callable[[], bool]) -> None:
+        for served in self._pipelines:
+            try:
+                await self._register(served)
+            except DeploymentApplyError as error:
+                raise InputError(f"{served.path}: Prefect refused it. {error}") from None
+        running, stop = asyncio.create_task(self._runner.start()), asyncio.Event()
+        while not self._runner.started and not running.done():
+            await asyncio.sleep(0.05)
+        # After the runner has set its own handler, to replace it.
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) != signal.SIG_IGN or number != signal.SIGHUP:
+                asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        self._announce()
+        while not stop.is_set() and not running.done() and server_is_up():
+            await asyncio.to_thread(self._settle_crashes)
+            await self._follow_edits()
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(stop.wait(), POLL_SECONDS)
+        if not server_is_up():
+            raise KenflowError(
+                f"The Prefect server stopped. See {self._store.root}/prefect/server.log."
+            )
+        try:
+            if not running.done():
+                print("Stopping: live runs are cancelled, and the schedules paused.", flush=True)
+                await self._runner.astop()
+            await running
+        except Exception as error:
+            raise KenflowError(f"Prefect's runner stopped: {error!r}") from error
+
+    async def _register(self, served: Served) -> UUID:
+        return await self._runner.aadd_deployment(served.deployment(self._store))
+
+    def _announce(self) -> None:
+        self._terminal.clear()
+        address = self._server.api_url.rstrip("/").removesuffix("/api")
+        if not self._server.in_store:
+            address = get_current_settings().ui_url or self._server.name.removesuffix("/api")
+        print(f"Serving at {address} (Ctrl-C stops)")
+        for served in self._pipelines:
+            print(printable(f"  {served.name}: {_when(served)}"))
+        print(end="", flush=True)
+
+    def _settle_crashes(self) -> None:
+        with contextlib.suppress(KenflowError, OSError):
+            settle_crashes(self._store, self._terminal)
+            tell_prefect(self._store, self._server)
+
+    async def _follow_edits(self) -> None:
+        """Each run reads the file afresh. Only the schedule and the form need this."""
+        for position, served in enumerate(self._pipelines):
+            complaint = ""
+            try:
+                edited = Served.read(served.path, whole=False)
+                if edited.name != served.name:
+                    complaint = (
+                        f"{served.path}: Prefect keeps the name {served.name} until a restart."
+                    )
+                edited = edited._replace(name=served.name)
+                if edited.registered != served.registered:
+                    await self._register(edited)
+                    self._pipelines[position] = edited
+                    print(printable(f"{edited.name} was edited: {_when(edited)}"), flush=True)
+            except Exception as error:
+                complaint = f"{error}\nThe schedule of {served.name} stays as it was."
+            if complaint and complaint != self._complaints.get(served.name):
+                self._terminal.warn(complaint)
+            self._complaints[served.name] = complaint

@@ -1,9 +1,0 @@
-#include "candidate_generation.h"
-#include "grid.h"
-
-extern "C" __global__ void generate_candidates(const kenflow::Round round) {
-  using namespace kenflow;
-  for (u64 item = thread_index(); item < generation_items(round); item += thread_count()) {
-    generate_word(round, item);
-  }
-}

@@ -1,0 +1,1 @@
+"""The kernels that generate, filter and validate candidates."""

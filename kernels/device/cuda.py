@@ -1,0 +1,169 @@
+"""A GPU as a device, through CuPy and NVRTC."""
+
+import contextlib
+import functools
+import importlib
+import math
+import re
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .device import Arguments, Array, Buffer, Device, DeviceError, Graph, Kernel, Launch, on_gpu
+
+# Kernels that must agree to the last bit write each fused multiply-add out.
+COMPILE_OPTIONS = ("--std=c++17", "--fmad=false")
+BLOCK_THREADS = 128
+WORKER_THREADS = 16
+MOST_WORKERS = 2**14
+SCRATCH_BYTES = 2**30
+CUDA_ERROR_NO_DEVICE = 100
+
+
+class NoGpuError(DeviceError):
+    """There is no GPU to use, as opposed to one that fails."""
+
+
+@functools.cache
+def cuda_source(stem: str) -> str:
+    """A `.cu` file with its headers written in, since CuPy's cache sees only this text."""
+
+    def expand(path: Path) -> str:
+        text = path.read_text(encoding="utf-8")
+        return re.sub(r'(?m)^#include "(.+)"$', lambda line: expand(path.parent / line[1]), text)
+
+    (source,) = Path(__file__).parents[1].glob(f"*/{stem}.cu")
+    return expand(source)
+
+
+@contextlib.contextmanager
+def _failing_as(action: str) -> Iterator[None]:
+    # CuPy's errors share no base class below Exception.
+    try:
+        yield
+    except DeviceError:
+        raise
+    except Exception as error:
+        raise DeviceError(f"The GPU failed to {action}: {type(error).__name__}: {error}") from error
+
+
+def open_cupy() -> Any:
+    with _failing_as("start"):
+        try:
+            cupy = importlib.import_module("cupy")
+        except ModuleNotFoundError as error:
+            if error.name != "cupy":
+                raise
+            raise NoGpuError(
+                "CuPy is not installed (install kenflow with its `cuda12` or `cuda13` extra)"
+            ) from None
+        runtime = cupy.cuda.runtime
+        try:
+            count = runtime.getDeviceCount()
+        except runtime.CUDARuntimeError as error:
+            if runtime.driverGetVersion() == 0:
+                raise NoGpuError("no NVIDIA driver is loaded") from None
+            if error.status != CUDA_ERROR_NO_DEVICE:
+                raise
+            count = 0
+        if count == 0:
+            raise NoGpuError("the NVIDIA driver sees no GPU")
+        return cupy
+
+
+class CudaDevice(Device):
+    def __init__(self) -> None:
+        super().__init__()
+        self._cupy = open_cupy()
+        self._modules: dict[str, Any] = {}
+        self._architecture = 0
+
+    def holds(self, array: Array) -> bool:
+        return on_gpu(array)
+
+    def prepare(self, kernels: Sequence[Kernel]) -> None:
+        for source in {kernel.source for kernel in kernels} - self._modules.keys():
+            with _failing_as(f"compile and load {source}.cu"):
+                module = self._cupy.RawModule(code=cuda_source(source), options=COMPILE_OPTIONS)
+                report = self.buffer("architecture", 8)
+                module.get_function("report_architecture")((1,), (1,), (report.memory,))
+            self._architecture = int(self.download(report, np.uint64, 1)[0])
+            self._modules[source] = module
+
+    def workers(self, items: int, word_operations: float, scratch_bytes_each: int = 0) -> int:
+        return max(1, min(MOST_WORKERS, items, SCRATCH_BYTES // max(1, scratch_bytes_each)))
+
+    def _path(self) -> Literal["device", "cpu"]:
+        return "device" if self._architecture else "cpu"
+
+    def _allocate(self, size: int) -> tuple[int, Any]:
+        held = sum(buffer.size for buffer in self._buffers.values())
+        with _failing_as(f"allocate {size:,} bytes, with {held:,} in use"):
+            memory = self._cupy.empty(size, np.uint8)
+        return memory.data.ptr, memory
+
+    def _zero(self, buffer: Buffer, size: int) -> Literal["device", "cpu"]:
+        with _failing_as(f"zero `{buffer.name}`"):
+            buffer.memory.data.memset_async(0, size)
+        return self._path()
+
+    def _copy_in(self, buffer: Buffer, values: NDArray[np.uint8]) -> None:
+        with _failing_as(f"receive `{buffer.name}`"):
+            buffer.memory[: values.size].set(values)
+
+    def _copy_out(self, buffer: Buffer, into: NDArray[np.uint8]) -> None:
+        with _failing_as(f"send `{buffer.name}`"):
+            buffer.memory[: into.size].get(out=into)
+
+    def capture(self, launches: Sequence[tuple[Kernel, Arguments, int]]) -> Graph:
+        steps = super().capture(launches).steps
+        with _failing_as("capture a graph"):
+            enqueuers = [self._enqueuer(*step) for step in steps]
+            # The default stream cannot be captured. A replay goes to whichever is current.
+            with self._cupy.cuda.Stream(non_blocking=True) as stream:
+                stream.begin_capture()
+                try:
+                    for enqueue in enqueuers:
+                        enqueue()
+                finally:
+                    captured = stream.end_capture()
+        self._ledger.graph_captures += 1
+        return Graph(steps, captured)
+
+    def replay(self, graph: Graph) -> None:
+        threads = max(math.prod(_grid(kernel, workers)) for kernel, _, workers in graph.steps)
+        with _failing_as("replay a graph"):
+            self._ledger.launches.append(self._timed(graph.captured.launch, threads))
+        self._ledger.graph_replays += 1
+
+    def _launch(self, kernel: Kernel, arguments: NDArray[Any], workers: int) -> Launch:
+        with _failing_as(f"run {kernel.name}"):
+            enqueue = self._enqueuer(kernel, arguments, workers)
+            return self._timed(enqueue, math.prod(_grid(kernel, workers)))
+
+    def _enqueuer(self, kernel: Kernel, arguments: NDArray[Any], workers: int) -> Callable[[], Any]:
+        blocks, threads = _grid(kernel, workers)
+        function = self._modules[kernel.source].get_function(kernel.name)
+        # CuPy passes a NumPy array of one element by value, here as the kernel's struct.
+        return functools.partial(function, (blocks,), (threads,), (arguments,))
+
+    def _timed(self, enqueue: Callable[[], Any], threads: int) -> Launch:
+        cuda = self._cupy.cuda
+        start, end = cuda.Event(), cuda.Event()
+        start.record()
+        enqueue()
+        end.record()
+        end.synchronize()
+        nanoseconds = round(cuda.get_elapsed_time(start, end) * 1e6)
+        architecture = f"sm_{self._architecture // 10}" if self._architecture else "emulated"
+        return Launch(self._path(), architecture, threads, nanoseconds, "cuda_events")
+
+
+def _grid(kernel: Kernel, workers: int) -> tuple[int, int]:
+    """Blocks, and threads in each."""
+    if kernel.block_threads:
+        return workers, kernel.block_threads
+    return -(-workers * WORKER_THREADS // BLOCK_THREADS), BLOCK_THREADS

@@ -1,0 +1,1 @@
+"""The kernels of the tensor stages: row jets and Gated DeltaNet."""

@@ -1,0 +1,104 @@
+"""The pipeline file."""
+
+import re
+import shlex
+import zoneinfo
+from datetime import datetime
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from ..errors import suggest
+from ..traces.runs import DevicePolicy, ScheduleRecord
+from .pipeline_tests import PipelineTest
+from .stage import Name, PositiveSeconds, Scalar, Settings, Text, matching
+
+_CRON_WORDS = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+}
+
+
+def _single_value(value: Any) -> Any:
+    if not isinstance(value, Scalar | None):
+        raise ValueError("give one value, or nothing if it must come from --param")
+    return value
+
+
+def _cron(text: str) -> str:
+    from cronsim import CronSim, CronSimError
+
+    expression = " ".join(_CRON_WORDS.get(text, text).split())
+    form = 'give minute, hour, day, month and weekday, as in "0 6 * * 1-5"'
+    if expression.count(" ") != 4:
+        raise ValueError(f"`{text}` does not have five fields; {form}")
+    try:
+        next(CronSim(expression, datetime(2000, 1, 1)))
+    except (CronSimError, StopIteration) as error:
+        raise ValueError(f"`{text}`: {str(error).lower() or 'it never fires'}; {form}") from None
+    return expression
+
+
+def _time_zone(name: str) -> str:
+    try:
+        zoneinfo.ZoneInfo(name)
+    except (KeyError, ValueError, OSError, RecursionError):
+        hint = suggest(name, sorted(zoneinfo.available_timezones()), "time zones")
+        raise ValueError(f"there is no time zone `{name}`. {hint.rstrip('.')}") from None
+    return name
+
+
+class Schedule(Settings):
+    cron: Annotated[str, AfterValidator(_cron)] | None = None
+    interval: PositiveSeconds | None = None
+    timezone: Annotated[str, AfterValidator(_time_zone)] = "UTC"
+
+    @model_validator(mode="after")
+    def _has_one_form(self) -> Self:
+        if (self.cron is None) == (self.interval is None):
+            raise ValueError("give either `cron` or `interval`")
+        if self.interval and self.interval < 1:
+            raise ValueError("give an `interval` of a second or more")
+        return self
+
+    def record(self) -> ScheduleRecord:
+        return ScheduleRecord(
+            cron=self.cron, interval_seconds=self.interval, timezone=self.timezone
+        )
+
+
+def _arguments(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    unquoted = re.sub(r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\.|\$\{[^}]*\}""", "", value)
+    if found := re.search(r"[|&;<>`$]", unquoted):
+        raise ValueError(
+            f"no shell runs this, so `{found[0]}` would be plain text; call a script, or write "
+            """[sh, -c, 'mail -s "$KENFLOW_ERROR" "$1"', sh, "${owner}"]"""
+        )
+    return shlex.split(value)
+
+
+Command = Annotated[
+    list[Text],
+    Field(min_length=1),
+    BeforeValidator(_arguments, json_schema_input_type=str | list[str]),
+]
+
+
+class PipelineFile(Settings):
+    """Each stage's settings are checked against its kind afterwards."""
+
+    name: Annotated[Text, matching(r"[^/%&><]+", "Prefect allows none of / % & > < in a name")]
+    params: dict[Name, Annotated[Scalar | None, BeforeValidator(_single_value)]] = {}
+    device: DevicePolicy = "auto"
+    schedule: Schedule | None = None
+    overlap: bool = False
+    parallel: Annotated[int, Field(gt=0, le=1024)] | None = None
+    on_failure: Command | None = None
+    stages: Annotated[dict[Name, dict[str, Any]], Field(min_length=1)]
+    audits: dict[str, str] = {}
+    tests: dict[str, PipelineTest] = {}

@@ -1,0 +1,56 @@
+"""The settings of the `solve` stage."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from ..traces.workspace import WorkspaceCapacities
+from .outputs import BoundSettings, OutputSettings
+from .sizes import ByteCount
+from .stage import FilePath, Name, Predicate, StageSettings, TableName, Text, as_list
+
+SEMANTICS = ("g94", "k15", "s16", "faeel")
+DECISIVE_BLANKS = "decisive_blanks"
+
+
+def _world_view_limit(value: Any) -> Any:
+    if isinstance(value, str) and value.isdecimal():
+        value = int(value)
+    if value not in ("unique", "all") and not (type(value) is int and value > 0):
+        raise ValueError("use `unique`, `all` or a positive number")
+    return value
+
+
+def _semantics(name: Any) -> str | None:
+    if name is not None and name not in (*SEMANTICS, "g91"):
+        raise ValueError(f"`{name}` is none of the semantics g94, k15, s16 and faeel")
+    return "g94" if name == "g91" else name
+
+
+class SolveSettings(StageSettings):
+    program: Annotated[list[FilePath], BeforeValidator(as_list), Field(min_length=1)]
+    facts: dict[Predicate, TableName] = {}
+    constants: dict[Predicate, Text] = {}
+    outputs: dict[str, OutputSettings] = {}
+    bounds: dict[Name, BoundSettings] = {}
+    decisive_blanks: bool = False
+    """Whether to add a table of that name: the blanks on which a shown answer depends."""
+    semantics: Annotated[str | None, BeforeValidator(_semantics)] = None
+    """By default, what the rules ask for."""
+    world_views: Annotated[int | Literal["unique", "all"], BeforeValidator(_world_view_limit)] = (
+        "unique"
+    )
+    engine: Literal["auto", "kernel", "search"] = "auto"
+    threads: Annotated[int, Field(gt=0, le=4096)] | None = None
+    time_limit: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
+    memory_limit: ByteCount | None = None
+    """By default, most of what is free."""
+    verify: bool = False
+    """Whether every run checks the answer again with plain clingo, before it publishes."""
+    workspace: WorkspaceCapacities = Field(default_factory=WorkspaceCapacities)
+
+    @property
+    def wanted_views(self) -> int | None:
+        """How many must be looked for; None for all."""
+        limit = self.world_views
+        return limit if isinstance(limit, int) else {"unique": 2, "all": None}[limit]

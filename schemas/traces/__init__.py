@@ -1,0 +1,1 @@
+"""The rows that a run leaves in the store, as pydantic models."""

@@ -1,0 +1,96 @@
+"""Runs audits: each is one SELECT, and passes when it returns nothing."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+
+from ...schemas.traces.catalog import TRACE_TABLES
+from ..store import locks
+from ..store.layout import Store, file_digest
+from ..store.reader import Connection, connect_to_traces, open_traces, rows_of, table_of
+from ..store.trends import add_views
+from ..tables.database import create_view, quote_name
+
+BUILT_IN = Path(__file__).parent
+STEPS = ("workspace_reset", "candidate_generation", "model_filtering", "world_view_validation")
+
+
+@dataclass(frozen=True)
+class Finding:
+    name: str
+    built_in: bool
+    offending_rows: int
+    rows: pa.Table | None = None
+    """None for a verdict that was read back from the store."""
+
+
+def built_in_findings(
+    store: Store, run_id: str | None, progress: Callable[[str], None] = lambda _message: None
+) -> list[Finding]:
+    """Audits the traces of all runs, or of one with the stages whose results it reused."""
+    with locks.steady(store), _connect(store, run_id) as connection:
+        files = [
+            row["file"]
+            for row in rows_of(connection, "select distinct file from files where file > ''")
+        ]
+        digests = []
+        for file in files:
+            progress(f"auditing file {len(digests) + 1:,} of {len(files):,}")
+            digests.append(file_digest(store.root / file))
+        connection.register(
+            "files_on_disk",
+            pa.table([files, digests], schema=pa.schema({"file": "string", "digest": "string"})),
+        )
+        steps = " union all by name ".join(
+            f"select '{step}' as step, * from {step}" for step in STEPS
+        )
+        create_view(connection, "steps", f"({steps})")
+        add_views(connection, store, ["launches"])
+        findings = []
+        for path in sorted(BUILT_IN.glob("*.sql")):
+            progress("auditing the traces")
+            rows = table_of(connection, path.read_text(encoding="utf-8"))
+            findings.append(Finding(path.stem.replace("_", "-"), True, rows.num_rows, rows))
+        return findings
+
+
+def _connect(store: Store, run_id: str | None) -> Connection:
+    if run_id is None:
+        return connect_to_traces(store)
+    with connect_to_traces(store, [run_id], ["stages"]) as connection:
+        reuses = table_of(
+            connection, "select reused_from as run_id, stage from stages where reused_from > ''"
+        )
+    connection = connect_to_traces(store, {run_id, *reuses["run_id"].to_pylist()})
+    connection.register("reuses", reuses)
+    # Several audits read each table, so it is read from disk once.
+    for table in TRACE_TABLES:
+        reused = "run_id in (select run_id from reuses)"
+        if table != "runs":
+            reused = "(run_id, stage) in (select (run_id, stage) from reuses)"
+        rows = table_of(connection, f"from {table} where run_id = $1 or {reused}", run_id)
+        if table == "runs":
+            # Of an earlier run only some stages are in view, so it cannot be held to its graph.
+            rows = pa.Table.from_pylist(
+                [
+                    row if row["run_id"] == run_id else row | {"graph": []}
+                    for row in rows.to_pylist()
+                ],
+                rows.schema,
+            )
+        connection.register(f"{table} in view", rows)
+        create_view(connection, table, quote_name(f"{table} in view"))
+    return connection
+
+
+def recorded_findings(store: Store, run_id: str | None) -> list[Finding]:
+    """What the pipelines' own audits found when they ran."""
+    with open_traces(store, [run_id] if run_id else None, ["audits"]) as connection:
+        verdicts = rows_of(
+            connection,
+            "select name, sum(offending_rows)::bigint as rows from audits "
+            "where not built_in group by name order by name",
+        )
+    return [Finding(verdict["name"], False, verdict["rows"]) for verdict in verdicts]

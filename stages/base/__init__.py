@@ -1,0 +1,1 @@
+"""What every stage is made of: its kind, its context, and the files that it reads and publishes."""

@@ -1,0 +1,109 @@
+"""What a stage is given, and what it gives back."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar, cast
+
+import pyarrow as pa
+
+from ...schemas.settings.stage import Scalar
+from ...schemas.traces.counters import PlannedJoin, RuntimeCounters, certify
+from ...schemas.traces.record import Record
+from ...schemas.traces.runs import DevicePolicy, RowKey, WarningRow
+from ...schemas.traces.solver import RuntimeCountersRow
+from .publication import Publication
+
+if TYPE_CHECKING:
+    from ..engine.solving.rounds import Plan
+
+MAIN_OUTPUT = ""
+"""The name of the output of a stage that has only one."""
+
+Part = TypeVar("Part")
+Result = TypeVar("Result")
+
+
+class Reporter(Protocol):
+    def warn(self, message: str) -> None: ...
+    def progress(self, message: str) -> None: ...
+
+
+class Cluster(Protocol):
+    @property
+    def capacity(self) -> int:
+        """How many parts it can work on at once."""
+        ...
+
+    def map(
+        self,
+        work: "Callable[[Part, StageContext], Result]",
+        parts: Sequence[Part],
+        context: "StageContext",
+    ) -> list[Result]:
+        """Gives each part a context of its own, and adds its trace rows to `context`."""
+        ...
+
+
+@dataclass
+class StageContext:
+    """Gathers what one attempt at a stage leaves behind. It writes nothing itself."""
+
+    run_id: str
+    stage: str
+    device: DevicePolicy
+    reporter: Reporter
+    run_chain: "Callable[[Plan], None]"
+    """Takes a plan's batches through the five kernel stages."""
+    attempt: int = 1
+    params: Mapping[str, Scalar] = field(default_factory=dict)
+    """Those that the stage's SQL names."""
+    cluster: Cluster | None = None
+    rounds: int = 0
+    counters: RuntimeCounters = field(default_factory=RuntimeCounters)
+    """Since the stage began."""
+    planned_joins: list[PlannedJoin] = field(default_factory=list)
+    rows: list[tuple[RowKey, Record]] = field(default_factory=list)
+    rules: list[tuple[Path, bytes]] = field(default_factory=list)
+    publication: Publication = field(default_factory=Publication)
+
+    def key(self, round_: int | None = None) -> RowKey:
+        return RowKey(run_id=self.run_id, stage=self.stage, attempt=self.attempt, round=round_)
+
+    def trace(self, row: Record, round_: int | None = None) -> None:
+        self.rows.append((self.key(round_), row))
+
+    def captured_counters(self) -> RuntimeCountersRow:
+        """The counters, and whether they bear out the joins that were planned."""
+        verdict = certify(self.planned_joins, self.counters)
+        return RuntimeCountersRow(**dict(self.counters), verdict=verdict)
+
+    def warn(self, message: str) -> None:
+        self.trace(WarningRow(message=message))
+        self.reporter.warn(message)
+
+    def progress(self, message: str) -> None:
+        """Also where a stage that is no longer wanted gets stopped."""
+        self.reporter.progress(f"{self.stage}: {message}")
+
+    def detached(self, run_chain: "Callable[[Plan], None]") -> "StageContext":
+        """An empty copy that can go to another process, which must give it a reporter."""
+        reporter = cast(Reporter, None)
+        return StageContext(
+            self.run_id,
+            self.stage,
+            self.device,
+            reporter,
+            run_chain,
+            self.attempt,
+            rounds=self.rounds,
+        )
+
+    def keep_rules(self, path: Path, content: bytes) -> None:
+        self.rules.append((path, content))
+
+
+class StageResult(NamedTuple):
+    tables: Mapping[str, pa.Table]
+    detail: Any = None
+    """What a kind has to report beyond its tables."""

@@ -1,0 +1,138 @@
+"""Output files, held back until the whole run has passed."""
+
+import contextlib
+import os
+import stat
+import time
+import weakref
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ...schemas.errors import InputError, KenflowError, Setting
+from .files import flush_to_disk
+
+ABANDONED_AFTER_SECONDS = 24 * 3600
+
+
+def check_destination(path: Path, setting: Setting | None = None) -> None:
+    try:
+        is_folder = stat.S_ISDIR(path.stat().st_mode)
+    except (FileNotFoundError, NotADirectoryError):
+        is_folder = False
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Choose another path.", setting) from None
+    if is_folder:
+        raise InputError(f"{path} is a folder. Give the path of a file.", setting)
+    existing = next(parent for parent in path.absolute().parents if parent.exists())
+    if not existing.is_dir():
+        raise InputError(f"{existing} is a file, so {path} cannot be made. Move one.", setting)
+    if not os.access(existing, os.W_OK):
+        raise InputError(f"{existing} is not writable. Choose another folder.", setting)
+
+
+class Draft:
+    """A file on its way to `path`. It is removed with this object, unless it got there."""
+
+    def __init__(self, path: Path, rows: int, file: Path | None = None) -> None:
+        self.path, self.rows = path, rows
+        # Near its place, so that a rename takes it there, but in no folder made just for it.
+        folder = next(parent for parent in path.resolve().parents if parent.exists())
+        if file is None:
+            _sweep(folder)
+        self.file = file or folder / f".kenflow-{os.urandom(8).hex()}.tmp"
+        self.discard = weakref.finalize(self, _remove, self.file, os.getpid())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The file goes with the copy, to outlive the process that wrote it."""
+        self.discard.detach()
+        return Draft, (self.path, self.rows, self.file)
+
+    @contextlib.contextmanager
+    def writing(self) -> Iterator[None]:
+        try:
+            yield
+            flush_to_disk(self.file)
+        except BaseException as error:
+            self.discard()
+            if isinstance(error, OSError | pa.ArrowException):
+                raise KenflowError(f"{self.path} could not be written: {error}") from error
+            raise
+
+
+def _sweep(folder: Path) -> None:
+    """Removes the drafts that killed runs left behind."""
+    for file in folder.glob(".kenflow-*.tmp"):
+        with contextlib.suppress(OSError):
+            if time.time() - file.stat().st_mtime > ABANDONED_AFTER_SECONDS:
+                file.unlink()
+
+
+def _remove(file: Path, owner: int) -> None:
+    if os.getpid() == owner:  # and not a fork of it
+        with contextlib.suppress(OSError):
+            file.unlink()
+
+
+class Publication:
+    def __init__(self) -> None:
+        self.published = False
+        self._contents: dict[Path, pa.Table | Draft] = {}
+
+    @property
+    def rows(self) -> dict[Path, int]:
+        return {
+            path: content.rows if isinstance(content, Draft) else content.num_rows
+            for path, content in self._contents.items()
+        }
+
+    def add(self, path: Path, content: pa.Table | Draft) -> None:
+        if path.resolve() in [other.resolve() for other in self._contents]:
+            raise InputError(f"{path} would be written twice. Give each output a path of its own.")
+        self._contents[path] = content
+
+    def extend(self, other: "Publication") -> None:
+        for path, content in other._contents.items():
+            self.add(path, content)
+
+    def discard(self) -> None:
+        for content in self._contents.values():
+            if isinstance(content, Draft):
+                content.discard()
+
+    def publish(self) -> None:
+        """Writes every file near its place first, so that a failure changes none of them."""
+        drafts: dict[Path, Draft] = {}
+        try:
+            for path, content in self._contents.items():
+                check_destination(path)
+                target = path.resolve()
+                draft = content if isinstance(content, Draft) else Draft(path, content.num_rows)
+                drafts[target] = draft
+                with draft.writing():
+                    target.parent.mkdir(parents=True, exist_ok=True)
+                    if not isinstance(content, Draft):
+                        _write(content, draft.file, path.name.lower())
+                if target.exists():
+                    draft.file.chmod(target.stat().st_mode)
+            for target, draft in drafts.items():
+                draft.file.replace(target)
+            self.published = True
+        finally:
+            self.discard()
+            for draft in drafts.values():
+                draft.discard()
+
+
+def _write(table: pa.Table, draft: Path, name: str) -> None:
+    table = table.replace_schema_metadata(None)
+    if name.endswith(".parquet"):
+        pq.write_table(table, draft)
+        return
+    from pyarrow import csv
+
+    with pa.output_stream(str(draft), compression="gzip" if name.endswith(".gz") else None) as file:
+        csv.write_csv(table, file)  # pyright: ignore[reportPrivateImportUsage]

@@ -1,0 +1,60 @@
+"""The `sql` stage: one SELECT over other stages' tables."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ...schemas.errors import InputError
+from ...schemas.settings.tables import SqlSettings
+from ..base.context import MAIN_OUTPUT, StageContext, StageResult
+from ..base.kinds import StageKind
+from ..tables.database import Query, connect_to_tables
+from ..tables.description import Description, snake_case
+from ..tables.preparation import prepare
+from ..tables.reading import Reading
+
+
+def check(_settings: SqlSettings) -> Collection[str]:
+    return [MAIN_OUTPUT]
+
+
+def run(
+    settings: SqlSettings, inputs: Mapping[str, pa.Table], context: StageContext
+) -> StageResult:
+    query = Query.parse(settings.query, context.params, ("query",))
+    with connect_to_tables(inputs) as connection:
+        table = query.run(connection, lambda took: context.progress(f"running SQL, {took:.0f} s"))
+    for column in table.schema:
+        try:
+            pq.write_table(pa.Table.from_batches([], pa.schema([column])), pa.BufferOutputStream())
+        except pa.ArrowNotImplementedError:
+            raise InputError(
+                f"Column `{column.name}` is of a type that Parquet cannot store ({column.type}). "
+                "Cast it to text or a number; `epoch(...)` gives an interval's seconds.",
+                ("query",),
+            ) from None
+    read = {name.lower() for name in query.tables}
+    sources = [Description.of(inputs[name].schema, name) for name in inputs if name.lower() in read]
+    reading = Reading(table, _description(settings, context.stage, sources), typed=True)
+    prepared = prepare(reading, settings, context.warn, inputs, context.params)
+    return StageResult({MAIN_OUTPUT: prepared})
+
+
+def _description(settings: SqlSettings, stage: str, sources: Sequence[Description]) -> Description:
+    """Notes the marks that the query has dropped, and that the settings do not make again."""
+    uncertain = [one.source for one in sources if one.uncertain]
+    uncertain += [name for one in sources for name in one.taken_as_certain]
+    absent = {snake_case(name): one.source for one in sources for name in one.absent}
+    absent |= {name: source for one in sources for name, source in one.taken_to_apply.items()}
+    said = {
+        snake_case(name) for name, one in settings.columns.items() if one.blank or one.absent_if
+    }
+    return Description(
+        f"stage `{stage}`",
+        taken_as_certain=[] if settings.uncertain_if else uncertain,
+        taken_to_apply={name: source for name, source in absent.items() if name not in said},
+    )
+
+
+KIND = StageKind(SqlSettings, run, check=check)

@@ -1,0 +1,1 @@
+"""The five steps that take a batch of candidates through the kernels."""

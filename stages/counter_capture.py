@@ -1,8 +1,0 @@
-"""Step 5 of a round: record the stage's counters, and whether they bear out its join plan."""
-
-from .planner.rounds import Verdicts
-
-
-def counter_capture(verdicts: Verdicts) -> Verdicts:
-    verdicts.batch.trace(verdicts.batch.context.captured_counters())
-    return verdicts

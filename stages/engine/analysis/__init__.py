@@ -1,0 +1,1 @@
+"""Questions about rules and tables that are answered before grounding: types, flow, domains."""

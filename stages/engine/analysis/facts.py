@@ -1,0 +1,128 @@
+"""Checks the rules against the tables, and says what each table gives each predicate."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import pyarrow as pa
+
+from ....schemas.errors import InputError
+from ....schemas.traces.solver import DomainRow
+from ...base.context import StageContext
+from ...tables import cells
+from ...tables.cells import pc
+from ...tables.description import snake_case
+from ..core.names import IDENTIFIER, Signature
+from ..core.table_facts import Facts, Terms
+from ..language.clauses import MISSING
+from ..language.rules import Rules
+from ..language.xlog.checks import tests_for_blanks
+from .across_rows import warnings_across_rows
+from .analysis import analyse
+from .columns import Column, Feed, feeds_of
+from .domains import Domain
+from .equal_rows import counted_by_rules, equal_rows_under
+from .fact_text import term
+
+
+def predicates_with_unknowns(tables: Mapping[str, pa.Table]) -> set[str]:
+    """Those with an unknown cell, or a row that may not exist."""
+    return {
+        feed.signature.name
+        for feed in feeds_of(tables)
+        if feed.columns[0].description.uncertain or feed.columns[-1].has_unknowns
+    }
+
+
+def offered_signatures(tables: Mapping[str, pa.Table]) -> list[Signature]:
+    return [feed.signature for feed in feeds_of(tables)]
+
+
+def table_facts(rules: Rules, tables: Mapping[str, pa.Table], context: StageContext) -> list[Facts]:
+    """For each predicate that a table feeds and the rules mention."""
+    analysis = analyse(rules, tables)
+    domains = analysis.domains
+    columns = dict.fromkeys(column for feed in analysis.feeds for column in feed.columns)
+    terms = {column: _terms(column, rules) for column in columns}
+    warnings = list(analysis.warnings)
+    warnings += warnings_across_rows(
+        list(filter(analysis.can_apply, analysis.clauses)), analysis.feeds
+    )
+    counted = counted_by_rules(analysis.clauses)
+    warnings += equal_rows_under(counted, analysis.clauses, analysis.feeds)
+    for column in columns if tests_for_blanks(rules.sources) else ():
+        if column.is_text and pc.any(pc.equal(column.distinct, MISSING.value)).as_py():
+            warnings.append(
+                f'`{column.name}` of {column.description.source} holds the text "missing", but a '
+                "bare `missing` means a blank cell. To match the text, put it in quotes."
+            )
+    warnings += [warning for column in columns for warning in _lost_marks(column)]
+    for warning in dict.fromkeys(warnings):
+        context.warn(warning)
+    return [_facts(feed, terms, domains.get(feed.columns[-1]), context) for feed in analysis.feeds]
+
+
+def _lost_marks(column: Column) -> Iterator[str]:
+    description = column.description
+    for source in description.taken_as_certain:
+        yield (
+            f"{description.source} reads {source}, some of whose rows may not exist, and takes "
+            "them all as certain. Give it an `uncertain_if` too; `false` says that this is meant."
+        )
+    if column.has_unknowns and (source := description.taken_to_apply.get(snake_case(column.name))):
+        yield (
+            f"{description.source} reads {source}, where blanks of `{column.name}` are absent, and "
+            "takes them as unknown. Give the column a `blank` or an `absent_if` here too."
+        )
+
+
+def _facts(
+    feed: Feed, terms: Mapping[Column, Terms], domain: Domain | None, context: StageContext
+) -> Facts:
+    arguments, last = [terms[column] for column in feed.columns], feed.columns[-1]
+    facts = Facts(feed.signature, feed.table, arguments, feed.absent, optional=feed.optional)
+    if domain is None:
+        return facts
+    if last.domain_fits_no_cell:
+        context.warn(
+            f"No cell of `{last.name}` in {last.description.source} lies in its declared domain "
+            f"(one holds {last.distinct[0].as_py()!r}). Check the spelling, or the units."
+        )
+    context.trace(
+        DomainRow(
+            predicate=str(feed.signature),
+            source=last.description.source,
+            column_name=last.name,
+            blanks=last.blank_count,
+            declared=not last.is_open,
+            domain=list(map(term, domain.values)),
+            stands_for=domain.stands_for,
+        )
+    )
+    if last.is_untyped and domain.numbers:
+        arguments[-1] = arguments[-1]._replace(values=pa.nulls(len(last.stored), pa.int64()))
+    return facts._replace(unknown=feed.unknown, domain=domain.values, tried=domain.tried)
+
+
+def _terms(column: Column, rules: Rules) -> Terms:
+    values = column.values
+    # A search of the bytes is far quicker than one of the cells.
+    text = values.buffers()[2] if column.is_text else None
+    has_zero = text is not None and not np.frombuffer(text, np.uint8).all()
+    if has_zero and (row := cells.first_index(pc.match_substring(values, "\0"))) is not None:
+        raise InputError(
+            f"{column.description.place(row)}: `{column.name}` holds a zero character, which "
+            "rules cannot. Remove it."
+        )
+    if column.bare:
+        words = {word for one in rules.sources for word in re.findall(IDENTIFIER, one.skeleton)}
+        defined = pa.array(
+            [word for word in words if rules.constant(word) is not None], pa.string()
+        )
+        for name in column.texts.filter(pc.is_in(column.texts, defined))[:1].to_pylist():
+            raise InputError(
+                f"`{column.name}` of {column.description.source} holds the symbol `{name}`, which "
+                "the rules define as a constant, and so would replace. Rename the constant.",
+                ("facts", column.table),
+            )
+    return Terms(values, column.bare, f"`{column.name}` of {column.description.source}")

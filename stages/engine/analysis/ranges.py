@@ -1,0 +1,269 @@
+"""What arithmetic can make of table columns: its least and greatest result, or every result."""
+
+import itertools
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from ..core.table_facts import Mask
+from ..language.clauses import Clause, Constant
+from .columns import Column
+from .value_flow import (
+    Computed,
+    Flow,
+    Origin,
+    Place,
+    Unknown,
+    Values,
+    in_one_row,
+    is_number,
+    origins_in,
+)
+
+Numbers = NDArray[np.int64]
+"""In order, where all rows share them. With two dimensions, each row has a line of its own."""
+
+_HUGE = 2**64
+_MOST_RESULTS = 2_000_000
+
+
+class Span(NamedTuple):
+    least: int
+    greatest: int
+    column: Column | None = None
+    """One that went into it."""
+
+    def fits(self, bits: int) -> bool:
+        return -(2 ** (bits - 1)) <= self.least and self.greatest < 2 ** (bits - 1)
+
+
+class Rows(NamedTuple):
+    """Some rows of a table, and a place in a clause that holds a cell of one of them."""
+
+    among: Mask
+    place: Place
+
+
+class Ranges:
+    """None stands for "no telling": after a count, or arithmetic that feeds back on itself."""
+
+    def __init__(self, flow: Flow, by_row: bool = False) -> None:
+        """If `by_row`, the numbers that come from some rows' own cells are kept apart."""
+        self._flow = flow
+        self._by_row = by_row
+        self._spans: dict[Computed, Span | None] = {}
+        self._results: dict[Computed, Numbers | None] = {}
+
+    def span(self, origins: Iterable[Origin]) -> Span | None:
+        """One range that holds all the numbers among these origins."""
+        parts = []
+        for origin in origins:
+            if isinstance(origin, Computed):
+                if (part := self._computed_span(origin)) is None:
+                    return None
+                parts.append(part)
+            elif isinstance(origin, Constant) and isinstance(origin.value, int):
+                parts.append(Span(origin.value, origin.value))
+            elif isinstance(origin, Column) and origin.ends:
+                parts.append(Span(*origin.ends, origin))
+            elif isinstance(origin, Unknown) and origin.column.declared_ends:
+                parts.append(Span(*origin.column.declared_ends, origin.column))
+        if not parts:
+            return None
+        return Span(min(p.least for p in parts), max(p.greatest for p in parts), _column(parts))
+
+    def ends(self, values: Values) -> Span | None:
+        """As `span`, if it leaves out nothing: they are numbers, and none is computed or open."""
+        origins = origins_in(values)
+        is_plain = not any(place.path for place in values) and all(
+            is_number(one)
+            and not isinstance(one, Computed)
+            and not (isinstance(one, Unknown) and one.column.is_open)
+            for one in origins
+        )
+        return self.span(origins) if is_plain else None
+
+    def _computed_span(self, origin: Computed) -> Span | None:
+        if origin not in self._spans:
+            self._spans[origin] = None  # what a cycle finds
+            if origin.term is not None:
+                scope = self._flow.scopes[origin.clause]
+                operands = [scope.origins(operand) for operand in origin.term.operands]
+                spans = [span for span in map(self.span, operands) if span]
+                if spans and len(spans) == len(operands):
+                    self._spans[origin] = (
+                        _summed(operands[0], spans[0])
+                        if origin.term.operator == "Sum"
+                        else _applied(origin.term.operator, spans)
+                    )
+        return self._spans[origin]
+
+    def numbers(
+        self, origins: Iterable[Origin], among: Mask | None = None, rows: Rows | None = None
+    ) -> Numbers | None:
+        """Every number among these origins; of a column, those `among` some rows."""
+        parts, constants = [], []
+        for origin in filter(is_number, origins):
+            if isinstance(origin, Constant):
+                constants.append(origin.value)
+            elif isinstance(origin, Column):
+                if self._by_row and among is not None and origin.ends:
+                    cells = origin.values.filter(pa.array(among)).fill_null(origin.ends[0])
+                    parts.append(cells.to_numpy()[:, None])
+                else:
+                    parts.append(origin.numbers(among))
+            elif isinstance(origin, Unknown):
+                blanks = origin.column.blanks
+                if among is None or blanks is None or (among & blanks).any():
+                    parts.append(_declared_numbers(origin.column))
+            elif isinstance(origin, Computed):
+                parts.append(self._computed_numbers(origin, rows))
+        return united([np.array(constants, np.int64), *parts])
+
+    def held(self, clause: Clause, values: Values, rows: Rows | None) -> Numbers | None:
+        """Every number among the values of a term of this clause."""
+        parts = []
+        for place, origins in values.items():
+            among = rows.among if rows and in_one_row(place, rows.place) else None
+            for one in origins:
+                # A place means something only in its own clause.
+                is_here = isinstance(one, Computed) and one.clause is clause
+                is_here = is_here and not self.is_stored(one)
+                parts.append(self.numbers([one], among, rows if is_here else None))
+        return united(parts)
+
+    def _computed_numbers(self, origin: Computed, rows: Rows | None) -> Numbers | None:
+        span = self._computed_span(origin)
+        if origin.term is None or origin.term.operator == "Sum" or not (span and span.fits(64)):
+            return None
+        if rows is None and origin in self._results:
+            return self._results[origin]
+        operands = []
+        for operand in map(self._flow.scopes[origin.clause].values, origin.term.operands):
+            if (numbers := self.held(origin.clause, operand, rows)) is None:
+                return None
+            operands.append(numbers)
+        results = _results(origin.term.operator, operands)
+        if rows is None:
+            self._results[origin] = results
+        return results
+
+    def is_stored(self, origin: Origin) -> bool:
+        """Whether a clause can meet it again, from another of its instances."""
+        assert isinstance(origin, Computed)
+        read = (self._flow.atoms.get(one.atom.signature, {}) for one in origin.clause.literals)
+        return any(origin in origins for values in read for origins in values.values())
+
+    def beside(self, origin: Computed, rows: Rows) -> Numbers | None:
+        """The results of arithmetic in the clause that `rows` is about."""
+        return self._computed_numbers(origin, None if self.is_stored(origin) else rows)
+
+
+def united(parts: Iterable[Numbers | None]) -> Numbers | None:
+    found = [np.array([], np.int64)]
+    for part in parts:
+        if part is None:
+            return None
+        found.append(part)
+    shared = np.unique(np.concatenate([part for part in found if part.ndim == 1]))
+    own = [part for part in found if part.ndim == 2]
+    if not own or len(own[0]) * len(shared) > _MOST_RESULTS:
+        return None if own else shared
+    return np.hstack([np.broadcast_to(shared, (len(own[0]), len(shared))), *own])
+
+
+def paired(
+    operation: Callable[[Numbers, Numbers], Numbers], left: Numbers, right: Numbers
+) -> Numbers | None:
+    """The results for every pair of a row's numbers."""
+    left, right = left[..., :, None], right[..., None, :]
+    if np.broadcast(left, right).size > _MOST_RESULTS:
+        return None
+    results = operation(left, right)
+    return np.unique(results) if results.ndim == 2 else results.reshape(len(results), -1)
+
+
+def nonzero(numbers: Numbers) -> Numbers:
+    """A row's line keeps its length, since one number too many does no harm."""
+    return numbers[numbers != 0] if numbers.ndim == 1 else np.where(numbers, numbers, 1)
+
+
+def _declared_numbers(column: Column) -> Numbers | None:
+    declared = column.declared
+    if declared is None or column.declared_size > _MOST_RESULTS:
+        return None
+    if isinstance(declared, range):
+        return declared.start + np.arange(len(declared))
+    return np.array(declared, np.int64)
+
+
+def _column(parts: Sequence[Span]) -> Column | None:
+    columns = [part.column for part in parts if part.column]
+    return min(columns, key=lambda column: (column.table, column.name), default=None)
+
+
+def _applied(operator: str, operands: Sequence[Span]) -> Span:
+    ranges = [(operand.least, operand.greatest) for operand in operands]
+    sizes = [max(map(abs, ends)) for ends in ranges]
+    corners = list(itertools.product(*ranges))
+    if operator == "Interval":
+        reached = [ranges[0][0], ranges[1][1]]
+    elif operator == "Plus":
+        reached = [left + right for left, right in corners]
+    elif operator == "Minus":
+        reached = [corner[0] - corner[1] if len(corner) == 2 else -corner[0] for corner in corners]
+    elif operator == "Multiplication":
+        reached = [left * right for left, right in corners]
+    elif operator == "Power":
+        reached = [sign * max(sizes[0], 1) ** min(sizes[1], 64) for sign in (-1, 1)]
+    elif operator == "Division":
+        divisor = 1 if ranges[1][0] <= 0 <= ranges[1][1] else min(map(abs, ranges[1]))
+        reached = [sign * (sizes[0] // divisor) for sign in (-1, 1)]
+    elif operator in ("Modulo", "Absolute"):
+        reached = [-min(sizes), min(sizes)]
+    else:  # bitwise
+        reached = [-(1 << max(sizes).bit_length()), (1 << max(sizes).bit_length()) - 1]
+    return Span(max(min(reached), -_HUGE), min(max(reached), _HUGE), _column(operands))
+
+
+def _summed(origins: Collection[Origin], weight: Span) -> Span | None:
+    """The range of a sum that takes each row of its weights' table once."""
+    if (column := weight.column) is None:
+        return None
+    if set(origins) <= {column, Unknown(column)}:
+        return Span(*column.sum_ends, column)
+    return _applied("Multiplication", [weight, Span(0, len(column.stored))])
+
+
+_UNARY: dict[str, Callable[[Numbers], Numbers]] = {
+    "Minus": np.negative,
+    "Absolute": np.abs,
+    "Negation": np.invert,
+}
+_BINARY: dict[str, Callable[[Numbers, Numbers], Numbers]] = {
+    "Plus": np.add,
+    "Minus": np.subtract,
+    "Multiplication": np.multiply,
+    "Division": lambda left, right: (left - np.fmod(left, right)) // right,
+    "Modulo": np.fmod,
+    "Power": lambda left, right: np.where(right < 0, 0, left ** np.maximum(right, 0)),
+    "And": np.bitwise_and,
+    "Or": np.bitwise_or,
+    "XOr": np.bitwise_xor,
+}
+
+
+def _results(operator: str, operands: Sequence[Numbers]) -> Numbers | None:
+    if len(operands) == 1:
+        return _UNARY[operator](operands[0])
+    left, right = operands
+    if not left.size or not right.size:
+        return np.array([], np.int64)
+    if operator == "Interval":
+        least, greatest = int(left.min()), int(right.max())
+        return np.arange(least, greatest + 1) if greatest - least < _MOST_RESULTS else None
+    divides = operator in ("Division", "Modulo")
+    return paired(_BINARY[operator], left, nonzero(right) if divides else right)

@@ -1,0 +1,376 @@
+"""Follows values from tables and constants through the rules, by the variables that they share."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ..core.names import Signature
+from ..language.clauses import (
+    MISSING,
+    Arithmetic,
+    Clause,
+    Compound,
+    Constant,
+    Literal,
+    Order,
+    Term,
+    Variable,
+    variables_in,
+)
+from .columns import Column, Feed
+
+
+@dataclass(frozen=True)
+class Missing:
+    """The blank cells of a column that was loaded by row."""
+
+    column: Column
+
+
+@dataclass(frozen=True)
+class Unknown:
+    """The blank cells of a column that was loaded by key."""
+
+    column: Column
+    elsewhere: bool = False
+    """Through `&m`: what the cell holds in some belief set, and perhaps not in this one."""
+
+
+@dataclass(frozen=True)
+class Computed:
+    clause: Clause
+    term: Arithmetic | None
+    """None where clingo solves for a variable, as in `p(X+1)` or `0 < X < 9`."""
+
+
+Origin = Column | Missing | Unknown | Constant | Computed
+"""A column stands for its filled cells."""
+
+Step = tuple[Signature, int]
+Path = tuple[Step, ...]
+
+
+class KeyPart(NamedTuple):
+    table: str
+    position: int
+    size: int
+
+
+Note = tuple[Path | Term, KeyPart | Constant]
+"""What stands beside a value: a part of its row's key, or a label, as `age` in `has(P, age, A)`.
+
+It names a place in a predicate by its path, and one in a clause by the term there.
+"""
+
+
+class Place(NamedTuple):
+    """Where inside a term some values lie."""
+
+    path: Path = ()
+    notes: frozenset[Note] = frozenset()
+
+
+Values = dict[Place, frozenset[Origin]]
+
+
+class Meeting(NamedTuple):
+    """Some values, and all that one test holds them against."""
+
+    place: Place
+    origins: frozenset[Origin]
+    others: frozenset[Origin]
+    apart: frozenset[Origin]
+    """Those of the others that may come from another row."""
+
+
+# Recursion can nest terms without end. Past this depth, a value counts as lying anywhere.
+_DEEPEST = 5
+_ANYWHERE: Path = ((Signature("", -1), -1),)
+# Each label splits the values that stand beside it. A program with more has data in its rules.
+_MOST_LABELS = 100
+
+
+def is_number(origin: Origin) -> bool:
+    if isinstance(origin, Constant):
+        return isinstance(origin.value, int)
+    column = origin.column if isinstance(origin, Unknown) else origin
+    return not column.is_text if isinstance(column, Column) else isinstance(origin, Computed)
+
+
+def origins_in(values: Values) -> frozenset[Origin]:
+    return frozenset().union(*values.values())
+
+
+def merged(parts: Iterable[tuple[Place, frozenset[Origin]]]) -> Values:
+    found: dict[Place, list[frozenset[Origin]]] = defaultdict(list)
+    for place, origins in parts:
+        if origins:
+            found[place].append(origins)
+    return {
+        place: sets[0].union(*sets[1:]) if sets[1:] else sets[0] for place, sets in found.items()
+    }
+
+
+def leaves(term: Term, path: Path = ()) -> Iterator[tuple[Path, Term]]:
+    if isinstance(term, Compound):
+        for index, argument in enumerate(term.arguments):
+            yield from leaves(argument, (*path, (term.signature, index)))
+    else:
+        yield path, term
+
+
+def in_one_row(one: Place, other: Place) -> bool:
+    parts = {part for _, part in one.notes & other.notes if isinstance(part, KeyPart)}
+    return any(part.size == len(parts) for part in parts)
+
+
+def meetings(left: Values, right: Values) -> Iterator[Meeting]:
+    """For the values on the left, those that can lie at the same place on the right."""
+    for place, origins in left.items():
+        labels = {at: label for at, label in place.notes if isinstance(label, Constant)}
+        met = [
+            (other, found)
+            for other, found in right.items()
+            if (place.path == other.path or _ANYWHERE in (place.path, other.path))
+            and all(labels.get(at, it) == it for at, it in other.notes if isinstance(it, Constant))
+        ]
+        others = frozenset().union(*(found for _, found in met))
+        apart = frozenset().union(*(found for other, found in met if not in_one_row(place, other)))
+        yield Meeting(place, origins, others, apart)
+
+
+def _matched(pattern: Term, values: Values) -> list[tuple[Term, Values]]:
+    """Each leaf of a pattern, and the values that can stand there."""
+    term_at = dict(leaves(pattern))
+    fitting = []
+    for place, origins in values.items():
+        notes = [
+            (term_at.get(at) if isinstance(at, tuple) else at, note) for at, note in place.notes
+        ]
+        if not any(
+            isinstance(term, Constant) and isinstance(note, Constant) and term != note
+            for term, note in notes
+        ):
+            kept = [(term, note) for term, note in notes if isinstance(term, Variable | Constant)]
+            fitting.append((place.path, frozenset(kept), origins))
+    return [
+        (
+            leaf,
+            merged(
+                (Place(path if path == _ANYWHERE else path[len(at) :], notes), origins)
+                for path, notes, origins in fitting
+                if path == _ANYWHERE or path[: len(at)] == at
+            ),
+        )
+        for at, leaf in term_at.items()
+    ]
+
+
+def _has_unknowns(values: Values) -> bool:
+    return any(isinstance(origin, Unknown) for origins in values.values() for origin in origins)
+
+
+class Scope:
+    """What the variables of one clause can hold."""
+
+    def __init__(self, clause: Clause, atoms: Mapping[Signature, Values]) -> None:
+        self.clause = clause
+        self.ordered = list(clause.ordered)
+        self._atoms = atoms
+        self._holds: dict[Variable, Values] = {}
+        self._binders: dict[Variable, list[Values]] = defaultdict(list)
+        self._tests: list[tuple[Term, Values]] = []
+        # An atom that stands twice, as a positive and a negative literal, is read twice.
+        for literal in dict.fromkeys(clause.literals):
+            self._read(literal)
+        for variable, binders in self._binders.items():
+            self._holds[variable] = self._common(variable, binders)
+        self._compared = self._assign() + clause.unequal
+
+    def _read(self, literal: Literal) -> None:
+        for leaf, found in _matched(literal.atom, self._atoms.get(literal.atom.signature, {})):
+            if literal.modality == "m":
+                found = {
+                    place: frozenset(
+                        Unknown(o.column, elsewhere=True) if isinstance(o, Unknown) else o
+                        for o in origins
+                    )
+                    for place, origins in found.items()
+                }
+            if (leaf, MISSING) in self.clause.never:
+                found = _without(found, Missing)
+            binds = literal.positive and not literal.implied and isinstance(leaf, Variable)
+            if binds and not (literal.element and self.clause.is_fixed(leaf)):
+                assert isinstance(leaf, Variable)
+                self._binders[leaf].append(found)
+            else:
+                self._tests.append((leaf, found))
+
+    def _common(self, variable: Variable, binders: Sequence[Values]) -> Values:
+        values = merged(
+            (place, origins)
+            for found in binders
+            for place, origins in found.items()
+            if all(self._admits(at, note) for at, note in place.notes if isinstance(note, Constant))
+        )
+        # A blank that passes a join with filled cells is one of their values from there on.
+        if len(binders) > 1 and not all(map(_has_unknowns, binders)):
+            return _without(values, Unknown)
+        return _without(values, Missing) if (variable, MISSING) in self.clause.never else values
+
+    def _admits(self, at: Path | Term, label: Constant) -> bool:
+        if not isinstance(at, Variable):
+            return True
+        return (at, label) not in self.clause.never and all(
+            label in origins or not all(isinstance(origin, Constant) for origin in origins)
+            for origins in map(origins_in, self._binders.get(at, ()))
+        )
+
+    def _assign(self) -> list[tuple[Term, Term]]:
+        """Binds the variables that no atom does. Returns the equations that only test."""
+        pending = list(self.clause.equal)
+        solved: Values = {Place(): frozenset([Computed(self.clause, None)])}
+        while True:
+            while assignment := next(filter(None, map(self._as_assignment, pending)), None):
+                target, source = assignment
+                pending.remove(assignment if assignment in pending else (source, target))
+                for leaf, found in _matched(target, self.values(source)):
+                    if isinstance(leaf, Variable) and leaf not in self._holds:
+                        self._holds[leaf] = self._common(leaf, [found])
+                    else:
+                        self._tests.append((leaf, found))
+            terms = [leaf for leaf, _ in self._tests if isinstance(leaf, Arithmetic)]
+            terms += [term for order in self.ordered for term in order[:2]]
+            free = (v for term in terms for v in variables_in(term) if v not in self._holds)
+            if (variable := next(free, None)) is None:
+                break
+            self._holds[variable] = solved
+        tests = []
+        for pair in pending:
+            for term, other in (pair, pair[::-1]):
+                if isinstance(other, Arithmetic) and other.operator == "Interval":
+                    low, high = other.operands
+                    self.ordered += [Order(low, term, False), Order(term, high, False)]
+                    break
+            else:
+                tests.append(pair)
+        return tests
+
+    def _as_assignment(self, pair: tuple[Term, Term]) -> tuple[Term, Term] | None:
+        free = [any(v not in self._holds for v in variables_in(term)) for term in pair]
+        return None if free[0] == free[1] else pair if free[0] else (pair[1], pair[0])
+
+    @property
+    def variables(self) -> Mapping[Variable, Values]:
+        return self._holds
+
+    def values(self, term: Term) -> Values:
+        if isinstance(term, Variable):
+            return self._holds.get(term, {})
+        if not isinstance(term, Compound):
+            origin = term if isinstance(term, Constant) else Computed(self.clause, term)
+            return {Place(): frozenset([origin])}
+        return merged(
+            (
+                place._replace(
+                    path=_ANYWHERE
+                    if place.path == _ANYWHERE or len(at + place.path) > _DEEPEST
+                    else at + place.path
+                ),
+                origins,
+            )
+            for at, leaf in leaves(term)
+            for place, origins in self.values(leaf).items()
+        )
+
+    def origins(self, term: Term) -> frozenset[Origin]:
+        return origins_in(self.values(term))
+
+    def stored(
+        self, atom: Compound, labels: Collection[Constant] = (), within: bool = False
+    ) -> Values:
+        """An atom's values, as other clauses see them; if `within`, as this one's instance does."""
+        paths: dict[Path | Term, list[Path]] = defaultdict(list)
+        for path, leaf in leaves(atom):
+            paths[leaf].append(path)
+        own = [
+            (p, it) for it in paths if isinstance(it, Constant) and it in labels for p in paths[it]
+        ]
+
+        def moved(notes: frozenset[Note]) -> Iterator[Note]:
+            for at, note in notes:
+                yield from ((path, note) for path in paths.get(at, ()))
+                if within and not isinstance(at, tuple) and self.clause.is_fixed(at):
+                    yield at, note
+
+        return merged(
+            (Place(place.path, frozenset([*own, *moved(place.notes)])), origins)
+            for place, origins in self.values(atom).items()
+        )
+
+    def equalities(self) -> Iterator[Meeting]:
+        """Every test for equality, from both of its sides."""
+        pairs = [
+            pair for found in self._binders.values() for pair in itertools.combinations(found, 2)
+        ]
+        rivals = [
+            test
+            for atom in self.clause.rivals
+            for test in _matched(atom, self._atoms.get(atom.signature, {}))
+        ]
+        pairs += [(self.values(leaf), found) for leaf, found in self._tests + rivals]
+        pairs += [(self.values(left), self.values(right)) for left, right in self._compared]
+        for left, right in pairs:
+            yield from meetings(left, right)
+            yield from meetings(right, left)
+
+
+def _without(values: Values, kind: type) -> Values:
+    return merged(
+        (place, frozenset(origin for origin in origins if not isinstance(origin, kind)))
+        for place, origins in values.items()
+    )
+
+
+class Flow(NamedTuple):
+    scopes: dict[Clause, Scope]
+    atoms: dict[Signature, Values]
+
+
+def trace_values(clauses: Sequence[Clause], feeds: Iterable[Feed]) -> Flow:
+    atoms = {feed.signature: merged(_fed(feed)) for feed in feeds}
+    labels = {
+        leaf
+        for clause in clauses
+        for head in clause.heads
+        if any(variables_in(head))
+        for _, leaf in leaves(head)
+        if isinstance(leaf, Constant)
+    }
+    labels = labels if len(labels) <= _MOST_LABELS else set()
+    scopes: dict[Clause, Scope] = {}
+    pending = clauses
+    while pending:
+        derived = defaultdict(list)
+        for clause in pending:
+            scopes[clause] = Scope(clause, atoms)
+            for head in clause.heads:
+                derived[head.signature] += scopes[clause].stored(head, labels).items()
+        changed = set()
+        for signature, parts in derived.items():
+            before = atoms.get(signature, {})
+            atoms[signature] = merged([*before.items(), *parts])
+            if atoms[signature] != before:
+                changed.add(signature)
+        pending = [c for c in clauses if any(one.atom.signature in changed for one in c.literals)]
+    return Flow(scopes, atoms)
+
+
+def _fed(feed: Feed) -> Iterator[tuple[Place, frozenset[Origin]]]:
+    size = len(feed.columns[0].description.key)
+    key = frozenset((((feed.signature, at),), KeyPart(feed.table, at, size)) for at in range(size))
+    for index, column in enumerate(feed.columns):
+        blanks = [Unknown(column)] * column.has_unknowns + [Missing(column)] * column.has_missing
+        yield Place(((feed.signature, index),), key), frozenset([column, *blanks])

@@ -1,0 +1,98 @@
+"""Keeps wide integers from clingo's arithmetic, whose 32 bits wrap without a word."""
+
+from collections.abc import Callable, Collection, Mapping
+
+import pyarrow as pa
+
+from ..core.names import Signature
+from ..language.clauses import Constant
+from ..language.rules import Rules
+from ..language.source import Source
+from .analysis import Analysis, analyse
+from .column_use import columns_among
+from .columns import Column
+from .ranges import Span
+from .value_flow import Computed, Origin, Scope, Unknown
+
+
+def require_32_bits(
+    rules: Rules,
+    tables: Mapping[str, pa.Table],
+    on_clingo: Callable[[Source, int], bool],
+    wide: Collection[tuple[Signature, int]] = (),
+) -> None:
+    """Refuses what the clauses that go to clingo's grounder would get wrong.
+
+    `on_clingo` takes the place where a statement begins. `wide` has the arguments, counted from 0,
+    in which the other clauses were found to give wide values; it matters only where no range can
+    be told beforehand.
+    """
+    analysis = analyse(rules, tables)
+    found_wide = {
+        origin
+        for signature, index in wide
+        for place, origins in analysis.flow.atoms.get(signature, {}).items()
+        if place.path[:1] == ((signature, index),)
+        for origin in origins
+    }
+
+    def is_wide(origin: Computed) -> bool:
+        if on_clingo(origin.clause.source, origin.clause.offset):
+            return False
+        span = analysis.ranges.span([origin])
+        return not span.fits(32) if span else origin in found_wide
+
+    for clause, scope in analysis.flow.scopes.items():
+        is_numeric = clause.computed or clause.extremes or scope.ordered
+        if not is_numeric or not on_clingo(clause.source, clause.offset):
+            continue
+        if fault := _wide_operand(analysis, scope, is_wide) or _overflow(analysis, scope):
+            raise clause.source.error(clause.offset, fault)
+
+
+def _wide_operand(
+    analysis: Analysis, scope: Scope, is_wide: Callable[[Computed], bool]
+) -> str | None:
+    terms = [*scope.clause.computed, *scope.clause.extremes]
+    terms += [term for order in scope.ordered for term in order[:2]]
+    origins = {origin for term in terms for origin in scope.origins(term)}
+    limit = "past 32 bits, which a rule of this kind can only test for equality."
+    for column in columns_among(one for one in origins if not _fits(analysis, one)):
+        return (
+            f"`{column.name}` in {column.description.source} holds integers {limit}\n"
+            "Do this in a plain rule of its own or in a `sql` stage, or use larger units."
+        )
+    cure = "Do this in a plain rule of its own, or use larger units."
+    numbers = [one.value for one in origins if isinstance(one, Constant)]
+    for number in sorted(n for n in numbers if isinstance(n, int) and not Span(n, n).fits(32)):
+        return f"{number} is {limit}\n{cure}"
+    computed = [one.clause for one in origins if isinstance(one, Computed) and is_wide(one)]
+    for place in sorted(clause.source.place(clause.offset) for clause in computed):
+        return f"the rule at {place} can compute integers {limit}\n{cure}"
+    return None
+
+
+def _fits(analysis: Analysis, origin: Origin) -> bool:
+    if isinstance(origin, Unknown):
+        numbers = analysis.domains[origin.column].numbers
+        return not numbers or Span(numbers[0], numbers[-1]).fits(32)
+    return not (isinstance(origin, Column) and origin.ends) or Span(*origin.ends).fits(32)
+
+
+def _overflow(analysis: Analysis, scope: Scope) -> str | None:
+    for result in scope.clause.results:
+        span = analysis.ranges.span([Computed(scope.clause, result)])
+        if span is None and result.operator == "Sum":
+            origins = scope.origins(result.operands[0])
+            values = [one.value for one in origins if isinstance(one, Constant)]
+            weights = [value for value in values if isinstance(value, int)]
+            span = Span(sum(min(one, 0) for one in weights), sum(max(one, 0) for one in weights))
+        if span and not span.fits(32):
+            column = span.column
+            what = f"with `{column.name}` of {column.description.source} " if column else ""
+            return (
+                f"computing {what}could reach {max(span.least, span.greatest, key=abs):,} here, "
+                "and integers in a rule of this kind wrap at 32 bits.\n"
+                "Use larger units, or compute this in a plain rule of its own."
+            )
+    return None

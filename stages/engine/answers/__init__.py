@@ -1,0 +1,1 @@
+"""Turns world views into result tables and bounds."""

@@ -1,0 +1,149 @@
+"""What each row of a result weighs in a bound, and in which group."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from .....schemas.errors import InputError, Setting, suggest
+from ....tables import cells
+from ....tables.cells import pc
+from ...analysis.columns import Column, feeds_of
+from ...core.names import atom_text, variables
+from ...core.program import Indices
+from .keys import Link, distinct_rows, key_by_name, key_of, position_of
+from .outputs import Output
+
+
+class Groups(NamedTuple):
+    columns: list[pa.Array]
+    """The `by` columns, with a row for each group, in order."""
+    of_row: Indices
+    listed: np.ndarray
+    """For each group, whether it is listed even where it has no row."""
+
+
+class Field(NamedTuple):
+    """A column of the result itself, or of the table that `link` leads to."""
+
+    values: pa.Array
+    link: Link | None = None
+    header: str = ""
+
+    def by_row(self) -> pa.Array:
+        return self.values if self.link is None else self.values.take(self.link.rows)
+
+
+class Fields:
+    """Finds a column by name: in the result, its `over` table, or an input whose key it has."""
+
+    def __init__(self, output: Output, facts: Mapping[str, pa.Table]) -> None:
+        self._output = output
+        self._facts = facts
+        self._links = [
+            Link(name, table, key, output.relation.arguments)
+            for name, table in facts.items()
+            if not (output.over and output.over.name == name)
+            and 0 < len(key := key_by_name(key_of(table), output.columns)) == len(key_of(table))
+        ]
+
+    def weights(self, name: str | None, setting: Setting) -> Indices:
+        """1 for a count."""
+        if name is None:
+            return np.ones(len(self._output.relation.known), np.int64)
+        field = self._find(name, setting)
+        if field.link:
+            field = field._replace(values=field.link.columns[field.header].values)
+        values = field.by_row()
+        if values.null_count < len(values) and not pa.types.is_integer(values.type):
+            odd = cells.first_index(pc.invert(cells.matches(values, cells.INTEGER)))
+            raise InputError(
+                f"`{name}` of `{self._output.name}` holds "
+                f"{(values.drop_null()[0] if odd is None else values[odd]).as_py()!r}, which is no "
+                "integer, and so cannot be summed. Decimals need a `scale` where they are loaded.",
+                setting,
+            )
+        return values.cast(pa.int64()).fill_null(0).to_numpy()
+
+    def groups(self, names: Sequence[str], setting: Setting) -> Groups:
+        if not names:
+            rows = len(self._output.relation.known)
+            return Groups([], np.zeros(rows, np.int64), np.ones(1, np.bool_))
+        fields = [self._find(name, (*setting, at)) for at, name in enumerate(names)]
+        # Where one table has all the columns, it also has the groups that no row falls in.
+        link = fields[0].link if all(field.link is fields[0].link for field in fields) else None
+        columns = [field.values if link else field.by_row() for field in fields]
+        numbers, firsts = distinct_rows(columns)
+        distinct = pa.table({str(at): column.take(firsts) for at, column in enumerate(columns)})
+        order = pc.sort_indices(distinct, [(name, "ascending") for name in distinct.column_names])
+        rank = np.empty(len(order), np.int64)
+        rank[order.to_numpy()] = np.arange(len(order))
+        columns = [column.combine_chunks() for column in distinct.take(order).columns]
+        filled = [column.is_valid().to_numpy(zero_copy_only=False) for column in columns]
+        of_row = rank[numbers[link.rows] if link else numbers]
+        return Groups(columns, of_row, np.all(filled, axis=0) & (link is not None))
+
+    def _find(self, name: str, setting: Setting) -> Field:
+        output, over = self._output, self._output.over
+        if (at := position_of(name, output.columns)) is not None:
+            if over and at in over.key and not over.stray_key():
+                return Field(over.pairs[at][1], over, over.key[at])
+            return Field(output.relation.arguments[at])
+        for links in ([over] if over else [], self._links):
+            found = [
+                (link, link.table.column_names[at])
+                for link in links
+                if (at := position_of(name, link.table.column_names)) is not None
+            ]
+            if len(found) > 1:
+                raise InputError(
+                    f"Both `{found[0][0].name}` and `{found[1][0].name}` have a column `{name}`. "
+                    f"Say which is meant, with `over:` for `{output.name}` under `outputs`.",
+                    setting,
+                )
+            if found:
+                return self._looked_up(*found[0], setting)
+        raise InputError(f"`{output.name}` has no column `{name}`. {self._hint(name)}", setting)
+
+    def _looked_up(self, link: Link, header: str, setting: Setting) -> Field:
+        column, result = link.columns[header], self._output.name
+        values = cells.plain(link.table[header])
+        if cells.has_several_values(values.type):
+            raise InputError(f"`{header}` of `{link.name}` has several values in a cell.", setting)
+        if stray := link.stray_key():
+            raise InputError(
+                f"`{result}` has a row with {stray}, which `{link.name}` has no `{header}` for. "
+                f"Add that row, or make `{header}` an argument of a predicate and bound that.",
+                setting,
+            )
+        if len(link.keys) < len(link.table):
+            raise InputError(
+                f"`{link.name}` has several rows for one of `{result}`. Give it a `key`.", setting
+            )
+        blanks = column.blanks if column.has_unknowns else None
+        if blanks is not None and len(unknown := link.rows[blanks[link.rows]]):
+            raise InputError(
+                f"{column.description.place(int(unknown[0]))}: `{header}` is blank, so it differs "
+                f"between belief sets, and only the rules can tell how.\n"
+                f"Make `{header}` an argument, and bound that: {self._rule_for(link, column)}",
+                setting,
+            )
+        return Field(values, link, header)
+
+    def _rule_for(self, link: Link, column: Column) -> str:
+        name, terms = self._output.name, variables(len(self._output.columns))
+        feeds = feeds_of({link.name: link.table})
+        fed = next(feed.signature.name for feed in feeds if feed.columns[-1].name == column.name)
+        cell = atom_text(fed, [*(terms[at] for at in link.key), "X"])
+        return f"{atom_text(f'{name}_{fed}', [*terms, 'X'])} :- {atom_text(name, terms)}, {cell}."
+
+    def _hint(self, name: str) -> str:
+        output = self._output
+        for other, table in self._facts.items():
+            if key_of(table) and position_of(name, table.column_names) is not None:
+                entry = f"{output.name}: {{over: {other}}}"
+                return f"To take it from `{other}`, add `{entry}` under `outputs`."
+        links = [output.over, *self._links] if output.over else self._links
+        known = [*output.columns, *(name for link in links for name in link.table.column_names)]
+        return f"{suggest(name, known, 'columns')} They are named under `outputs`."

@@ -1,0 +1,1 @@
+"""The flat ground program, the columns of facts, and the C++ library."""

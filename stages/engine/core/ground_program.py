@@ -1,0 +1,59 @@
+"""A ground program, with what it takes to name its atoms."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .names import Signature
+from .program import Indices, Program
+
+if TYPE_CHECKING:
+    from ..answers.shown import ShownColumns
+    from .table_facts import Facts
+
+Atoms = NDArray[np.int32]
+"""Each is a watched atom of the program, or one of the three numbers below."""
+FACT, UNMENTIONED = 0, -1
+UNCONSTRAINED = -2
+"""Possible, and in no rule. One belief set has none of these atoms, and another has them all."""
+
+
+class Names(NamedTuple):
+    """Atoms as clingo spells them, end to end."""
+
+    text: NDArray[np.uint8]
+    offsets: NDArray[np.int64]
+    atoms: Atoms
+
+    def at(self, chosen: Indices) -> list[str]:
+        spans = zip(self.offsets[chosen].tolist(), self.offsets[chosen + 1].tolist(), strict=True)
+        return [str(self.text.data[start:end], "utf-8") for start, end in spans]
+
+
+class Unknowns(NamedTuple):
+    """A column's unknown cells, or a table's optional rows."""
+
+    facts: "Facts"
+    is_cells: bool
+    rows: Indices
+    atoms: Atoms
+    """For each row: an atom for each value of the domain, or one for the row's existence."""
+
+
+class GroundProgram(NamedTuple):
+    program: Program
+    named: Names
+    """The shown atoms that clingo grounded."""
+    columns: "list[ShownColumns]"
+    """Those of the columnar engine."""
+    shown_signatures: list[Signature]
+    """Each has a result table, even if none of its atoms holds."""
+    bridges: Names | None
+    """The subjective atoms in rules, and what each is about. Only where all atoms are shown."""
+    blanks: list[Unknowns]
+    """Only where they were asked for."""
+
+    @property
+    def shown_count(self) -> int:
+        return len(self.named.atoms) + sum(shown.relation.rows for shown in self.columns)

@@ -1,0 +1,89 @@
+"""Refuses work that would not fit, before the system has to kill the process for it."""
+
+import contextlib
+import os
+import resource
+import sys
+from pathlib import Path
+
+from ....schemas.errors import StoppedError
+from ....schemas.settings.sizes import size_text
+from ..language.source import Source
+
+SHARE_OF_FREE = 0.8
+# Smaller requests are added up, since looking at the process takes as long as a small join.
+_LOOK_EVERY = 2**20
+_CGROUP_FILES = (
+    ("memory.max", "memory.current", "inactive_file"),
+    ("memory/memory.limit_in_bytes", "memory/memory.usage_in_bytes", "total_inactive_file"),
+)
+
+
+Culprit = tuple[Source, int] | tuple[Source, int, str] | str
+"""Where a rule is, or the subject of a sentence."""
+
+
+class MemoryLimitError(StoppedError):
+    pass
+
+
+class Memory:
+    """The limit is on what the process gains from the time that this is made."""
+
+    def __init__(self, limit: int | None) -> None:
+        self._given = limit
+        self._start = _resident()
+        self._unseen = 0
+        self.limit = limit or int(SHARE_OF_FREE * _free())
+
+    def left(self) -> int:
+        return self.limit - max(0, _resident() - self._start)
+
+    def reserve(self, size: int, place: Culprit) -> None:
+        self._unseen += size
+        if self._unseen >= min(_LOOK_EVERY, self.limit):
+            self._unseen = 0
+            if size > self.left():
+                raise self.refusal(place, "needs more")
+
+    def refusal(self, place: Culprit, fault: str) -> MemoryLimitError:
+        whose = "" if self._given else ", which is most of what was free"
+        text = (
+            f"{fault} than the memory limit of {size_text(self.limit)}{whose}.\n"
+            "Narrow it, count in place of listing, or allow more with --memory-limit "
+            "(in a pipeline, `memory_limit`)."
+        )
+        if isinstance(place, str):
+            return MemoryLimitError(f"{place} {text}")
+        return MemoryLimitError(place[0].message(place[1], f"this rule {text}"))
+
+
+def _resident() -> int:
+    try:
+        with open("/proc/self/statm") as file:
+            _, resident, in_files, *_ = map(int, file.read().split())
+        return (resident - in_files) * resource.getpagesize()
+    except OSError:
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        return peak if sys.platform == "darwin" else peak * 1024
+
+
+def _free() -> int:
+    """The least of what the machine, a container and `ulimit -v` leave."""
+    amounts = [os.sysconf("SC_PHYS_PAGES") * resource.getpagesize()]
+    with contextlib.suppress(OSError, KeyError):
+        amounts.append(1024 * _numbers(Path("/proc/meminfo"))["MemAvailable:"])
+    for limit, used, cached in _CGROUP_FILES:
+        with contextlib.suppress(OSError, ValueError, KeyError):
+            files = [Path("/sys/fs/cgroup", name) for name in (limit, used)]
+            room = int(files[0].read_text()) - int(files[1].read_text())
+            amounts.append(room + _numbers(files[0].with_name("memory.stat"))[cached])
+    if (addresses := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
+        with contextlib.suppress(OSError, KeyError):
+            amounts.append(addresses - 1024 * _numbers(Path("/proc/self/status"))["VmSize:"])
+    return max(min(amounts), 2**24)
+
+
+def _numbers(path: Path) -> dict[str, int]:
+    lines = (line.split() for line in path.read_text().splitlines())
+    return {words[0]: int(words[1]) for words in lines if len(words) > 1 and words[1].isdigit()}

@@ -1,0 +1,39 @@
+"""What a table gives one predicate, as columns. Every grounder starts from this."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from ..language.clauses import Constant
+from .names import Signature
+
+Mask = NDArray[np.bool_]
+
+
+class Terms(NamedTuple):
+    values: pa.Array
+    """64-bit integers or strings. A null is the constant `missing`."""
+    bare: bool = False
+    """Whether its strings stand for constants."""
+    source: str = ""
+    """For messages, as in: `hours` of people.csv."""
+
+
+class Facts(NamedTuple):
+    """Terms and masks have an entry for every row of the table, and a mask of None marks none."""
+
+    signature: Signature
+    table: str
+    arguments: list[Terms]
+    absent: Mask | None = None
+    """The rows that give no fact."""
+    unknown: Mask | None = None
+    """The rows whose last argument is exactly one value of `domain`."""
+    domain: tuple[Constant, ...] = ()
+    optional: Mask | None = None
+    """The rows that may or may not exist. All of a table's predicates have the same."""
+    tried: NDArray[np.int64] | None = None
+    """Where rows have thresholds of their own: for each unknown row, the positions in `domain` of
+    the values that it needs. No row has one twice."""

@@ -1,0 +1,116 @@
+"""Grounds with clingo, and joins that to the columnar engine's rules in the planner's flat form."""
+
+import ctypes
+import tempfile
+import threading
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import clingo._internal
+import numpy as np
+
+from ....schemas.settings.solve import SEMANTICS
+from ...base.waiting import interruptibly
+from ..core import native
+from ..core.ground_program import Atoms, Names
+from ..core.names import HIDDEN, MARKERS, Signature
+from ..core.program import Program
+from ..language.rules import Rules
+
+_internal: Any = clingo._internal
+
+
+class ColumnarPart(NamedTuple):
+    """As in native/planner.h."""
+
+    words: Atoms = np.empty(0, np.int32)
+    last_atom: int = len(MARKERS)
+    watched: Atoms = np.empty(0, np.int32)
+
+
+class Flat(NamedTuple):
+    program: Program
+    named: Names
+    bridges: Names
+    renamed: Atoms
+    """What has become of each of the columnar engine's atoms."""
+
+
+class Grounder:
+    """Checks the rules when it is made. Add facts, then ground, once."""
+
+    def __init__(self, rules: Rules, texts: Sequence[str] | None = None) -> None:
+        # A file with no name is gone however the process ends.
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        self._aspif = f"/dev/fd/{self._file.fileno()}"
+        weakref.finalize(self, self._file.close)
+        self._semantics = rules.semantics
+        self._control, self.diagnostics = rules.load(texts, self._aspif)
+        self._stop = ctypes.c_bool()
+        self.signatures: dict[Signature, bool] = {}
+        """Once it is ground: whether each of the user's predicates has any atom."""
+
+    def add(self, text: str) -> None:
+        self._control.add(text)
+
+    def ground(self, columnar: ColumnarPart, tick: Callable[[float], None]) -> Flat:
+        """`tick` is given the seconds so far, and may raise to end the grounding."""
+        self._observe()
+        with self._file:
+            try:
+                interruptibly(self._write_aspif, tick)
+            except RuntimeError as error:
+                raise self.diagnostics.error(error) from None
+            finally:
+                self._stop.value = True
+            markers = self._inspect()
+            # Freeing a large grounding takes a while, and nothing has to wait for it.
+            last_reference = [self._control]
+            del self._control
+            threading.Thread(target=last_reference.clear, daemon=True).start()
+            return flatten(columnar, self._semantics, self._aspif, markers)
+
+    def _observe(self) -> None:
+        """clingo has no way to interrupt its grounder, but an observer's refusal ends it."""
+        ffi, observer = _internal._ffi, _internal._ffi.new("clingo_ground_program_observer_t*")
+        for field, function in (
+            ("rule", "goes_on_after_rule"),
+            ("output_atom", "goes_on_after_atom"),
+        ):
+            kind = ffi.typeof(getattr(observer, field))
+            setattr(observer, field, ffi.cast(kind, native.address(function)))
+        stop = ffi.cast("void*", ctypes.addressof(self._stop))
+        _internal._lib.clingo_control_register_observer(self._control._rep, observer, False, stop)
+
+    def _write_aspif(self) -> None:
+        self._control.ground([("base", [])])
+        self._control.enable_cleanup = False
+        self._control.solve()  # only completes the file: the backend has replaced the solver
+
+    def _inspect(self) -> list[int]:
+        """Returns the markers' numbers."""
+        atoms = self._control.symbolic_atoms
+        self.signatures = {
+            Signature(name if positive else f"-{name}", arity): any(
+                atoms.by_signature(name, arity, positive)
+            )
+            for name, arity, positive in atoms.signatures
+            if not name.startswith((HIDDEN, "#"))
+        }
+        return [atom.literal for name in MARKERS.values() for atom in atoms.by_signature(name, 0)]
+
+
+def flatten(
+    columnar: ColumnarPart, semantics: str, aspif: str = "", markers: Sequence[int] = (1, 2)
+) -> Flat:
+    words, last_atom, watched = columnar
+    own = words, len(words), last_atom, watched, len(watched)
+    program, *lists, renamed = native.call(
+        "read_aspif", aspif.encode(), *markers, SEMANTICS.index(semantics), *own
+    )
+    named, bridges = (
+        Names(text, offsets.view(np.int64), atoms.view(np.int32))
+        for text, offsets, atoms in (lists[:3], lists[3:])
+    )
+    return Flat(Program(program.view(np.int32)), named, bridges, renamed.view(np.int32))

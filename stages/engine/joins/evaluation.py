@@ -1,0 +1,242 @@
+"""One rule evaluation: routes it, launches its kernels, counts what ran, and traces that."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ....kernels.device.device import Array, Device, Kernel, Launch, address_of, buffer_of, on_gpu
+from ....kernels.device.selection import Devices
+from ....kernels.joins import join_plan as plan
+from ....kernels.joins.join_plan import Sink, Stop
+from ....schemas.errors import InputError
+from ....schemas.traces.candidates import KernelTiming
+from ....schemas.traces.counters import PlannedJoin, RuntimeCounters
+from ....schemas.traces.joins import JoinRow, Purpose
+from ...base.context import StageContext
+from ...base.waiting import interruptibly
+from ..core.memory import Memory
+from ..language.diagnostics import undefined_operation
+from . import graph_join, trie_join
+from .plan_writer import Prepared, Site
+from .query import Argument, Match, Query, selected
+from .row_set import RowSet
+from .shapes import shape_of
+from .syntax import Place
+from .values import Values
+
+# What trying one binding costs, in the operations on a word that the device layer reckons in.
+_OPERATIONS_PER_BINDING = 64
+_SLICES_PER_WORKER = 64
+_MOST_SLICES = 2**17
+# A join that cannot try more bindings than this is over before anyone could want to stop it.
+_BRIEF = 10**8
+_DISPATCH_COUNTERS = {
+    "chain": "chain_dispatch_count",
+    "free_join": "free_join_dispatch_count",
+    "factorized_delta": "factorized_delta_dispatch_count",
+}
+
+
+class Engine(NamedTuple):
+    devices: Devices
+    values: Values
+    memory: Memory
+    context: StageContext
+    progress: Callable[[str], None]
+    warnings: dict[str, None]
+
+    def device_for(self, work: float) -> Device:
+        device = self.devices.choose(_OPERATIONS_PER_BINDING * work)[0]
+        device.prepare([plan.JOIN_TRIES, plan.JOIN_GRAPH, plan.FOLLOW_DELTA])
+        return device
+
+
+class Evaluation:
+    def __init__(self, engine: Engine, place: Place, purpose: Purpose, device: Device) -> None:
+        self.engine = engine
+        self.place = place
+        self.device = device
+        self.values = engine.values
+        self.sites: list[Site] = []
+        self.rows_in = self.rows_out = self.rounds = 0
+        self.seconds = 0.0
+        self._purpose: Purpose = purpose
+        self._planned = self._taken = "none"
+        self._counts: Counter[str] = Counter()
+        self._launches: list[Launch] = []
+        self._started = time.perf_counter()
+
+    def reserve(self, size: int) -> None:
+        self.engine.memory.reserve(size, self.place)
+
+    def count(self, counter: str, amount: int = 1) -> None:
+        self._counts[counter] += amount
+
+    def prepare(
+        self,
+        query: Query,
+        delta: Match | None = None,
+        counted: tuple[Argument, ...] = (),
+        weight: Site | None = None,
+    ) -> Prepared:
+        shape, is_first = shape_of(query), self._planned == "none"
+        self._planned = shape or trie_join.trie_route(query, delta)
+        if shape is None:
+            return trie_join.prepare_trie_join(query, self, delta, counted, weight)
+        fixed = tuple(selected(match, lambda _name: True) for match in query.matches)
+        query = query._replace(matches=fixed)
+        if is_first:
+            inputs = len(graph_join.sorted_inputs(query, counted))
+            self.engine.context.planned_joins.append(PlannedJoin(shape=shape, sorted_inputs=inputs))
+        return graph_join.prepare_graph_join(query, self, counted, weight, is_refresh=not is_first)
+
+    def note_plan(self, route: str, is_taken: bool = False) -> None:
+        self._planned = route
+        self._taken = route if is_taken else self._taken
+
+    def note_dispatch(self, join: Prepared) -> None:
+        """Once a join's kernel has run, however many passes that took."""
+        self._taken = join.route
+        if join.kernel is plan.JOIN_GRAPH:
+            self.count(f"wcoj_{join.route}_dispatch_count")
+        elif join.route in _DISPATCH_COUNTERS:
+            self.count(_DISPATCH_COUNTERS[join.route])
+
+    def slices(self, join: Prepared, begin: int = 0, end: int | None = None) -> "Slices":
+        end = join.items if end is None else end
+        work = join.work * (end - begin) / max(1, join.items)
+        operations, scratch = _OPERATIONS_PER_BINDING * work, 8 * join.header.scratch_words
+        workers = self.device.workers(end - begin, operations, scratch)
+        count = min(end - begin, workers * _SLICES_PER_WORKER, _MOST_SLICES) if workers > 1 else 1
+        cuts = self.device.keep("cuts", join.cuts(count, begin, end))
+        words = self.device.keep("plan", np.array(join.words(), np.int64))
+        return Slices(join, words, cuts, self.device.array("counts", (count,), np.int64), workers)
+
+    def run(self, slices: "Slices", sink: Sink, table: Array | None, most: int = 0) -> plan.Status:
+        arguments = {
+            "join": address_of(slices.words),
+            "sink": int(sink),
+            "cuts": address_of(slices.cuts),
+            "slices": slices.positions.size,
+            "positions": address_of(slices.positions),
+        }
+        join, tables = slices.join, [] if table is None else [table]
+        is_brief = join.most_work < _BRIEF
+        return self.launch(join.kernel, arguments, [join], tables, slices.workers, most, is_brief)
+
+    def launch(
+        self,
+        kernel: Kernel,
+        arguments: dict[str, Any],
+        joins: Sequence[Prepared],
+        tables: Sequence[Array],
+        workers: int,
+        most: int,
+        is_brief: bool = False,
+    ) -> plan.Status:
+        device, fields = self.device, len(plan.Status._fields)
+        words = max(join.header.scratch_words for join in joins)
+        self.reserve(8 * words * workers)
+        status = device.keep("status", np.array([*plan.Status(most=most), *[0] * len(self.sites)]))
+        targets = device.keep("targets", np.array([*map(address_of, tables), 0], np.int64))
+        arguments |= {
+            "join_count": len(joins),
+            "targets": buffer_of("targets", targets),
+            "status": buffer_of("status", status),
+            "scratch": device.buffer("join scratch", 8 * words * workers),
+            "scratch_words": words,
+        }
+
+        def stop() -> None:
+            if not on_gpu(status):
+                status[0] |= Stop.INTERRUPTED
+
+        def tick(seconds: float) -> None:
+            self.engine.progress(f"joining for {self.place}, {self.seconds + seconds:.0f} s")
+
+        if is_brief:
+            device.launch(kernel, arguments, workers)
+        else:
+            interruptibly(lambda: device.launch(kernel, arguments, workers), tick, stop)
+        reported = plan.fetch(device, status).tolist()
+        self._report_faults(reported[fields:])
+        return plan.Status(*reported[:fields])
+
+    def fill(self, rows: RowSet, slices: "Slices") -> None:
+        """Adds a join's results to a set. Repeating that once it has grown does no harm."""
+        while True:
+            stop = self.run(slices, Sink.INSERT, rows.table).stop
+            rows.count_rows()
+            if not stop:
+                return
+            rows.grow(rows.rows + 2 * plan.WAITING_ROWS * slices.workers)
+
+    def _report_faults(self, faults: list[int]) -> None:
+        for site, fault in zip(self.sites, faults, strict=True):
+            if fault & plan.OVERFLOW:
+                raise self.overflow(site)
+            if fault & plan.UNDEFINED and site.place:
+                text = undefined_operation(str(site.written), site.fault)
+                self.engine.warnings[f"{site.place}: {text}"] = None
+
+    def overflow(self, site: Site) -> InputError:
+        place = site.place or self.place
+        return place.source.error(
+            place.offset,
+            "a result here overflows: integers have 64 bits. Use larger units, or add a bound.",
+        )
+
+    def pause(self) -> None:
+        """Ends a stretch of this rule's work. A recursion has many."""
+        self._launches += self.device.take_ledger().launches
+        self.seconds += time.perf_counter() - self._started
+
+    def resume(self) -> None:
+        self._started = time.perf_counter()
+
+    def share(self, launches: Sequence[Launch], seconds: float) -> None:
+        self._launches += launches
+        self.seconds += seconds
+
+    def trace(self) -> None:
+        context, launches = self.engine.context, self._launches
+        if self._counts:
+            totals = Counter(dict(context.counters)) + self._counts
+            context.counters = RuntimeCounters(**totals)
+            self._counts.clear()
+        ran: dict[str, Any] = {}
+        if launches:
+            ran = {
+                "path": "device" if all(one.path == "device" for one in launches) else "cpu",
+                "instruction_set": max(launches, key=lambda one: one.nanoseconds).instruction_set,
+                "threads": max(one.threads for one in launches),
+                "kernel_launches": len(launches),
+                "kernel_timing": KernelTiming(
+                    nanoseconds=sum(one.nanoseconds for one in launches), clock=launches[0].clock
+                ),
+            }
+        context.trace(
+            JoinRow(
+                rule=self.place.text,
+                place=str(self.place),
+                purpose=self._purpose,
+                planned_route=self._planned,
+                route_taken=self._taken,
+                rows_in=self.rows_in,
+                rows_out=self.rows_out,
+                rounds=self.rounds,
+                seconds=self.seconds,
+                **ran,
+            )
+        )
+
+
+class Slices(NamedTuple):
+    join: Prepared
+    words: Array
+    cuts: Array
+    positions: Array
+    workers: int

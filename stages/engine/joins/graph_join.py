@@ -1,0 +1,233 @@
+"""Plans a triangle, a 4-cycle or a clique, for kernels/joins/join_graph.h."""
+
+import itertools
+import time
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ....kernels.joins import join_plan as plan
+from ....kernels.joins.join_plan import Operation
+from .adjacency import Graph, encode
+from .plan_writer import PlanWriter, Prepared, Site, Workbench, witness_step
+from .query import Argument, Condition, Match, Query
+from .relation import Relation
+from .shapes import edges_of, shape_of_graph
+from .syntax import Comparison
+from .values import Codes
+
+Edges = Mapping[frozenset[str], Match]
+Below = dict[tuple[str, str], int]
+"""2 where the first variable must be less than the second, and 1 where it may equal it too."""
+
+# A graph is skewed if some node has this many neighbours, and this many times the mean.
+_LEAST_HUB, _HUB_OVER_MEAN = 16, 4
+
+
+def sorted_inputs(query: Query, counted: tuple[Argument, ...]) -> list[Relation]:
+    """The distinct relations that must be sorted, each with its earlier variable first."""
+    edges = edges_of(query)
+    order = _order(query, edges, _orders(query, edges)[0], counted)
+    return list(dict.fromkeys(_oriented(edges, order).values()))
+
+
+def prepare_graph_join(
+    query: Query,
+    bench: Workbench,
+    counted: tuple[Argument, ...] = (),
+    weight: Site | None = None,
+    is_refresh: bool = False,
+) -> Prepared:
+    edges = edges_of(query)
+    below, conditions = _orders(query, edges)
+    order = _order(query, edges, below, counted)
+    oriented = _oriented(edges, order)
+    layouts = {one: one.sorted(bench.reserve) for one in dict.fromkeys(oriented.values())}
+    for relation, layout in layouts.items():
+        bench.count(
+            f"wcoj_layout_{'fast_path_hit' if layout is relation else 'sort_invocation'}_count"
+        )
+    if not all(
+        bench.values.are_in_order(one.ends(at)) for one in layouts.values() for at in (0, 1)
+    ):
+        below, conditions = {}, list(query.conditions)
+
+    writer = PlanWriter(query, bench, conditions)
+    nodes, graphs = encode(list(layouts.values()), writer)
+    graph_of = {pair: graphs[list(layouts).index(one)] for pair, one in oriented.items()}
+    filters = [match for match in query.matches if all(match is not one for one in edges.values())]
+    steps, set_count = _steps(writer, order, below, graph_of, nodes, filters)
+    wanted = (*query.outputs, *counted)
+    witness = max(2, witness_step(query, [[name] for name in order], wanted))
+    header, lists = writer.header(
+        weight,
+        steps=writer.add_all(steps),
+        step_count=len(steps),
+        witness_step=witness,
+        driver=graph_of[0, 1].offset,
+        nodes=writer.address("nodes", nodes),
+        node_count=len(nodes),
+        set_count=set_count,
+        set_words=max(graph.set_words for graph in graphs),
+    )
+    route, driver = shape_of_graph(graph_of), graph_of[0, 1]
+    assert route
+    degree = len(driver.targets) / len(nodes)
+    return Prepared(
+        route,
+        plan.JOIN_GRAPH,
+        header,
+        lists,
+        writer.held,
+        len(driver.targets),
+        len(driver.targets) * max(2, degree / 2) ** (len(order) - 2),
+        len(driver.targets)
+        * float(max(graph.most_neighbours for graph in graphs)) ** (len(order) - 2),
+        order[:witness],
+        is_distinct=set(order[:witness]) <= set(wanted),
+        is_in_order=True,
+        work_before=_histogram(route, driver, len(order), bench, is_refresh),
+    )
+
+
+def _orders(query: Query, edges: Edges) -> tuple[Below, list[Condition]]:
+    """All that the comparisons among the nodes imply, and the conditions that are left."""
+    names = frozenset[str]().union(*edges)
+    below: Below = {}
+    rest: list[Condition] = []
+    for one in query.conditions:
+        is_order = isinstance(one, Comparison) and one.operation >= Operation.LESS
+        if is_order and all(isinstance(side, str) and side in names for side in one[1:]):
+            pair: Any = one[1:]
+            below[pair] = max(below.get(pair, 0), 2 if one[0] == Operation.LESS else 1)
+        else:
+            rest.append(one)
+    for middle, low, high in itertools.product(names, repeat=3) if below else ():
+        if (low, middle) in below and (middle, high) in below:
+            below[low, high] = max(
+                below.get((low, high), 0), below[low, middle], below[middle, high]
+            )
+    is_circular = any(low == high for low, high in below)
+    return ({}, list(query.conditions)) if is_circular else (below, rest)
+
+
+def _order(query: Query, edges: Edges, below: Below, counted: tuple[Argument, ...]) -> list[str]:
+    """Outputs first; then as the comparisons go; then as the columns do, which saves sorting."""
+    names = list(dict.fromkeys(name for match in query.matches for name in match.variables))
+    filtered = {match.variables[0] for match in query.matches if len(match.variables) == 1}
+    names.sort(
+        key=lambda name: (
+            name not in query.outputs,
+            name not in counted,
+            name not in filtered,
+            sum(high == name for _, high in below),
+            sum(match.variables[1] == name for match in edges.values()),
+        )
+    )
+    # In a 4-cycle the corner opposite the first comes last, where two lists meet.
+    return sorted(
+        names, key=lambda name: name != names[0] and frozenset((name, names[0])) not in edges
+    )
+
+
+def _oriented(edges: Edges, order: list[str]) -> dict[tuple[int, int], Relation]:
+    oriented = {}
+    for match in edges.values():
+        first, second = sorted(map(order.index, match.variables))
+        indices = (match.arguments.index(order[first]), match.arguments.index(order[second]))
+        oriented[first, second] = match.fixed.project(indices)
+    return dict(sorted(oriented.items()))
+
+
+def _steps(
+    writer: PlanWriter,
+    order: list[str],
+    below: Below,
+    graph_of: Mapping[tuple[int, int], Graph],
+    nodes: Codes,
+    filters: list[Match],
+) -> tuple[list[plan.GraphStep], int]:
+    bounds = [_constant_bounds(writer, name, nodes) for name in order]
+    sets = [~bounds.index(pair) for pair in bounds]
+    steps, set_count = [], 0
+    for number, name in enumerate(order):
+        # Later nodes that are narrowed alike, as a clique's all are, share the work.
+        narrowings: dict[tuple[int, int, int], int] = {}
+        for later in range(number + 1, len(order)):
+            graph = graph_of.get((number, later))
+            side = below.get((name, order[later]), 0) - below.get((order[later], name), 0)
+            if graph or side:
+                key = (sets[later], graph.offset if graph else plan.NOTHING, side)
+                sets[later] = narrowings.setdefault(key, set_count + len(narrowings))
+        set_count += len(narrowings)
+        unequal = _unequal_to_earlier(writer, order[: number + 1], below)
+        writer.bound[name] = None
+        for match in [one for one in filters if writer.knows(one.arguments)]:
+            writer.require(match)
+            filters.remove(match)
+        while True:
+            writer.apply_tests(computing=False)
+            writer.apply_tests(computing=True)
+            wanted = None if name == order[-1] else writer.needed_early() - set(order)
+            if not writer.assign_one(wanted):
+                break
+        listed = writer.add_all(plan.Narrowing(target, *key) for key, target in narrowings.items())
+        first = (writer.register(name), sets[number], *bounds[number], unequal)
+        steps.append(plan.GraphStep(*first, listed, len(narrowings), *writer.take_code()))
+    return steps, set_count
+
+
+def _constant_bounds(writer: PlanWriter, name: str, nodes: Codes) -> tuple[int, int]:
+    low, end, in_order = 0, len(nodes), writer.bench.values.are_in_order
+    for one in list(writer.pending) if in_order((0, int(nodes[-1]))) else ():
+        if isinstance(one, Comparison) and one.operation >= Operation.LESS and name in one[1:]:
+            other, strict = (
+                one.left if one.right == name else one.right,
+                one.operation == Operation.LESS,
+            )
+            if isinstance(other, int) and in_order((other, other)):
+                if one.right == name:
+                    low = max(
+                        low, int(np.searchsorted(nodes, other, "right" if strict else "left"))
+                    )
+                else:
+                    end = min(
+                        end, int(np.searchsorted(nodes, other, "left" if strict else "right"))
+                    )
+                writer.pending.remove(one)
+    return low, end
+
+
+def _unequal_to_earlier(writer: PlanWriter, names: list[str], below: Below) -> int:
+    mask, name = 0, names[-1]
+    for number, earlier in enumerate(names[:-1]):
+        for pair in ((earlier, name), (name, earlier)):
+            while (test := Comparison(Operation.UNEQUAL, *pair)) in writer.pending:
+                writer.pending.remove(test)
+                is_implied = 2 in (below.get((earlier, name)), below.get((name, earlier)))
+                mask |= (not is_implied) << number
+    return mask
+
+
+def _histogram(
+    route: str, driver: Graph, size: int, bench: Workbench, is_refresh: bool
+) -> tuple[NDArray[Any], NDArray[Any]] | None:
+    """The work before each root's edges, so that slices get equal shares even of one hub."""
+    started = time.monotonic_ns()
+    degrees = np.diff(driver.starts)
+    if route == "triangle":
+        if not _is_skewed(degrees) and not _is_skewed(np.bincount(driver.targets)):
+            return None
+        bench.count("provider_wcoj_triangle_hg_dispatch_count")
+    work = np.concatenate([[0], np.cumsum(degrees.astype(np.float64) ** min(size - 1, 3))])
+    if route.startswith("clique"):
+        counter = "kclique_histogram_refresh" if is_refresh else "kclique_metadata_build"
+        bench.count(f"{counter}_count")
+        bench.count(f"{counter}_nanos", time.monotonic_ns() - started)
+    return driver.starts, work
+
+
+def _is_skewed(degrees: NDArray[Any]) -> bool:
+    return bool(degrees.max() >= max(_LEAST_HUB, _HUB_OVER_MEAN * degrees[degrees > 0].mean()))

@@ -1,0 +1,274 @@
+"""Writes what both kinds of join share: registers, trie columns, and a rule's conditions."""
+
+import itertools
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ....kernels.device.device import Array, Device, Kernel, address_of
+from ....kernels.joins import join_plan as plan
+from ....kernels.joins.join_plan import Instruction, Operation
+from .query import Absence, Argument, Condition, Lookup, Match, Query, variables_of
+from .relation import Relation
+from .syntax import Comparison, Computation, Interval, Place, Term, assignment, variables_in
+from .values import Values
+
+# A table of where each value starts pays if it is not much longer than the column.
+_MOST_SPAN_PER_ROW = 4
+
+
+class Site(NamedTuple):
+    """Where arithmetic can fail."""
+
+    place: Place | None
+    written: object
+    fault: str = "operation undefined"
+
+
+class Workbench(Protocol):
+    """What a plan is written with."""
+
+    device: Device
+    values: Values
+    sites: list[Site]
+
+    def reserve(self, size: int) -> None: ...
+    def count(self, counter: str, amount: int = 1) -> None: ...
+
+
+class Prepared(NamedTuple):
+    """A join that is ready to launch."""
+
+    route: str
+    kernel: Kernel
+    header: plan.Join
+    lists: list[int]
+    held: list[Array]
+    """What its words point to."""
+    items: int
+    """The rows or edges that drive it."""
+    work: float
+    """About how many bindings it will try."""
+    most_work: float
+    """How many it might."""
+    order: list[str]
+    """The variables that take several values, as they are bound."""
+    is_distinct: bool
+    """Whether no two matches put out the same row."""
+    is_in_order: bool = False
+    """Whether the matches come sorted by `order`."""
+    work_before: tuple[NDArray[Any], NDArray[Any]] | None = None
+    """A histogram: at some of the items, the work that comes before them."""
+
+    def words(self) -> list[int]:
+        return [*self.header, *self.lists]
+
+    def cuts(self, slices: int, begin: int, end: int) -> NDArray[np.int64]:
+        if self.work_before is None:
+            return begin + (end - begin) * np.arange(slices + 1) // slices
+        items, work = self.work_before
+        cuts = np.interp(np.arange(slices + 1) * (work[-1] / slices), work, items).astype(np.int64)
+        cuts[0], cuts[-1] = begin, end
+        return cuts
+
+
+class PlanWriter:
+    def __init__(self, query: Query, bench: Workbench, conditions: Iterable[Condition]) -> None:
+        self.query = query
+        self.bench = bench
+        self.bound: dict[str, None] = {}
+        """In order."""
+        self.pending = list(conditions)
+        self.code: list[Instruction] = []
+        self.held: list[Array] = []
+        self._lists: list[int] = []
+        self._registers: dict[Argument, int] = {}
+        self._first_values: list[int] = []
+        self._columns: list[plan.TrieColumn] = []
+
+    def register(self, argument: Argument | None = None) -> int:
+        if argument is None or argument not in self._registers:
+            self._first_values.append(argument if isinstance(argument, int) else 0)
+            if argument is None:
+                return len(self._first_values) - 1
+            self._registers[argument] = len(self._first_values) - 1
+        return self._registers[argument]
+
+    def knows(self, terms: Iterable[Term]) -> bool:
+        return variables_in(terms) <= self.bound.keys()
+
+    def add(self, words: Iterable[int]) -> int:
+        offset = len(plan.Join._fields) + len(self._lists)
+        self._lists += words
+        return offset
+
+    def add_all(self, structs: Iterable[Iterable[int]]) -> int:
+        return self.add(itertools.chain.from_iterable(structs))
+
+    def address(self, name: str, values: NDArray[Any]) -> int:
+        self.held.append(self.bench.device.keep(name, values))
+        return address_of(self.held[-1])
+
+    def column_address(self, relation: Relation, index: int) -> int:
+        device = self.bench.device
+        self.bench.reserve(8 * relation.rows * (relation.columns[index].itemsize < 8))
+        key = ("on", id(device), index)
+        self.held.append(relation.kept(key, lambda: device.keep("column", relation.wide(index))))
+        return address_of(self.held[-1])
+
+    def trie(self, relation: Relation) -> int:
+        """The first of the columns of a relation, which gets sorted."""
+        relation, first = relation.sorted(self.bench.reserve), len(self._columns)
+        for index in range(relation.arity):
+            parent = first + index - 1 if index else plan.NOTHING
+            address, is_last = self.column_address(relation, index), index + 1 == relation.arity
+            self._columns.append(plan.TrieColumn(address, parent, relation.rows, is_last))
+        least, greatest = int(relation.columns[0][0]), int(relation.columns[0][-1])
+        if (span := greatest - least + 1) <= _MOST_SPAN_PER_ROW * relation.rows:
+            self.bench.reserve(16 * span)
+            starts = relation.kept("starts", lambda: starts_of(relation.wide(0) - least, span))
+            self._columns[first] = self._columns[first]._replace(
+                starts=self.address("starts", starts), least=least, span=span
+            )
+        return first
+
+    def probe(
+        self, operation: Operation, first: int, arguments: Sequence[Argument], *more: int
+    ) -> None:
+        registers = self.add([*map(self.register, arguments), *more])
+        self.code.append(Instruction(operation, first, registers, len(arguments)))
+
+    def require(self, match: Match) -> None:
+        """That bound variables are a row of a relation."""
+        if isinstance(match.relation, Relation):
+            self.probe(Operation.HAS, self.trie(match.relation), match.arguments)
+        else:
+            address = self.add([address_of(match.relation.table)])
+            self.probe(Operation.IN_TABLE, address, match.arguments)
+
+    def value_of(self, term: Term, target: int | None = None) -> int:
+        """The register that holds it, once the code so far has run."""
+        if not isinstance(term, Computation):
+            assert isinstance(term, str | int)
+            if target is not None:
+                self.code.append(Instruction(Operation.COPY, target, self.register(term), target))
+            return self.register(term)
+        operands = [self.value_of(operand) for operand in term.operands]
+        target = self.register() if target is None else target
+        site = self.site(Site(term.place, term.written))
+        self.code.append(Instruction(term.operation, target, operands[0], operands[-1], site))
+        return target
+
+    def site(self, site: Site) -> int:
+        self.bench.sites.append(site)
+        return len(self.bench.sites) - 1
+
+    def apply_tests(self, computing: bool) -> None:
+        """Those whose variables are bound. Arithmetic can fail, so it comes after the others."""
+        for condition in list(self.pending):
+            if not variables_of([condition]) <= self.bound.keys() or isinstance(condition, Lookup):
+                continue
+            if isinstance(condition, Absence):
+                self.probe(Operation.LACKS, self.trie(condition.relation), condition.arguments)
+            elif _computes(condition) and (not computing or self._awaits_a_guard(condition)):
+                continue
+            elif isinstance(condition, Interval):
+                self._compare(Comparison(Operation.AT_MOST, condition.low, condition.variable))
+                self._compare(Comparison(Operation.AT_MOST, condition.variable, condition.high))
+            else:
+                self._compare(condition)
+            self.pending.remove(condition)
+
+    def _awaits_a_guard(self, condition: Condition) -> bool:
+        guards = (one for one in self.pending if isinstance(one, Comparison | Absence))
+        guarded = variables_of(one for one in guards if not _computes(one))
+        return not guarded.isdisjoint(variables_of([condition]))
+
+    def _compare(self, comparison: Comparison) -> None:
+        sides = self.value_of(comparison.left), self.value_of(comparison.right)
+        self.code.append(Instruction(comparison.operation, 0, *sides))
+
+    def assign_one(self, wanted: set[str] | None) -> str | None:
+        """Gives a value to a variable that follows from the bound ones."""
+        for condition in self.pending:
+            if (name := follows(condition, self.bound)) and (wanted is None or name in wanted):
+                self.pending.remove(condition)
+                if isinstance(condition, Lookup):
+                    self._look_up(condition)
+                elif isinstance(condition, Comparison) and (
+                    found := assignment(condition, self.bound)
+                ):
+                    self.value_of(found[1], self.register(name))
+                self.bound[name] = None
+                return name
+        return None
+
+    def _look_up(self, lookup: Lookup) -> None:
+        own, is_bound = self.register(lookup.variable), lookup.variable in self.bound
+        found, first = self.register() if is_bound else own, self.trie(lookup.relation)
+        self.probe(Operation.LOOK_UP, first, lookup.arguments, found, self.register(lookup.default))
+        if is_bound:
+            self.code.append(Instruction(Operation.EQUAL, 0, found, own))
+
+    def needed_early(self) -> set[str]:
+        """The variables that decide what matches. The others are computed only for a match."""
+        uses = Counter(name for condition in self.pending for name in variables_of([condition]))
+        names = {name for match in self.query.matches for name in match.variables}
+        return names | {name for name, count in uses.items() if count > 1}
+
+    def take_code(self) -> tuple[int, int]:
+        code, self.code = self.code, []
+        return self.add_all(code), len(code)
+
+    def header(self, weight: Site | None, **fields: int) -> tuple[plan.Join, list[int]]:
+        """With a weight, the last output is folded and the others are the group."""
+        assert not self.pending
+        outputs = [self.register(output) for output in self.query.outputs]
+        header = plan.Join(
+            symbols=self.bench.values.first_symbol,
+            constant_count=self.bench.values.constant_count,
+            outputs=self.add(outputs),
+            weight=outputs[-1] if weight else 0,
+            weight_site=self.site(weight) if weight else 0,
+            registers=self.add(self._first_values),
+            register_count=len(self._first_values),
+            columns=self.add_all(self._columns),
+            column_count=len(self._columns),
+            **fields,
+        )
+        return header._replace(words=len(header) + len(self._lists)), self._lists
+
+
+def _computes(condition: Condition) -> bool:
+    return any(isinstance(term, Computation) for term in condition)
+
+
+def follows(condition: Condition, bound: dict[str, None] | set[str]) -> str | None:
+    """The variable that a condition binds to one value."""
+    if isinstance(condition, Lookup):
+        ready = all(name in bound for name in variables_in(condition.arguments))
+        return condition.variable if ready else None
+    found = assignment(condition, bound) if isinstance(condition, Comparison) else None
+    return found and found[0]
+
+
+def witness_step(query: Query, steps: Sequence[Sequence[str]], wanted: Iterable[Argument]) -> int:
+    """The first step from which on no wanted variable depends on what is bound."""
+    bound: set[str] = set()
+    for number, names in enumerate(steps, 1):
+        bound.update(names)
+        while new := {follows(one, bound) for one in query.conditions} - bound - {None}:
+            bound |= new  # pyright: ignore[reportAssignmentType]
+        if variables_in(wanted) <= bound:
+            return number
+    return len(steps)
+
+
+def starts_of(keys: NDArray[Any], count: int) -> NDArray[np.int64]:
+    """Where each of `count` keys starts among these sorted ones."""
+    starts = np.zeros(count + 1, np.int64)
+    np.cumsum(np.bincount(keys, minlength=count), out=starts[1:])
+    return starts

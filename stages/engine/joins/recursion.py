@@ -1,0 +1,282 @@
+"""Semi-naive evaluation: each recursive atom of a rule drives a join with just its new rows."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ....kernels.device.device import address_of
+from ....kernels.joins import join_plan as plan
+from ....kernels.joins.join_plan import Sink, Stop
+from ....schemas.traces.joins import Purpose
+from ..core.names import Signature
+from .closure import close, closure_steps
+from .endless import EndlessWatch
+from .evaluation import Engine, Evaluation
+from .plan_writer import Prepared, Site
+from .query import Match, Query, first_of_several_projections, selected, simplified
+from .relation import Ends, Relation
+from .row_set import RowSet
+from .shapes import shape_of
+from .syntax import Place
+from .trie_join import prepare_trie_join, searched_sets
+
+# With more new rows than this, a round is worth a launch of its own, on all threads.
+_MOST_FOLLOWED_ROWS = 2**12
+_WORK_PER_INPUT_ROW = 4
+
+Queries = Callable[[Mapping[Signature, RowSet]], Sequence[tuple[Signature, Query]]]
+"""The recursive rules, as queries over these growing sets, each with its head's predicate."""
+
+
+@dataclass(eq=False)
+class _Variant:
+    """A rule, driven by one of its recursive atoms."""
+
+    query: Query
+    delta: Match
+    source: RowSet
+    target: RowSet
+    evaluation: Evaluation
+    cursor: int = 0
+    standing: Prepared | None = None
+    """A plan that holds for every round."""
+    is_shared: bool = False
+    """Whether several threads can run that plan, since it only probes the other growing sets."""
+
+
+def fixpoint(
+    engine: Engine,
+    seeds: Mapping[Signature, Relation],
+    queries: Queries,
+    place: Place,
+    purpose: Purpose,
+    input_rows: int,
+) -> dict[Signature, Relation]:
+    if not any(relation.rows for relation in seeds.values()):
+        return dict(seeds)
+    try:
+        return _Recursion(engine, seeds, queries, place, purpose, input_rows).run()
+    except MemoryError:
+        raise engine.memory.refusal(place, "found less memory free") from None
+
+
+class _Recursion:
+    def __init__(
+        self,
+        engine: Engine,
+        seeds: Mapping[Signature, Relation],
+        queries: Queries,
+        place: Place,
+        purpose: Purpose,
+        input_rows: int,
+    ) -> None:
+        self._engine = engine
+        self._place = place
+        self._purpose: Purpose = purpose
+        self._device = engine.device_for(_WORK_PER_INPUT_ROW * input_rows)
+        self._sets = {name: self._new_set(name.arity) for name in seeds}
+        self._seeds = {self._sets[name]: relation for name, relation in seeds.items()}
+        rules = [(self._sets[name], simplified(query)) for name, query in queries(self._sets)]
+        self._rules = self._in_steps(self._linear([(one, query) for one, query in rules if query]))
+        self._input_rows = input_rows + sum(relation.rows for relation in seeds.values())
+        self._sites: list[Site] = []
+        self._evaluations = [self._evaluation(query.place, purpose) for _, query in self._rules]
+        self._rounds = 0
+
+    def _new_set(self, arity: int) -> RowSet:
+        def reserve(size: int) -> None:
+            most = max(self._evaluations, key=lambda one: one.rows_out, default=None)
+            self._engine.memory.reserve(size, most.place if most else self._place)
+
+        return RowSet(self._device, [None] * arity, reserve)
+
+    def _evaluation(self, place: Place, purpose: Purpose) -> Evaluation:
+        evaluation = Evaluation(self._engine, place, purpose, self._device)
+        evaluation.sites = self._sites
+        return evaluation
+
+    def _linear(self, rules: list[tuple[RowSet, Query]]) -> list[tuple[RowSet, Query]]:
+        """Paths joined with paths are paths joined with edges, at a fraction of the duplicates."""
+        if len(rules) != 1 or rules[0][1].conditions or len(rules[0][1].matches) != 2:
+            return rules
+        target, query = rules[0]
+        for first, second in (query.matches, query.matches[::-1]):
+            names = first.variables + second.variables[1:]
+            if first.relation is second.relation is target and len(set(names)) == 3 == len(names):
+                chained = first.arguments + second.arguments == (*names[:2], *names[1:])
+                if chained and query.outputs == (names[0], names[2]):
+                    edges = second._replace(relation=self._seeds[target])
+                    return [(target, query._replace(matches=(first, edges)))]
+        return rules
+
+    def _in_steps(self, rules: list[tuple[RowSet, Query]]) -> list[tuple[RowSet, Query]]:
+        steps = []
+        for target, query in rules:
+            while not shape_of(query) and (split := first_of_several_projections(query)):
+                between = self._new_set(len(split[0].outputs))
+                self._seeds[between] = Relation.empty(between.arity)
+                steps.append((between, split[0]))
+                query = query._replace(matches=(Match(between, split[0].outputs), *split[1]))
+            steps.append((target, query))
+        return steps
+
+    def run(self) -> dict[Signature, Relation]:
+        queries = [query for _, query in self._rules]
+        if len(self._seeds) == 1 and (steps := closure_steps(queries)):
+            (seeds,) = self._seeds.values()
+            return dict.fromkeys(
+                self._sets, close(self._engine, seeds, steps, queries, self._purpose)
+            )
+        self._bound_the_columns()
+        variants = self._variants()
+        self._start_the_sets(variants)
+        watch = EndlessWatch(self._rules)
+        can_follow = all(variant.standing for variant in variants)
+        while pending := max((one.source.rows - one.cursor for one in variants), default=0):
+            rows = sum(one.rows for one in self._sets.values())
+            self._engine.progress(f"recursion at {self._place}: {rows:,} rows")
+            if can_follow and pending <= _MOST_FOLLOWED_ROWS:
+                self._follow(variants)
+            else:
+                self._round(variants)
+            watch.check(self._rounds, self._engine.memory)
+        for evaluation in self._evaluations:
+            evaluation.rounds = self._rounds
+            evaluation.trace()
+        return {name: rows.relation() for name, rows in self._sets.items()}
+
+    def _bound_the_columns(self) -> None:
+        """A value that is not computed comes from a seed, a fixed relation or a constant."""
+        found: dict[tuple[RowSet, int], Ends | None] = {
+            (rows, index): seed.ends(index)
+            for rows, seed in self._seeds.items()
+            for index in range(seed.arity if seed.rows else 0)
+        }
+        before = None
+        while before != found:
+            before = dict(found)
+            for target, query in self._rules:
+                fixed = tuple(one for one in query.matches if isinstance(one.relation, Relation))
+                for index, output in enumerate(query.outputs):
+                    places = [
+                        (match.relation, match.arguments.index(output))
+                        for match in query.matches
+                        if isinstance(match.relation, RowSet) and output in match.arguments
+                    ]
+                    ends = query._replace(matches=fixed).ends(output)
+                    if not ends and places:
+                        if places[0] not in found:
+                            continue
+                        ends = found[places[0]]
+                    held = found.get((target, index), ends)
+                    wider = ends and held and (min(ends[0], held[0]), max(ends[1], held[1]))
+                    found[target, index] = wider
+        for (rows, index), ends in found.items():
+            rows.ends[index] = ends
+
+    def _variants(self) -> list[_Variant]:
+        variants = []
+        for (target, query), evaluation in zip(self._rules, self._evaluations, strict=True):
+            evaluation.rows_in = query.rows_in
+            growing = [one for one in query.matches if isinstance(one.relation, RowSet)]
+            for delta in growing:
+                assert isinstance(delta.relation, RowSet)
+                variant = _Variant(query, delta, delta.relation, target, evaluation)
+                if not shape_of(query):
+                    variant.is_shared = not searched_sets(query, delta)
+                    evaluation.resume()
+                    variant.standing = evaluation.prepare(query, delta)
+                    evaluation.pause()
+                variants.append(variant)
+        return variants
+
+    def _start_the_sets(self, variants: Sequence[_Variant]) -> None:
+        for rows, seed in self._seeds.items():
+            writers = [one for one in variants if one.target is rows and one.standing]
+            last = tuple(writers[0].standing.order[-1:]) if writers and writers[0].standing else ()
+            rows.use_bits_if_small(
+                self._input_rows, bool(last) and writers[0].query.outputs[:1] == last
+            )
+            rows.grow(4 * seed.rows + 2 * plan.WAITING_ROWS)
+            if seed.rows:
+                names = tuple(f"V{index}" for index in range(seed.arity))
+                loading = self._evaluation(self._place, "derivation")
+                query = Query((Match(seed, names),), (), names, self._place)
+                loading.fill(rows, loading.slices(prepare_trie_join(query, loading)))
+
+    def _round(self, variants: Sequence[_Variant]) -> None:
+        for variant in variants:
+            begin, end = variant.cursor, variant.source.rows
+            if begin == end:
+                continue
+            evaluation, before = variant.evaluation, variant.target.rows
+            evaluation.resume()
+            variant.cursor = end
+            if variant.standing and variant.is_shared:
+                work = (end - begin) * _WORK_PER_INPUT_ROW
+                join = variant.standing._replace(items=end - begin, work=work, most_work=np.inf)
+                evaluation.fill(variant.target, evaluation.slices(join, begin, end))
+                evaluation.note_dispatch(join)
+            elif query := self._with_snapshots(variant, begin, variants):
+                delta = query.matches[0] if query.matches and variant.delta.variables else None
+                join = evaluation.prepare(query, delta)
+                evaluation.fill(variant.target, evaluation.slices(join))
+                evaluation.note_dispatch(join)
+            evaluation.rows_in += end - begin
+            evaluation.rows_out += variant.target.rows - before
+            evaluation.pause()
+        self._rounds += 1
+
+    def _with_snapshots(
+        self, variant: _Variant, begin: int, variants: Sequence[_Variant]
+    ) -> Query | None:
+        """The rule over fixed relations, the new rows first. None if one of them is empty."""
+        if not begin:
+            # With all of the driver's rows, this finds whatever the rule's other variants would.
+            for other in variants:
+                if other.query is variant.query:
+                    other.cursor = other.source.rows
+        new = variant.delta._replace(relation=variant.delta.fixed.only(slice(begin, None)))
+        matches = [new if begin else variant.delta]
+        matches += [match for match in variant.query.matches if match is not variant.delta]
+        matches = [selected(match, lambda _name: True) for match in matches]
+        if not all(match.relation.rows for match in matches):
+            return None
+        return variant.query._replace(matches=tuple(one for one in matches if one.arguments))
+
+    def _follow(self, variants: Sequence[_Variant]) -> None:
+        started = time.perf_counter()
+        for rows in self._seeds:
+            rows.make_room_for_chains()
+        joins = [
+            one.standing._replace(header=one.standing.header._replace(cursor=one.cursor))
+            for one in variants
+            if one.standing
+        ]
+        listed = [word for join in joins for word in join.words()]
+        words = self._device.keep("plan", np.array(listed, np.int64))
+        arguments = {"join": address_of(words), "sink": int(Sink.INSERT)}
+        tables = [variant.target.table for variant in variants]
+        status = variants[0].evaluation.launch(
+            plan.FOLLOW_DELTA, arguments, joins, tables, 1, _MOST_FOLLOWED_ROWS
+        )
+        self._rounds += status.rounds
+        for rows in self._seeds:
+            rows.count_rows()
+        after, ran = plan.fetch(self._device, words).tolist(), {}
+        for variant, join in zip(variants, joins, strict=True):
+            header = plan.Join(*after[: len(join.header)])
+            del after[: header.words]
+            if header.cursor > variant.cursor or header.added:
+                variant.evaluation.rows_in += header.cursor - variant.cursor
+                variant.evaluation.rows_out += header.added
+                variant.evaluation.note_dispatch(join)
+                variant.cursor, ran[variant.evaluation] = header.cursor, None
+        for rows in self._seeds if status.stop & Stop.FULL else ():
+            if rows.is_nearly_full:
+                rows.grow()
+        launches = self._device.take_ledger().launches
+        for evaluation in ran:
+            evaluation.share(launches, time.perf_counter() - started)

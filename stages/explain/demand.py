@@ -1,0 +1,449 @@
+"""Grounds only what an atom needs: top down, with a table of answers for each call.
+
+A *call* is an atom with None for the arguments that are open. A call to a lower predicate is
+answered in full at once. Within a recursion, rules wait for answers, breadth first.
+"""
+
+import contextlib
+import copy
+import itertools
+import math
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from ..engine.core.names import Signature
+from .aggregates import Reach, reach, verdict
+from .dependencies import Dependencies
+from .ground import (
+    FILLING,
+    GroundAggregate,
+    GroundElement,
+    GroundLiteral,
+    GroundPart,
+    Instance,
+    Limit,
+    TableFact,
+    Tally,
+)
+from .ordering import Step, order
+from .rows import Predicate
+from .rules import Aggregate, CannotExplainError, Comparison, Head, Literal, Part, Range, Rule
+from .terms import (
+    Atom,
+    Binding,
+    UndefinedError,
+    compare,
+    evaluate,
+    match,
+    signature_of,
+    variables_in,
+)
+from .totals import total, tuple_positions
+
+MOST_MATCHES = 5_000_000
+_LISTED = 10
+FOUNDING = {"g94": "", "k15": "k", "s16": "k", "faeel": "km"}
+
+Parts = dict[int, GroundPart]
+Emit = Callable[[Binding, Parts], object]
+Consumer = Callable[[Atom], object]
+
+
+class _Call(NamedTuple):
+    answers: dict[Atom, None]
+    consumers: list[Consumer]
+
+
+class _Recursion(NamedTuple):
+    level: int | None
+    calls: deque[Atom]
+    deliveries: deque[tuple[Consumer, Atom]]
+
+
+_NONE = _Recursion(None, deque(), deque())
+
+
+class Demand:
+    def __init__(
+        self,
+        dependencies: Dependencies,
+        tables: Mapping[Signature, Predicate],
+        semantics: str,
+        progress: Callable[[str], None],
+    ) -> None:
+        self.dependencies = dependencies
+        self.tables = tables
+        self.derivable: set[Atom] = set()
+        """Those that may hold. All their instances are known."""
+        self.certain: dict[Atom, Instance | TableFact] = {}
+        """Those that follow from facts alone, each with what derived it first."""
+        self._founding = FOUNDING[semantics]
+        self._progress = progress
+        self._instances: dict[Atom, list[Instance]] = defaultdict(list)
+        self._by_binding: dict[tuple[Any, ...], Instance] = {}
+        self._waiting: dict[Atom, list[Instance]] = defaultdict(list)
+        self._calls: dict[Atom, _Call] = {}
+        self._orders: dict[tuple[Any, ...], list[Step]] = {}
+        self._tallies: dict[tuple[Any, ...], Tally] = {}
+        self._reaches: dict[Tally, Reach] = {}
+        self._matches = 0
+        self._doubted: Mapping[Atom, Instance | TableFact] = {}
+        self._stated: dict[Atom, Instance] = {}
+
+    def answers(self, call: Atom, limits: Sequence[Limit] = ()) -> Iterable[Atom]:
+        """The derivable atoms that match. `limits` may leave out those beyond them."""
+        if call in self.derivable:
+            return [call]
+        signature = signature_of(call)
+        if signature not in self.dependencies.definitions:
+            return self._from_table(call, limits)
+        if call not in self._calls:
+            self._complete(call, hurried=False)
+        return self._calls[call].answers
+
+    def ask_last(self, goal: Atom) -> None:
+        """Stops as soon as the goal is certain, and so may leave its own recursion unfinished."""
+        if goal not in self._calls and signature_of(goal) in self.dependencies.definitions:
+            self._complete(goal, hurried=True)
+        else:
+            self.is_derivable(goal)
+
+    def is_derivable(self, atom: Atom) -> bool:
+        return bool(list(self.answers(atom)))
+
+    def instances_of(self, atom: Atom) -> list[Instance]:
+        if isinstance(reason := self._doubted.get(atom), TableFact):
+            return [self._stated.setdefault(atom, Instance.of_row(reason))]
+        if reason is not None:
+            return [reason]
+        return self._instances.get(atom, []) if self.is_derivable(atom) else []
+
+    def doubting(self) -> "Demand":
+        """What has been grounded, with each certain atom left open to its first derivation."""
+        other = copy.copy(self)
+        other.certain, other._doubted, other._reaches = {}, self.certain, {}
+        return other
+
+    def truth(self, part: GroundPart) -> bool | None:
+        """As far as grounding tells, once the part's atoms have been asked for."""
+        if isinstance(part, GroundAggregate):
+            return None if part.tally.is_recursive else verdict(part, self.reach(part.tally))
+        if part.atom in self.certain:
+            return part.nots != 1
+        return None if part.atom in self.derivable or part.atom[0] == FILLING else part.nots == 1
+
+    def reach(self, tally: Tally) -> Reach:
+        if tally not in self._reaches:
+            self._reaches[tally] = reach(tally, self.truth)
+        return self._reaches[tally]
+
+    def steps(self, owner: object, body: Sequence[Part], given: Binding, level: Any) -> list[Step]:
+        key = (id(owner), level, *given)
+        if key not in self._orders:
+            levels = self.dependencies.level
+            self._orders[key] = order(
+                body, given, lambda one: levels[one] == level, self._size, self._founding
+            )
+        return self._orders[key]
+
+    def _size(self, signature: Signature) -> float:
+        """At most how many atoms it has."""
+        if signature in self.dependencies.derived:
+            return math.inf
+        rows = self.tables[signature].table.row_count if signature in self.tables else 0
+        return rows + len(self.dependencies.definitions.get(signature, ()))
+
+    def steps_for(self, rule: Rule, head: Head | None, given: Binding) -> list[Step]:
+        body = (*rule.body, *head.condition) if head else rule.body
+        return self.steps(head or rule, body, given, self.dependencies.level_of(rule))
+
+    def matches(self, rule: Rule, head: Head | None, given: Binding, emit: Emit) -> None:
+        self._join(self.steps_for(rule, head, given), 0, given, {}, emit, _NONE)
+
+    def instance(
+        self, rule: Rule, binding: Binding, parts: Parts, within: _Recursion = _NONE
+    ) -> Instance:
+        key = (rule, *[binding[name] for name in rule.variables])
+        if (instance := self._by_binding.get(key)) is not None:
+            return instance
+        if not rule.is_definite:
+            binding = {name: binding[name] for name in rule.variables}
+            parts = {n: part for n, part in parts.items() if n < len(rule.body)}
+        plain = [evaluate(head.atom, binding) for head in rule.heads if not head.condition]
+        instance = self._by_binding[key] = Instance(rule, binding, parts)
+
+        def add(atom: Atom, condition: Any) -> None:
+            instance.heads.append((atom, condition))
+            self._instances[atom].append(instance)
+
+        for atom in plain:
+            add(atom, ())
+        for head in (head for head in rule.heads if head.condition):
+            steps = self.steps(head.condition, head.condition, binding, within.level)
+
+            def found(local: Binding, condition: Parts, head: Head = head) -> None:
+                add(evaluate(head.atom, local), tuple(condition.values()))
+
+            self._join(steps, 0, binding, {}, found, within)
+        if rule.is_definite:
+            self._watch(instance, within)
+        return instance
+
+    def extensions(
+        self, step: Step, binding: Binding, within: _Recursion = _NONE
+    ) -> Iterator[tuple[Binding, GroundPart | None]]:
+        """The ways in which a part may hold. Raises UndefinedError."""
+        part = step.part
+        if isinstance(part, Literal) and step.binds:
+            limits = [(n, sign, evaluate(term, binding)) for n, sign, term in step.limits]
+            for atom in self.answers(self.call_of(step, binding), limits):
+                self._count()
+                if match(part.atom, atom, extended := dict(binding)):
+                    yield extended, GroundLiteral(atom, 0, part.modality)
+        elif isinstance(part, Literal):
+            literal = self._literal(part, binding, within)
+            is_certain = literal.atom in self.certain
+            if (step.is_recursive and not is_certain) or self.truth(literal) is not False:
+                yield binding, literal
+        elif isinstance(part, Aggregate):
+            tally = self.tally(part, binding, step.is_recursive, within)
+            for extended in self._assignments(step, part, tally, binding):
+                guards = tuple((sign, evaluate(term, extended)) for sign, term in part.guards)
+                if self.truth(aggregate := GroundAggregate(tally, guards, part.nots)) is not False:
+                    yield extended, aggregate
+        elif isinstance(part, Range):
+            low, high = evaluate(part.low, binding), evaluate(part.high, binding)
+            if isinstance(low, int) and isinstance(high, int):
+                for value in range(low, high + 1) if step.binds else [evaluate(part[0], binding)]:
+                    self._count()
+                    is_inside = isinstance(value, int) and low <= value <= high
+                    if is_inside and match(part.variable, value, extended := dict(binding)):
+                        yield extended, None
+        elif step.binds:
+            known, unknown = sorted(part.terms, key=lambda t: not variables_in(t) <= binding.keys())
+            if match(unknown, evaluate(known, binding), extended := dict(binding)):
+                yield extended, None
+        elif _holds(part, binding):
+            yield binding, None
+
+    def call_of(self, step: Step, binding: Binding) -> Atom:
+        assert isinstance(step.part, Literal)
+        passed = [None if term is None else evaluate(term, binding) for term in step.passed]
+        return (step.part.atom.name, *passed)
+
+    def tally(
+        self, aggregate: Aggregate, binding: Binding, loops: bool, within: _Recursion = _NONE
+    ) -> Tally:
+        shared = {name: binding[name] for name in aggregate.shared}
+        key = (id(aggregate.elements), aggregate.function, loops, *shared.values())
+        if key in self._tallies:
+            return self._tallies[key]
+        tally = self._tallies[key] = Tally(aggregate.function, loops)
+        with contextlib.suppress(UndefinedError):
+            if self._total_by_columns(aggregate, shared, tally):
+                return tally
+        for element in aggregate.elements:
+
+            def found(local: Binding, condition: Any, element: Any = element) -> None:
+                last = element.consequence
+                if isinstance(last, Literal):
+                    last = self._literal(last, local, within)
+                elif last is not None:
+                    last = _holds(last, local)
+                terms = tuple(evaluate(term, local) for term in element.terms)
+                tally.elements.append(GroundElement(terms, tuple(condition.values()), last))
+
+            steps = self.steps(element, element.condition, shared, within.level)
+            self._join(steps, 0, shared, {}, found, within)
+        return tally
+
+    def _total_by_columns(self, aggregate: Aggregate, shared: Binding, tally: Tally) -> bool:
+        if len(aggregate.elements) != 1 or not aggregate.function:
+            return False
+        (element,) = aggregate.elements
+        steps = self.steps(element, element.condition, shared, None)
+        if (terms := tuple_positions(element, steps)) is None:
+            return False
+        signature = signature_of(call := self.call_of(steps[0], shared))
+        if signature in self.dependencies.definitions or signature not in self.tables:
+            return False
+        predicate = self.tables[signature]
+        limits = [(n, sign, evaluate(term, shared)) for n, sign, term in steps[0].limits]
+        if (found := total(tally.function, predicate, call, limits, terms)) is None:
+            return False
+        tally.value, rows = found
+        for fact in (fact for row in rows[:_LISTED] for fact in predicate.facts_of_row(row)):
+            self.derivable.add(fact.atom)
+            self._settle(fact.atom, fact)
+            tally.elements.append(GroundElement((), (GroundLiteral(fact.atom),)))
+        tally.unlisted = len(rows[_LISTED:])
+        return True
+
+    def _assignments(
+        self, step: Step, aggregate: Aggregate, tally: Tally, binding: Binding
+    ) -> Iterator[Binding]:
+        if not step.binds:
+            yield binding
+            return
+        for value in self.reach(tally).values():
+            self._count()
+            extended = dict(binding)
+            if all(match(term, value, extended) for sign, term in aggregate.guards if sign == "="):
+                yield extended
+
+    def _literal(self, literal: Literal, binding: Binding, within: _Recursion) -> GroundLiteral:
+        atom = evaluate(literal.atom, binding)
+        if self.dependencies.level[literal.atom.signature] == within.level:
+            self._start(atom, within)
+        else:
+            self.is_derivable(atom)
+        return GroundLiteral(atom, literal.nots, literal.modality)
+
+    def _from_table(self, call: Atom, limits: Sequence[Limit] = ()) -> Iterator[Atom]:
+        predicate = self.tables.get(signature_of(call))
+        atoms: dict[Atom, None] = {}
+        for fact in predicate.facts(call, limits) if predicate else ():
+            if not fact.blank and not fact.optional:
+                self._settle(fact.atom, fact)
+            elif (key := (predicate, fact.row, fact.atom)) not in self._by_binding:
+                instance = self._by_binding[key] = Instance.of_row(fact)
+                self._instances[fact.atom].append(instance)
+            atoms[fact.atom] = None
+            self._count()
+        self.derivable.update(atoms)
+        return iter(atoms)
+
+    def _complete(self, call: Atom, hurried: bool) -> None:
+        within = _Recursion(self.dependencies.level[signature_of(call)], deque(), deque())
+        self._start(call, within)
+        while (within.calls or within.deliveries) and not (hurried and call in self.certain):
+            if within.deliveries:
+                consumer, atom = within.deliveries.popleft()
+                consumer(atom)
+            else:
+                self._expand(within.calls.popleft(), within)
+
+    def _start(self, call: Atom, within: _Recursion) -> _Call:
+        if call not in self._calls:
+            self._count()
+            is_answered = call in self.derivable
+            self._calls[call] = _Call({call: None} if is_answered else {}, [])
+            if not is_answered:
+                within.calls.append(call)
+        return self._calls[call]
+
+    def _expand(self, call: Atom, within: _Recursion) -> None:
+        answers, consumers = self._calls[call]
+
+        def publish(atom: Atom) -> None:
+            if atom not in answers:
+                answers[atom] = None
+                self.derivable.add(atom)
+                within.deliveries.extend((consumer, atom) for consumer in consumers)
+
+        for atom in self._from_table(call):
+            publish(atom)
+        for rule, head in self.dependencies.definitions_of(call):
+
+            def found(binding: Binding, parts: Parts, rule: Rule = rule, head: Head = head) -> None:
+                atom = evaluate(head.atom, binding)
+                if all(one is None or one == got for one, got in zip(call, atom, strict=True)):
+                    self.instance(rule, binding, parts, within)
+                    publish(atom)
+
+            if (given := self.head_binding(rule, head, call)) is not None:
+                steps = self.steps_for(rule, head, given) if rule.body or head.condition else []
+                self._join(steps, 0, given, {}, found, within)
+
+    def head_binding(self, rule: Rule, head: Head, call: Atom) -> Binding | None:
+        """Within a recursion, undoing the head's arithmetic could lead on without end."""
+        binding: dict[str, Any] = {}
+        undoing = rule not in self.dependencies.recursive
+        return binding if match(head.atom, call, binding, undoing) else None
+
+    def _join(
+        self,
+        steps: Sequence[Step],
+        at: int,
+        binding: Binding,
+        parts: Parts,
+        emit: Emit,
+        within: _Recursion,
+    ) -> None:
+        try:
+            if at == len(steps):
+                emit(binding, parts)
+                return
+            step = steps[at]
+            if step.is_recursive and step.binds and within is not _NONE:
+                self._wait(steps, at, binding, parts, emit, within)
+                return
+            for extended, part in self.extensions(step, binding, within):
+                more = parts if part is None else parts | {step.position: part}
+                self._join(steps, at + 1, extended, more, emit, within)
+        except UndefinedError:
+            pass
+
+    def _wait(
+        self,
+        steps: Sequence[Step],
+        at: int,
+        binding: Binding,
+        parts: Parts,
+        emit: Emit,
+        within: _Recursion,
+    ) -> None:
+        position, literal = steps[at].position, steps[at].part
+        assert isinstance(literal, Literal)
+
+        def consumer(atom: Atom) -> None:
+            self._count()
+            if match(literal.atom, atom, extended := dict(binding)):
+                more = parts | {position: GroundLiteral(atom, 0, literal.modality)}
+                self._join(steps, at + 1, extended, more, emit, within)
+
+        call = self._start(self.call_of(steps[at], binding), within)
+        call.consumers.append(consumer)
+        within.deliveries.extend((consumer, atom) for atom in call.answers)
+
+    def _watch(self, instance: Instance, within: _Recursion) -> None:
+        """Makes the head certain once the body is."""
+        awaited = []
+        for part in instance.parts.values():
+            is_plain = isinstance(part, GroundLiteral)
+            if is_plain and self.dependencies.level[signature_of(part.atom)] == within.level:
+                if part.nots == 1:
+                    return
+                awaited += [] if part.atom in self.certain else [part.atom]
+            elif not self.truth(part):
+                return
+        instance.doubts = len(awaited)
+        for atom in awaited:
+            self._waiting[atom].append(instance)
+        if not awaited:
+            self._settle(instance.heads[0][0], instance)
+
+    def _settle(self, atom: Atom, reason: Instance | TableFact) -> None:
+        queue = deque([(atom, reason)])
+        while queue:
+            atom, reason = queue.popleft()
+            if atom not in self.certain:
+                self.certain[atom] = reason
+                for instance in self._waiting.pop(atom, ()):
+                    instance.doubts -= 1
+                    if not instance.doubts:
+                        queue.append((instance.heads[0][0], instance))
+
+    def _count(self) -> None:
+        self._matches += 1
+        if not self._matches % 10_000:
+            self._progress(f"following the rules, {self._matches:,} matches")
+            if self._matches >= MOST_MATCHES:
+                raise CannotExplainError(f"it rests on over {MOST_MATCHES:,} matches of literals")
+
+
+def _holds(comparison: Comparison, binding: Binding) -> bool:
+    pairs = itertools.pairwise([evaluate(term, binding) for term in comparison.terms])
+    links = zip(pairs, comparison.relations, strict=True)
+    return all(compare(left, sign, right) for (left, right), sign in links) != comparison.negated

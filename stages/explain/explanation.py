@@ -1,0 +1,205 @@
+"""Explains an atom of a stored run."""
+
+import itertools
+import re
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from ...schemas.errors import InputError, suggest
+from ..base.context import Reporter
+from ..base.waiting import interruptibly
+from ..engine.core.names import HIDDEN, Signature
+from ..store.solves import StoredSolve
+from .conflict import conflict
+from .demand import Demand
+from .dependencies import Dependencies
+from .reading import read_rules
+from .reasons import Reasons
+from .recorded import Recorded, look_alikes
+from .rows import table_predicates
+from .rules import SHOWN, CannotExplainError
+from .terms import Atom, Value, signature_of, spell
+from .value_text import read_value
+from .wording import label
+from .world_view import DISAGREEMENT, beliefs_about
+
+MOST_WORLD_VIEWS = 4
+
+Explanation = dict[str, Any]
+"""As it appears in JSON."""
+Result = TypeVar("Result")
+
+
+def explain(
+    solves: Sequence[StoredSolve], atom: str | None, world_view: int | None, reporter: Reporter
+) -> list[Explanation]:
+    """One for each stage that knows the atom, and each of its first few world views."""
+    return _with_deep_stack(lambda: _explain(solves, atom, world_view, reporter))
+
+
+def _with_deep_stack(work: Callable[[], Result]) -> Result:
+    """Grounding recurses once for each layer of predicates, and there can be thousands."""
+    stack, limit = threading.stack_size(2**29), sys.getrecursionlimit()
+    sys.setrecursionlimit(200_000)
+    try:
+        return interruptibly(work)
+    finally:
+        threading.stack_size(stack)
+        sys.setrecursionlimit(limit)
+
+
+def _explain(
+    solves: Sequence[StoredSolve], atom: str | None, world_view: int | None, reporter: Reporter
+) -> list[Explanation]:
+    wanted = None if atom is None else _read_atom(atom)
+    try:
+        stages = [_Stage(solve, reporter) for solve in solves]
+        chosen: list[_Stage] = []
+        for concerns in (_Stage.derives, _Stage.uses, _Stage.knows):
+            chosen = chosen or [
+                one for one in stages if wanted is not None and concerns(one, wanted)
+            ]
+        chosen = chosen or [one for one in stages if not one.world_views()]
+        if not chosen:
+            raise _nothing_to_explain(stages, wanted)
+        return [found for stage in chosen for found in stage.explain(wanted, world_view)]
+    except CannotExplainError as obstacle:
+        subject = "why there is no world view" if wanted is None else spell(wanted)
+        raise CannotExplainError(
+            f"kenflow cannot explain {subject}: {obstacle}.\n"
+            "Ask about an atom below it, or check the run with `kenflow verify`."
+        ) from None
+
+
+def _read_atom(text: str) -> Value:
+    value = read_value(text.strip().removesuffix("."))
+    if value is None or HIDDEN in text:
+        raise InputError(
+            f"`{text}` is not a ground atom. Write it as in the rules, with text in double quotes "
+            """and the whole in single quotes for the shell: 'eligible("Ann")'."""
+        )
+    return value
+
+
+def _nothing_to_explain(stages: "Sequence[_Stage]", wanted: Value | None) -> InputError:
+    run = f"Run {stages[0].solve.run_id}"
+    if wanted is None:
+        return InputError(f"{run} has a world view, so name an atom: kenflow explain 'p(1)'.")
+    names = [str(one) for stage in stages for one in stage.demand.dependencies.level]
+    asked = str(signature_of(wanted)) if isinstance(wanted, tuple) else spell(wanted)
+    hint = suggest(asked, (name for name in names if HIDDEN not in name), "predicates")
+    return InputError(f"{run} has no predicate `{asked}`. {hint}")
+
+
+class _Stage:
+    def __init__(self, solve: StoredSolve, reporter: Reporter) -> None:
+        self.solve = solve
+        self._reporter = reporter
+        self._semantics = solve.semantics()
+        tables = table_predicates(solve)
+        rules, self._reader = read_rules(solve.sources(), solve.settings.constants, bool(tables))
+        dependencies = Dependencies(rules, tables)
+        self.demand = Demand(dependencies, tables, self._semantics, reporter.progress)
+        self._recorded = Recorded(solve, self.demand)
+
+    def derives(self, value: Value) -> bool:
+        definitions = self.demand.dependencies.definitions
+        is_derived = isinstance(value, tuple) and signature_of(value) in definitions
+        return is_derived or self._is_term(value)
+
+    def uses(self, value: Value) -> bool:
+        return isinstance(value, tuple) and signature_of(value) in self.demand.dependencies.uses
+
+    def knows(self, value: Value) -> bool:
+        return isinstance(value, tuple) and signature_of(value) in self.demand.dependencies.level
+
+    def _is_term(self, value: Value) -> bool:
+        return any(
+            self.demand.head_binding(rule, head, (SHOWN, value)) is not None
+            for rule, head in self.demand.dependencies.definitions.get(Signature(SHOWN, 1), ())
+        )
+
+    def world_views(self) -> int:
+        solve = self.solve
+        if solve.error and "has no world view" in solve.error:
+            return 0
+        if solve.error:
+            raise InputError(
+                f"`{solve.stage}` failed in run {solve.run_id}, with no answer:\n{solve.error}"
+            )
+        if solve.world_views is not None:
+            return solve.world_views
+        return self._recorded.last_world_view() or int(
+            conflict(self.demand, self._semantics, self._reporter) is None
+        )
+
+    def explain(self, wanted: Value | None, world_view: int | None) -> list[Explanation]:
+        count, stage = self.world_views(), self.solve.stage
+        if wanted is None or not count:
+            if (members := conflict(self.demand, self._semantics, self._reporter)) is None:
+                raise CannotExplainError(DISAGREEMENT)
+            found = {"stage": stage, "world_view": None, "atom": None, "status": "unsat"}
+            return [found | {"notes": [], "reasons": members}]
+        if world_view and world_view > count:
+            raise InputError(f"--world-view {world_view}: `{stage}` stored {count:,}.")
+        goal, notes = self._goal(wanted)
+        numbers = [world_view] if world_view else range(1, min(count, MOST_WORLD_VIEWS) + 1)
+        found = [self._in_world_view(goal, number, notes) for number in numbers]
+        if not world_view and count > MOST_WORLD_VIEWS:
+            found[-1]["notes"].append(f"There are {count:,} world views. See --world-view.")
+        return found
+
+    def _goal(self, wanted: Value) -> tuple[Atom, list[str]]:
+        if not isinstance(wanted, tuple):
+            return (SHOWN, wanted), []
+        if not self._recorded.is_shown(signature_of(wanted)):
+            for predicate, value in itertools.product(self.demand.tables.values(), wanted[1:]):
+                predicate.represent(value)
+        # As in the rules, `#const` gives way, and in xlog a bare symbol may be a string.
+        spellings = [wanted, self._reader.resolved((wanted[0], *wanted[1:], 0))[:-1]]
+        bare = [re.escape(one[0]) for one in wanted[1:] if isinstance(one, tuple)]
+        named = re.compile(rf"(?<![\w'])(?:{'|'.join(bare)})(?![\w'])")
+        if not bare or not any(named.search(source.skeleton) for source in self.solve.sources()):
+            spellings += look_alikes(wanted)
+        goals = [*spellings, *((SHOWN, one) for one in spellings)]
+        for goal in dict.fromkeys(goals):
+            self.demand.ask_last(goal)
+            if self.demand.is_derivable(goal):
+                break
+        else:
+            goal = wanted if self.knows(wanted) else (SHOWN, wanted)
+            goal = next(filter(self._is_in_a_table, spellings), goal)
+        is_same = label(goal) == spell(wanted)
+        return goal, [] if is_same else [f"{spell(wanted)} is read as {label(goal)}."]
+
+    def _is_in_a_table(self, atom: Atom) -> bool:
+        """Whether all its arguments are the key of some row."""
+        keyed = (one.signature for one in self.demand.tables.values() if not one.is_cell)
+        return any(
+            self.demand.is_derivable((name, *atom[1:]))
+            for name, arity in keyed
+            if arity == len(atom) - 1
+        )
+
+    def _in_world_view(self, goal: Atom, number: int, notes: list[str]) -> Explanation:
+        beliefs, more = beliefs_about(
+            goal, self.demand, self._semantics, self._recorded, number, self._reporter
+        )
+        if not beliefs.can(beliefs.everywhere):
+            raise CannotExplainError(DISAGREEMENT)
+        reasons = Reasons(beliefs)
+        status = reasons.status(goal)
+        if (stored := self._recorded.status(goal, number)) not in (None, status):
+            raise CannotExplainError(
+                f"it is stored as {stored} but found {status}, so {DISAGREEMENT}"
+            )
+        return {
+            "stage": self.solve.stage,
+            "world_view": number,
+            "atom": label(goal),
+            "status": status,
+            "notes": notes + more,
+            "reasons": reasons.about(goal),
+        }

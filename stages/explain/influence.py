@@ -1,0 +1,276 @@
+"""Which outputs of one ground component each of its unknowns can change.
+
+Two copies of the component agree on all unknowns but one, and clasp sweeps for the outputs on which
+they can differ. The status of an atom in braces is treated as one more unknown, once something can
+change that atom; what that status can change is then credited to whatever changes the atom.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ...schemas.errors import KenflowError
+from ..engine.core.program import FALSE, KNOWN, POSSIBLE, Program, Statuses
+from ..engine.solving.search.clasp import SWEEPING, Clasp, Oversight
+from .bisection import must_differ
+from .questions import GaveUpError
+
+MOST_CONFLICTS = 2000
+# For one component: calls times rules, and calls that ran out of conflicts.
+_MOST_WORK, _MOST_FAILURES = 2**23, 8
+_FEW_OUTPUTS = 4
+_MOST_PAIRS = 10**7
+_CHOICE, _WEIGHTED = 1, 2
+
+
+class Influence(NamedTuple):
+    outputs: set[int]
+    is_exact: bool = True
+    """Otherwise search gave up, and these are all that it could not rule out."""
+
+
+_NONE = Influence(set())
+
+
+class _Rule(NamedTuple):
+    head: Sequence[int]
+    body: Sequence[int] = ()
+    flags: int = 0
+    bound: int | None = None
+    weights: Sequence[int] = ()
+
+    def words(self, shift: int = 0) -> list[int]:
+        bound = len(self.body) if self.bound is None else self.bound
+        literals = [one + shift if one > 0 else one - shift for one in (*self.head, *self.body)]
+        return [self.flags, len(self.head), len(self.body), bound, *literals, *self.weights]
+
+
+def _rules(program: Program) -> Iterator[_Rule]:
+    words, at = program.rule_words.tolist(), 0
+    while at < len(words):
+        flags, heads, length, bound = words[at : at + 4]
+        body = at + 4 + heads
+        head, at = words[at + 4 : body], body + length * (2 if flags & _WEIGHTED else 1)
+        yield _Rule(head, words[body : body + length], flags, bound, words[body + length : at])
+
+
+def influences(
+    program: Program,
+    view: Statuses,
+    unknowns: Sequence[Sequence[int]],
+    shown: Collection[int],
+    watch: Callable[[], None],
+) -> list[Influence]:
+    """For each unknown, given as its atoms: the shown atoms whose status it can change."""
+    braced = set(np.abs(program.modals).tolist())
+    moving: list[int] = []
+    while True:
+        found = _Twins(program, view, unknowns, moving, watch).influences(sorted({*shown, *braced}))
+        more = braced.intersection(set().union(*(one.outputs for one in found))) - set(moving)
+        if not more:
+            break
+        moving += sorted(more)
+    through = dict(zip(moving, found[len(unknowns) :], strict=True))
+
+    def closed(direct: Influence) -> Influence:
+        outputs, is_exact, fringe = set(direct.outputs), direct.is_exact, list(direct.outputs)
+        while fringe:
+            if (further := through.get(fringe.pop())) is not None:
+                fringe += further.outputs - outputs
+                outputs |= further.outputs
+                is_exact &= further.is_exact
+        return Influence(outputs.intersection(shown), is_exact)
+
+    return list(map(closed, found[: len(unknowns)]))
+
+
+class _Twins:
+    def __init__(
+        self,
+        program: Program,
+        view: Statuses,
+        unknowns: Sequence[Sequence[int]],
+        moving: Sequence[int],
+        watch: Callable[[], None],
+    ) -> None:
+        self._view = view
+        self._unknowns = unknowns
+        self._inputs = list(unknowns)
+        self._rules = list(_rules(program))
+        self._last = program.last_atom
+        filling = {atom for atoms in unknowns for atom in atoms}
+        guessing = (rule for rule in self._rules if rule.flags & _CHOICE or len(rule.head) > 1)
+        self._guessed = {atom for rule in guessing for atom in rule.head} - filling
+        literals = (literal for rule in self._rules for literal in rule.body)
+        self._negated = {-one for one in literals if -program.atom_count <= one < 0}
+        self._guesses = bool(self._guessed or self._negated)
+        self._is_constrained = any(not rule.head for rule in self._rules)
+        self._add_statuses(program, view, moving)
+        self._size = self._last
+        self._last *= 2
+        self._users: dict[int, list[int]] = defaultdict(list)
+        for rule in self._rules:
+            for literal in rule.body:
+                self._users[abs(literal)] += rule.head
+            for atom in rule.head if len(rule.head) > 1 else ():
+                self._users[atom] += rule.head[:1]
+                self._users[rule.head[0]].append(atom)
+        self._work = self._failures = 0
+        self._clasp = Clasp(SWEEPING, Oversight(watch))
+        words = [word for shift in (0, self._size) for r in self._rules for word in r.words(shift)]
+        self._differs: dict[int, int] = {}
+        links: list[_Rule] = []
+        for atom in range(1, program.atom_count + 1):
+            differs, twin = self._differs.setdefault(atom, self._fresh()), atom + self._size
+            links += [_Rule([differs], [atom, -twin]), _Rule([differs], [twin, -atom])]
+        self._same = [self._agreement(atoms, links) for atoms in self._inputs]
+        self._clasp.add(np.array(words + [w for rule in links for w in rule.words()], np.int32))
+
+    def _fresh(self) -> int:
+        self._last += 1
+        return self._last
+
+    def _add_statuses(self, program: Program, view: Statuses, moving: Sequence[int]) -> None:
+        options = {atom: (self._fresh(), self._fresh(), self._fresh()) for atom in moving}
+        for atom, (false, possible, known) in options.items():
+            self._rules += [_Rule([false, possible, known])]
+            self._rules += [_Rule([], [false, atom]), _Rule([], [known, -atom])]
+        self._inputs += options.values()
+        self._today = [three[view[atom - 1] - FALSE] for atom, three in options.items()]
+        for subjective, modal in enumerate(program.modals.tolist(), program.atom_count + 1):
+            if abs(modal) in options:
+                false, _, known = options[abs(modal)]
+                self._rules.append(_Rule([subjective], [known if modal > 0 else -false]))
+            elif view[modal - 1] == KNOWN if modal > 0 else view[-modal - 1] != FALSE:
+                self._rules.append(_Rule([subjective]))
+
+    def _agreement(self, atoms: Sequence[int], links: list[_Rule]) -> int:
+        """The copies agree on a blank also where its row exists in only one of them."""
+        same, filled, size = self._fresh(), self._fresh(), self._size
+        links.append(_Rule([same], flags=_CHOICE))
+        if len(atoms) == 1:
+            links.append(_Rule([], [same, self._differs[atoms[0]]]))
+        for atom in atoms if len(atoms) > 1 else ():
+            links += [_Rule([filled], [atom + size]), _Rule([], [same, filled, atom, -atom - size])]
+        return same
+
+    def influences(self, outputs: Sequence[int]) -> list[Influence]:
+        """Of the unknowns, and then of the statuses."""
+        found = [Influence(set()) for _ in self._inputs]
+        cones = list(map(self._cone, self._inputs))
+        left, held = set(outputs), []
+        # An output that the inputs do not settle is compared under equal guesses: first those of
+        # choices and disjunctions, then also those that a cycle through negation makes.
+        for guesses in (self._guessed, self._negated, set()):
+            loose, is_exact = self._varying([*self._same, *held], left) if self._guesses else _NONE
+            self._flip(left - loose, held, cones, found, is_exact)
+            if self._is_constrained or self._guesses:
+                self._complete(left - loose, held, found)
+            if not (left := loose):
+                break
+            held += [-self._differs[one] for one in self._varying([*self._same, *held], guesses)[0]]
+        for influence, cone in zip(found, cones, strict=True):
+            influence.outputs.update(left & cone)
+        if self._is_constrained or held:
+            self._probe(outputs, found)
+        return [one._replace(is_exact=False) for one in found] if left else found
+
+    def _cone(self, atoms: Iterable[int]) -> set[int]:
+        cone = set(atoms)
+        fringe = list(cone)
+        while fringe:
+            new = set(self._users.get(fringe.pop(), ())) - cone
+            cone |= new
+            fringe += new
+        return cone
+
+    def _varying(self, assumptions: Sequence[int], atoms: Collection[int]) -> Influence:
+        listed = sorted(atoms)
+        if not listed or not self._may_search():
+            return Influence(set(), not listed)
+        if len(listed) <= _FEW_OUTPUTS:  # an assumption guides search far better than a sweep
+            answers = {atom: self._can([*assumptions, self._differs[atom]]) for atom in listed}
+            return Influence({a for a in listed if answers[a]}, None not in answers.values())
+        differences = [self._differs[atom] for atom in listed]
+        statuses = self._clasp.statuses(assumptions, differences, MOST_CONFLICTS)
+        seen = set() if statuses is None else set(np.compress(statuses != FALSE, listed).tolist())
+        is_exact = len(seen) == len(listed) or not self._clasp.gave_up
+        self._failures += not is_exact
+        return Influence(seen, is_exact)
+
+    def _can(self, assumptions: Sequence[int]) -> bool | None:
+        """None if search gave up."""
+        if self._clasp.model(assumptions, 1, MOST_CONFLICTS) is not None:
+            return True
+        self._failures += self._clasp.gave_up
+        return None if self._clasp.gave_up else False
+
+    @property
+    def _is_spent(self) -> bool:
+        return self._work > _MOST_WORK or self._failures >= _MOST_FAILURES
+
+    def _may_search(self) -> bool:
+        self._work += len(self._rules)
+        return not self._is_spent
+
+    def _flip(
+        self,
+        outputs: set[int],
+        held: list[int],
+        cones: Sequence[set[int]],
+        found: list[Influence],
+        is_settled: bool,
+    ) -> None:
+        for index, cone in enumerate(cones):
+            if reached := outputs & cone:
+                same = [] if self._is_spent else self._same
+                others = [*same[:index], *same[index + 1 :], *held]
+                changed, is_exact = self._varying(others, reached)
+                found[index] = Influence(
+                    found[index].outputs | (changed if is_exact else reached),
+                    found[index].is_exact and is_exact and is_settled,
+                )
+
+    def _complete(self, outputs: set[int], held: list[int], found: list[Influence]) -> None:
+        """Constraints may let unknowns change only together. Adds those, until all is settled."""
+        for output in sorted(outputs):
+            if self._is_spent and not self._is_constrained:
+                return
+            if self._is_spent and len(outputs) * len(found) > _MOST_PAIRS:
+                raise KenflowError(
+                    f"Constraints tie {len(self._unknowns):,} blanks together, too many to tell "
+                    "which are decisive. State a quota as a bound and an audit instead."
+                )
+
+            def can_differ(agreed: Sequence[int], output: int = output) -> bool:
+                assumptions = [*held, *(self._same[one] for one in agreed), self._differs[output]]
+                if not self._may_search() or (answer := self._can(assumptions)) is None:
+                    raise GaveUpError
+                return answer
+
+            while others := [n for n, one in enumerate(found) if output not in one.outputs]:
+                agreed = sorted(set(range(len(found))) - set(others))
+                try:
+                    needed = must_differ(agreed, others, can_differ) if can_differ(agreed) else []
+                except GaveUpError:
+                    needed = others if self._is_constrained else []
+                    for index in needed:
+                        found[index] = found[index]._replace(is_exact=False)
+                for index in needed:
+                    found[index].outputs.add(output)
+                if not needed:
+                    break
+
+    def _probe(self, outputs: Sequence[int], found: list[Influence]) -> None:
+        """A value that allows or forbids a guess, or another value, may settle an output alone."""
+        possible = [atom for atom in outputs if self._view[atom - 1] == POSSIBLE]
+        for atoms, influence in zip(self._unknowns, found, strict=False):
+            for value in [*atoms, *([-atoms[0]] if len(atoms) == 1 else [])]:
+                if self._is_spent:
+                    return
+                if left := [atom for atom in possible if atom not in influence.outputs]:
+                    then = self._clasp.statuses([value, *self._today], left, MOST_CONFLICTS)
+                    if then is not None and not self._clasp.gave_up:
+                        influence.outputs.update(np.compress(then != POSSIBLE, left).tolist())

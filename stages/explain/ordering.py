@@ -1,0 +1,168 @@
+"""The order in which to match a body, so that each literal is asked as narrowly as can be."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from ..engine.core.names import Signature
+from .rules import (
+    Aggregate,
+    CannotExplainError,
+    Comparison,
+    Literal,
+    Part,
+    Range,
+    literals_in,
+    variables_of,
+)
+from .terms import MIRRORED, Function, Operation, Term, Variable, bindable, variables_in
+
+_TEST, _LOOKUP, _KEYED, _NARROWED, _LISTED, _SCANNED, _LAST_RESORT, _LAST = range(8)
+
+
+class Step(NamedTuple):
+    position: int
+    part: Part
+    binds: bool
+    """Otherwise it is only tested."""
+    is_recursive: bool
+    passed: tuple[Term | None, ...] = ()
+    """Of an atom that binds: the arguments whose values narrow the call."""
+    limits: tuple[tuple[int, str, Term], ...] = ()
+    """Later comparisons of its arguments, which a table can apply to a whole column."""
+
+
+def order(
+    body: Sequence[Part],
+    given: Iterable[str],
+    is_recursive: Callable[[Signature], bool],
+    size: Callable[[Signature], float],
+    founding: str,
+) -> list[Step]:
+    """`founding` has the modalities under which a belief cannot support itself."""
+    bound, steps, left = set(given), [], dict(enumerate(body))
+    # A recursive call is not narrowed by a computed value, which could lead on without end.
+    computed: set[str] = set()
+    recursive = {
+        position: any(is_recursive(one.atom.signature) for one in literals_in([part]))
+        for position, part in left.items()
+    }
+    sizes = {n: size(p.atom.signature) if isinstance(p, Literal) else 0 for n, p in left.items()}
+    while left:
+        options = [
+            ((*found[0], sizes[position]), position, found[1])
+            for position, part in left.items()
+            if (found := _urgency(part, bound, computed, recursive[position], founding))
+        ]
+        if not options:
+            implied = _implied_range(list(left.values()), bound)
+            steps.append(Step(-1, implied, binds=True, is_recursive=False))
+            bound, computed = (names | variables_of(implied) for names in (bound, computed))
+            continue
+        (urgency, *_), position, now_bound = min(options, key=lambda option: option[:2])
+        part, loops = left.pop(position), recursive[position]
+        step = Step(position, part, urgency not in (_TEST, _LAST), loops)
+        if isinstance(part, Literal) and step.binds:
+            passed = _passed(part.atom, bound, computed, loops)
+            step = step._replace(passed=passed, limits=_limits(part.atom, left.values(), bound))
+        if not isinstance(part, Literal):
+            computed |= now_bound - bound
+        else:
+            computed |= now_bound - bindable(part.atom, bound, undoing=False)
+        steps.append(step)
+        bound = now_bound
+    return steps
+
+
+def _implied_range(parts: Sequence[Part], bound: set[str]) -> Range:
+    """Where nothing else binds a variable, clingo takes the integers between its limits."""
+    links = [
+        (small, large) if "<" in part.relations[0] else (large, small)
+        for part in parts
+        if isinstance(part, Comparison) and len(part.relations) == 1 and not part.negated
+        if part.relations[0] not in "!="
+        for small, large in [part.terms]
+    ]
+
+    def end(name: str, side: int, seen: frozenset[str]) -> Term | None:
+        for link in links:
+            near, far = link[1 - side], link[side]
+            if isinstance(near, Variable) and near.name == name:
+                if variables_in(far) <= bound:
+                    return far
+                if not isinstance(far, Variable) or far.name in seen:
+                    continue
+                if (found := end(far.name, side, seen | {name})) is not None:
+                    return found
+        return None
+
+    for name in sorted(set().union(*map(variables_of, parts)) - bound):
+        low, high = (end(name, side, frozenset()) for side in (0, 1))
+        if low is not None and high is not None:
+            return Range(Variable(name), low, high)
+    raise CannotExplainError(
+        "a rule below it binds a variable only by an aggregate over the rule's own head, "
+        "or by inequalities with arithmetic"
+    )
+
+
+def _passed(
+    atom: Function, bound: set[str], computed: set[str], loops: bool
+) -> tuple[Term | None, ...]:
+    def is_passed(term: Term) -> bool:
+        names = variables_in(term)
+        builds = isinstance(term, Function | Operation) or bool(names & computed)
+        return names <= bound and not (loops and builds)
+
+    return tuple(term if is_passed(term) else None for term in atom.arguments)
+
+
+def _limits(
+    atom: Function, later: Iterable[Part], bound: set[str]
+) -> tuple[tuple[int, str, Term], ...]:
+    places = {one.name: n for n, one in enumerate(atom.arguments) if isinstance(one, Variable)}
+    limits = []
+    for part in later:
+        if isinstance(part, Comparison) and len(part.relations) == 1 and not part.negated:
+            (left, right), relation = part.terms, part.relations[0]
+            for one, sign, other in ((left, relation, right), (right, MIRRORED[relation], left)):
+                if isinstance(one, Variable) and one.name in places.keys() - bound:
+                    limits += [(places[one.name], sign, other)] * (variables_in(other) <= bound)
+    return tuple(limits)
+
+
+def _urgency(
+    part: Part, bound: set[str], computed: set[str], loops: bool, founding: str
+) -> tuple[tuple[int, ...], set[str]] | None:
+    """How soon the part should come, and what is bound after it. None if it cannot come yet."""
+    names = variables_of(part)
+    is_ground = names <= bound
+    if isinstance(part, Literal):
+        may_support_itself = loops and part.modality not in ("", *founding)
+        if part.nots or (may_support_itself and is_ground):
+            return ((_LAST if loops else _TEST,), bound) if is_ground else None
+        if not names <= bindable(part.atom, bound):
+            return None
+        passed = [term for term in _passed(part.atom, bound, computed, loops) if term is not None]
+        if may_support_itself:
+            kind = _LAST_RESORT
+        elif len(passed) == len(part.atom.arguments):
+            kind = _LOOKUP
+        else:
+            kind = _KEYED if variables_in(*passed) else _NARROWED if passed else _SCANNED
+        return (kind, loops), bound | names
+    if is_ground:
+        return (_LAST if loops else _TEST,), bound
+    if isinstance(part, Range):
+        return ((_LISTED,), bound | names) if variables_in(part.low, part.high) <= bound else None
+    if isinstance(part, Aggregate):
+        assigned = [term for relation, term in part.guards if relation == "="]
+        if loops or part.nots or not set(part.shared) <= bound:
+            return None
+        can_bind = any(names <= bindable(term, bound) for term in assigned)
+        return ((_LISTED,), bound | names) if can_bind else None
+    if part.negated or part.relations != ("=",):
+        return None
+    for known, unknown in (part.terms, part.terms[::-1]):
+        if variables_in(known) <= bound and names <= bindable(unknown, bound):
+            return (_LOOKUP, -1), bound | names
+    return None

@@ -1,0 +1,410 @@
+"""Builds the tree that says why an atom is known, possible or false."""
+
+from collections import deque
+from collections.abc import Sequence
+
+from .aggregates import counts, reach
+from .beliefs import Beliefs
+from .deciders import Decider, deciders
+from .fillings import Filling, Fillings
+from .ground import GroundAggregate, GroundLiteral, GroundPart, Instance, TableFact, Unknown
+from .proofs import Proof, needs, smallest_proof
+from .rules import Aggregate, Head, Literal, Part, Projection, Range, Rule
+from .stops import Stop, stops
+from .terms import Atom, Binding, evaluate, signature_of, spell, variables_in
+from .wording import (
+    Reason,
+    filling_fields,
+    filling_text,
+    instance_reason,
+    label,
+    meanings,
+    more,
+    part_text,
+    place,
+    reason,
+    row_reason,
+    rule_fields,
+    unknown_fields,
+    unknown_text,
+    values_text,
+)
+
+MOST_CASES, MOST_INSTANCES, MOST_ELEMENTS, MOST_RULES = 12, 3, 10, 20
+# How far a failure is followed down, and within one recursion.
+_FAILURE_DEPTH, _RECURSION_DEPTH, _DEPTH = 8, 3, 40
+_MOST_ASKED_ELEMENTS = 500
+
+
+class _Scope:
+    """The belief sets that some assumptions leave. What is said within it holds in them all."""
+
+    def __init__(self, assumptions: Sequence[int], proof: Proof | None = None) -> None:
+        self.assumptions = assumptions
+        self.proof = dict(proof or {})
+        self.truths: dict[int, bool | None] = {}
+        self.told: set[Atom] = set()
+
+
+class Reasons:
+    def __init__(self, beliefs: Beliefs) -> None:
+        self._beliefs = beliefs
+        self._slice = beliefs.slice
+        self._demand = beliefs.slice.demand
+        self._fillings = Fillings(beliefs)
+        self._whole = _Scope([beliefs.everywhere])
+        self._path: list[tuple[Atom, bool]] = []
+
+    def status(self, atom: Atom) -> str:
+        truth = self._truth(GroundLiteral(atom), self._whole)
+        return "possible" if truth is None else "known" if truth else "false"
+
+    def about(self, atom: Atom) -> list[Reason]:
+        return self._atom(atom, self._whole)
+
+    def totals_in(self, instance: Instance) -> list[Reason]:
+        """What the aggregates in a rule's body come to, where facts alone make them hold."""
+        rule = instance.source
+        assert isinstance(rule, Rule)
+        return [
+            found
+            for position, part in instance.parts.items()
+            if isinstance(part, GroundAggregate) and self._demand.truth(part)
+            for found in self._part(rule.body[position], part, instance.binding, self._whole)
+        ]
+
+    def _truth(self, part: GroundPart, scope: _Scope) -> bool | None:
+        if (truth := self._demand.truth(part)) is not None or not self._beliefs.covers(part):
+            return truth
+        if (literal := self._beliefs.literal(part)) not in scope.truths:
+            holds, fails = (self._beliefs.can(*scope.assumptions, n * literal) for n in (1, -1))
+            scope.truths[literal] = None if holds and fails else holds
+        return scope.truths[literal]
+
+    def _atom(self, atom: Atom, scope: _Scope) -> list[Reason]:
+        """An argument of None stands for any, and then no such atom is derivable."""
+        truth = None not in atom and self._truth(GroundLiteral(atom), scope)
+        if isinstance(fact := self._demand.certain.get(atom), TableFact):
+            return [row_reason(fact)]
+        if truth is None and (scope is not self._whole or atom not in self._slice.atoms):
+            return []
+        state = "is possible" if truth is None else "holds" if truth else "does not hold"
+        if atom in scope.told:
+            return self._repeated(atom, f"{state}, as above")
+        if self._is_too_deep(atom, truth is False):
+            return self._repeated(atom, f"{state}; ask about it to see why")
+        scope.told.add(atom)
+        self._path.append((atom, truth is False))
+        if truth is None:
+            found = self._possible(atom)
+        else:
+            found = self._derivations(atom, scope) if truth else self._fails(atom, scope)
+        self._path.pop()
+        return found
+
+    def _repeated(self, atom: Atom, text: str) -> list[Reason]:
+        return [reason("reference", f"{label(atom)} {text}", atom=label(atom))]
+
+    def _is_too_deep(self, atom: Atom, fails: bool) -> bool:
+        level = self._demand.dependencies.level.get
+        failures = [level(signature_of(one)) for one, failed in self._path if failed]
+        is_far = len(failures) >= _FAILURE_DEPTH
+        is_far |= failures.count(level(signature_of(atom))) >= _RECURSION_DEPTH
+        return len(self._path) >= _DEPTH or (fails and is_far)
+
+    def _derivations(self, atom: Atom, scope: _Scope) -> list[Reason]:
+        """The steps of a recursion follow each other, so that a long path makes no deep tree."""
+        found, pending = [], deque([atom])
+        while pending:
+            found += self._derivation(pending.popleft(), scope, pending)
+        return found
+
+    def _support(self, atom: Atom, scope: _Scope) -> Instance | TableFact | None:
+        if atom in self._demand.certain:
+            return self._demand.certain[atom]
+
+        def is_sure(part: GroundPart) -> bool:
+            return bool(self._truth(part, scope))
+
+        if atom not in scope.proof:
+            scope.proof = (smallest_proof(self._slice, atom, is_sure) or {}) | scope.proof
+        flat = (
+            instance
+            for instance in self._demand.instances_of(atom)
+            if instance.source not in self._demand.dependencies.recursive
+            and all(map(is_sure, needs(atom, instance)))
+        )
+        return scope.proof.get(atom) or next(flat, None)
+
+    def _derivation(self, atom: Atom, scope: _Scope, pending: deque[Atom]) -> list[Reason]:
+        if (instance := self._support(atom, scope)) is None:
+            return [self._cases(atom, scope)]
+        if isinstance(instance, TableFact):
+            return [row_reason(instance)]
+        if isinstance(rule := instance.source, TableFact):
+            return [row_reason(rule) | {"reasons": self._forbidding(GroundLiteral(atom, 1), scope)}]
+        below, level = [], self._demand.dependencies.level
+        for position, part in enumerate(rule.body):
+            ground = instance.parts.get(position)
+            is_plain = isinstance(part, Literal) and not part.written and not part.nots
+            if (
+                is_plain
+                and isinstance(ground, GroundLiteral)
+                and level[signature_of(ground.atom)] == level[signature_of(atom)]
+                and ground.atom not in scope.told
+            ):
+                scope.told.add(ground.atom)
+                pending.append(ground.atom)
+                below += self._repeated(ground.atom, "holds, as below")
+            else:
+                below += self._part(part, ground, instance.binding, scope)
+        if isinstance(atom[0], Projection):
+            return below
+        fields = rule_fields(rule, instance.binding)
+        if not instance.is_definite:
+            below += self._forbidding(GroundLiteral(atom, 1), scope)
+        elif all(isinstance(part, Range) for part in rule.body):
+            text = f"{label(atom)}, a fact at {place(fields)}"
+            return [reason("fact", text, atom=label(atom), **fields)]
+        how = "by" if instance.is_definite else "chosen by"
+        text = f"{label(atom)}, {how} {place(fields)}: {fields['rule']}"
+        kind = "rule" if instance.is_definite else "choice"
+        return [reason(kind, text, below, atom=label(atom), **fields)]
+
+    def _forbidding(self, part: GroundPart, scope: _Scope) -> list[Reason]:
+        """The constraints without which it could hold."""
+        beliefs = self._beliefs
+        otherwise = [*scope.assumptions[1:], beliefs.literal(part)]
+        if not beliefs.switches:
+            return []
+        needed = [beliefs.switches[one] for one in beliefs.least(otherwise, list(beliefs.switches))]
+        found = [instance_reason("constraint", one) for one in needed[:MOST_RULES]]
+        for one in found:
+            one["text"] = f"it cannot be otherwise, by {one['text']}"
+        return found + more(len(needed) - MOST_RULES, "constraints")
+
+    def _within(self, scope: _Scope, filling: Filling, proof: Proof | None = None) -> _Scope:
+        return _Scope([*scope.assumptions, *self._fillings.assumptions(filling)], proof)
+
+    def _cases(self, atom: Atom, scope: _Scope) -> Reason:
+        cases, are_all = self._fillings.cases(atom, scope.assumptions)
+        below = []
+        for filling, example, proof in cases[:MOST_CASES]:
+            inner = self._within(scope, example, proof)
+            inner.told.add(atom)
+            text = f"if {filling_text(filling)}"
+            if differing := {one: v for one, v in example.items() if v != filling[one]}:
+                text += f" (shown where {filling_text(differing)})"
+            fields = {"filling": filling_fields(filling), "example": filling_fields(example)}
+            below.append(reason("case", text, self._derivations(atom, inner), **fields))
+        below += more(len(cases) - MOST_CASES, "cases")
+        below += [] if are_all else [reason("omitted", "and further cases, not looked for")]
+        return reason("cases", f"{label(atom)} holds in every case", below, atom=label(atom))
+
+    def _possible(self, atom: Atom) -> list[Reason]:
+        whole, name = self._whole, label(atom)
+        found, are_all = deciders(self._beliefs, atom)
+        below = [self._decider(one) for one in found]
+        below += [] if are_all else [reason("omitted", "and perhaps more, not looked for")]
+        case = self._fillings.holding(atom, whole.assumptions)
+        fillings = {"holds": case.filling, "fails": self._fillings.failing(atom, whole.assumptions)}
+        return [reason("deciders", f"what decides {name}", below, atom=label(atom))] + [
+            reason(
+                verb,
+                f"{name} {verb} if {filling_text(filling)}",
+                self._atom(
+                    atom, self._within(whole, filling, case.proof if verb == "holds" else {})
+                ),
+                atom=label(atom),
+                filling=filling_fields(filling),
+            )
+            for verb, filling in fillings.items()
+        ]
+
+    def _decider(self, decider: Decider) -> Reason:
+        subject = decider.subject
+        if isinstance(subject, Instance):
+            found = instance_reason("open_choice", subject)
+            return found | {"text": f"the choice at {found['text']}"}
+        if not isinstance(subject, Unknown):
+            return reason("open_choice", f"whether {label(subject)} holds", atom=label(subject))
+        fields, sure = unknown_fields(subject), []
+        for verb, options in (("holds", decider.holds_if), ("fails", decider.fails_if)):
+            if subject.column:
+                values = [option[-1] for option in options if option]
+                fields[f"{verb}_if"] = meanings(subject, values)
+                sure += [f"it {verb} for {values_text(subject, values)}"] if values else []
+            else:
+                fields[f"{verb}_if"] = ["exists" if option else "absent" for option in options]
+                sure += [f"it {verb} {'with' if one else 'without'} the row" for one in options]
+        text = f"the blank {unknown_text(subject)}"
+        text = text if subject.column else f"whether {unknown_text(subject)} exists"
+        kind = "blank" if subject.column else "optional_row"
+        return reason(kind, f"{text}: {'; '.join(sure)}" if sure else text, **fields)
+
+    def _part(
+        self, part: Part, ground: GroundPart | None, binding: Binding, scope: _Scope
+    ) -> list[Reason]:
+        """Why a literal of a body holds."""
+        below = self._beneath(ground, scope) if ground else []
+        if isinstance(part, Literal) and not part.written and not part.nots:
+            return below
+        text = part_text(part, binding)
+        return [reason("literal", text + self._remark(ground, scope), below, literal=text)]
+
+    def _remark(self, ground: GroundPart | None, scope: _Scope) -> str:
+        if isinstance(ground, GroundAggregate) and ground.tally.function:
+            found = reach(ground.tally, lambda one: self._element_truth(ground, one, scope))
+            least, greatest = spell(found.least), spell(found.greatest)
+            if least == greatest:
+                return f", as it comes to {least}"
+            return f", where it lies between {least} and {greatest}"
+        if not isinstance(ground, GroundLiteral) or not ground.modality:
+            return ""
+        return f", as {label(ground.atom)} is {self.status(ground.atom)}"
+
+    def _element_truth(
+        self, aggregate: GroundAggregate, literal: GroundLiteral, scope: _Scope
+    ) -> bool | None:
+        is_small = len(aggregate.tally.elements) <= _MOST_ASKED_ELEMENTS
+        return self._truth(literal, scope) if is_small else self._demand.truth(literal)
+
+    def _beneath(self, ground: GroundPart, scope: _Scope) -> list[Reason]:
+        if isinstance(ground, GroundLiteral):
+            return self._atom(ground.atom, self._whole if ground.modality else scope)
+        return self._elements(ground, scope)
+
+    def _elements(self, ground: GroundAggregate, scope: _Scope) -> list[Reason]:
+        below, is_conditional = [], not ground.tally.function
+        elements = [
+            (counted, element)
+            for element in ground.tally.elements
+            if (counted := counts(element, lambda one: self._element_truth(ground, one, scope)))
+            is not False
+            or is_conditional
+        ]
+        elements.sort(key=lambda pair: not pair[0])
+        for counted, (_, condition, last) in elements[:MOST_ELEMENTS]:
+            literals = [*condition, *([last] if isinstance(last, GroundLiteral) else [])]
+            if counted is None:
+                text = ", ".join("not " * one.nots + label(one.atom) for one in literals)
+                below.append(reason("literal", f"{text} may hold", literal=text))
+            else:
+                below += [found for one in literals for found in self._signed(one, scope)]
+        return below + more(len(elements[MOST_ELEMENTS:]) + ground.tally.unlisted, "elements")
+
+    def _signed(self, literal: GroundLiteral, scope: _Scope) -> list[Reason]:
+        below = self._atom(literal.atom, scope)
+        if self._truth(GroundLiteral(literal.atom), scope) is not False:
+            return below
+        text = f"not {label(literal.atom)}"
+        return [reason("literal", text, below, literal=text)]
+
+    def _fails(self, call: Atom, scope: _Scope) -> list[Reason]:
+        demand, found = self._demand, self._not_in_table(call, scope)
+        live = demand.instances_of(call) if call in self._slice.atoms else []
+        definitions = [
+            (rule, head)
+            for rule, head in demand.dependencies.definitions_of(call)
+            if demand.head_binding(rule, head, call) is not None
+        ]
+        most = MOST_INSTANCES if len(self._path) == 1 else 1
+        for rule, head in definitions[:MOST_RULES]:
+            own = list(dict.fromkeys(one for one in live if one.source is rule))
+            found += [self._blocked(call, one, scope) for one in own[:most]]
+            found += more(len(own) - most, "of that rule's instances")
+            at_literals, are_all = stops(demand, rule, head, call)
+            for some in at_literals:
+                found += [self._stopped(rule, head, one, scope) for one in some[:most]]
+                found += more(len(some) - most, "stopped at that literal")
+            found += [] if are_all else [reason("omitted", "and further instances, not followed")]
+        found += more(len(definitions) - MOST_RULES, "rules")
+        return found or [reason("underived", f"no rule or fact gives {label(call)}")]
+
+    def _not_in_table(self, call: Atom, scope: _Scope) -> list[Reason]:
+        if (predicate := self._demand.tables.get(signature_of(call))) is None:
+            return []
+        rows = list(predicate.facts(call))
+        if not rows and predicate.is_cell and None not in call[:-1]:
+            rows = list(predicate.facts((*call[:-1], None)))[:1]
+        found = []
+        for fact in rows[:MOST_INSTANCES]:
+            if fact.atom == call:
+                one = row_reason(fact, f"here, not {label(call)}")
+                found.append(one | {"reasons": self._forbidding(GroundLiteral(call), scope)})
+            elif fact.blank:
+                fields = unknown_fields(fact.blank)
+                values = values_text(fact.blank, list(fact.blank.values))
+                text = f"{unknown_text(fact.blank)} is blank, and the run tried only {values}"
+                found.append(reason("row", text, **fields))
+            else:
+                found.append(row_reason(fact, f"there is {label(fact.atom)} instead"))
+        source = predicate.description.source
+        return found or [reason("no_row", f"no row of {source} gives {label(call)}", file=source)]
+
+    def _stop(
+        self, rule: Rule, binding: Binding, literal: str | None, text: str, below: list[Reason]
+    ) -> Reason:
+        fields = rule_fields(rule, binding)
+        return reason("stopped", f"{place(fields)} {text}", below, literal=literal, **fields)
+
+    def _blocked(self, atom: Atom, instance: Instance, scope: _Scope) -> Reason:
+        """Of an instance that grounding kept."""
+        rule, binding, beliefs = instance.source, instance.binding, self._beliefs
+        assert isinstance(rule, Rule)
+        texts = {ground: part_text(rule.body[n], binding) for n, ground in instance.parts.items()}
+        for ground, text in texts.items():
+            if self._truth(ground, scope) is False:
+                remark, below = self._remark(ground, scope), self._beneath(ground, scope)
+                if isinstance(ground, GroundAggregate):
+                    below += self._forbidding(ground, scope)
+                return self._stop(rule, binding, text, f"is stopped by {text}{remark}", below)
+        by_literal = {beliefs.literal(ground): text for ground, text in texts.items()}
+        if not beliefs.can(*scope.assumptions, *by_literal):
+            clash = [by_literal[one] for one in beliefs.least(scope.assumptions, list(by_literal))]
+            text = f"is stopped by {' and '.join(clash)}, which never hold together"
+            return self._stop(
+                rule, binding, ", ".join(clash), text, self._forbidding(GroundLiteral(atom), scope)
+            )
+        text = f"offers {label(atom)}, but no belief set here takes it"
+        return self._stop(rule, binding, None, text, self._forbidding(GroundLiteral(atom), scope))
+
+    def _stopped(self, rule: Rule, head: Head, stop: Stop, scope: _Scope) -> Reason:
+        """Of an instance that grounding dropped."""
+        step, binding, matched, is_undefined = stop
+        part = step.part if step else Literal(head.atom)
+        text, below, ground = part_text(part, binding), [], None
+        if is_undefined:
+            remark = ", whose arithmetic is undefined"
+        elif not step:
+            remark = ", which is what it gives instead"
+        else:
+            if isinstance(part, Aggregate):
+                tally = self._demand.tally(part, binding, step.is_recursive)
+                ground = GroundAggregate(tally, (), 0)
+            elif isinstance(part, Literal) and variables_in(part.atom) <= binding.keys():
+                ground = GroundLiteral(evaluate(part.atom, binding), part.nots, part.modality)
+            elif isinstance(part, Literal):
+                below = self._unmatched(self._demand.call_of(step, binding), scope)
+            remark = self._remark(ground, scope)
+        below += self._beneath(ground, scope) if ground else []
+        if not isinstance(part, Literal) or len(binding) > len(head.atom.arguments):
+            below += [one for atom in matched for one in self._given(atom, scope)]
+        verb = "is stopped by" if step else "ends at"
+        return self._stop(rule, binding, text, f"{verb} {text}{remark}", below)
+
+    def _unmatched(self, call: Atom, scope: _Scope) -> list[Reason]:
+        if others := list(self._demand.answers(call)):
+            shown = ", ".join(map(label, others[:MOST_INSTANCES]))
+            rest = ", and more" * (len(others) > MOST_INSTANCES)
+            return [reason("underived", f"it matches none of {shown}{rest}")]
+        return self._atom(call, scope)
+
+    def _given(self, atom: Atom, scope: _Scope) -> list[Reason]:
+        """An atom that gave a variable its value."""
+        if atom in self._demand.certain:
+            return self._atom(atom, scope)
+        rows = (one.source for one in self._demand.instances_of(atom))
+        if fact := next((one for one in rows if isinstance(one, TableFact)), None):
+            return [row_reason(fact, f"supposing {label(atom)}")]
+        return [reason("literal", f"supposing {label(atom)}", literal=label(atom))]

@@ -1,0 +1,115 @@
+"""The statuses that a run stored."""
+
+from collections.abc import Sequence
+
+from ..engine.answers.answer import table_names
+from ..engine.core.names import HIDDEN, Signature
+from ..store.solves import StoredSolve
+from .demand import Demand
+from .lookup import Cells
+from .rules import SHOWN
+from .terms import Atom, Function, Operation, Value, Variable, signature_of, spell
+from .value_text import read_value
+
+
+class Recorded:
+    def __init__(self, solve: StoredSolve, demand: Demand) -> None:
+        self._solve = solve
+        self._demand = demand
+        self._cells: dict[tuple[str, int], Cells] = {}
+        self._names: dict[str, list[str]] = {}
+        sources = solve.sources()
+        self._has_strings = bool(solve.inputs) or any('"' in one.skeleton for one in sources)
+        shows = [one for source in sources for one in source.shown_signatures()]
+        definitions = demand.dependencies.definitions
+        # With no `#show`, a table's rows are left out, even of a predicate that rules also derive.
+        self._listed = set(shows) if shows else definitions.keys() - demand.tables.keys()
+        self._all_shown = set(shows) if shows else definitions.keys()
+        self._terms = [
+            head.atom.arguments[0] for _, head in definitions.get(Signature(SHOWN, 1), ())
+        ]
+
+    def status(self, atom: Atom, world_view: int) -> str | None:
+        """None where the results do not tell: the atom is hidden, or could be confused."""
+        shown = atom[1] if atom[0] == SHOWN else atom
+        if not isinstance(shown, tuple) or not shown[0] or shown[0].startswith(HIDDEN):
+            return None
+        signature = signature_of(shown)
+        if atom[0] == SHOWN:
+            is_alone = signature not in self._all_shown
+        else:
+            is_alone = signature in self._listed and not self._may_be_a_term(signature)
+        name = self._table_of(signature) if is_alone else None
+        if name is None:
+            return None
+        rows: Sequence[int] | None = None
+        for position, value in (*enumerate(shown[1:]), (signature.arity + 1, world_view)):
+            cells = self._column(name, position)
+            held = value if isinstance(value, str) or not cells.is_text else spell(value)
+            if isinstance(held, tuple):
+                return "false"
+            if rows is None:
+                rows = cells.rows_with(held)
+            else:
+                rows = [row for row, got in zip(rows, cells.at(rows), strict=True) if got == held]
+        statuses = self._column(name, signature.arity).at(rows or [])
+        found = [status for status in statuses if status != "no"] or ["false"]
+        has_text = any(self._column(name, n).is_text for n in range(signature.arity))
+        may_be_another = found != ["false"] and has_text and self._has_strings
+        if may_be_another and any(map(self._demand.is_derivable, look_alikes(shown))):
+            return None
+        return found[0] if len(found) == 1 else None
+
+    def is_shown(self, signature: Signature) -> bool:
+        return signature in self._all_shown or self._may_be_a_term(signature)
+
+    def last_world_view(self) -> int:
+        """The last that has a row in any result."""
+        columns = (
+            file.read(["world_view"])[0] for file in self._solve.results.values() if file.rows
+        )
+        return max((int(column.to_numpy().max()) for column in columns), default=0)
+
+    def _may_be_a_term(self, signature: Signature) -> bool:
+        return any(
+            isinstance(term, Variable | Operation)
+            or (isinstance(term, Function) and term.signature == signature)
+            or (isinstance(term, tuple) and signature_of(term) == signature)
+            for term in self._terms
+        )
+
+    def _table_of(self, signature: Signature) -> str | None:
+        plain = table_names([signature])[signature]
+        for name in (f"{plain}_{signature.arity}", plain):
+            is_taken = name != plain and any(one and one.name == name for one in self._all_shown)
+            headers = self._headers(name) if name in self._solve.results and not is_taken else []
+            if headers[signature.arity :][:2] == ["status", "world_view"]:
+                return name
+        return None
+
+    def _headers(self, name: str) -> list[str]:
+        if name not in self._names:
+            with self._solve.results[name].open() as file:
+                self._names[name] = file.schema_arrow.names
+        return self._names[name]
+
+    def _column(self, name: str, position: int) -> Cells:
+        if (name, position) not in self._cells:
+            header = self._headers(name)[position]
+            self._cells[name, position] = Cells(self._solve.results[name].read([header])[0])
+        return self._cells[name, position]
+
+
+def look_alikes(atom: Atom) -> list[Atom]:
+    """Those that differ only in quotes, which a result table drops, and so does a shell."""
+    atoms: list[Atom] = [atom[:1]]
+    for value in atom[1:]:
+        atoms = [(*start, one) for start in atoms[:32] for one in (value, *_requoted(value))]
+    return atoms[1:]
+
+
+def _requoted(value: Value) -> list[Value]:
+    if not isinstance(value, str):
+        return [spell(value)]
+    bare = read_value(value)
+    return [bare] if bare is not None and spell(bare) == value and not isinstance(bare, str) else []

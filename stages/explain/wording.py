@@ -1,0 +1,203 @@
+"""The nodes of an explanation, and how rules, rows and fillings are put into words."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from datetime import date, timedelta
+from typing import Any
+
+from ..engine.core.names import HIDDEN, OTHER
+from .fillings import Filling
+from .ground import Instance, TableFact, Unknown
+from .ground_text import NOTS
+from .meanings import ends_of, joined
+from .rules import SHOWN, Aggregate, Comparison, Element, Literal, Part, Projection, Range, Rule
+from .terms import MIRRORED, UNBOUND, Atom, Binding, Function, Value, Variable, spell
+
+Reason = dict[str, Any]
+"""As it appears in JSON."""
+
+_MOST_VALUES = 8
+_OWN_NAME = re.compile(rf"^{HIDDEN}(?:rows\w+|([a-z]+)\d*)")
+
+
+def reason(kind: str, text: str, below: Iterable[Reason] = (), **fields: Any) -> Reason:
+    return {"kind": kind, "text": text, **fields, "reasons": list(below)}
+
+
+def more(number: int, what: str) -> list[Reason]:
+    return [reason("omitted", f"and {number:,} more {what}", count=number)] if number > 0 else []
+
+
+def label(atom: Atom | Function, binding: Binding = UNBOUND) -> str:
+    """An argument of None is written `_`. xlog's grouping goes through atoms named `match`."""
+    name, *terms = (atom.name, *atom.arguments) if isinstance(atom, Function) else atom
+    arguments = tuple(Variable("_") if term is None else term for term in terms)
+    if isinstance(name, Projection):
+        pairs = zip(name.variables, terms, strict=True)
+        known: dict[str, Any] = {one: value for one, value in pairs if value is not None}
+        return label(name.pattern, known)
+    if name == SHOWN:
+        return spell(arguments[0], binding)
+    return spell(Function(_OWN_NAME.sub(lambda own: own[1] or "match", name), arguments), binding)
+
+
+def part_text(part: Part, binding: Binding) -> str:
+    if isinstance(part, Literal):
+        before, atom, after = part.written or (NOTS[part.nots], part.atom, "")
+        return before + label(atom, binding) + after
+    if isinstance(part, Range):
+        return "{} = {}..{}".format(*(spell(term, binding) for term in part))
+    if isinstance(part, Comparison):
+        if not part.terms:
+            return "#false" if part.negated else "#true"
+        first, *rest = (spell(term, binding) for term in part.terms)
+        links = (f" {sign} {term}" for sign, term in zip(part.relations, rest, strict=True))
+        return "not " * part.negated + first + "".join(links)
+    inside = "; ".join(_element_text(one, part, binding) for one in part.elements)
+    if not part.function:
+        return inside
+    guards = [(sign, spell(term, binding)) for sign, term in part.guards]
+    left = "".join(f"{bound} {MIRRORED[sign]} " for sign, bound in guards[:-1])
+    right = "".join(f" {sign} {bound}" for sign, bound in guards[-1:])
+    return f"{NOTS[part.nots]}{left}{'' if part.of_atoms else part.function}{{{inside}}}{right}"
+
+
+def _element_text(element: Element, aggregate: Aggregate, binding: Binding) -> str:
+    parts = [part_text(part, binding) for part in element.condition]
+    if element.consequence is not None:
+        first = part_text(element.consequence, binding)
+    elif aggregate.of_atoms:
+        first = parts.pop(0)
+    else:
+        first = ",".join(spell(term, binding) for term in element.terms)
+    return f"{first} : {', '.join(parts)}" if parts else first
+
+
+def instance_text(rule: Rule, binding: Binding) -> str:
+    heads = []
+    for atom, condition in rule.heads:
+        conditions = ", ".join(part_text(part, binding) for part in condition)
+        heads.append(label(atom, binding) + f" : {conditions}" * bool(condition))
+    head = f"{{{heads[0]}}}" if rule.is_choice else "; ".join(heads)
+    body = ", ".join(part_text(part, binding) for part in rule.body)
+    return f"{head} :- {body}.".strip() if body or not head else f"{head}."
+
+
+def rule_fields(rule: Rule, binding: Binding) -> dict[str, Any]:
+    file, line = rule.origin.place() if rule.origin else (None, None)
+    written = rule.origin.text() if rule.origin else None
+    return {"file": file, "line": line, "rule": written, "instance": instance_text(rule, binding)}
+
+
+def place(fields: dict[str, Any]) -> str:
+    if "row" in fields:
+        return f"{fields['file']} row {fields['row']}"
+    return f"{fields['file']}:{fields['line']}" if fields["file"] else "classical negation"
+
+
+def instance_reason(kind: str, instance: Instance, below: Iterable[Reason] = ()) -> Reason:
+    assert isinstance(instance.source, Rule)
+    fields = rule_fields(instance.source, instance.binding)
+    return reason(kind, f"{place(fields)}: {fields['instance']}", below, **fields)
+
+
+def row_fields(of: TableFact | Unknown) -> dict[str, Any]:
+    description = of.predicate.description
+    row = description.row_number(of.row)
+    return {"table": of.predicate.table.name, "file": description.source, "row": row}
+
+
+def row_reason(fact: TableFact, text: str | None = None) -> Reason:
+    fields, atom = row_fields(fact), label(fact.atom)
+    if fact.predicate.is_cell:
+        fields["column"] = fact.predicate.headers[-1]
+    remarks = [f", whose `{fields['column']}` is blank"] if fact.blank else []
+    remarks += [", which may not exist"] if fact.optional else []
+    return reason(
+        "row", f"{text or atom}, from {place(fields)}{''.join(remarks)}", atom=atom, **fields
+    )
+
+
+def unknown_fields(unknown: Unknown) -> dict[str, Any]:
+    key = zip(unknown.predicate.description.key, unknown.key, strict=False)
+    plain = {name: value if isinstance(value, int | str) else spell(value) for name, value in key}
+    return row_fields(unknown) | {"key": plain, "column": unknown.column}
+
+
+def unknown_text(unknown: Unknown) -> str:
+    row = place(row_fields(unknown))
+    return f"`{unknown.column}` of {row}" if unknown.column else row
+
+
+def values_text(cell: Unknown, values: Sequence[Value]) -> str:
+    said = meanings(cell, values)
+    others = meanings(cell, cell.values.keys() - values)
+    is_date = cell.predicate.description.types.get(cell.column or "") == "date"
+    in_words = _days_in_words if is_date else _in_words
+    is_long = OTHER in said or len(said) > _MOST_VALUES
+    if is_long and 0 < len(others) < _MOST_VALUES and set(others).isdisjoint([*said, OTHER]):
+        return f"anything but {_alternatives(others, in_words)}"
+    return _alternatives(said, in_words)
+
+
+def meanings(cell: Unknown, values: Iterable[Value]) -> list[str]:
+    """Terms, intervals such as `41..64` or `..17`, and `other`."""
+    chosen = set(values)
+    if any(cell.values[value] == OTHER for value in chosen):
+        chosen -= cell.predicate.unlisted
+    return joined(text for value, text in cell.values.items() if value in chosen)
+
+
+def _alternatives(texts: Sequence[str], in_words: Callable[[str], str]) -> str:
+    texts = list(map(in_words, texts))
+    if len(texts) > _MOST_VALUES:
+        texts = [*texts[: _MOST_VALUES - 1], f"{len(texts) - _MOST_VALUES + 1:,} more"]
+    return " or ".join(filter(None, [", ".join(texts[:-1]), texts[-1]]))
+
+
+def _in_words(meaning: str) -> str:
+    if (ends := re.fullmatch(r"(-?\d*)\.\.(-?\d*)", meaning)) is None:
+        return "any other value" if meaning == OTHER else meaning
+    if ends[1]:
+        return f"{ends[1]} to {ends[2]}" if ends[2] else f"at least {ends[1]}"
+    return f"at most {ends[2]}" if ends[2] else "any number"
+
+
+def _days_in_words(meaning: str) -> str:
+    if (ends := ends_of(meaning)) is None:
+        return _in_words(meaning)
+    try:
+        first, last = (
+            str(date(1970, 1, 1) + timedelta(end)) if isinstance(end, int) else "" for end in ends
+        )
+    except OverflowError:
+        return _in_words(meaning)
+    if first and last:
+        return first if first == last else f"{first} to {last}"
+    return f"{first} or later" if first else f"{last} or earlier" if last else "any date"
+
+
+def filling_text(filling: Filling) -> str:
+    phrases = []
+    for subject, value in filling.items():
+        if not isinstance(subject, Unknown):
+            phrases.append(f"{label(subject)} {'holds' if value else 'does not hold'}")
+        elif isinstance(value, bool):
+            phrases.append(f"{unknown_text(subject)} {'exists' if value else 'does not exist'}")
+        else:
+            phrases.append(f"{unknown_text(subject)} is {values_text(subject, value)}")
+    if len(phrases) > _MOST_VALUES:
+        phrases[_MOST_VALUES - 1 :] = [f"{len(phrases) - _MOST_VALUES + 1:,} more conditions hold"]
+    return ", and ".join(phrases)
+
+
+def filling_fields(filling: Filling) -> list[dict[str, Any]]:
+    entries = []
+    for subject, value in filling.items():
+        if not isinstance(subject, Unknown):
+            entries.append({"atom": label(subject), "holds": value})
+        elif isinstance(value, bool):
+            entries.append(unknown_fields(subject) | {"exists": value})
+        else:
+            entries.append(unknown_fields(subject) | {"values": meanings(subject, value)})
+    return entries

@@ -1,0 +1,106 @@
+"""What the stored tables say of each world view, in terms that clingo's atoms can be put in."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import pyarrow as pa
+from clingo import Symbol, SymbolType
+
+from ..engine.core.names import WIDE_INTEGER, Signature, atom_text
+from ..tables.cells import pc
+from .reduct import KNOWN, POSSIBLE
+from .sampling import Sample
+
+_WIDE = re.compile(rf'{WIDE_INTEGER}\("(-?\d+)"\)')
+
+
+class Row(NamedTuple):
+    """A table shows the string "a" and the constant a alike, so several atoms can share one."""
+
+    table: str
+    cells: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return atom_text(self.table, list(self.cells))
+
+
+Statuses = dict[Row, list[str]]
+
+
+def arguments_of(table: pa.Table) -> list[pa.ChunkedArray]:
+    return table.columns[:-2]
+
+
+class Claims:
+    def __init__(self, results: Mapping[str, pa.Table], sample: Sample | None) -> None:
+        self._arities = {name: len(arguments_of(table)) for name, table in results.items()}
+        self._tables, self._positions, self._keys = dict(results), {}, set()
+        self.left_out: list[str] = []
+        if sample:
+            self.left_out = sorted(results.keys() & set(map(self._table_of, sample.left_out)))
+            self._positions = {self._table_of(one): at for one, at in sample.positions.items()}
+            self._keys = set(sample.keys.to_pylist())
+            self._tables = {
+                name: self._sampled(name, table, sample)
+                for name, table in results.items()
+                if name not in self.left_out
+            }
+
+    @property
+    def rows(self) -> int:
+        return sum(map(len, self._tables.values()))
+
+    def _sampled(self, name: str, table: pa.Table, sample: Sample) -> pa.Table:
+        if name not in self._positions:
+            return table
+        return table.filter(pc.is_in(table[self._positions[name]].cast(pa.string()), sample.keys))
+
+    def _table_of(self, signature: Signature) -> str:
+        name = signature.name.replace("-", "neg_") or "term"
+        return name if self._arities.get(name) == signature.arity else f"{name}_{signature.arity}"
+
+    def rows_of(self, shown: Mapping[Symbol, int]) -> dict[Row, list[int]]:
+        atoms = defaultdict[Row, list[int]](list)
+        for symbol, atom in shown.items():
+            name, arguments = "", [symbol]
+            if symbol.type == SymbolType.Function and (symbol.name or symbol.positive):
+                name, arguments = "-" * symbol.negative + symbol.name, symbol.arguments
+            if name == WIDE_INTEGER:
+                name, arguments = "", [symbol]
+            row = Row(self._table_of(Signature(name, len(arguments))), tuple(map(_cell, arguments)))
+            at = self._positions.get(row.table)
+            if row.table not in self.left_out and (at is None or row.cells[at] in self._keys):
+                atoms[row].append(atom)
+        return atoms
+
+    def of_view(self, number: int) -> Statuses:
+        statuses = defaultdict[Row, list[str]](list)
+        for name, table in self._tables.items():
+            own = table.filter(pc.equal(table["world_view"], number))
+            columns = [
+                one.cast(pa.string()).fill_null("null").to_pylist() for one in arguments_of(own)
+            ]
+            for status, *cells in zip(own["status"].to_pylist(), *columns, strict=True):
+                if status != "no":
+                    statuses[Row(name, tuple(cells))].append(status)
+        return {row: sorted(found) for row, found in statuses.items()}
+
+
+def _cell(symbol: Symbol) -> str:
+    return symbol.string if symbol.type == SymbolType.String else _WIDE.sub(r"\1", str(symbol))
+
+
+def faults_of_form(results: Mapping[str, pa.Table], world_views: int) -> Iterator[str]:
+    for name, table in results.items():
+        if table.column_names[-2:] != ["status", "world_view"] or not pa.types.is_integer(
+            table["world_view"].type
+        ):
+            yield f"`{name}` does not end in the columns `status` and `world_view`"
+            continue
+        for status in set(pc.unique(table["status"]).to_pylist()) - {KNOWN, POSSIBLE, "no"}:
+            yield f"`{name}` has the status `{status}`"
+        numbers = pc.unique(table["world_view"]).to_pylist()
+        if odd := [n for n in numbers if n is None or not 1 <= n <= world_views]:
+            yield f"`{name}` has rows of world view {odd[0]}, and the run found {world_views}"

@@ -1,0 +1,103 @@
+"""A stored solve as text for clingo. This is the part that shares code with the solver."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple, Self
+
+import pyarrow as pa
+
+from ...schemas.settings.solve import SolveSettings
+from ..base.context import Reporter, StageContext
+from ..engine.analysis.fact_text import statements
+from ..engine.analysis.facts import table_facts
+from ..engine.core.names import HIDDEN, Signature, atom_text, integer_term, variables
+from ..engine.core.table_facts import Facts
+from ..engine.language.clauses import read_clauses
+from ..engine.language.rewriting import Rewriter
+from ..engine.language.rules import Rules
+from ..engine.language.source import Source
+from ..engine.language.staging import Staging
+from ..engine.language.xlog.checks import symbol_definitions
+from .arithmetic import COMPUTED, guarded
+
+ROWS = f"{HIDDEN}row_"
+TRUSTED = "kenflow's reading of the rules' text, and of the stored tables as facts"
+
+
+class Problem(NamedTuple):
+    sources: Sequence[Source]
+    constants: Mapping[str, str]
+    semantics: str
+    over_tables: bool
+    facts: list[Facts]
+    """Where rules derive a table's predicate too, its rows are under a hidden one."""
+    row_rules: str = ""
+    shows: str = ""
+
+    @classmethod
+    def of(
+        cls,
+        settings: SolveSettings,
+        sources: Sequence[Source],
+        semantics: str,
+        tables: Mapping[str, pa.Table],
+        reporter: Reporter,
+    ) -> Self:
+        problem = cls(sources, settings.constants, semantics, bool(tables), [])
+        if not tables:
+            return problem
+        rules = Rules(sources, settings.constants, semantics, over_tables=True)
+        context = StageContext("", "verifying", "cpu", reporter, lambda _plan: None)
+        given = table_facts(rules, tables, context)
+        derived = dict.fromkeys(a.signature for one in read_clauses(rules) for a in one.heads)
+        both = [facts.signature for facts in given if facts.signature in derived]
+        shown = [one for one in derived if not one.name.startswith(HIDDEN) and one not in both]
+        shows = [
+            *(f"#show {signature}." for signature in shown),
+            *(f"#show {_atom(one)} : {_atom(one)}, not {_atom(_rows_of(one))}." for one in both),
+        ]
+        return problem._replace(
+            facts=[
+                facts._replace(signature=_rows_of(facts.signature))
+                if facts.signature in both
+                else facts
+                for facts in given
+            ],
+            row_rules="".join(f"{_atom(one)} :- {_atom(_rows_of(one))}." for one in both),
+            shows="#show." + "".join(shows) if rules.shown_signatures is None else "",
+        )
+
+    @property
+    def fact_count(self) -> int:
+        return sum(len(facts.arguments[0].values) for facts in self.facts)
+
+    @property
+    def options(self) -> list[str]:
+        def term(text: str) -> str:
+            return integer_term(int(text)) if re.fullmatch(r"\s*-?[1-9][0-9]*\s*", text) else text
+
+        return [f"--const={name}={term(text)}" for name, text in self.constants.items()]
+
+    def rules(self, staging: Staging | None = None) -> tuple[str, set[tuple[str, Signature]]]:
+        """With an ordinary atom for each subjective one, and those that `staging` puts off."""
+        rewriter = Rewriter(self.sources, self.semantics, staging)
+        texts = [rewriter.rewrite(source).text for source in self.sources]
+        return "\n".join([*texts, self.row_rules, self.shows]), rewriter.late
+
+    def with_facts(self, rules: str) -> str:
+        rows = "\n".join(self._rows())
+        given = "".join(f"{COMPUTED}({option.split('=', 2)[2]})." for option in self.options)
+        symbols = symbol_definitions(self.sources, self.over_tables)
+        return "\n".join([symbols, guarded(rules + given, rows), rows])
+
+    def _rows(self) -> Iterator[str]:
+        for facts in self.facts:
+            yield from statements(facts, facts.signature.name)
+
+
+def _atom(signature: Signature) -> str:
+    return atom_text(signature.name, variables(signature.arity))
+
+
+def _rows_of(signature: Signature) -> Signature:
+    return signature._replace(name=ROWS + signature.name)

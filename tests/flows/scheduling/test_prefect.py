@@ -1,0 +1,189 @@
+"""`kenflow run` against real Prefect servers."""
+
+import contextlib
+import json
+import os
+import signal
+import socket
+import sqlite3
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import httpx
+import pytest
+
+from kenflow.flows.scheduling.own_server import embedded_server
+from kenflow.flows.scheduling.prefect_environment import NO_USAGE_REPORTS
+from kenflow.stages.store.layout import Store
+from support.operating import api_client, started, tasks_of
+from support.solving import Listener
+
+STEPS = [
+    "workspace_reset",
+    "candidate_generation",
+    "model_filtering",
+    "world_view_validation",
+    "counter_capture",
+]
+PIPELINE = """\
+name: rounds
+stages:
+  plan:
+    uses: solve
+    program: rules.lp
+    world_views: all
+    engine: kernel
+    workspace: {max_candidates: 1}
+  save: {uses: export, input: plan.p, path: p.csv}
+"""
+POOL = {
+    "job_configuration": {"env": "{{ env }}"},
+    "variables": {"properties": {"env": {"type": "object"}}},
+}
+RULES = "p(X) :- X = 1..3, &k{p(X)}. all :- p(1), p(2), p(3)."
+
+
+@pytest.fixture(autouse=True)
+def _job():
+    Path("pipeline.yaml").write_text(PIPELINE)
+    Path("rules.lp").write_text(RULES)
+
+
+@pytest.fixture(scope="module")
+def team_server(tmp_path_factory):
+    with embedded_server(Store(tmp_path_factory.mktemp("team")), Listener()) as server:
+        yield server
+
+
+@pytest.fixture
+def api(team_server, monkeypatch):
+    """Makes the team's server the configured one, and asks it questions."""
+    monkeypatch.setenv("PREFECT_API_URL", team_server.api_url)
+    monkeypatch.setenv("PREFECT_API_AUTH_STRING", team_server.credentials)
+    credentials = tuple(team_server.credentials.split(":"))
+    with api_client(team_server.api_url, auth=credentials) as client:
+        yield client
+
+
+def flow_run(kenflow, api, last_task):
+    (run,) = kenflow.json("runs")
+    state = api.get(f"/flow_runs/{run['flow_run_id']}").json()["state_type"]
+    return run["status"], state, tasks_of(api, run["flow_run_id"], until=last_task)
+
+
+def test_the_embedded_server_loses_no_task_run(kenflow):
+    run_id = kenflow.json("run", "pipeline.yaml")["run_id"]
+    with contextlib.closing(sqlite3.connect(".kenflow/prefect/prefect.db")) as database:
+        tasks = database.execute("select name, state_type from task_run").fetchall()
+        flows = database.execute("select id, name, state_type from flow_run").fetchall()
+    assert {state for _, state in tasks} == {"COMPLETED"}
+    assert Counter(name for name, _ in tasks) == Counter(
+        ["plan", *STEPS * 3, "later_rounds", "save", "audits", "publish"]
+    )
+    assert flows == [(kenflow.json("runs")[0]["flow_run_id"], run_id, "COMPLETED")]
+    assert not Path("prefect-home/prefect.db").exists()
+
+    kenflow("run", "pipeline.yaml", "--local", "--force")
+    same_traces = kenflow.query(
+        "select count(*) as runs from (select list((round, accepted) order by round) as rounds "
+        "from world_view_validation group by run_id) where len(rounds) = 8 group by rounds"
+    )
+    assert same_traces == [{"runs": 2}]
+
+
+def test_a_configured_server_gets_the_graph(kenflow, api):
+    kenflow("run", "pipeline.yaml")
+    status, state, tasks = flow_run(kenflow, api, "publish")
+    assert (status, state) == ("completed", "COMPLETED")
+    assert [edge["id"] for edge in tasks["save"]["task_inputs"]["after"]] == [tasks["plan"]["id"]]
+    assert not Path(".kenflow/prefect").exists()
+
+
+def test_a_failed_audit_fails_the_flow_run(kenflow, api):
+    Path("pipeline.yaml").write_text(PIPELINE + "audits: {never: from plan.p}")
+    kenflow("run", "pipeline.yaml", status=3)
+    status, state, tasks = flow_run(kenflow, api, "audits")
+    assert (status, state, tasks["audits"]["state_type"]) == ("failed", "FAILED", "FAILED")
+    assert not Path("p.csv").exists()
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_flow_run(kenflow, api, stop):
+    Path("rules.lp").write_text("p(X) :- X = 1..20, &k{p(X)}. all :- p(X) : X = 1..20.")
+    kenflow.interrupt(["run", "pipeline.yaml"], "plan: filtering", stop)
+    assert flow_run(kenflow, api, "plan")[:2] == ("cancelled", "CANCELLED")
+
+
+def test_the_next_command_tells_prefect_of_a_crash(kenflow, api):
+    Path("rules.lp").write_text("p(X) :- X = 1..20, &k{p(X)}. all :- p(X) : X = 1..20.")
+    with started("run", "pipeline.yaml", stderr=subprocess.PIPE) as process:
+        assert any(line.startswith("plan: filtering") for line in process.stderr)
+    (run,) = kenflow.json("runs", PREFECT_API_URL="")
+    flow_run = f"/flow_runs/{run['flow_run_id']}"
+    assert (run["status"], api.get(flow_run).json()["state_type"]) == ("crashed", "RUNNING")
+    kenflow("runs")
+    assert api.get(flow_run).json()["state_type"] == "CRASHED"
+    assert not list(Path(".kenflow/crashed").iterdir())
+
+
+def test_cancel_reaches_a_run_that_no_runner_started(kenflow, api):
+    Path("rules.lp").write_text("p(X) :- X = 1..20, &k{p(X)}. all :- p(X) : X = 1..20.")
+    with started("run", "pipeline.yaml", stderr=subprocess.PIPE) as process:
+        assert any(line.startswith("plan: filtering") for line in process.stderr)
+        flow_run_id = kenflow.json("runs")[0]["flow_run_id"]
+        api.post(f"/flow_runs/{flow_run_id}/set_state", json={"state": {"type": "CANCELLING"}})
+        process.communicate()
+        assert process.returncode == 4
+    assert flow_run(kenflow, api, "plan")[:2] == ("cancelled", "CANCELLED")
+
+
+def test_a_work_pool(kenflow, api):
+    api.post("/work_pools/", json={"name": "nightly", "type": "process", "base_job_template": POOL})
+    assert (
+        "work-pool create"
+        in kenflow("serve", "pipeline.yaml", "--work-pool", "no", status=2).stderr
+    )
+    kenflow("serve", "pipeline.yaml", "--work-pool", "nightly")
+    deployment = api.get("/deployments/name/rounds/rounds").json()
+    assert deployment["global_concurrency_limit"]["limit"] == 1
+    made = api.post(f"/deployments/{deployment['id']}/create_flow_run", json={}).json()
+    worker = ("worker", "start", "--pool", "nightly", "--run-once")
+    with started(*worker, module="prefect", cwd="/", env=os.environ | NO_USAGE_REPORTS) as process:
+        assert process.wait() == 0
+    assert api.get(f"/flow_runs/{made['id']}").json()["state_type"] == "COMPLETED"
+    assert kenflow.json("runs")[0]["flow_run_id"] == made["id"]
+    assert Path("p.csv").exists()
+
+
+def test_the_doctor_asks_a_configured_server(kenflow, api):
+    assert "the configured server answers" in kenflow("doctor").stdout
+    assert "401" in kenflow("doctor", status=1, PREFECT_API_AUTH_STRING="not:this").stdout
+
+
+def test_the_embedded_server_wants_its_password(team_server):
+    assert httpx.post(f"{team_server.api_url}/flows/filter", trust_env=False).status_code == 401
+
+
+def test_a_configured_server_that_is_down(kenflow):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        address = f"http://127.0.0.1:{unused.getsockname()[1]}/api"
+        done = kenflow("run", "pipeline.yaml", status=1, PREFECT_API_URL=address)
+    assert f"The Prefect server at {address} does not answer" in done.stderr
+
+
+def test_prefect_reads_its_usage_reports_as_off():
+    script = """
+from kenflow.flows.prefect_environment import prepare_for_import
+prepare_for_import()
+import json, prefect.settings as settings
+print(json.dumps(settings.get_current_settings().to_environment_variables()))
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, check=True, env=os.environ
+    )
+    effective = json.loads(done.stdout)
+    names = [name for name in NO_USAGE_REPORTS if name.startswith("PREFECT_")]
+    assert [effective[name] for name in names] == ["False"] * 4

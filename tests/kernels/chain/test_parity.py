@@ -1,0 +1,91 @@
+"""Every form of the kernels gives the same answers and the same counts, on wide components."""
+
+import ctypes
+import functools
+
+import pytest
+
+from kenflow.kernels.device import host
+from kenflow.schemas.traces.solver import ModelFilteringRow, WorldViewValidationRow
+from support.compiling import including, shared_library
+from support.large_programs import many_lanes
+from support.solving import solve
+
+SEEDS = range(24)
+SMALL_WORKSPACE = {"max_candidates": 200, "max_models_per_reduction": 5000}
+
+
+def outcome(seed, **options):
+    solution = solve(many_lanes(seed), engine="kernel", **options)
+    verdicts = ("accepted", "rejected_no_belief_set", "rejected_assumption")
+    return (
+        solution.views,
+        solution.total(ModelFilteringRow, "stable_models"),
+        [solution.total(WorldViewValidationRow, verdict) for verdict in verdicts],
+    )
+
+
+@functools.cache
+def expected(seed):
+    found = outcome(seed, threads=1)
+    assert found[0] == solve(many_lanes(seed), engine="search").views
+    return found
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _expected_before_any_patch():
+    assert sum(bool(expected(seed)[0]) for seed in SEEDS) > len(SEEDS) / 2
+
+
+def assert_parity(seeds=SEEDS, **options):
+    for seed in seeds:
+        assert outcome(seed, **options) == expected(seed), f"seed {seed}"
+
+
+@pytest.mark.parametrize("instruction_set", host.available_instruction_sets())
+@pytest.mark.parametrize("threads", [1, 3])
+def test_instruction_sets_and_threads(instruction_set, threads, monkeypatch):
+    monkeypatch.setenv("KENFLOW_SIMD", instruction_set)
+    monkeypatch.setattr(host, "WORD_OPERATIONS_PER_THREAD", 1)
+    assert_parity(threads=threads)
+
+
+def test_many_rounds_and_slices():
+    assert_parity(SEEDS[:12], workspace=SMALL_WORKSPACE)
+
+
+@pytest.mark.parametrize("bits", [128, 512])
+def test_vector_widths_that_this_machine_may_lack(bits, monkeypatch):
+    source = including("tests/support/other_widths.cpp")
+    library = ctypes.CDLL(shared_library(source, ["-std=c++17", "-O1", "-pthread", "-w"]))
+    library.filter_models = getattr(library, f"filter_models_{bits}")
+    monkeypatch.setattr(host, "_library", lambda: library)
+    assert_parity()
+
+
+@pytest.mark.parametrize("workers", [1, 5, 64])
+def test_cuda_sources_on_the_host_at_several_grid_sizes(workers, stand_in_cupy, monkeypatch):
+    monkeypatch.setattr("kenflow.kernels.device.cuda.MOST_WORKERS", workers)
+    assert_parity(SEEDS[:12], device="cuda")
+    assert set(stand_in_cupy.launches) == {
+        "report_architecture",
+        "generate_candidates",
+        "filter_models",
+        "tally_models",
+        "validate_world_views",
+    }
+
+
+@pytest.mark.parametrize("workers", [1, 9, 64])
+def test_many_candidates_at_several_grid_sizes(workers, cupy, monkeypatch):
+    monkeypatch.setattr("kenflow.kernels.device.cuda.MOST_WORKERS", workers)
+    ring = "p(X) :- X = 0..15, not &k{p((X + 1) \\ 16)}."
+    solution = solve(ring, device="cuda", engine="kernel")
+    assert solution.total(WorldViewValidationRow, "rejected_assumption") == 2**16 - 2
+    assert solution.views == [(sorted(f"p({n})" for n in range(at, 16, 2)), []) for at in (0, 1)]
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("workspace", [{}, SMALL_WORKSPACE])
+def test_on_a_gpu(workspace):
+    assert_parity(device="cuda", workspace=workspace)
