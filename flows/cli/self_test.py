@@ -1,7 +1,6 @@
 """Runs the kernels on small inputs whose answers are known without them."""
 
 import math
-import tempfile
 from pathlib import Path
 from typing import Literal
 
@@ -13,13 +12,13 @@ from ...kernels.tensors.gdn_layer import TAPS, GdnLayer
 from ...kernels.tensors.gdn_verifier import GdnVerifier
 from ...kernels.tensors.row_jet import row_jet, row_jet_gauss_newton
 from ...schemas.errors import KenflowError
-from ...schemas.settings.solve import SolveSettings
+from ...schemas.settings.solve import SolveOptions
 from ...schemas.traces.joins import JoinRow
 from ...schemas.traces.record import Record
 from ...schemas.traces.solver import ModelFilteringRow
 from ...stages.base.context import Reporter, StageContext
-from ...stages.builtin.solve import find_answer
-from ...stages.engine.solving.engines import Limits
+from ...stages.engine.language.source import Source
+from ...stages.engine.solve import solve
 from ..runner.chain import run_chain
 
 Policy = Literal["cpu", "cuda"]
@@ -59,12 +58,8 @@ def _solve(
 ) -> tuple[list[tuple[list[str], list[str]]], list[Record]]:
     """The world views, and the trace."""
     context = StageContext("self-test", "self-test", device, reporter, run_chain)
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "self-test.lp")
-        path.write_text(rules)
-        facts = {name: name for name in tables}
-        given = {"uses": "solve", "program": [path], "facts": facts, "engine": "kernel"}
-        answer = find_answer(SolveSettings.model_validate(given), tables, context, Limits())
+    source = Source.parse(Path("self-test.lp"), rules.encode())
+    answer = solve([source], tables, SolveOptions(engine="kernel"), context)
     views = [(view["known"], view["possible"]) for view in answer.named_views()]
     return views, [row for _, row in context.rows]
 

@@ -9,6 +9,7 @@ from ...schemas.traces.runs import WarningRow
 from ...stages.base.context import MAIN_OUTPUT, Reporter, StageContext, StageResult
 from ...stages.engine.answers.bounds.checking import check_columns
 from ...stages.engine.checking import check_rules
+from ...stages.engine.language.source import read_sources
 from ..pipeline.pipeline import Pipeline, Stage
 from .chain import run_chain
 
@@ -41,7 +42,7 @@ def check_tables(pipeline: Pipeline, reporter: Reporter) -> Findings:
         with pipeline.calling(stage):
             if isinstance(settings, SolveSettings):
                 facts = {name: inputs[table] for name, table in settings.facts.items()}
-                check_rules(settings, facts, context)
+                check_rules(read_sources(settings.program), facts, settings, context)
                 check_columns(settings, inputs)
             else:
                 result = stage.kind.run(settings, inputs, context)

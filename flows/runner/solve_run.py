@@ -10,8 +10,8 @@ from ...schemas.settings.solve import DECISIVE_BLANKS
 from ...schemas.traces.record import Record
 from ...stages.base.context import Reporter
 from ...stages.base.publication import Publication, check_destination
-from ...stages.builtin.solve import Interrupted, TimeLimitError
 from ...stages.engine.answers.answer import Answer
+from ...stages.engine.solve import Interrupted, TimeLimitError
 from ...stages.store.layout import Store
 from ..pipeline.pipeline import Pipeline
 from ..pipeline.solve_pipeline import STAGE

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field
 from ..traces.workspace import WorkspaceCapacities
 from .outputs import BoundSettings, OutputSettings
 from .sizes import ByteCount
-from .stage import FilePath, Name, Predicate, StageSettings, TableName, Text, as_list
+from .stage import FilePath, Name, Predicate, Settings, StageSettings, TableName, Text, as_list
 
 SEMANTICS = ("g94", "k15", "s16", "faeel")
 DECISIVE_BLANKS = "decisive_blanks"
@@ -27,9 +27,9 @@ def _semantics(name: Any) -> str | None:
     return "g94" if name == "g91" else name
 
 
-class SolveSettings(StageSettings):
-    program: Annotated[list[FilePath], BeforeValidator(as_list), Field(min_length=1)]
-    facts: dict[Predicate, TableName] = {}
+class SolveOptions(Settings):
+    """What the engine is asked for. A stage adds where its rules and tables come from."""
+
     constants: dict[Predicate, Text] = {}
     outputs: dict[str, OutputSettings] = {}
     bounds: dict[Name, BoundSettings] = {}
@@ -45,8 +45,6 @@ class SolveSettings(StageSettings):
     time_limit: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
     memory_limit: ByteCount | None = None
     """By default, most of what is free."""
-    verify: bool = False
-    """Whether every run checks the answer again with plain clingo, before it publishes."""
     workspace: WorkspaceCapacities = Field(default_factory=WorkspaceCapacities)
 
     @property
@@ -54,3 +52,13 @@ class SolveSettings(StageSettings):
         """How many must be looked for; None for all."""
         limit = self.world_views
         return limit if isinstance(limit, int) else {"unique": 2, "all": None}[limit]
+
+
+class _SolveInputs(StageSettings):
+    program: Annotated[list[FilePath], BeforeValidator(as_list), Field(min_length=1)]
+    facts: dict[Predicate, TableName] = {}
+
+
+class SolveSettings(SolveOptions, _SolveInputs):
+    verify: bool = False
+    """Whether every run checks the answer again with plain clingo, before it publishes."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar, cast
+from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
 import pyarrow as pa
 
@@ -14,14 +14,12 @@ from ...schemas.traces.runs import DevicePolicy, RowKey, WarningRow
 from ...schemas.traces.solver import RuntimeCountersRow
 from .publication import Publication
 
-if TYPE_CHECKING:
-    from ..engine.solving.rounds import Plan
-
 MAIN_OUTPUT = ""
 """The name of the output of a stage that has only one."""
 
 Part = TypeVar("Part")
 Result = TypeVar("Result")
+Row = TypeVar("Row", bound=Record)
 
 
 class Reporter(Protocol):
@@ -53,7 +51,7 @@ class StageContext:
     stage: str
     device: DevicePolicy
     reporter: Reporter
-    run_chain: "Callable[[Plan], None]"
+    run_chain: Callable[[Any], None]
     """Takes a plan's batches through the five kernel stages."""
     attempt: int = 1
     params: Mapping[str, Scalar] = field(default_factory=dict)
@@ -73,6 +71,17 @@ class StageContext:
     def trace(self, row: Record, round_: int | None = None) -> None:
         self.rows.append((self.key(round_), row))
 
+    def traced(self, record: type[Row]) -> list[Row]:
+        return [row for _, row in self.rows if isinstance(row, record)]
+
+    @property
+    def workers(self) -> int:
+        return self.cluster.capacity if self.cluster else 0
+
+    def spread(self, work: Callable[[Any, Any], Any], parts: Sequence[Any]) -> list[Any]:
+        assert self.cluster
+        return self.cluster.map(work, parts, self)
+
     def captured_counters(self) -> RuntimeCountersRow:
         """The counters, and whether they bear out the joins that were planned."""
         verdict = certify(self.planned_joins, self.counters)
@@ -86,7 +95,7 @@ class StageContext:
         """Also where a stage that is no longer wanted gets stopped."""
         self.reporter.progress(f"{self.stage}: {message}")
 
-    def detached(self, run_chain: "Callable[[Plan], None]") -> "StageContext":
+    def detached(self, run_chain: Callable[[Any], None]) -> "StageContext":
         """An empty copy that can go to another process, which must give it a reporter."""
         reporter = cast(Reporter, None)
         return StageContext(

@@ -4,5 +4,5 @@ from ..engine.solving.rounds import Verdicts
 
 
 def counter_capture(verdicts: Verdicts) -> Verdicts:
-    verdicts.batch.trace(verdicts.batch.context.captured_counters())
+    verdicts.batch.trace(verdicts.batch.observer.captured_counters())
     return verdicts

@@ -53,5 +53,5 @@ def workspace_reset(batch: Batch) -> Workspace:
         bytes_to_host=ledger.bytes_to_host,
     )
     batch.trace(row)
-    row.require_matches_layout(f"{batch.context.stage}, round {batch.number}", layout)
+    row.require_matches_layout(f"{batch.observer.stage}, round {batch.number}", layout)
     return Workspace(batch, round_)

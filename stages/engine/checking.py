@@ -1,12 +1,11 @@
 """All that can be said against a program and its tables before it is ground."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import pyarrow as pa
 
-from ...schemas.settings.solve import SolveSettings
-from ..base.context import StageContext
+from ...schemas.settings.solve import SolveOptions
 from .analysis.analysis import Analysis, analyse
 from .analysis.columns import feeds_of
 from .analysis.equal_rows import equal_rows_under
@@ -14,59 +13,65 @@ from .analysis.facts import offered_signatures, table_facts
 from .analysis.widths import require_32_bits
 from .answers.answer import table_names
 from .core.names import HIDDEN, IDENTIFIER, Signature
+from .core.observer import Observer
 from .grounding.divided_program import DividedProgram
 from .grounding.division import Policy
 from .language.clauses import Constant, read_clauses, variables_in
 from .language.diagnostics import undefined_predicate
 from .language.plain_facts import take_plain_facts
 from .language.rules import Rules
-from .language.source import read_sources
+from .language.source import Source
 from .language.xlog.checks import default_semantics
 
 _DEFINED = rf"#defined\s*(-?)\s*({IDENTIFIER})\s*/\s*(\d{{1,9}})"
 
 
-def _rules(settings: SolveSettings) -> Rules:
-    sources = read_sources(settings.program)
-    semantics = settings.semantics or default_semantics(sources)
-    return Rules(sources, settings.constants, semantics, over_tables=bool(settings.facts))
+def _rules(sources: Sequence[Source], options: SolveOptions, over_tables: bool) -> Rules:
+    semantics = options.semantics or default_semantics(sources)
+    return Rules(sources, options.constants, semantics, over_tables=over_tables)
 
 
 def check_rules(
-    settings: SolveSettings, tables: Mapping[str, pa.Table], context: StageContext
+    sources: Sequence[Source],
+    tables: Mapping[str, pa.Table],
+    options: SolveOptions,
+    observer: Observer,
 ) -> None:
     """Gives a run's errors and warnings, and foresees those that would come from grounding."""
-    context.progress("checking the rules")
-    rules = _rules(settings)
-    facts = table_facts(rules, tables, context)
+    observer.progress("checking the rules")
+    rules = _rules(sources, options, bool(tables))
+    facts = table_facts(rules, tables, observer)
     plain = [take_plain_facts(file) for file in rules.rewritten]
     program = DividedProgram(rules, plain, facts if tables else None, Policy())
     require_32_bits(rules, tables, program.on_clingo())
-    warn_of_equal_rows_in_bounds(settings, tables, context)
+    warn_of_equal_rows_in_bounds(sources, tables, options, observer)
     analysis = analyse(rules, tables)
     for warning in dict.fromkeys([*_undefined(rules, analysis), *_zero_divisors(analysis)]):
-        context.warn(warning)
+        observer.warn(warning)
 
 
 def warn_of_equal_rows_in_bounds(
-    settings: SolveSettings, tables: Mapping[str, pa.Table], context: StageContext
+    sources: Sequence[Source],
+    tables: Mapping[str, pa.Table],
+    options: SolveOptions,
+    observer: Observer,
 ) -> None:
     by_row = [feed for feed in feeds_of(tables) if not feed.columns[0].description.key]
-    if not settings.bounds or not by_row:
+    if not options.bounds or not by_row:
         return
-    rules = _rules(settings)
+    rules = _rules(sources, options, bool(tables))
     clauses = read_clauses(rules)
     heads = {head.signature for clause in clauses for head in clause.heads}
     shown = heads if rules.shown_signatures is None else set(rules.shown_signatures)
     names = table_names(sorted(one for one in shown if not one.name.startswith(HIDDEN)))
     counted = [
         (f"The bound `{name}`", signature)
-        for name, bound in settings.bounds.items()
+        for name, bound in options.bounds.items()
         for signature, table in names.items()
         if table == bound.table
     ]
     for warning in equal_rows_under(counted, clauses, by_row):
-        context.warn(warning)
+        observer.warn(warning)
 
 
 def _undefined(rules: Rules, analysis: Analysis) -> Iterator[str]:

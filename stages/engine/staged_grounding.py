@@ -2,19 +2,18 @@
 
 import itertools
 import re
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Mapping, Sequence
 
 import pyarrow as pa
 
-from ...schemas.settings.solve import SolveSettings
+from ...schemas.settings.solve import SolveOptions
 from ...schemas.traces.joins import JoinRow
-from ..base.context import StageContext
 from .answers.answer import Answer
 from .core.ground_program import GroundProgram
 from .core.memory import Memory
-from .core.names import Signature
+from .core.observer import Observer
 from .grounding.grounder import ColumnarPart, Grounder
+from .grounding.job import Job
 from .language.plain_facts import PlainFacts, take_plain_facts
 from .language.rules import Rules
 from .language.source import Source
@@ -22,9 +21,6 @@ from .language.staging import find_staging, has_certain_rule
 from .lower_layer import settled_bridges
 from .solving.engines import Engines
 from .solving.layers import world_views
-
-if TYPE_CHECKING:
-    from .core.table_facts import Facts
 
 # Reading a statement for the columnar engine takes as long as clingo takes to ground fifty.
 _MOST_STATEMENTS = 2000
@@ -35,59 +31,33 @@ _LONG_BODY = re.compile(r":-(?:[^.():&]*\([^.(),]*,[^.()]*\)){3}[^.&{]*\.")
 _COUNTS_ON = re.compile(r"(?<![\w'])([\w']+)\([^().+-]*[-+][^().]*\)\s*:-\s*\1\([^().]*\)\s*\.")
 
 
-class Job(NamedTuple):
-    """What both grounders are given besides the rules."""
-
-    settings: SolveSettings
-    tables: Mapping[str, pa.Table]
-    facts: "list[Facts]"
-    offered: list[Signature]
-    """All that the tables could feed."""
-    engines: Engines
-    context: StageContext
-    memory: Memory
-    warn: Callable[[str], None]
-    watch_blanks: bool
-
-    def tick(self, blame: Callable[[], "tuple[Source, int] | str"]) -> Callable[[float], None]:
-        """Watches over clingo's grounder."""
-
-        def tick(seconds: float) -> None:
-            self.engines.progress(f"grounding, {seconds:.0f} s")
-            if self.memory.left() < 0:
-                raise self.memory.refusal(blame(), "probably needs more")
-
-        return tick
-
-
 def ground_program(
-    settings: SolveSettings,
+    options: SolveOptions,
     sources: Sequence[Source],
     semantics: str,
     tables: Mapping[str, pa.Table],
     engines: Engines,
-    context: StageContext,
-    watch_blanks: bool = False,
+    observer: Observer,
 ) -> GroundProgram:
-    memory = Memory(settings.memory_limit)
-    job = Job(settings, tables, [], [], engines, context, memory, context.warn, watch_blanks)
+    memory, grounder = Memory(options.memory_limit), engines.limits.grounder
+    job = Job(options, tables, [], [], grounder, observer, memory, engines.progress, observer.warn)
     unknown: set[str] = set()
     if tables:
         from .analysis import facts  # Arrow's compute functions are slow to import
 
         unknown = facts.predicates_with_unknowns(tables)
     staging = find_staging(sources, unknown) if semantics in ("g94", "faeel") else None
-    rules = Rules(sources, settings.constants, semantics, staging, bool(tables), bool(tables))
+    rules = Rules(sources, options.constants, semantics, staging, bool(tables), bool(tables))
     if tables:
         engines.progress("checking the rules against the tables")
         offered = facts.offered_signatures(tables)  # pyright: ignore[reportPossiblyUnboundVariable]
-        job = job._replace(facts=facts.table_facts(rules, tables, context), offered=offered)  # pyright: ignore[reportPossiblyUnboundVariable]
+        job = job._replace(facts=facts.table_facts(rules, tables, observer), offered=offered)  # pyright: ignore[reportPossiblyUnboundVariable]
 
-    if staging and rules.late and not watch_blanks:
+    if staging and rules.late and not options.decisive_blanks:
         if not tables:
             rules.load()
         below = list(staging.lower.values())
-        lower = Rules(below, settings.constants, semantics, None, bool(tables), check=False)
+        lower = Rules(below, options.constants, semantics, None, bool(tables), check=False)
         lower.shown_signatures = list(dict.fromkeys(signature for _, signature in rules.late))
         lower.add("".join(f"#show {signature}." for signature in lower.shown_signatures))
         # Its warnings, and its refusals, come again with the whole program.
@@ -98,7 +68,7 @@ def ground_program(
             rules.add(settled_bridges(Answer(ground, views, False), rules.late))
     ground = _ground(rules, job, is_whole=True)
     for warning in rules.unused_parts():
-        context.warn(warning)
+        observer.warn(warning)
     return ground
 
 
@@ -110,7 +80,7 @@ def _ground(rules: Rules, job: Job, is_whole: bool) -> GroundProgram:
         return ground_in_columns(rules, plain, job, is_whole)
     grounder = Grounder(rules)
     for source in rules.sources:
-        job.context.trace(JoinRow.of_clingo("(every rule)", str(source.path), reason))
+        job.observer.trace(JoinRow.of_clingo("(every rule)", str(source.path), reason))
 
     def blame() -> "tuple[Source, int] | str":
         from .grounding.growth import likeliest_to_grow
@@ -127,7 +97,7 @@ def _ground(rules: Rules, job: Job, is_whole: bool) -> GroundProgram:
 
 
 def _why_all_to_clingo(rules: Rules, plain: Sequence[PlainFacts], job: Job) -> str | None:
-    choice = job.engines.limits.grounder
+    choice = job.grounder
     if job.tables or rules.has_wide_integers or choice == "columns":
         return None
     if choice == "clingo":

@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..base.context import StageContext
 from ..engine.analysis.columns import Feed, feeds_of
 from ..engine.answers.answer import Answer
-from ..engine.core.ground_program import FACT, GroundProgram, Unknowns
+from ..engine.core.ground_program import FACT, Unknowns
+from ..engine.core.observer import Observer
 from ..engine.core.program import (
     POSSIBLE,
     UNSOLVED,
@@ -50,19 +50,19 @@ class _Counts(NamedTuple):
 
 
 def decisive_blanks(
-    answer: Answer, tables: Mapping[str, pa.Table], context: StageContext, deadline: Deadline
+    answer: Answer, tables: Mapping[str, pa.Table], observer: Observer, deadline: Deadline
 ) -> pa.Table:
     """`answer` was grounded with its blanks watched."""
 
     def watch() -> None:
         deadline.check()
-        context.progress("finding the blanks that answers depend on")
+        observer.progress("finding the blanks that answers depend on")
 
     order = [("world_view", "ascending"), ("answers", "descending")]
     order += [(name, "ascending") for name in ("table_name", "source_row")]
     found = pa.concat_tables([SCHEMA.empty_table(), *_pieces(answer, tables, watch)])
     if doubtful := len(found) - pc.sum(found["exact"], min_count=0).as_py():
-        context.warn(
+        observer.warn(
             f"Search gave up on {doubtful:,} decisive blanks, which have `exact` false: "
             "fewer answers, or none, may depend on them."
         )
@@ -79,7 +79,7 @@ def _pieces(
     for start, blanks in zip(starts, ground.blanks, strict=False):
         atoms = blanks.atoms.reshape(len(blanks.rows), -1) if len(blanks.rows) else blanks.atoms
         unknown_of[atoms[atoms > FACT] - 1] = start + np.nonzero(atoms > FACT)[0]
-    shown = _Shown(ground)
+    shown = _Shown(answer)
     for number, view in enumerate(answer.world_views if starts[-1] else (), 1):
         counts = _counts(ground.program, view, unknown_of, shown.counts, starts[-1], watch)
         for start, blanks in zip(starts, ground.blanks, strict=False):
@@ -107,8 +107,8 @@ def _first_equal(blanks: Unknowns) -> Indices:
 class _Shown:
     """Watched atoms count from 0 here."""
 
-    def __init__(self, ground: GroundProgram) -> None:
-        self._parts = [ground.named, *ground.columns]
+    def __init__(self, answer: Answer) -> None:
+        ground, self._parts = answer.ground, answer.shown
         self._part_of, self._row_of = np.zeros((2, ground.program.watched_count), np.int64)
         self.counts = np.zeros(ground.program.watched_count, np.int64)
         """How many shown atoms each watched atom stands for."""

@@ -1,27 +1,16 @@
 """Finds the world views of a slice's text with kenflow's own search."""
 
-import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from ...schemas.settings.solve import SolveSettings
-from ..base.context import Reporter, StageContext
-from ..builtin.solve import find_answer
-from ..engine.solving.engines import Limits
+from ...schemas.settings.solve import SolveOptions
+from ..base.context import Reporter
+from ..engine.core.observer import Listener
+from ..engine.language.source import Source
+from ..engine.solve import solve
 
 View = dict[str, str]
 """The status of each atom that is not false, by its name."""
-
-
-class _ProgressOnly:
-    def __init__(self, reporter: Reporter) -> None:
-        self._reporter = reporter
-
-    def progress(self, message: str) -> None:
-        self._reporter.progress("finding the world views of the rules that matter")
-
-    def warn(self, message: str) -> None:
-        """The run has given its warnings, in the user's own terms."""
 
 
 def slice_views(
@@ -31,20 +20,15 @@ def slice_views(
     reporter: Reporter,
     seconds: float | None = None,
 ) -> list[View]:
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "slice.lp"
-        path.write_text("\n".join([*lines, "#show a/1."]))
-        settings = SolveSettings(
-            uses="solve",
-            program=[path],
-            semantics=semantics,
-            world_views=most,
-            engine="search",
-            time_limit=seconds,
-        )
-        context = StageContext("", "explain", "cpu", _ProgressOnly(reporter), lambda _plan: None)
-        answer = find_answer(settings, {}, context, Limits())
+    source = Source.parse(Path("slice.lp"), "\n".join([*lines, "#show a/1."]).encode())
+    options = SolveOptions(
+        semantics=semantics, world_views=most, engine="search", time_limit=seconds
+    )
+    listener = Listener(
+        on_warning=lambda _: None,  # the run has given its warnings, in the user's own terms
+        on_progress=lambda _: reporter.progress("finding the world views of the rules that matter"),
+    )
     return [
         {atom: status for status, atoms in view.items() for atom in atoms}
-        for view in answer.named_views()
+        for view in solve([source], {}, options, listener).named_views()
     ]

@@ -7,10 +7,11 @@ from typing import NamedTuple, Self
 import pyarrow as pa
 
 from ...schemas.settings.solve import SolveSettings
-from ..base.context import Reporter, StageContext
+from ..base.context import Reporter
 from ..engine.analysis.fact_text import statements
 from ..engine.analysis.facts import table_facts
 from ..engine.core.names import HIDDEN, Signature, atom_text, integer_term, variables
+from ..engine.core.observer import Listener
 from ..engine.core.table_facts import Facts
 from ..engine.language.clauses import read_clauses
 from ..engine.language.rewriting import Rewriter
@@ -47,8 +48,7 @@ class Problem(NamedTuple):
         if not tables:
             return problem
         rules = Rules(sources, settings.constants, semantics, over_tables=True)
-        context = StageContext("", "verifying", "cpu", reporter, lambda _plan: None)
-        given = table_facts(rules, tables, context)
+        given = table_facts(rules, tables, Listener(reporter.warn, reporter.progress))
         derived = dict.fromkeys(a.signature for one in read_clauses(rules) for a in one.heads)
         both = [facts.signature for facts in given if facts.signature in derived]
         shown = [one for one in derived if not one.name.startswith(HIDDEN) and one not in both]

@@ -120,9 +120,7 @@ def our_evaluation(rules, table):
         (out,) = solve(
             f"{rules} #show out/{rules.split(')')[0].count(',') + 1}.", {"e": table}
         ).answer.ground.columns
-    return seconds[0], int(
-        out.relation.columns[0][0]
-    ) if out.signature.arity == 1 else out.relation.rows
+    return seconds[0], int(out.arguments[0][0]) if out.signature.arity == 1 else len(out.atoms)
 
 
 def duckdb_evaluation(sql, table):

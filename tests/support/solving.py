@@ -1,15 +1,15 @@
-"""Solves a program in this process, through the real stage, keeping its trace rows in memory."""
+"""Solves a program in this process, through the real engine, keeping its trace rows in memory."""
 
 import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from kenflow.flows.runner.chain import run_chain
-from kenflow.schemas.settings.solve import SolveSettings
+from kenflow.schemas.settings.solve import SolveOptions
 from kenflow.stages.base.context import StageContext
-from kenflow.stages.builtin.solve import find_answer
+from kenflow.stages.engine import solve as engine
 from kenflow.stages.engine.answers.answer import Answer
-from kenflow.stages.engine.solving.engines import Limits
+from kenflow.stages.engine.language.source import read_sources
 
 
 @dataclass
@@ -59,9 +59,6 @@ def solve(rules, tables=None, *, device="cpu", limits=None, cluster=None, **sett
             rules = [path]
         listener = Listener()
         context = StageContext("run", "solve", device, listener, run_chain, cluster=cluster)
-        facts = {name: name for name in tables or {}}
-        chosen = SolveSettings(
-            **{"uses": "solve", "program": rules, "facts": facts, "world_views": "all", **settings}
-        )
-        answer = find_answer(chosen, tables or {}, context, limits or Limits())
+        options = SolveOptions(**{"world_views": "all", **settings})
+        answer = engine.solve(read_sources(rules), tables or {}, options, context, limits)
     return Solution(answer, [row for _, row in context.rows], listener.warnings)

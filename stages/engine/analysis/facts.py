@@ -8,11 +8,11 @@ import pyarrow as pa
 
 from ....schemas.errors import InputError
 from ....schemas.traces.solver import DomainRow
-from ...base.context import StageContext
 from ...tables import cells
 from ...tables.cells import pc
 from ...tables.description import snake_case
 from ..core.names import IDENTIFIER, Signature
+from ..core.observer import Observer
 from ..core.table_facts import Facts, Terms
 from ..language.clauses import MISSING
 from ..language.rules import Rules
@@ -38,7 +38,7 @@ def offered_signatures(tables: Mapping[str, pa.Table]) -> list[Signature]:
     return [feed.signature for feed in feeds_of(tables)]
 
 
-def table_facts(rules: Rules, tables: Mapping[str, pa.Table], context: StageContext) -> list[Facts]:
+def table_facts(rules: Rules, tables: Mapping[str, pa.Table], observer: Observer) -> list[Facts]:
     """For each predicate that a table feeds and the rules mention."""
     analysis = analyse(rules, tables)
     domains = analysis.domains
@@ -58,8 +58,8 @@ def table_facts(rules: Rules, tables: Mapping[str, pa.Table], context: StageCont
             )
     warnings += [warning for column in columns for warning in _lost_marks(column)]
     for warning in dict.fromkeys(warnings):
-        context.warn(warning)
-    return [_facts(feed, terms, domains.get(feed.columns[-1]), context) for feed in analysis.feeds]
+        observer.warn(warning)
+    return [_facts(feed, terms, domains.get(feed.columns[-1]), observer) for feed in analysis.feeds]
 
 
 def _lost_marks(column: Column) -> Iterator[str]:
@@ -77,18 +77,18 @@ def _lost_marks(column: Column) -> Iterator[str]:
 
 
 def _facts(
-    feed: Feed, terms: Mapping[Column, Terms], domain: Domain | None, context: StageContext
+    feed: Feed, terms: Mapping[Column, Terms], domain: Domain | None, observer: Observer
 ) -> Facts:
     arguments, last = [terms[column] for column in feed.columns], feed.columns[-1]
     facts = Facts(feed.signature, feed.table, arguments, feed.absent, optional=feed.optional)
     if domain is None:
         return facts
     if last.domain_fits_no_cell:
-        context.warn(
+        observer.warn(
             f"No cell of `{last.name}` in {last.description.source} lies in its declared domain "
             f"(one holds {last.distinct[0].as_py()!r}). Check the spelling, or the units."
         )
-    context.trace(
+    observer.trace(
         DomainRow(
             predicate=str(feed.signature),
             source=last.description.source,

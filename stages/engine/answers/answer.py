@@ -16,6 +16,7 @@ from ..core.names import Signature, bridged_atom
 from ..core.program import FALSE, KNOWN, POSSIBLE, Indices, Statuses
 from ..language.source import Source
 from .result_rows import Relation, integer_array, selected_rows, statuses_of, string_array
+from .shown import NamedColumns
 
 NAMELESS_TABLE = "term"
 
@@ -27,12 +28,17 @@ class Answer:
     more: bool | None
     """Whether there are other world views; None if that was not found out."""
 
+    @property
+    def shown(self) -> list[Names | NamedColumns]:
+        """The shown atoms in parts, each of which can name its own."""
+        return [self.ground.named, *map(NamedColumns, self.ground.columns)]
+
     def named_views(self) -> list[dict[str, list[str]]]:
         """As clingo spells them. Each is named and sorted once, for all the world views."""
         if not self.world_views:
             return []
         listed, parts = [], []
-        for shown in (self.ground.named, *self.ground.columns):
+        for shown in self.shown:
             ever = np.flatnonzero(
                 functools.reduce(np.maximum, self._statuses(shown.atoms)) != FALSE
             )
@@ -66,7 +72,10 @@ class Answer:
     def relations(self) -> dict[str, Relation]:
         found = {one: Relation.empty(one.arity) for one in self.ground.shown_signatures}
         found |= _tabulate(self.ground.named, self.world_views)
-        found |= {one.signature: one.rows_in(self.world_views) for one in self.ground.columns}
+        found |= {
+            shown.signature: NamedColumns(shown).rows_in(self.world_views)
+            for shown in self.ground.columns
+        }
         names = table_names(found)
         return {names[one]: found[one] for one in sorted(found, key=names.__getitem__)}
 

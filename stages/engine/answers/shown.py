@@ -1,40 +1,35 @@
-"""A shown predicate of the columnar engine, as the rows of a result table."""
+"""Names the atoms that the join engine ground, which a ground program holds only as codes."""
 
 import mmap
 import tempfile
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from ..core.ground_program import Atoms
-from ..core.memory import Memory
-from ..core.names import Signature
+from ..core.ground_program import ShownColumns
 from ..core.program import Indices, Statuses
-from ..joins.relation import Relation, ends_of, row_keys
-from ..joins.values import Codes, Values
+from ..joins.relation import ends_of, row_keys
+from ..joins.values import Codes
 from . import result_rows
 
 _SPILLED_BLOCK_ROWS = 2**22
 _BYTES_PER_TEXT = 48
 
 
-class ShownColumns(NamedTuple):
-    signature: Signature
-    relation: Relation
-    """Sorted."""
-    atoms: Atoms
-    values: Values
-    memory: Memory
+class NamedColumns:
+    """Decodes the columns of one predicate, as names of atoms or as the rows of a table."""
+
+    def __init__(self, shown: ShownColumns) -> None:
+        self.signature, self.arguments, self.atoms, self.values, self.memory = shown
 
     def at(self, rows: Indices) -> list[str]:
         self._reserve(len(rows) * (128 + _BYTES_PER_TEXT * self.signature.arity))
-        columns = [column[rows] for column in self.relation.columns]
+        columns = [column[rows] for column in self.arguments]
         return self.values.atoms(self.signature.name, columns, len(rows))
 
     def rows_in(self, views: Sequence[Statuses]) -> result_rows.Relation:
-        count, columns = self.relation.rows, self.relation.columns
+        count, columns = len(self.atoms), self.arguments
         if self.atoms.strides == (0,) and len(views) == 1:
             rows, known = None, np.broadcast_to(True, count)
             world_view = np.broadcast_to(np.int64(1), count)
@@ -43,7 +38,7 @@ class ShownColumns(NamedTuple):
             rows, known, world_view = result_rows.selected_rows(self.atoms, views)
             columns = [column[rows] for column in columns]
         # An empty table takes its types from the atoms that it might have held.
-        typical = columns if len(known) else self.relation.columns
+        typical = columns if len(known) else self.arguments
         are_text = [not len(one) or bool(self.values.is_symbol(one).any()) for one in typical]
         if (order := self._order_as_text(columns, are_text, world_view)) is not None:
             rows, known = order if rows is None else rows[order], known[order]

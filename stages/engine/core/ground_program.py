@@ -1,15 +1,16 @@
 """A ground program, with what it takes to name its atoms."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .memory import Memory
 from .names import Signature
 from .program import Indices, Program
 
 if TYPE_CHECKING:
-    from ..answers.shown import ShownColumns
     from .table_facts import Facts
 
 Atoms = NDArray[np.int32]
@@ -31,6 +32,28 @@ class Names(NamedTuple):
         return [str(self.text.data[start:end], "utf-8") for start, end in spans]
 
 
+class Codebook(Protocol):
+    """Turns the join engine's integer codes back into the values that they stand for."""
+
+    def is_symbol(self, codes: NDArray[Any]) -> NDArray[np.bool_]: ...
+    def are_one_kind(self, ends: tuple[int, int]) -> bool: ...
+    def atoms(self, predicate: str, columns: Sequence[NDArray[Any]], rows: int) -> list[str]: ...
+    def cells(self, column: NDArray[Any]) -> Any: ...
+
+
+class ShownColumns(NamedTuple):
+    """A shown predicate that the join engine ground: a column of codes for each argument."""
+
+    signature: Signature
+    arguments: list[NDArray[Any]]
+    """The rows are sorted."""
+    atoms: Atoms
+    """One for each row."""
+    values: Codebook
+    memory: Memory
+    """The limit that naming these atoms must keep to."""
+
+
 class Unknowns(NamedTuple):
     """A column's unknown cells, or a table's optional rows."""
 
@@ -45,7 +68,7 @@ class GroundProgram(NamedTuple):
     program: Program
     named: Names
     """The shown atoms that clingo grounded."""
-    columns: "list[ShownColumns]"
+    columns: list[ShownColumns]
     """Those of the columnar engine."""
     shown_signatures: list[Signature]
     """Each has a result table, even if none of its atoms holds."""
@@ -56,4 +79,4 @@ class GroundProgram(NamedTuple):
 
     @property
     def shown_count(self) -> int:
-        return len(self.named.atoms) + sum(shown.relation.rows for shown in self.columns)
+        return sum(len(shown.atoms) for shown in (self.named, *self.columns))

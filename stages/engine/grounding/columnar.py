@@ -6,8 +6,7 @@ import numpy as np
 
 from ....kernels.device.selection import Devices
 from ....schemas.traces.joins import JoinRow
-from ..answers.shown import ShownColumns
-from ..core.ground_program import FACT, Atoms, GroundProgram
+from ..core.ground_program import FACT, Atoms, GroundProgram, ShownColumns
 from ..core.names import Signature
 from ..joins.datalog import Datalog
 from ..joins.evaluation import Engine
@@ -17,12 +16,12 @@ from ..joins.reading import SHOWN
 from ..joins.relation import Relation, Reserve
 from ..language.plain_facts import PlainFacts
 from ..language.rules import Rules
-from ..staged_grounding import Job
 from .divided_program import DividedProgram, visible
 from .division import Policy
 from .grounder import ColumnarPart, Flat, flatten
 from .growth import likeliest_to_grow
 from .handover import hand_over, shown_by_clingo, wanted_by_clingo
+from .job import Job
 
 
 def ground_in_columns(
@@ -32,7 +31,7 @@ def ground_in_columns(
         rules,
         plain,
         job,
-        needs_atoms=job.watch_blanks or not job.tables or job.settings.engine != "auto",
+        needs_atoms=job.options.decisive_blanks or not job.tables or job.options.engine != "auto",
     )
     if is_whole and grounding.sums_can_cancel():
         grounding = _Grounding(rules, plain, job, needs_atoms=True)
@@ -45,9 +44,7 @@ class _Grounding:
     def __init__(
         self, rules: Rules, plain: Sequence[PlainFacts], job: Job, needs_atoms: bool
     ) -> None:
-        asked = (
-            "clingo's grounder was asked for" if job.engines.limits.grounder == "clingo" else None
-        )
+        asked = "clingo's grounder was asked for" if job.grounder == "clingo" else None
         policy = Policy(asked, needs_atoms=needs_atoms)
         self._job = job
         self._program = DividedProgram(rules, plain, job.facts if job.tables else None, policy)
@@ -60,7 +57,7 @@ class _Grounding:
     def _evaluate(self) -> None:
         job, division, inputs = self._job, self._program.division, self._inputs
         for signature, given in self._program.fed.items():
-            job.engines.progress(f"encoding {given.signature}")
+            job.progress(f"encoding {given.signature}")
             ground = None if signature in division.monotone else self._ground
             reserve = self._reserving(f"The predicate `{given.signature}`")
             self._extents[signature] = inputs.table(given, ground, reserve)
@@ -72,14 +69,14 @@ class _Grounding:
                 facts[signature] = rows
             else:
                 self._extents[signature] = Extent(rows, rows)
-        devices, progress = Devices(job.context.device, job.settings.threads), job.engines.progress
-        engine = Engine(devices, inputs.values, job.memory, job.context, progress, self._warnings)
+        devices, progress = Devices(job.observer.device, job.options.threads), job.progress
+        engine = Engine(devices, inputs.values, job.memory, job.observer, progress, self._warnings)
         Datalog(engine, division, self._extents, facts, self._ground).run()
 
     def sums_can_cancel(self) -> bool:
         """Whether a bound may add up weights of both signs, which two fixpoints cannot settle."""
         monotone = self._program.division.monotone.intersection(self._program.shown)
-        if not monotone or not any(bound.column for bound in self._job.settings.bounds.values()):
+        if not monotone or not any(bound.column for bound in self._job.options.bounds.values()):
             return False
         from ..analysis.columns import feeds_of
 
@@ -110,13 +107,13 @@ class _Grounding:
         job, program = self._job, self._program
         own = self._extents.keys() - shown_by_clingo(program, self._extents)
         shown = [self._columns(signature) for signature in program.shown if signature in own]
-        shown = [one for one in shown if one.relation.rows or one.signature in program.tables]
-        blanks = self._inputs.unknowns if job.watch_blanks else []
+        shown = [one for one in shown if len(one.atoms) or one.signature in program.tables]
+        blanks = self._inputs.unknowns if job.options.decisive_blanks else []
         watched = [one.atoms.ravel() for one in (*shown, *blanks) if one.atoms.strides != (0,)]
         watched = np.concatenate([np.empty(0, np.int32), *watched])
         part = ColumnarPart(self._ground.words(), self._ground.last_atom, watched[watched > FACT])
         defined = [one for one, extent in self._extents.items() if extent.upper.rows] + job.offered
-        job.engines.progress("joining the ground rules")
+        job.progress("joining the ground rules")
         if program.division.for_clingo:
             flat = self._with_clingo(part, defined)
         else:
@@ -142,7 +139,7 @@ class _Grounding:
         signature = predicate._replace(name=predicate.name.removeprefix(SHOWN))
         extent, reserve = self._extents[predicate], self._reserving(f"The result `{signature}`")
         rows, atoms = extent.upper.sorted(reserve), extent.atoms(reserve)
-        return ShownColumns(signature, rows, atoms, self._inputs.values, self._job.memory)
+        return ShownColumns(signature, rows.columns, atoms, self._inputs.values, self._job.memory)
 
     def _with_clingo(self, part: ColumnarPart, defined: list[Signature]) -> Flat:
         """Adds clingo's predicates to `defined`."""
@@ -151,7 +148,7 @@ class _Grounding:
         for statement in program.division.for_clingo:
             if statement.reason and not statement.is_bridge:
                 place = statement.place
-                job.context.trace(JoinRow.of_clingo(place.text, str(place), statement.reason))
+                job.observer.trace(JoinRow.of_clingo(place.text, str(place), statement.reason))
         tick = job.tick(lambda: likeliest_to_grow(program.rules.sources, program.on_clingo()))
         flat = grounder.ground(part, tick)
         defined += [signature for signature, has_atoms in grounder.signatures.items() if has_atoms]

@@ -15,9 +15,9 @@ from ....schemas.errors import InputError
 from ....schemas.traces.candidates import KernelTiming
 from ....schemas.traces.counters import PlannedJoin, RuntimeCounters
 from ....schemas.traces.joins import JoinRow, Purpose
-from ...base.context import StageContext
 from ...base.waiting import interruptibly
 from ..core.memory import Memory
+from ..core.observer import Observer
 from ..language.diagnostics import undefined_operation
 from . import graph_join, trie_join
 from .plan_writer import Prepared, Site
@@ -44,7 +44,7 @@ class Engine(NamedTuple):
     devices: Devices
     values: Values
     memory: Memory
-    context: StageContext
+    observer: Observer
     progress: Callable[[str], None]
     warnings: dict[str, None]
 
@@ -90,7 +90,9 @@ class Evaluation:
         query = query._replace(matches=fixed)
         if is_first:
             inputs = len(graph_join.sorted_inputs(query, counted))
-            self.engine.context.planned_joins.append(PlannedJoin(shape=shape, sorted_inputs=inputs))
+            self.engine.observer.planned_joins.append(
+                PlannedJoin(shape=shape, sorted_inputs=inputs)
+            )
         return graph_join.prepare_graph_join(query, self, counted, weight, is_refresh=not is_first)
 
     def note_plan(self, route: str, is_taken: bool = False) -> None:
@@ -202,10 +204,10 @@ class Evaluation:
         self.seconds += seconds
 
     def trace(self) -> None:
-        context, launches = self.engine.context, self._launches
+        observer, launches = self.engine.observer, self._launches
         if self._counts:
-            totals = Counter(dict(context.counters)) + self._counts
-            context.counters = RuntimeCounters(**totals)
+            totals = Counter(dict(observer.counters)) + self._counts
+            observer.counters = RuntimeCounters(**totals)
             self._counts.clear()
         ran: dict[str, Any] = {}
         if launches:
@@ -218,7 +220,7 @@ class Evaluation:
                     nanoseconds=sum(one.nanoseconds for one in launches), clock=launches[0].clock
                 ),
             }
-        context.trace(
+        observer.trace(
             JoinRow(
                 rule=self.place.text,
                 place=str(self.place),

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from ....kernels.device.selection import Devices
 from ....schemas.errors import InputError
-from ....schemas.settings.solve import SolveSettings
+from ....schemas.settings.solve import SolveOptions
 from ....schemas.traces.solver import PlanRow, RuntimeCountersRow, SearchReason
-from ...base.context import StageContext
+from ..core.observer import Observer
 from ..core.program import FOUNDING, Cut, Indices, Program, Shapes, Statuses, shapes_between
 from .comparison import with_here_copies
 from .costs import Costs, Seconds
@@ -48,14 +48,12 @@ class Limits(NamedTuple):
 
 
 class Engines:
-    def __init__(
-        self, settings: SolveSettings, devices: Devices, context: StageContext, limits: Limits
-    ) -> None:
-        self.deadline = Deadline.after(settings.time_limit)
-        self.most_branches = np.inf if settings.engine == "kernel" else limits.branches
-        self._settings = settings
-        self._devices = devices
-        self._context = context
+    def __init__(self, options: SolveOptions, observer: Observer, limits: Limits) -> None:
+        self.deadline = Deadline.after(options.time_limit)
+        self.most_branches = np.inf if options.engine == "kernel" else limits.branches
+        self._options = options
+        self._devices = Devices(observer.device, options.threads)
+        self._observer = observer
         self.limits = limits
         self._solved: dict[bytes, Views] = {}
         self._searches: list[Search | Batch] = []
@@ -65,7 +63,7 @@ class Engines:
     def progress(self, message: str) -> None:
         """Raises where the work is to stop."""
         self.deadline.check()
-        self._context.progress(message)
+        self._observer.progress(message)
 
     def searches_most_of(self, program: Program, layer: Cut) -> bool:
         """Whether search is bound to get most of the rules, and had better see those above them."""
@@ -74,7 +72,7 @@ class Engines:
             shapes.subjective_counts > MOST_LANE_BITS
         )
         below_others = bool(dominant[layer.shape_of[layer.has_dependents]].any())
-        return below_others and self._settings.engine != "kernel"
+        return below_others and self._options.engine != "kernel"
 
     def solve_layer(self, program: Program, cut: Cut) -> list[Views]:
         """The world views of each shape in a lowest layer."""
@@ -87,20 +85,17 @@ class Engines:
     def trace_ground_program(self, program: Program, semantics: str) -> None:
         self._has_ground = True
         sizes = {"atoms": program.atom_count, "rules": program.rule_count}
-        self._context.trace(PlanRow(layer=0, cut="none", semantics=semantics, **sizes))
+        self._observer.trace(PlanRow(layer=0, cut="none", semantics=semantics, **sizes))
 
     def trace_searches(self) -> None:
         """Also captures the counters, unless the last round did and none has risen since."""
-        context = self._context
-        captures = (row for _, row in context.rows[::-1] if isinstance(row, RuntimeCountersRow))
-        now = context.captured_counters()
-        if now != next(
-            captures, None if self._has_ground else RuntimeCountersRow(verdict="not_required")
-        ):
-            context.trace(now)
+        nothing = None if self._has_ground else RuntimeCountersRow(verdict="not_required")
+        last = [nothing, *self._observer.traced(RuntimeCountersRow)][-1]
+        if (now := self._observer.captured_counters()) != last:
+            self._observer.trace(now)
         for search in self._searches:
             for row in search.rows():
-                self._context.trace(row)
+                self._observer.trace(row)
 
     def _solve(
         self,
@@ -126,7 +121,7 @@ class Engines:
         solved = [shape for shape in views if shape is not None]
         engines = np.array([shape.engine for shape in solved])
         self._layers += 1
-        self._context.trace(
+        self._observer.trace(
             PlanRow(
                 layer=self._layers,
                 cut=kind,
@@ -144,7 +139,7 @@ class Engines:
         return solved
 
     def _give_out(self, shapes: Shapes, founding: bool, backtrack: Backtrack | None) -> list[Views]:
-        limits, engine = self.limits, self._settings.engine
+        limits, engine = self.limits, self._options.engine
         enumerated, enumerable = shapes, np.ones(len(shapes.starts), np.bool_)
         if founding:
             enumerated, enumerable = with_here_copies(shapes)
@@ -156,7 +151,7 @@ class Engines:
         views: dict[int, Views] = {}
         taken, reasons = np.zeros_like(small), np.full(len(small), "forced", object)
         if engine != "search":
-            compiled = compile_lanes(enumerated, self._settings.workspace)
+            compiled = compile_lanes(enumerated, self._options.workspace)
             work = np.where(enumerable, compiled.word_operations(), np.inf)
             taken = work <= (limits.layered if backtrack else limits.forced)
             reasons[:] = np.where(work <= limits.forced, "cheaper", "too_large")
@@ -208,15 +203,15 @@ class Engines:
             search.most_candidates = float(candidates[index])
             search.oversight.most_conflicts = float(seconds[index]) / costs.conflict
             with contextlib.suppress(TrialEndedError):
-                views.get((self._settings.wanted_views or sys.maxsize) - 1)
+                views.get((self._options.wanted_views or sys.maxsize) - 1)
                 search.most_candidates = search.oversight.most_conflicts = np.inf
                 succeeded[index] = views
         return succeeded
 
     def _enumerate(self, compiled: Compiled, shapes: Shapes) -> list[Views]:
-        workspace = self._settings.workspace
-        plan = Plan(compiled, shapes, workspace, self._devices, self._context, self.progress)
-        self._context.run_chain(plan)
+        workspace = self._options.workspace
+        plan = Plan(compiled, shapes, workspace, self._devices, self._observer, self.progress)
+        self._observer.run_chain(plan)
         return [Views("kernel", rows) for rows in plan.world_views()]
 
     def _search_batch(
@@ -232,7 +227,7 @@ class Engines:
     def _search(self, shape: Program, reason: SearchReason) -> "tuple[Search, Views]":
         from .search.guess_and_check import Search
 
-        search = Search(shape, reason, self.deadline, self._context.progress)
+        search = Search(shape, reason, self.deadline, self._observer.progress)
         self._searches.append(search)
         self._searched_shapes += 1
         objective = not shape.subjective_count

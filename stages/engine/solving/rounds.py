@@ -16,7 +16,7 @@ from ....kernels.device.selection import Devices
 from ....schemas.traces.record import Record
 from ....schemas.traces.solver import WorldViewValidationRow
 from ....schemas.traces.workspace import WorkspaceCapacities, WorkspaceLayout
-from ...base.context import StageContext
+from ..core.observer import Observer
 from ..core.program import FALSE, KNOWN, POSSIBLE, Indices, Shapes, Statuses, spans
 from .comparison import judge
 from .lanes import Compiled
@@ -30,7 +30,7 @@ _MOST_SLICE_WORK = 2**30
 class Batch(NamedTuple):
     """One round's tasks. A task is a run of candidates of one component."""
 
-    context: StageContext
+    observer: Observer
     report: Callable[[str], None]
     number: int
     device: Device
@@ -53,7 +53,7 @@ class Batch(NamedTuple):
         return 1 + int(np.count_nonzero(np.diff(self.component_of_task)))
 
     def trace(self, row: Record) -> None:
-        self.context.trace(row, self.number)
+        self.observer.trace(row, self.number)
 
     def progress(self, fraction: float) -> None:
         before, own = self.share_of_plan
@@ -77,14 +77,14 @@ class Plan:
         shapes: Shapes,
         capacities: WorkspaceCapacities,
         devices: Devices,
-        context: StageContext,
+        observer: Observer,
         progress: Callable[[str], None],
     ) -> None:
         self._compiled = compiled
         self._shapes = shapes
         self._progress = progress
         self._capacities = capacities
-        self._context = context
+        self._observer = observer
         self._work = compiled.word_operations()
         self._total_work = float(self._work.sum())
         self._work_done = 0.0
@@ -155,7 +155,7 @@ class Plan:
                 "rejected_unfounded": unfounded[number],
                 "rejected_not_maximal": not_maximal[number],
             }
-            self._context.trace(row.model_copy(update=counts), number)
+            self._observer.trace(row.model_copy(update=counts), number)
         return views
 
     def _batches(self, components: Indices, literal_count: int) -> Iterator[Batch]:
@@ -197,12 +197,12 @@ class Plan:
         work = float(self._work[owners].sum()) / 2 ** (capacity.literal_count - candidate_bits)
         share = (self._work_done / self._total_work, work / self._total_work)
         self._work_done += work
-        self._context.rounds += 1
+        self._observer.rounds += 1
         slice_tiles = min(tile_count, max(1, int(tile_count * _MOST_SLICE_WORK / work)))
         return Batch(
-            context=self._context,
+            observer=self._observer,
             report=self._progress,
-            number=self._context.rounds,
+            number=self._observer.rounds,
             device=self._device,
             path_reason=self._path_reason,
             layout=WorkspaceLayout(

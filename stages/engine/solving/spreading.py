@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from ...base.context import Cluster, StageContext
+from ..core.observer import Observer
 from ..core.program import (
     FALSE,
     KNOWN,
@@ -22,12 +22,12 @@ from .views import Factors, OutOfTimeError, Views, product
 # More than one, so that a worker that is done early finds more to do.
 SHARES_PER_WORKER = 2
 
-SolveShare = Callable[[Program, StageContext], tuple[list[Statuses], bool]]
+SolveShare = Callable[[Program, Observer], tuple[list[Statuses], bool]]
 """Gives as many world views as are wanted, and whether those are all."""
 
 
 def spread_world_views(
-    program: Program, solve: SolveShare, cluster: Cluster, context: StageContext
+    program: Program, solve: SolveShare, observer: Observer
 ) -> Iterator[Statuses]:
     statuses = np.full(program.watched_count, FALSE, np.uint8)
     whole = propagate(program, np.ones(program.rule_count, np.bool_), _unsolved(program))
@@ -38,7 +38,7 @@ def spread_world_views(
     atoms: list[Indices] = []
     if whole.program.rule_count:
         parts = cut_independent_parts(whole.program)
-        share_of_part = _deal(parts, cluster.capacity * SHARES_PER_WORKER)[parts.shape_of]
+        share_of_part = _deal(parts, observer.workers * SHARES_PER_WORKER)[parts.shape_of]
         for number in sorted(set(share_of_part.tolist())):
             rules = parts.rules_in(share_of_part == number)
             if (share := propagate(whole.program, rules, _unsolved(whole.program))) is None:
@@ -47,7 +47,7 @@ def spread_world_views(
             programs.append(share.program)
             atoms.append(whole.origins[share.origins])
 
-    solved = cluster.map(solve, programs, context)
+    solved = observer.spread(solve, programs)
     if any(complete and not views for views, complete in solved):
         return
     if all(views for views, _ in solved):

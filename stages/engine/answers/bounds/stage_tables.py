@@ -11,9 +11,9 @@ from .....schemas.settings.outputs import OutputSettings
 from .....schemas.settings.solve import SolveSettings
 from .....schemas.traces.bounds import BoundRow
 from .....schemas.traces.solver import DomainRow
-from ....base.context import StageContext
 from ...core.ground_program import FACT, UNCONSTRAINED
 from ...core.names import OTHER
+from ...core.observer import Observer
 from ...core.program import Indices
 from ...solving.views import Deadline
 from ..answer import Answer
@@ -29,7 +29,7 @@ def stage_tables(
     settings: SolveSettings,
     inputs: Mapping[str, pa.Table],
     answer: Answer,
-    context: StageContext,
+    observer: Observer,
     deadline: Deadline,
 ) -> dict[str, pa.Table]:
     relations = answer.relations
@@ -42,7 +42,7 @@ def stage_tables(
     tables = dict(answer.tables)
     for name in settings.outputs:
         tables[name] = output_table(
-            outputs[name], tables[name], len(answer.world_views), context.warn
+            outputs[name], tables[name], len(answer.world_views), observer.warn
         )
     facts = {table: inputs[table] for table in settings.facts.values()}
     fields = {name: Fields(outputs[name], facts) for name in described}
@@ -50,22 +50,21 @@ def stage_tables(
         _Bound(name, settings, outputs[bound.table], fields[bound.table], answer)
         for name, bound in settings.bounds.items()
     ]
-    domains = (row for _, row in context.rows if isinstance(row, DomainRow))
-    open_columns = {row.column_name for row in domains if OTHER in row.domain}
+    open_columns = {row.column_name for row in observer.traced(DomainRow) if OTHER in row.domain}
     for name, bound in settings.bounds.items():
         if warning := merging_warning(outputs[bound.table], bound.by, facts, open_columns):
-            context.warn(f"The bound `{name}`: {warning}")
+            observer.warn(f"The bound `{name}`: {warning}")
 
     def watch() -> None:
         deadline.check()
-        context.progress("finding the bounds")
+        observer.progress("finding the bounds")
 
     most_lanes = 0 if settings.engine == "search" else MOST_LANES
     for number, view in enumerate(answer.world_views if bounds else (), 1):
         belief_sets = BeliefSets(answer.ground.program, view, most_lanes, watch)
         for bound in bounds:
             watch()
-            context.trace(bound.find(number, belief_sets))
+            observer.trace(bound.find(number, belief_sets))
     return tables | {bound.name: bound.table() for bound in bounds}
 
 

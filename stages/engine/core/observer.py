@@ -1,0 +1,91 @@
+"""The engine tells an observer what happens during a solve, and writes nothing itself.
+
+That is all it knows of its caller. In a pipeline the observer is the stage's context; `explain`
+and `verify` use a `Listener`, which passes messages on and stores nothing.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol, TypeVar
+
+from ....schemas.traces.counters import PlannedJoin, RuntimeCounters
+from ....schemas.traces.record import Record
+from ....schemas.traces.runs import DevicePolicy
+from ....schemas.traces.solver import RuntimeCountersRow
+
+Row = TypeVar("Row", bound=Record)
+
+
+class Observer(Protocol):
+    """Takes a solve's messages and trace rows, and runs the kernel chain and a cluster for it."""
+
+    stage: str
+    """What messages call this solve."""
+    device: DevicePolicy
+    run_chain: Callable[[Any], None]
+    """Takes the batches of a `Plan` through the five steps of the chain."""
+    rounds: int
+    """How many batches have gone through the chain."""
+    counters: RuntimeCounters
+    planned_joins: list[PlannedJoin]
+
+    def warn(self, message: str) -> None: ...
+
+    def progress(self, message: str) -> None:
+        """Says what the engine is doing. It may raise, to stop the solve."""
+
+    def trace(self, row: Record, round_: int | None = None) -> None: ...
+
+    def traced(self, record: type[Row]) -> list[Row]:
+        """Returns the rows of one type that were traced so far, the oldest first."""
+        ...
+
+    def captured_counters(self) -> RuntimeCountersRow:
+        """Returns the counters, and whether they bear out the joins that were planned."""
+        ...
+
+    @property
+    def workers(self) -> int:
+        """How many parts a cluster can solve at once, or 0 if there is no cluster."""
+        ...
+
+    def spread(self, work: Callable[[Any, Any], Any], parts: Sequence[Any]) -> list[Any]:
+        """Calls `work(part, observer)` for each part on the cluster, and returns the results."""
+        ...
+
+
+def _no_chain(_plan: object) -> None:
+    raise AssertionError("a Listener cannot run the chain: ask for the engine `search`")
+
+
+@dataclass
+class Listener:
+    """An observer that wants only the messages. It keeps no trace and has no kernel chain."""
+
+    on_warning: Callable[[str], None]
+    on_progress: Callable[[str], None]
+    stage: str = ""
+    device: DevicePolicy = "cpu"
+    run_chain: Callable[[Any], None] = _no_chain
+    rounds: int = 0
+    counters: RuntimeCounters = field(default_factory=RuntimeCounters)
+    planned_joins: list[PlannedJoin] = field(default_factory=list)
+    workers: int = 0
+
+    def warn(self, message: str) -> None:
+        self.on_warning(message)
+
+    def progress(self, message: str) -> None:
+        self.on_progress(message)
+
+    def trace(self, row: Record, round_: int | None = None) -> None:
+        pass
+
+    def traced(self, record: type[Row]) -> list[Row]:
+        return []
+
+    def captured_counters(self) -> RuntimeCountersRow:
+        return RuntimeCountersRow(verdict="not_required")
+
+    def spread(self, work: Callable[[Any, Any], Any], parts: Sequence[Any]) -> list[Any]:
+        return [work(part, self) for part in parts]
