@@ -1,24 +1,36 @@
-"""Reading users' files, in the encodings that they really save them in."""
+"""Reads users' files, from the disk or as shipped to a worker, and turns their bytes into text."""
 
 import codecs
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextvars import ContextVar
 from pathlib import Path
+from typing import NamedTuple
 
 from ...schemas.errors import InputError, Setting, suggest
 
 shipped_files: ContextVar[Mapping[str, bytes] | None] = ContextVar("shipped_files", default=None)
 """On another machine, these stand in for the disk. The keys are normalised paths."""
 
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8-sig",
-}
+_WESTERN = "cp1252"
+CODE_PAGES = (*(f"cp{n}" for n in (*range(1250, 1258), 874, 932, 949)), "gb18030", "big5hkscs")
+"""What Windows saves text in, around the world."""
+# Lone accents fit many code pages: chardet reads `Muñoz` as Polish, and `10 à 20` as Russian. So
+# Windows-1252, the commonest, gives way only over whole words, and to a clear lead in confidence.
+_WORD_WITHOUT_ASCII = re.compile(rb"[\x80-\xff]{3}")
+_CLEAR_LEAD = 0.1
+# These bytes are accents and quotes in UTF-8. A file that has them and is not UTF-8 is damaged.
+_SIGNS_OF_UTF8 = re.compile(rb"\xc3[\xa0-\xbf]|\xe2\x80")
+
+
+class Decoded(NamedTuple):
+    """A file's text as UTF-8, and the encoding that it was read in."""
+
+    content: bytes
+    encoding: str
+    rival: str | None = None
+    """Where the encoding is a guess, the next likeliest."""
 
 
 def exists(path: Path) -> bool:
@@ -67,20 +79,16 @@ def read_bytes(path: Path, setting: Setting | None = None, most: int | None = No
         raise InputError(f"{path} cannot be read: {error.strerror}.", setting) from None
 
 
-def to_utf8(content: bytes, path: Path | str, encoding: str | None = None) -> tuple[bytes, str]:
-    """Goes by a byte-order mark; without one, takes UTF-8 if it fits and Windows-1252 if not.
-
-    Also gives the encoding that it took.
-    """
-    marked = (name for mark, name in _BYTE_ORDER_MARKS.items() if content.startswith(mark))
-    encoding = encoding or next(marked, None)
+def to_utf8(
+    content: bytes, path: Path | str, encoding: str | None = None, among: Sequence[str] = CODE_PAGES
+) -> Decoded:
+    """Converts a file to UTF-8. Without `encoding`, it may guess one of the code pages `among`."""
+    rival = None
     if encoding is None and (content.isascii() or _is_valid_utf8(content)):
-        encoding = "utf-8"
+        encoding = "utf-8-sig" if content.startswith(codecs.BOM_UTF8) else "utf-8"
+        content = content.removeprefix(codecs.BOM_UTF8)
     else:
-        # These bytes are accents and quotes in UTF-8, and nonsense in Windows-1252.
-        encoding = encoding or (
-            "utf-8" if re.search(rb"\xc3[\xa0-\xbf]|\xe2\x80", content) else "cp1252"
-        )
+        encoding, rival = (encoding, None) if encoding else _detect(content, among)
         try:
             content = content.decode(encoding).encode().removeprefix(codecs.BOM_UTF8)
         except UnicodeError as error:
@@ -92,20 +100,53 @@ def to_utf8(content: bytes, path: Path | str, encoding: str | None = None) -> tu
     if (zero := content.find(b"\0")) >= 0:
         line = content.count(b"\n", 0, zero) + 1
         raise InputError(f"{path}:{line}: this is not text: it has a zero byte. Save it as UTF-8.")
-    return content, encoding
+    return Decoded(content, encoding, rival)
+
+
+def _detect(content: bytes, among: Sequence[str]) -> tuple[str, str | None]:
+    """Returns the encoding of a file that is not valid UTF-8, and its rival if it is a guess."""
+    import chardet  # a tenth of a second, which UTF-8 does not pay
+
+    sample = from_first_accent(content)
+    results = chardet.detect_all(
+        sample,
+        ignore_threshold=True,
+        compat_names=False,
+        include_encodings=["utf-16", "utf-32", *among],
+    )
+    scores = {result["encoding"] or _WESTERN: result["confidence"] for result in results}
+    best = next(iter(scores))
+    if best.startswith("utf"):
+        return best, None
+    if content.startswith(codecs.BOM_UTF8) or _SIGNS_OF_UTF8.search(content):
+        return "utf-8", None
+    lead = scores[best] - scores.get(_WESTERN, 0)
+    if lead < _CLEAR_LEAD or not _WORD_WITHOUT_ASCII.search(sample):
+        best = _WESTERN
+    return best, next((name for name in scores if name != best), best)
+
+
+def from_first_accent(content: bytes) -> bytes:
+    """Returns a sample that starts on the first line that is not ASCII, however late that comes."""
+    accent = re.search(rb"[\x80-\xff]", content)
+    start = content.rfind(b"\n", 0, accent.start() if accent else 0) + 1
+    return content[start : start + 2**17]
 
 
 def _is_valid_utf8(content: bytes) -> bool:
-    """In pieces, so that a large file is not held twice."""
-    decoder, view = codecs.getincrementaldecoder("utf-8")(), memoryview(content)
+    """Decodes it in pieces, so that a large file is not held twice."""
+    pieces = (content[start : start + 2**18] for start in range(0, len(content), 2**18))
     try:
-        for start in range(0, len(view), 2**18):
-            decoder.decode(view[start : start + 2**18])
-        decoder.decode(b"", final=True)
+        return all(codecs.iterdecode(pieces, "utf-8"))
     except UnicodeError:
         return False
-    return True
 
 
 def to_text(content: bytes, path: Path) -> str:
-    return to_utf8(content, path)[0].decode().replace("\r\n", "\n").replace("\r", "\n")
+    """Returns the text of a rule or pipeline file, with plain line ends.
+
+    No code page but Windows-1252 is considered: the store keeps these files as bytes, and they
+    must mean the same when a later version of the detector reads them.
+    """
+    text = to_utf8(content, path, among=[_WESTERN]).content.decode()
+    return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,11 +11,11 @@ import pyarrow as pa
 
 from ...schemas.errors import InputError
 from ...schemas.traces.load import LoadRow
-from ..base.files import to_utf8
+from ..base.files import Decoded, from_first_accent, to_utf8
 from . import delimited, parquet
 from .body import PANDAS_INDEX
 from .description import Description
-from .intake import Intake
+from .intake import Intake, setting, shown
 from .limits import MIB, require_modest_unpacking
 from .numbers import DecimalMark
 
@@ -55,8 +56,9 @@ def read_file(path: Path, content: bytes, intake: Intake) -> Reading:
         from .workbook import read_workbook
 
         return Reading(*read_workbook(content, intake), False, decisions=intake.decisions)
-    content, encoding = to_utf8(content, path, intake.settings.encoding)
-    intake.decide("encoding", encoding)
+    decoded = to_utf8(content, path, intake.settings.encoding)
+    intake.decide("encoding", decoded.encoding, _report_guess(decoded, intake))
+    content = decoded.content
     if _is_json(path, content):
         from .json_lines import read_json_lines
 
@@ -82,12 +84,31 @@ def read_headers(path: Path, head: bytes, intake: Intake) -> list[str] | None:
         head = head[: max(map(head.rfind, b"\r\n")) + 1] or head
     elif head.startswith((_ZIP, b"PAR1", *_REFUSED)):
         return read_file(path, head, intake).table.column_names
-    text, _ = to_utf8(head, path, intake.settings.encoding)
+    text = to_utf8(head, path, intake.settings.encoding).content
     if _is_json(path, text):
         return read_file(path, head, intake).table.column_names if is_whole else None
     intake.settle_format("CSV", *delimited.SETTINGS)
     header = delimited.find_layout(text, intake).header
     return [name for name in header.names if name not in ("", PANDAS_INDEX)]
+
+
+def _report_guess(decoded: Decoded, intake: Intake) -> str | None:
+    """Warns of a guessed encoding, and returns the cell that the warning shows."""
+    content, encoding, rival = decoded
+    if rival is None:
+        return None
+    sample = from_first_accent(content).decode(errors="ignore")
+    # A long cell is shown from just before its accent.
+    cells = re.findall(r'[^,;|"\t\r\n]{0,30}[^\x00-\x7f][^,;|"\t\r\n]{0,29}', sample) or [""]
+    readings = ((c, c.encode(encoding, "replace").decode(rival, "replace")) for c in cells)
+    # `Kraków` is the same in two code pages, and only `Łódź` tells them apart.
+    cell, other = next(((c, other) for c, other in readings if c != other), (cells[0], None))
+    intake.warn(
+        f"{intake.source} is not UTF-8, so its encoding is guessed. In {encoding} it has the cell "
+        f"{shown(cell)}{f', which in {rival} would be {shown(other)}' if other else ''}. "
+        f"Save it as UTF-8, or {setting(f'`encoding: {encoding}`, or the right one,')}."
+    )
+    return cell
 
 
 def _unpacked(content: bytes, intake: Intake, most: int | None = None) -> bytes:

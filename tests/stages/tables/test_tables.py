@@ -60,11 +60,13 @@ SAVINGS = {
 
 @pytest.mark.parametrize("saving", SAVINGS)
 def test_a_file_as_people_save_it(saving):
-    assert load(SAVINGS[saving]).to_pydict() == {
+    warnings = []
+    assert load(SAVINGS[saving], warnings=warnings).to_pydict() == {
         "id": [1, 2],
         "name": ["Zoë", "a, b"],
         "n": [5, None],
     }
+    assert len(warnings) == (saving == "cp1252")  # a guessed encoding is reported
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,114 @@
+"""Synthetic files in the encodings that people save: what is read, and what is said about it."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from kenflow.schemas.errors import InputError
+from kenflow.stages.base.files import to_text
+from support.loading import load
+
+WESTERN = [
+    *("Muñoz", "Zoë", "São João", "Ærøskøbing", "Þórður", "Straße", "ÅÄÖ", "Œuvre", "Škoda"),
+    *("10 à 20", "garde à cheval", "a è b", "5 °C", "£12", "€5", "µg", "½ cup", "“so”", "€€€"),
+]
+OTHER_SCRIPTS = {
+    "cp1251": ["Москва", "Новосибирск", "Екатеринбург", "Нижний Новгород", "Самара"],
+    "cp1253": ["Αθήνα", "Θεσσαλονίκη", "Πάτρα", "Ηράκλειο", "Λάρισα"],
+    "cp1255": ["ירושלים", "תל אביב", "חיפה", "באר שבע", "נתניה"],
+    "cp1256": ["القاهرة", "الرياض", "بغداد", "الإسكندرية", "الدار البيضاء"],
+    "cp949": ["서울특별시", "부산광역시", "대전광역시", "대구광역시", "경기도 수원시"],
+}
+POLISH = ["Kraków", "Łódź"]
+
+
+def table(cells, encoding):
+    return "".join(f"{n},{cell}\n" for n, cell in [("id", "x"), *enumerate(cells)]).encode(encoding)
+
+
+@pytest.mark.parametrize("rows", [1, 3, 500])
+@pytest.mark.parametrize("cell", WESTERN)
+def test_a_few_accents_stay_western(cell, rows):
+    for content in (table([cell] * rows, "cp1252"), ("x\n" + f"{cell}\n" * rows).encode("cp1252")):
+        loaded = load(content)
+        assert loaded.columns["x"] == [cell] * rows
+        decision = loaded.decided("encoding")
+        assert (decision.value, decision.example, decision.declared) == ("cp1252", cell, False)
+        (warning,) = loaded.warnings
+        assert f'In cp1252 it has the cell "{cell}"' in warning
+        assert "`encoding: cp1252`" in warning
+
+
+@pytest.mark.parametrize("encoding", OTHER_SCRIPTS)
+def test_another_script_is_recognised(encoding):
+    cells = OTHER_SCRIPTS[encoding] * 4
+    loaded = load(table(cells, encoding))
+    assert (loaded.columns["x"], loaded.decided("encoding").value) == (cells, encoding)
+    assert f'In {encoding} it has the cell "{cells[0]}"' in loaded.warnings[0]
+
+
+def test_a_wrong_guess_shows_the_cell_that_gives_it_away():
+    loaded = load(table(POLISH, "cp1250"))
+    assert 'In cp1252 it has the cell "£ódŸ", which in cp1250 would be "Łódź"' in loaded.warnings[0]
+    cured = load(encoding="cp1250")
+    assert (cured.columns["x"], cured.warnings) == (POLISH, [])
+    assert cured.decided("encoding").declared
+
+
+def test_json_lines_report_a_guess_too():
+    line = json.dumps({"x": "Muñoz"}, ensure_ascii=False)
+    loaded = load(line.encode("cp1252"), "t.jsonl")
+    assert (loaded.columns, loaded.decided("encoding").example) == ({"x": ["Muñoz"]}, "Muñoz")
+    assert len(loaded.warnings) == 1
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
+@pytest.mark.parametrize("cells", [["plain"], ["Muñoz"], POLISH, ["東京", "😀"]])
+def test_unicode_is_no_guess(cells, encoding):
+    loaded = load(table(cells, encoding))
+    assert (loaded.columns["x"], loaded.warnings) == (cells, [])
+    assert loaded.decided("encoding").value == encoding
+
+
+@pytest.mark.parametrize(
+    ("encoding", "last"),
+    [("utf-8", ["Muñoz"]), ("cp1252", ["Muñoz"]), ("cp1251", OTHER_SCRIPTS["cp1251"] * 4)],
+)
+def test_the_first_accent_may_come_after_megabytes(encoding, last):
+    loaded = load(table(["plain" * 20] * 50_000 + last, encoding))
+    assert loaded.table["x"][-len(last) :].to_pylist() == last
+    assert len(loaded.warnings) == (encoding != "utf-8")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        table(["Muñoz"], "utf-8") + b"1,Jos\xe9\n",
+        table(["“so”"], "utf-8") + b"1,\xff\n",
+        table(["plain"], "utf-8-sig") + b"1,Jos\xe9\n",
+        table(["Łukasz"], "utf-8") + b"1,\xff\n",
+        table(OTHER_SCRIPTS["cp1251"] * 4, "utf-8")[:-2],
+        table(["Muñoz"], "utf-16")[:-1],
+    ],
+)
+def test_a_damaged_file_is_refused(content):
+    with pytest.raises(InputError, match=r"t\.csv:\d+: this is not text.*Save it as UTF-8"):
+        load(content)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+@pytest.mark.parametrize("cell", WESTERN)
+def test_rule_and_pipeline_files(cell, encoding):
+    assert to_text(f'p("{cell}").\r\n'.encode(encoding), Path("p.lp")) == f'p("{cell}").\n'
+
+
+def test_utf_8_does_not_load_the_detector():
+    code = (
+        "import sys; from kenflow.stages.base.files import to_utf8\n"
+        "for encoding in 'utf-8', 'utf-8-sig': to_utf8('Zo\\xeb'.encode(encoding), 't.csv')\n"
+        "assert 'chardet' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
