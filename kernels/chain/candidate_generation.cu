@@ -1,3 +1,4 @@
+// Runs candidate_generation.h on a GPU, where a thread writes one word at a time.
 #include "../device/grid.h"
 #include "candidate_generation.h"
 

@@ -1,6 +1,5 @@
-// Every guess of the subjective atoms: a candidate's assumptions are the bits of its number.
-#ifndef KENFLOW_CANDIDATE_GENERATION_H
-#define KENFLOW_CANDIDATE_GENERATION_H
+// Writes every guess of the subjective atoms. A candidate assumes the bits of its own number.
+#pragma once
 
 #include "round.h"
 
@@ -26,5 +25,3 @@ KENFLOW_INLINE void generate_word(const Round& round, u64 item) {
 }
 
 }  // namespace kenflow
-
-#endif

@@ -1,5 +1,5 @@
-// The host form of the chain's kernels: the shared bodies, spread over threads and compiled once
-// for each instruction set.
+// Runs the chain's kernels on the host. Their bodies, which a GPU shares, are spread over threads
+// and compiled once for each instruction set.
 #include "../device/instruction_sets.h"
 #include "../device/threads.h"
 #include "candidate_generation.h"
@@ -93,14 +93,6 @@ const Form& form_for(u64 instruction_set) {
   return plain;
 }
 
-// For the two kernels whose work is a few word operations per 64 candidates.
-template <class Work>
-Execution for_each_item(const Round& round, u64 items, const Work& work) {
-  return {kPlain, share_range(0, items, round.workers, [&](u64, u64 from, u64 to) {
-            for (u64 item = from; item < to; ++item) work(item);
-          })};
-}
-
 }  // namespace
 
 extern "C" {
@@ -108,8 +100,8 @@ extern "C" {
 int supports_instruction_set(u64 instruction_set) { return is_supported(instruction_set); }
 
 void generate_candidates(const Round* round, u64, Execution* ran) {
-  *ran = for_each_item(*round, generation_items(*round),
-                       [&](u64 item) { generate_word(*round, item); });
+  const auto work = [&](u64 item) { generate_word(*round, item); };
+  *ran = {kPlain, share_items(generation_items(*round), round->workers, work)};
 }
 
 void filter_models(const Round* round, u64 instruction_set, Execution* ran) {
@@ -129,8 +121,8 @@ void tally_models(const Round* round, u64 instruction_set, Execution* ran) {
 }
 
 void validate_world_views(const Round* round, u64, Execution* ran) {
-  *ran = for_each_item(*round, validation_items(*round),
-                       [&](u64 item) { validate_word(*round, item); });
+  const auto work = [&](u64 item) { validate_word(*round, item); };
+  *ran = {kPlain, share_items(validation_items(*round), round->workers, work)};
 }
 
 }  // extern "C"

@@ -1,12 +1,11 @@
-// A component, compiled for the kernels: straight-line code over slots, each of which holds one
-// truth value per lane. The planner writes it; filtering and validation read it.
+// Defines the lane program, which is a component compiled for the kernels: straight-line code over
+// slots that each hold a truth value per lane. The planner writes it, and the kernels read it.
 //
 // A lane is one (candidate, guess) pair, and a tile is 1,024 lanes. The low bits of a lane's number
 // within its tile pick the candidate, and the next `guess_bits` begin the guess. The tile's number,
 // read in mixed radix, is the rest of the guess. With candidates lowest, "in some belief set" is a
 // plain OR of words, and its result is again one bit per candidate.
-#ifndef KENFLOW_LANE_PROGRAM_H
-#define KENFLOW_LANE_PROGRAM_H
+#pragma once
 
 #include "../device/portable.h"
 
@@ -55,5 +54,3 @@ struct LaneProgram {
 };
 
 }  // namespace kenflow
-
-#endif

@@ -1,5 +1,5 @@
-// Sixteen neighbouring threads make a worker: they share a stretch of tiles and take one word of
-// each. So they run the same program in step, and touch neighbouring addresses.
+// Runs model_filtering.h on a GPU. Sixteen neighbouring threads make a worker, and take one word
+// each of the same tiles. So they run one program in step, and touch neighbouring addresses.
 #include "../device/grid.h"
 #include "model_filtering.h"
 

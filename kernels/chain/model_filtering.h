@@ -1,7 +1,6 @@
-// The stable models of each candidate's reduct, bit-sliced: a block of lanes goes through the rules
-// at once, to a least fixpoint, then through the stability and constraint checks.
-#ifndef KENFLOW_MODEL_FILTERING_H
-#define KENFLOW_MODEL_FILTERING_H
+// Finds the stable models of each candidate's reduct. Each bit of a word is a guess of its own, so
+// many go through the rules at once: to a least fixpoint, then the stability and constraint checks.
+#pragma once
 
 #include "round.h"
 
@@ -264,5 +263,3 @@ KENFLOW_INLINE u64 tally_word(const Round& round, const TileRun& run, u32 word) 
 }
 
 }  // namespace kenflow
-
-#endif

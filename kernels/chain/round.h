@@ -1,6 +1,6 @@
-// The argument of every kernel in the chain. round.py mirrors these structs.
-#ifndef KENFLOW_ROUND_H
-#define KENFLOW_ROUND_H
+// Describes a round: the candidates and buffers that all kernels of the chain work on. round.py
+// mirrors these structs.
+#pragma once
 
 #include "lane_program.h"
 
@@ -24,6 +24,7 @@ struct Tally {
   u64 lanes, models;
 };
 
+// The one argument of every kernel in the chain: its buffers, their sizes, and how to address them.
 struct Round {
   const u32* code;
   const Task* tasks;
@@ -116,5 +117,3 @@ class TileRuns {
 };
 
 }  // namespace kenflow
-
-#endif

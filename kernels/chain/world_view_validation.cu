@@ -1,3 +1,4 @@
+// Runs world_view_validation.h on a GPU, where a thread judges 64 candidates at a time.
 #include "../device/grid.h"
 #include "world_view_validation.h"
 

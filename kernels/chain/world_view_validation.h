@@ -1,6 +1,5 @@
 // Keeps the candidates that their belief sets bear out, 64 at a time.
-#ifndef KENFLOW_WORLD_VIEW_VALIDATION_H
-#define KENFLOW_WORLD_VIEW_VALIDATION_H
+#pragma once
 
 #include "round.h"
 
@@ -51,5 +50,3 @@ KENFLOW_INLINE void validate_word(const Round& round, u64 item) {
 }
 
 }  // namespace kenflow
-
-#endif

@@ -1,4 +1,4 @@
-"""A GPU as a device, through CuPy and NVRTC."""
+"""Runs kernels on an NVIDIA GPU. CuPy is imported late, and compiles them at first use."""
 
 import contextlib
 import functools
@@ -29,10 +29,14 @@ class NoGpuError(DeviceError):
 
 @functools.cache
 def cuda_source(stem: str) -> str:
-    """A `.cu` file with its headers written in, since CuPy's cache sees only this text."""
+    """Returns a `.cu` file with each header written in once, since CuPy's cache sees only this."""
+    included: set[Path] = set()
 
     def expand(path: Path) -> str:
-        text = path.read_text(encoding="utf-8")
+        if path.resolve() in included:
+            return ""
+        included.add(path.resolve())
+        text = path.read_text(encoding="utf-8").replace("#pragma once\n", "")
         return re.sub(r'(?m)^#include "(.+)"$', lambda line: expand(path.parent / line[1]), text)
 
     (source,) = Path(__file__).parents[1].glob(f"*/{stem}.cu")
@@ -75,6 +79,8 @@ def open_cupy() -> Any:
 
 
 class CudaDevice(Device):
+    """The current GPU. It turns every failure of CuPy into a DeviceError that names the action."""
+
     def __init__(self) -> None:
         super().__init__()
         self._cupy = open_cupy()

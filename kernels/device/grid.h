@@ -1,6 +1,5 @@
-// What every CUDA source starts with.
-#ifndef KENFLOW_GRID_H
-#define KENFLOW_GRID_H
+// Gives every CUDA source its thread numbers, a sum over a warp, and `report_architecture`.
+#pragma once
 
 #include "portable.h"
 
@@ -32,5 +31,3 @@ extern "C" __global__ void report_architecture(kenflow::u64* architecture) {
   *architecture = 0;
 #endif
 }
-
-#endif

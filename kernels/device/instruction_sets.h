@@ -1,6 +1,5 @@
-// Which host forms of the kernels this processor can run.
-#ifndef KENFLOW_INSTRUCTION_SETS_H
-#define KENFLOW_INSTRUCTION_SETS_H
+// Finds out which SIMD instruction sets this processor has, so that one build runs on any.
+#pragma once
 
 #include "portable.h"
 
@@ -26,5 +25,3 @@ inline bool is_supported(u64 instruction_set) {
 }
 
 }  // namespace kenflow
-
-#endif

@@ -1,7 +1,6 @@
-// What lets one kernel body compile both under NVRTC, which has no standard library, and for the
-// host.
-#ifndef KENFLOW_PORTABLE_H
-#define KENFLOW_PORTABLE_H
+// Defines integers, atomics and bit operations twice, so that one kernel body compiles both for the
+// host and under NVRTC, which has no standard library.
+#pragma once
 
 #ifdef __CUDACC__
 #define KENFLOW_INLINE __device__ __forceinline__
@@ -23,7 +22,6 @@ using u64 = unsigned long long;
 using i64 = long long;
 
 #ifdef __CUDACC__
-KENFLOW_INLINE void atomic_add(u64* total, u64 amount) { atomicAdd(total, amount); }
 KENFLOW_INLINE void atomic_min(u64* least, u64 value) { atomicMin(least, value); }
 KENFLOW_INLINE u64 count_bits(u64 word) { return __popcll(word); }
 KENFLOW_INLINE u32 bits_of(float value) { return __float_as_uint(value); }
@@ -54,9 +52,6 @@ KENFLOW_INLINE bool product_overflows(i64 a, i64 b, i64& product) {
   return __mul64hi(a, b) != product >> 63;
 }
 #else
-KENFLOW_INLINE void atomic_add(u64* total, u64 amount) {
-  __atomic_fetch_add(total, amount, __ATOMIC_RELAXED);
-}
 KENFLOW_INLINE void atomic_min(u64* least, u64 value) {
   u64 seen = __atomic_load_n(least, __ATOMIC_RELAXED);
   while (value < seen && !__atomic_compare_exchange_n(least, &seen, value, true, __ATOMIC_RELAXED,
@@ -107,6 +102,7 @@ KENFLOW_INLINE bool product_overflows(i64 a, i64 b, i64& product) {
 }
 #endif
 
+KENFLOW_INLINE void atomic_add(u64* total, u64 amount) { fetch_add(total, amount); }
 KENFLOW_INLINE u64 lesser(u64 a, u64 b) { return a < b ? a : b; }
 KENFLOW_INLINE u64 greater(u64 a, u64 b) { return a < b ? b : a; }
 
@@ -121,5 +117,3 @@ KENFLOW_INLINE u64 counting_pattern(u64 bit, u64 word) {
 }
 
 }  // namespace kenflow
-
-#endif

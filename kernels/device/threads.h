@@ -1,43 +1,23 @@
 // Shares a range of work among host threads.
-#ifndef KENFLOW_THREADS_H
-#define KENFLOW_THREADS_H
+#pragma once
 
 #include <algorithm>
 #include <atomic>
-#include <condition_variable>
 #include <exception>
 #include <memory>
 #include <mutex>
+#include <shared_mutex>
 #include <thread>
 
 #include "portable.h"
 
 namespace kenflow {
 
-// Lets threads in until the work is done. On a busy machine one may start later than that, and
-// nobody should wait for it: it finds the door shut, and ends.
-class Door {
- public:
-  bool enter() {
-    const std::lock_guard<std::mutex> lock(mutex_);
-    inside_ += open_;
-    return open_;
-  }
-  void leave() {
-    const std::lock_guard<std::mutex> lock(mutex_);
-    if (--inside_ == 0) emptied_.notify_one();
-  }
-  void shut_and_wait() {
-    std::unique_lock<std::mutex> lock(mutex_);
-    open_ = false;
-    emptied_.wait(lock, [&] { return inside_ == 0; });
-  }
-
- private:
-  std::mutex mutex_;
-  std::condition_variable emptied_;
-  u64 inside_ = 0;
-  bool open_ = true;
+// Lets threads in until the work is done: each holds a shared lock while it works. On a busy
+// machine one may start later than that, and nobody waits for it: it finds the door shut, and ends.
+struct Door {
+  std::shared_mutex mutex;
+  bool open = true;
 };
 
 // Calls work(worker, from, to) until the range is covered, and returns how many threads started.
@@ -65,19 +45,27 @@ u64 share_range(u64 begin, u64 end, u64 workers, const Work& work) {
     door = std::make_shared<Door>();
     for (; started < workers; ++started) {
       std::thread([door, &drain, worker = started] {
-        if (!door->enter()) return;
-        drain(worker);
-        door->leave();
+        const std::shared_lock inside(door->mutex);
+        if (door->open) drain(worker);
       }).detach();
     }
   } catch (const std::exception&) {
     // The system has no more threads. Those that started do it all, and the trace counts them.
   }
   drain(0);
-  if (door) door->shut_and_wait();
+  if (door) {
+    const std::lock_guard emptied(door->mutex);
+    door->open = false;
+  }
   return started;
 }
 
-}  // namespace kenflow
+// As share_range, for work(item) that needs no scratch memory.
+template <class Work>
+u64 share_items(u64 items, u64 workers, const Work& work) {
+  return share_range(0, items, workers, [&](u64, u64 from, u64 to) {
+    for (u64 item = from; item < to; ++item) work(item);
+  });
+}
 
-#endif
+}  // namespace kenflow

@@ -1,6 +1,5 @@
-// One worker's variables, and the arithmetic, comparisons and lookups that a rule does with them.
-#ifndef KENFLOW_JOIN_BINDINGS_H
-#define KENFLOW_JOIN_BINDINGS_H
+// Holds one worker's variables, and does a rule's arithmetic, comparisons and lookups with them.
+#pragma once
 
 #include "join_sets.h"
 #include "join_table.h"
@@ -11,6 +10,7 @@ struct Rows {
   u64 begin, end;
 };
 
+// The values that a worker has given a rule's variables so far, and the rows that match them.
 class Bindings {
  public:
   // Takes its room from the start of `scratch`, and moves that on.
@@ -181,5 +181,3 @@ class Bindings {
 };
 
 }  // namespace kenflow
-
-#endif

@@ -1,14 +1,13 @@
-// A linear recursion, one key at a time: all that the key's first nodes lead to. A bit for each
-// node says whether this key has reached it, so no duplicate is built and no set is shared.
-#ifndef KENFLOW_JOIN_CLOSURE_H
-#define KENFLOW_JOIN_CLOSURE_H
+// Evaluates a linear recursion one key at a time, by finding all that its first nodes lead to. A
+// bit for each node says whether this key has reached it, so no duplicate is built.
+#pragma once
 
 #include "join_sink.h"
 
 namespace kenflow {
 
-// In its Join, `driver` leads from keys to nodes and `steps` from nodes to nodes. The first two
-// registers are the key and the node.
+// Walks breadth first from each key. In its Join, `driver` leads from keys to nodes and `steps`
+// from nodes to nodes. The first two registers are the key and the node.
 class Closure {
  public:
   KENFLOW_INLINE Closure(const Join& join, Bindings& bindings, Sink& sink, u64* room)
@@ -92,5 +91,3 @@ class Closure {
 };
 
 }  // namespace kenflow
-
-#endif

@@ -1,8 +1,7 @@
-// Triangles, 4-cycles and cliques, over adjacency lists of dictionary-encoded nodes. Binding a node
+// Finds triangles, 4-cycles and cliques in adjacency lists of numbered nodes. Binding a node
 // narrows the candidates of the later ones at once, so a clique's next level is one intersection
 // and not one for each edge (Danisch, Balalau and Sozio, WWW 2018).
-#ifndef KENFLOW_JOIN_GRAPH_H
-#define KENFLOW_JOIN_GRAPH_H
+#pragma once
 
 #include "join_sink.h"
 
@@ -10,6 +9,7 @@ namespace kenflow {
 
 constexpr u64 kMostGraphSteps = 8, kMostSets = kMostGraphSteps * (kMostGraphSteps - 1) / 2;
 
+// Searches depth first for a pattern's matches, binding one node at each step.
 template <class Vector>
 class GraphJoin {
  public:
@@ -127,5 +127,3 @@ struct Preparation {
 };
 
 }  // namespace kenflow
-
-#endif

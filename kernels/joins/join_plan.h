@@ -1,10 +1,9 @@
-// What the join kernels are given. join_plan.py writes the same structs, word for word.
+// Defines the plans and tables that the join kernels are given. join_plan.py mirrors these structs.
 //
 // A value is a 64-bit integer that stands for itself, unless it lies in one window of 2^32 codes,
 // which no input uses. Those stand for the constants, their negations and the strings, in clingo's
 // order, and the last two for #sup and #inf.
-#ifndef KENFLOW_JOIN_PLAN_H
-#define KENFLOW_JOIN_PLAN_H
+#pragma once
 
 #include "../device/portable.h"
 
@@ -139,7 +138,7 @@ struct GraphStep {
 
 enum SinkKind : i64 { kCount, kWrite, kInsert, kCountByGroup, kSum, kLeast, kGreatest };
 
-// Its lists follow it, and are found by their offsets in words.
+// The plan of one join. Its lists follow it, and are found by their offsets in words.
 struct Join {
   u64 words;
   i64 symbols;
@@ -173,6 +172,7 @@ struct Status {
   KENFLOW_INLINE u64* faults() { return reinterpret_cast<u64*>(this + 1); }
 };
 
+// The one argument of a join kernel: the plans, the slices of work, and where the matches go.
 struct JoinLaunch {
   Join* join;
   u64 join_count;
@@ -187,5 +187,3 @@ struct JoinLaunch {
 };
 
 }  // namespace kenflow
-
-#endif

@@ -1,8 +1,7 @@
-// The intersection core: a galloping search, and sets of nodes as sorted arrays or bitmaps
-// (Aberger et al., EmptyHeaded, arXiv 1503.02368). Every route costs about the smallest of the sets
-// that meet, which is what makes it worst-case optimal.
-#ifndef KENFLOW_JOIN_SETS_H
-#define KENFLOW_JOIN_SETS_H
+// Intersects sets of nodes, held as sorted arrays or bitmaps (Aberger et al., EmptyHeaded, arXiv
+// 1503.02368). Each way of doing so costs about as much as the smallest of the sets, which is what
+// makes the joins worst-case optimal.
+#pragma once
 
 #include "join_plan.h"
 
@@ -142,22 +141,22 @@ KENFLOW_INLINE void fill_bitmap(const Adjacency& graph, u32 node) {
 
 // Whether it is quicker to AND two sets' words than to test one's items in the other. Both sets
 // have the same bounds.
-KENFLOW_INLINE bool meet_by_words(const NodeSet& one, const NodeSet& other) {
-  const u32 words = one.last_word() - one.low / 64;
-  return one.words && other.words && (!one.items || words <= 2 * one.count) &&
+KENFLOW_INLINE bool meet_by_words(const NodeSet& set, const NodeSet& other) {
+  const u32 words = set.last_word() - set.low / 64;
+  return set.words && other.words && (!set.items || words <= 2 * set.count) &&
          (!other.items || words <= 2 * other.count);
 }
 
-KENFLOW_INLINE void share_bounds(NodeSet& one, NodeSet& other) {
-  one.keep(other.low, other.end);
-  other.low = one.low, other.end = one.end;
+KENFLOW_INLINE void share_bounds(NodeSet& set, NodeSet& other) {
+  set.keep(other.low, other.end);
+  other.low = set.low, other.end = set.end;
 }
 
 template <class Vector>
-KENFLOW_INLINE NodeSet and_words(const NodeSet& one, const NodeSet& other, u64* into) {
+KENFLOW_INLINE NodeSet and_words(const NodeSet& set, const NodeSet& other, u64* into) {
   constexpr u32 kWords = sizeof(Vector) / 8;
-  const u32 first = one.low / 64, count = one.last_word() - first + 1;
-  const u64* left = one.words + (first - one.first_word);
+  const u32 first = set.low / 64, count = set.last_word() - first + 1;
+  const u64* left = set.words + (first - set.first_word);
   const u64* right = other.words + (first - other.first_word);
   u32 at = 0;
   if constexpr (kWords > 1) {
@@ -173,21 +172,21 @@ KENFLOW_INLINE NodeSet and_words(const NodeSet& one, const NodeSet& other, u64* 
   u32 begin = 0, end = count;
   while (begin < end && !into[begin]) ++begin;
   while (begin < end && !into[end - 1]) --end;
-  NodeSet both{nullptr, into, 0, first, one.low, one.end};
+  NodeSet both{nullptr, into, 0, first, set.low, set.end};
   both.keep(u64(first + begin) * 64, u64(first + end) * 64);
   return both;
 }
 
-KENFLOW_INLINE u64 count_common_bits(const NodeSet& one, const NodeSet& other) {
-  const u32 first = one.low / 64, last = one.last_word() - first;
-  const u64* left = one.words + (first - one.first_word);
+KENFLOW_INLINE u64 count_common_bits(const NodeSet& set, const NodeSet& other) {
+  const u32 first = set.low / 64, last = set.last_word() - first;
+  const u64* left = set.words + (first - set.first_word);
   const u64* right = other.words + (first - other.first_word);
-  u64 members = 0, bits = left[0] & right[0] & one.from_low();
+  u64 members = 0, bits = left[0] & right[0] & set.from_low();
   for (u32 at = 1; at <= last; ++at) {
     members += count_bits(bits);
     bits = left[at] & right[at];
   }
-  return members + count_bits(bits & one.up_to_end());
+  return members + count_bits(bits & set.up_to_end());
 }
 
 // Of two sets with the same bounds, which are not empty. `room` holds the result.
@@ -225,5 +224,3 @@ KENFLOW_INLINE NodeSet intersect(NodeSet few, NodeSet many, u64* room) {
 }
 
 }  // namespace kenflow
-
-#endif

@@ -1,6 +1,5 @@
-// Where a join's matches go: counted, written, added to a set, or folded into an aggregate.
-#ifndef KENFLOW_JOIN_SINK_H
-#define KENFLOW_JOIN_SINK_H
+// Takes a join's matches, and counts them, writes them, adds them to a set or aggregates them.
+#pragma once
 
 #include "join_bindings.h"
 
@@ -9,6 +8,7 @@ namespace kenflow {
 // New rows of a bit table wait in a worker's scratch, so that threads seldom meet at its count.
 constexpr u64 kWaitingRows = 128;
 
+// One worker's outlet for matches. It gathers what it can locally, so that threads seldom meet.
 class Sink {
  public:
   KENFLOW_INLINE Sink(const JoinLaunch& launch, const Join& join, Table* table, Bindings& bindings,
@@ -224,5 +224,3 @@ KENFLOW_INLINE void join_slices(const JoinLaunch& launch, u64 worker) {
 }
 
 }  // namespace kenflow
-
-#endif

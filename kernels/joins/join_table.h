@@ -1,6 +1,5 @@
-// A set of rows that many threads add to.
-#ifndef KENFLOW_JOIN_TABLE_H
-#define KENFLOW_JOIN_TABLE_H
+// Keeps a set of rows that many threads add to at once, as a hash table or a bit for each row.
+#pragma once
 
 #include "join_plan.h"
 
@@ -116,5 +115,3 @@ KENFLOW_INLINE bool table_has(Table& table, const RowIn& row) {
 }
 
 }  // namespace kenflow
-
-#endif

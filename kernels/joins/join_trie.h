@@ -1,12 +1,12 @@
-// The generic join: a scan of one relation, then a variable at a time through the sorted columns of
-// the others (Ngo, Re and Rudra, arXiv 1310.3314; Wang, Willsey and Suciu, arXiv 2301.10841).
-#ifndef KENFLOW_JOIN_TRIE_H
-#define KENFLOW_JOIN_TRIE_H
+// Joins any rule's body: it scans one relation, then binds a variable at a time from the others'
+// sorted columns (Ngo, Re and Rudra, arXiv 1310.3314; Wang, Willsey and Suciu, arXiv 2301.10841).
+#pragma once
 
 #include "join_sink.h"
 
 namespace kenflow {
 
+// Searches depth first for the matches of some driving rows, with a cursor for each step.
 class TrieJoin {
  public:
   KENFLOW_INLINE TrieJoin(const Join& join, Bindings& bindings, Sink& sink, u64* scratch)
@@ -216,5 +216,3 @@ KENFLOW_INLINE void follow_recursion(const JoinLaunch& launch) {
 }
 
 }  // namespace kenflow
-
-#endif

@@ -1,4 +1,4 @@
-// The host form of the join kernels.
+// Runs the join kernels on the host, where a worker is a thread.
 #include "../device/instruction_sets.h"
 #include "../device/threads.h"
 #include "join_closure.h"
@@ -7,6 +7,10 @@
 
 namespace kenflow {
 namespace {
+
+void match_plain(const JoinLaunch& launch, u64 worker) {
+  join_slices<GraphJoin<u64>>(launch, worker);
+}
 
 #if defined(__x86_64__)
 using Words256 = u64 __attribute__((vector_size(32)));
@@ -25,15 +29,9 @@ void match_wide(const JoinLaunch& launch, u64 worker) {
 }
 constexpr InstructionSet kWide = kNeon;
 #else
-void match_wide(const JoinLaunch& launch, u64 worker) {
-  join_slices<GraphJoin<u64>>(launch, worker);
-}
+constexpr auto match_wide = match_plain;
 constexpr InstructionSet kWide = kPlain;
 #endif
-
-void match_plain(const JoinLaunch& launch, u64 worker) {
-  join_slices<GraphJoin<u64>>(launch, worker);
-}
 
 void close_plain(const JoinLaunch& launch, u64 worker) { join_slices<Closure>(launch, worker); }
 
@@ -43,13 +41,6 @@ void join_plain(const JoinLaunch& launch, u64 worker) { join_slices<TrieJoin>(la
 u64 start_workers(const JoinLaunch& launch, void (*work)(const JoinLaunch&, u64)) {
   return share_range(0, launch.workers, launch.workers,
                      [&](u64 worker, u64, u64) { work(launch, worker); });
-}
-
-template <class Work>
-Execution prepare_each(const Preparation& preparation, const Work& work) {
-  return {kPlain, share_range(0, preparation.count, preparation.workers, [&](u64, u64 at, u64 end) {
-            for (; at < end; ++at) work(at);
-          })};
 }
 
 }  // namespace
@@ -76,12 +67,14 @@ void follow_delta(const JoinLaunch* launch, u64, Execution* ran) {
 
 void fill_bitmaps(const Preparation* preparation, u64, Execution* ran) {
   const auto& graph = *static_cast<const Adjacency*>(preparation->subject);
-  *ran = prepare_each(*preparation, [&](u64 node) { fill_bitmap(graph, u32(node)); });
+  const auto work = [&](u64 node) { fill_bitmap(graph, u32(node)); };
+  *ran = {kPlain, share_items(preparation->count, preparation->workers, work)};
 }
 
 void index_rows(const Preparation* preparation, u64, Execution* ran) {
   const auto& table = *static_cast<const Table*>(preparation->subject);
-  *ran = prepare_each(*preparation, [&](u64 row) { index_row(table, row); });
+  const auto work = [&](u64 row) { index_row(table, row); };
+  *ran = {kPlain, share_items(preparation->count, preparation->workers, work)};
 }
 
 }  // extern "C"

@@ -1,4 +1,4 @@
-// The CUDA form of the join kernels: a worker is one thread, and takes slices until none is left.
+// Runs the join kernels on a GPU. A worker is one thread, and takes slices until none is left.
 #include "../device/grid.h"
 #include "join_closure.h"
 #include "join_graph.h"

@@ -1,10 +1,9 @@
-// Speculative verification of a Gated DeltaNet layer: what the host and CUDA forms share.
+// Holds what the host and a GPU share to verify draft tokens through a Gated DeltaNet layer.
 //
 // A token's output is taken as g H'q + (k'q) u from the state before it. So one pass over H serves
 // both products, and the carry kernel never applies its last draft. Every kernel of a path does
 // the same operations in the same order on an element, which is what makes them bit-equal.
-#ifndef KENFLOW_GDN_H
-#define KENFLOW_GDN_H
+#pragma once
 
 #include "../device/portable.h"
 
@@ -40,6 +39,7 @@ struct GdnCounts {
   u64 state_bytes_moved;
 };
 
+// The one argument of every Gated DeltaNet kernel: a layer's buffers and sizes.
 struct Gdn {
   const GdnCall* call;
   float* state;              // [slot][value head][key_dim][value_dim]
@@ -242,5 +242,3 @@ KENFLOW_INLINE void commit_position(const Gdn& gdn, u64 position) {
 }
 
 }  // namespace kenflow
-
-#endif

@@ -1,4 +1,5 @@
-// A warp takes one q, k or v head of one sequence, a channel to a lane.
+// Runs a Gated DeltaNet layer's convolution on a GPU. A warp takes one q, k or v head of one
+// sequence, a channel to a lane.
 #include "../device/grid.h"
 #include "gdn.h"
 

@@ -1,4 +1,4 @@
-// The host form of a Gated DeltaNet layer's convolution. Included once for each instruction set.
+// Runs a Gated DeltaNet layer's convolution on the host. Included once for each instruction set.
 
 KENFLOW_INLINE Floats from_bf16(Halves bits) {
   return (Floats)(__builtin_convertvector(bits, Integers) << 16);

@@ -1,6 +1,7 @@
-// The delta rule. A block takes one value head and holds its H in registers, from the one read to
-// the last draft: 64 floats a thread. Eight lanes share a group of columns and sum over its rows
-// by shuffles, so the block meets only to stage up to four tokens in shared memory.
+// Updates the state H by the delta rule on a GPU. A block takes one value head and holds its H in
+// registers, from the one read to the last draft: 64 floats a thread. Eight lanes share a group of
+// columns and sum over its rows by shuffles, so the block meets only to stage up to four tokens in
+// shared memory.
 #include "../device/grid.h"
 #include "gdn.h"
 

@@ -1,4 +1,4 @@
-// The host form of the delta rule. Included once for each instruction set.
+// Updates the state H by the delta rule on the host. Included once for each instruction set.
 //
 // The columns of H do not depend on each other. So a strip of them is taken through all pending
 // rows and all drafts while it sits in the first-level cache, and meanwhile the next head is
@@ -32,7 +32,8 @@ struct Products {
   }
 };
 
-// `kWhole` is false for a head's last, narrower strip, and for heads whose rows are not aligned.
+// Takes a few columns of H through the pending rows and the drafts. `kWhole` is false for a head's
+// last, narrower strip, and for heads whose rows are not aligned.
 template <bool kSnapshots, bool kWhole>
 class Strip {
  public:

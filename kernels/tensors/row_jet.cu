@@ -1,5 +1,5 @@
-// A block takes a row, 32 columns at a time. A lane has one column, so a warp reads and writes 256
-// neighbouring bytes, and `decoded` is read once, into shared memory.
+// Runs row_jet.h on a GPU. A block takes a row, 32 columns at a time, a column to a lane. So a warp
+// moves 256 neighbouring bytes, and `decoded` is read once, into shared memory.
 #include "../device/grid.h"
 #include "row_jet.h"
 

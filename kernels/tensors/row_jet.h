@@ -1,9 +1,8 @@
-// Derivatives of a softmax-gated reconstruction: what the host and CUDA forms share.
+// Holds what the host and a GPU share to differentiate a softmax-gated reconstruction twice.
 //
 // With t = s z and F = first, second[a, b] = (delta_ab s - t_b) F_a - t_a F_b. So once F is known,
 // each element of `second` is two products, and the curvature follows from the gradient alone.
-#ifndef KENFLOW_ROW_JET_H
-#define KENFLOW_ROW_JET_H
+#pragma once
 
 #include "../device/portable.h"
 
@@ -11,7 +10,7 @@ namespace kenflow {
 
 constexpr u64 kMostAtoms = 64;
 
-// An input that is not given is null.
+// The one argument of the row-jet kernels. An input that is not given is null.
 struct RowJet {
   const double* logits;
   const double* decoded;
@@ -50,5 +49,3 @@ KENFLOW_INLINE Mixture mixture(double inv_tau, const double* gates, u64 a, u64 b
 }
 
 }  // namespace kenflow
-
-#endif

@@ -1,4 +1,4 @@
-// The host form of row_jet.h. Included once for each instruction set.
+// Runs row_jet.h on the host. Included once for each instruction set.
 
 // One row's gates and first derivatives, in a worker's scratch memory. Its lines are padded with
 // zeros to whole vectors: one for each atom, then the residuals, then the value.

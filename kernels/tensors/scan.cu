@@ -1,3 +1,4 @@
+// Runs scan.h on a GPU, so that a tensor which lies there is checked without a copy.
 #include "../device/grid.h"
 #include "scan.h"
 

@@ -1,13 +1,12 @@
 // Finds the first value of a tensor that a kernel must not be given.
-#ifndef KENFLOW_SCAN_H
-#define KENFLOW_SCAN_H
+#pragma once
 
 #include "../device/portable.h"
 
 namespace kenflow {
 
-// In the order of `Rule` in scan.py.
-enum Rule : u64 { kFinite, kWeights, kLogits };
+// In the order of `ValueRule` in scan.py.
+enum ValueRule : u64 { kFinite, kWeights, kLogits };
 
 struct Scan {
   const void* values;
@@ -37,5 +36,3 @@ KENFLOW_INLINE bool is_bad(const Scan& scan, u64 index) {
 }
 
 }  // namespace kenflow
-
-#endif

@@ -1,4 +1,4 @@
-// The host form of scan.h. Included once for each instruction set.
+// Runs scan.h on the host. Included once for each instruction set.
 
 // Adding 1 to an exponent of all ones carries into the sign, for every element of a word at once.
 KENFLOW_INLINE bool all_finite(const u8* bytes, u64 size, u64 element_bytes) {

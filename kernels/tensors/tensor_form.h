@@ -1,5 +1,5 @@
-// Every tensor kernel for one instruction set. Whoever includes this has defined kInstructionSet,
-// the vectors, `multiply_add` and `stream`.
+// Compiles every tensor kernel for one instruction set. Whoever includes this has defined
+// kInstructionSet, the vectors, `multiply_add` and `stream`.
 // clang-format off
 #include "scan_host.h"
 #include "row_jet_host.h"

@@ -1,4 +1,4 @@
-// The host form of the tensor kernels: compiled once for each instruction set, and spread over
+// Runs the tensor kernels on the host, compiled once for each instruction set and spread over
 // threads. No sum crosses two items of work, so the number of threads never changes a result.
 #include <fenv.h>
 #include <math.h>

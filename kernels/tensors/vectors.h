@@ -1,4 +1,4 @@
-// Vectors of kVectorBytes. Included once for each instruction set.
+// Defines SIMD vectors of kVectorBytes, and their operations. Included once per instruction set.
 
 using Floats = float __attribute__((vector_size(kVectorBytes)));
 using Doubles = double __attribute__((vector_size(kVectorBytes)));
@@ -65,7 +65,6 @@ KENFLOW_INLINE Element sum_halves(Vector vector) {
   }
 }
 KENFLOW_INLINE float sum_lanes(Floats vector) { return sum_halves<float, kVectorBytes>(vector); }
-KENFLOW_INLINE double sum_lanes(Doubles vector) { return sum_halves<double, kVectorBytes>(vector); }
 
 KENFLOW_INLINE bool is_aligned(const void* address) {
   return reinterpret_cast<uintptr_t>(address) % kVectorBytes == 0;

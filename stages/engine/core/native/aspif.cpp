@@ -1,5 +1,5 @@
-// Reads the aspif text that clingo's grounder writes, and recovers the subjective atoms that
-// stages/engine/language/subjective.py disguised as ordinary ones.
+// Reads the aspif text that clingo's grounder writes into a flat program. clingo knows no
+// subjective atoms, so they went in disguised as ordinary ones, and are recovered here.
 #include <algorithm>
 #include <fstream>
 #include <limits>
@@ -94,6 +94,7 @@ struct Edge {
   Words condition;
 };
 
+// Collects the rules of clingo and of the columnar engine, and writes them as one program.
 class Reader {
  public:
   Reader(Atom know_marker, Atom may_marker, Semantics semantics, const ColumnarPart& columnar)
@@ -246,8 +247,8 @@ class Reader {
   // For each atom, 1 + the index of its one rule; 0 if it has none and -1 if it has several.
   Words sole_rules() const {
     Words sole(last_atom_ + 1);
-    for (size_t index = 0; index < rules_.size(); ++index) {
-      for (Atom atom : rules_[index].head) sole[atom] = sole[atom] ? -1 : int32_t(index) + 1;
+    for (const Rule& rule : rules_) {
+      for (Atom atom : rule.head) sole[atom] = sole[atom] ? -1 : rule.index + 1;
     }
     return sole;
   }
@@ -396,8 +397,8 @@ class Reader {
 
   void name_bridges(Grounding& grounding) const {
     std::vector<bool> occurs(last_atom_ + 1);
-    for (size_t index = 0; index < rules_.size(); ++index) {
-      for (Literal literal : rules_[index].body) occurs[std::abs(literal)] = true;
+    for (const Rule& rule : rules_) {
+      for (Literal literal : rule.body) occurs[std::abs(literal)] = true;
     }
     for (const Output& output : hidden_outputs_) {
       const Atom bridge = output.condition_length ? conditions_[output.condition_start] : 0;

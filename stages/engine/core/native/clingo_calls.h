@@ -1,7 +1,6 @@
-// Calls into clingo's C interface that would be too many to make from Python. The library is the
+// Makes the calls into clingo's C interface that would be too many for Python. The library is the
 // one that Python has loaded, so its functions arrive as addresses, and nothing links to it.
-#ifndef KENFLOW_CLINGO_CALLS_H
-#define KENFLOW_CLINGO_CALLS_H
+#pragma once
 
 #include <algorithm>
 #include <stdexcept>
@@ -88,5 +87,3 @@ struct Clingo {
 };
 
 }  // namespace kenflow
-
-#endif

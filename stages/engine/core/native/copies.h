@@ -1,6 +1,6 @@
-// Rules that search adds to its generator. docs/search.md says why each kind is sound.
-#ifndef KENFLOW_COPIES_H
-#define KENFLOW_COPIES_H
+// Writes the rules that search adds to its generator of candidates, to rule out many at once.
+// docs/search.md says why each kind is sound.
+#pragma once
 
 #include "dependencies.h"
 #include "planner.h"
@@ -11,8 +11,7 @@ namespace kenflow {
 // atoms, which all belief sets of a candidate meet or fail together.
 inline AtomSet shaping_atoms(const Program& program, const AtomSet& varying) {
   AtomSet shaping(program.last_atom() + 1);
-  for (int32_t index = 0; index < program.rule_count(); ++index) {
-    const Rule rule = program.rule(index);
+  for (const Rule& rule : program) {
     const auto varies = [&](Literal literal) { return varying[std::abs(literal)]; };
     if (rule.constraint() && std::none_of(rule.body.begin(), rule.body.end(), varies)) continue;
     for (Literal literal : rule.body) shaping[std::abs(literal)] = true;
@@ -37,9 +36,9 @@ class Copier {
   // With the model's choices fixed. Wherever that is a belief set, it must bear out the candidate.
   Words refinement(Atom first_free) {
     const Atom invalid = ++last_;
-    for_copied_rules([&](int32_t index, const Rule& rule) {
+    for_copied_rules([&](const Rule& rule) {
       const auto body = [&](Literal literal) {
-        if (!is_choice(index, literal)) return in_copy(literal, 1);
+        if (!is_choice(rule.index, literal)) return in_copy(literal, 1);
         return constant(!model_[-literal]);
       };
       if (rule.constraint()) return derive(invalid, rule, body);
@@ -89,7 +88,7 @@ class Copier {
   // candidate can prevent. Each comes with its distance from such a choice.
   Words doubts() const {
     const Graph supported(shared_, [&](const auto& add) {
-      for_copied_rules([&](int32_t, const Rule& rule) {
+      for_copied_rules([&](const Rule& rule) {
         for (Atom atom : rule.head) {
           if (rule.body.empty()) add(0, atom);
           for (Literal literal : rule.body) {
@@ -116,11 +115,11 @@ class Copier {
 
   // What must and what may hold, whatever is chosen.
   void add_must_and_may() {
-    for_copied_rules([&](int32_t index, const Rule& rule) {
+    for_copied_rules([&](const Rule& rule) {
       for (const int32_t side : {kMust, kMay}) {
         if (side == kMust && (rule.choice() || rule.head.size() > 1)) continue;
         const auto body = [&](Literal literal) {
-          if (side == kMay && is_choice(index, literal)) return constant(true);
+          if (side == kMay && is_choice(rule.index, literal)) return constant(true);
           return in_copy(literal, literal > 0 ? side : kMust + kMay - side);
         };
         for (Atom atom : rule.head) derive(in_copy(atom, side), rule, body);
@@ -162,11 +161,10 @@ class Copier {
   AtomSet chosen_by_negation() const {
     DisjointSets parity(2 * cycles_.size());
     std::vector<bool> applicable(program_.rule_count(), true);
-    for (int32_t index = 0; index < program_.rule_count(); ++index) {
-      const Rule rule = program_.rule(index);
-      const int32_t node = shared_ + index;
+    for (const Rule& rule : program_) {
+      const int32_t node = shared_ + rule.index;
       const auto link = [&](Literal literal) {
-        if (!cycles_.closes(index, literal)) return false;
+        if (!cycles_.closes(rule.index, literal)) return false;
         parity.join(2 * node, 2 * std::abs(literal) + (literal < 0));
         parity.join(2 * node + 1, 2 * std::abs(literal) + (literal > 0));
         return true;
@@ -174,16 +172,16 @@ class Copier {
       for (Atom atom : rule.head) link(atom);
       for (Literal literal : rule.body) {
         const bool holds = bool(model_[std::abs(literal)]) == (literal > 0);
-        if (!link(literal) && !holds && !rule.weighted()) applicable[index] = false;
+        if (!link(literal) && !holds && !rule.weighted()) applicable[rule.index] = false;
       }
     }
     const Cycles open(program_, false, [&](int32_t index, Literal) { return applicable[index]; });
     AtomSet chosen(shared_);
-    for (int32_t index = 0; index < program_.rule_count(); ++index) {
-      for (Literal literal : program_.rule(index).body) {
-        if (literal > 0 || !cycles_.closes(index, literal)) continue;
+    for (const Rule& rule : program_) {
+      for (Literal literal : rule.body) {
+        if (literal > 0 || !cycles_.closes(rule.index, literal)) continue;
         const bool odd = parity.find(-2 * literal) == parity.find(-2 * literal + 1);
-        chosen[-literal] |= odd || open.closes(index, literal);
+        chosen[-literal] |= odd || open.closes(rule.index, literal);
       }
     }
     return chosen;
@@ -194,17 +192,15 @@ class Copier {
   }
 
   Literal in_copy(Literal literal, int32_t copy) const {
-    const Atom shift = copied_[std::abs(literal)] ? copy * shared_ : 0;
-    return literal > 0 ? literal + shift : literal - shift;
+    return shifted(literal, copied_[std::abs(literal)] ? copy * shared_ : 0);
   }
 
   template <class Visit>
   void for_copied_rules(const Visit& visit) const {
     const auto is_copied = [this](Literal literal) { return copied_[std::abs(literal)]; };
-    for (int32_t index = 0; index < program_.rule_count(); ++index) {
-      const Rule rule = program_.rule(index);
+    for (const Rule& rule : program_) {
       const Span<Literal> deciding = rule.constraint() ? rule.body : rule.head;
-      if (std::any_of(deciding.begin(), deciding.end(), is_copied)) visit(index, rule);
+      if (std::any_of(deciding.begin(), deciding.end(), is_copied)) visit(rule);
     }
   }
 
@@ -246,9 +242,8 @@ class Copier {
     }
     words.clear();
     for (int32_t index = 1; index < rest.rule_count(); ++index) {
-      RuleList::write(rest.rule(index), words, [&](Literal literal) {
-        if (std::abs(literal) <= shared_) return literal;
-        return literal > 0 ? literal + shift : literal - shift;
+      RuleList::write(rest[index], words, [&](Literal literal) {
+        return std::abs(literal) <= shared_ ? literal : shifted(literal, shift);
       });
     }
     return words;
@@ -272,11 +267,10 @@ inline Words switched_union(const std::vector<Program>& programs, const int64_t*
   for (size_t number = 0; number < programs.size(); ++number) {
     const Program& program = programs[number];
     const auto shift = Atom(firsts[number]);
-    for (int32_t index = 0; index < program.rule_count(); ++index) {
-      const Rule rule = program.rule(index);
+    for (const Rule& rule : program) {
       head.clear(), body.clear();
       for (Atom atom : rule.head) head.push_back(atom + shift);
-      for (Literal one : rule.body) body.push_back(one > 0 ? one + shift : one - shift);
+      for (Literal literal : rule.body) body.push_back(shifted(literal, shift));
       if (rule.weighted()) {
         RuleList::write({kWeighted, rule.bound, {&++last, 1}, body, rule.weights}, words);
         body = {last};
@@ -289,5 +283,3 @@ inline Words switched_union(const std::vector<Program>& programs, const int64_t*
 }
 
 }  // namespace kenflow
-
-#endif

@@ -1,6 +1,4 @@
 // Cuts a propagated program into components, and finds those that are equal after renaming.
-#include <unordered_map>
-
 #include "extract.h"
 #include "graph.h"
 #include "planner.h"
@@ -26,8 +24,7 @@ void for_inner_atoms(const Program& program, const Rule& rule, const Visit& visi
 
 DisjointSets objective_cells(const Program& program) {
   DisjointSets cells(program.atom_count() + 1);
-  for (int32_t index = 0; index < program.rule_count(); ++index) {
-    const Rule rule = program.rule(index);
+  for (const Rule& rule : program) {
     const Atom anchor = objective_anchor(program, rule);
     for (Atom atom : rule.head) cells.join(anchor, atom);
     for (Literal literal : rule.body) {
@@ -35,10 +32,6 @@ DisjointSets objective_cells(const Program& program) {
     }
   }
   return cells;
-}
-
-uint64_t hash_words(const int32_t* words, size_t count) {
-  return std::hash<std::string_view>()({reinterpret_cast<const char*>(words), 4 * count});
 }
 
 // `part_of_rule` holds any number up to the atom count for each part, or -1 to leave a rule out.
@@ -62,28 +55,15 @@ Cut extract_parts(const Program& program, Words part_of_rule,
   });
 
   Extractor<Program> extractor(program);
-  std::unordered_multimap<uint64_t, int32_t> shapes_by_hash;
+  DistinctRuns<int32_t> shapes{cut.shapes, cut.shape_offsets};
   Words words;
   for (size_t component = 0; component < rules.size(); ++component) {
     const Span<int32_t> own = rules[component];
     words.clear();
     extractor.extract(
-        own.size(), [&](size_t index) { return program.rule(own[index]); }, words, cut.watched);
+        own.size(), [&](size_t index) { return program[own[index]]; }, words, cut.watched);
     cut.watched_offsets.push_back(int64_t(cut.watched.size()));
-
-    const uint64_t hash = hash_words(words.data(), words.size());
-    const auto [first, last] = shapes_by_hash.equal_range(hash);
-    auto equal = std::find_if(first, last, [&](const auto& entry) {
-      return std::equal(words.begin(), words.end(),
-                        cut.shapes.begin() + cut.shape_offsets[entry.second],
-                        cut.shapes.begin() + cut.shape_offsets[entry.second + 1]);
-    });
-    if (equal == last) {
-      equal = shapes_by_hash.emplace(hash, int32_t(cut.shape_offsets.size() - 1));
-      cut.shapes.insert(cut.shapes.end(), words.begin(), words.end());
-      cut.shape_offsets.push_back(int64_t(cut.shapes.size()));
-    }
-    cut.shape_of.push_back(equal->second);
+    cut.shape_of.push_back(shapes.number(words));
   }
   return cut;
 }
@@ -94,8 +74,7 @@ Cut cut_lowest_layer(const Program& program) {
   DisjointSets cells = objective_cells(program);
   const size_t nodes = program.atom_count() + 1;
   const Words cycle = strong_components(Graph(nodes, [&](const auto& add) {
-    for (int32_t index = 0; index < program.rule_count(); ++index) {
-      const Rule rule = program.rule(index);
+    for (const Rule& rule : program) {
       const Atom anchor = objective_anchor(program, rule);
       if (!anchor) continue;
       for_inner_atoms(program, rule,
@@ -108,8 +87,7 @@ Cut cut_lowest_layer(const Program& program) {
   // above them, so that it does not weld them together.
   Words part_of_rule(program.rule_count());
   std::vector<bool> depends(nodes), has_dependents(nodes);
-  for (int32_t index = 0; index < program.rule_count(); ++index) {
-    const Rule rule = program.rule(index);
+  for (const Rule& rule : program) {
     const Atom anchor = objective_anchor(program, rule);
     const int32_t home = part_of(anchor ? anchor : program.inner(rule.body[0]));
     bool looks_outside = false;
@@ -117,7 +95,7 @@ Cut cut_lowest_layer(const Program& program) {
       if (part_of(inner) != home) looks_outside = has_dependents[part_of(inner)] = true;
     });
     if (looks_outside) (anchor ? depends : has_dependents)[home] = true;
-    part_of_rule[index] = looks_outside ? -1 : home;
+    part_of_rule[rule.index] = looks_outside ? -1 : home;
   }
   for (int32_t& part : part_of_rule) {
     if (part >= 0 && depends[part]) part = -1;
@@ -128,11 +106,11 @@ Cut cut_lowest_layer(const Program& program) {
 Cut cut_independent_parts(const Program& program) {
   DisjointSets parts = objective_cells(program);
   Words part_of_rule(program.rule_count());
-  for (int32_t index = 0; index < program.rule_count(); ++index) {
-    const Rule rule = program.rule(index);
+  for (const Rule& rule : program) {
     const Atom anchor = objective_anchor(program, rule);
-    part_of_rule[index] = anchor ? anchor : program.inner(rule.body[0]);
-    for_inner_atoms(program, rule, [&](Atom inner) { parts.join(part_of_rule[index], inner); });
+    part_of_rule[rule.index] = anchor ? anchor : program.inner(rule.body[0]);
+    for_inner_atoms(program, rule,
+                    [&](Atom inner) { parts.join(part_of_rule[rule.index], inner); });
   }
   for (int32_t& part : part_of_rule) part = parts.find(part);
   return extract_parts(program, std::move(part_of_rule),

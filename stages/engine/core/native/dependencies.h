@@ -1,6 +1,5 @@
-// What depends on what in a ground program.
-#ifndef KENFLOW_DEPENDENCIES_H
-#define KENFLOW_DEPENDENCIES_H
+// Finds the cycles of a ground program, and the atoms that depend on its choices.
+#pragma once
 
 #include "graph.h"
 
@@ -18,12 +17,12 @@ class Cycles {
       : first_rule_(program.last_atom() + 1),
         component_(
             strong_components(Graph(first_rule_ + program.rule_count(), [&](const auto& add) {
-              for (int32_t index = 0; index < program.rule_count(); ++index) {
-                const Rule rule = program.rule(index);
+              for (const Rule& rule : program) {
                 if (rule.constraint()) continue;
-                for (Atom atom : rule.head) add(atom, first_rule_ + index);
+                for (Atom atom : rule.head) add(atom, first_rule_ + rule.index);
                 for (Literal literal : rule.body) {
-                  if (follows(index, literal)) add(first_rule_ + index, std::abs(literal));
+                  if (follows(rule.index, literal))
+                    add(first_rule_ + rule.index, std::abs(literal));
                 }
               }
               if (!through_braces) return;
@@ -72,8 +71,7 @@ class SubjectiveCycles {
 
   template <class Visit>
   void for_heads(const Visit& visit) const {
-    for (int32_t index = 0; index < program_.rule_count(); ++index) {
-      const Rule rule = program_.rule(index);
+    for (const Rule& rule : program_) {
       for (Atom head : rule.head) {
         if (holds(head)) visit(rule, head);
       }
@@ -89,14 +87,12 @@ class SubjectiveCycles {
 // The given atoms, the heads of choices and disjunctions, and all that follows from any of these.
 inline AtomSet downstream_of_choices(const Program& program, AtomSet reached) {
   const Graph readers(reached.size(), [&](const auto& add) {
-    for (int32_t index = 0; index < program.rule_count(); ++index) {
-      const Rule rule = program.rule(index);
+    for (const Rule& rule : program) {
       if (rule.choice() || rule.head.size() != 1) continue;
       for (Literal literal : rule.body) add(std::abs(literal), rule.head[0]);
     }
   });
-  for (int32_t index = 0; index < program.rule_count(); ++index) {
-    const Rule rule = program.rule(index);
+  for (const Rule& rule : program) {
     if (!rule.choice() && rule.head.size() == 1) continue;
     for (Atom atom : rule.head) reached[atom] = true;
   }
@@ -117,9 +113,9 @@ inline AtomSet downstream_of_choices(const Program& program, AtomSet reached) {
 
 inline AtomSet negated_in_cycles(const Program& program, const Cycles& cycles) {
   AtomSet negated(program.last_atom() + 1);
-  for (int32_t index = 0; index < program.rule_count(); ++index) {
-    for (Literal literal : program.rule(index).body) {
-      if (literal < 0 && cycles.closes(index, literal)) negated[-literal] = true;
+  for (const Rule& rule : program) {
+    for (Literal literal : rule.body) {
+      if (literal < 0 && cycles.closes(rule.index, literal)) negated[-literal] = true;
     }
   }
   return negated;
@@ -132,5 +128,3 @@ inline AtomSet varying_atoms(const Program& program) {
 }
 
 }  // namespace kenflow
-
-#endif

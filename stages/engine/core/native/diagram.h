@@ -1,9 +1,8 @@
-// All stable models of a component as a layered decision diagram, with a layer for each guess.
+// Holds all stable models of a component as a decision diagram, with a layer for each guess.
 //
 // Guesses that leave the same values to remember meet in one node. So rows that share only a blank
 // or a quota take linear room, where clasp takes exponential time to prove a total the best.
-#ifndef KENFLOW_DIAGRAM_H
-#define KENFLOW_DIAGRAM_H
+#pragma once
 
 #include <map>
 #include <string>
@@ -16,6 +15,7 @@ namespace kenflow {
 
 using Total = __int128;
 
+// Once built, it gives the extremes of any sum of weighted atoms in one pass over its edges.
 class Diagram {
  public:
   // Only `weighted` atoms can have a weight later.
@@ -213,5 +213,3 @@ class Diagram {
 };
 
 }  // namespace kenflow
-
-#endif

@@ -1,4 +1,4 @@
-// The C interface that native.py loads. Every step answers with a list of arrays, or an error.
+// Offers the planner's steps to native.py, as C functions that answer with arrays or an error.
 #include <algorithm>
 #include <memory>
 #include <new>
@@ -12,17 +12,13 @@
 
 namespace kenflow {
 
+// What a step hands to Python, which copies the arrays out and then frees it.
 class Reply {
  public:
-  template <class Item>
-  void add(std::vector<Item> items) {
-    const auto owner = std::make_shared<std::vector<Item>>(std::move(items));
-    arrays.push_back({owner, owner->data(), owner->size() * sizeof(Item)});
-  }
-
-  void add(Strings strings) {
-    add(std::move(strings.text));
-    add(std::move(strings.offsets));
+  // Takes over each argument's memory. Strings make two arrays: their text, then their offsets.
+  template <class... Parts>
+  void take(Parts&&... parts) {
+    (add(std::move(parts)), ...);
   }
 
   struct Array {
@@ -32,6 +28,14 @@ class Reply {
   };
   std::vector<Array> arrays;
   std::string error;
+
+ private:
+  template <class Item>
+  void add(std::vector<Item> items) {
+    const auto owner = std::make_shared<std::vector<Item>>(std::move(items));
+    arrays.push_back({owner, owner->data(), owner->size() * sizeof(Item)});
+  }
+  void add(Strings strings) { take(strings.text, strings.offsets); }
 };
 
 namespace {
@@ -75,12 +79,8 @@ Reply* step_read_aspif(const char* path, int64_t know_marker, int64_t may_marker
         {rules, size_t(length)}, Atom(last_atom), {watched, size_t(watched_count)}};
     Grounding grounding =
         read_aspif(path, Atom(know_marker), Atom(may_marker), semantics, columnar);
-    reply.add(std::move(grounding.program));
-    reply.add(std::move(grounding.shown_names));
-    reply.add(std::move(grounding.shown_atoms));
-    reply.add(std::move(grounding.bridge_names));
-    reply.add(std::move(grounding.bridge_atoms));
-    reply.add(std::move(grounding.renamed));
+    reply.take(grounding.program, grounding.shown_names, grounding.shown_atoms,
+               grounding.bridge_names, grounding.bridge_atoms, grounding.renamed);
   });
 }
 
@@ -95,8 +95,7 @@ bool goes_on_after_atom(uint64_t, uint32_t, const char* stop) {
 Reply* step_dictionary(const char* text, const int64_t* offsets, int64_t count, int64_t sorted) {
   return reply_with([&](Reply& reply) {
     Dictionary dictionary = make_dictionary({text, offsets, size_t(count)}, sorted);
-    reply.add(std::move(dictionary.distinct));
-    reply.add(std::move(dictionary.codes));
+    reply.take(dictionary.distinct, dictionary.codes);
   });
 }
 
@@ -104,15 +103,10 @@ Reply* step_dictionary(const char* text, const int64_t* offsets, int64_t count, 
 Reply* step_plain_facts(const char* text, int64_t length) {
   return reply_with([&](Reply& reply) {
     PlainFacts facts = take_plain_facts({text, size_t(length)});
-    reply.add(std::move(facts.rest));
-    reply.add(Offsets{facts.other_statements});
-    for (Strings* list : {&facts.constants, &facts.strings, &facts.predicates}) {
-      reply.add(std::move(*list));
-    }
+    reply.take(facts.rest, Offsets{facts.other_statements}, facts.constants, facts.strings,
+               facts.predicates);
     for (FactRows& rows : facts.rows) {
-      reply.add(Offsets{rows.arity, rows.count});
-      reply.add(std::move(rows.cells));
-      reply.add(std::move(rows.kinds));
+      reply.take(Offsets{rows.arity, rows.count}, rows.cells, rows.kinds);
     }
   });
 }
@@ -121,8 +115,8 @@ Reply* step_spell(int64_t first_code, int64_t constant_count, const char* text,
                   const int64_t* offsets, Spelling spelling, const char* predicate,
                   const int64_t* cells, int64_t rows, int64_t arity) {
   return reply_with([&](Reply& reply) {
-    reply.add(spell({first_code, constant_count, {text, offsets, 0}}, spelling, predicate, cells,
-                    rows, arity));
+    reply.take(spell({first_code, constant_count, {text, offsets, 0}}, spelling, predicate, cells,
+                     rows, arity));
   });
 }
 
@@ -131,22 +125,15 @@ Reply* step_propagate(const int32_t* words, const uint8_t* keep, const Status* s
   return reply_with([&](Reply& reply) {
     Simplified simplified = propagate(Program(words), keep, status);
     if (simplified.conflict) return;
-    reply.add(std::move(simplified.facts));
-    reply.add(std::move(simplified.program));
-    reply.add(std::move(simplified.origins));
+    reply.take(simplified.facts, simplified.program, simplified.origins);
   });
 }
 
 Reply* step_cut(const int32_t* words, int64_t lowest_layer) {
   return reply_with([&](Reply& reply) {
     Cut cut = (lowest_layer ? cut_lowest_layer : cut_independent_parts)(Program(words));
-    reply.add(std::move(cut.shapes));
-    reply.add(std::move(cut.shape_offsets));
-    reply.add(std::move(cut.shape_of));
-    reply.add(std::move(cut.has_dependents));
-    reply.add(std::move(cut.watched));
-    reply.add(std::move(cut.watched_offsets));
-    reply.add(std::move(cut.component_of_rule));
+    reply.take(cut.shapes, cut.shape_offsets, cut.shape_of, cut.has_dependents, cut.watched,
+               cut.watched_offsets, cut.component_of_rule);
   });
 }
 
@@ -159,8 +146,7 @@ Reply* step_compile_lanes(const int32_t* words, const int64_t* starts, int64_t c
       summaries.push_back(
           compile_lanes(Program(words + starts[index]), int32_t(most_candidate_bits), code));
     }
-    reply.add(std::move(code));
-    reply.add(std::move(summaries));
+    reply.take(code, summaries);
   });
 }
 
@@ -173,42 +159,40 @@ Reply* step_add_here_copies(const int32_t* words, const int64_t* starts, int64_t
       enumerable.push_back(write_with_here_copy(Program(words + starts[index]), copied));
       offsets.push_back(int64_t(copied.size()));
     }
-    reply.add(std::move(copied));
-    reply.add(std::move(offsets));
-    reply.add(std::move(enumerable));
+    reply.take(copied, offsets, enumerable);
   });
 }
 
 Reply* step_derivability_rules(const int32_t* words, int64_t first_free) {
   return reply_with(
-      [&](Reply& reply) { reply.add(derivability_rules(Program(words), Atom(first_free))); });
+      [&](Reply& reply) { reply.take(derivability_rules(Program(words), Atom(first_free))); });
 }
 
 Reply* step_classify_atoms(const int32_t* words) {
   return reply_with([&](Reply& reply) {
     const Program program(words);
-    const AtomSet varying = varying_atoms(program);
-    reply.add(varying);
-    reply.add(shaping_atoms(program, varying));
+    AtomSet varying = varying_atoms(program);
+    reply.take(varying, shaping_atoms(program, varying));
   });
 }
 
 Reply* step_refinement(const int32_t* words, const uint8_t* model, int64_t first_free) {
-  return reply_with(
-      [&](Reply& reply) { reply.add(Copier(Program(words), model).refinement(Atom(first_free))); });
+  return reply_with([&](Reply& reply) {
+    reply.take(Copier(Program(words), model).refinement(Atom(first_free)));
+  });
 }
 
 Reply* step_bounds(const int32_t* words, int64_t first_free) {
   return reply_with(
-      [&](Reply& reply) { reply.add(Copier(Program(words), nullptr).bounds(Atom(first_free))); });
+      [&](Reply& reply) { reply.take(Copier(Program(words), nullptr).bounds(Atom(first_free))); });
 }
 
 Reply* step_approximation(const int32_t* words, const uint8_t* model, int64_t first_free) {
   return reply_with([&](Reply& reply) {
     const Program program(words);
     Copier copier(program, model);
-    reply.add(copier.approximation(Atom(first_free)));
-    reply.add(copier.doubts());
+    reply.take(copier.approximation(Atom(first_free)));
+    reply.take(copier.doubts());
   });
 }
 
@@ -217,7 +201,7 @@ Reply* step_switched_union(const int32_t* words, const int64_t* starts, const in
   return reply_with([&](Reply& reply) {
     std::vector<Program> programs;
     for (int64_t index = 0; index < count; ++index) programs.emplace_back(words + starts[index]);
-    reply.add(switched_union(programs, firsts));
+    reply.take(switched_union(programs, firsts));
   });
 }
 
@@ -227,23 +211,20 @@ Reply* step_extremes(const Term* terms, int64_t term_count, const int32_t* shape
   return reply_with([&](Reply& reply) {
     Shares shares = pose_problems({terms, size_t(term_count)}, {shape_of, size_t(component_count)});
     solve_small_problems(shares, words, {shape_starts, size_t(shape_count)}, most_lanes);
-    reply.add(std::move(shares.solved));
-    for (Offsets* array : {&shares.lone_terms, &shares.groups, &shares.problems, &shares.statements,
-                           &shares.starts, &shares.extremes}) {
-      reply.add(std::move(*array));
-    }
+    reply.take(shares.solved, shares.lone_terms, shares.groups, shares.problems, shares.statements,
+               shares.starts, shares.extremes);
   });
 }
 
 Reply* step_add_rules(const Clingo* clingo, void* backend, const int32_t* words, int64_t length,
                       int64_t last_atom) {
   return reply_with([&](Reply& reply) {
-    reply.add(clingo->add_rules(backend, {words, size_t(length)}, Atom(last_atom)));
+    reply.take(clingo->add_rules(backend, {words, size_t(length)}, Atom(last_atom)));
   });
 }
 
 Reply* step_read_model(const Clingo* clingo, const void* model, int64_t last_atom) {
-  return reply_with([&](Reply& reply) { reply.add(clingo->read_model(model, Atom(last_atom))); });
+  return reply_with([&](Reply& reply) { reply.take(clingo->read_model(model, Atom(last_atom))); });
 }
 
 Reply* step_sweep_model(const Clingo* clingo, const void* model, const Atom* atoms, int64_t count,
@@ -259,11 +240,10 @@ Reply* step_tabulate(const char* text, const int64_t* offsets, int64_t atom_coun
                                        {selection, size_t(selected)}, world_views)) {
       std::vector<uint8_t> integers;
       for (const Column& column : relation.columns) integers.push_back(column.integers);
-      reply.add(std::vector<char>(relation.name.begin(), relation.name.end()));
-      reply.add(std::move(integers));
-      reply.add(std::move(relation.rows));
+      reply.take(std::vector<char>(relation.name.begin(), relation.name.end()), integers,
+                 relation.rows);
       for (Column& column : relation.columns) {
-        column.integers ? reply.add(std::move(column.numbers)) : reply.add(std::move(column.texts));
+        column.integers ? reply.take(column.numbers) : reply.take(column.texts);
       }
     }
   });

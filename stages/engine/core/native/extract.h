@@ -1,6 +1,5 @@
 // Writes some rules as a program of their own.
-#ifndef KENFLOW_EXTRACT_H
-#define KENFLOW_EXTRACT_H
+#pragma once
 
 #include "program.h"
 
@@ -59,5 +58,3 @@ class Extractor {
 };
 
 }  // namespace kenflow
-
-#endif

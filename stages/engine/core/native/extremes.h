@@ -1,11 +1,8 @@
-// The least and the greatest sum of weighted atoms over each component's stable models.
-#ifndef KENFLOW_EXTREMES_H
-#define KENFLOW_EXTREMES_H
+// Finds the least and the greatest sum of weighted atoms over each component's stable models.
+#pragma once
 
 #include <cmath>
-#include <string_view>
 #include <tuple>
-#include <unordered_map>
 
 #include "diagram.h"
 #include "stable_models.h"
@@ -14,8 +11,7 @@ namespace kenflow {
 
 enum Method : uint8_t { kLeftToSearch, kEnumerated, kByDiagram };
 
-// As stages/engine/answers/bounds/extremes.py packs it. The atom is numbered as in its component's
-// shape.
+// As bounds/extremes.py packs it. The atom is numbered as in its component's shape.
 struct Term {
   int64_t component, group, atom, weight;
 };
@@ -43,21 +39,7 @@ inline Shares pose_problems(Span<Term> terms, Span<int32_t> shape_of) {
     for (size_t index = 0; index < terms.size(); ++index) add(terms[index].component, index);
   });
   Shares shares;
-  std::unordered_multimap<size_t, int64_t> by_hash;
-  const auto problem_of = [&](const Offsets& statement) {
-    const size_t hash = std::hash<std::string_view>()(
-        {reinterpret_cast<const char*>(statement.data()), 8 * statement.size()});
-    for (auto [entry, last] = by_hash.equal_range(hash); entry != last; ++entry) {
-      const Span<int64_t> other = shares.statement(entry->second);
-      if (std::equal(other.begin(), other.end(), statement.begin(), statement.end())) {
-        return entry->second;
-      }
-    }
-    shares.statements.insert(shares.statements.end(), statement.begin(), statement.end());
-    shares.starts.push_back(int64_t(shares.statements.size()));
-    return by_hash.emplace(hash, int64_t(by_hash.size()))->second;
-  };
-
+  DistinctRuns<int64_t> problems{shares.statements, shares.starts};
   Words own;
   Offsets statement;
   for (size_t component = 0; component < shape_of.size(); ++component) {
@@ -75,7 +57,7 @@ inline Shares pose_problems(Span<Term> terms, Span<int32_t> shape_of) {
         shares.lone_terms.push_back(own[first]);
       } else {
         shares.groups.push_back(group);
-        shares.problems.push_back(problem_of(statement));
+        shares.problems.push_back(problems.number(statement));
       }
     }
   }
@@ -147,5 +129,3 @@ inline void solve_small_problems(Shares& shares, const int32_t* words, Span<int6
 }
 
 }  // namespace kenflow
-
-#endif

@@ -1,9 +1,10 @@
-// Grouping and connectivity, without recursion: a chain of rules can be millions long.
-#ifndef KENFLOW_GRAPH_H
-#define KENFLOW_GRAPH_H
+// Groups items and finds what is connected. Nothing recurses: a chain can be millions long.
+#pragma once
 
 #include <algorithm>
 #include <numeric>
+#include <string_view>
+#include <unordered_map>
 
 #include "program.h"
 
@@ -35,6 +36,28 @@ class Groups {
 };
 
 using Graph = Groups<int32_t>;
+
+// Keeps each distinct run of words once, end to end in `words`. Run n lies from `starts[n]` on.
+template <class Word>
+struct DistinctRuns {
+  std::vector<Word>& words;
+  std::vector<int64_t>& starts;
+  std::unordered_multimap<size_t, int32_t> by_hash{};
+
+  int32_t number(const std::vector<Word>& run) {
+    const size_t hash = std::hash<std::string_view>()(
+        {reinterpret_cast<const char*>(run.data()), sizeof(Word) * run.size()});
+    for (auto [entry, last] = by_hash.equal_range(hash); entry != last; ++entry) {
+      const int64_t* ends = &starts[entry->second];
+      if (std::equal(run.begin(), run.end(), words.data() + ends[0], words.data() + ends[1])) {
+        return entry->second;
+      }
+    }
+    words.insert(words.end(), run.begin(), run.end());
+    starts.push_back(int64_t(words.size()));
+    return by_hash.emplace(hash, int32_t(by_hash.size()))->second;
+  }
+};
 
 class DisjointSets {
  public:
@@ -93,5 +116,3 @@ inline Words strong_components(const Graph& graph) {
 }
 
 }  // namespace kenflow
-
-#endif

@@ -1,21 +1,23 @@
+// Chooses what to guess in a component: choices, disjunctions, and atoms in cycles through `not`.
 #include "guesses.h"
 
 #include <cmath>
 #include <set>
 
-#include "graph.h"
+#include "dependencies.h"
 
 namespace kenflow {
 namespace {
 
+// Rewrites a component until each rule has one head, and lists the guesses that it then needs.
 class GuessPlanner {
  public:
   GuessPlanner(const Program& program, double most_lane_bits)
       : program_(program),
         most_lane_bits_(most_lane_bits),
         defining_(program.last_atom() + 1, [&](const auto& add) {
-          for (int32_t index = 0; index < program.rule_count(); ++index) {
-            for (Atom atom : program.rule(index).head) add(atom, index);
+          for (const Rule& rule : program) {
+            for (Atom atom : rule.head) add(atom, rule.index);
           }
         }) {
     plan_.last_atom = program.last_atom();
@@ -34,24 +36,13 @@ class GuessPlanner {
  private:
   // Shifting a disjunction is sound only if no two of its atoms support each other.
   bool has_head_cycle() const {
-    const int32_t first_rule = program_.last_atom() + 1;
-    const Words cycle =
-        strong_components(Graph(first_rule + program_.rule_count(), [&](const auto& add) {
-          for (int32_t index = 0; index < program_.rule_count(); ++index) {
-            const Rule rule = program_.rule(index);
-            for (Atom atom : rule.head) add(atom, first_rule + index);
-            for (Literal literal : rule.body) {
-              if (literal > 0) add(first_rule + index, literal);
-            }
-          }
-        }));
-    Words last_rule_met(cycle.size(), -1);
-    for (int32_t index = 0; index < program_.rule_count(); ++index) {
-      const Rule rule = program_.rule(index);
+    const Cycles cycles(program_, false, [](int32_t, Literal literal) { return literal > 0; });
+    Words last_rule_met(cycles.size(), -1);
+    for (const Rule& rule : program_) {
       if (rule.choice()) continue;
       for (Atom atom : rule.head) {
-        if (last_rule_met[cycle[atom]] == index) return true;
-        last_rule_met[cycle[atom]] = index;
+        if (last_rule_met[cycles.of_atom(atom)] == rule.index) return true;
+        last_rule_met[cycles.of_atom(atom)] = rule.index;
       }
     }
     return false;
@@ -70,8 +61,7 @@ class GuessPlanner {
   }
 
   bool split_heads() {
-    for (int32_t index = 0; index < program_.rule_count(); ++index) {
-      const Rule rule = program_.rule(index);
+    for (const Rule& rule : program_) {
       if (program_.subjective_constraint(rule)) continue;
       if (rule.head.size() <= 1 && !(rule.choice() && rule.weighted())) {
         plan_.rules.add(rule);
@@ -135,8 +125,8 @@ class GuessPlanner {
       if (Words atoms = counted_atoms(rule, 2); !atoms.empty()) at_most_one.push_back(atoms);
       if (!rule.weighted() && rule.body.size() == 1) required.push_back(-rule.body[0]);
     };
-    for (int32_t index = 0; index < program_.rule_count(); ++index) {
-      if (program_.rule(index).constraint()) forbid_body(program_.rule(index));
+    for (const Rule& rule : program_) {
+      if (rule.constraint()) forbid_body(rule);
     }
     while (!required.empty()) {
       const Literal literal = required.back();
@@ -144,7 +134,7 @@ class GuessPlanner {
       if (!seen.insert(literal).second) continue;
       const Span<int32_t> rules = defining_[std::abs(literal)];
       for (int32_t index : rules) {
-        const Rule rule = program_.rule(index);
+        const Rule rule = program_[index];
         if (literal < 0) {
           if (!rule.choice() && rule.head.size() == 1) forbid_body(rule);
         } else if (rules.size() == 1 && rule.weighted()) {
@@ -158,8 +148,8 @@ class GuessPlanner {
 
   bool guess_choices() {
     std::vector<bool> chosen(guessed_.size());
-    for (size_t index = 0; index < plan_.rules.size(); ++index) {
-      if (plan_.rules[index].choice()) chosen[plan_.rules[index].head[0]] = true;
+    for (const Rule& rule : plan_.rules) {
+      if (rule.choice()) chosen[rule.head[0]] = true;
     }
     std::vector<Words> at_most_one;
     std::set<Words> at_least_one;
@@ -181,8 +171,7 @@ class GuessPlanner {
 
   template <class Visit>
   void for_dependencies(const Visit& visit) const {
-    for (size_t index = 0; index < plan_.rules.size(); ++index) {
-      const Rule rule = plan_.rules[index];
+    for (const Rule& rule : plan_.rules) {
       if (rule.constraint()) continue;
       for (Literal literal : rule.body) {
         if (literal > 0 || !guessed_[-literal]) visit(rule.head[0], literal);

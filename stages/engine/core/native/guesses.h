@@ -1,7 +1,7 @@
 // Finds what a lane must guess so that the rest of a component follows by least fixpoints.
-#ifndef KENFLOW_GUESSES_H
-#define KENFLOW_GUESSES_H
+#pragma once
 
+#include "graph.h"
 #include "planner.h"
 
 namespace kenflow {
@@ -17,6 +17,7 @@ struct Guess {
   size_t values() const { return atoms.size() + may_be_none; }
 };
 
+// A component as a set of guesses, and the rules that derive everything else from them.
 struct Guessing {
   Obstacle obstacle = kNoObstacle;
   Atom last_atom = 0;  // the rules may have atoms of their own, past the program's
@@ -29,6 +30,13 @@ struct Guessing {
 
 Guessing plan_guesses(const Program& program, double most_lane_bits = kMostLaneBits);
 
-}  // namespace kenflow
+// Groups the rules by their heads' strata. The constraints come last, as a stratum of their own.
+inline Graph rules_by_stratum(const Guessing& plan) {
+  return Graph(plan.stratum.size() + 1, [&](const auto& add) {
+    for (const Rule& rule : plan.rules) {
+      add(rule.constraint() ? plan.stratum.size() : plan.stratum[rule.head[0]], rule.index);
+    }
+  });
+}
 
-#endif
+}  // namespace kenflow

@@ -2,7 +2,6 @@
 #include <cstring>
 
 #include "../../../../kernels/chain/lane_program.h"
-#include "graph.h"
 #include "guesses.h"
 
 namespace kenflow {
@@ -25,6 +24,7 @@ struct Conjunction {
   void add(u32 slot, bool holds) { (holds ? positive : negative).push_back(slot); }
 };
 
+// Gives each guess and atom a slot, and emits the rules as operations, a stratum at a time.
 class LaneCompiler {
  public:
   LaneCompiler(const Program& program, int32_t most_candidate_bits)
@@ -51,8 +51,7 @@ class LaneCompiler {
     subjective_number_.assign(program_.last_atom() + 1, -1);
     for (const bool observed : {false, true}) {
       summary_.literal_count = int64_t(subjective_atoms_.size());
-      for (int32_t index = 0; index < program_.rule_count(); ++index) {
-        const Rule rule = program_.rule(index);
+      for (const Rule& rule : program_) {
         if (program_.subjective_constraint(rule) != observed) continue;
         for (Literal literal : rule.body) {
           const Atom atom = std::abs(literal);
@@ -166,22 +165,16 @@ class LaneCompiler {
         if (atom <= program_.atom_count() || atom > program_.last_atom()) add(stratum[atom], atom);
       }
     });
-    const Graph rules(stratum.size(), [&](const auto& add) {
-      for (size_t index = 0; index < plan_.rules.size(); ++index) {
-        const Rule rule = plan_.rules[index];
-        if (!rule.constraint()) add(stratum[rule.head[0]], int32_t(index));
-      }
-    });
+    const Graph rules = rules_by_stratum(plan_);
     // Each constraint runs as soon as its atoms are there, so that dead tiles stop early.
     const Graph constraints(stratum.size(), [&](const auto& add) {
-      for (size_t index = 0; index < plan_.rules.size(); ++index) {
-        const Rule rule = plan_.rules[index];
+      for (const Rule& rule : plan_.rules) {
         if (!rule.constraint()) continue;
         int32_t ready = 0;
         for (Literal literal : rule.body) {
           if (!reads_guess(rule, literal)) ready = std::max(ready, stratum[std::abs(literal)]);
         }
-        add(ready, int32_t(index));
+        add(ready, rule.index);
       }
     });
 
@@ -260,8 +253,7 @@ class LaneCompiler {
       code.push_back(2 * u32(program_.inner(atom) - 1) + (program_.modal(atom) < 0));
     }
     header.constraints_at = here();
-    for (int32_t index = 0; index < program_.rule_count(); ++index) {
-      const Rule rule = program_.rule(index);
+    for (const Rule& rule : program_) {
       if (!program_.subjective_constraint(rule)) continue;
       ++header.constraint_count;
       code.push_back(u32(rule.body.size()));

@@ -1,7 +1,6 @@
 // Numbers names in order of first sight. Open addressing: a node for each name, as in the standard
 // map, took half the time of reading a large program.
-#ifndef KENFLOW_NAME_NUMBERS_H
-#define KENFLOW_NAME_NUMBERS_H
+#pragma once
 
 #include <string_view>
 #include <vector>
@@ -46,5 +45,3 @@ class NameNumbers {
 };
 
 }  // namespace kenflow
-
-#endif

@@ -1,6 +1,5 @@
-// The planner's steps. exports.cpp offers each to Python.
-#ifndef KENFLOW_PLANNER_H
-#define KENFLOW_PLANNER_H
+// Declares the planner's steps, from clingo's output to the result's columns. See exports.cpp.
+#pragma once
 
 #include <string>
 #include <string_view>
@@ -139,5 +138,3 @@ inline size_t string_end(std::string_view text, size_t start) {
 }
 
 }  // namespace kenflow
-
-#endif

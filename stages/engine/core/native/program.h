@@ -1,4 +1,4 @@
-// The flat ground program: one array of 32-bit words. program.py reads the same format.
+// Defines the flat ground program, one array of 32-bit words. program.py reads the same format.
 //
 //   atom count, watched count, subjective count, rule count
 //   for each subjective atom: +a for K a, -a for M a
@@ -7,8 +7,7 @@
 //
 // Atoms count from 1: first the watched ones (shown, or under K or M), then the other objective
 // ones, then the subjective ones. A negative literal is `not`.
-#ifndef KENFLOW_PROGRAM_H
-#define KENFLOW_PROGRAM_H
+#pragma once
 
 #include <cstdint>
 #include <cstdlib>
@@ -19,6 +18,8 @@ namespace kenflow {
 using Atom = int32_t;
 using Literal = int32_t;
 using Words = std::vector<int32_t>;
+
+inline Literal shifted(Literal literal, Atom by) { return literal + (literal > 0 ? by : -by); }
 
 // An atom's standing in a world view.
 enum Status : uint8_t { kUnsolved, kFalse, kPossible, kKnown };
@@ -49,12 +50,14 @@ struct Span {
   const Item& operator[](size_t index) const { return first[index]; }
 };
 
+// A view of one ground rule. With no head it is a constraint, and with several a disjunction.
 struct Rule {
   int32_t flags = 0;
   int32_t bound = 0;  // the weight that the body needs; for a plain body, its length
   Span<Atom> head;
   Span<Literal> body;
   const int32_t* weights = nullptr;
+  int32_t index = 0;  // its place in the Program or RuleList that handed it out
 
   bool choice() const { return flags & kChoice; }
   bool weighted() const { return flags & kWeighted; }
@@ -62,20 +65,33 @@ struct Rule {
   int32_t weight(size_t index) const { return weighted() ? weights[index] : 1; }
 };
 
-// Rules in the flat format, with an index.
+// Lets a `for` loop go through the rules of a Program or a RuleList.
+template <class Owner>
+struct RuleIterator {
+  const Owner& owner;
+  int32_t index;
+
+  Rule operator*() const { return owner[index]; }
+  void operator++() { ++index; }
+  bool operator!=(const RuleIterator& other) const { return index != other.index; }
+};
+
+// Holds rules in the flat format as they are added, and finds each by its index.
 class RuleList {
  public:
   size_t size() const { return starts_.size(); }
-  Rule operator[](size_t index) const { return read(words_.data() + starts_[index]); }
+  Rule operator[](size_t index) const { return read(words_.data() + starts_[index], index); }
+  RuleIterator<RuleList> begin() const { return {*this, 0}; }
+  RuleIterator<RuleList> end() const { return {*this, int32_t(size())}; }
 
   void add(const Rule& rule) {
     starts_.push_back(words_.size());
     write(rule, words_);
   }
 
-  static Rule read(const int32_t* at) {
+  static Rule read(const int32_t* at, int32_t index = 0) {
     const int32_t* body = at + 4 + at[1];
-    return {at[0], at[3], {at + 4, size_t(at[1])}, {body, size_t(at[2])}, body + at[2]};
+    return {at[0], at[3], {at + 4, size_t(at[1])}, {body, size_t(at[2])}, body + at[2], index};
   }
 
   static size_t length(const int32_t* at) {
@@ -118,7 +134,9 @@ class Program {
   Atom subjective_count() const { return words_[2]; }
   Atom last_atom() const { return atom_count() + subjective_count(); }
   int32_t rule_count() const { return words_[3]; }
-  Rule rule(size_t index) const { return RuleList::read(rules_[index]); }
+  Rule operator[](size_t index) const { return RuleList::read(rules_[index], index); }
+  RuleIterator<Program> begin() const { return {*this, 0}; }
+  RuleIterator<Program> end() const { return {*this, rule_count()}; }
 
   bool subjective(Literal literal) const { return std::abs(literal) > atom_count(); }
   bool watched(Atom atom) const { return atom <= watched_count(); }
@@ -144,5 +162,3 @@ class Program {
 };
 
 }  // namespace kenflow
-
-#endif

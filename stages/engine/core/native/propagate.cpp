@@ -1,4 +1,4 @@
-// Forward propagation, in linear time: an atom is true once a rule derives it from what is certain,
+// Simplifies a program in linear time: an atom is true once a rule derives it from what is certain,
 // and false once it has no rule left. Both hold in every belief set of every reduct, and a world
 // view is never empty, so K and M of such an atom follow it.
 #include "extract.h"
@@ -19,6 +19,7 @@ struct Progress {
   bool dead = true;
 };
 
+// Counts down what each body still needs, so that every occurrence of an atom is visited once.
 class Propagator {
  public:
   Propagator(const Program& program, const uint8_t* keep)
@@ -26,25 +27,25 @@ class Propagator {
         truth_(program.last_atom() + 1),
         support_(program.atom_count() + 1),
         progress_(program.rule_count()) {
-    for (int32_t index = 0; index < program.rule_count(); ++index) {
-      if (!keep[index]) continue;
-      const Rule rule = program.rule(index);
+    for (const Rule& rule : program) {
+      if (!keep[rule.index]) continue;
       int64_t total = 0;
       for (size_t at = 0; at < rule.body.size(); ++at) total += rule.weight(at);
-      progress_[index] = {rule.bound, total - rule.bound, false};
+      progress_[rule.index] = {rule.bound, total - rule.bound, false};
       for (Atom atom : rule.head) ++support_[atom];
     }
     in_bodies_ = Groups<Occurrence>(truth_.size(), [&](const auto& add) {
-      for_live_rules([&](int32_t index, const Rule& rule) {
+      for_live_rules([&](const Rule& rule) {
         for (size_t at = 0; at < rule.body.size(); ++at) {
-          add(std::abs(rule.body[at]), {rule.body[at] > 0 ? index : ~index, rule.weight(at)});
+          add(std::abs(rule.body[at]),
+              {rule.body[at] > 0 ? rule.index : ~rule.index, rule.weight(at)});
         }
       });
     });
     in_disjunctions_ = Graph(support_.size(), [&](const auto& add) {
-      for_live_rules([&](int32_t index, const Rule& rule) {
+      for_live_rules([&](const Rule& rule) {
         if (rule.choice()) return;
-        for (Atom atom : rule.head) add(atom, index);
+        for (Atom atom : rule.head) add(atom, rule.index);
       });
     });
     under_modalities_ = Graph(support_.size(), [&](const auto& add) {
@@ -83,8 +84,8 @@ class Propagator {
  private:
   template <class Visit>
   void for_live_rules(const Visit& visit) const {
-    for (int32_t index = 0; index < program_.rule_count(); ++index) {
-      if (!progress_[index].dead) visit(index, program_.rule(index));
+    for (const Rule& rule : program_) {
+      if (!progress_[rule.index].dead) visit(rule);
     }
   }
 
@@ -97,7 +98,7 @@ class Propagator {
   void retire(int32_t index) {
     if (progress_[index].dead) return;
     progress_[index].dead = true;
-    for (Atom atom : program_.rule(index).head) {
+    for (Atom atom : program_[index].head) {
       if (--support_[atom] == 0) assign(atom, false);
     }
   }
@@ -107,7 +108,7 @@ class Propagator {
     if (progress.dead) return;
     if (progress.spare < 0) return retire(index);
     if (progress.missing > 0) return;
-    const Rule rule = program_.rule(index);
+    const Rule rule = program_[index];
     if (rule.constraint()) conflict_ = true;
     if (!rule.choice() && rule.head.size() == 1) assign(rule.head[0], true);
   }
@@ -129,13 +130,13 @@ class Propagator {
   RuleList remaining_rules() const {
     RuleList rest;
     Words head, body, weights;
-    for_live_rules([&](int32_t index, const Rule& rule) {
+    for_live_rules([&](const Rule& rule) {
       head.clear(), body.clear(), weights.clear();
       for (Atom atom : rule.head) {
         if (!truth_[atom]) head.push_back(atom);
       }
       if (rule.choice() && head.empty()) return;
-      const Progress& progress = progress_[index];
+      const Progress& progress = progress_[rule.index];
       bool every_literal_needed = true;
       for (size_t at = 0; at < rule.body.size() && progress.missing > 0; ++at) {
         if (truth_[std::abs(rule.body[at])] || !rule.weight(at)) continue;

@@ -1,11 +1,9 @@
 // Orders a component's guesses and rules so that little must be remembered between two guesses.
-#ifndef KENFLOW_SCHEDULE_H
-#define KENFLOW_SCHEDULE_H
+#pragma once
 
 #include <queue>
 #include <tuple>
 
-#include "graph.h"
 #include "guesses.h"
 
 namespace kenflow {
@@ -18,18 +16,9 @@ inline std::vector<bool> guessed_atoms(const Guessing& plan) {
   return is_guessed;
 }
 
-// The constraints come last, as a stratum of their own.
-inline Graph rules_by_stratum(const Guessing& plan) {
-  return Graph(plan.stratum.size() + 1, [&](const auto& add) {
-    for (size_t index = 0; index < plan.rules.size(); ++index) {
-      const Rule rule = plan.rules[index];
-      add(rule.constraint() ? plan.stratum.size() : plan.stratum[rule.head[0]], index);
-    }
-  });
-}
-
-// Step 0 guesses nothing, and each later step makes one guess. A *node* is an atom as derived, an
-// atom as guessed, a rule or a guess. The first three have a value; a rule's is a running tally.
+// Says which rules to apply after each guess. Step 0 guesses nothing, and each later step makes one
+// guess. A *node* is an atom as derived, an atom as guessed, a rule or a guess. The first three
+// have a value; a rule's is a running tally.
 class Schedule {
  public:
   enum Kind { kTally, kApplyTallied, kApply, kApplyLoop, kCompareWithGuess };
@@ -113,10 +102,9 @@ class Schedule {
         visit(guess_node(index), guessed(atom)), visit(guessed(atom), atom);
       }
     }
-    for (size_t index = 0; index < plan_.rules.size(); ++index) {
-      const Rule rule = plan_.rules[index];
-      for_inputs(rule, [&](int32_t node) { visit(node, tally(index)); });
-      for (Atom atom : rule.head) visit(tally(index), atom);
+    for (const Rule& rule : plan_.rules) {
+      for_inputs(rule, [&](int32_t node) { visit(node, tally(rule.index)); });
+      for (Atom atom : rule.head) visit(tally(rule.index), atom);
     }
   }
 
@@ -245,5 +233,3 @@ inline Schedule narrow_schedule(const Guessing& plan) {
 }
 
 }  // namespace kenflow
-
-#endif

@@ -1,4 +1,4 @@
-// Foundedness, stated as rules, so that either engine can check it.
+// Writes rules which say that no belief rests on itself, so that either engine can check that.
 #include <map>
 #include <set>
 
@@ -8,6 +8,7 @@
 namespace kenflow {
 namespace {
 
+// Does the work of `write_with_here_copy`: it copies each cycle through a subjective atom.
 class HereCopier {
  public:
   explicit HereCopier(const Program& program)
@@ -19,7 +20,7 @@ class HereCopier {
   bool write(Words& words) {
     number_atoms();
     for (int32_t index = 0; index < program_.rule_count(); ++index) {
-      Rule rule = program_.rule(index);
+      Rule rule = program_[index];
       const Words head = there(rule.head), body = there(rule.body);
       rule.head = head, rule.body = body;
       rules_.add(rule);
@@ -39,10 +40,9 @@ class HereCopier {
     words.insert(words.end(), {last_, watched_, Atom(modals.size()), int32_t(rules_.size())});
     words.insert(words.end(), modals.begin(), modals.end());
     words.insert(words.end(), roles.begin(), roles.end());
-    for (size_t index = 0; index < rules_.size(); ++index) {
-      RuleList::write(rules_[index], words, [this](Literal literal) {
-        const Atom shift = std::abs(literal) > kSubjective ? last_ - kSubjective : 0;
-        return literal > 0 ? literal + shift : literal - shift;
+    for (const Rule& rule : rules_) {
+      RuleList::write(rule, words, [this](Literal literal) {
+        return shifted(literal, std::abs(literal) > kSubjective ? last_ - kSubjective : 0);
       });
     }
     return enumerable;
@@ -88,7 +88,9 @@ class HereCopier {
 
   Words there(Span<Literal> literals) const {
     Words renamed;
-    for (Literal one : literals) renamed.push_back(one > 0 ? there_[one] : -there_[-one]);
+    for (Literal literal : literals) {
+      renamed.push_back(literal > 0 ? there_[literal] : -there_[-literal]);
+    }
     return renamed;
   }
 

@@ -1,7 +1,6 @@
 // Lists the stable models of a small program with no subjective atom, 64 guesses at a time. The
 // kernels keep only the union and the intersection of the models, and a sum needs each one.
-#ifndef KENFLOW_STABLE_MODELS_H
-#define KENFLOW_STABLE_MODELS_H
+#pragma once
 
 #include <set>
 
@@ -9,6 +8,7 @@
 
 namespace kenflow {
 
+// Evaluates a component for 64 guesses at once, each in one bit of a word.
 class LaneEvaluator {
  public:
   using Lanes = uint64_t;
@@ -116,5 +116,3 @@ inline std::set<Words> projected_models(const Guessing& plan, const Words& atoms
 }
 
 }  // namespace kenflow
-
-#endif
