@@ -1,1 +1,1 @@
-"""The device layer and the kernels. Needs only NumPy, and CuPy for a GPU."""
+"""Holds the kernels and the device layer that runs them. Needs only NumPy, and CuPy for a GPU."""

@@ -1,1 +1,1 @@
-"""The pipeline file, the trace records and the errors."""
+"""Defines the data that all other folders share: settings, trace records and errors."""

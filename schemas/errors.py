@@ -1,4 +1,4 @@
-"""Errors that a user can act on. Each says where, what, and what to do."""
+"""Defines the errors that a user can act on. Each says where, what, and what to do."""
 
 import difflib
 from collections.abc import Iterable

@@ -1,1 +1,1 @@
-"""The kernels that generate, filter and validate candidates."""
+"""Holds the kernels that generate candidate world views, filter their models and validate them."""

@@ -1,4 +1,4 @@
-"""Launches candidate_generation.h."""
+"""Launches candidate_generation.h, which writes every guess of the subjective atoms."""
 
 from ..device.device import Device, Kernel
 from .round import ROUND_FIELDS, Round

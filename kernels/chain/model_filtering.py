@@ -1,4 +1,4 @@
-"""Launches model_filtering.h."""
+"""Launches model_filtering.h, which finds the stable models of each candidate's reduct."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""The argument of every kernel in the chain; mirrors round.h."""
+"""Describes a round of candidates to the chain's kernels. It mirrors the structs of round.h."""
 
 from typing import NamedTuple
 
@@ -30,6 +30,8 @@ ROUND_FIELDS = (
 
 
 class Round(NamedTuple):
+    """The buffers and sizes of a batch of candidates, which every kernel of the chain is given."""
+
     code: Buffer
     tasks: Buffer
     assumptions: Buffer

@@ -1,4 +1,4 @@
-"""Launches world_view_validation.h."""
+"""Launches world_view_validation.h, which keeps the candidates that their belief sets bear out."""
 
 from enum import IntEnum
 

@@ -1,1 +1,1 @@
-"""Allocation, copies and launches, on the host or a GPU, and the ledger that counts them."""
+"""Allocates, copies and launches, on the host or a GPU, and counts all of it in a ledger."""

@@ -1,4 +1,5 @@
-"""The device layer: all allocation, zeroing, copying and launching goes through it, counted."""
+"""Defines what the host and a GPU both offer. Every allocation, copy and launch goes through a
+Device and is counted, so that a trace says what really happened."""
 
 import contextlib
 import functools
@@ -24,6 +25,8 @@ class DeviceError(RuntimeError):
 
 
 class Kernel(NamedTuple):
+    """Names a kernel, which has the same name and argument on the host and on a GPU."""
+
     source: str
     """The stem of the `.cu` file that defines it."""
     name: str
@@ -34,6 +37,8 @@ class Kernel(NamedTuple):
 
 
 class Buffer(NamedTuple):
+    """A range of a device's memory. Its name is what the ledger counts it under."""
+
     name: str
     size: int
     address: int
@@ -88,6 +93,8 @@ class Ledger:
 
 
 class Device(ABC):
+    """Owns named buffers and runs kernels on them. A back end supplies the abstract methods."""
+
     def __init__(self) -> None:
         self._buffers: dict[str, Buffer] = {}
         self._ledger = Ledger()
@@ -145,6 +152,11 @@ class Device(ABC):
         _, memory = self._allocate(max(size, 8))
         self._ledger.allocations[name] += 1
         return memory[:size].view(dtype).reshape(shape)
+
+    def zeros(self, name: str, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+        array = self.array(name, shape, dtype)
+        self.zero(buffer_of(name, array), array.nbytes)
+        return array
 
     def keep(self, name: str, values: NDArray[Any]) -> Array:
         """Host values as an array on this device, for several launches to borrow."""

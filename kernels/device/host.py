@@ -1,4 +1,4 @@
-"""The host as a device: main memory, and the kernels of chain.cpp and tensors.cpp."""
+"""Runs kernels on the processor, from the C++ library that was compiled at install time."""
 
 import ctypes
 import functools
@@ -38,6 +38,8 @@ def available_threads() -> int:
 
 
 class HostDevice(Device):
+    """Main memory and some threads. By default it takes every core and the widest SIMD form."""
+
     def __init__(self, threads: int | None = None, instruction_set: str | None = None) -> None:
         super().__init__()
         available = available_instruction_sets()

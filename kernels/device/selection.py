@@ -1,4 +1,4 @@
-"""Chooses between the host and a GPU."""
+"""Chooses between the host and a GPU, and gives the reason for the trace."""
 
 import os
 from typing import Literal

@@ -1,1 +1,1 @@
-"""The kernels of the join engine."""
+"""Holds the kernels with which the columnar engine joins relations."""

@@ -1,4 +1,4 @@
-"""The join kernels, and the structs of join_plan.h that they are given."""
+"""Names the join kernels, and mirrors the structs of join_plan.h, which explains their fields."""
 
 from collections.abc import Iterable
 from enum import IntEnum, IntFlag
@@ -175,12 +175,6 @@ class Status(NamedTuple):
     rounds: int = 0
     next_slice: int = 0
     most: int = 0
-
-
-def zeroed(device: Device, name: str, words: int) -> Array:
-    array = device.array(name, (words,), np.int64)
-    device.zero(buffer_of(name, array), 8 * words)
-    return array
 
 
 def fetch(device: Device, array: Array) -> NDArray[Any]:

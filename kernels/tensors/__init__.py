@@ -1,1 +1,1 @@
-"""The kernels of the tensor stages: row jets and Gated DeltaNet."""
+"""Holds the kernels of the two tensor stages, `row_jet` and `gdn_verify`."""

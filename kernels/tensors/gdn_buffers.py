@@ -1,4 +1,4 @@
-"""One layer's buffers on a device, and the launches over them; mirrors gdn.h."""
+"""Keeps a Gated DeltaNet layer's buffers on a device, and launches gdn.h's kernels over them."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -73,12 +73,6 @@ class GdnCarryBinding:
     """float32 [batch position, 4, conv_dim]: the window with its pending rows folded in."""
 
 
-def zeros(device: Device, name: str, shape: tuple[int, ...], dtype: type[np.generic]) -> Array:
-    array = device.array(name, shape, dtype)
-    device.zero(buffer_of(name, array), array.nbytes)
-    return array
-
-
 def _shown(array: Array) -> Array:
     """The kernels trust these buffers, so a caller gets them read-only where the library can."""
     return array if on_gpu(array) else np.broadcast_to(array, array.shape)
@@ -89,7 +83,7 @@ class SharedBuffers:
 
     def __init__(self, device: Device, slots: int) -> None:
         device.prepare(KERNELS)
-        slot_tab = zeros(device, "slot_tab", (slots,), np.uint32)
+        slot_tab = device.zeros("slot_tab", (slots,), np.uint32)
         self.slot_tab = _shown(slot_tab)
         self.buffers = {
             "slot_tab": buffer_of("slot_tab", slot_tab),
@@ -101,6 +95,8 @@ class SharedBuffers:
 
 
 class LayerBuffers:
+    """One layer's state for every slot. It chooses between the carry and the snapshot kernels."""
+
     def __init__(
         self, device: Device, layer: GdnLayer, number: int, capacity: int, shared: SharedBuffers
     ) -> None:
@@ -111,13 +107,11 @@ class LayerBuffers:
         self._token_floats = layer.conv_dim + 2 * layer.value_heads
         seq_floats = capacity * layer.value_heads * (layer.value_dim + 1 + layer.key_dim)
         bound = {
-            "flag": zeros(device, "flag", (slots,), np.uint32),
-            "stash": zeros(device, "stash", (slots, seq_floats), np.float32),
-            "pend": zeros(device, "pend", (slots,), np.uint32),
-            "conv_stash": zeros(
-                device, "conv_stash", (slots, capacity * layer.conv_dim), np.uint16
-            ),
-            "conv_tab": zeros(device, "conv_tab", (slots, TAPS, layer.conv_dim), np.float32),
+            "flag": device.zeros("flag", (slots,), np.uint32),
+            "stash": device.zeros("stash", (slots, seq_floats), np.float32),
+            "pend": device.zeros("pend", (slots,), np.uint32),
+            "conv_stash": device.zeros("conv_stash", (slots, capacity * layer.conv_dim), np.uint16),
+            "conv_tab": device.zeros("conv_tab", (slots, TAPS, layer.conv_dim), np.float32),
         }
         self.binding = GdnCarryBinding(
             **{name: _shown(array) for name, array in bound.items()},
@@ -130,9 +124,7 @@ class LayerBuffers:
             "window": TAPS * layer.conv_dim,
             "tokens": max(CARRIED_DRAFTS) * self._token_floats,
         }
-        own = {
-            name: zeros(device, name, (slots, size), np.float32) for name, size in floats.items()
-        }
+        own = {name: device.zeros(name, (slots, size), np.float32) for name, size in floats.items()}
         weights = {
             "conv_weight": layer.conv_weight.T,
             "a_log": layer.A_log,

@@ -1,4 +1,4 @@
-"""The weights and sizes of a Gated DeltaNet layer."""
+"""Checks and holds the weights and sizes of a Gated DeltaNet layer."""
 
 from dataclasses import KW_ONLY, dataclass
 

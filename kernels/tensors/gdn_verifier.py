@@ -1,4 +1,5 @@
-"""Speculative verification of Gated DeltaNet layers with carried state, from Python."""
+"""Offers `GdnVerifier`, which runs draft tokens through Gated DeltaNet layers and then keeps the
+state of only those that were accepted."""
 
 import contextlib
 import functools

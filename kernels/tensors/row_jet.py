@@ -1,4 +1,4 @@
-"""Derivatives of a softmax-gated sparse-autoencoder reconstruction, from Python."""
+"""Offers `row_jet` and its variants, which differentiate a softmax-gated reconstruction twice."""
 
 from collections.abc import Iterator, Sequence
 from enum import StrEnum

@@ -1,4 +1,4 @@
-"""Launches row_jet.h over rows that have been checked."""
+"""Checks the inputs of a row jet, and launches the kernels of row_jet.h over them."""
 
 import contextlib
 import copy
@@ -13,7 +13,7 @@ from ..device.device import Array, Device, Kernel, Ledger
 from ..device.host import HostDevice
 from ..device.selection import Devices
 from .arrays import FLOAT64, refusal, take, take_output, to_host
-from .scan import Rule, first_fault, require_valid
+from .scan import ValueRule, first_fault, require_valid
 
 DEVICE_ROW_THRESHOLD = 4096
 """From this many rows up, `auto` takes a GPU if there is one."""
@@ -40,7 +40,7 @@ _AXES = {
     "gradient": "nK",
     "curvature": "nKk",
 }
-_RULES = {"logits": Rule.LOGITS, "weights": Rule.WEIGHTS}
+_RULES = {"logits": ValueRule.LOGITS, "weights": ValueRule.WEIGHTS}
 
 Emit = Literal["channels", "gauss_newton"]
 
@@ -95,7 +95,7 @@ class Jets:
     ) -> None:
         for name, array in self.inputs.items():
             if name != but:
-                require_valid(devices, name, array, _RULES.get(name, Rule.FINITE), tick)
+                require_valid(devices, name, array, _RULES.get(name, ValueRule.FINITE), tick)
 
     def choose_device(self, devices: Devices) -> tuple[Device, str]:
         few = f"{self.rows:,} rows are fewer than the {DEVICE_ROW_THRESHOLD:,} that pay for a GPU"

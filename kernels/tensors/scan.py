@@ -1,4 +1,4 @@
-"""Launches scan.h, where a tensor lies."""
+"""Finds a tensor's first value that no kernel may get, such as NaN, on the device that holds it."""
 
 from collections.abc import Callable
 from enum import IntEnum
@@ -16,16 +16,16 @@ VALUES_PER_BLOCK = 4096
 _NOTHING = np.array([2**64 - 1], np.uint64)
 
 
-class Rule(IntEnum):
+class ValueRule(IntEnum):
     FINITE = 0
     WEIGHTS = 1
     LOGITS = 2
 
 
 _CURES = {
-    Rule.FINITE: "Every value must be finite.",
-    Rule.WEIGHTS: "A weight must be finite and not negative.",
-    Rule.LOGITS: "A logit must be finite, or -inf to switch its atom off.",
+    ValueRule.FINITE: "Every value must be finite.",
+    ValueRule.WEIGHTS: "A weight must be finite and not negative.",
+    ValueRule.LOGITS: "A logit must be finite, or -inf to switch its atom off.",
 }
 
 
@@ -33,7 +33,7 @@ def require_valid(
     devices: Devices,
     name: str,
     array: Array,
-    rule: Rule = Rule.FINITE,
+    rule: ValueRule = ValueRule.FINITE,
     tick: Callable[[], None] = lambda: None,
 ) -> None:
     if fault := first_fault(devices, array, rule, tick):
@@ -43,7 +43,7 @@ def require_valid(
 def first_fault(
     devices: Devices,
     array: Array,
-    rule: Rule = Rule.FINITE,
+    rule: ValueRule = ValueRule.FINITE,
     tick: Callable[[], None] = lambda: None,
 ) -> str | None:
     """Describes the first value that breaks the rule, and names its row."""
@@ -73,11 +73,11 @@ def first_fault(
     return None
 
 
-def _complaint(chunk: Array, start: int, index: int, rule: Rule) -> str:
+def _complaint(chunk: Array, start: int, index: int, rule: ValueRule) -> str:
     value = to_float(chunk.reshape(chunk.size)[index : index + 1], np.float64)[0]
     row, *rest = (int(place) for place in np.unravel_index(index, chunk.shape))
     row += start
-    if rule == Rule.LOGITS and value == -np.inf:
+    if rule == ValueRule.LOGITS and value == -np.inf:
         return f"row {row} has every atom off (-inf). Leave one on, or drop the row."
     found = "NaN" if np.isnan(value) else f"{value:g}"
     return f"row {row} holds {found}, at {[row, *rest]}. {_CURES[rule]}"

@@ -1,1 +1,1 @@
-"""What users may write in a pipeline file, as pydantic models."""
+"""Defines what users may write in a pipeline file, as pydantic models."""

@@ -1,4 +1,4 @@
-"""The settings that say what a table leaves open."""
+"""Defines the settings that say what a blank cell may hold, and which rows may not exist."""
 
 import re
 from collections.abc import Iterator
@@ -82,7 +82,7 @@ Domain = list[str] | Literal["seen"] | DomainRange | DomainSource
 
 
 class BlankSettings(Settings):
-    """Of one column."""
+    """Says what a blank in one column means, and which values it may stand for."""
 
     blank: Literal["unknown", "absent", "error"] | None = None
     """By default unknown in a table with a key, and the constant `missing` in one without."""
@@ -108,7 +108,7 @@ class BlankSettings(Settings):
 
 
 class RowSettings(StageSettings):
-    """Of a whole table."""
+    """Says which rows of a table may or may not exist."""
 
     uncertain_if: Text | None = None
 

@@ -1,4 +1,4 @@
-"""The `outputs` and `bounds` of a `solve` stage."""
+"""Defines the `outputs` of a `solve` stage, which name columns, and its `bounds` on totals."""
 
 from typing import Annotated, Self
 
@@ -24,6 +24,7 @@ def _unlike(*reserved: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+_TABLE_AND_COLUMN = matching(r"[^.]+\..+", "name a table and its column, as in `cost.amount`")
 Columns = Annotated[list[Text], BeforeValidator(as_list)]
 
 
@@ -36,10 +37,7 @@ class OutputSettings(Settings):
 
 class BoundSettings(Settings):
     count: str | None = None
-    sum: (
-        Annotated[str, matching(r"[^.]+\..+", "name a table and its column, as in `cost.amount`")]
-        | None
-    ) = None
+    sum: Annotated[str, _TABLE_AND_COLUMN] | None = None
     by: Annotated[Columns, _unlike("min", "max", "world_view")] = []
 
     @model_validator(mode="after")

@@ -1,4 +1,4 @@
-"""The pipeline file."""
+"""Defines the top level of a pipeline file: its name, parameters, schedule and stages."""
 
 import re
 import shlex
@@ -90,7 +90,7 @@ Command = Annotated[
 
 
 class PipelineFile(Settings):
-    """Each stage's settings are checked against its kind afterwards."""
+    """A whole pipeline file. Each stage's settings are checked against its kind afterwards."""
 
     name: Annotated[Text, matching(r"[^/%&><]+", "Prefect allows none of / % & > < in a name")]
     params: dict[Name, Annotated[Scalar | None, BeforeValidator(_single_value)]] = {}

@@ -1,4 +1,4 @@
-"""The `tests` section of a pipeline file."""
+"""Defines the `tests` of a pipeline file: some rows to try, and the answers to expect."""
 
 from typing import Annotated, Any, Literal, Self
 

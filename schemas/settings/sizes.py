@@ -1,4 +1,4 @@
-"""A number of bytes, as people write one."""
+"""Reads and writes a number of bytes as people do, such as 500MB."""
 
 import re
 from typing import Annotated, Any

@@ -1,4 +1,4 @@
-"""The settings of the `solve` stage."""
+"""Defines the settings of the `solve` stage: its rules, tables, semantics and limits."""
 
 from typing import Annotated, Any, Literal
 

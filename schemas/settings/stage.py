@@ -1,4 +1,4 @@
-"""What the settings of every kind of stage are made of."""
+"""Defines the keys that every stage has, and the types that settings are built from."""
 
 import re
 from collections.abc import Iterator
@@ -108,6 +108,8 @@ TableName = Annotated[str, AfterValidator(_TableName)]
 
 
 class Settings(BaseModel):
+    """The base of all settings. They are frozen, and an unknown key is an error."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
 

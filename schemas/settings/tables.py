@@ -1,4 +1,4 @@
-"""The settings of the `load`, `sql` and `export` stages."""
+"""Defines the settings of the `load`, `sql` and `export` stages."""
 
 import contextlib
 import re
@@ -155,6 +155,8 @@ class LayoutSettings(Settings):
 
 
 class LoadSettings(LayoutSettings, TableSettings):
+    """Says where a `load` stage finds its table, and how to read it."""
+
     url: Annotated[str, AfterValidator(_as_url)] | None = None
     url_env: Variable | None = None
     password_env: Variable | None = None

@@ -1,4 +1,4 @@
-"""The settings of the `row_jet` and `gdn_verify` stages."""
+"""Defines the settings of the `row_jet` and `gdn_verify` stages."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self

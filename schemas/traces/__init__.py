@@ -1,1 +1,1 @@
-"""The rows that a run leaves in the store, as pydantic models."""
+"""Defines the rows that a run leaves in the store, as pydantic models."""

@@ -1,4 +1,4 @@
-"""The trace of a `solve` stage's bounds."""
+"""Defines the `bounds` trace, which says how each bound of a `solve` stage was worked out."""
 
 from .record import U64, Record
 

@@ -1,4 +1,4 @@
-"""The evidence of a candidate-generation launch."""
+"""Defines what a launch of candidate generation records, and what it should show."""
 
 from typing import Literal, Self
 

@@ -1,4 +1,4 @@
-"""Counters of join work, and the check that planned joins really ran."""
+"""Defines the counters of join work, and checks with them that the planned joins really ran."""
 
 from collections import Counter
 from collections.abc import Sequence

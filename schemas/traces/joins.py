@@ -1,6 +1,6 @@
-"""The trace of the columnar engine."""
+"""Defines the `joins` trace, which says by what route each rule was grounded."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from .candidates import KernelTiming
 from .launches import KernelPath
@@ -31,7 +31,5 @@ class JoinRow(Record):
 
     @classmethod
     def of_clingo(cls, rule: str, place: str, reason: str) -> Self:
-        route = {"planned_route": "clingo", "route_taken": "clingo"}
-        return cls.model_validate(
-            {"rule": rule, "place": place, "purpose": "instances", "reason": reason, **route}
-        )
+        route: dict[str, Any] = {"planned_route": "clingo", "route_taken": "clingo"}
+        return cls(rule=rule, place=place, purpose="instances", reason=reason, **route)

@@ -1,4 +1,4 @@
-"""What every trace row of a kernel launch holds."""
+"""Defines the columns that the trace of every kernel has."""
 
 from typing import ClassVar, Literal
 

@@ -1,4 +1,4 @@
-"""The trace of the `load` stage."""
+"""Defines the `load` trace, which says what was decided while a table was read."""
 
 from .record import Record
 

@@ -1,4 +1,4 @@
-"""What every trace record is made of."""
+"""Defines the base of every trace record, and unsigned integers of a fixed width."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""The trace rows that any run leaves, whatever its stages do."""
+"""Defines the trace rows that any run leaves, whatever its stages do."""
 
 from datetime import datetime
 from typing import Literal

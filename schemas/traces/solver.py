@@ -1,4 +1,4 @@
-"""The trace rows of the `solve` stage."""
+"""Defines the trace rows of a `solve` stage: its plan, each step of the chain, and any search."""
 
 from typing import Literal
 

@@ -1,4 +1,4 @@
-"""A row of each tensor stage's trace table."""
+"""Defines the trace rows of the `row_jet` and `gdn_verify` stages."""
 
 from typing import ClassVar, Literal
 

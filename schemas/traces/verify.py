@@ -1,4 +1,4 @@
-"""The trace of a verification."""
+"""Defines the `verifications` trace, which says what an independent check proved of an answer."""
 
 from typing import Literal
 

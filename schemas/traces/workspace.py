@@ -1,4 +1,4 @@
-"""The four buffers of a round, and the evidence that they were reset."""
+"""Defines the sizes of a round's four buffers, and the record which shows that they were reset."""
 
 from typing import Annotated, Self
 

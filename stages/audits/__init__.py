@@ -1,4 +1,4 @@
-"""The built-in audits: each `.sql` file here returns the trace rows that offend.
+"""Holds the built-in audits. Each `.sql` file here selects the trace rows that break a rule.
 
 Beside the trace tables they see `steps`, the rows of a round's first four tables together, and
 `files_on_disk`, the digest that each recorded file has now.

@@ -31,18 +31,13 @@ def built_in_findings(
 ) -> list[Finding]:
     """Audits the traces of all runs, or of one with the stages whose results it reused."""
     with locks.steady(store), _connect(store, run_id) as connection:
-        files = [
-            row["file"]
-            for row in rows_of(connection, "select distinct file from files where file > ''")
-        ]
+        files = table_of(connection, "select distinct file from files where file > ''")
         digests = []
-        for file in files:
-            progress(f"auditing file {len(digests) + 1:,} of {len(files):,}")
+        for number, file in enumerate(files["file"].to_pylist(), 1):
+            progress(f"auditing file {number:,} of {len(files):,}")
             digests.append(file_digest(store.root / file))
-        connection.register(
-            "files_on_disk",
-            pa.table([files, digests], schema=pa.schema({"file": "string", "digest": "string"})),
-        )
+        on_disk = files.append_column("digest", pa.array(digests, pa.string()))
+        connection.register("files_on_disk", on_disk)
         steps = " union all by name ".join(
             f"select '{step}' as step, * from {step}" for step in STEPS
         )
@@ -67,19 +62,13 @@ def _connect(store: Store, run_id: str | None) -> Connection:
     connection.register("reuses", reuses)
     # Several audits read each table, so it is read from disk once.
     for table in TRACE_TABLES:
-        reused = "run_id in (select run_id from reuses)"
-        if table != "runs":
-            reused = "(run_id, stage) in (select (run_id, stage) from reuses)"
-        rows = table_of(connection, f"from {table} where run_id = $1 or {reused}", run_id)
+        columns, reused = "*", "(run_id, stage) in (select (run_id, stage) from reuses)"
         if table == "runs":
             # Of an earlier run only some stages are in view, so it cannot be held to its graph.
-            rows = pa.Table.from_pylist(
-                [
-                    row if row["run_id"] == run_id else row | {"graph": []}
-                    for row in rows.to_pylist()
-                ],
-                rows.schema,
-            )
+            columns = "* replace (if(run_id = $1, graph, map {}) as graph)"
+            reused = "run_id in (select run_id from reuses)"
+        sql = f"select {columns} from {table} where run_id = $1 or {reused}"
+        rows = table_of(connection, sql, run_id)
         connection.register(f"{table} in view", rows)
         create_view(connection, table, quote_name(f"{table} in view"))
     return connection

@@ -1,1 +1,1 @@
-"""The Parquet store: the record of every run."""
+"""Keeps the record of every run in a folder of Parquet files. docs/store.md has the format."""

@@ -1,4 +1,4 @@
-"""The answers whose status differs between two solves."""
+"""Finds the answers and bounds that differ between two solves, for `kenflow diff`."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""What differs in what went into two runs: rules, data, settings and code."""
+"""Finds the rules, data, settings and code that differ between two runs, for `kenflow diff`."""
 
 import difflib
 import json
@@ -77,7 +77,7 @@ def _of_stage(before: StoredRun, earlier: str, after: StoredRun, name: str) -> I
     if new["kind"] == "solve":
         yield from _rules(name, before.files_of(earlier, "rules"), after.files_of(name, "rules"))
         return
-    files = [{p[5:]: d for p, d in one.items() if p.startswith("file ")} for one in (was, now)]
+    files = [{p[5:]: d for p, d in parts.items() if p.startswith("file ")} for parts in (was, now)]
     has_sources = any(part.startswith(("file ", "table ")) for part in was | now)
     made = [row["output_digest"] for row in (old, new)]
     if files[0] and files[1]:
@@ -119,8 +119,8 @@ def _rules(stage: str, before: list[StoredFile], after: list[StoredFile]) -> Ite
     """A file that only moved has not changed."""
     if not before or not after:
         return  # the stage failed before it had read them
-    gone = [file for file in before if file.digest not in {one.digest for one in after}]
-    come = [file for file in after if file.digest not in {one.digest for one in before}]
+    gone = [file for file in before if file.digest not in {new.digest for new in after}]
+    come = [file for file in after if file.digest not in {old.digest for old in before}]
     for new in come:
         alike = [old for old in gone if Path(old.name).name == Path(new.name).name]
         old = next(iter(gone if len(gone) == len(come) == 1 else alike), None)

@@ -1,4 +1,5 @@
-"""Where things lie in a store, and how they get there."""
+"""Says where each file of a store lies, and writes files so that they appear whole or not at
+all."""
 
 import contextlib
 import hashlib
@@ -31,6 +32,8 @@ class Journal(NamedTuple):
 
 
 class Store(NamedTuple):
+    """A store's folder. It holds no state, so any number of processes may each have one."""
+
     root: Path
 
     @classmethod
@@ -170,10 +173,10 @@ def stacked(tables: Sequence[pa.Table]) -> pa.Table:
         return pa.concat_tables(tables, promote_options="permissive")
     except pa.ArrowTypeError:  # another program saved one of them, and spells its types otherwise
         types = dict(zip(tables[0].column_names, tables[0].schema.types, strict=True))
-        alike = [
-            table.cast(pa.schema({one.name: types.get(one.name, one.type) for one in table.schema}))
-            for table in tables
-        ]
+        alike = []
+        for table in tables:
+            fields = {field.name: types.get(field.name, field.type) for field in table.schema}
+            alike.append(table.cast(pa.schema(fields)))
         return pa.concat_tables(alike, promote_options="permissive")
 
 

@@ -1,4 +1,5 @@
-"""Locks on a store. The system frees them when a process ends, however it ends."""
+"""Lets runs, readers and compaction share a store, through locks on files. The system frees those
+when a process ends, however it ends, so a free lock also shows that a run is dead."""
 
 import contextlib
 import fcntl

@@ -1,4 +1,5 @@
-"""Compaction and pruning. Each prepares drafts, and then makes its change through the journal."""
+"""Packs small trace files together, and prunes old runs. Both write drafts first and then a
+journal, so that a crash leaves either the old store or the new."""
 
 import contextlib
 import errno
@@ -144,13 +145,11 @@ def _choose(store: Store, before: datetime) -> tuple[set[str], set[str], set[str
             connection, "select distinct run_id, reused_from from stages where reused_from > ''"
         )
         uses = rows_of(connection, "select distinct run_id, file from files where role <> 'result'")
-    evidence: set[str] = set()
-    while more := {row["reused_from"] for row in reuses if row["run_id"] not in old - evidence} & (
-        old - evidence
-    ):
-        evidence |= more
-    doomed = old - evidence
-    return doomed, evidence, {row["file"] for row in uses if row["run_id"] not in doomed}
+    doomed = set(old)
+    # A run that stays keeps those whose results it reused, and they in turn keep others.
+    while needed := doomed & {row["reused_from"] for row in reuses if row["run_id"] not in doomed}:
+        doomed -= needed
+    return doomed, old - doomed, {row["file"] for row in uses if row["run_id"] not in doomed}
 
 
 def _unused(store: Store, doomed: Collection[str], used: Collection[str]) -> Iterator[str]:

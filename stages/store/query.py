@@ -1,4 +1,4 @@
-"""A user's SQL over the store: the trace tables, the views over time, and the stages' tables."""
+"""Runs a user's SQL over a store's traces, its views over time, and the stages' tables."""
 
 import re
 from collections.abc import Collection
@@ -59,7 +59,7 @@ def _add_outputs(
         one_run,
     )
     if len(outputs) > MOST_UNASKED_VIEWS:
-        outputs = [one for one in outputs if (one["name"] or one["stage"]).lower() in sql.lower()]
+        outputs = [row for row in outputs if (row["name"] or row["stage"]).lower() in sql.lower()]
     for output in outputs:
         reference = ".".join(filter(None, [output["stage"], output["name"]]))
         path = store.root / output["file"]

@@ -1,4 +1,4 @@
-"""Opens a store for SQL."""
+"""Opens a store's trace tables as DuckDB views, even while runs are writing to it."""
 
 import contextlib
 from collections.abc import Collection, Iterator, Sequence

@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ...schemas.traces.arrow import trace_table
-from ...schemas.traces.catalog import TABLE_OF_RECORD
+from ...schemas.traces.catalog import TABLE_OF_RECORD, TRACE_TABLES
 from ...schemas.traces.record import Record
 from ...schemas.traces.runs import FileRow, RowKey, RunRow
 from ..base.files import flush_to_disk
@@ -58,7 +58,7 @@ def output_digest(files: Iterable[Kept]) -> str:
 
 
 class Recorder:
-    """Several threads may share one."""
+    """Writes the rows and files of one run, a stage at a time. Several threads may share it."""
 
     def __init__(self, store: Store) -> None:
         self.store = store
@@ -117,21 +117,17 @@ class Recorder:
         """Writes all or nothing. A stage's row in `stages` goes last, to vouch for the rest."""
         with self._lock, locks.steady(self.store):
             name = f"{self.run_id}.{'' if key.stage else 'run'}{next(self._numbers)}.parquet"
-            tables: dict[type[Record], list[tuple[RowKey, Record]]] = defaultdict(list)
+            tables: dict[str, list[tuple[RowKey, Record]]] = defaultdict(list)
             try:
                 for row_key, row in [*rows, *((key, self._keep(key, kept)) for kept in files)]:
-                    tables[type(row)].append((row_key, row))
-                for record in sorted(
-                    tables, key=lambda record: TABLE_OF_RECORD[record] == "stages"
-                ):
-                    content = to_parquet(trace_table(record, tables[record]))
-                    self._put(f"traces/{TABLE_OF_RECORD[record]}/{name}", content)
+                    tables[TABLE_OF_RECORD[type(row)]].append((row_key, row))
+                for table in sorted(tables, key=lambda table: table == "stages"):
+                    content = to_parquet(trace_table(TRACE_TABLES[table], tables[table]))
+                    self._put(f"traces/{table}/{name}", content)
             except BaseException:
-                for record in sorted(
-                    tables, key=lambda record: TABLE_OF_RECORD[record] != "stages"
-                ):
+                for table in sorted(tables, key=lambda table: table != "stages"):
                     with contextlib.suppress(OSError):
-                        (self.store.root / "traces" / TABLE_OF_RECORD[record] / name).unlink()
+                        (self.store.root / "traces" / table / name).unlink()
                 if key.stage:
                     results = self.store.root / "results" / self.run_id / key.stage
                     shutil.rmtree(results, ignore_errors=True)

@@ -21,6 +21,8 @@ Row = dict[str, Any]
 
 
 class StoredFile(NamedTuple):
+    """A file that a run recorded. Where it cannot be read, the error blames the store."""
+
     name: str
     path: Path
     digest: str
@@ -50,6 +52,8 @@ class StoredFile(NamedTuple):
 
 
 class StoredSolve(NamedTuple):
+    """All that went into one `solve` stage and came out of it, for `explain` and `verify`."""
+
     run_id: str
     stage: str
     settings: "SolveSettings"
@@ -83,6 +87,8 @@ class StoredSolve(NamedTuple):
 
 
 class StoredRun(NamedTuple):
+    """One run as the store has it, from which its files and its solves are looked up."""
+
     store: Store
     row: Row
     stages: dict[str, Row]

@@ -1,4 +1,4 @@
-"""The ready-made views over many runs. All but `launches` are files in views/."""
+"""Adds the ready-made views that compare many runs. All but `launches` are files in views/."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator

@@ -1,1 +1,1 @@
-"""Reading and typing users' tables."""
+"""Reads users' tables from files and databases, gives their columns types, and writes them."""

@@ -1,4 +1,4 @@
-"""What is asked of a column everywhere: its kind, its blanks, and where a pattern matches."""
+"""Answers small questions about an Arrow column: its kind, its blanks, where a pattern matches."""
 
 from typing import Any
 

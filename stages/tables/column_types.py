@@ -77,13 +77,9 @@ def with_types(
 def _type_name(column: _Typed, scale: int | None) -> str:
     if pa.types.is_integer(column.values.type):
         return f"integer at scale {scale}" if scale else "integer"
-    return (
-        "decimal"
-        if column.sql_type
-        else "text"
-        if cells.is_text(column.values)
-        else str(column.values.type)
-    )
+    if column.sql_type:
+        return "decimal"
+    return "text" if cells.is_text(column.values) else str(column.values.type)
 
 
 def _column(

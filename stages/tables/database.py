@@ -1,4 +1,4 @@
-"""DuckDB, confined: one SELECT over the tables that it is handed, and nothing else."""
+"""Runs a user's SQL in DuckDB, confined to one SELECT over the tables that it is handed."""
 
 import functools
 import json
@@ -101,6 +101,9 @@ def connect_to_tables(tables: Mapping[str, pa.Table]) -> duckdb.DuckDBPyConnecti
 
 @dataclass(frozen=True)
 class Query:
+    """A user's SELECT, with its parameters as bound values and the setting to blame for an
+    error."""
+
     text: str
     values: Mapping[str, Scalar | Decimal]
     setting: Setting | None

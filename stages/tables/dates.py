@@ -1,4 +1,4 @@
-"""Dates as people write them."""
+"""Reads dates as people write them, and refuses to guess between day first and month first."""
 
 import re
 from datetime import date, datetime, timedelta
@@ -92,12 +92,13 @@ def _convert(
         readings.append(found := _read(text, order, declared))
         if not (sides := [side for side in sides if found[side]]):
             return texts, pc.index(texts, text).as_py()
-    differing = [n for n, (one, other) in enumerate(readings) if one != other]
+    differing = [n for n, (by_day, by_month) in enumerate(readings) if by_day != by_month]
     if len(sides) == 2 and differing:
-        one, other = readings[differing[0]]
+        by_day, by_month = readings[differing[0]]
+        cure = "`dates: day-first` or `dates: month-first`"
         raise InputError(
-            f"{column.cell(pc.index(texts, distinct[differing[0]]).as_py())} could be {one} or "
-            f"{other}. Write it so, or {setting('`dates: day-first` or `dates: month-first`')}."
+            f"{column.cell(pc.index(texts, distinct[differing[0]]).as_py())} could be {by_day} "
+            f"or {by_month}. Write it so, or {setting(cure)}."
         )
     dates = pa.array([found[sides[0]] for found in readings], pa.date32())
     dates = dates.take(pc.index_in(texts, distinct))

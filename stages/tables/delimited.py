@@ -41,6 +41,8 @@ _MOST_LINE = 4 * MOST_CELL_BYTES
 
 
 class Layout(NamedTuple):
+    """What the start of a CSV file shows about how to read the rest."""
+
     separator: str
     header: Header
     start: int

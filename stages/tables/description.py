@@ -1,4 +1,4 @@
-"""How a table's rows become facts. It travels with the table, as Arrow metadata."""
+"""Records how a table's rows become facts. That travels with the table, as Arrow metadata."""
 
 import base64
 import json
@@ -22,6 +22,8 @@ BF16_MARK = {b"kenflow.type": b"bfloat16"}
 
 @dataclass(frozen=True)
 class Description:
+    """What rules must know of a table beyond its cells: its origin, key, domains and blanks."""
+
     source: str
     first_row: int = 1
     """The number that the source's own tools give its first row of data."""

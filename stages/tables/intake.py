@@ -1,4 +1,4 @@
-"""What every reader is given, and where it records what it decides."""
+"""Hands each reader its settings, and collects what it decides for the `load` trace."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -19,6 +19,8 @@ def shown(cell: str) -> str:
 
 @dataclass(frozen=True)
 class Intake:
+    """The reading of one source: its settings, where warnings go, and the decisions so far."""
+
     source: str
     settings: LayoutSettings
     warn: Callable[[str], None]
@@ -36,24 +38,19 @@ class Intake:
         if header not in self._answers:
             self._answers[header] = self.wanted is None or self.wanted(header)
             if not self._answers[header]:
-                self.decisions.append(
-                    LoadRow(
-                        source=self.source,
-                        column_name=header,
-                        decision="not read",
-                        value="no rule mentions it",
-                    )
-                )
+                self.decide("not read", "no rule mentions it", column=header)
         return self._answers[header]
 
-    def decide(self, decision: str, value: object, example: str | None = None) -> None:
-        declared = decision in self.settings.model_fields_set
+    def decide(
+        self, decision: str, value: object, example: str | None = None, column: str | None = None
+    ) -> None:
         self.decisions.append(
             LoadRow(
                 source=self.source,
+                column_name=column,
                 decision=decision,
                 value=str(value),
-                declared=declared,
+                declared=decision in self.settings.model_fields_set,
                 example=example and example[:200],
             )
         )

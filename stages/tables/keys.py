@@ -1,4 +1,4 @@
-"""A key names each row, once."""
+"""Checks that a table's key is never blank, and that no two rows share it."""
 
 import numpy as np
 import pyarrow as pa

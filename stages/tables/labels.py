@@ -1,4 +1,4 @@
-"""Text that names one of a few things: booleans, symbols, and labels spelt in two ways."""
+"""Reads text that names one of a few things: booleans, symbols, and labels spelt in two ways."""
 
 import unicodedata
 

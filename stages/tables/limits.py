@@ -1,4 +1,4 @@
-"""How large a table may be. A small file must not be able to fill the memory."""
+"""Limits how large a table may be, so that a small file cannot fill the memory."""
 
 from ...schemas.errors import InputError
 

@@ -1,4 +1,4 @@
-"""Numbers as people write them. A conversion that could lose something is never made."""
+"""Reads numbers as people write them. A conversion that could lose something is never made."""
 
 import re
 from collections.abc import Sequence

@@ -129,10 +129,8 @@ def _absent(
     absent = blank & (column.blank == "absent")
     undecided = np.zeros_like(blank)
     if holds is not None:
-        absent, undecided = (
-            blank & _mask(pc.fill_null(holds, False)),
-            blank & _mask(holds.is_null()),
-        )
+        absent = blank & _mask(pc.fill_null(holds, False))
+        undecided = blank & _mask(holds.is_null())
     if column.blank == "error" and (left := blank & ~absent).any():
         more = f", as it is in {left.sum() - 1:,} more" if left.sum() > 1 else ""
         raise InputError(

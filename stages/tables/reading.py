@@ -34,6 +34,8 @@ _REFUSED = {
 
 @dataclass(frozen=True)
 class Reading:
+    """A table as its source has it, before its columns get their types."""
+
     table: pa.Table
     description: Description
     typed: bool

@@ -1,4 +1,4 @@
-"""Questions about a query, asked of DuckDB's parse tree."""
+"""Asks DuckDB's parse tree which tables a query reads, and whether it uses the clock or chance."""
 
 from collections.abc import Iterator
 from typing import Any

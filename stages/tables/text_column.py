@@ -1,4 +1,4 @@
-"""A column of text on its way to a type. Each distinct cell is looked at once."""
+"""Holds a column of text while it is converted, so that each distinct cell is looked at once."""
 
 from dataclasses import dataclass, field
 
@@ -15,7 +15,7 @@ _PROBE_ROWS = 4096
 
 @dataclass
 class TextColumn:
-    """The functions that convert it take and give arrays that line up with `written`."""
+    """A column's distinct cells, as `written`. Conversions take and give arrays in that order."""
 
     name: str
     cells: pa.ChunkedArray

@@ -60,7 +60,7 @@ def read_workbook(content: bytes, intake: Intake) -> tuple[pa.Table, Description
         raise InputError(
             f"{intake.source} has {len(rows[0])} columns. Give as many names.", ("header",)
         )
-    _fill_merged(rows, [one for one in merged if one.row >= header.row], intake)
+    _fill_merged(rows, [cell for cell in merged if cell.row >= header.row], intake)
     columns = list(zip(*rows[header.row :], strict=True)) or [()] * len(header.names)
     return tabulate(dict(enumerate(map(_texts, columns))), header, intake)
 

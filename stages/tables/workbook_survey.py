@@ -35,6 +35,8 @@ class Merged(NamedTuple):
 
 
 class Package:
+    """The zip archive of a workbook, whose XML is searched without being parsed whole."""
+
     def __init__(self, content: bytes, source: str) -> None:
         self._source, self._size = source, len(content)
         self._zip = zipfile.ZipFile(io.BytesIO(content))

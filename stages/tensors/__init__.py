@@ -1,1 +1,1 @@
-"""What the tensor stages share: tensors in files, in tables, and as settings name them."""
+"""Reads and writes the tensors of `row_jet` and `gdn_verify`, in files and in tables."""

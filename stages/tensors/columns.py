@@ -1,4 +1,4 @@
-"""Tensors as Arrow columns: the first axis runs along the rows."""
+"""Converts between tensors and Arrow columns. A tensor's first axis runs along the rows."""
 
 import contextlib
 import math

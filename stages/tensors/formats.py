@@ -1,4 +1,5 @@
-"""Tensor files. `.npy` and `.safetensors` are mapped, not read, so they may exceed memory."""
+"""Reads and writes tensor files. `.npy` and `.safetensors` are mapped, so they may exceed
+memory."""
 
 import contextlib
 import json

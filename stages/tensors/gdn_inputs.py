@@ -1,4 +1,4 @@
-"""One layer of a `gdn_verify` stage: its weights, its tokens, and where its sequences start."""
+"""Reads and checks a layer of a `gdn_verify` stage: its weights, tokens and starting states."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple

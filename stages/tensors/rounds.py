@@ -26,6 +26,8 @@ class Turn(NamedTuple):
 
 
 class Schedule(NamedTuple):
+    """The rows of a table of rounds, in their own order and grouped into the batches to verify."""
+
     sequences: pa.Array
     """Their names."""
     turns: list[Turn]

@@ -59,7 +59,7 @@ class RowSet:
         power = self.arity * side_bits
         if power <= min(_MOST_BIT_POWER, input_rows.bit_length() + _POWER_OVER_INPUT):
             self._reserve(2**power // 8)
-            self._index = plan.zeroed(self._device, "row bits", -(-(2**power) // 64))
+            self._index = self._device.zeros("row bits", (-(-(2**power) // 64),), np.int64)
             self._header = self._header._replace(
                 bits=address_of(self._index),
                 least=least,
@@ -96,10 +96,10 @@ class RowSet:
         self._snapshot = Relation.empty(self.arity)
         self._header = self._header._replace(capacity=capacity)
         if self._has_totals:
-            self.totals = plan.zeroed(device, "totals", 2 * capacity)
+            self.totals = device.zeros("totals", (2 * capacity,), np.int64)
             self._header = self._header._replace(totals=address_of(self.totals))
         if slots:
-            self._index = plan.zeroed(device, "row slots", slots)
+            self._index = device.zeros("row slots", (slots,), np.int64)
             self._header = self._header._replace(slots=address_of(self._index), slot_mask=slots - 1)
         table = buffer_of("table", self.table)
         device.write(table, self._header.words(self.rows, self._columns))
@@ -120,7 +120,7 @@ class RowSet:
             if arrays[1:] and arrays[2].size == capacity:
                 continue
             self._reserve(24 * capacity)
-            lasts = plan.zeroed(device, "chains", 2 ** capacity.bit_length())
+            lasts = device.zeros("chains", (2 ** capacity.bit_length(),), np.int64)
             arrays[1:] = lasts, device.array("chains", (capacity,), np.int64)
             table, last, before = map(address_of, (self.table, *arrays[1:]))
             header = plan.Chains(table, last, before, lasts.size - 1, 0, len(key))
