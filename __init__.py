@@ -1,118 +1,76 @@
 """kenflow: pipelines that answer what is known, and what is only possible, over incomplete data."""
 
+# ruff: noqa: I001
+import functools
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
 
+# This is the one list of the public names. Type checkers read it, and so does `_modules`.
 if TYPE_CHECKING:
-    from .flows.api.calls import run, solve
-    from .flows.api.reporting import KenflowWarning
-    from .flows.api.results import Results, Solution
-    from .flows.api.store import Store, open_store
-    from .kernels.device.device import DeviceError
-    from .kernels.tensors.arrays import TensorError
-    from .kernels.tensors.gdn_buffers import GdnCarryBinding
-    from .kernels.tensors.gdn_layer import GdnLayer
-    from .kernels.tensors.gdn_verifier import GdnVerifier
+    from .flows.api.calls import run as run, solve as solve
+    from .flows.api.reporting import KenflowWarning as KenflowWarning
+    from .flows.api.results import Results as Results, Solution as Solution
+    from .flows.api.store import Store as Store, open_store as open_store
+    from .kernels.device.device import DeviceError as DeviceError
+    from .kernels.tensors.arrays import TensorError as TensorError
+    from .kernels.tensors.gdn_buffers import GdnCarryBinding as GdnCarryBinding
+    from .kernels.tensors.gdn_layer import GdnLayer as GdnLayer
+    from .kernels.tensors.gdn_verifier import GdnVerifier as GdnVerifier
     from .kernels.tensors.row_jet import (
-        SaeRowGaussNewton,
-        SaeRowJetChannels,
-        SaeRowJetPath,
-        row_jet,
-        row_jet_chunks,
-        row_jet_gauss_newton,
+        SaeRowGaussNewton as SaeRowGaussNewton,
+        SaeRowJetChannels as SaeRowJetChannels,
+        SaeRowJetPath as SaeRowJetPath,
+        row_jet as row_jet,
+        row_jet_chunks as row_jet_chunks,
+        row_jet_gauss_newton as row_jet_gauss_newton,
     )
-    from .kernels.tensors.row_jet_launcher import DEVICE_ROW_THRESHOLD
-    from .schemas.errors import AuditError, InputError, KenflowError, StoppedError, TraceError
-    from .schemas.settings.stage import FilePath, StageSettings, TableName
-    from .schemas.traces.candidates import CandidateGenerationTrace, KernelTiming
-    from .schemas.traces.counters import RuntimeCounters
-    from .schemas.traces.workspace import WorkspaceLayout, WorkspaceResetTrace
-    from .stages.base.context import StageContext
-    from .stages.base.kinds import StageKind
+    from .kernels.tensors.row_jet_launcher import DEVICE_ROW_THRESHOLD as DEVICE_ROW_THRESHOLD
+    from .schemas.errors import (
+        AuditError as AuditError,
+        InputError as InputError,
+        KenflowError as KenflowError,
+        StoppedError as StoppedError,
+        TraceError as TraceError,
+    )
+    from .schemas.settings.stage import (
+        FilePath as FilePath,
+        StageSettings as StageSettings,
+        TableName as TableName,
+    )
+    from .schemas.traces.candidates import (
+        CandidateGenerationTrace as CandidateGenerationTrace,
+        KernelTiming as KernelTiming,
+    )
+    from .schemas.traces.counters import RuntimeCounters as RuntimeCounters
+    from .schemas.traces.workspace import (
+        WorkspaceLayout as WorkspaceLayout,
+        WorkspaceResetTrace as WorkspaceResetTrace,
+    )
+    from .stages.base.context import StageContext as StageContext
+    from .stages.base.kinds import StageKind as StageKind
 
-__all__ = [
-    "DEVICE_ROW_THRESHOLD",
-    "AuditError",
-    "CandidateGenerationTrace",
-    "DeviceError",
-    "FilePath",
-    "GdnCarryBinding",
-    "GdnLayer",
-    "GdnVerifier",
-    "InputError",
-    "KenflowError",
-    "KenflowWarning",
-    "KernelTiming",
-    "Results",
-    "RuntimeCounters",
-    "SaeRowGaussNewton",
-    "SaeRowJetChannels",
-    "SaeRowJetPath",
-    "Solution",
-    "StageContext",
-    "StageKind",
-    "StageSettings",
-    "StoppedError",
-    "Store",
-    "TableName",
-    "TensorError",
-    "TraceError",
-    "WorkspaceLayout",
-    "WorkspaceResetTrace",
-    "open_store",
-    "row_jet",
-    "row_jet_chunks",
-    "row_jet_gauss_newton",
-    "run",
-    "solve",
-]
 
-# Loaded on first use, so that `kenflow.kernels` imports on a machine that has only NumPy.
-_MODULES = {
-    "AuditError": ".schemas.errors",
-    "CandidateGenerationTrace": ".schemas.traces.candidates",
-    "DEVICE_ROW_THRESHOLD": ".kernels.tensors.row_jet_launcher",
-    "DeviceError": ".kernels.device.device",
-    "FilePath": ".schemas.settings.stage",
-    "GdnCarryBinding": ".kernels.tensors.gdn_buffers",
-    "GdnLayer": ".kernels.tensors.gdn_layer",
-    "GdnVerifier": ".kernels.tensors.gdn_verifier",
-    "InputError": ".schemas.errors",
-    "KenflowError": ".schemas.errors",
-    "KenflowWarning": ".flows.api.reporting",
-    "KernelTiming": ".schemas.traces.candidates",
-    "Results": ".flows.api.results",
-    "RuntimeCounters": ".schemas.traces.counters",
-    "SaeRowGaussNewton": ".kernels.tensors.row_jet",
-    "SaeRowJetChannels": ".kernels.tensors.row_jet",
-    "SaeRowJetPath": ".kernels.tensors.row_jet",
-    "Solution": ".flows.api.results",
-    "StageContext": ".stages.base.context",
-    "StageKind": ".stages.base.kinds",
-    "StageSettings": ".schemas.settings.stage",
-    "StoppedError": ".schemas.errors",
-    "Store": ".flows.api.store",
-    "TableName": ".schemas.settings.stage",
-    "TensorError": ".kernels.tensors.arrays",
-    "TraceError": ".schemas.errors",
-    "WorkspaceLayout": ".schemas.traces.workspace",
-    "WorkspaceResetTrace": ".schemas.traces.workspace",
-    "open_store": ".flows.api.store",
-    "row_jet": ".kernels.tensors.row_jet",
-    "row_jet_chunks": ".kernels.tensors.row_jet",
-    "row_jet_gauss_newton": ".kernels.tensors.row_jet",
-    "run": ".flows.api.calls",
-    "solve": ".flows.api.calls",
-}
+@functools.cache
+def _modules() -> dict[str, str]:
+    """Returns the module of each public name."""
+    import ast
+
+    with open(__file__, "rb") as source:
+        nodes = ast.walk(ast.parse(source.read()))
+    imports = (node for node in nodes if isinstance(node, ast.ImportFrom) and node.level)
+    return {alias.name: f".{node.module}" for node in imports for alias in node.names}
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
+    """Imports a name on first use, so that `kenflow.kernels` works where there is only NumPy."""
+    if name == "__all__":
+        return sorted(_modules())
+    if name not in _modules():
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_MODULES[name], __name__), name)
+    return getattr(import_module(_modules()[name], __name__), name)
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+    return [*_modules(), "__version__"]

@@ -1,17 +1,9 @@
 """The flow behind every deployment. Prefect loads it in a new process for each run."""
 
 import contextlib
-import inspect
-import json
-import os
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
-
-from prefect import Flow, get_client
-from prefect.client.schemas.objects import FlowRun, State
-from prefect.context import FlowRunContext
-from prefect.states import Cancelled
 
 from ..schemas.errors import KenflowError
 from ..schemas.settings.passwords import without_passwords
@@ -27,71 +19,49 @@ from .runner.housekeeping import open_store
 from .runner.on_failure import run_failure_command
 from .runner.reuse import Reuse
 from .runner.run import Run
-from .scheduling.deployment import PIPELINES_VARIABLE, as_text
+from .scheduling.deployed_flow import Order, as_flow, skipped
+from .scheduling.deployment import as_text
 from .scheduling.prefect_connection import configured_server
 from .scheduling.prefect_tasks import Tasks, state_of
 from .scheduling.prefect_view import showing
 from .terminal import Terminal, printable
 
 
-class _AnyName(inspect.Parameter):
-    """A pipeline's parameter need not be a Python identifier."""
-
-    def __init__(self, name: str) -> None:
-        super().__init__("placeholder", self.KEYWORD_ONLY)
-        self._name = name
-
-
-def __getattr__(name: str) -> Flow[..., Any]:
-    """Prefect holds a run's parameters against the flow's signature, so each run gets its own."""
+def __getattr__(name: str) -> Any:
+    """Makes the flow `pipeline` when Prefect asks for it, since each run needs its own."""
     if name != "pipeline":
         raise AttributeError(name)
 
-    def pipeline(**given: Any) -> State | None:
-        return _run(given)
+    def pipeline(**given: Any) -> Any:
+        return _run(Order.current(), given)
 
-    flow = Flow(pipeline, persist_result=False, validate_parameters=False, on_crashed=[_crashed])
-    if flow_run_id := os.environ.get("PREFECT__FLOW_RUN_ID"):
-        with get_client(sync_client=True) as client:
-            names = client.read_flow_run(flow_run_id).parameters  # pyright: ignore[reportArgumentType]
-        pipeline.__signature__ = inspect.Signature(map(_AnyName, names))  # pyright: ignore
-    return flow
+    return as_flow(pipeline, _crashed)
 
 
-def _place(flow_run: FlowRun) -> tuple[str, Path, Path]:
-    """The pipeline's name, its file and its store. No parameter of a run can choose these."""
-    with get_client(sync_client=True) as client:
-        name = client.read_flow(flow_run.flow_id).name
-    path, store = json.loads(os.environ[PIPELINES_VARIABLE])[name]
-    return name, Path(path), Path(store)
-
-
-def _run(given: dict[str, Any]) -> State | None:
-    context = FlowRunContext.get()
-    assert context and context.flow_run  # noqa: PT018
-    flow_run, terminal = context.flow_run, Terminal()
+def _run(order: Order, given: dict[str, Any]) -> Any:
+    """Returns the state that the flow run ends in, or None if it completed."""
+    name, terminal = order.name, Terminal()
     drop_working_directory()
-    name, path, root = _place(flow_run)
-    due = flow_run.expected_start_time if flow_run.auto_scheduled else None
     try:
-        store = Store.open(root, create=True)
-        pipeline, broken = _read(name, path, store, given, due)
-        run, server = Run(pipeline, store, terminal), configured_server(store)
-        run.reuse = Reuse(store, pipeline)
-        known = {"flow_run_id": str(flow_run.id), "prefect_server": server and server.name}
-        with run.recording(locks.give_up, scheduled_for=due, **known):
-            with contextlib.suppress(Exception):
-                context.client.set_flow_run_name(flow_run.id, run.recorder.run_id)  # pyright: ignore
+        store = Store.open(order.store, create=True)
+        pipeline, broken = _read(name, order.path, store, given, order.due)
+        run, server = (
+            Run(pipeline, store, terminal, Reuse(store, pipeline)),
+            configured_server(store),
+        )
+        known = {"flow_run_id": str(order.flow_run_id), "prefect_server": server and server.name}
+        with run.recording(locks.give_up, scheduled_for=order.due, **known):
+            order.name_flow_run(run.recorder.run_id)
             if broken:
                 raise broken
             pipeline.check_inputs(patient=True)
             run.require_devices()
-            with showing(run, flow_run.id):
+            with showing(run, order.flow_run_id):
                 Tasks(run).run_all()
     except locks.BusyError:
         message = f"Skipped: another run of {name} has not ended. `overlap: true` would allow both."
         terminal.tell(message)
-        return Cancelled(name="Skipped", message=message)
+        return skipped(message)
     except Exception as failure:
         cause = failure.__cause__
         if cause and not isinstance(cause, Exception):  # a signal, which Prefect must see as such
@@ -150,14 +120,14 @@ def _failure_command(
     return None, {RUN_DATE: (moment or datetime.now(UTC)).date().isoformat()}
 
 
-def _crashed(flow: Flow[..., Any], flow_run: FlowRun, state: State) -> None:
+def _crashed(order: Order) -> None:
     """Called in the runner, which outlives the run's own process."""
-    name, path, root = _place(flow_run)
+    flow_run_id, name, path, root, _ = order
     terminal = Terminal()
     store = open_store(root, terminal)
     with open_traces(store, tables=["runs"]) as connection:
         crashed = "from runs where flow_run_id = $1 and status = 'crashed'"
-        runs = rows_of(connection, crashed, str(flow_run.id))
+        runs = rows_of(connection, crashed, str(flow_run_id))
     for run in runs:
         command, _ = _failure_command(name, path, store, run["params"], run["started_at"])
         if command and (problem := run_failure_command(command, path.parent, store, run)):

@@ -9,7 +9,7 @@ import re
 import shutil
 import sys
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
@@ -28,9 +28,14 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def print_lines(lines: Iterator[str], indent: str = "") -> None:
+def status_counts(result: "pa.Table") -> dict[str, int]:
+    found = {row["values"]: row["counts"] for row in result["status"].value_counts().to_pylist()}
+    return {status: found.get(status, 0) for status in ("known", "possible", "no")}
+
+
+def print_lines(lines: Iterable[str]) -> None:
     for line in lines:
-        print(indent + printable(line))
+        print(printable(line))
 
 
 @contextlib.contextmanager

@@ -8,12 +8,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from .builtin import BUILT_IN_KINDS
-from .kind_lookup import address_of
+from .kind_lookup import address_of, find_kind
 
 _ROOT = Path(__file__).parents[1]
 _SOURCES = (".py", ".h", ".cu", ".lark")
 _COMPILED = (".so", ".dylib")
-_LIBRARIES = {"solve": "clingo", "sql": "duckdb"}
 
 
 def _files(folder: Path, suffixes: tuple[str, ...] = ("",)) -> list[str]:
@@ -52,7 +51,7 @@ def _own_digest() -> str:
 @functools.cache
 def code_digest(uses: str, folder: Path | None) -> str:
     """Call this as soon as the kind is imported: that is the code that this process will run."""
-    library = sys.modules[_LIBRARIES.get(uses, "pyarrow")]
+    library = sys.modules[find_kind(uses).library]
     text = f"{_own_digest()} {sys.modules['pyarrow'].__version__} {library.__version__}"
     return hashlib.sha256((text + _digest(_kind_files(uses, folder))).encode()).hexdigest()
 
@@ -110,5 +109,5 @@ def local_modules(uses: str, folder: Path | None) -> list[Path]:
                 imported = [alias.name for alias in node.names] if type(node) is ast.Import else []
                 if type(node) is ast.ImportFrom and node.module and not node.level:
                     imported = [node.module]
-                names += {one.partition(".")[0] for one in imported} - set(names)
+                names += {module.partition(".")[0] for module in imported} - set(names)
     return sorted(found)

@@ -26,7 +26,7 @@ def installed_kinds() -> dict[str, str]:
 def address_of(uses: str) -> tuple[str, str]:
     """The module and the name in it."""
     if uses in BUILT_IN_KINDS:
-        return f"{__package__}{BUILT_IN_KINDS[uses]}", "KIND"
+        return f"{__package__}.builtin.{uses}", "KIND"
     installed = {} if ":" in uses else installed_kinds()
     if found := re.fullmatch(r"(\w+(?:\.\w+)*):(\w+)", installed.get(uses, uses)):
         return found[1], found[2]

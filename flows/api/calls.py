@@ -11,13 +11,12 @@ from typing import Any, Literal
 
 from ...schemas.errors import InputError, Setting, StoppedError, suggest
 from ...schemas.settings.solve import SolveSettings
-from ...schemas.settings.stage import StageSettings
+from ...schemas.settings.stage import StageSettings, as_text
 from ...schemas.settings.tables import LoadSettings, TableSettings
 from ...schemas.traces.runs import DevicePolicy
 from ...stages.base.files import is_utf8, shipped_files
 from ...stages.store.layout import Store
-from ..pipeline.pipeline import GivenParams, Pipeline, Reference, Stage
-from ..pipeline.solve_pipeline import STAGE
+from ..pipeline.pipeline import SOLVE_STAGE, GivenParams, Pipeline, Stage, references_in
 from ..pipeline.validation import validate
 from ..runner.run import Run
 from .inputs import RulesAsText, TableLike, given_table
@@ -58,7 +57,7 @@ def solve(
     texts, program = _program(rules)
     tables = _mapping("facts", facts)
     loads = _load_settings(tables, keys, domains, load)
-    stage_of = {name: f"_{name}" if name == STAGE else name for name in tables}
+    stage_of = {name: f"_{name}" if name == SOLVE_STAGE else name for name in tables}
     defined = {name: _plain(value) for name, value in _mapping("constants", constants).items()}
     options = {"semantics": semantics, "engine": engine, "threads": threads, "verify": verify}
     options |= {"decisive_blanks": decisive_blanks}
@@ -72,8 +71,8 @@ def solve(
         order = [*TopologicalSorter({n: s.needs for n, s in stages.items()}).static_order()]
     except CycleError:
         raise InputError("Some tables take their domains from each other. List one.") from None
-    last = _stage(STAGE, settings.model_copy(update={"device": None}), stage_of)
-    pipeline = Pipeline(STAGE, device, [*map(stages.__getitem__, order), last])
+    last = _stage(SOLVE_STAGE, settings.model_copy(update={"device": None}), stage_of)
+    pipeline = Pipeline(SOLVE_STAGE, device, [*map(stages.__getitem__, order), last])
 
     with reporting() as reporter, _interruptible(), _store(store) as opened:
         current = Run(pipeline, opened, reporter)
@@ -91,7 +90,7 @@ def solve(
             finally:
                 shipped_files.reset(token)
             current.verify()
-        result = current.results[STAGE]
+        result = current.results[SOLVE_STAGE]
         if world_views is None and result.detail.more:
             reporter.warn(
                 "The rules have other world views, and this one is no more right than they are. "
@@ -109,27 +108,18 @@ def run(
     store: StrPath | None = None,
 ) -> Results:
     """Runs a pipeline file, audits it and publishes its exports, as `kenflow run --local` does."""
-    from ..pipeline.pipeline_file import read_pipeline
     from ..runner.graph import run_locally
-    from ..runner.resuming import read_for_resuming
+    from ..runner.resuming import read_for_run
     from ..runner.reuse import Reuse
 
     if resume is not None and force:
         raise InputError("`resume` keeps a run's results and `force` keeps none. Give one.")
-    given = GivenParams(
-        {
-            name: str(value).lower() if isinstance(value, bool) else str(value)
-            for name, value in _mapping("params", params).items()
-        }
-    )
+    given = GivenParams({n: str(as_text(value)) for n, value in _mapping("params", params).items()})
     path, root = Path(pipeline).expanduser(), store_path(store)
     with reporting() as reporter, _interruptible():
-        if resume is None:
-            checked = read_pipeline(path, given)
-        else:
-            checked, resume = read_for_resuming(path, given, root, resume, reporter)
-        current = Run(checked, Store.open(root, create=True), reporter)
-        current.reuse = Reuse(current.recorder.store, checked, force, resume)
+        checked, resume = read_for_run(path, given, root, resume, reporter)
+        opened = Store.open(root, create=True)
+        current = Run(checked, opened, reporter, Reuse(opened, checked, force, resume))
         try:
             with current.recording(resumed_from=resume):
                 checked.check_inputs(patient=True)
@@ -139,16 +129,11 @@ def run(
             if current.finished:
                 error.add_note(f"To go on, give resume={current.recorder.run_id!r}.")
             raise
-    tables = {
-        ".".join(filter(None, [stage.name, name])): table
-        for stage in checked.stages
-        for name, table in current.results[stage.name].tables.items()
-    }
-    return Results(current.recorder.run_id, tables)
+    return Results(current.recorder.run_id, current.tables)
 
 
 def _stage(name: str, settings: StageSettings, stage_of: Mapping[str, str]) -> Stage:
-    references = [Reference(table, setting) for setting, table in settings.references()]
+    references = references_in(settings)
     for reference in references:
         _require_table(str(reference.setting[0]), reference.text, stage_of.values())
     return Stage(name, settings, references)

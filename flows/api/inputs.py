@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -23,23 +23,14 @@ class ArrowStream(Protocol):
 TableLike = ArrowStream | Mapping[str, Sequence[Any]]
 
 
-class RulesAsText(Mapping[str, bytes]):
-    """Stands in for the disk, with some texts added to it."""
-
-    def __init__(self, texts: Mapping[str, bytes]) -> None:
-        self._texts = texts
+class RulesAsText(dict[str, bytes]):
+    """Stands in for the disk: it has some texts under made-up names, and every real file too."""
 
     def __contains__(self, path: object) -> bool:
-        return path in self._texts or os.path.isfile(str(path))
+        return super().__contains__(path) or os.path.isfile(str(path))
 
-    def __getitem__(self, path: str) -> bytes:
-        return self._texts[path] if path in self._texts else Path(path).read_bytes()
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._texts)
-
-    def __len__(self) -> int:
-        return len(self._texts)
+    def __missing__(self, path: str) -> bytes:
+        return Path(path).read_bytes()
 
 
 def given_table(name: str, data: TableLike, settings: TableSettings) -> Load:
@@ -62,7 +53,7 @@ def _as_arrow(name: str, data: Any) -> pa.Table:
     try:
         if pandas and isinstance(data, pandas.DataFrame):
             # An index with no name only numbers the rows, and must not become an argument.
-            named = [one for one in data.index.names if one is not None and one not in data.columns]
+            named = [level for level in data.index.names if level is not None and level not in data]
             frame = data.reset_index(named) if named else data
             table = pa.Table.from_pandas(frame, preserve_index=False)
         elif isinstance(data, Mapping):

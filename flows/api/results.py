@@ -1,7 +1,6 @@
 """What `kenflow.solve` and `kenflow.run` give back."""
 
 import functools
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Literal
 
@@ -9,7 +8,7 @@ import pyarrow as pa
 
 from ...schemas.errors import suggest
 from ...stages.store.encoding import is_result
-from ..terminal import count
+from ..terminal import count, status_counts
 
 if TYPE_CHECKING:
     from ...stages.engine.answers.answer import Answer
@@ -69,6 +68,4 @@ class Solution(Results):
 def _contents(table: pa.Table) -> str:
     if not is_result(table) or not len(table):
         return count(len(table), "row")
-    rows = table["status"].value_counts().to_pylist()
-    counts = Counter({row["values"]: row["counts"] for row in rows})
-    return ", ".join(f"{counts[s]:,} {s}" for s in ("known", "possible", "no") if counts[s])
+    return ", ".join(f"{rows:,} {status}" for status, rows in status_counts(table).items() if rows)

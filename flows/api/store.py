@@ -7,6 +7,7 @@ import pyarrow as pa
 from ...schemas.errors import AuditError, InputError, suggest
 from ...stages.store import layout
 from ...stages.store.solves import read_run
+from ..pipeline.pipeline import full_name
 from ..runner import housekeeping
 from .reporting import StrPath, reporting, store_path
 
@@ -37,11 +38,11 @@ class Store:
         """A stage's table, as `stage` or `stage.output`. `output` will do where only one has it."""
         stored = read_run(self._store, run)
         files = {
-            ".".join(filter(None, [stage, output])): file
+            full_name(stage, output): file
             for stage in stored.completed()
             for output, file in stored.tables_of(stage).items()
         }
-        found = [name] if name in files else [one for one in files if one.endswith(f".{name}")]
+        found = [name] if name in files else [full for full in files if full.endswith(f".{name}")]
         if len(found) != 1:
             hint = f"Say `{'` or `'.join(found)}`." if found else suggest(name, files, "tables")
             raise InputError(f"`{name}` is not one table of run {stored.run_id}. {hint}")

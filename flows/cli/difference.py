@@ -55,7 +55,7 @@ def difference_as_json(found: Difference) -> dict[str, Any]:
     return {
         "before": found.before,
         "after": found.after,
-        "changed": {kind: any(one.kind == kind for one in found.inputs) for kind in KINDS},
+        "changed": {kind: any(change.kind == kind for change in found.inputs) for kind in KINDS},
         "inputs": [change._asdict() for change in found.inputs],
         "world_views": [
             {"stage": stage, "before": before, "after": after}
@@ -63,8 +63,13 @@ def difference_as_json(found: Difference) -> dict[str, Any]:
         ],
         "not_compared": found.not_compared,
         "answers": [
-            {"stage": one.stage, "table": one.name, "columns": one.columns, "rows": rows(one)}
-            for one in found.answers
+            {
+                "stage": table.stage,
+                "table": table.name,
+                "columns": table.columns,
+                "rows": rows(table),
+            }
+            for table in found.answers
         ],
     }
 

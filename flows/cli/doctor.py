@@ -188,25 +188,14 @@ def _prefect(root: Path | None, reporter: Reporter) -> str:
         server, whose = served_server(store), "the server of `kenflow serve`"
         if not server:
             trial = Store(Path(running.enter_context(tempfile.TemporaryDirectory())))
-            server = running.enter_context(
-                _quoting_its_log(trial, embedded_server(trial, reporter))
-            )
+            try:
+                server = running.enter_context(embedded_server(trial, reporter))
+            except KenflowError as failure:  # its log goes with the trial store, so quote it
+                log = trial.root / "prefect/server.log"
+                lines = log.read_text(errors="replace").splitlines() if log.exists() else []
+                last = (lines or [failure])[-1]
+                raise KenflowError(f"The embedded server failed: {last}") from None
             whose = "an embedded server starts, and"
         running.enter_context(using(server))
         require_answer(server, "")
     return f"{version}; {whose} answers"
-
-
-@contextlib.contextmanager
-def _quoting_its_log(store: Store, server: contextlib.AbstractContextManager[Any]) -> Iterator[Any]:
-    """The log goes with the trial store."""
-    try:
-        with server as started:
-            yield started
-    except KenflowError as failure:
-        lines = [
-            line
-            for log in store.root.glob("prefect/*.log")
-            for line in log.read_text(errors="replace").splitlines()
-        ]
-        raise KenflowError(f"The embedded server failed: {(lines or [failure])[-1]}") from None

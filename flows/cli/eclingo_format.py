@@ -12,13 +12,8 @@ def eclingo_lines(answer: Answer | None, stopped: bool) -> Iterator[str]:
     for number, (known, possible) in enumerate(answer.subjective_views() if answer else (), 1):
         yield f"World view: {number}"
         yield " ".join([*(f"&k{{{atom}}}" for atom in known), *(f"&m{{{a}}}" for a in possible)])
-    yield (
-        "UNKNOWN"
-        if stopped
-        else "SATISFIABLE"
-        if answer and answer.world_views
-        else "UNSATISFIABLE"
-    )
+    status = "SATISFIABLE" if answer and answer.world_views else "UNSATISFIABLE"
+    yield "UNKNOWN" if stopped else status
 
 
 def statistics_lines(rows: Sequence[Record], seconds: float) -> Iterator[str]:

@@ -53,7 +53,7 @@ def explain(
 
 def _lines(explanation: dict[str, Any], where: str) -> Iterator[str]:
     if explanation["atom"] is None:
-        is_minimal = all(one["kind"] != "omitted" for one in explanation["reasons"])
+        is_minimal = all(reason["kind"] != "omitted" for reason in explanation["reasons"])
         needed = ", and each is needed for that" * is_minimal
         yield f"There is no world view{where}. These conflict{needed}:"
     else:

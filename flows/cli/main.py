@@ -94,7 +94,7 @@ def _report(failure: BaseException) -> int:
 
 def _load_no_more_than(group: typer.Typer) -> None:
     """For commands that are mostly start-up, and run none of a user's code."""
-    app.registered_groups = [one for one in app.registered_groups if one.typer_instance is group]
+    app.registered_groups = [info for info in app.registered_groups if info.typer_instance is group]
     pandas_gate.is_closed = True
     # pyarrow does without those that it cannot import.
     for cloud in ("azurefs", "gcsfs", "hdfs", "s3fs"):

@@ -1,13 +1,16 @@
 """What the commands share: their common options, and the terminal."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from ...schemas.errors import InputError
-from ..terminal import Terminal
+from ..terminal import Terminal, print_json, print_lines
+
+if TYPE_CHECKING:
+    from ...stages.store.layout import Store
 
 terminal = Terminal()
 
@@ -16,10 +19,29 @@ StoreOption = Annotated[
     typer.Option("--store", metavar="DIR", help="The store. [default: $KENFLOW_STORE or .kenflow]"),
 ]
 FormatOption = Annotated[Literal["text", "json"], typer.Option("--format")]
+RunArgument = Annotated[str | None, typer.Argument(metavar="[RUN]", help="[default: the latest]")]
+PipelineArgument = Annotated[
+    Path, typer.Argument(metavar="PIPELINE", help="A pipeline's YAML file.")
+]
 
 
-def repeated(flag: str, form: str, description: str) -> typer.models.OptionInfo:
-    return typer.Option(flag, metavar=form, help=description, show_default=False)
+def repeated(flag: str, form: str, description: str, *aliases: str) -> typer.models.OptionInfo:
+    return typer.Option(flag, *aliases, metavar=form, help=description, show_default=False)
+
+
+def open_store(root: Path | None) -> "Store":
+    from ..runner import housekeeping
+
+    return housekeeping.open_store(root, terminal)
+
+
+def show(output_format: str, as_json: Any, lines: Iterable[str]) -> None:
+    """Prints a command's result, in the format that was asked for."""
+    terminal.clear()
+    if output_format == "json":
+        print_json(as_json)
+    else:
+        print_lines(lines)
 
 
 def pairs(flag: str, form: str, arguments: Sequence[str]) -> list[tuple[str, str]]:

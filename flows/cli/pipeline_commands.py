@@ -2,6 +2,7 @@
 
 import contextlib
 import shlex
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
@@ -9,27 +10,35 @@ import typer
 
 from ...schemas.errors import AuditError, InputError, KenflowError
 from ..terminal import count, keeping_stdout_for_results, print_json
-from .options import FormatOption, StoreOption, named_values, repeated, terminal
+from .options import (
+    FormatOption,
+    PipelineArgument,
+    StoreOption,
+    named_values,
+    open_store,
+    repeated,
+    terminal,
+)
 
 app = typer.Typer()
 
 ParamOption = Annotated[list[str], repeated("--param", "NAME=VALUE", "Set a parameter.")]
 
 
-def _flag(name: str, description: str) -> typer.models.OptionInfo:
-    return typer.Option(name, help=description)
-
-
 @app.command()
 def run(
-    pipeline: Annotated[Path, typer.Argument(metavar="PIPELINE", help="A pipeline's YAML file.")],
+    pipeline: PipelineArgument,
     param: ParamOption = [],
-    local: Annotated[bool, _flag("--local", "Run without Prefect.")] = False,
+    local: Annotated[bool, typer.Option("--local", help="Run without Prefect.")] = False,
     resume: Annotated[
         str | None, typer.Option(metavar="RUN", help="Go on from a run that did not complete.")
     ] = None,
-    force: Annotated[bool, _flag("--force", "Run every stage, and reuse none.")] = False,
-    dry_run: Annotated[bool, _flag("--dry-run", "Only say what would run, and why.")] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Run every stage, and reuse none.")
+    ] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only say what would run, and why.")
+    ] = False,
     dask: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Spread the work over a Dask cluster.")
     ] = None,
@@ -40,33 +49,31 @@ def run(
     from ...stages.store.layout import Store
     from ..pipeline.pandas_gate import pandas_gate
     from ..pipeline.pipeline import GivenParams
-    from ..pipeline.pipeline_file import read_pipeline
     from ..report.summary import print_run, run_as_json
     from ..runner.graph import run_locally
-    from ..runner.resuming import read_for_resuming
+    from ..runner.resuming import read_for_run
     from ..runner.reuse import Reuse
     from ..runner.run import Run
 
     if resume is not None and force:
         raise InputError("--resume keeps a run's results and --force keeps none. Give one.")
     given = GivenParams(named_values("--param", "NAME=VALUE", param))
+    # It opens again if the pipeline has a stage of the user's own.
+    pandas_gate.is_closed = local and dask is None and resume is None
     with keeping_stdout_for_results():
-        if resume is None:
-            pandas_gate.is_closed = local and dask is None  # until a stage of a user's own shows
-            checked = read_pipeline(pipeline, given)
-        else:
-            checked, resume = read_for_resuming(pipeline, given, store, resume, terminal)
+        checked, resume = read_for_run(pipeline, given, store, resume, terminal)
     if dry_run:
         from ..runner.dry_run import print_forecast
-        from ..runner.housekeeping import open_store
 
-        opened = open_store(store, terminal) if Store.at(store).exists() else Store.at(store)
+        opened = open_store(store) if Store.at(store).exists() else Store.at(store)
         print_forecast(Reuse(opened, checked, force, resume), output_format == "json")
         return
-    if dask is not None:
-        _require_dask()
-    current = Run(checked, Store.open(store, create=True), terminal)
-    current.reuse = Reuse(current.recorder.store, checked, force, resume)
+    if dask is not None and not find_spec("distributed"):
+        raise InputError(
+            '--dask needs the `dask` extra: pip install ".[dask]" in kenflow\'s folder.'
+        )
+    opened = Store.open(store, create=True)
+    current = Run(checked, opened, terminal, Reuse(opened, checked, force, resume))
 
     def report(published: bool) -> None:
         terminal.clear()
@@ -108,15 +115,6 @@ def run(
     report(published=True)
 
 
-def _require_dask() -> None:
-    from importlib.util import find_spec
-
-    if not find_spec("distributed"):
-        raise InputError(
-            '--dask needs the `dask` extra: pip install ".[dask]" in kenflow\'s folder.'
-        )
-
-
 @app.command()
 def serve(
     pipelines: Annotated[
@@ -153,7 +151,9 @@ def serve(
 def check(
     pipeline: Annotated[Path | None, typer.Argument(metavar="PIPELINE")] = None,
     param: ParamOption = [],
-    schema: Annotated[bool, _flag("--schema", "Print the JSON Schema, for editors.")] = False,
+    schema: Annotated[
+        bool, typer.Option("--schema", help="Print the JSON Schema, for editors.")
+    ] = False,
     output_format: FormatOption = "text",
 ) -> None:
     """Check a pipeline, and its rules against its tables, without solving. Draw its graph."""

@@ -82,11 +82,10 @@ def solve(
     store: StoreOption = None,
 ) -> None:
     """Find the world views of some rules over some tables."""
-    from ..pipeline.solve_pipeline import solve_pipeline
-    from ..report.answer_text import answer_lines, engine_lines
+    from ..report.answer_text import answer_lines, decisive_lines, engine_lines
     from ..runner.solve_run import run_solve
-    from .decisive_text import decisive_lines
     from .eclingo_format import eclingo_lines
+    from .solve_pipeline import solve_pipeline
 
     options = _options(constants, semantics, limit, time_limit)
     options |= {"engine": engine, "threads": threads, "memory_limit": memory_limit}
@@ -130,10 +129,7 @@ def eclingo(
         typer.Option("-n", "--models", min=0, help="How many world views; 0 for all. [default: 1]"),
     ] = None,
     constants: Annotated[
-        list[str],
-        typer.Option(
-            "-c", "--const", metavar="NAME=VALUE", help="Set a constant.", show_default=False
-        ),
+        list[str], repeated("-c", "NAME=VALUE", "Set a constant.", "--const")
     ] = [],
     stats: Annotated[bool, typer.Option("--stats", help="Add the time and the work.")] = False,
     semantics: SemanticsOption = None,
@@ -143,9 +139,9 @@ def eclingo(
     """Solve with eclingo's arguments, output and exit statuses."""
     import tempfile
 
-    from ..pipeline.solve_pipeline import solve_pipeline
     from ..runner.solve_run import run_solve
     from .eclingo_format import eclingo_lines, statistics_lines
+    from .solve_pipeline import solve_pipeline
 
     start, arguments = time.monotonic(), words or []
     if unknown := [word for word in arguments if word.startswith("-") and word != "-"]:

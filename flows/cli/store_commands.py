@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 import typer
 
 from ...schemas.errors import AuditError, InputError
-from ..terminal import count, plain_rows, print_csv, print_json, print_table, printable
-from .options import FormatOption, StoreOption, terminal
+from ..terminal import count, plain_rows, print_csv, print_json, print_table
+from .options import FormatOption, RunArgument, StoreOption, open_store, show, terminal
 
 MOST_TEXT_ROWS = 1000
 MOST_TEXT_RUNS = 100
@@ -19,7 +19,6 @@ upkeep = typer.Typer(
 app.add_typer(upkeep, name="store")
 
 QueryFormat = Literal["text", "json", "csv"]
-RunArgument = Annotated[str | None, typer.Argument(metavar="[RUN]", help="[default: the latest]")]
 
 
 @app.command()
@@ -33,11 +32,10 @@ def audit(
     from ...stages.audits.auditing import built_in_findings, recorded_findings
     from ...stages.store.reader import find_run
     from ..report.summary import findings_as_json, print_findings
-    from ..runner.housekeeping import open_store
 
     if run and every_run:
         raise InputError("Give a run or --all, not both.")
-    opened = open_store(store, terminal)
+    opened = open_store(store)
     found = find_run(opened, run)
     run_id = None if every_run else found["run_id"]
     findings = built_in_findings(opened, run_id, terminal.progress)
@@ -62,9 +60,8 @@ def query(
 ) -> None:
     """Ask the store a question in SQL: trace tables by name, results as `stage.output`."""
     from ...stages.store.query import query_store
-    from ..runner.housekeeping import open_store
 
-    table = query_store(open_store(store, terminal), sql, run)
+    table = query_store(open_store(store), sql, run)
     shown = table[:MOST_TEXT_ROWS] if output_format == "text" else table
     rows = plain_rows(shown)
     if output_format == "json":
@@ -81,9 +78,8 @@ def query(
 def runs(output_format: FormatOption = "text", store: StoreOption = None) -> None:
     """List the runs in the store, the latest first."""
     from ...stages.store.reader import runs_table
-    from ..runner.housekeeping import open_store
 
-    found = runs_table(open_store(store, terminal)).to_pylist()
+    found = runs_table(open_store(store)).to_pylist()
     if output_format == "json":
         print_json(found)
         return
@@ -111,34 +107,26 @@ def report(
     """Write one HTML page about a run, and its pipeline over time."""
     from ...stages.store.reader import find_run
     from ..report.page import write_report
-    from ..runner.housekeeping import open_store
 
-    opened = open_store(store, terminal)
+    opened = open_store(store)
     run_id = find_run(opened, run)["run_id"]
     path = out or Path(f"report-{run_id}.html")
     write_report(opened, run_id, path)
-    if output_format == "json":
-        print_json({"run_id": run_id, "path": str(path)})
-    else:
-        print(printable(f"Wrote {path}"))
+    show(output_format, {"run_id": run_id, "path": str(path)}, [f"Wrote {path}"])
 
 
 @upkeep.command()
 def compact(output_format: FormatOption = "text", store: StoreOption = None) -> None:
     """Merge the finished runs' trace files. Runs also do this by themselves."""
     from ...stages.store import maintenance
-    from ..runner.housekeeping import open_store
 
     done = maintenance.compact(
-        open_store(store, terminal),
+        open_store(store),
         terminal.progress,
         lambda: terminal.progress("waiting for the store's other users"),
     )
-    terminal.clear()
-    if output_format == "json":
-        print_json(done._asdict())
-    else:
-        print(f"Compacted {count(done.files_before, 'trace file')} into {done.files_after:,}.")
+    line = f"Compacted {count(done.files_before, 'trace file')} into {done.files_after:,}."
+    show(output_format, done._asdict(), [line])
 
 
 @upkeep.command()
@@ -153,7 +141,6 @@ def prune(
 
     from ...schemas.settings.stage import as_seconds
     from ...stages.store import maintenance
-    from ..runner.housekeeping import open_store
 
     try:
         if older_than.strip()[-1:].isdigit():  # `30` must not remove all but half a minute
@@ -161,14 +148,11 @@ def prune(
         before = datetime.now(UTC) - timedelta(seconds=min(as_seconds(older_than), 1e10))
     except ValueError as error:
         raise InputError(f"--older-than: {error}.") from None
-    done = maintenance.prune(open_store(store, terminal), before, dry_run, terminal.progress)
-    terminal.clear()
-    if output_format == "json":
-        print_json({"dry_run": dry_run} | done._asdict())
-        return
+    done = maintenance.prune(open_store(store), before, dry_run, terminal.progress)
     verb = "Would remove" if dry_run else "Removed"
-    print(f"{verb} {count(len(done.runs), 'run')}, about {done.bytes / 2**20:,.1f} MiB.")
-    for run_id in done.runs if len(done.runs) <= 20 else (done.runs[0], "...", done.runs[-1]):
-        print(f"  {run_id}")
+    lines = [f"{verb} {count(len(done.runs), 'run')}, about {done.bytes / 2**20:,.1f} MiB."]
+    listed = done.runs if len(done.runs) <= 20 else (done.runs[0], "...", done.runs[-1])
+    lines += [f"  {run_id}" for run_id in listed]
     if kept := done.kept_as_evidence:
-        print(f"{count(len(kept), 'older run')} must stay: later ones reused their results.")
+        lines += [f"{count(len(kept), 'older run')} must stay: later ones reused their results."]
+    show(output_format, {"dry_run": dry_run} | done._asdict(), lines)

@@ -1,13 +1,12 @@
 """The `test` command."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
 import typer
 
 from ...schemas.errors import AuditError
 from ..terminal import count, keeping_stdout_for_results, print_json, print_table, printable
-from .options import FormatOption, terminal
+from .options import FormatOption, PipelineArgument, terminal
 
 if TYPE_CHECKING:
     from ..runner.trial import Verdict
@@ -19,7 +18,7 @@ MOST_DIFFERENCES = 20
 
 @app.command("test")
 def try_pipeline(
-    pipeline: Annotated[Path, typer.Argument(metavar="PIPELINE", help="A pipeline's YAML file.")],
+    pipeline: PipelineArgument,
     output_format: FormatOption = "text",
 ) -> None:
     """Try a pipeline on the rows under its `tests`. Nothing is exported or stored."""

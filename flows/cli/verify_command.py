@@ -1,13 +1,19 @@
 """The `verify` and `diff` commands."""
 
-from typing import Annotated
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ...schemas.errors import AuditError, InputError
 from ..terminal import print_json, print_lines
-from .options import FormatOption, StoreOption, terminal
-from .store_commands import RunArgument
+from .options import FormatOption, RunArgument, StoreOption, open_store, show, terminal
+
+if TYPE_CHECKING:
+    from ...schemas.traces.verify import VerificationRow
+
+_VERDICTS = {"failed": "FAILED", "cannot_check": "cannot check", "verified": "verified"}
+"""The worst first."""
 
 app = typer.Typer()
 
@@ -37,37 +43,38 @@ def verify(
     from ...stages.verify.limits import EVERYTHING, Effort
     from ...stages.verify.program_text import TRUSTED
     from ...stages.verify.verification import verify_solve
-    from ..runner.housekeeping import open_store
-    from .verification_text import verification_lines
 
     if everything and sample:
         raise InputError("Give --all or --sample, not both.")
     effort = EVERYTHING if everything else Effort()
     if sample:
         effort = effort._replace(facts_without_sampling=0, sampled_keys=sample)
-    stored = read_run(open_store(store, terminal), run)
+    stored = read_run(open_store(store), run)
     rows = {
         solve.stage: verify_solve(solve, effort, seed, terminal.progress)
         for solve in stored.solves(stage)
     }
-    terminal.clear()
     verdicts = {row.verdict for row in rows.values()}
-    if output_format == "json":
-        print_json(
-            {
-                "run_id": stored.run_id,
-                "verdict": next(v for v in ("failed", "cannot_check", "verified") if v in verdicts),
-                "stages": [{"stage": name} | row.model_dump() for name, row in rows.items()],
-                "trusted": TRUSTED,
-            }
-        )
-    else:
-        print(f"Run {stored.run_id}:")
-        for name, row in rows.items():
-            print_lines(verification_lines(name, row))
-        print(f"Trusted, and so not checked: {TRUSTED}.")
+    found = {
+        "run_id": stored.run_id,
+        "verdict": next(verdict for verdict in _VERDICTS if verdict in verdicts),
+        "stages": [{"stage": name} | row.model_dump() for name, row in rows.items()],
+        "trusted": TRUSTED,
+    }
+    lines = [line for name, row in rows.items() for line in _verification_lines(name, row)]
+    trusted = f"Trusted, and so not checked: {TRUSTED}."
+    show(output_format, found, [f"Run {stored.run_id}:", *lines, trusted])
     if "failed" in verdicts:
         raise AuditError(f"Run {stored.run_id} failed verification.")
+
+
+def _verification_lines(stage: str, row: "VerificationRow") -> Iterator[str]:
+    under = f" under {row.semantics}" if row.semantics else ""
+    sample = "" if row.seed is None else f", on a sample with --seed {row.seed}"
+    yield f"{stage}: {_VERDICTS[row.verdict]}{under}{sample}"
+    sides = {"fault": row.faults, "proved": row.proved, "not proved": row.not_proved}
+    for label, texts in sides.items():
+        yield from (f"  {label:<10}  {text}" for text in texts)
 
 
 @app.command()
@@ -79,10 +86,9 @@ def diff(
 ) -> None:
     """Say which answers changed between two runs, and whether rules, data or settings did."""
     from ...stages.store.solves import read_run
-    from ..runner.housekeeping import open_store
     from .difference import compare, difference_as_json, difference_lines
 
-    opened = open_store(store, terminal)
+    opened = open_store(store)
     found = compare(read_run(opened, before), read_run(opened, after))
     if output_format == "json":
         print_json(difference_as_json(found))

@@ -16,7 +16,7 @@ def mermaid(pipeline: Pipeline) -> str:
         lines.append(f'a{number}{{{{"{_label(audit.name)}<br>audit"}}}}')
         readers.append((f"a{number}", audit.references))
     for node, references in readers:
-        for stage, output in dict.fromkeys((one.stage, one.output) for one in references):
+        for stage, output in dict.fromkeys((table.stage, table.output) for table in references):
             label = f'|"{_label(output)}"|' if output else ""
             lines.append(f"{nodes[stage]} -->{label} {node}")
     return "\n    ".join(["flowchart LR", *lines])

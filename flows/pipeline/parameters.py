@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 from ...schemas.errors import Setting, suggest
 from ...schemas.settings.pipeline import PipelineFile
-from ...schemas.settings.stage import CommandLineText, Scalar
+from ...schemas.settings.stage import CommandLineText, Scalar, as_text
 from .document import Document, plain_scalar
 from .pipeline import GivenParams
 
@@ -88,8 +88,7 @@ def bind_command(
         is_script = _RUNS_A_SCRIPT.search(" ".join(command[:position]))
         if whole and position and not is_script:
             value = substitute(f"${{{whole[2]}}}", (*at, position), params, document)
-            text = str(value).lower() if isinstance(value, bool) else str(value)
-            bound.append((whole[1] or "") + text)
+            bound.append((whole[1] or "") + str(as_text(value)))
         elif names := [name for name in _PARAMETER.findall(argument) if name in params]:
             raise document.error(
                 (*at, position),

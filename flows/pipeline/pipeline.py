@@ -2,15 +2,17 @@
 
 import contextlib
 import os
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+import pyarrow as pa
+
 from ...schemas.errors import InputError, KenflowError, Setting, StoppedError, suggest
 from ...schemas.settings.stage import Scalar, StageSettings, values_of_type
 from ...schemas.traces.runs import DevicePolicy
-from ...stages.base.context import MAIN_OUTPUT
+from ...stages.base.context import MAIN_OUTPUT, Reporter
 from ...stages.base.kinds import StageKind
 from ...stages.builtin import BUILT_IN_KINDS
 from ...stages.kind_lookup import describe_bug, find_kind
@@ -19,6 +21,9 @@ if TYPE_CHECKING:
     from ...schemas.settings.pipeline import Schedule
     from ...stages.tables.database import Query
     from .document import Document
+
+SOLVE_STAGE = "solve"
+"""The name of the last stage, and of the pipeline, of `kenflow solve` and `kenflow.solve`."""
 
 
 class Reference(NamedTuple):
@@ -38,9 +43,18 @@ class Reference(NamedTuple):
     def require_among(self, outputs: Collection[str]) -> None:
         if self.output in outputs:
             return
-        names = [self.stage if name == MAIN_OUTPUT else f"{self.stage}.{name}" for name in outputs]
+        names = [full_name(self.stage, name) for name in outputs]
         hint = suggest(self.text, names, f"tables of `{self.stage}`")
         raise InputError(f"there is no table `{self.text}`. {hint}", self.setting)
+
+
+def references_in(settings: StageSettings) -> list[Reference]:
+    return [Reference(table, setting) for setting, table in settings.references()]
+
+
+def full_name(stage: str, output: str) -> str:
+    """Returns how users name a table: `stage.output`, or `stage` for its only one."""
+    return stage if output == MAIN_OUTPUT else f"{stage}.{output}"
 
 
 class Stage(NamedTuple):
@@ -143,6 +157,27 @@ class Pipeline:
         """For a call to any of a kind's functions."""
         with self.locating("stages", stage.name), blaming_the_kind(stage.name, stage.settings.uses):
             yield
+
+    def offending_rows(
+        self,
+        audits: list[Audit],
+        tables_of: Callable[[list[Reference]], dict[str, pa.Table]],
+        reporter: Reporter,
+    ) -> Iterator[tuple[str, pa.Table]]:
+        """Runs some of its audits, and yields the name of each with the rows that it selects."""
+        if not audits:
+            return
+        from ...stages.tables.database import connect_to_tables
+
+        tables = {}
+        for audit in audits:
+            with self.locating("audits", audit.name):
+                tables |= tables_of(audit.references)
+        with connect_to_tables(tables) as connection:
+            for audit in audits:
+                with self.locating("audits", audit.name):
+                    rows = audit.query.run(connection, lambda _: reporter.progress("auditing"))
+                yield audit.name, rows
 
     def check_inputs(self, patient: bool = False) -> None:
         """Opens the files and reads the rules, so that a mistake there stops no stage midway.

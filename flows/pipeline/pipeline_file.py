@@ -23,10 +23,17 @@ from ...stages.tables.database import Query
 from .document import MOST_BYTES, Document, read_document
 from .pandas_gate import pandas_gate
 from .parameters import bind_command, resolve, substitute
-from .pipeline import Audit, GivenParams, Pipeline, Reference, Stage, blaming_the_kind
+from .pipeline import (
+    Audit,
+    GivenParams,
+    Pipeline,
+    Reference,
+    Stage,
+    blaming_the_kind,
+    references_in,
+)
 from .validation import validate
 
-_PUBLISHERS = ("export", "row_jet")
 _SQL_RESERVED = ("information_schema", "memory", "pg_catalog", "system", "temp")
 
 
@@ -110,7 +117,7 @@ def _stage(name: str, file: PipelineFile, pipeline: Pipeline, document: Document
             lambda setting, text: document.error((*at, *setting), f"stage `{name}`: {text}"),
             document.path.parent,
         )
-    references = [Reference(table, setting) for setting, table in settings.references()]
+    references = references_in(settings)
     query = None
     if isinstance(settings, SqlSettings):
         query = Query.parse(settings.query, pipeline.params, ("query",))
@@ -131,11 +138,7 @@ def _require_stages(references: list[Reference], stages: Collection[str]) -> Non
 
 
 def _require_distinct_files(stages: Collection[Stage], document: Document) -> None:
-    written = {
-        stage.name: path
-        for stage in stages
-        if stage.settings.uses in _PUBLISHERS and (path := getattr(stage.settings, "path", None))
-    }
+    written = {stage.name: path for stage in stages if (path := stage.kind.writes(stage.settings))}
     users = {
         Path(os.path.realpath(path)): stage.name
         for stage in stages

@@ -2,8 +2,11 @@
 
 import dataclasses
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
+import pyarrow as pa
+
+from ...schemas.settings.solve import SolveSettings
 from ...schemas.traces.joins import JoinRow
 from ...schemas.traces.record import Record
 from ...schemas.traces.solver import (
@@ -14,11 +17,12 @@ from ...schemas.traces.solver import (
     WorldViewValidationRow,
 )
 from ...stages.engine.answers.answer import Answer
-from ..terminal import count
+from ..terminal import count, status_counts
 
 WIDTH = 100
 MOST_LINES = 30
 MOST_VIEWS = 4
+MOST_ROWS = 8
 
 _REASONS = {
     "head_cycle": "head cycle",
@@ -119,3 +123,38 @@ def engine_lines(rows: Sequence[Record]) -> Iterator[str]:
         yield (
             "Nothing was left to enumerate." if joins else "Propagation settled it; no kernel ran."
         )
+
+
+def bound_lines(settings: SolveSettings, tables: Mapping[str, pa.Table]) -> Iterator[str]:
+    for name in (name for name, output in settings.outputs.items() if output.over):
+        counts = status_counts(tables[name])
+        statuses = (f"{rows:,} {status}" for status, rows in counts.items())
+        yield f"{name} over {settings.outputs[name].over}: {', '.join(statuses)}"
+    for name, bound in settings.bounds.items():
+        table = tables[name]
+        several_views = len(table) and table["world_view"][-1].as_py() > 1
+        if not len(table):
+            yield f"{name}: no rows"
+        for row in table[:MOST_ROWS].to_pylist():
+            labels = [f"{column} {row[column]}" for column in bound.by]
+            labels += [f"world view {row['world_view']}"] * several_views
+            ends = dict.fromkeys(f"{row[end]:,}" for end in ("min", "max"))
+            yield f"{', '.join([name, *labels])}: {' to '.join(ends)}"
+        if len(table) > MOST_ROWS:
+            yield f"... and {count(len(table) - MOST_ROWS, 'more row')} of {name}"
+
+
+def decisive_lines(blanks: pa.Table) -> Iterator[str]:
+    if not len(blanks):
+        yield "No shown answer depends on a blank."
+        return
+    has_several_views = blanks["world_view"][-1].as_py() > 1
+    yield f"To find out next ({len(blanks):,}):"
+    for row in blanks[:MOST_ROWS].to_pylist():
+        place = f"{row['source']} row {row['source_row']} ({row['key']})"
+        what = f"`{row['column_name']}` of {place}" if row["column_name"] else f"if {place} exists"
+        others = f" and {count(row['answers'] - 1, 'other')}" * (row["answers"] > 1)
+        view = f" in world view {row['world_view']}" * has_several_views
+        yield f"  {what}: {'for' if row['exact'] else 'perhaps for'} {row['example']}{others}{view}"
+    if len(blanks) > MOST_ROWS:
+        yield f"  ... and {len(blanks) - MOST_ROWS:,} more: see --out or --format json"

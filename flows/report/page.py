@@ -12,7 +12,7 @@ from ...schemas.traces.catalog import TRACE_TABLES
 from ...schemas.traces.launches import LaunchRow
 from ...schemas.traces.record import Record
 from ...stages.audits.auditing import built_in_findings, recorded_findings
-from ...stages.base.publication import Draft, Publication, check_destination
+from ...stages.base.publication import Publication, check_destination
 from ...stages.store.layout import Store
 from ...stages.store.reader import open_traces, rows_of
 from ...stages.store.trends import VIEWS, add_views, needs_of
@@ -54,10 +54,9 @@ def write_report(store: Store, run_id: str, path: Path) -> None:
     page = templates.get_template("report.html").render(
         **about_run, **_over_time(store, about_run["run"]), plot=charts
     )
-    draft, publication = Draft(path, rows=0), Publication()
-    with draft.writing():
-        draft.file.write_text(page, encoding="utf-8", errors="replace")
-    publication.add(path, draft)
+    publication = Publication()
+    with publication.drafting(path, rows=0) as file:
+        file.write_text(page, encoding="utf-8", errors="replace")
     publication.publish()
 
 

@@ -10,6 +10,7 @@ from .evidence import paths_taken
 
 if TYPE_CHECKING:
     from ...stages.audits.auditing import Finding
+    from ..pipeline.pipeline import Stage
     from ..runner.run import Run
 
 SAMPLE_ROWS = 5
@@ -40,35 +41,36 @@ def findings_as_json(findings: "Sequence[Finding]") -> list[dict[str, Any]]:
     ]
 
 
-def stage_lines(run: "Run", stage: str) -> Iterator[str]:
-    finished = run.finished[stage]
+def stage_lines(run: "Run", stage: "Stage") -> Iterator[str]:
+    finished, solves = run.finished[stage.name], stage.kind.solves
     result, source = finished.result, finished.row.reused_from
     answers = [kept for kept in finished.files if kept.known is not None]
     rows = f" {count(finished.row.rows_out, 'row')}" if result.tables and not answers else ""
-    if source or result.tables or finished.row.kind == "solve":
-        yield f"{stage}:{rows}" + (f"{',' * bool(rows)} reused from run {source}" if source else "")
-    if finished.row.kind == "solve":
-        from .answer_text import answer_lines, engine_lines
-        from .bound_text import bound_lines
+    if source or result.tables or solves:
+        yield f"{stage.name}:{rows}" + (
+            f"{',' * bool(rows)} reused from run {source}" if source else ""
+        )
+    if solves:
+        from .answer_text import answer_lines, bound_lines, engine_lines
 
         # The answer itself stays behind where a stage is reused, or runs in another process.
-        counts = (f"{one.name}: {one.known:,} known, {one.possible:,} possible" for one in answers)
+        counts = (
+            f"{kept.name}: {kept.known:,} known, {kept.possible:,} possible" for kept in answers
+        )
         lines = list(answer_lines(result.detail) if result.detail else counts)
         if not result.detail and len(lines) > MOST_TABLES:
             lines[MOST_TABLES:] = [f"... and {count(len(lines) - MOST_TABLES, 'more table')}"]
-        settings = next(one.settings for one in run.pipeline.stages if one.name == stage)
-        assert isinstance(settings, SolveSettings)
-        lines += bound_lines(settings, result.tables)
-        yield from (
-            f"  {line}" for line in (*lines, *(() if source else engine_lines(finished.rows)))
-        )
+        assert isinstance(stage.settings, SolveSettings)
+        lines += bound_lines(stage.settings, result.tables)
+        lines += [] if source else engine_lines(finished.rows)
+        yield from (f"  {line}" for line in lines)
     elif any(isinstance(row, LaunchRow) for row in finished.rows):
         yield f"  on {paths_taken(finished.rows)}"
 
 
 def print_run(run: "Run", published: bool) -> None:
     for stage in run.pipeline.stages:
-        print_lines(stage_lines(run, stage.name))
+        print_lines(stage_lines(run, stage))
     print("Audits:")
     print_findings(run.findings)
     for path, rows in run.publication.rows.items() if published else ():
@@ -77,18 +79,12 @@ def print_run(run: "Run", published: bool) -> None:
 
 
 def run_as_json(run: "Run", published: bool) -> dict[str, Any]:
-    stages = {stage.name: run.finished[stage.name] for stage in run.pipeline.stages}
+    sources = {stage: run.finished[stage].row.reused_from for stage in run.pipeline.graph}
     return {
         "run_id": run.recorder.run_id,
         "status": "completed" if published else "failed",
-        "tables": {
-            ".".join(filter(None, [stage, name])): table.num_rows
-            for stage, finished in stages.items()
-            for name, table in finished.result.tables.items()
-        },
-        "reused": {
-            name: one.row.reused_from for name, one in stages.items() if one.row.reused_from
-        },
+        "tables": {name: table.num_rows for name, table in run.tables.items()},
+        "reused": {stage: source for stage, source in sources.items() if source},
         "audits": findings_as_json(run.findings),
         "exports": [str(path) for path in run.publication.rows if published],
     }

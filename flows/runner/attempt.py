@@ -51,8 +51,6 @@ class Outcome(NamedTuple):
     publication: Publication | None = None
     peak_memory_bytes: int = 0
     worker: str | None = None
-    found: tuple[int | None, bool | None] = (None, None)
-    """Of a `solve`: how many world views, and whether there are more."""
 
 
 def attempt(job: Job, around: Surroundings) -> Outcome:
@@ -78,11 +76,9 @@ def attempt(job: Job, around: Surroundings) -> Outcome:
                     require_marks_in_place(table, job.inputs.values(), context.stage)
     except BaseException as raised:
         failure = raised
-    outcome = Outcome(
+    return Outcome(
         result, failure, context.rows, context.rules, context.publication, peak_memory_bytes()
     )
-    answer = result.detail if job.settings.uses == "solve" else None
-    return outcome._replace(found=(len(answer.world_views), answer.more)) if answer else outcome
 
 
 def _as_result(returned: Returned | Any, stage: str) -> StageResult:

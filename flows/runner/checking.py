@@ -4,16 +4,10 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from ...schemas.settings.solve import SolveSettings
 from ...schemas.traces.runs import WarningRow
 from ...stages.base.context import MAIN_OUTPUT, Reporter, StageContext, StageResult
-from ...stages.engine.answers.bounds.checking import check_columns
-from ...stages.engine.checking import check_rules
-from ...stages.engine.language.source import read_sources
 from ..pipeline.pipeline import Pipeline, Stage
 from .chain import run_chain
-
-_WITHOUT_EFFECTS = ("load", "sql")
 
 
 class Findings(NamedTuple):
@@ -29,7 +23,7 @@ def check_tables(pipeline: Pipeline, reporter: Reporter) -> Findings:
 
     def obstacle(stage: Stage) -> str | None:
         needed = [stages[name] for name in stage.needs]
-        blocked = (obstacle(s) if s.settings.uses in _WITHOUT_EFFECTS else s.name for s in needed)
+        blocked = (obstacle(s) if s.kind.runs_in_check else s.name for s in needed)
         return next(filter(None, blocked), None)
 
     def visit(stage: Stage) -> None:
@@ -38,24 +32,15 @@ def check_tables(pipeline: Pipeline, reporter: Reporter) -> Findings:
                 visit(stages[name])
         inputs = {reference.text: tables[reference.stage] for reference in stage.references}
         context = StageContext("check", stage.name, "cpu", reporter, run_chain, params=stage.params)
-        settings = stage.settings
         with pipeline.calling(stage):
-            if isinstance(settings, SolveSettings):
-                facts = {name: inputs[table] for name, table in settings.facts.items()}
-                check_rules(read_sources(settings.program), facts, settings, context)
-                check_columns(settings, inputs)
-            else:
-                result = stage.kind.run(settings, inputs, context)
-                assert isinstance(result, StageResult)
-                tables[stage.name] = result.tables[MAIN_OUTPUT]
-        findings.warnings.extend(
-            {"stage": stage.name, "message": row.message}
-            for _, row in context.rows
-            if isinstance(row, WarningRow)
-        )
+            result = (stage.kind.check_tables or stage.kind.run)(stage.settings, inputs, context)
+        if isinstance(result, StageResult):
+            tables[stage.name] = result.tables[MAIN_OUTPUT]
+        for row in context.traced(WarningRow):
+            findings.warnings.append({"stage": stage.name, "message": row.message})
 
     for stage in pipeline.stages:
-        if stage.settings.uses != "solve":
+        if not stage.kind.check_tables:
             continue
         if first := obstacle(stage):
             findings.unchecked[stage.name] = first

@@ -13,7 +13,8 @@ import dask.config
 import distributed
 
 from ...schemas.errors import KenflowError, StoppedError
-from ...schemas.traces.runs import WarningRow
+from ...schemas.traces.record import Record
+from ...schemas.traces.runs import RowKey, WarningRow
 from ...stages.base.context import Reporter, StageContext
 from ...stages.code_digest import local_modules, own_sources_digest
 from .attempt import Job, Outcome, Surroundings
@@ -55,7 +56,8 @@ class DaskCluster:
 
     @property
     def capacity(self) -> int:
-        return _capacity(self._client)
+        client: Any = self._client
+        return max(1, sum(client.nthreads().values()))
 
     def attempt(self, job: Job, reporter: Reporter, folder: Path | None) -> Outcome:
         modules = {
@@ -97,10 +99,6 @@ class DaskCluster:
     def _hear(self, event: tuple[float, list[str]]) -> None:
         key, worker, message = event[1]
         self._news[key] = worker, message
-
-
-def _capacity(client: Any) -> int:
-    return max(1, sum(client.nthreads().values()))
 
 
 def _gather(futures: Sequence[distributed.Future], waiting: Callable[[int], None]) -> list[Any]:
@@ -168,21 +166,19 @@ class _OnWorker:
 
         # This gives up its thread meanwhile, or two solves could each wait for the other's.
         with distributed.worker_client() as client:
-            blank, digest = context.detached(run_chain), own_sources_digest()
+            shares = (
+                _Share(work, part, context.detached(), own_sources_digest()) for part in parts
+            )
             futures = [
-                client.submit(
-                    _run_share,
-                    _Share(work, part, blank, digest),
-                    key=f"share-{os.urandom(16).hex()}",
-                )
-                for part in parts
+                client.submit(_run_share, share, key=f"share-{os.urandom(16).hex()}")
+                for share in shares
             ]
             solved = _gather(futures, waiting)
         for share in solved:
-            for key, row in share.context.rows:
+            for key, row in share.rows:
                 number = key.round and key.round + context.rounds
                 context.rows.append((key.model_copy(update={"round": number}), row))
-            context.rounds += share.context.rounds
+            context.rounds += share.rounds
         for share in solved:
             if share.failure:
                 raise share.failure
@@ -199,7 +195,8 @@ class _Share(NamedTuple):
 class _Solved(NamedTuple):
     result: Any
     failure: BaseException | None
-    context: StageContext
+    rows: list[tuple[RowKey, Record]]
+    rounds: int
 
 
 def _run_stage(stage: _Stage) -> Outcome:
@@ -220,14 +217,11 @@ def _run_stage(stage: _Stage) -> Outcome:
 
 def _run_share(share: _Share) -> _Solved:
     here = _OnWorker(share.sources_digest)
-    context, result, failure = share.context.detached(run_chain), None, None
-    context.reporter, context.rounds = here, 0
+    context, result, failure = share.context.detached(), None, None
+    context.reporter, context.run_chain, context.rounds = here, run_chain, 0
     try:
         result = share.work(share.part, context)
     except (Exception, Cancelled) as raised:
         failure = explained(raised, portable=True)
-    returned = context.detached(run_chain)
-    returned.rows = [
-        (key.model_copy(update={"worker": here.address}), row) for key, row in context.rows
-    ]
-    return _Solved(result, failure, returned)
+    rows = [(key.model_copy(update={"worker": here.address}), row) for key, row in context.rows]
+    return _Solved(result, failure, rows, context.rounds)

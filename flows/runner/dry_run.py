@@ -41,7 +41,7 @@ def _forecast(reuse: Reuse, stage: Stage, digests: dict[str, dict[str, str]]) ->
         for reference in stage.references
         if reference.stage in digests
     }
-    unknown = {f"table {one.text}" for one in stage.references if one.stage not in digests}
+    unknown = {f"table {table.text}" for table in stage.references if table.stage not in digests}
     known = fingerprint(reuse.pipeline, stage, inputs)
     with reuse.deciding(stage, known, unknown) as decision:
         if decision.earlier:

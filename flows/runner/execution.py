@@ -4,6 +4,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -45,24 +46,20 @@ class Finished(NamedTuple):
     publication: Publication | None
 
 
+@dataclass
 class Execution:
-    def __init__(
-        self,
-        pipeline: Pipeline,
-        stage: Stage,
-        inputs: Mapping[str, Input],
-        recorder: Recorder,
-        reporter: Reporter,
-    ) -> None:
-        self._pipeline = pipeline
-        self._stage = stage
-        self._inputs = inputs
-        self._recorder = recorder
-        self._reporter = reporter
-        self._recording = threading.Lock()
-        self._number = 0
-        self._started_at: datetime | None = None
-        self._fingerprint: Fingerprint | None = None
+    """Takes one stage of a run through its attempts, and commits the rows and files of each."""
+
+    _pipeline: Pipeline
+    _stage: Stage
+    _inputs: Mapping[str, Input]
+    _recorder: Recorder
+    _reporter: Reporter
+    _recording: threading.Lock = field(default_factory=threading.Lock)
+    _number: int = 0
+    _started_at: datetime | None = None
+    """None once the attempt has its row, so that it never gets a second."""
+    _fingerprint: Fingerprint | None = None
 
     def run(self, steps: RunStep, reuse: "Reuse | None", dask: "DaskCluster | None") -> Finished:
         settings = self._stage.settings
@@ -128,8 +125,7 @@ class Execution:
         job = Job(self._key, stage.settings, self._pipeline.device_of(stage), stage.params, tables)
         assert self._fingerprint
         files = self._fingerprint.files
-        # Only `solve` is known to read its files in a way that lets copies stand in for them.
-        if dask and stage.self_contained and (not files or stage.settings.uses == "solve"):
+        if dask and stage.self_contained and (not files or stage.kind.reads_copies):
             shipped = {os.path.normpath(path): path.read_bytes() for path in files}
             code = kind_sources_digest(stage.settings.uses, folder)
             return dask.attempt(job._replace(shipped=shipped, code=code), self._reporter, folder)
@@ -148,7 +144,7 @@ class Execution:
             raise KenflowError(
                 f"Stage `{self._stage.name}` made a column that Parquet cannot store: {error}"
             ) from None
-        for kept in files if self._stage.settings.uses != "solve" else ():
+        for kept in () if self._stage.kind.survives_parquet else files:
             with kept.open() as file:
                 if file.schema_arrow != tables[kept.name].schema:
                     tables[kept.name] = file.read()
@@ -166,12 +162,14 @@ class Execution:
             if isinstance(row, WarningRow):
                 self._reporter.warn(row.message)
         tables = {kept.name: kept.open().read() for kept in earlier.files if kept.role != "rules"}
-        outcome = Outcome(StageResult(tables), rows=[(self._key, row) for row in earlier.rows])
+        result = StageResult(tables, None, *earlier.found)
+        outcome = Outcome(result, rows=[(self._key, row) for row in earlier.rows])
         return self._record(outcome, earlier.files, earlier)
 
     def _record_failure(self, outcome: Outcome, failure: BaseException) -> None:
+        result = outcome.result._replace(tables={})
         try:
-            self._record(outcome._replace(result=StageResult({}), failure=failure), [])
+            self._record(outcome._replace(result=result, failure=failure), [])
         except (KenflowError, Cancelled):  # a full disk must not hide the first cause
             self._started_at = None
 
@@ -179,7 +177,6 @@ class Execution:
         self, outcome: Outcome, files: list[Kept], earlier: "Earlier | None" = None
     ) -> Finished:
         stage, known, failure = self._stage, self._fingerprint, outcome.failure
-        world_views, more = earlier.found if earlier else outcome.found
         with self._recording:
             if self._started_at is None:
                 raise Cancelled
@@ -198,8 +195,8 @@ class Execution:
                 error=failure and describe(failure),
                 reused_from=earlier and earlier.run_id,
                 settings=_recorded_settings(stage.settings),
-                world_views=world_views,
-                more=more,
+                world_views=outcome.result.world_views,
+                more=outcome.result.more,
                 reusable=bool(
                     not failure
                     and known

@@ -76,7 +76,7 @@ def _in_statuses(
             if (cells := _cells(table, row, list(row))) in listed:
                 raise InputError("This row is listed twice. Keep one.", (status, at))
             listed.add(cells)
-            matching = (one for own, one in actual.items() if own[: len(cells)] == cells)
+            matching = (held for own, held in actual.items() if own[: len(cells)] == cells)
             if (found := next(matching, {"status": "no"})["status"]) != status:
                 yield Difference(name, row, status, found)
     for cells, row in actual.items():
@@ -88,8 +88,8 @@ def _in_rows(name: str, table: pa.Table, expected: Sequence[Row]) -> Iterator[Di
     """In any order, and only in the columns that are named."""
     columns = table.column_names
     if expected:
-        spelt = {one: find_column(one, columns, f"`{name}`", ()) for one in expected[0]}
-        expected = [{spelt[one]: cell for one, cell in row.items()} for row in expected]
+        spelt = {given: find_column(given, columns, f"`{name}`", ()) for given in expected[0]}
+        expected = [{spelt[given]: cell for given, cell in row.items()} for row in expected]
         columns = list(spelt.values())
     actual = plain_rows(table.select(columns))
     # Rows that agree in these columns are shown side by side.
@@ -103,9 +103,9 @@ def _in_rows(name: str, table: pa.Table, expected: Sequence[Row]) -> Iterator[Di
                 unmatched[_cells(table, row, naming)][side].append(row)
 
     def rest(row: Row | None) -> str | Row | None:
-        return row and ({one: row[one] for one in columns if one not in naming} or "this row")
+        return row and ({key: row[key] for key in columns if key not in naming} or "this row")
 
     for missing, extra in unmatched.values():
-        for one, other in itertools.zip_longest(missing, extra):
-            row = {column: (one or other)[column] for column in naming}
-            yield Difference(name, row, rest(one), rest(other))
+        for wanted, found in itertools.zip_longest(missing, extra):
+            row = {column: (wanted or found)[column] for column in naming}
+            yield Difference(name, row, rest(wanted), rest(found))

@@ -36,8 +36,9 @@ class Fingerprint(NamedTuple):
 
 def fingerprint(pipeline: Pipeline, stage: Stage, inputs: Mapping[str, str]) -> Fingerprint:
     """`inputs` has the digest of each table that the stage reads."""
+    kind = stage.kind
     named = {path: setting for setting, path in values_of_type(stage.settings, Path)}
-    files = {Path(path): _stamp(path) for path in stage.kind.reads(stage.settings)}
+    files = {Path(path): _stamp(path) for path in kind.reads(stage.settings)}
     labels: dict[Path, str] = {}
     for path in files:
         label = f"file {path.name}"
@@ -50,11 +51,7 @@ def fingerprint(pipeline: Pipeline, stage: Stage, inputs: Mapping[str, str]) -> 
         "settings": _digest(_plain(settings, labels)),
         "device": pipeline.device_of(stage),
     }
-    mentioned = (
-        getattr(stage.settings, "mentioned", None) if stage.settings.uses == "load" else None
-    )
-    if mentioned is not None:
-        parts["columns read"] = _digest(sorted(mentioned))
+    parts |= {name: _digest(value) for name, value in kind.depends_on(stage.settings).items()}
     parts |= {f"parameter {name}": _digest(value) for name, value in stage.params.items()}
     parts |= {f"table {name}": digest for name, digest in inputs.items()}
     parts |= {label: _content_digest(path, named.get(path, ())) for path, label in labels.items()}
@@ -92,15 +89,15 @@ def _walk(folder: Path) -> list[Path]:
 
 def _stamp(path: Path) -> tuple[int, ...] | None:
     try:
-        found = [os.stat(one) for one in (_walk(path) if os.path.isdir(path) else [path])]
+        found = [os.stat(file) for file in (_walk(path) if os.path.isdir(path) else [path])]
     except OSError:
         return None
-    return tuple(n for one in found for n in (one.st_ino, one.st_size, one.st_ctime_ns))
+    return tuple(n for stat in found for n in (stat.st_ino, stat.st_size, stat.st_ctime_ns))
 
 
 def _content_digest(path: Path, setting: tuple[str | int, ...]) -> str:
     if path.is_dir():
-        return _digest([[str(one.relative_to(path)), file_digest(one)] for one in _walk(path)])
+        return _digest([[str(file.relative_to(path)), file_digest(file)] for file in _walk(path)])
     require_file(path, setting)
     if not path.is_file():
         return os.urandom(32).hex()  # a pipe can be read only once, and is never the same twice

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -18,12 +19,14 @@ from ..pipeline.document import Document
 _FIRST_ROW = 2
 
 
+@dataclass
 class InlineRows:
-    def __init__(self, rows: str | list[dict[str, Any]], document: Document, at: Setting) -> None:
-        self._rows = rows
-        self._document = document
-        self._at = at
-        self._path: Path | None = None
+    """Holds the rows that a test gives one `load` stage, and knows their lines in the YAML."""
+
+    _rows: str | list[dict[str, Any]]
+    _document: Document
+    _at: Setting
+    _path: Path | None = None
 
     def loading(self, settings: LoadSettings, folder: Path) -> LoadSettings:
         """The same settings for the columns, and none of those that say where the data lies."""

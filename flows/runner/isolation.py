@@ -12,6 +12,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -22,7 +23,7 @@ from ...stages.base.files import shipped_files
 from ...stages.code_digest import kind_sources_digest
 from ...stages.kind_lookup import find_kind
 from .attempt import Job, Outcome, Surroundings, attempt
-from .chain import call, run_chain
+from .chain import call
 from .failures import explained
 
 POLL_SECONDS = 0.05
@@ -76,15 +77,18 @@ def attempt_in_child(job: SealedJob, around: Surroundings, modules: Path | None)
             process.communicate()
 
 
+@dataclass
 class _Parent:
-    def __init__(self, job: SealedJob, around: Surroundings, child: Connection) -> None:
-        self._job = job
-        self._around = around
-        self._child = child
-        self._deadline = float("inf")
-        self._progress = f"{job.stage}: starting its process"
+    """Answers the child's messages until it has an outcome, and enforces the timeout."""
+
+    _job: SealedJob
+    _around: Surroundings
+    _child: Connection
+    _deadline: float = float("inf")
+    _progress: str = ""
 
     def supervise(self) -> Outcome:
+        self._progress = f"{self._job.stage}: starting its process"
         self._serve_until("ready")
         around = self._around
         capacity = around.cluster.capacity if around.cluster else 0
@@ -174,7 +178,7 @@ class _Child:
             self.send("stepped")
 
     def map(self, work: Callable[..., Any], parts: Sequence[Any], context: StageContext) -> Any:
-        self.send("map", (work, parts, context.detached(run_chain)))
+        self.send("map", (work, parts, context.detached()))
         results, failure, rows, context.rounds = self._parent.recv()
         context.rows += rows
         if failure:
@@ -201,10 +205,8 @@ class _Child:
         outcome = attempt(job, around)
         # Only what is sure to load in the parent: `detail` can hold a whole ground program.
         failure = outcome.failure and explained(outcome.failure, portable=True)
-        self.send(
-            "outcome",
-            outcome._replace(result=outcome.result._replace(detail=None), failure=failure),
-        )
+        result = outcome.result._replace(detail=None)
+        self.send("outcome", outcome._replace(result=result, failure=failure))
 
 
 def _end_with_parent() -> None:

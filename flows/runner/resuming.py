@@ -13,10 +13,12 @@ from ..pipeline.pipeline_file import read_outline, read_pipeline
 from .housekeeping import open_store
 
 
-def read_for_resuming(
-    path: Path, given: GivenParams, root: Path | None, wanted: str, reporter: Reporter
-) -> tuple[Pipeline, str]:
-    """Also gives the run's whole id."""
+def read_for_run(
+    path: Path, given: GivenParams, root: Path | None, wanted: str | None, reporter: Reporter
+) -> tuple[Pipeline, str | None]:
+    """Returns the pipeline, and the whole id of the run to resume, if one is `wanted`."""
+    if wanted is None:
+        return read_pipeline(path, given), None
     run = find_run(open_store(root, reporter), wanted)
     run_id, (file, _) = run["run_id"], read_outline(path, read_bytes(path))
     if run["pipeline"] != file.name:

@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import threading
 from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ...schemas.traces.catalog import TRACE_TABLES
@@ -53,16 +54,16 @@ class Decision(NamedTuple):
     """Whether it is reused if the tables that are not known yet turn out the same."""
 
 
+@dataclass
 class Reuse:
     """Asks the store once for all the stages of a run, which may call from several threads."""
 
-    def __init__(
-        self, store: Store, pipeline: Pipeline, force: bool = False, resumed: str | None = None
-    ) -> None:
-        self.store = store
-        self.pipeline = pipeline
-        self.force = force
-        self.resumed = resumed
+    store: Store
+    pipeline: Pipeline
+    force: bool = False
+    resumed: str | None = None
+
+    def __post_init__(self) -> None:
         self._lock = threading.Lock()
         self._history: Connection | None = None
         self._sources: dict[tuple[object, ...], dict[str, list[dict[str, Any]]]] = {}
@@ -72,9 +73,9 @@ class Reuse:
         if self.force:
             return "--force was given"
         if not stage.self_contained and (not self.resumed or stage.settings.uses in BUILT_IN_KINDS):
-            if stage.settings.uses == "load":
-                return "a database is read every time"
-            return f"stages of kind `{stage.settings.uses}` always run"
+            return (
+                stage.kind.why_not_reusable or f"stages of kind `{stage.settings.uses}` always run"
+            )
         if part := stage.unsteady_part:
             return f"its SQL uses {part}, which differs from run to run"
         if not stage.settings.reuse and not self.resumed:

@@ -19,11 +19,11 @@ from ...schemas.errors import AuditError, KenflowError, StoppedError
 from ...schemas.traces.record import Record
 from ...schemas.traces.runs import AuditRow, RowKey, RunRow, WarningRow
 from ...stages.base.context import Reporter, StageResult
-from ...stages.base.publication import Draft, Publication, check_destination
+from ...stages.base.publication import Publication, check_destination
 from ...stages.store import locks
 from ...stages.store.layout import Store
 from ...stages.store.recorder import Kept, Recorder
-from ..pipeline.pipeline import Pipeline, Reference, Stage
+from ..pipeline.pipeline import Pipeline, Reference, Stage, full_name
 from .attempt import machine
 from .chain import RunStep, call
 from .execution import Execution, Finished, Input, Load
@@ -35,14 +35,18 @@ if TYPE_CHECKING:
     from .dask_cluster import DaskCluster
     from .reuse import Reuse
 
+_LIBRARIES = ("clingo", "cupy", "distributed", "duckdb", "numpy", "prefect", "pyarrow", "pydantic")
+
 
 class Run:
-    def __init__(self, pipeline: Pipeline, store: Store, reporter: Reporter) -> None:
+    def __init__(
+        self, pipeline: Pipeline, store: Store, reporter: Reporter, reuse: "Reuse | None" = None
+    ) -> None:
         self.pipeline = pipeline
         self.reporters = [reporter]
         self.recorder = Recorder(store)
         self.publication = Publication()
-        self.reuse: Reuse | None = None
+        self.reuse = reuse
         self.dask: DaskCluster | None = None
         self.finished: dict[str, Finished] = {}
         self.findings: list[Finding] = []
@@ -67,6 +71,15 @@ class Run:
     @property
     def results(self) -> dict[str, StageResult]:
         return {name: finished.result for name, finished in self.finished.items()}
+
+    @property
+    def tables(self) -> dict[str, pa.Table]:
+        """Every table of a run that has finished, by its full name, in the stages' order."""
+        return {
+            full_name(stage.name, output): table
+            for stage in self.pipeline.stages
+            for output, table in self.finished[stage.name].result.tables.items()
+        }
 
     @property
     def traces(self) -> dict[str, list[Record]]:
@@ -144,19 +157,19 @@ class Run:
 
     def audit(self) -> None:
         """The built-in audits over the stored traces, the pipeline's own, and verifications."""
-        from ...stages.audits.auditing import built_in_findings
+        from ...stages.audits.auditing import Finding, built_in_findings
 
         self.findings = built_in_findings(self.recorder.store, self.recorder.run_id, self.progress)
-        if self.pipeline.audits:
-            self.findings += self._own_findings()
+        own = self.pipeline.offending_rows(self.pipeline.audits, self._tables, self)
+        self.findings += [Finding(name, False, len(rows), rows) for name, rows in own]
         self.verify()
 
     def verify(self) -> None:
         """Adds the verifications to the findings so far, records all, and fails if any does."""
         self.findings += self._verifications()
         verdicts = [
-            AuditRow(name=one.name, built_in=one.built_in, offending_rows=one.offending_rows)
-            for one in self.findings
+            AuditRow(name=found.name, built_in=found.built_in, offending_rows=found.offending_rows)
+            for found in self.findings
         ]
         self.recorder.commit(self._key, [], [(self._key, row) for row in verdicts])
         if failed := [f"`{finding.name}`" for finding in self.findings if finding.offending_rows]:
@@ -167,11 +180,8 @@ class Run:
         for kept in self.finished[stage].files:
             path = folder / f"{kept.name}.parquet"
             check_destination(path)
-            draft = Draft(path, kept.rows or 0)
-            with draft.writing():
-                stored = self.recorder.store.root / self.recorder.file_of(stage, kept)
-                shutil.copyfile(stored, draft.file)
-            self.publication.add(path, draft)
+            with self.publication.drafting(path, kept.rows or 0) as file:
+                shutil.copyfile(self.recorder.store.root / self.recorder.file_of(stage, kept), file)
 
     def publish(self) -> None:
         self.progress("publishing")
@@ -180,7 +190,7 @@ class Run:
     def _verifications(self) -> "Iterator[Finding]":
         """From the store and not from memory, and so of a reused result too."""
         for stage in self.pipeline.stages:
-            if stage.settings.uses != "solve" or not getattr(stage.settings, "verify", False):
+            if not (getattr(stage.settings, "verify", False) and stage.kind.solves):
                 continue
             from ...stages.audits.auditing import Finding
             from ...stages.store.solves import read_run
@@ -196,20 +206,6 @@ class Run:
             else:
                 name = f"verify-{stage.name}" + "-sample" * (row.seed is not None)
                 yield Finding(name, False, len(row.faults), pa.table({"fault": row.faults}))
-
-    def _own_findings(self) -> "Iterator[Finding]":
-        from ...stages.audits.auditing import Finding
-        from ...stages.tables.database import connect_to_tables
-
-        tables = {}
-        for audit in self.pipeline.audits:
-            with self.pipeline.locating("audits", audit.name):
-                tables |= {name: one.table for name, one in self._inputs(audit.references).items()}
-        with connect_to_tables(tables) as connection:
-            for audit in self.pipeline.audits:
-                with self.pipeline.locating("audits", audit.name):
-                    rows = audit.query.run(connection, lambda _seconds: self.progress("auditing"))
-                yield Finding(audit.name, False, rows.num_rows, rows)
 
     def _turn(self, waiting: Callable[[], None] | None) -> contextlib.AbstractContextManager[None]:
         if self.pipeline.overlap:
@@ -255,16 +251,14 @@ class Run:
     def _run_failure_command(self) -> None:
         from .on_failure import run_failure_command
 
-        assert self.pipeline.on_failure
-        assert self.pipeline.folder
-        details = self.row.model_dump() | {"run_id": self.recorder.run_id}
-        if problem := run_failure_command(
-            self.pipeline.on_failure,
-            self.pipeline.folder,
-            self.recorder.store,
-            details | {"failed_stage": self.failed_stage},
-        ):
+        command, folder = self.pipeline.on_failure, self.pipeline.folder
+        assert command and folder  # noqa: PT018
+        run = dict(self.row) | {"run_id": self.recorder.run_id, "failed_stage": self.failed_stage}
+        if problem := run_failure_command(command, folder, self.recorder.store, run):
             self.keep_warning(problem)
+
+    def _tables(self, references: list[Reference]) -> dict[str, pa.Table]:
+        return {name: given.table for name, given in self._inputs(references).items()}
 
     def _inputs(self, references: list[Reference]) -> dict[str, Input]:
         inputs = {}
@@ -278,18 +272,8 @@ class Run:
 
 def _versions() -> dict[str, str]:
     """Of the libraries that the run has loaded."""
-    libraries = (
-        "clingo",
-        "cupy",
-        "distributed",
-        "duckdb",
-        "numpy",
-        "prefect",
-        "pyarrow",
-        "pydantic",
-    )
     return {"kenflow": __version__, "python": platform.python_version()} | {
         name: str(getattr(sys.modules[name], "__version__", ""))
-        for name in libraries
+        for name in _LIBRARIES
         if name in sys.modules
     }

@@ -13,8 +13,7 @@ from ...stages.base.publication import Publication, check_destination
 from ...stages.engine.answers.answer import Answer
 from ...stages.engine.solve import Interrupted, TimeLimitError
 from ...stages.store.layout import Store
-from ..pipeline.pipeline import Pipeline
-from ..pipeline.solve_pipeline import STAGE
+from ..pipeline.pipeline import SOLVE_STAGE, Pipeline
 from .run import Run
 
 
@@ -37,9 +36,8 @@ def run_solve(
         with current.recording():
             for stage in pipeline.stages:
                 current.execute(stage)
-            tables, answer = current.results[STAGE]
             if out:
-                current.export_stored(STAGE, out)
+                current.export_stored(SOLVE_STAGE, out)
             current.publication.publish()
     except StoppedError as stop:
         so_far = _found_before(stop)
@@ -49,9 +47,9 @@ def run_solve(
                 publication.add(out / f"{name}.parquet", table)
             publication.publish()
         return Outcome(current.recorder.run_id, so_far, [], stop)
-    return Outcome(
-        current.recorder.run_id, answer, current.traces[STAGE], None, tables.get(DECISIVE_BLANKS)
-    )
+    solved = current.finished[SOLVE_STAGE]
+    blanks = solved.result.tables.get(DECISIVE_BLANKS)
+    return Outcome(current.recorder.run_id, solved.result.detail, solved.rows, None, blanks)
 
 
 def _found_before(stop: BaseException | None) -> Answer | None:

@@ -13,7 +13,6 @@ from ...schemas.settings.tables import LoadSettings
 from ...schemas.traces.runs import RowKey
 from ...stages.base.context import Reporter, StageResult
 from ...stages.base.files import read_bytes
-from ...stages.engine.answers.answer import Answer
 from ..pipeline.document import Document
 from ..pipeline.parameters import RUN_DATE
 from ..pipeline.pipeline import GivenParams, Reference, Stage
@@ -68,7 +67,7 @@ class Trial:
             stage: InlineRows(rows, document, (*self._at, "given", stage))
             for stage, rows in self._test.given.items()
         }
-        self._audits = [one for one in self._pipeline.audits if one.name in self._test.audits]
+        self._audits = [audit for audit in self._pipeline.audits if audit.name in self._test.audits]
         self._results: dict[str, StageResult] = {}
 
     def warn(self, message: str) -> None:
@@ -148,29 +147,20 @@ class Trial:
     def _tables(self, references: list[Reference]) -> dict[str, pa.Table]:
         for reference in references:
             reference.require_among(self._results[reference.stage].tables)
-        return {one.text: self._results[one.stage].tables[one.output] for one in references}
+        return {table.text: self._results[table.stage].tables[table.output] for table in references}
 
     def _wrong_tables(self) -> Iterator[Difference]:
         for name, expected in self._test.expect.items():
             reference = Reference(name, ())
-            answer = self._results[reference.stage].detail
-            world_views = len(answer.world_views) if isinstance(answer, Answer) else 1
+            found = self._results[reference.stage].world_views
+            world_views = 1 if found is None else found
             with self._pipeline.locating(*self._at, "expect", name):
                 yield from differences(name, self._tables([reference])[name], expected, world_views)
 
     def _wrong_audits(self) -> Iterator[Difference]:
-        for audit in self._audits:
-            from ...stages.tables.database import connect_to_tables
-
-            with (
-                self._pipeline.locating("audits", audit.name),
-                connect_to_tables(self._tables(audit.references)) as connection,
-            ):
-                rows = audit.query.run(connection, lambda _seconds: self.progress("auditing"))
-            if (verdict := "fail" if rows.num_rows else "pass") != self._test.audits[audit.name]:
-                yield Difference(
-                    "audits", {"name": audit.name}, self._test.audits[audit.name], verdict
-                )
+        for name, rows in self._pipeline.offending_rows(self._audits, self._tables, self):
+            if (verdict := "fail" if rows.num_rows else "pass") != self._test.audits[name]:
+                yield Difference("audits", {"name": name}, self._test.audits[name], verdict)
 
     def _placed(self, message: str) -> str:
         for rows in self._given.values():

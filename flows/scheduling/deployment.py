@@ -93,7 +93,7 @@ def read_all(paths: Sequence[Path]) -> list[Served]:
 
 def places(pipelines: Sequence[Served], store: Store) -> str:
     root = str(store.root.absolute())
-    return json.dumps({one.name: [str(one.path.absolute()), root] for one in pipelines})
+    return json.dumps({served.name: [str(served.path.absolute()), root] for served in pipelines})
 
 
 def as_text(value: Any) -> str:

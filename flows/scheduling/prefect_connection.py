@@ -25,7 +25,7 @@ def configured_server(store: Store) -> Server | None:
     if not api.url:
         return None
     credentials, key = (
-        one.get_secret_value() if one else None for one in (api.auth_string, api.key)
+        secret.get_secret_value() if secret else None for secret in (api.auth_string, api.key)
     )
     served = served_server(store)
     return Server(api.url, credentials, key, in_store=bool(served and served.api_url == api.url))

@@ -84,7 +84,7 @@ class Tasks:
     def _execute(self, stage: Stage) -> None:
         with _StepRunner(self) as steps:
             self._run.execute(stage, steps)
-        if lines := list(stage_lines(self._run, stage.name)):
+        if lines := list(stage_lines(self._run, stage)):
             get_run_logger().info("%s", "\n".join(lines))
 
 

@@ -69,7 +69,7 @@ def _show_evidence(run: Run) -> None:
             for name, rows in tables_of_evidence(run).items()
             if rows
         ]
-    if failure := next(filter(None, (one.exception() for one in sent)), None):
+    if failure := next(filter(None, (call.exception() for call in sent)), None):
         run.keep_warning(f"Prefect did not take the artifacts ({failure!r}). The store is whole.")
 
 

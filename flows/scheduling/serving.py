@@ -92,17 +92,14 @@ def _clear_leftovers(
                 ),
                 flow_run_filter=FlowRunFilter.model_validate({"state": unfinished}),
             ):
+                now = datetime.now(UTC)
                 if not (run.state and run.state.is_scheduled()):
                     # On a team's server it may be running on another machine.
                     if is_ours and {"flow_run_id": str(run.id)} not in live:
                         mark_crashed(server, str(run.id))
-                elif run.auto_scheduled and (run.expected_start_time or _now()) < _now():
+                elif run.auto_scheduled and (run.expected_start_time or now) < now:
                     missed = Cancelled(name="Missed", message="Nothing was serving at the time.")
                     client.set_flow_run_state(run.id, missed, force=True)
-
-
-def _now() -> datetime:
-    return datetime.now(UTC)
 
 
 class _Service:

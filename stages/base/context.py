@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, TypeVar, cast
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import pyarrow as pa
 
@@ -17,8 +17,6 @@ from .publication import Publication
 MAIN_OUTPUT = ""
 """The name of the output of a stage that has only one."""
 
-Part = TypeVar("Part")
-Result = TypeVar("Result")
 Row = TypeVar("Row", bound=Record)
 
 
@@ -33,12 +31,7 @@ class Cluster(Protocol):
         """How many parts it can work on at once."""
         ...
 
-    def map(
-        self,
-        work: "Callable[[Part, StageContext], Result]",
-        parts: Sequence[Part],
-        context: "StageContext",
-    ) -> list[Result]:
+    def map(self, work: Callable[..., Any], parts: Sequence[Any], context: "StageContext") -> Any:
         """Gives each part a context of its own, and adds its trace rows to `context`."""
         ...
 
@@ -65,11 +58,9 @@ class StageContext:
     rules: list[tuple[Path, bytes]] = field(default_factory=list)
     publication: Publication = field(default_factory=Publication)
 
-    def key(self, round_: int | None = None) -> RowKey:
-        return RowKey(run_id=self.run_id, stage=self.stage, attempt=self.attempt, round=round_)
-
     def trace(self, row: Record, round_: int | None = None) -> None:
-        self.rows.append((self.key(round_), row))
+        key = RowKey(run_id=self.run_id, stage=self.stage, attempt=self.attempt, round=round_)
+        self.rows.append((key, row))
 
     def traced(self, record: type[Row]) -> list[Row]:
         return [row for _, row in self.rows if isinstance(row, record)]
@@ -95,24 +86,18 @@ class StageContext:
         """Also where a stage that is no longer wanted gets stopped."""
         self.reporter.progress(f"{self.stage}: {message}")
 
-    def detached(self, run_chain: Callable[[Any], None]) -> "StageContext":
-        """An empty copy that can go to another process, which must give it a reporter."""
-        reporter = cast(Reporter, None)
-        return StageContext(
-            self.run_id,
-            self.stage,
-            self.device,
-            reporter,
-            run_chain,
-            self.attempt,
-            rounds=self.rounds,
-        )
-
-    def keep_rules(self, path: Path, content: bytes) -> None:
-        self.rules.append((path, content))
+    def detached(self) -> "StageContext":
+        """Returns an empty copy for another process, which must give it a reporter and a chain."""
+        unset: Any = None
+        identity = self.run_id, self.stage, self.device
+        return StageContext(*identity, unset, unset, self.attempt, rounds=self.rounds)
 
 
 class StageResult(NamedTuple):
     tables: Mapping[str, pa.Table]
     detail: Any = None
-    """What a kind has to report beyond its tables."""
+    """What a kind has to report beyond its tables. It stays in the process that made it."""
+    world_views: int | None = None
+    """How many were found, for a kind that solves."""
+    more: bool | None = None
+    """Whether there are others; None if that was not found out."""

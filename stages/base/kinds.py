@@ -17,16 +17,12 @@ def _named_paths(settings: StageSettings) -> list[Path]:
     return [path for _, path in values_of_type(settings, Path)]
 
 
-def _outputs_unknown(_settings: StageSettings) -> None:
-    return None
-
-
 @dataclass(frozen=True, repr=False, eq=False)
 class StageKind:
     settings: type[StageSettings]
     run: Callable[[Any, Mapping[str, pa.Table], StageContext], Returned]
     _: KW_ONLY
-    check: Callable[[Any], Collection[str] | None] = _outputs_unknown
+    check: Callable[[Any], Collection[str] | None] = lambda _settings: None
     """Finds what it can before anything runs. Returns the output names, where it can tell."""
     reads: Callable[[Any], Iterable[Path]] = _named_paths
     """Every file whose content can change the result."""
@@ -35,3 +31,22 @@ class StageKind:
 
     Such a stage always runs, and never on another machine.
     """
+
+    # The rest are kenflow's own, and may change. They say how the built-in kinds differ.
+    why_not_reusable: str | None = None
+    library: str = "pyarrow"
+    """Its version counts as part of the kind's code."""
+    depends_on: Callable[[Any], Mapping[str, Any]] = lambda _settings: {}
+    """What else decides the result, by name, besides the settings, tables and files."""
+    writes: Callable[[Any], Path | None] = lambda _settings: None
+    """The file that it publishes."""
+    reads_copies: bool = False
+    """Whether copies can stand in for its files, so that it can run on another machine."""
+    survives_parquet: bool = False
+    """Whether its tables come back from Parquet with the same types."""
+    runs_in_check: bool = False
+    """Whether `kenflow check` may run it, to get its table. It must have no effects."""
+    check_tables: Callable[[Any, Mapping[str, pa.Table], StageContext], None] | None = None
+    """What `kenflow check` calls in place of `run`, if the stage's inputs can be had."""
+    solves: bool = False
+    """Whether it finds world views, which are summarised and can be verified."""

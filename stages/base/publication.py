@@ -94,6 +94,14 @@ class Publication:
             raise InputError(f"{path} would be written twice. Give each output a path of its own.")
         self._contents[path] = content
 
+    @contextlib.contextmanager
+    def drafting(self, path: Path, rows: int) -> Iterator[Path]:
+        """Yields a temporary file to write, which `publish` will move to `path`."""
+        draft = Draft(path, rows)
+        with draft.writing():
+            yield draft.file
+        self.add(path, draft)
+
     def extend(self, other: "Publication") -> None:
         for path, content in other._contents.items():
             self.add(path, content)

@@ -6,9 +6,9 @@ import pyarrow as pa
 
 from ...schemas.errors import InputError
 from ...schemas.settings.tables import TENSOR_SUFFIXES, ExportSettings
-from ..base.context import StageContext, StageResult
+from ..base.context import StageContext
 from ..base.kinds import StageKind
-from ..base.publication import Draft, check_destination
+from ..base.publication import Publication, check_destination
 from ..tables.cells import has_several_values, is_text, pc, plain
 from ..tables.description import find_column
 from ..tables.formulas import without_formulas
@@ -19,10 +19,36 @@ def check(settings: ExportSettings) -> Collection[str]:
     return []
 
 
-def run(
-    settings: ExportSettings, inputs: Mapping[str, pa.Table], context: StageContext
-) -> StageResult:
-    table = inputs[settings.input]
+def run(settings: ExportSettings, inputs: Mapping[str, pa.Table], context: StageContext) -> None:
+    table = _with_status(settings, inputs[settings.input])
+    path, suffix = settings.path, settings.path.suffix.lower()
+    source, headers = f"`{settings.input}`", table.column_names
+    if chosen := [find_column(name, headers, source, ("columns",)) for name in settings.columns]:
+        table = table.select(list(dict.fromkeys(chosen)))
+    if suffix in TENSOR_SUFFIXES:
+        _write_tensors(settings, table, context.publication)
+        return
+    for column in table.schema if suffix != ".parquet" else ():
+        if has_several_values(column.type):
+            raise InputError(
+                f"Column `{column.name}` of {source} has several values in a cell, which CSV "
+                "and workbooks cannot hold. "
+                "Write .parquet or .safetensors, or name the other `columns`.",
+                ("path",),
+            )
+    if suffix == ".xlsx":
+        from ..tables.workbook_writing import write_workbook
+
+        with context.publication.drafting(path, table.num_rows) as file:
+            write_workbook(table, file, lambda rows: context.progress(f"{rows:,} rows written"))
+        return
+    if suffix != ".parquet" and settings.escape_formulas:
+        table = without_formulas(table, lambda text: context.warn(f"{path}: {text}"))
+    context.publication.add(path, table)
+
+
+def _with_status(settings: ExportSettings, table: pa.Table) -> pa.Table:
+    """Returns the rows that `status` chooses. Without it, every row must be known."""
     has_status = "status" in table.column_names and is_text(plain(table["status"]))
     if settings.status in ("known", "possible", "no"):
         if not has_status:
@@ -49,39 +75,10 @@ def run(
                 "export: add `status: known`, `status: no` or `status: all`.",
                 ("input",),
             )
-    source, headers = f"`{settings.input}`", table.column_names
-    if chosen := [find_column(name, headers, source, ("columns",)) for name in settings.columns]:
-        table = table.select(list(dict.fromkeys(chosen)))
-    if settings.path.suffix.lower() in TENSOR_SUFFIXES:
-        context.publication.add(settings.path, _tensor_file(settings, table))
-        return StageResult({})
-    for column in table.schema if settings.path.suffix.lower() != ".parquet" else ():
-        if has_several_values(column.type):
-            raise InputError(
-                f"Column `{column.name}` of {source} has several values in a cell, which CSV "
-                "and workbooks cannot hold. "
-                "Write .parquet or .safetensors, or name the other `columns`.",
-                ("path",),
-            )
-    if settings.path.suffix.lower() == ".xlsx":
-        context.publication.add(settings.path, _workbook(settings, table, context))
-        return StageResult({})
-    if settings.path.suffix.lower() != ".parquet" and settings.escape_formulas:
-        table = without_formulas(table, lambda text: context.warn(f"{settings.path}: {text}"))
-    context.publication.add(settings.path, table)
-    return StageResult({})
+    return table
 
 
-def _workbook(settings: ExportSettings, table: pa.Table, context: StageContext) -> Draft:
-    from ..tables.workbook_writing import write_workbook
-
-    draft = Draft(settings.path, table.num_rows)
-    with draft.writing():
-        write_workbook(table, draft.file, lambda rows: context.progress(f"{rows:,} rows written"))
-    return draft
-
-
-def _tensor_file(settings: ExportSettings, table: pa.Table) -> Draft:
+def _write_tensors(settings: ExportSettings, table: pa.Table, publication: Publication) -> None:
     from ..tensors.columns import column_tensor
     from ..tensors.formats import write_whole
 
@@ -102,10 +99,15 @@ def _tensor_file(settings: ExportSettings, table: pa.Table) -> Draft:
         tensors = {name: column_tensor(table, name, source, ()) for name in table.column_names}
     except InputError as error:
         raise InputError(f"{error} Or name only the other `columns`.", ("input",)) from None
-    draft = Draft(settings.path, table.num_rows)
-    with draft.writing():
-        write_whole(draft.file, settings.path.suffix, tensors, table.num_rows)
-    return draft
+    with publication.drafting(settings.path, table.num_rows) as file:
+        write_whole(file, settings.path.suffix, tensors, table.num_rows)
 
 
-KIND = StageKind(ExportSettings, run, check=check, reads=lambda _settings: (), reusable=False)
+KIND = StageKind(
+    ExportSettings,
+    run,
+    check=check,
+    reads=lambda _settings: (),
+    reusable=False,
+    writes=lambda settings: settings.path,
+)

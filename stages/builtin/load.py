@@ -139,4 +139,9 @@ KIND = StageKind(
     check=check,
     reads=lambda settings: [] if _is_database(settings) else [settings.path],
     reusable=lambda settings: not _is_database(settings),
+    why_not_reusable="a database is read every time",
+    depends_on=lambda settings: (
+        {} if settings.mentioned is None else {"columns read": sorted(settings.mentioned)}
+    ),
+    runs_in_check=True,
 )

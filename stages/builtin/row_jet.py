@@ -17,7 +17,7 @@ from ...schemas.settings.tensors import RowJetSettings, TensorSource
 from ...schemas.traces.tensors import RowJetRow
 from ..base.context import MAIN_OUTPUT, StageContext, StageResult
 from ..base.kinds import StageKind
-from ..base.publication import Draft, check_destination
+from ..base.publication import check_destination
 from ..chain.observation import launch_fields
 from ..tensors.columns import Tensors, tensor_table
 from ..tensors.formats import writing
@@ -60,11 +60,13 @@ def run(
         work = _Work(settings, tensors, context)
     tables = {}
     if settings.path:
-        draft = Draft(settings.path, work.jets.rows)
-        with draft.writing(), writing(draft.file, settings.path.suffix, draft.rows) as append:
+        path, rows = settings.path, work.jets.rows
+        with (
+            context.publication.drafting(path, rows) as file,
+            writing(file, path.suffix, rows) as append,
+        ):
             for chunk in work.chunks():
                 append(chunk)
-        context.publication.add(settings.path, draft)
     else:
         tables[MAIN_OUTPUT] = pa.concat_tables(map(tensor_table, work.chunks()))
     if settings.emit == "fit":
@@ -155,5 +157,10 @@ class _Work:
 
 
 KIND = StageKind(
-    RowJetSettings, run, check=check, reads=reads, reusable=lambda settings: settings.path is None
+    RowJetSettings,
+    run,
+    check=check,
+    reads=reads,
+    reusable=lambda settings: settings.path is None,
+    writes=lambda settings: settings.path,
 )

@@ -17,17 +17,33 @@ from ..engine.solve import Interrupted, TimeLimitError, solve
 from ..engine.solving.views import Deadline, OutOfTimeError
 
 
-def check(settings: SolveSettings) -> Collection[str] | None:
+def _rules(settings: SolveSettings) -> Rules:
     sources = read_sources(settings.program)
-    rules = Rules(sources, settings.constants, settings.semantics or default_semantics(sources))
+    return Rules(sources, settings.constants, settings.semantics or default_semantics(sources))
+
+
+def check(settings: SolveSettings) -> Collection[str] | None:
+    rules = _rules(settings)
     if settings.outputs or settings.bounds:
         from ..engine.answers.bounds.names import check_names, expected_arities
 
-        if (arities := expected_arities(settings, rules)) is not None:
+        if (arities := expected_arities(rules, bool(settings.facts))) is not None:
             check_names(settings, arities)
-    shown = possible_outputs(sources)
+    shown = possible_outputs(rules.sources)
     added = _added_names(settings, [*(shown or ()), *settings.bounds])
     return None if shown is None else [*shown, *settings.bounds, *added]
+
+
+def check_tables(
+    settings: SolveSettings, inputs: Mapping[str, pa.Table], context: StageContext
+) -> None:
+    from ..engine.answers.bounds.stage_tables import check_columns
+    from ..engine.checking import check_rules
+
+    facts = {name: inputs[table] for name, table in settings.facts.items()}
+    check_rules(read_sources(settings.program), facts, settings, context)
+    if settings.outputs or settings.bounds:
+        check_columns(_rules(settings), settings, inputs, settings.facts.values())
 
 
 def _added_names(settings: SolveSettings, taken: Collection[str]) -> list[str]:
@@ -49,8 +65,7 @@ def run(
     deadline = Deadline.after(settings.time_limit)
     context.progress("reading the rules")
     sources = read_sources(settings.program)
-    for source in sources:
-        context.keep_rules(source.path, source.content)
+    context.rules += [(source.path, source.content) for source in sources]
     facts = {name: inputs[table] for name, table in settings.facts.items()}
     answer = solve(sources, facts, settings, context)
     if settings.world_views == "unique" and len(answer.world_views) != 1:
@@ -66,18 +81,18 @@ def run(
         context.progress("assembling the tables")
         tables = answer.tables
         if settings.outputs or settings.bounds:
-            from ..engine.answers.bounds.stage_tables import (
-                stage_tables,  # Arrow's compute functions import slowly
-            )
+            # Late, since Arrow's compute functions import slowly.
+            from ..engine.answers.bounds.stage_tables import stage_tables
             from ..engine.checking import warn_of_equal_rows_in_bounds
 
             warn_of_equal_rows_in_bounds(sources, facts, settings, context)
-            tables = stage_tables(settings, inputs, answer, context, deadline)
+            fed = settings.facts.values()
+            tables = stage_tables(answer, settings, inputs, fed, context, deadline)
         for name in _added_names(settings, tables):
             from ..explain.decisive_blanks import decisive_blanks
 
             tables = tables | {name: decisive_blanks(answer, facts, context, deadline)}
-        return StageResult(tables, answer)
+        return StageResult(tables, answer, len(answer.world_views), answer.more)
     except OutOfTimeError:
         raise TimeLimitError(
             f"Stopped at the time limit of {settings.time_limit:g} s, while finding the bounds "
@@ -87,4 +102,14 @@ def run(
         raise Interrupted(answer) from None
 
 
-KIND = StageKind(SolveSettings, run, check=check, reads=reads)
+KIND = StageKind(
+    SolveSettings,
+    run,
+    check=check,
+    reads=reads,
+    library="clingo",
+    reads_copies=True,
+    survives_parquet=True,
+    check_tables=check_tables,
+    solves=True,
+)

@@ -1,6 +1,6 @@
 """The `sql` stage: one SELECT over other stages' tables."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -13,10 +13,6 @@ from ..tables.database import Query, connect_to_tables
 from ..tables.description import Description, snake_case
 from ..tables.preparation import prepare
 from ..tables.reading import Reading
-
-
-def check(_settings: SqlSettings) -> Collection[str]:
-    return [MAIN_OUTPUT]
 
 
 def run(
@@ -43,12 +39,14 @@ def run(
 
 def _description(settings: SqlSettings, stage: str, sources: Sequence[Description]) -> Description:
     """Notes the marks that the query has dropped, and that the settings do not make again."""
-    uncertain = [one.source for one in sources if one.uncertain]
-    uncertain += [name for one in sources for name in one.taken_as_certain]
-    absent = {snake_case(name): one.source for one in sources for name in one.absent}
-    absent |= {name: source for one in sources for name, source in one.taken_to_apply.items()}
+    uncertain = [source.source for source in sources if source.uncertain]
+    uncertain += [name for source in sources for name in source.taken_as_certain]
+    absent = {snake_case(name): source.source for source in sources for name in source.absent}
+    absent |= {name: origin for source in sources for name, origin in source.taken_to_apply.items()}
     said = {
-        snake_case(name) for name, one in settings.columns.items() if one.blank or one.absent_if
+        snake_case(name)
+        for name, column in settings.columns.items()
+        if column.blank or column.absent_if
     }
     return Description(
         f"stage `{stage}`",
@@ -57,4 +55,6 @@ def _description(settings: SqlSettings, stage: str, sources: Sequence[Descriptio
     )
 
 
-KIND = StageKind(SqlSettings, run, check=check)
+KIND = StageKind(
+    SqlSettings, run, check=lambda _settings: [MAIN_OUTPUT], library="duckdb", runs_in_check=True
+)

@@ -70,14 +70,14 @@ class Answer:
 
     @functools.cached_property
     def relations(self) -> dict[str, Relation]:
-        found = {one: Relation.empty(one.arity) for one in self.ground.shown_signatures}
+        found = {shown: Relation.empty(shown.arity) for shown in self.ground.shown_signatures}
         found |= _tabulate(self.ground.named, self.world_views)
         found |= {
             shown.signature: NamedColumns(shown).rows_in(self.world_views)
             for shown in self.ground.columns
         }
         names = table_names(found)
-        return {names[one]: found[one] for one in sorted(found, key=names.__getitem__)}
+        return {names[shown]: found[shown] for shown in sorted(found, key=names.__getitem__)}
 
     @functools.cached_property
     def tables(self) -> dict[str, pa.Table]:

@@ -39,7 +39,7 @@ class NamedColumns:
             columns = [column[rows] for column in columns]
         # An empty table takes its types from the atoms that it might have held.
         typical = columns if len(known) else self.arguments
-        are_text = [not len(one) or bool(self.values.is_symbol(one).any()) for one in typical]
+        are_text = [not len(codes) or bool(self.values.is_symbol(codes).any()) for codes in typical]
         if (order := self._order_as_text(columns, are_text, world_view)) is not None:
             rows, known = order if rows is None else rows[order], known[order]
             columns = [column[order] for column in columns]

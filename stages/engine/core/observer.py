@@ -17,7 +17,10 @@ Row = TypeVar("Row", bound=Record)
 
 
 class Observer(Protocol):
-    """Takes a solve's messages and trace rows, and runs the kernel chain and a cluster for it."""
+    """Takes a solve's messages and trace rows, and runs the kernel chain and a cluster for it.
+
+    The methods here are those of an observer that keeps no trace and has no cluster.
+    """
 
     stage: str
     """What messages call this solve."""
@@ -34,24 +37,25 @@ class Observer(Protocol):
     def progress(self, message: str) -> None:
         """Says what the engine is doing. It may raise, to stop the solve."""
 
-    def trace(self, row: Record, round_: int | None = None) -> None: ...
+    def trace(self, row: Record, round_: int | None = None) -> None:
+        """Records what was observed."""
 
     def traced(self, record: type[Row]) -> list[Row]:
         """Returns the rows of one type that were traced so far, the oldest first."""
-        ...
+        return []
 
     def captured_counters(self) -> RuntimeCountersRow:
         """Returns the counters, and whether they bear out the joins that were planned."""
-        ...
+        return RuntimeCountersRow(verdict="not_required")
 
     @property
     def workers(self) -> int:
         """How many parts a cluster can solve at once, or 0 if there is no cluster."""
-        ...
+        return 0
 
     def spread(self, work: Callable[[Any, Any], Any], parts: Sequence[Any]) -> list[Any]:
         """Calls `work(part, observer)` for each part on the cluster, and returns the results."""
-        ...
+        return [work(part, self) for part in parts]
 
 
 def _no_chain(_plan: object) -> None:
@@ -59,7 +63,7 @@ def _no_chain(_plan: object) -> None:
 
 
 @dataclass
-class Listener:
+class Listener(Observer):
     """An observer that wants only the messages. It keeps no trace and has no kernel chain."""
 
     on_warning: Callable[[str], None]
@@ -70,22 +74,9 @@ class Listener:
     rounds: int = 0
     counters: RuntimeCounters = field(default_factory=RuntimeCounters)
     planned_joins: list[PlannedJoin] = field(default_factory=list)
-    workers: int = 0
 
     def warn(self, message: str) -> None:
         self.on_warning(message)
 
     def progress(self, message: str) -> None:
         self.on_progress(message)
-
-    def trace(self, row: Record, round_: int | None = None) -> None:
-        pass
-
-    def traced(self, record: type[Row]) -> list[Row]:
-        return []
-
-    def captured_counters(self) -> RuntimeCountersRow:
-        return RuntimeCountersRow(verdict="not_required")
-
-    def spread(self, work: Callable[[Any, Any], Any], parts: Sequence[Any]) -> list[Any]:
-        return [work(part, self) for part in parts]

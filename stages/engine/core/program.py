@@ -101,8 +101,15 @@ class Simplified(NamedTuple):
     """Like `facts`, these are positions among the watched atoms of the former program."""
 
 
-def propagate(program: Program, keep: NDArray[np.bool_], solved: Statuses) -> Simplified | None:
-    """The kept rules, given the solved atoms. None if they have no world view."""
+def propagate(
+    program: Program, keep: NDArray[np.bool_] | None = None, solved: Statuses | None = None
+) -> Simplified | None:
+    """Simplifies the kept rules, given the solved atoms. Returns None if they have no world view.
+
+    By default every rule is kept, and no atom is solved.
+    """
+    keep = np.ones(program.rule_count, np.bool_) if keep is None else keep
+    solved = np.full(program.watched_count, UNSOLVED, np.uint8) if solved is None else solved
     assert len(keep) == program.rule_count
     assert len(solved) == program.watched_count
     arrays = native.call("propagate", program.words, keep, solved)
@@ -122,6 +129,10 @@ class Cut(NamedTuple):
     watched: Indices
     watched_offsets: Indices
     component_of_rule: NDArray[np.int32]
+
+    @property
+    def shapes(self) -> Shapes:
+        return shapes_between(self.shape_words, self.shape_offsets)
 
     @property
     def shape_count(self) -> int:

@@ -13,7 +13,7 @@ from ....schemas.errors import InputError
 from ....schemas.settings.solve import SolveOptions
 from ....schemas.traces.solver import PlanRow, RuntimeCountersRow, SearchReason
 from ..core.observer import Observer
-from ..core.program import FOUNDING, Cut, Indices, Program, Shapes, Statuses, shapes_between
+from ..core.program import FOUNDING, Cut, Indices, Program, Shapes, Statuses
 from .comparison import with_here_copies
 from .costs import Costs, Seconds
 from .lanes import HEAD_CYCLE, MOST_LANE_BITS, Compiled, compile_lanes
@@ -67,7 +67,7 @@ class Engines:
 
     def searches_most_of(self, program: Program, layer: Cut) -> bool:
         """Whether search is bound to get most of the rules, and had better see those above them."""
-        shapes = shapes_between(layer.shape_words, layer.shape_offsets)
+        shapes = layer.shapes
         dominant = (2 * shapes.rule_counts > program.rule_count) & (
             shapes.subjective_counts > MOST_LANE_BITS
         )
@@ -109,7 +109,7 @@ class Engines:
         keys = [words[ends[shape] : ends[shape + 1]] for shape in range(cut.shape_count)]
         views = [self._solved.get(key) for key in keys]
         new = np.flatnonzero([shape is None for shape in views])
-        shapes = shapes_between(cut.shape_words, cut.shape_offsets).only(new)
+        shapes = cut.shapes.only(new)
         founding = bool((program.roles == FOUNDING).any())
         searched_before = self._searched_shapes
         given = self._give_out(shapes, founding, backtrack)

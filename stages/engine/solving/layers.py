@@ -41,15 +41,8 @@ class _Remainder(NamedTuple):
 def world_views(program: Program, engines: Engines, branches: float = 1) -> Iterator[Statuses]:
     """Every world view, lazily."""
     count = program.watched_count
-    whole = _Remainder(
-        program,
-        np.ones(program.rule_count, np.bool_),
-        np.full(count, UNSOLVED, np.uint8),
-        np.arange(count),
-        np.full(count, FALSE, np.uint8),
-        (),
-        branches,
-    )
+    statuses = np.full(count, FALSE, np.uint8)
+    whole = _Remainder(program, *_untouched(program), np.arange(count), statuses, (), branches)
     # An explicit stack: a program can need thousands of choices, one above the other.
     choices: list[Iterator[_Remainder]] = [iter([whole])]
     while choices:
@@ -95,15 +88,15 @@ def _propagated(remainder: _Remainder) -> _Remainder | None:
         return None
     statuses = remainder.statuses.copy()
     statuses[remainder.origins[simplified.facts]] = KNOWN
+    program, origins = simplified.program, remainder.origins[simplified.origins]
     return _Remainder(
-        simplified.program,
-        np.ones(simplified.program.rule_count, np.bool_),
-        np.full(simplified.program.watched_count, UNSOLVED, np.uint8),
-        remainder.origins[simplified.origins],
-        statuses,
-        remainder.factors,
-        remainder.branches,
+        program, *_untouched(program), origins, statuses, remainder.factors, remainder.branches
     )
+
+
+def _untouched(program: Program) -> tuple[NDArray[np.bool_], Statuses]:
+    """Returns `keep` and `solved` for a program of which nothing is settled yet."""
+    return np.ones(program.rule_count, np.bool_), np.full(program.watched_count, UNSOLVED, np.uint8)
 
 
 def _assume(

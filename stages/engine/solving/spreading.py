@@ -9,7 +9,6 @@ from ..core.observer import Observer
 from ..core.program import (
     FALSE,
     KNOWN,
-    UNSOLVED,
     Cut,
     Indices,
     Program,
@@ -30,7 +29,7 @@ def spread_world_views(
     program: Program, solve: SolveShare, observer: Observer
 ) -> Iterator[Statuses]:
     statuses = np.full(program.watched_count, FALSE, np.uint8)
-    whole = propagate(program, np.ones(program.rule_count, np.bool_), _unsolved(program))
+    whole = propagate(program)
     if whole is None:
         return
     statuses[whole.facts] = KNOWN
@@ -41,7 +40,7 @@ def spread_world_views(
         share_of_part = _deal(parts, observer.workers * SHARES_PER_WORKER)[parts.shape_of]
         for number in sorted(set(share_of_part.tolist())):
             rules = parts.rules_in(share_of_part == number)
-            if (share := propagate(whole.program, rules, _unsolved(whole.program))) is None:
+            if (share := propagate(whole.program, rules)) is None:
                 return
             statuses[whole.origins[share.facts]] = KNOWN
             programs.append(share.program)
@@ -59,10 +58,6 @@ def spread_world_views(
         yield from product(statuses, factors)
     if not all(complete for _, complete in solved):
         raise OutOfTimeError
-
-
-def _unsolved(program: Program) -> Statuses:
-    return np.full(program.watched_count, UNSOLVED, np.uint8)
 
 
 def _deal(parts: Cut, share_count: int) -> Indices:

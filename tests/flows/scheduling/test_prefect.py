@@ -176,7 +176,7 @@ def test_a_configured_server_that_is_down(kenflow):
 
 def test_prefect_reads_its_usage_reports_as_off():
     script = """
-from kenflow.flows.prefect_environment import prepare_for_import
+from kenflow.flows.scheduling.prefect_environment import prepare_for_import
 prepare_for_import()
 import json, prefect.settings as settings
 print(json.dumps(settings.get_current_settings().to_environment_variables()))

@@ -9,7 +9,7 @@ import duckdb
 import pyarrow.parquet as pq
 import pytest
 
-from kenflow.flows.pipeline.solve_pipeline import solve_pipeline
+from kenflow.flows.cli.solve_pipeline import solve_pipeline
 from kenflow.flows.runner.run import Run
 from kenflow.schemas.errors import AuditError
 from kenflow.stages.audits.auditing import BUILT_IN, built_in_findings

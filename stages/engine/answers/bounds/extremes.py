@@ -7,6 +7,7 @@ Its components choose independently, so each total's extreme is the sum of their
 import functools
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +22,6 @@ from ...core.program import (
     Statuses,
     cut_independent_parts,
     propagate,
-    shapes_between,
 )
 from .wide_sums import Wide, add_by_group, halves, widened
 
@@ -55,21 +55,21 @@ class Components(NamedTuple):
     """Both are by atom of the ground program."""
 
 
+@dataclass
 class BeliefSets:
-    def __init__(
-        self, program: Program, view: Statuses, most_lanes: int, watch: Callable[[], None]
-    ) -> None:
-        self._program = program
-        self._view = view
-        self._most_lanes = most_lanes
-        self._watch = watch
+    """Finds the extremes of totals in one world view. It cuts the reduct up once for all bounds."""
+
+    _program: Program
+    _view: Statuses
+    _most_lanes: int
+    _watch: Callable[[], None]
 
     def add_extremes(self, terms: Terms, least: Wide, greatest: Wide) -> Effort:
         """Adds to each group's two totals."""
         if not len(terms.atoms):
             return Effort()
         cut, component_of, local_atom = self._components
-        shapes = shapes_between(cut.shape_words, cut.shape_offsets)
+        shapes = cut.shapes
         # As `Term` in native/extremes.h.
         packed = np.stack(
             [component_of[terms.atoms], terms.groups, local_atom[terms.atoms], terms.weights], 1
@@ -87,7 +87,7 @@ class BeliefSets:
         extremes = extremes.reshape(-1, 2, 2)
         for problem in np.flatnonzero(solved == 0).tolist():
             shape, *pairs = statements[starts[problem] : starts[problem + 1]].tolist()
-            extremes[problem] = [halves(one) for one in self._search(shapes.at(shape), pairs)]
+            extremes[problem] = [halves(total) for total in self._search(shapes.at(shape), pairs)]
 
         # A possible row holds in one belief set and fails in another.
         direct = terms.only(lone)
@@ -101,7 +101,7 @@ class BeliefSets:
     def _components(self) -> Components:
         program = self._program
         assert (self._view != UNSOLVED).all()
-        reduct = propagate(program, np.ones(program.rule_count, np.bool_), self._view)
+        reduct = propagate(program, solved=self._view)
         assert reduct is not None
         cut = cut_independent_parts(reduct.program)
         widths, atoms = np.diff(cut.watched_offsets), reduct.origins[cut.watched] + 1

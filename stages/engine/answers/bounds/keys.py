@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -59,17 +60,15 @@ def position_of(name: str, names: Sequence[str]) -> int | None:
     return alike[0] if len(alike) == 1 else None
 
 
+@dataclass(eq=False)
 class Link:
-    """An input table, and the arguments of a result that hold its key."""
+    """Ties a result to an input table, through the arguments that hold the table's key."""
 
-    def __init__(
-        self, name: str, table: pa.Table, key: dict[int, str], arguments: Sequence[pa.Array]
-    ) -> None:
-        self.name = name
-        self.table = table
-        self.key = key
-        """The table's column for each of those arguments."""
-        self._arguments = arguments
+    name: str
+    table: pa.Table
+    key: dict[int, str]
+    """The table's column for each of those arguments."""
+    _arguments: Sequence[pa.Array]
 
     @functools.cached_property
     def columns(self) -> dict[str, Column]:

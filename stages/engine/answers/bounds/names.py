@@ -1,20 +1,20 @@
 """The tables and columns that `outputs` and `bounds` name."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 
 from .....schemas.errors import InputError, Setting, suggest
-from .....schemas.settings.solve import SolveSettings
+from .....schemas.settings.solve import SolveOptions
 from ...core.names import HIDDEN
 from ...language.clauses import read_clauses
 from ...language.rules import Rules
 from ..answer import possible_outputs, table_names
 
 
-def expected_arities(settings: SolveSettings, rules: Rules) -> dict[str, int] | None:
+def expected_arities(rules: Rules, over_tables: bool) -> dict[str, int] | None:
     """Of the result tables, where the rules tell before they are ground."""
     if rules.shown_signatures is not None and possible_outputs(rules.sources) is not None:
         signatures = set(rules.shown_signatures)
-    elif settings.facts and not any("#show" in source.skeleton for source in rules.sources):
+    elif over_tables and not any("#show" in source.skeleton for source in rules.sources):
         heads = (atom.signature for clause in read_clauses(rules) for atom in clause.heads)
         signatures = {signature for signature in heads if not signature.name.startswith(HIDDEN)}
     else:
@@ -22,9 +22,9 @@ def expected_arities(settings: SolveSettings, rules: Rules) -> dict[str, int] | 
     return {name: signature.arity for signature, name in table_names(sorted(signatures)).items()}
 
 
-def check_names(settings: SolveSettings, arities: Mapping[str, int]) -> None:
+def check_names(options: SolveOptions, arities: Mapping[str, int]) -> None:
     """`arities` has every result table."""
-    for name, output in settings.outputs.items():
+    for name, output in options.outputs.items():
         _require_table(name, arities, ("outputs", name))
         if output.columns and len(output.columns) != arities[name]:
             raise InputError(
@@ -33,7 +33,7 @@ def check_names(settings: SolveSettings, arities: Mapping[str, int]) -> None:
                 ("outputs", name, "columns"),
             )
     taken = {name.lower() for name in arities}
-    for name, bound in settings.bounds.items():
+    for name, bound in options.bounds.items():
         _require_table(bound.table, arities, ("bounds", name, bound.form))
         if name.lower() in taken:
             raise InputError(
@@ -50,7 +50,3 @@ def _require_table(name: str, tables: Collection[str], setting: Setting) -> None
             "A predicate that `#show` leaves out, or that a table feeds, needs a `#show` line.",
             setting,
         )
-
-
-def unnamed(arity: int) -> Sequence[str]:
-    return [f"arg{number}" for number in range(1, arity + 1)]

@@ -36,6 +36,6 @@ def merging_warning(
 
 def _have_key(arguments: list[pa.Array], key: list[Column]) -> bool:
     return bool(key) and all(
-        any(pc.all(pc.is_in(*of_one_type(one, column.values))).as_py() for one in arguments)
+        any(pc.all(pc.is_in(*of_one_type(given, column.values))).as_py() for given in arguments)
         for column in key
     )

@@ -9,9 +9,8 @@ from collections.abc import Callable, Mapping, Sequence
 import clingo
 import numpy as np
 
-from ...core import native
 from ...core.program import Program
-from ...solving.search.clasp import Clasp, Oversight, _address, _functions, choices, rules
+from ...solving.search.clasp import Clasp, Oversight, choices, read_model, rules
 from ...solving.views import TrialEndedError
 
 _WEIGHT_LIMIT = 2**31 - 1
@@ -75,7 +74,7 @@ class _Optimizer(Clasp):
         totals: list[int] = []
 
         def note(model: clingo.Model) -> bool:
-            (truth,) = native.call("read_model", _functions(), _address(model._rep), self.last_atom)
+            truth = read_model(model, self.last_atom)
             totals.append(int(prices[truth[np.abs(weighed)] == (weighed > 0)].sum()))
             return True
 
@@ -105,7 +104,10 @@ class _Optimizer(Clasp):
             total += price
             for literal in core:
                 costs[literal] -= price
-            for counted, held in [(core, 1), *(counting[one] for one in core if one in counting)]:
+            for counted, held in [
+                (core, 1),
+                *(counting[paid] for paid in core if paid in counting),
+            ]:
                 if held < len(counted):
                     if (counted, held + 1) not in counters:
                         atom = counters[counted, held + 1] = self._at_least(counted, held + 1)

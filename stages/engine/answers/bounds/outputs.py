@@ -11,7 +11,6 @@ from .....schemas.settings.outputs import OutputSettings
 from ....tables.cells import first_index, pc
 from ..result_rows import Relation
 from .keys import Link, key_of_over
-from .names import unnamed
 
 
 class Output(NamedTuple):
@@ -24,7 +23,7 @@ class Output(NamedTuple):
 def describe_output(
     name: str, relation: Relation, settings: OutputSettings, inputs: Mapping[str, pa.Table]
 ) -> Output:
-    columns = settings.columns or unnamed(len(relation.arguments))
+    columns = settings.columns or [f"arg{at + 1}" for at in range(len(relation.arguments))]
     if settings.over is None:
         return Output(name, relation, columns, None)
     table, setting = inputs[settings.over], ("outputs", name, "over")

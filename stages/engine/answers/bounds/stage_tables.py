@@ -1,57 +1,79 @@
 """A `solve` stage's tables: the results as `outputs` describes them, and the bounds."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from .....schemas.settings.outputs import OutputSettings
-from .....schemas.settings.solve import SolveSettings
+from .....schemas.settings.solve import SolveOptions
 from .....schemas.traces.bounds import BoundRow
 from .....schemas.traces.solver import DomainRow
 from ...core.ground_program import FACT, UNCONSTRAINED
 from ...core.names import OTHER
 from ...core.observer import Observer
 from ...core.program import Indices
+from ...language.rules import Rules
 from ...solving.views import Deadline
 from ..answer import Answer
+from ..result_rows import Relation
 from .extremes import MOST_LANES, BeliefSets, Terms
 from .groups import Fields, Groups
-from .names import check_names
+from .names import check_names, expected_arities
 from .open_values import merging_warning
 from .outputs import Output, describe_output, output_table
 from .wide_sums import Wide, add_by_group, as_columns, widened
 
 
+def check_columns(
+    rules: Rules, options: SolveOptions, inputs: Mapping[str, pa.Table], fed: Collection[str]
+) -> None:
+    """Finds mistakes in `outputs` and `bounds` before solving, by trying them on empty results."""
+    named = {
+        name: len(output.columns) for name, output in options.outputs.items() if output.columns
+    }
+    facts = {table: inputs[table] for table in fed}
+    for table, arity in (expected_arities(rules, bool(fed)) or named).items():
+        relation = Relation.empty(arity)._replace(arguments=[pa.array([], pa.int64())] * arity)
+        described = options.outputs.get(table, OutputSettings())
+        fields = Fields(describe_output(table, relation, described, inputs), facts)
+        for name, bound in options.bounds.items():
+            if bound.table == table:
+                fields.groups(bound.by, ("bounds", name, "by"))
+                fields.weights(bound.column, ("bounds", name, "sum"))
+
+
 def stage_tables(
-    settings: SolveSettings,
-    inputs: Mapping[str, pa.Table],
     answer: Answer,
+    options: SolveOptions,
+    inputs: Mapping[str, pa.Table],
+    fed: Collection[str],
     observer: Observer,
     deadline: Deadline,
 ) -> dict[str, pa.Table]:
+    """`inputs` has each table by the name that `over` calls it. Those in `fed` gave the facts."""
     relations = answer.relations
-    check_names(settings, {name: len(relation.arguments) for name, relation in relations.items()})
-    described = {bound.table: OutputSettings() for bound in settings.bounds.values()}
+    check_names(options, {name: len(relation.arguments) for name, relation in relations.items()})
+    described = {bound.table: OutputSettings() for bound in options.bounds.values()}
     outputs = {
         name: describe_output(name, relations[name], output, inputs)
-        for name, output in (described | settings.outputs).items()
+        for name, output in (described | options.outputs).items()
     }
     tables = dict(answer.tables)
-    for name in settings.outputs:
+    for name in options.outputs:
         tables[name] = output_table(
             outputs[name], tables[name], len(answer.world_views), observer.warn
         )
-    facts = {table: inputs[table] for table in settings.facts.values()}
+    facts = {table: inputs[table] for table in fed}
     fields = {name: Fields(outputs[name], facts) for name in described}
     bounds = [
-        _Bound(name, settings, outputs[bound.table], fields[bound.table], answer)
-        for name, bound in settings.bounds.items()
+        _Bound(name, options, outputs[bound.table], fields[bound.table], answer)
+        for name, bound in options.bounds.items()
     ]
     open_columns = {row.column_name for row in observer.traced(DomainRow) if OTHER in row.domain}
-    for name, bound in settings.bounds.items():
+    for name, bound in options.bounds.items():
         if warning := merging_warning(outputs[bound.table], bound.by, facts, open_columns):
             observer.warn(f"The bound `{name}`: {warning}")
 
@@ -59,7 +81,7 @@ def stage_tables(
         deadline.check()
         observer.progress("finding the bounds")
 
-    most_lanes = 0 if settings.engine == "search" else MOST_LANES
+    most_lanes = 0 if options.engine == "search" else MOST_LANES
     for number, view in enumerate(answer.world_views if bounds else (), 1):
         belief_sets = BeliefSets(answer.ground.program, view, most_lanes, watch)
         for bound in bounds:
@@ -79,9 +101,9 @@ class _Found(NamedTuple):
 
 class _Bound:
     def __init__(
-        self, name: str, settings: SolveSettings, output: Output, fields: Fields, answer: Answer
+        self, name: str, options: SolveOptions, output: Output, fields: Fields, answer: Answer
     ) -> None:
-        bound, relation = settings.bounds[name], output.relation
+        bound, relation = options.bounds[name], output.relation
         self.name = name
         self._by = bound.by
         self._relation = relation

@@ -33,9 +33,9 @@ class Batch:
             reason=self._reasons[index],
             candidates_tested=int(self._tested[index]),
             counter_models=int(self._refuted[index]),
-            rejected_unfounded=sum(int(one.unfounded.sum()) for one in judged),
-            rejected_not_maximal=sum(int(one.not_maximal.sum()) for one in judged),
-            world_views=sum(len(one.world_views) for one in judged),
+            rejected_unfounded=sum(int(verdict.unfounded.sum()) for verdict in judged),
+            rejected_not_maximal=sum(int(verdict.not_maximal.sum()) for verdict in judged),
+            world_views=sum(len(verdict.world_views) for verdict in judged),
             exhausted=bool(judged),
             batch_shapes=len(self._reasons),
             seconds=self._seconds / len(self._reasons),
@@ -49,7 +49,7 @@ class Batch:
             self._judged = [judge(self._shapes.at(index), views) for index, views in found]
         finally:
             self._seconds = time.perf_counter() - start
-        return [one.world_views for one in self._judged]
+        return [verdict.world_views for verdict in self._judged]
 
     def _g94_views(self, watch: Callable[[], None]) -> list[Statuses]:
         shapes = self._enumerated

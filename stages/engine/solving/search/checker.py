@@ -57,7 +57,7 @@ class Checker:
         program, claimed = self._program, self._subjective.claimed[made]
         guessed = np.full(program.watched_count, POSSIBLE, np.uint8)
         guessed[np.abs(claimed) - 1] = np.where(claimed > 0, KNOWN, FALSE)
-        reduct = propagate(program, np.ones(program.rule_count, np.bool_), guessed)
+        reduct = propagate(program, solved=guessed)
         assert reduct is not None
         return reduct.origins
 

@@ -56,8 +56,13 @@ def _functions() -> NDArray[np.uint64]:
     library = ctypes.CDLL(
         getattr(sys.modules[_lib.__name__.removesuffix(".lib")], "__file__", None)
     )
-    functions = (library[f"clingo_{name}"] for name in _FUNCTIONS)
-    return np.array([ctypes.cast(one, ctypes.c_void_p).value for one in functions], np.uint64)
+    pointers = (ctypes.cast(library[f"clingo_{name}"], ctypes.c_void_p) for name in _FUNCTIONS)
+    return np.array([pointer.value for pointer in pointers], np.uint64)
+
+
+def read_model(model: clingo.Model, last_atom: int) -> Model:
+    (values,) = native.call("read_model", _functions(), _address(model._rep), last_atom)
+    return values.view(np.bool_)
 
 
 def choices(atoms: ArrayLike) -> Words:
@@ -109,14 +114,8 @@ class Clasp:
 
         def feed() -> None:
             with self._control.backend() as backend:
-                (state,) = native.call(
-                    "add_rules",
-                    _functions(),
-                    _address(backend._rep),
-                    words,
-                    len(words),
-                    self.last_atom,
-                )
+                target = _functions(), _address(backend._rep)
+                (state,) = native.call("add_rules", *target, words, len(words), self.last_atom)
             self.last_atom, disjunctive = state.view(np.int32).tolist()
             self._is_disjunctive |= bool(disjunctive)
 
@@ -140,8 +139,7 @@ class Clasp:
         found: list[Model] = []
 
         def note(model: clingo.Model) -> bool:
-            (values,) = native.call("read_model", _functions(), _address(model._rep), last_atom)
-            found.append(values.view(np.bool_))
+            found.append(read_model(model, last_atom))
             return False
 
         self._solve(assumptions, note, conflicts)
@@ -164,8 +162,7 @@ class Clasp:
         found: set[bytes] = set()
 
         def note(model: clingo.Model) -> bool:
-            (values,) = native.call("read_model", _functions(), _address(model._rep), last_atom)
-            found.add(values.tobytes())
+            found.add(read_model(model, last_atom).tobytes())
             return True
 
         self._solve(assumptions, note, None, may_be_quick=False)

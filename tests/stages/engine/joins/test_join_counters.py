@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from kenflow.flows.pipeline.solve_pipeline import solve_pipeline
+from kenflow.flows.cli.solve_pipeline import solve_pipeline
 from kenflow.flows.runner.run import Run
 from kenflow.schemas.traces.counters import RuntimeCounters
 from kenflow.schemas.traces.solver import RuntimeCountersRow

@@ -11,11 +11,9 @@ from ...schemas.errors import InputError, Setting, suggest
 from ...schemas.settings.solve import SolveSettings
 from ...schemas.traces.runs import DevicePolicy
 from ...stages.engine.language.source import read_sources
-from ..cli.options import named_values, pairs
-from .pipeline import Pipeline, Reference, Stage
-from .validation import validate
-
-STAGE = "solve"
+from ..pipeline.pipeline import SOLVE_STAGE, Pipeline, Stage, references_in
+from ..pipeline.validation import validate
+from .options import named_values, pairs
 
 _FLAGS = {
     "columns": "--domain",
@@ -44,8 +42,8 @@ def _predicate_names(files: Sequence[Path]) -> frozenset[str] | None:
         sources = read_sources(files)
     except InputError:
         return None  # the stage says why, in the run's record
-    texts = [one.skeleton for one in sources]
-    texts += [one.translation.original for one in sources if one.translation]
+    texts = [source.skeleton for source in sources]
+    texts += [source.translation.original for source in sources if source.translation]
     return frozenset(name for text in texts for name in re.findall(r"([a-z]\w*+)\s*+[(/]", text))
 
 
@@ -79,12 +77,11 @@ def solve_pipeline(
             "domain": values if is_word else _listed(values)
         }
 
-    stage_of = {name: f"_{name}" if name == STAGE else name for name in loads}
+    stage_of = {name: f"_{name}" if name == SOLVE_STAGE else name for name in loads}
     data = {"uses": "solve", "program": list(files), "facts": stage_of, **options}
     solve = validate(SolveSettings, data, _refusal)
     stages = _load_stages(loads, stage_of, solve.program) if loads else []
-    references = [Reference(table, setting) for setting, table in solve.references()]
-    return Pipeline(STAGE, device, [*stages, Stage(STAGE, solve, references)])
+    return Pipeline(SOLVE_STAGE, device, [*stages, Stage(SOLVE_STAGE, solve, references_in(solve))])
 
 
 def _load_stages(
