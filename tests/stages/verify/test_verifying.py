@@ -2,7 +2,6 @@
 
 import ast
 import hashlib
-import os
 import random
 import subprocess
 import sys
@@ -19,6 +18,7 @@ from kenflow.stages.store.solves import read_run
 from kenflow.stages.verify.limits import Effort
 from kenflow.stages.verify.verification import verify_solve
 from support.outside import ROOT
+from support.seeds import PROGRAMS
 
 pytestmark = pytest.mark.filterwarnings("ignore::kenflow.KenflowWarning")
 
@@ -279,7 +279,7 @@ def random_rule(rng):
 
 
 def test_no_sample_of_a_random_program_raises_a_false_alarm():
-    drawn, programs = 0, int(os.environ.get("KENFLOW_TEST_PROGRAMS", "2000")) // 50
+    drawn, programs = 0, PROGRAMS // 50
     people = {name: cells[:6] for name, cells in PEOPLE.items()}
     for seed in range(programs):
         rng = random.Random(seed)

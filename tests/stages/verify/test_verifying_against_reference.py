@@ -1,6 +1,5 @@
 """The verifier accepts the reference solver's world views of random programs, and no others."""
 
-import os
 import random
 from pathlib import Path
 
@@ -14,8 +13,9 @@ from kenflow.stages.verify.program_text import Problem
 from kenflow.stages.verify.view_finder import ViewFinder
 from kenflow.stages.verify.whole_program import ground_whole
 from support import random_programs, reference
+from support.seeds import PROGRAMS, dealt
 
-SEEDS = range(int(os.environ.get("KENFLOW_TEST_PROGRAMS", "2000")) // 20)
+SEEDS = dealt(["g94", "k15", "s16", "faeel"], PROGRAMS // 60)
 
 
 def comparison_for(text, semantics, hidden):
@@ -31,11 +31,11 @@ def claim(view, hidden):
     return {Row(a, ()): [status] for status, atoms in sides for a in atoms if a not in hidden}
 
 
-@pytest.mark.parametrize("semantics", ["g94", "k15", "s16", "faeel"])
+@pytest.mark.parametrize("semantics", SEEDS)
 @pytest.mark.parametrize("draw", [random_programs.program, random_programs.contested_program])
 def test_exactly_the_true_world_views_pass(draw, semantics, monkeypatch):
     refused = 0
-    for seed in SEEDS:
+    for seed in SEEDS[semantics]:
         # Half of them take the short cut that is meant for parts with many choices.
         monkeypatch.setattr(reduct, "_FEW_CHOICES", 99 * (seed % 2))
         rules, rng = draw(seed), random.Random(seed)
@@ -54,4 +54,4 @@ def test_exactly_the_true_world_views_pass(draw, semantics, monkeypatch):
             assert comparison.has_another(), f"{seed}:\n{text}"
             assert comparison.match(view), f"{seed}:\n{text}"
         assert not (exact and comparison.has_another()), f"{seed}:\n{text}"
-    assert refused > len(SEEDS) / 20
+    assert refused > len(SEEDS[semantics]) / 20

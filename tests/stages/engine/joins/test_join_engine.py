@@ -1,6 +1,5 @@
 """The columnar engine agrees with clingo, with its own generic join, and with the known counts."""
 
-import os
 import random
 
 import numpy as np
@@ -21,9 +20,10 @@ from support.random_datalog import (
     random_pattern,
     random_ranges,
 )
+from support.seeds import PROGRAMS
 from support.solving import solve
 
-SEEDS = range(int(os.environ.get("KENFLOW_TEST_PROGRAMS", "2000")) // 10)
+SEEDS = range(PROGRAMS // 10)
 COLUMNS, CLINGO = Limits(grounder="columns"), Limits(grounder="clingo")
 
 

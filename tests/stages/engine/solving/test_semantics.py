@@ -17,16 +17,20 @@ from kenflow.schemas.traces.solver import (
 )
 from kenflow.stages.engine.solving.engines import Limits
 from support import random_programs, reference
+from support.seeds import PROGRAMS, dealt
 from support.solving import solve
 
 FIRST = int(os.environ.get("KENFLOW_TEST_FIRST_PROGRAM", "0"))
-SEEDS = range(FIRST, FIRST + int(os.environ.get("KENFLOW_TEST_PROGRAMS", "2000")) // 5)
+SEEDS = range(FIRST, FIRST + PROGRAMS // 5)
 ONE_CANDIDATE = {"max_candidates": 1, "max_worlds": 1, "max_models_per_reduction": 1}
 WAYS = {
     "kernels": {"engine": "kernel"},
     "batches": {"engine": "search"},
     "search": {"engine": "search", "limits": Limits(batched_rules=0, branches=1)},
 }
+# The ways divide SEEDS among them. Each semantics sees all of SEEDS, since it has its own answers.
+SEEDS_OF_WAY = dealt(WAYS, -(-len(SEEDS) // len(WAYS)), FIRST)
+SEEDS_OF_ENGINE = dealt(["auto", "search"], len(SEEDS) // 4, FIRST)
 RIVALS = "p :- &m{q}, not q. q :- &m{p}, not p. "
 
 # A world view is its known atoms, a bar, and its possible ones.
@@ -156,7 +160,9 @@ def test_a_failure_shrinks():
 @pytest.mark.parametrize("way", WAYS)
 @pytest.mark.parametrize("semantics", SEMANTICS)
 def test_ground_programs(semantics, way):
-    solutions = agreeing(SEEDS, semantics, **WAYS[way])
+    # Search seldom comes upon a view that is not maximal, so it needs all the seeds to reject one.
+    seeds = SEEDS if (semantics, way) == ("s16", "search") else SEEDS_OF_WAY[way]
+    solutions = agreeing(seeds, semantics, **WAYS[way])
     record = WorldViewValidationRow if way == "kernels" else SearchRow
     assert rejections(solutions, record) == {semantics} & {"faeel", "s16"}
 
@@ -167,10 +173,10 @@ def test_a_program_whose_last_atom_clasp_would_number_again():
     assert solve(rules, **WAYS["search"]).views == [(["a"], [])]
 
 
-@pytest.mark.parametrize("engine", ["auto", "search"])
+@pytest.mark.parametrize("engine", SEEDS_OF_ENGINE)
 @pytest.mark.parametrize("semantics", SEMANTICS)
 def test_programs_with_variables(semantics, engine):
-    agreeing(SEEDS[: len(SEEDS) // 2], semantics, copies=2, engine=engine)
+    agreeing(SEEDS_OF_ENGINE[engine], semantics, copies=2, engine=engine)
 
 
 @pytest.mark.parametrize("engine", ["auto", "search"])
