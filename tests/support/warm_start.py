@@ -1,7 +1,8 @@
-"""Runs `python -m kenflow` in a fork of a process that has imported the large libraries already.
+"""Runs `python -m kenflow` in a fork of a process that has imported nearly everything already.
 
-Each command still has a process of its own, which imports all of kenflow anew. Only the half
-second that others' libraries take to load is shared.
+Each command still has a process of its own, and none sees what another did: the parent only
+imports. So these commands cannot show what a command imports, or in which order. test_layout.py
+checks that, and the tests that send signals or change the environment start cold.
 """
 
 import atexit
@@ -11,6 +12,8 @@ import gc
 import importlib
 import json
 import os
+import pkgutil
+import re
 import runpy
 import signal
 import subprocess
@@ -20,8 +23,11 @@ from pathlib import Path
 
 LIBRARIES = (
     *("numpy", "pyarrow.compute", "pyarrow.csv", "pyarrow.dataset", "pyarrow.parquet", "pandas"),
-    *("clingo.ast", "duckdb", "pydantic.main", "rich.console", "typer", "yaml"),
+    *("clingo.ast", "duckdb", "pydantic.main", "rich.console", "rich.table", "typer", "yaml"),
+    *("pyarrow.pandas_compat", "jinja2"),
 )
+# Prefect and Dask read their settings as they are imported. A `_name` is a native library.
+NOT_PRELOADED = re.compile(r"\.(_|scheduling|served|dask)")
 OUR_VARIABLES = ("KENFLOW_", "PREFECT_", "PYTEST_")
 TIMEOUT_SECONDS = 400
 
@@ -86,11 +92,37 @@ def _become_command(arguments, environment, folder, outputs):
     sys.exit()
 
 
-if __name__ == "__main__":
-    sys.path[0] = os.devnull
+def _import_all_of(package):
+    for found in pkgutil.iter_modules(importlib.import_module(package).__path__, f"{package}."):
+        if not NOT_PRELOADED.search(found.name):
+            (_import_all_of if found.ispkg else importlib.import_module)(found.name)
+
+
+def _build_subclasses_of(model):
+    """kenflow's pydantic models put off building their validators until the first use."""
+    for subclass in model.__subclasses__():
+        if subclass.__module__.startswith("kenflow."):
+            subclass.model_rebuild()
+        _build_subclasses_of(subclass)
+
+
+def _preload():
     for library in LIBRARIES:
         with contextlib.suppress(ModuleNotFoundError):
             __import__(library)
+    # A module that is broken must fail the commands that need it, with their own tracebacks.
+    with contextlib.suppress(Exception):
+        for folder in ("schemas", "kernels", "stages", "flows"):
+            _import_all_of(f"kenflow.{folder}")
+        _build_subclasses_of(sys.modules["pydantic"].BaseModel)
+    assert not {"prefect", "distributed"} & sys.modules.keys(), "extend NOT_PRELOADED"
+
+
+if __name__ == "__main__":
+    sys.path[0] = os.devnull
+    gc.disable()
+    _preload()
+    gc.enable()
     gc.freeze()
     for line in sys.stdin:
         if not (child := os.fork()):
