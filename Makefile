@@ -1,12 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest -n auto --dist loadfile --no-loadscope-reorder
 # Name a Python that has kenflow, pytest and CuPy already, and the GPU targets install nothing.
 GPU_PYTHON ?= build/gpu/bin/python
 GPU_READY := $(if $(filter build/gpu/%,$(GPU_PYTHON)),build/gpu/installed)
 GPU_TESTS = tests/kernels $(shell grep -rl --include='test_*.py' --exclude-dir=kernels mark.gpu tests)
 NATIVE := $(wildcard kernels/*/*.h kernels/*/*.cpp kernels/*/*.cu stages/engine/core/native/* tests/support/*.h tests/support/*.cpp)
 
-.PHONY: install demo test pytest lint format bench test-gpu bench-gpu clean
+.PHONY: install demo test quick pytest lint format bench test-gpu bench-gpu clean
 
 install: .venv/installed
 
@@ -15,10 +16,14 @@ demo: .venv/installed
 	$(BIN)/kenflow init build/demo
 	$(BIN)/kenflow run build/demo/pipeline.yaml
 
-test: lint pytest
+test: .venv/tools .venv/real-cupy/installed
+	$(MAKE) --no-print-directory --jobs 2 --keep-going lint pytest
+
+quick: .venv/tools
+	$(PYTEST) --quick -rfE $(PYTEST_ARGS)
 
 pytest: .venv/tools .venv/real-cupy/installed
-	$(BIN)/pytest -n auto --dist loadfile --no-loadscope-reorder $(PYTEST_ARGS)
+	$(PYTEST) $(PYTEST_ARGS)
 
 lint: .venv/tools
 	$(BIN)/ruff check .

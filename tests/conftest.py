@@ -1,5 +1,6 @@
 import compileall
 import functools
+import gc
 import json
 import os
 import shutil
@@ -14,6 +15,7 @@ from kenflow.kernels.device.cuda import CudaDevice, NoGpuError
 from kenflow.kernels.device.host import available_threads
 from support import sanitizers
 from support.outside import ROOT, require
+from support.quick import begin_quick_run, too_slow_for_a_quick_run
 from support.stand_in_cupy import GRIDS, StandInCupy
 from support.warm_start import run_kenflow
 
@@ -22,6 +24,10 @@ LONGEST_FILES = (
     *("test_serve.py", "test_against_reference.py", "test_prefect.py", "test_store_crashes.py"),
     *("test_sanitizers.py", "test_dask.py", "test_attempts.py", "test_semantics.py"),
 )
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="only quick tests: see support/quick.py")
 
 
 def pytest_configure(config):
@@ -41,9 +47,9 @@ def pytest_terminal_summary(terminalreporter):
 
 
 @pytest.hookimpl(optionalhook=True)
-def pytest_xdist_auto_num_workers():
-    """One more than there are cores, since the tests of servers mostly wait."""
-    return min(available_threads() + 1, 8)
+def pytest_xdist_auto_num_workers(config):
+    """One more than there are cores, since tests of servers mostly wait. A quick run has none."""
+    return min(available_threads() + (not config.getoption("quick")), 8)
 
 
 def pytest_make_parametrize_id(val, argname):
@@ -51,9 +57,18 @@ def pytest_make_parametrize_id(val, argname):
     return argname if isinstance(val, bytes) else None
 
 
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("quick"):
+        quick = begin_quick_run(items)
+        config.hook.pytest_deselected(items=list(set(items) - set(quick)))
+        items[:] = quick
     turns = {name: turn for turn, name in enumerate(LONGEST_FILES)}
     items.sort(key=lambda item: turns.get(item.path.name, len(turns)))
+
+
+def pytest_collection_finish():
+    """What is loaded by now lives to the end, so the garbage collector need not walk it again."""
+    gc.freeze()
 
 
 @functools.cache
@@ -90,6 +105,7 @@ def stand_in_cupy(monkeypatch):
 @pytest.fixture
 def page():
     """A tab in headless Chromium, which lists its `requests` and can reach only this machine."""
+    too_slow_for_a_quick_run()
     from playwright.sync_api import sync_playwright
 
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -114,6 +130,8 @@ class CommandLine:
     command = (sys.executable, "-m", "kenflow")
 
     def __call__(self, *arguments, status=0, **environment):
+        if {"run", "doctor"} & set(arguments[:1]) and "--local" not in arguments:
+            too_slow_for_a_quick_run()  # it needs a Prefect server
         done = run_kenflow([*map(str, arguments)], os.environ | environment)
         assert "Traceback" not in done.stderr, done.stderr
         assert done.returncode == status, done.stdout + done.stderr
@@ -121,6 +139,7 @@ class CommandLine:
 
     def interrupt(self, arguments, progress, stop):
         """Sends a signal once the command reports some progress, and expects it to stop."""
+        too_slow_for_a_quick_run()
         command = [*self.command, *arguments]
         # A shell starts a background job with SIGINT ignored, and children would inherit that.
         signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -12,6 +12,8 @@ import pytest
 
 from kenflow.schemas.errors import KenflowError
 
+from .quick import too_slow_for_a_quick_run
+
 FIRST = int(os.environ.get("KENFLOW_TEST_FIRST_MUTANT", "0"))
 SEEDS = range(FIRST, FIRST + int(os.environ.get("KENFLOW_TEST_MUTANTS", "500")))
 CPU_SECONDS_OF_A_HANG = 20
@@ -68,6 +70,7 @@ def _ending_a_hang():
 
 def assert_survives(attempt, make):
     """Gives `attempt` what `make` makes of each seed. Reports the shortest case of each fault."""
+    too_slow_for_a_quick_run()
     faults, refused = {}, 0
     for seed in SEEDS:
         case = make(seed)

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from kenflow.kernels.device.cuda import COMPILE_OPTIONS
 
+from .quick import too_slow_for_a_quick_run
+
 
 class Compiled(NamedTuple):
     failed: bool
@@ -28,6 +30,7 @@ def _library():
 
 @functools.cache
 def compile_cuda(source, *more_options):
+    too_slow_for_a_quick_run()
     nvrtc, program = _library(), ctypes.c_void_p()
     assert (
         nvrtc.nvrtcCreateProgram(ctypes.byref(program), source.encode(), None, 0, None, None) == 0

@@ -10,6 +10,8 @@ from pathlib import Path
 
 import httpx
 
+from .quick import too_slow_for_a_quick_run
+
 KINDS = Path(__file__).with_name("trial_kinds.py")
 PATIENCE_SECONDS = 180
 
@@ -26,6 +28,7 @@ def eventually(probe):
 @contextlib.contextmanager
 def started(*arguments, module="kenflow", **options):
     """A process in a group of its own, which does not outlive the block."""
+    too_slow_for_a_quick_run()
     # A shell starts a background job with SIGINT ignored, and children would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     command = [sys.executable, "-m", module, *map(str, arguments)]

@@ -13,6 +13,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from .outside import require
+from .quick import too_slow_for_a_quick_run
 
 PASSWORD = "s3cret p@ss/w&rd%"
 
@@ -35,6 +36,7 @@ class Server:
 
 @contextlib.contextmanager
 def running_server():
+    too_slow_for_a_quick_run()
     found = [*Path("/usr/lib/postgresql").glob("*/bin/initdb"), shutil.which("initdb")]
     require(found[0], "PostgreSQL's server programs (initdb and postgres)")
     programs = Path(found[0]).parent

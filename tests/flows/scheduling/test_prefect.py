@@ -18,6 +18,7 @@ from kenflow.flows.scheduling.own_server import embedded_server
 from kenflow.flows.scheduling.prefect_environment import NO_USAGE_REPORTS
 from kenflow.stages.store.layout import Store
 from support.operating import api_client, started, tasks_of
+from support.quick import too_slow_for_a_quick_run
 from support.solving import Listener
 
 STEPS = [
@@ -53,6 +54,7 @@ def _job():
 
 @pytest.fixture(scope="module")
 def team_server(tmp_path_factory):
+    too_slow_for_a_quick_run()
     with embedded_server(Store(tmp_path_factory.mktemp("team")), Listener()) as server:
         yield server
 

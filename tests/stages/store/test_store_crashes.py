@@ -54,8 +54,18 @@ def stopped_copies(how, job, *arguments):
     return [Path(f"{job}.{number}") for number in range(len(statuses))]
 
 
+CONTENTS = {}
+
+
 def contents(store):
-    """Each run's status, and every row that it has."""
+    """Each run's status, and every row that it has. Stores with the same files are read once."""
+    files = frozenset(files_in(store.root, ".").items())
+    if files not in CONTENTS:
+        CONTENTS[files] = read_contents(store)
+    return dict(CONTENTS[files])
+
+
+def read_contents(store):
     tables = {"runs"} | {table for table in store.names("traces") if store.trace_files(table)}
     with open_traces(store, tables=tables) as connection:
         found = {table: rows_of(connection, f"from {table}") for table in tables}
