@@ -1,6 +1,5 @@
 """Which folder may import what, and what a built wheel holds."""
 
-import ast
 import os
 import shlex
 import shutil
@@ -13,37 +12,58 @@ from pathlib import Path
 import pytest
 
 from support.compiling import extensions
+from support.import_contract import PARTS, breaches, read_imports
 from support.outside import ROOT
 
-MAY_IMPORT = {
-    "flows": {"flows", "stages", "kernels", "schemas"},
-    "stages": {"stages", "kernels", "schemas"},
-    "kernels": {"kernels"},
-    "schemas": {"schemas"},
-}
+
+def test_the_imports_keep_the_contract():
+    assert breaches(ROOT) == []
 
 
-def imports(folder):
-    """The folders and the libraries that a folder's modules import, anywhere in their code."""
-    folders, libraries = set(), set()
-    for path in (ROOT / folder).rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.Import):
-                libraries |= {alias.name.partition(".")[0] for alias in node.names}
-            elif isinstance(node, ast.ImportFrom) and not node.level:
-                libraries.add(node.module.partition(".")[0])
-            elif isinstance(node, ast.ImportFrom):
-                target = path.parents[node.level - 1] / (node.module or "").partition(".")[0]
-                folders |= set(target.relative_to(ROOT).parts[:1])
-    return folders, libraries - sys.stdlib_module_names
+def breaches_among(files):
+    for name, text in files.items():
+        Path("tree", name).parent.mkdir(parents=True, exist_ok=True)
+        Path("tree", name).write_text(text)
+    return breaches(Path("tree").absolute())
 
 
-@pytest.mark.parametrize("folder", MAY_IMPORT)
-def test_imports_point_one_way(folder):
-    folders, libraries = imports(folder)
-    assert folders <= MAY_IMPORT[folder]
-    assert "kenflow" not in libraries
-    assert ("prefect" in libraries) == (folder == "flows")
+@pytest.mark.parametrize(
+    ("module", "text", "target", "breach"),
+    [
+        ("flows/cli/a.py", "from ..runner.b import x", "flows/runner/b.py", None),
+        ("flows/scheduling/a.py", "import prefect", "flows/cli/b.py", None),
+        ("stages/engine/a.py", "from ..base.files import x", "stages/base/files.py", None),
+        ("flows/runner/a.py", "from ..cli.b import x", "flows/cli/b.py", "above it"),
+        ("flows/runner/a.py", "def f():\n from ..cli import b", "flows/cli/b.py", "above it"),
+        ("flows/terminal.py", "from .pipeline import b", "flows/pipeline/b.py", "above it"),
+        ("stages/base/a.py", "from ...flows.cli import b", "flows/cli/b.py", "above it"),
+        ("stages/engine/a.py", "from ..store import b", "stages/store/b.py", "above it"),
+        ("stages/engine/core/a.py", "from ..joins import b", "stages/engine/joins/b.py", "above"),
+        ("stages/engine/joins/a.py", "from ..b import x", "stages/engine/b.py", "above it"),
+        ("kernels/device/a.py", "from ..chain import b", "kernels/chain/b.py", "above it"),
+        ("schemas/traces/a.py", "from ..settings import b", "schemas/settings/b.py", "above it"),
+        ("stages/engine/a.py", "from ..base import context", "stages/base/context.py", "not know"),
+        ("kernels/device/a.py", "from ...schemas import b", "schemas/b.py", "not know"),
+        ("flows/served.py", "def f():\n from prefect.states import x", "flows/cli/b.py", "Prefect"),
+        ("flows/cli/a.py", "import kenflow.flows.cli.b", "flows/cli/b.py", "by name"),
+        ("flows/new/a.py", "", "flows/cli/b.py", "no place"),
+    ],
+)
+def test_the_contract_notices_a_wrong_import(module, text, target, breach):
+    found = breaches_among({module: text, target: ""})
+    assert len(found) == (breach is not None)
+    assert all(sentence.startswith(module) and breach in sentence for sentence in found)
+
+
+def test_the_contract_notices_a_hidden_circle():
+    (found,) = breaches_among(
+        {
+            "flows/cli/a.py": "from .b import x",
+            "flows/cli/b.py": "def f():\n from . import c",
+            "flows/cli/c.py": "if TYPE_CHECKING:\n from .a import x",
+        }
+    )
+    assert "flows/cli/a.py -> flows/cli/b.py -> flows/cli/c.py" in found
 
 
 def import_log(*arguments):
@@ -57,7 +77,8 @@ def modules_loaded_by(*arguments):
 
 
 def test_the_kernels_need_only_numpy():
-    assert imports("kernels")[1] == {"numpy"}
+    kernels = [found for name, found in read_imports(ROOT).items() if name.startswith("kernels/")]
+    assert {library for found in kernels for library in found.libraries} == {"numpy"}
     loaded = modules_loaded_by("-c", "import kenflow.kernels.device.selection")
     assert "numpy" in loaded
     assert not loaded & {"pydantic", "pyarrow", "clingo", "cupy"}
@@ -97,14 +118,14 @@ def test_only_a_stage_of_your_own_loads_pandas(kenflow):
 
 def test_every_package_is_listed():
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
-    found = [path for folder in MAY_IMPORT for path in (ROOT / folder).rglob("*.py")]
+    found = [path for folder in PARTS for path in (ROOT / folder).rglob("*.py")]
     packages = {".".join(["kenflow", *path.parent.relative_to(ROOT).parts]) for path in found}
     assert sorted(listed) == sorted({"kenflow", "kenflow.data"} | packages)
 
 
 def test_every_cpp_file_is_built():
-    listed = {ROOT / source for one in extensions().values() for source in one["sources"]}
-    assert listed == {path for folder in MAY_IMPORT for path in (ROOT / folder).rglob("*.cpp")}
+    listed = {ROOT / source for library in extensions().values() for source in library["sources"]}
+    assert listed == {path for folder in PARTS for path in (ROOT / folder).rglob("*.cpp")}
 
 
 def test_an_installed_copy_works_away_from_the_checkout():
