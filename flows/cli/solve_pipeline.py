@@ -10,7 +10,8 @@ from typing import Any
 from ...schemas.errors import InputError, Setting, suggest
 from ...schemas.settings.solve import SolveSettings
 from ...schemas.traces.runs import DevicePolicy
-from ...stages.engine.language.source import read_sources
+from ...stages.engine.language.source import read_sources, rules_in
+from ...stages.engine.language.tree import Function
 from ..pipeline.pipeline import SOLVE_STAGE, Pipeline, Stage, references_in
 from ..pipeline.validation import validate
 from .options import named_values, pairs
@@ -42,9 +43,15 @@ def _predicate_names(files: Sequence[Path]) -> frozenset[str] | None:
         sources = read_sources(files)
     except InputError:
         return None  # the stage says why, in the run's record
-    texts = [source.skeleton for source in sources]
-    texts += [source.translation.original for source in sources if source.translation]
-    return frozenset(name for text in texts for name in re.findall(r"([a-z]\w*+)\s*+[(/]", text))
+    rules = rules_in(sources, facts=True)
+    names = {term.name for rule in rules for term in rule.terms() if isinstance(term, Function)}
+    names |= {
+        found.signature.name
+        for source in sources
+        for found in source.declarations
+        if found.signature
+    }
+    return frozenset(name.lstrip("-") for name in names)
 
 
 def solve_pipeline(

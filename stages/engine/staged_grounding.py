@@ -1,8 +1,11 @@
-"""Takes rules and tables to a ground program, by the columnar engine, by clingo, or by both."""
+"""Takes rules and tables to a ground program, by the join engine, by clingo, or by both.
+
+Where `language/staging.py` finds a lower layer that is worth it, that is solved first, and reaches
+the rest of the program as facts.
+"""
 
 import itertools
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import pyarrow as pa
 
@@ -11,24 +14,17 @@ from ...schemas.traces.joins import JoinRow
 from .answers.answer import Answer
 from .core.ground_program import GroundProgram
 from .core.memory import Memory
+from .core.names import SETTLED, Signature, bridge_name
 from .core.observer import Observer
+from .grounding.choice import why_all_to_clingo
 from .grounding.grounder import ColumnarPart, Grounder
+from .grounding.growth import likeliest_to_grow
 from .grounding.job import Job
-from .language.plain_facts import PlainFacts, take_plain_facts
 from .language.rules import Rules
 from .language.source import Source
-from .language.staging import find_staging, has_certain_rule
-from .lower_layer import settled_bridges
+from .language.staging import find_staging
 from .solving.engines import Engines
 from .solving.layers import world_views
-
-# Reading a statement for the columnar engine takes as long as clingo takes to ground fifty.
-_MOST_STATEMENTS = 2000
-_LARGE_TEXT = 2**17
-# Three atoms of several arguments: a join that may be worth the engine's start-up.
-_LONG_BODY = re.compile(r":-(?:[^.():&]*\([^.(),]*,[^.()]*\)){3}[^.&{]*\.")
-# A rule that only adds to its own atom. Should it never end, the engine can prove that.
-_COUNTS_ON = re.compile(r"(?<![\w'])([\w']+)\([^().+-]*[-+][^().]*\)\s*:-\s*\1\([^().]*\)\s*\.")
 
 
 def ground_program(
@@ -40,76 +36,63 @@ def ground_program(
     observer: Observer,
 ) -> GroundProgram:
     memory, grounder = Memory(options.memory_limit), engines.limits.grounder
-    job = Job(options, tables, [], [], grounder, observer, memory, engines.progress, observer.warn)
-    unknown: set[str] = set()
+    job = Job(options, None, [], grounder, observer, memory, engines.progress, observer.warn)
+    feeds, over_tables = [], bool(tables)
     if tables:
-        from .analysis import facts  # Arrow's compute functions are slow to import
+        from .analysis.analysis import feeds_for  # Arrow's compute functions are slow to import
 
-        unknown = facts.predicates_with_unknowns(tables)
+        feeds = feeds_for(sources, tables)
+    unknown = {feed.signature.name for feed in feeds if feed.is_uncertain}
     staging = find_staging(sources, unknown) if semantics in ("g94", "faeel") else None
-    rules = Rules(sources, options.constants, semantics, staging, bool(tables), bool(tables))
+    rules = Rules(sources, options.constants, semantics, staging, over_tables, check=over_tables)
     if tables:
-        engines.progress("checking the rules against the tables")
-        offered = facts.offered_signatures(tables)  # pyright: ignore[reportPossiblyUnboundVariable]
-        job = job._replace(facts=facts.table_facts(rules, tables, observer), offered=offered)  # pyright: ignore[reportPossiblyUnboundVariable]
+        from .analysis.analysis import Analysis
+        from .analysis.facts import table_facts
 
-    if staging and rules.late and not options.decisive_blanks:
-        if not tables:
-            rules.load()
-        below = list(staging.lower.values())
-        lower = Rules(below, options.constants, semantics, None, bool(tables), check=False)
-        lower.shown_signatures = list(dict.fromkeys(signature for _, signature in rules.late))
+        engines.progress("checking the rules against the tables")
+        analysis = Analysis(rules, feeds)
+        job = job._replace(analysis=analysis, facts=table_facts(analysis, observer))
+
+    if staging and (late := rules.bridged.late) and not options.decisive_blanks:
+        rules.check()
+        lower = Rules(staging.lower, options.constants, semantics, None, over_tables, check=False)
+        lower.shown_signatures = sorted({signature for _, signature in late})
         lower.add("".join(f"#show {signature}." for signature in lower.shown_signatures))
         # Its warnings, and its refusals, come again with the whole program.
         ground = _ground(lower, job._replace(warn=lambda _warning: None), is_whole=False)
         engines.trace_ground_program(ground.program, semantics)
         views = list(itertools.islice(world_views(ground.program, engines), 2))
         if len(views) < 2:
-            rules.add(settled_bridges(Answer(ground, views, False), rules.late))
+            rules.add(_settled_bridges(Answer(ground, views, False), late))
     ground = _ground(rules, job, is_whole=True)
     for warning in rules.unused_parts():
         observer.warn(warning)
     return ground
 
 
-def _ground(rules: Rules, job: Job, is_whole: bool) -> GroundProgram:
-    plain = [take_plain_facts(file) for file in rules.rewritten]
-    if (reason := _why_all_to_clingo(rules, plain, job)) is None:
-        from .grounding.columnar import ground_in_columns
+def _settled_bridges(lower: Answer, late: Collection[tuple[str, Signature]]) -> str:
+    """States a solved layer as facts. If it has no world view, the whole program has none."""
+    statements = [f"{SETTLED}."]
+    for view in lower.named_views():
+        for modality, atoms in (("k", view["known"]), ("m", view["known"] + view["possible"])):
+            names = {signature.name for asked, signature in late if asked == modality}
+            wanted = (atom for atom in atoms if atom.partition("(")[0] in names)
+            statements += [f"{bridge_name(modality, atom, late=True)}." for atom in wanted]
+    return "\n".join(statements)
 
-        return ground_in_columns(rules, plain, job, is_whole)
-    grounder = Grounder(rules)
+
+def _ground(rules: Rules, job: Job, is_whole: bool) -> GroundProgram:
+    if (reason := why_all_to_clingo(rules, job)) is None:
+        from .grounding.columnar import ground_in_columns  # a small program need not load the joins
+
+        return ground_in_columns(rules, job, is_whole)
+    grounder = Grounder(rules, rules.statements)
     for source in rules.sources:
         job.observer.trace(JoinRow.of_clingo("(every rule)", str(source.path), reason))
-
-    def blame() -> "tuple[Source, int] | str":
-        from .grounding.growth import likeliest_to_grow
-
-        return likeliest_to_grow(rules.sources)
-
-    flat = grounder.ground(ColumnarPart(), job.tick(blame))
+    flat = grounder.ground(ColumnarPart(), job.tick(lambda: likeliest_to_grow(rules.sources)))
     defined = [signature for signature, has_atoms in grounder.signatures.items() if has_atoms]
     for warning in grounder.diagnostics.warnings(defined):
         job.warn(warning)
     if rules.shown_signatures is None:
         return GroundProgram(flat.program, flat.named, [], [*grounder.signatures], flat.bridges, [])
     return GroundProgram(flat.program, flat.named, [], rules.shown_signatures, None, [])
-
-
-def _why_all_to_clingo(rules: Rules, plain: Sequence[PlainFacts], job: Job) -> str | None:
-    choice = job.grounder
-    if job.tables or rules.has_wide_integers or choice == "columns":
-        return None
-    if choice == "clingo":
-        return "clingo's grounder was asked for"
-    if sum(facts.other_statements for facts in plain) > _MOST_STATEMENTS:
-        return f"no table, and over {_MOST_STATEMENTS:,} statements that are not plain facts"
-    if (
-        sum(len(source.skeleton) for source in rules.sources) > _LARGE_TEXT
-        or any(_LONG_BODY.search(source.skeleton) for source in rules.sources)
-        or any(_COUNTS_ON.search(source.skeleton) for source in rules.sources)
-        or any(rules.might_pass_32_bits(source.skeleton) for source in rules.sources)
-        or has_certain_rule(rules.sources)
-    ):
-        return None
-    return "no table, and every rule with variables is short and rests on a guess"

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
+from ..engine.language.values import GREATEST, LEAST, Value, compare, rank
+from .errors import CannotExplainError
 from .ground import GroundAggregate, GroundElement, GroundLiteral, Tally
-from .rules import CannotExplainError
-from .terms import GREATEST, LEAST, Value, compare, rank
 
 MOST_VALUES = 100_000
 

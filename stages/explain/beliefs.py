@@ -1,11 +1,12 @@
 """The belief sets of a slice, in one world view."""
 
+from ..engine.language.tree import NOTS
+from ..engine.language.values import Atom
 from .ground import GroundLiteral, GroundPart, Instance
-from .ground_text import FALSE, NOTS, TRUE, Writer
+from .ground_text import FALSE, TRUE, Writer
 from .questions import Solver
 from .slices import Slice
 from .solving import View
-from .terms import Atom
 
 
 class Beliefs(Solver):

@@ -10,17 +10,17 @@ from collections.abc import Hashable, Sequence
 
 from ...schemas.errors import StoppedError
 from ..base.context import Reporter
+from ..engine.language.values import Atom
 from .beliefs import Beliefs
 from .bisection import quickxplain
 from .demand import Demand
+from .errors import CannotExplainError
 from .ground import FILLING, Instance, TableFact
 from .ground_text import Writer, as_k15, as_subjective
 from .questions import Solver
 from .reasons import Reasons
-from .rules import CannotExplainError
 from .slices import Slice, ground_rule
 from .solving import slice_views
-from .terms import Atom
 from .wording import Reason, instance_reason, label, place, reason, row_fields
 from .world_view import program_of
 
@@ -75,7 +75,7 @@ def _culprits(demand: Demand, semantics: str, reporter: Reporter) -> list[Instan
             raise _ViolatedError
 
     try:
-        for rule in demand.dependencies.conflicting:
+        for rule in demand.index.conflicting:
             ground_rule(demand, rule, {}, take)
     except _ViolatedError:
         return [suspects.popitem()[0]]

@@ -7,12 +7,12 @@ can. What they must still differ in decides it. That is repeated until those fou
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ..engine.language.values import Atom
 from .beliefs import Beliefs
 from .bisection import must_differ
 from .fillings import guessed_atoms
 from .ground import Instance, Unknown
 from .questions import GaveUpError, Solver
-from .terms import Atom
 
 MOST_DECIDERS = 40
 _MOST_CONFLICTS = 2000

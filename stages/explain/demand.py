@@ -13,8 +13,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..engine.core.names import Signature
+from ..engine.language.bridges import FOUNDING
+from ..engine.language.tree import Aggregate, Comparison, Head, Literal, Part, Rule, variables_in
+from ..engine.language.values import Atom, Binding, UndefinedError, compare, evaluate, signature_of
 from .aggregates import Reach, reach, verdict
-from .dependencies import Dependencies
+from .errors import CannotExplainError
 from .ground import (
     FILLING,
     GroundAggregate,
@@ -26,24 +29,14 @@ from .ground import (
     TableFact,
     Tally,
 )
+from .matching import match
 from .ordering import Step, order
 from .rows import Predicate
-from .rules import Aggregate, CannotExplainError, Comparison, Head, Literal, Part, Range, Rule
-from .terms import (
-    Atom,
-    Binding,
-    UndefinedError,
-    compare,
-    evaluate,
-    match,
-    signature_of,
-    variables_in,
-)
+from .rule_index import RuleIndex
 from .totals import total, tuple_positions
 
 MOST_MATCHES = 5_000_000
 _LISTED = 10
-FOUNDING = {"g94": "", "k15": "k", "s16": "k", "faeel": "km"}
 
 Parts = dict[int, GroundPart]
 Emit = Callable[[Binding, Parts], object]
@@ -67,12 +60,12 @@ _NONE = _Recursion(None, deque(), deque())
 class Demand:
     def __init__(
         self,
-        dependencies: Dependencies,
+        index: RuleIndex,
         tables: Mapping[Signature, Predicate],
         semantics: str,
         progress: Callable[[str], None],
     ) -> None:
-        self.dependencies = dependencies
+        self.index = index
         self.tables = tables
         self.derivable: set[Atom] = set()
         """Those that may hold. All their instances are known."""
@@ -96,7 +89,7 @@ class Demand:
         if call in self.derivable:
             return [call]
         signature = signature_of(call)
-        if signature not in self.dependencies.definitions:
+        if signature not in self.index.definitions:
             return self._from_table(call, limits)
         if call not in self._calls:
             self._complete(call, hurried=False)
@@ -104,7 +97,7 @@ class Demand:
 
     def ask_last(self, goal: Atom) -> None:
         """Stops as soon as the goal is certain, and so may leave its own recursion unfinished."""
-        if goal not in self._calls and signature_of(goal) in self.dependencies.definitions:
+        if goal not in self._calls and signature_of(goal) in self.index.definitions:
             self._complete(goal, hurried=True)
         else:
             self.is_derivable(goal)
@@ -141,7 +134,7 @@ class Demand:
     def steps(self, owner: object, body: Sequence[Part], given: Binding, level: Any) -> list[Step]:
         key = (id(owner), level, *given)
         if key not in self._orders:
-            levels = self.dependencies.level
+            levels = self.index.level
             self._orders[key] = order(
                 body, given, lambda one: levels[one] == level, self._size, self._founding
             )
@@ -149,14 +142,14 @@ class Demand:
 
     def _size(self, signature: Signature) -> float:
         """At most how many atoms it has."""
-        if signature in self.dependencies.derived:
+        if signature in self.index.derived:
             return math.inf
         rows = self.tables[signature].table.row_count if signature in self.tables else 0
-        return rows + len(self.dependencies.definitions.get(signature, ()))
+        return rows + len(self.index.definitions.get(signature, ()))
 
     def steps_for(self, rule: Rule, head: Head | None, given: Binding) -> list[Step]:
         body = (*rule.body, *head.condition) if head else rule.body
-        return self.steps(head or rule, body, given, self.dependencies.level_of(rule))
+        return self.steps(head or rule, body, given, self.index.level_of(rule))
 
     def matches(self, rule: Rule, head: Head | None, given: Binding, emit: Emit) -> None:
         self._join(self.steps_for(rule, head, given), 0, given, {}, emit, _NONE)
@@ -212,13 +205,15 @@ class Demand:
                 guards = tuple((sign, evaluate(term, extended)) for sign, term in part.guards)
                 if self.truth(aggregate := GroundAggregate(tally, guards, part.nots)) is not False:
                     yield extended, aggregate
-        elif isinstance(part, Range):
-            low, high = evaluate(part.low, binding), evaluate(part.high, binding)
+        elif interval := part.range:
+            low, high = (evaluate(end, binding) for end in interval[1:])
             if isinstance(low, int) and isinstance(high, int):
-                for value in range(low, high + 1) if step.binds else [evaluate(part[0], binding)]:
+                for value in (
+                    range(low, high + 1) if step.binds else [evaluate(interval[0], binding)]
+                ):
                     self._count()
                     is_inside = isinstance(value, int) and low <= value <= high
-                    if is_inside and match(part.variable, value, extended := dict(binding)):
+                    if is_inside and match(interval[0], value, extended := dict(binding)):
                         yield extended, None
         elif step.binds:
             known, unknown = sorted(part.terms, key=lambda t: not variables_in(t) <= binding.keys())
@@ -266,7 +261,7 @@ class Demand:
         if (terms := tuple_positions(element, steps)) is None:
             return False
         signature = signature_of(call := self.call_of(steps[0], shared))
-        if signature in self.dependencies.definitions or signature not in self.tables:
+        if signature in self.index.definitions or signature not in self.tables:
             return False
         predicate = self.tables[signature]
         limits = [(n, sign, evaluate(term, shared)) for n, sign, term in steps[0].limits]
@@ -294,7 +289,7 @@ class Demand:
 
     def _literal(self, literal: Literal, binding: Binding, within: _Recursion) -> GroundLiteral:
         atom = evaluate(literal.atom, binding)
-        if self.dependencies.level[literal.atom.signature] == within.level:
+        if self.index.level[literal.atom.signature] == within.level:
             self._start(atom, within)
         else:
             self.is_derivable(atom)
@@ -315,7 +310,7 @@ class Demand:
         return iter(atoms)
 
     def _complete(self, call: Atom, hurried: bool) -> None:
-        within = _Recursion(self.dependencies.level[signature_of(call)], deque(), deque())
+        within = _Recursion(self.index.level[signature_of(call)], deque(), deque())
         self._start(call, within)
         while (within.calls or within.deliveries) and not (hurried and call in self.certain):
             if within.deliveries:
@@ -344,7 +339,7 @@ class Demand:
 
         for atom in self._from_table(call):
             publish(atom)
-        for rule, head in self.dependencies.definitions_of(call):
+        for rule, head in self.index.definitions_of(call):
 
             def found(binding: Binding, parts: Parts, rule: Rule = rule, head: Head = head) -> None:
                 atom = evaluate(head.atom, binding)
@@ -359,7 +354,7 @@ class Demand:
     def head_binding(self, rule: Rule, head: Head, call: Atom) -> Binding | None:
         """Within a recursion, undoing the head's arithmetic could lead on without end."""
         binding: dict[str, Any] = {}
-        undoing = rule not in self.dependencies.recursive
+        undoing = rule not in self.index.recursive
         return binding if match(head.atom, call, binding, undoing) else None
 
     def _join(
@@ -412,7 +407,7 @@ class Demand:
         awaited = []
         for part in instance.parts.values():
             is_plain = isinstance(part, GroundLiteral)
-            if is_plain and self.dependencies.level[signature_of(part.atom)] == within.level:
+            if is_plain and self.index.level[signature_of(part.atom)] == within.level:
                 if part.nots == 1:
                     return
                 awaited += [] if part.atom in self.certain else [part.atom]

@@ -1,7 +1,6 @@
 """Explains an atom of a stored run."""
 
 import itertools
-import re
 import sys
 import threading
 from collections.abc import Callable, Sequence
@@ -11,17 +10,18 @@ from ...schemas.errors import InputError, suggest
 from ..base.context import Reporter
 from ..base.waiting import interruptibly
 from ..engine.core.names import HIDDEN, Signature
+from ..engine.language.constants import Constants, read_value
+from ..engine.language.tree import SHOWN
+from ..engine.language.values import Atom, Value, signature_of, spell
 from ..store.solves import StoredSolve
 from .conflict import conflict
 from .demand import Demand
-from .dependencies import Dependencies
-from .reading import read_rules
+from .errors import CannotExplainError
+from .lowering import lowered_rules
 from .reasons import Reasons
 from .recorded import Recorded, look_alikes
 from .rows import table_predicates
-from .rules import SHOWN, CannotExplainError
-from .terms import Atom, Value, signature_of, spell
-from .value_text import read_value
+from .rule_index import RuleIndex
 from .wording import label
 from .world_view import DISAGREEMENT, beliefs_about
 
@@ -87,7 +87,7 @@ def _nothing_to_explain(stages: "Sequence[_Stage]", wanted: Value | None) -> Inp
     run = f"Run {stages[0].solve.run_id}"
     if wanted is None:
         return InputError(f"{run} has a world view, so name an atom: kenflow explain 'p(1)'.")
-    names = [str(one) for stage in stages for one in stage.demand.dependencies.level]
+    names = [str(one) for stage in stages for one in stage.demand.index.level]
     asked = str(signature_of(wanted)) if isinstance(wanted, tuple) else spell(wanted)
     hint = suggest(asked, (name for name in names if HIDDEN not in name), "predicates")
     return InputError(f"{run} has no predicate `{asked}`. {hint}")
@@ -99,26 +99,26 @@ class _Stage:
         self._reporter = reporter
         self._semantics = solve.semantics()
         tables = table_predicates(solve)
-        rules, self._reader = read_rules(solve.sources(), solve.settings.constants, bool(tables))
-        dependencies = Dependencies(rules, tables)
-        self.demand = Demand(dependencies, tables, self._semantics, reporter.progress)
+        self._constants = Constants(solve.sources(), solve.settings.constants, bool(tables))
+        index = RuleIndex(lowered_rules(solve.sources(), self._constants.values), tables)
+        self.demand = Demand(index, tables, self._semantics, reporter.progress)
         self._recorded = Recorded(solve, self.demand)
 
     def derives(self, value: Value) -> bool:
-        definitions = self.demand.dependencies.definitions
+        definitions = self.demand.index.definitions
         is_derived = isinstance(value, tuple) and signature_of(value) in definitions
         return is_derived or self._is_term(value)
 
     def uses(self, value: Value) -> bool:
-        return isinstance(value, tuple) and signature_of(value) in self.demand.dependencies.uses
+        return isinstance(value, tuple) and signature_of(value) in self.demand.index.uses
 
     def knows(self, value: Value) -> bool:
-        return isinstance(value, tuple) and signature_of(value) in self.demand.dependencies.level
+        return isinstance(value, tuple) and signature_of(value) in self.demand.index.level
 
     def _is_term(self, value: Value) -> bool:
         return any(
             self.demand.head_binding(rule, head, (SHOWN, value)) is not None
-            for rule, head in self.demand.dependencies.definitions.get(Signature(SHOWN, 1), ())
+            for rule, head in self.demand.index.definitions.get(Signature(SHOWN, 1), ())
         )
 
     def world_views(self) -> int:
@@ -158,10 +158,9 @@ class _Stage:
             for predicate, value in itertools.product(self.demand.tables.values(), wanted[1:]):
                 predicate.represent(value)
         # As in the rules, `#const` gives way, and in xlog a bare symbol may be a string.
-        spellings = [wanted, self._reader.resolved((wanted[0], *wanted[1:], 0))[:-1]]
-        bare = [re.escape(one[0]) for one in wanted[1:] if isinstance(one, tuple)]
-        named = re.compile(rf"(?<![\w'])(?:{'|'.join(bare)})(?![\w'])")
-        if not bare or not any(named.search(source.skeleton) for source in self.solve.sources()):
+        spellings = [wanted, (wanted[0], *map(self._constants.resolved, wanted[1:]))]
+        bare = [value[0] for value in wanted[1:] if isinstance(value, tuple)]
+        if not any(source.mentions(name) for source in self.solve.sources() for name in bare):
             spellings += look_alikes(wanted)
         goals = [*spellings, *((SHOWN, one) for one in spellings)]
         for goal in dict.fromkeys(goals):

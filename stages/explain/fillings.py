@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from ..engine.language.tree import Rule
+from ..engine.language.values import Atom, Value, signature_of
 from .beliefs import Beliefs
 from .ground import GroundLiteral, Instance, Unknown
 from .proofs import Proof, needs, smallest_proof
-from .rules import Rule
 from .slices import Slice
-from .terms import Atom, Value, signature_of
 
 MOST_CASES = 300
 _MOST_TRIES = 300
@@ -29,12 +29,12 @@ def guessed_atoms(part: Slice) -> tuple[list[Instance], list[Atom]]:
 
     With the unknowns, they settle a belief set.
     """
-    dependencies, looping = part.demand.dependencies, {}
+    index, looping = part.demand.index, {}
     for instance in part.instances:
-        if isinstance(rule := instance.source, Rule) and rule in dependencies.recursive:
-            level = dependencies.level_of(rule)
-            for literal in instance.literals() if level in dependencies.unstratified else ():
-                if dependencies.level[signature_of(literal.atom)] == level:
+        if isinstance(rule := instance.source, Rule) and rule in index.recursive:
+            level = index.level_of(rule)
+            for literal in instance.literals() if level in index.unstratified else ():
+                if index.level[signature_of(literal.atom)] == level:
                     looping[literal.atom] = None
     choices = [one for one in part.instances if one.heads and not one.is_definite]
     return choices, [atom for atom in looping if atom in part.atoms]

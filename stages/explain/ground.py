@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..engine.core.names import HIDDEN
-from .rules import Rule
-from .terms import Atom, Binding, Value
+from ..engine.language.tree import Rule
+from ..engine.language.values import Atom, Binding, Value
 
 if TYPE_CHECKING:
     from .rows import Predicate

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
+from ..engine.language.tree import MIRRORED, NOTS, Rule
+from ..engine.language.values import Atom, Value, compare, rank
 from .aggregates import weight
+from .errors import CannotExplainError
 from .ground import GroundAggregate, GroundLiteral, GroundPart, Instance, Unknown
-from .rules import CannotExplainError, Rule
 from .slices import Slice
-from .terms import MIRRORED, Atom, Value, compare, rank
 
-NOTS = ("", "not ", "not not ")
 TRUE, FALSE = "#true", "#false"
 
 Modal = Callable[[GroundLiteral, str], str]

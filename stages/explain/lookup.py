@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from ..engine.language.values import COMPARISONS
 from ..tables.cells import pc
-from .terms import COMPARISONS
 
 Rows = NDArray[np.int64]
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from ..engine.core.names import OTHER
-from .terms import Value, spell
+from ..engine.language.values import Value, spell
 
 _NUMBERS = re.compile(r"(-?\d+)|(-?\d+)?\.\.(-?\d+)?")
 

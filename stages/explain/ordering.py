@@ -4,17 +4,22 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from ..engine.core.names import Signature
-from .rules import (
+from ..engine.language.tree import (
+    MIRRORED,
     Aggregate,
-    CannotExplainError,
     Comparison,
+    Function,
     Literal,
+    Operation,
     Part,
-    Range,
+    Term,
+    Variable,
     literals_in,
+    variables_in,
     variables_of,
 )
-from .terms import MIRRORED, Function, Operation, Term, Variable, bindable, variables_in
+from .errors import CannotExplainError
+from .matching import bindable
 
 _TEST, _LOOKUP, _KEYED, _NARROWED, _LISTED, _SCANNED, _LAST_RESORT, _LAST = range(8)
 
@@ -73,7 +78,7 @@ def order(
     return steps
 
 
-def _implied_range(parts: Sequence[Part], bound: set[str]) -> Range:
+def _implied_range(parts: Sequence[Part], bound: set[str]) -> Comparison:
     """Where nothing else binds a variable, clingo takes the integers between its limits."""
     links = [
         (small, large) if "<" in part.relations[0] else (large, small)
@@ -98,7 +103,7 @@ def _implied_range(parts: Sequence[Part], bound: set[str]) -> Range:
     for name in sorted(set().union(*map(variables_of, parts)) - bound):
         low, high = (end(name, side, frozenset()) for side in (0, 1))
         if low is not None and high is not None:
-            return Range(Variable(name), low, high)
+            return Comparison((Variable(name), Operation("..", (low, high))), ("=",))
     raise CannotExplainError(
         "a rule below it binds a variable only by an aggregate over the rule's own head, "
         "or by inequalities with arithmetic"
@@ -110,7 +115,7 @@ def _passed(
 ) -> tuple[Term | None, ...]:
     def is_passed(term: Term) -> bool:
         names = variables_in(term)
-        builds = isinstance(term, Function | Operation) or bool(names & computed)
+        builds = bool(names) and (isinstance(term, Function | Operation) or bool(names & computed))
         return names <= bound and not (loops and builds)
 
     return tuple(term if is_passed(term) else None for term in atom.arguments)
@@ -122,7 +127,12 @@ def _limits(
     places = {one.name: n for n, one in enumerate(atom.arguments) if isinstance(one, Variable)}
     limits = []
     for part in later:
-        if isinstance(part, Comparison) and len(part.relations) == 1 and not part.negated:
+        if (
+            isinstance(part, Comparison)
+            and len(part.relations) == 1
+            and not part.negated
+            and not part.range
+        ):
             (left, right), relation = part.terms, part.relations[0]
             for one, sign, other in ((left, relation, right), (right, MIRRORED[relation], left)):
                 if isinstance(one, Variable) and one.name in places.keys() - bound:
@@ -152,8 +162,8 @@ def _urgency(
         return (kind, loops), bound | names
     if is_ground:
         return (_LAST if loops else _TEST,), bound
-    if isinstance(part, Range):
-        return ((_LISTED,), bound | names) if variables_in(part.low, part.high) <= bound else None
+    if isinstance(part, Comparison) and part.range:
+        return ((_LISTED,), bound | names) if variables_in(*part.range[1:]) <= bound else None
     if isinstance(part, Aggregate):
         assigned = [term for relation, term in part.guards if relation == "="]
         if loops or part.nots or not set(part.shared) <= bound:

@@ -5,9 +5,9 @@ import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 
+from ..engine.language.values import Atom, signature_of
 from .ground import FILLING, GroundLiteral, GroundPart, Instance, literals_of
 from .slices import Slice
-from .terms import Atom, signature_of
 
 Proof = dict[Atom, Instance]
 
@@ -37,7 +37,7 @@ def smallest_proof(part: Slice, goal: Atom, accepts: Callable[[GroundPart], bool
     waiting: dict[Atom, list[tuple[Atom, Instance, set[Atom]]]] = defaultdict(list)
     heap: list[tuple[int, int, Atom, Instance]] = []
     costs: dict[Atom, int] = {}
-    numbers, level = itertools.count(), part.demand.dependencies.level
+    numbers, level = itertools.count(), part.demand.index.level
 
     def offer(atom: Atom, instance: Instance) -> None:
         loops = any(

@@ -3,15 +3,16 @@
 from collections import deque
 from collections.abc import Sequence
 
+from ..engine.language.tree import Aggregate, Comparison, Head, Literal, Part, Rule, variables_in
+from ..engine.language.values import Atom, Binding, evaluate, signature_of, spell
 from .aggregates import counts, reach
 from .beliefs import Beliefs
 from .deciders import Decider, deciders
 from .fillings import Filling, Fillings
 from .ground import GroundAggregate, GroundLiteral, GroundPart, Instance, TableFact, Unknown
+from .lowering import Projection
 from .proofs import Proof, needs, smallest_proof
-from .rules import Aggregate, Head, Literal, Part, Projection, Range, Rule
 from .stops import Stop, stops
-from .terms import Atom, Binding, evaluate, signature_of, spell, variables_in
 from .wording import (
     Reason,
     filling_fields,
@@ -106,7 +107,7 @@ class Reasons:
         return [reason("reference", f"{label(atom)} {text}", atom=label(atom))]
 
     def _is_too_deep(self, atom: Atom, fails: bool) -> bool:
-        level = self._demand.dependencies.level.get
+        level = self._demand.index.level.get
         failures = [level(signature_of(one)) for one, failed in self._path if failed]
         is_far = len(failures) >= _FAILURE_DEPTH
         is_far |= failures.count(level(signature_of(atom))) >= _RECURSION_DEPTH
@@ -131,7 +132,7 @@ class Reasons:
         flat = (
             instance
             for instance in self._demand.instances_of(atom)
-            if instance.source not in self._demand.dependencies.recursive
+            if instance.source not in self._demand.index.recursive
             and all(map(is_sure, needs(atom, instance)))
         )
         return scope.proof.get(atom) or next(flat, None)
@@ -143,10 +144,10 @@ class Reasons:
             return [row_reason(instance)]
         if isinstance(rule := instance.source, TableFact):
             return [row_reason(rule) | {"reasons": self._forbidding(GroundLiteral(atom, 1), scope)}]
-        below, level = [], self._demand.dependencies.level
+        below, level = [], self._demand.index.level
         for position, part in enumerate(rule.body):
             ground = instance.parts.get(position)
-            is_plain = isinstance(part, Literal) and not part.written and not part.nots
+            is_plain = isinstance(part, Literal) and not part.modality and not part.nots
             if (
                 is_plain
                 and isinstance(ground, GroundLiteral)
@@ -163,7 +164,7 @@ class Reasons:
         fields = rule_fields(rule, instance.binding)
         if not instance.is_definite:
             below += self._forbidding(GroundLiteral(atom, 1), scope)
-        elif all(isinstance(part, Range) for part in rule.body):
+        elif all(isinstance(part, Comparison) and part.range for part in rule.body):
             text = f"{label(atom)}, a fact at {place(fields)}"
             return [reason("fact", text, atom=label(atom), **fields)]
         how = "by" if instance.is_definite else "chosen by"
@@ -247,7 +248,7 @@ class Reasons:
     ) -> list[Reason]:
         """Why a literal of a body holds."""
         below = self._beneath(ground, scope) if ground else []
-        if isinstance(part, Literal) and not part.written and not part.nots:
+        if isinstance(part, Literal) and not part.modality and not part.nots:
             return below
         text = part_text(part, binding)
         return [reason("literal", text + self._remark(ground, scope), below, literal=text)]
@@ -305,7 +306,7 @@ class Reasons:
         live = demand.instances_of(call) if call in self._slice.atoms else []
         definitions = [
             (rule, head)
-            for rule, head in demand.dependencies.definitions_of(call)
+            for rule, head in demand.index.definitions_of(call)
             if demand.head_binding(rule, head, call) is not None
         ]
         most = MOST_INSTANCES if len(self._path) == 1 else 1

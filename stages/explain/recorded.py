@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from ..engine.answers.answer import table_names
-from ..engine.core.names import HIDDEN, Signature
+from ..engine.core.names import HIDDEN, Constant, Signature
+from ..engine.language.constants import read_value
+from ..engine.language.tree import SHOWN, Function, Operation, Variable
+from ..engine.language.values import Atom, Value, signature_of, spell
 from ..store.solves import StoredSolve
 from .demand import Demand
 from .lookup import Cells
-from .rules import SHOWN
-from .terms import Atom, Function, Operation, Value, Variable, signature_of, spell
-from .value_text import read_value
 
 
 class Recorded:
@@ -19,9 +19,9 @@ class Recorded:
         self._cells: dict[tuple[str, int], Cells] = {}
         self._names: dict[str, list[str]] = {}
         sources = solve.sources()
-        self._has_strings = bool(solve.inputs) or any('"' in one.skeleton for one in sources)
+        self._has_strings = bool(solve.inputs) or any('"' in source.file.text for source in sources)
         shows = [one for source in sources for one in source.shown_signatures()]
-        definitions = demand.dependencies.definitions
+        definitions = demand.index.definitions
         # With no `#show`, a table's rows are left out, even of a predicate that rules also derive.
         self._listed = set(shows) if shows else definitions.keys() - demand.tables.keys()
         self._all_shown = set(shows) if shows else definitions.keys()
@@ -74,7 +74,7 @@ class Recorded:
         return any(
             isinstance(term, Variable | Operation)
             or (isinstance(term, Function) and term.signature == signature)
-            or (isinstance(term, tuple) and signature_of(term) == signature)
+            or (isinstance(term, Constant) and term.bare and signature == (term.value, 0))
             for term in self._terms
         )
 

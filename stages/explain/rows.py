@@ -8,16 +8,15 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from ..engine.analysis.columns import Column, Feed, feeds_of
-from ..engine.core.names import OTHER, Signature
-from ..engine.language.clauses import MISSING
+from ..engine.core.names import MISSING, OTHER, Signature
+from ..engine.language.constants import read_value
+from ..engine.language.values import Atom, Value
 from ..store.solves import StoredFile, StoredSolve
+from .errors import CannotExplainError
 from .ground import Limit, TableFact, Unknown
 from .lookup import Cells
 from .meanings import ends_of, in_steps, with_own_meaning
-from .rules import CannotExplainError
-from .terms import Atom, Value
 from .tried import Tried
-from .value_text import read_value
 
 if TYPE_CHECKING:
     from ..engine.core.table_facts import Mask
@@ -167,7 +166,7 @@ class _Table:
 
 def table_predicates(solve: StoredSolve) -> dict[Signature, Predicate]:
     domains = {row["predicate"]: row for row in solve.domains}
-    predicates, quoting = {}, any(source.translation for source in solve.sources())
+    predicates, quoting = {}, any(source.xlog for source in solve.sources())
     tried = Tried(solve)
     for name, file in solve.inputs.items():
         table = _Table(name, file, quoting, tried)

@@ -7,10 +7,11 @@ above has a stable model over every belief set of the slice, and so rules none o
 
 from collections.abc import Callable, Iterable, Iterator
 
+from ..engine.language.tree import Head, Literal, Rule
+from ..engine.language.values import Atom, Binding, evaluate, signature_of
 from .demand import Demand, Parts
 from .ground import FILLING, GroundLiteral, Instance, Tally, Unknown, literals_of
-from .rules import Head, Literal, Rule
-from .terms import Atom, Binding, evaluate, match, signature_of
+from .matching import match
 
 
 class Slice:
@@ -52,7 +53,7 @@ class Slice:
         self.unknowns[unknown] = None
         for atom in unknown.atoms:
             self.atoms[atom] = len(self.atoms) + 1
-        uses = self.demand.dependencies.uses
+        uses = self.demand.index.uses
         predicates = [unknown.predicate] if unknown.column else unknown.predicate.table.predicates
         for predicate in (one for one in predicates if one.signature in uses):
             for fact in predicate.facts_of_row(unknown.row):
@@ -74,8 +75,8 @@ class Slice:
                     self._meet(literal.atom)
 
     def _above(self, atom: Atom) -> Iterator[Instance]:
-        dependencies = self.demand.dependencies
-        uses = dependencies.uses if self._upward == "everything" else dependencies.constraining_uses
+        index = self.demand.index
+        uses = index.uses if self._upward == "everything" else index.constraining_uses
         for rule, literal in uses.get(signature_of(atom), ()) if self._upward != "nothing" else ():
             if not literal.modality or self._upward != "constraints":
                 self._ground_use(rule, literal, atom)

@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
+from ..engine.language.tree import Head, Rule
+from ..engine.language.values import Atom, Binding, UndefinedError, evaluate
 from .demand import Demand
 from .ground import GroundLiteral
 from .ordering import Step
-from .rules import Head, Rule
-from .terms import Atom, Binding, UndefinedError, evaluate
 
 MOST_FOLLOWED = 20_000
 

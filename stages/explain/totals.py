@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
+from ..engine.language.tree import Element, Literal, Variable
+from ..engine.language.values import COMPARISONS, Atom
 from .ground import Limit
 from .ordering import Step
 from .rows import Predicate
-from .rules import Element, Literal
-from .terms import COMPARISONS, Atom, Variable
 
 FEW_ROWS = 10_000
 

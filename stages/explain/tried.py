@@ -26,12 +26,12 @@ class Tried:
     @functools.cached_property
     def _by_row(self) -> "dict[Signature, tuple[Numbers, Numbers]]":
         """Analyses the stored rules and tables as the run did."""
-        from ..engine.analysis.analysis import Analysis
+        from ..engine.analysis.analysis import Analysis, feeds_for
         from ..engine.language.rules import Rules
 
         solve = self._solve
         rules = Rules(solve.sources(), solve.settings.constants, solve.semantics(), None, True)
-        analysis = Analysis(rules, solve.tables())
+        analysis = Analysis(rules, feeds_for(rules.sources, solve.tables()))
         return {
             feed.signature: (np.flatnonzero(feed.unknown), np.array(domain.numbers)[domain.tried])
             for feed in analysis.feeds

@@ -6,12 +6,25 @@ from datetime import date, timedelta
 from typing import Any
 
 from ..engine.core.names import HIDDEN, OTHER
+from ..engine.language.places import NOWHERE
+from ..engine.language.tree import (
+    MIRRORED,
+    NOTS,
+    SHOWN,
+    Aggregate,
+    Comparison,
+    Element,
+    Function,
+    Literal,
+    Part,
+    Rule,
+    Variable,
+)
+from ..engine.language.values import UNBOUND, Atom, Binding, Value, spell
 from .fillings import Filling
 from .ground import Instance, TableFact, Unknown
-from .ground_text import NOTS
+from .lowering import Projection
 from .meanings import ends_of, joined
-from .rules import SHOWN, Aggregate, Comparison, Element, Literal, Part, Projection, Range, Rule
-from .terms import MIRRORED, UNBOUND, Atom, Binding, Function, Value, Variable, spell
 
 Reason = dict[str, Any]
 """As it appears in JSON."""
@@ -32,21 +45,22 @@ def label(atom: Atom | Function, binding: Binding = UNBOUND) -> str:
     """An argument of None is written `_`. xlog's grouping goes through atoms named `match`."""
     name, *terms = (atom.name, *atom.arguments) if isinstance(atom, Function) else atom
     arguments = tuple(Variable("_") if term is None else term for term in terms)
+    if isinstance(name, Projection) and isinstance(atom, Function):
+        return label(name.pattern, binding)
     if isinstance(name, Projection):
         pairs = zip(name.variables, terms, strict=True)
         known: dict[str, Any] = {one: value for one, value in pairs if value is not None}
         return label(name.pattern, known)
     if name == SHOWN:
         return spell(arguments[0], binding)
-    return spell(Function(_OWN_NAME.sub(lambda own: own[1] or "match", name), arguments), binding)
+    return spell((_OWN_NAME.sub(lambda own: own[1] or "match", name), *arguments), binding)
 
 
 def part_text(part: Part, binding: Binding) -> str:
     if isinstance(part, Literal):
-        before, atom, after = part.written or (NOTS[part.nots], part.atom, "")
-        return before + label(atom, binding) + after
-    if isinstance(part, Range):
-        return "{} = {}..{}".format(*(spell(term, binding) for term in part))
+        return (
+            (part.opening or NOTS[part.nots]) + label(part.atom, binding) + "}" * bool(part.opening)
+        )
     if isinstance(part, Comparison):
         if not part.terms:
             return "#false" if part.negated else "#true"
@@ -84,9 +98,11 @@ def instance_text(rule: Rule, binding: Binding) -> str:
 
 
 def rule_fields(rule: Rule, binding: Binding) -> dict[str, Any]:
-    file, line = rule.origin.place() if rule.origin else (None, None)
-    written = rule.origin.text() if rule.origin else None
-    return {"file": file, "line": line, "rule": written, "instance": instance_text(rule, binding)}
+    at = rule.place
+    fields = {"file": str(at.file.path), "line": at.line, "rule": at.text}
+    return (dict.fromkeys(fields) if at is NOWHERE else fields) | {
+        "instance": instance_text(rule, binding)
+    }
 
 
 def place(fields: dict[str, Any]) -> str:

@@ -1,15 +1,16 @@
 """Finds the part of a stored world view that an atom depends on."""
 
 from ..base.context import Reporter
+from ..engine.language.values import Atom, signature_of
 from .beliefs import Beliefs
 from .demand import Demand
+from .errors import CannotExplainError
 from .ground import FILLING
 from .ground_text import Writer, as_k15, as_subjective
+from .matching import match
 from .recorded import Recorded
-from .rules import CannotExplainError
 from .slices import Slice
 from .solving import View, slice_views
-from .terms import Atom, match, signature_of
 
 MOST_COMPARED = 4096
 SEVERAL_FIT = (
@@ -86,6 +87,6 @@ def _braced(part: Slice, generously: bool) -> list[tuple[str, Atom]]:
     return [
         (literal.modality, atom)
         for atom in part.atoms
-        for rule, literal in part.demand.dependencies.uses.get(signature_of(atom), ())
+        for rule, literal in part.demand.index.uses.get(signature_of(atom), ())
         if literal.modality and (generously or not rule.variables) and match(literal.atom, atom, {})
     ]

@@ -71,10 +71,10 @@ class StoredSolve(NamedTuple):
     """Of a stage that failed, and so has no results."""
 
     def sources(self) -> "list[Source]":
-        from ..engine.language.source import Source, _with_default_queries
+        from ..engine.language.source import Source, with_default_queries
 
         sources = [Source.parse(Path(file.name), file.content()) for file in self.rules]
-        return _with_default_queries(sources)
+        return with_default_queries(sources)
 
     def semantics(self) -> str:
         from ..engine.language.xlog.checks import default_semantics

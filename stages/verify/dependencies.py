@@ -8,7 +8,7 @@ from clingo import SymbolType
 from clingo.ast import ASTType, Sign
 
 from ..engine.core.names import MARKERS, Signature, atom_text, variables
-from ..engine.language.predicates import reach
+from ..engine.language.dependencies import reach
 from .statements import Node, global_variables, parse, split, within
 
 SHOWN_TERM = Signature("", 1)

@@ -8,13 +8,14 @@ import pyarrow as pa
 
 from ...schemas.settings.solve import SolveSettings
 from ..base.context import Reporter
+from ..engine.analysis.analysis import Analysis, feeds_for
 from ..engine.analysis.fact_text import statements
 from ..engine.analysis.facts import table_facts
 from ..engine.core.names import HIDDEN, Signature, atom_text, integer_term, variables
 from ..engine.core.observer import Listener
 from ..engine.core.table_facts import Facts
-from ..engine.language.clauses import read_clauses
-from ..engine.language.rewriting import Rewriter
+from ..engine.language.bridges import Bridged
+from ..engine.language.printer import Printed
 from ..engine.language.rules import Rules
 from ..engine.language.source import Source
 from ..engine.language.staging import Staging
@@ -48,10 +49,12 @@ class Problem(NamedTuple):
         if not tables:
             return problem
         rules = Rules(sources, settings.constants, semantics, over_tables=True)
-        given = table_facts(rules, tables, Listener(reporter.warn, reporter.progress))
-        derived = dict.fromkeys(a.signature for one in read_clauses(rules) for a in one.heads)
+        given = table_facts(
+            Analysis(rules, feeds_for(sources, tables)), Listener(reporter.warn, reporter.progress)
+        )
+        derived = rules.derived
         both = [facts.signature for facts in given if facts.signature in derived]
-        shown = [one for one in derived if not one.name.startswith(HIDDEN) and one not in both]
+        shown = [signature for signature in derived if signature not in both]
         shows = [
             *(f"#show {signature}." for signature in shown),
             *(f"#show {_atom(one)} : {_atom(one)}, not {_atom(_rows_of(one))}." for one in both),
@@ -80,14 +83,15 @@ class Problem(NamedTuple):
 
     def rules(self, staging: Staging | None = None) -> tuple[str, set[tuple[str, Signature]]]:
         """With an ordinary atom for each subjective one, and those that `staging` puts off."""
-        rewriter = Rewriter(self.sources, self.semantics, staging)
-        texts = [rewriter.rewrite(source).text for source in self.sources]
-        return "\n".join([*texts, self.row_rules, self.shows]), rewriter.late
+        bridged = Bridged(self.sources, self.semantics, staging)
+        return "\n".join(
+            [Printed(bridged.statements).text, self.row_rules, self.shows]
+        ), bridged.late
 
     def with_facts(self, rules: str) -> str:
         rows = "\n".join(self._rows())
         given = "".join(f"{COMPUTED}({option.split('=', 2)[2]})." for option in self.options)
-        symbols = symbol_definitions(self.sources, self.over_tables)
+        symbols = Printed(symbol_definitions(self.sources, self.over_tables)).text
         return "\n".join([symbols, guarded(rules + given, rows), rows])
 
     def _rows(self) -> Iterator[str]:

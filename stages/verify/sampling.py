@@ -15,10 +15,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ..engine.core.names import HIDDEN, IDENTIFIER, Signature, integer_term, quoted
+from ..engine.core.names import HIDDEN, IDENTIFIER, MISSING, Signature, integer_term, quoted
 from ..engine.core.table_facts import Facts
-from ..engine.language.clauses import MISSING
-from ..engine.language.predicates import reach
+from ..engine.language.dependencies import reach
 from ..tables.cells import pc
 from .dependencies import SHOWN_TERM, Statement, read_statements, supporters
 from .program_text import Problem

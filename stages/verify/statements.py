@@ -1,5 +1,6 @@
 """Takes a program's text apart. Only a statement that needs it is parsed, since that is slow."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -7,12 +8,11 @@ from typing import Any
 from clingo import ast
 from clingo.ast import ASTType
 
-from ..engine.language.subjective import statement_spans
-
 Node = Any
 """Of clingo's syntax tree."""
 
 STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
+_FULL_STOP = re.compile(r"(?<!\.)\.(?!\.)(?:\s*\[[^\]]*\])?")
 _DECLARATION = re.compile(
     r"\s*(#(const|defined|program|heuristic)\b|#(show|project)\s*(-?\s*[\w']+\s*/\s*\d+\s*)?\.$)"
 )
@@ -21,7 +21,9 @@ _DECLARATION = re.compile(
 def split(text: str) -> Iterator[tuple[str, str | None]]:
     """Each statement, and its text outside strings; None for that where it is a declaration."""
     skeleton = STRING.sub(lambda found: '"' * len(found[0]), text)
-    for start, end in statement_spans(skeleton):
+    for start, end in itertools.pairwise(
+        [0, *(stop.end() for stop in _FULL_STOP.finditer(skeleton))]
+    ):
         bare = skeleton[start:end]
         yield text[start:end], None if _DECLARATION.match(bare) else bare
 

@@ -22,7 +22,7 @@ def ground_whole(
     if not staging or not late:
         return grounded(problem, rules)
     shows = "".join(f"#show {signature}." for _, signature in late)
-    lower = problem._replace(sources=list(staging.lower.values()), shows=shows)
+    lower = problem._replace(sources=staging.lower, shows=shows)
     finder = ViewFinder(grounded(lower, lower.rules()[0]), progress)
     return grounded(problem, rules, _settled(finder, late))
 

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.names import HIDDEN, Signature
-from ..language.clauses import Clause, Compound, Literal, Term, Variable, variables_in
+from ..language.tree import Function, Term, Variable, subterms
 from .columns import Feed
+from .summary import Reading, Summary
 
 _BOUNDS = (
     "For totals, use `bounds` in a pipeline's `solve` stage, and for a budget an audit of them."
@@ -28,7 +29,7 @@ class Doubt(NamedTuple):
 
 
 class _Use(NamedTuple):
-    literal: Literal
+    literal: Reading
     doubt: Doubt
 
     @property
@@ -39,10 +40,10 @@ class _Use(NamedTuple):
 
 
 def _variables(terms: Iterable[Term]) -> set[Variable]:
-    return {variable for term in terms for variable in variables_in(term)}
+    return {term for term in subterms(terms) if isinstance(term, Variable)}
 
 
-def warnings_across_rows(clauses: Sequence[Clause], feeds: Sequence[Feed]) -> list[str]:
+def warnings_across_rows(summaries: Sequence[Summary], feeds: Sequence[Feed]) -> list[str]:
     doubts: dict[Signature, set[Doubt]] = defaultdict(set)
     doubtful = {}
     for feed in feeds:
@@ -53,35 +54,39 @@ def warnings_across_rows(clauses: Sequence[Clause], feeds: Sequence[Feed]) -> li
                 doubtful[feed.table] = rows | doubtful.get(feed.table, False)
     several = {table for table, rows in doubtful.items() if np.count_nonzero(rows) > 1}
     fed = {feed.signature: feed for feed in feeds}
-    warnings: dict[Clause, str] = {}
+    warnings: dict[Summary, str] = {}
     size = 0
     while size < (size := sum(map(len, doubts.values()))):
-        for clause in clauses:
-            objective = [literal for literal in clause.literals if not literal.modality]
+        for summary in summaries:
+            objective = [literal for literal in summary.literals if not literal.modality]
             uses = [
                 _Use(literal, doubt)
                 for literal in objective
                 for doubt in sorted(doubts.get(literal.atom.signature, ()), key=repr)
             ]
             if uses:
-                rule = _Rule(clause, uses, fed, several)
+                rule = _Crossings(summary, uses, fed, several)
                 if warning := rule.warning():
-                    warnings.setdefault(clause, clause.message(warning))
+                    warnings.setdefault(summary, summary.warning(warning))
                 for head in rule.heads:
                     doubts[head.signature] |= set(rule.doubts_of(head, reported=bool(warning)))
-    return [warnings[clause] for clause in clauses if clause in warnings]
+    return [warnings[summary] for summary in summaries if summary in warnings]
 
 
-class _Rule:
+class _Crossings:
     def __init__(
-        self, clause: Clause, uses: Sequence[_Use], fed: Mapping[Signature, Feed], several: set[str]
+        self,
+        summary: Summary,
+        uses: Sequence[_Use],
+        fed: Mapping[Signature, Feed],
+        several: set[str],
     ) -> None:
-        self.heads = [head for head in clause.heads if not head.name.startswith(HIDDEN)]
-        self._clause = clause
+        self.heads = [head for head in summary.heads if not head.name.startswith(HIDDEN)]
+        self._summary = summary
         self._uses = uses
         self._rows = [
             (atom.arguments[: fed[atom.signature].key_length], atom.arguments)
-            for atom in clause.positive
+            for atom in summary.positive
             if atom.signature in fed
         ]
         self._several = several
@@ -92,7 +97,7 @@ class _Rule:
         while size < (size := len(settled)):
             for key, row in self._rows:
                 settled |= _variables(row) if _variables(key) <= settled else set()
-            for pair in self._clause.equal:
+            for pair in self._summary.equal:
                 for term, other in (pair, pair[::-1]):
                     settled |= _variables([term]) if _variables([other]) <= settled else set()
         return settled
@@ -101,16 +106,16 @@ class _Rule:
         return _variables(use.row) <= self._settled_by(terms)
 
     def warning(self) -> str | None:
-        clause = self._clause
+        summary = self._summary
         subject = f"this rule for `{self.heads[0].signature}`" if self.heads else "this constraint"
-        subject = "this `#show`" if clause.shown else subject
-        is_evidence = clause.is_constraint or any(head in clause.negative for head in self.heads)
-        instance = list(map(Variable, clause.global_names))
+        subject = "this `#show`" if summary.shown else subject
+        is_evidence = summary.is_constraint or any(head in summary.negative for head in self.heads)
+        instance = list(map(Variable, summary.global_names))
         evidence = (
             "is read as evidence: it rules out every filling of the blanks, and every choice of "
             "uncertain rows, that would break it, and so makes more atoms known"
         )
-        for aggregate in clause.aggregates:
+        for aggregate in summary.aggregates:
             if aggregate.in_head and not aggregate.counts:
                 continue
             for use in self._uses:
@@ -142,14 +147,14 @@ class _Rule:
         )
 
     def _bound(self) -> set[Variable]:
-        literals = self._clause.literals
+        literals = self._summary.literals
         return _variables(one.atom for one in literals if one.positive and not one.element)
 
     def _welds(self, use: _Use) -> bool:
         doubt, literal = use.doubt, use.literal
         if doubt.reported or doubt.table not in self._several:
             return False
-        instance = [*map(Variable, self._clause.global_names), *self._bound()]
+        instance = [*map(Variable, self._summary.global_names), *self._bound()]
         if not doubt.of_blanks:
             # Rules without negation over optional rows need no search, however they join them.
             return not literal.positive and (doubt.row is None or not self._leads_to(instance, use))
@@ -171,7 +176,7 @@ class _Rule:
             return one.row != other.row and bool(_variables(one.row + other.row))
         return not (self._leads_to(one.row, other) or self._leads_to(other.row, one))
 
-    def doubts_of(self, head: Compound, reported: bool) -> Iterator[Doubt]:
+    def doubts_of(self, head: Function, reported: bool) -> Iterator[Doubt]:
         for use in self._uses:
             doubt = use.doubt
             if reported or doubt.row is None or not self._leads_to([head], use):

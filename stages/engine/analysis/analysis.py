@@ -1,45 +1,45 @@
 """One analysis of a program's rules against its tables, made once for all who ask."""
 
 import functools
-import weakref
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import pyarrow as pa
 
 from ....schemas.errors import InputError
-from ..language.clauses import Clause, Compound, Literal, Variable, read_clauses
 from ..language.rules import Rules
+from ..language.source import Source
+from ..language.xlog.checks import Declarations
 from .blank_use import BlankUse
 from .column_use import check_types
 from .columns import Column, Feed, feeds_of
 from .domains import Domain, choose_domain
 from .formulas import Formulas
 from .ranges import Ranges
+from .summary import Summary, contradictions, summarise
 from .value_flow import trace_values
 
 
 class Analysis:
     """Refuses, when it is made, what goes against a column's type."""
 
-    def __init__(self, rules: Rules, tables: Mapping[str, pa.Table]) -> None:
-        self.tables = dict(tables)
-        self.clauses = read_clauses(rules)
+    def __init__(self, rules: Rules, offered: Sequence[Feed]) -> None:
+        self.rules, self.offered = rules, offered
+        self.summaries = summarise(rules)
         self._shown = rules.shown_signatures and list(rules.shown_signatures)
-        atoms = (atom for one in self.clauses for atom in one.heads + one.positive + one.negative)
+        atoms = (atom for one in self.summaries for atom in one.heads + one.positive + one.negative)
         mentioned = {atom.signature for atom in atoms} | set(self._shown or ())
-        offered = list(feeds_of(tables, quoting=any(one.translation for one in rules.sources)))
         self.feeds = [feed for feed in offered if feed.signature in mentioned]
         _require_one_feed_each(self.feeds)
-        rules.declarations.check_tables(offered)
-        self.flow = trace_values([*self.clauses, *_contradictions(self.clauses)], self.feeds)
+        _require_declared_types(rules.declarations, offered)
+        self.flow = trace_values([*self.summaries, *contradictions(self.summaries)], self.feeds)
         self.ranges = Ranges(self.flow)
         scopes = self.flow.scopes.values() if self.feeds else ()
         self.warnings = list(dict.fromkeys(text for scope in scopes for text in check_types(scope)))
 
-    def can_apply(self, clause: Clause) -> bool:
+    def can_apply(self, summary: Summary) -> bool:
         """False if no cell and no filling passes its comparisons, as in a check on the data."""
-        scope = self.flow.scopes[clause]
-        for low, high, strict in clause.required:
+        scope = self.flow.scopes[summary]
+        for low, high, strict in summary.required:
             lows, highs = (self.ranges.ends(scope.values(term)) for term in (low, high))
             if lows and highs and lows.least + strict > highs.greatest:
                 return False
@@ -57,36 +57,22 @@ class Analysis:
         return {column: choose_domain(column, use.of[column], shared, by_row) for column in columns}
 
 
-_MADE: "weakref.WeakKeyDictionary[Rules, Analysis]" = weakref.WeakKeyDictionary()
+def feeds_for(sources: Sequence[Source], tables: Mapping[str, pa.Table]) -> list[Feed]:
+    """All the predicates that the tables offer a program. To xlog, their symbols are text."""
+    return list(feeds_of(tables, quoting=any(source.xlog for source in sources)))
 
 
-def analyse(rules: Rules, tables: Mapping[str, pa.Table]) -> Analysis:
-    made = _MADE.get(rules)
-    if made is None or _identities(made.tables) != _identities(tables):
-        made = _MADE[rules] = Analysis(rules, tables)
-    return made
-
-
-def _identities(tables: Mapping[str, pa.Table]) -> dict[str, int]:
-    return {name: id(table) for name, table in tables.items()}
-
-
-def _contradictions(clauses: Sequence[Clause]) -> Iterator[Clause]:
-    """The constraint, which nobody writes, that `p` and `-p` never hold together."""
-    negated = {
-        head.signature: clause
-        for clause in clauses
-        for head in clause.heads
-        if head.name[:1] == "-"
-    }
-    for (name, arity), clause in negated.items():
-        terms = tuple(Variable(f"V{number}") for number in range(arity))
-        yield Clause(
-            clause.source,
-            clause.offset,
-            literals=[Literal(Compound(one, terms), positive=True) for one in (name, name[1:])],
-            global_names={term.name for term in terms},
-        )
+def _require_declared_types(declarations: Declarations, feeds: Sequence[Feed]) -> None:
+    for feed in (feed for feed in feeds if feed.signature.name in declarations.by_name):
+        if fault := declarations.fault(
+            feed.signature, [column.samples() for column in feed.columns]
+        ):
+            column = feed.columns[fault[0]]
+            raise InputError(
+                f"Column `{column.name}` of {column.description.source}: {fault[1]}. "
+                "Mend the declaration, or the column's `type` or `scale`.",
+                ("facts", feed.table),
+            )
 
 
 def _require_one_feed_each(feeds: Sequence[Feed]) -> None:

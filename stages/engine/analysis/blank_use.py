@@ -11,10 +11,11 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ..core.names import HIDDEN, Signature
-from ..language.clauses import Clause, Term
-from ..language.predicates import reach
+from ..language.dependencies import Dependencies, reach
+from ..language.tree import Term
 from .columns import Column
 from .formulas import Comparison, Line, Operand
+from .summary import Summary
 from .value_flow import (
     Computed,
     Flow,
@@ -33,7 +34,7 @@ COMPUTES = "this rule computes with it"
 
 
 class Test(NamedTuple):
-    clause: Clause
+    summary: Summary
     place: Place
     line: Line
     orders: bool
@@ -45,7 +46,7 @@ class Test(NamedTuple):
 class Reason(NamedTuple):
     """Why no value can stand for another."""
 
-    clause: Clause | None
+    summary: Summary | None
     text: str
     other_cure: str = ""
 
@@ -75,9 +76,11 @@ class BlankUse:
         self.of_results: dict[Computed, list[Comparison | Operand]] = defaultdict(list)
         self._flow = flow
         self._sources: dict[Origin, set[Origin]] = defaultdict(set)
-        for clause, scope in flow.scopes.items():
-            for result in clause.results:
-                self._sources[Computed(clause, result)].update(*map(scope.origins, result.operands))
+        for summary, scope in flow.scopes.items():
+            for result in summary.results:
+                self._sources[Computed(summary, result)].update(
+                    *map(scope.origins, result.arguments)
+                )
         for scope in flow.scopes.values():
             met = origins_in(merged(self._met_by(scope)))
             if _unknowns(reach(met, self._sources)):
@@ -91,12 +94,12 @@ class BlankUse:
         results = [origin for origin in origins if isinstance(origin, Computed)]
         return _unknowns(reach(results, self._sources))
 
-    def _require_exact(self, clause: Clause, origins: Iterable[Origin]) -> None:
+    def _require_exact(self, summary: Summary, origins: Iterable[Origin]) -> None:
         """Where it matters whether two results are equal, nothing stands for their operands."""
-        self._require_whole(self._behind(origins), Reason(clause, COMPUTES))
+        self._require_whole(self._behind(origins), Reason(summary, COMPUTES))
 
     def _met_by(self, scope: Scope) -> Iterable[tuple[Place, frozenset[Origin]]]:
-        for atom in [one.atom for one in scope.clause.literals] + scope.clause.rivals:
+        for atom in [one.atom for one in scope.summary.literals] + scope.summary.rivals:
             yield from self._flow.atoms.get(atom.signature, {}).items()
 
     def _require_whole(self, unknowns: Iterable[Unknown], reason: Reason) -> None:
@@ -105,39 +108,39 @@ class BlankUse:
             use.whole = use.whole or reason
 
     def _follow(self, scope: Scope) -> None:
-        clause = scope.clause
+        summary = scope.summary
         operands = Counter[Term]()
-        for result in clause.results:
-            operands.update(result.operands)
-            values = list(map(scope.values, result.operands))
+        for result in summary.results:
+            operands.update(result.arguments)
+            values = list(map(scope.values, result.arguments))
             for position, own in enumerate(values):
                 others = values[1 - position] if values[1:] else None
                 for place, origins in own.items():
-                    use = Operand(Computed(clause, result), position, place, origins, others)
+                    use = Operand(Computed(summary, result), position, place, origins, others)
                     self._use_results(origins, use)
                     for unknown in _unknowns(origins):
                         self.of[unknown.column].operands.append(use)
-        for term in Counter(clause.computed) - operands:
+        for term in Counter(summary.computed) - operands:
             origins = reach(scope.origins(term), self._sources)
-            self._require_whole(_unknowns(origins), Reason(clause, COMPUTES))
-        for term in clause.extremes:
-            self._require_exact(clause, scope.origins(term))
+            self._require_whole(_unknowns(origins), Reason(summary, COMPUTES))
+        for term in summary.extremes:
+            self._require_exact(summary, scope.origins(term))
             self._require_whole(
                 _unknowns(scope.origins(term)),
-                Reason(clause, "this rule takes the least or the greatest of it"),
+                Reason(summary, "this rule takes the least or the greatest of it"),
             )
         for order in scope.ordered:
             self._order(scope, order.low, order.high, "below" if order.strict else "above")
             self._order(scope, order.high, order.low, "above" if order.strict else "below")
         for meeting in scope.equalities():
             self._use_results(
-                meeting.origins, Comparison(clause, {Place(): meeting.others}, "around")
+                meeting.origins, Comparison(summary, {Place(): meeting.others}, "around")
             )
-            self._test(clause, meeting, "around", orders=False)
-        for aggregate in clause.aggregates:
+            self._test(summary, meeting, "around", orders=False)
+        for aggregate in summary.aggregates:
             if aggregate.counts:
                 tuples = (scope.stored(one, within=True) for one in aggregate.tuples.values())
-                self._count(clause, merged(part for one in tuples for part in one.items()))
+                self._count(summary, merged(part for one in tuples for part in one.items()))
         self._follow_beliefs(scope)
 
     def _order(self, scope: Scope, term: Term, other: Term, line: Line) -> None:
@@ -145,15 +148,15 @@ class BlankUse:
         for meeting in meetings(scope.values(term), others):
             # Tuples are ordered by their first difference, and so tested for equality too.
             drawn = "around" if meeting.place.path else line
-            self._test(scope.clause, meeting, drawn, orders=True)
-            self._use_results(meeting.origins, Comparison(scope.clause, others, drawn))
+            self._test(scope.summary, meeting, drawn, orders=True)
+            self._use_results(meeting.origins, Comparison(scope.summary, others, drawn))
 
     def _use_results(self, origins: Iterable[Origin], use: Comparison | Operand) -> None:
         for origin in origins:
             if isinstance(origin, Computed):
                 self.of_results[origin].append(use)
 
-    def _test(self, clause: Clause, meeting: Meeting, line: Line, orders: bool) -> None:
+    def _test(self, summary: Summary, meeting: Meeting, line: Line, orders: bool) -> None:
         place, origins, others, apart = meeting
         for unknown in _unknowns(origins):
             column = unknown.column
@@ -167,26 +170,26 @@ class BlankUse:
                     itself.add(other)
                 # A blank can be cut at all that one with fewer values holds.
                 elif not _has_fewer_values(other.column, column):
-                    self._require_whole([unknown], _compared(clause, column, other.column))
-            test = Test(clause, place, line, orders, apart - itself, others - apart - itself)
+                    self._require_whole([unknown], _compared(summary, column, other.column))
+            test = Test(summary, place, line, orders, apart - itself, others - apart - itself)
             if test.apart or test.beside:
                 self.of[column].tests.append(test)
 
-    def _count(self, clause: Clause, tuples: Values) -> None:
+    def _count(self, summary: Summary, tuples: Values) -> None:
         """An aggregate counts equal tuples once, and so compares its elements with each other."""
-        self._require_exact(clause, origins_in(tuples))
+        self._require_exact(summary, origins_in(tuples))
         self._require_whole(
             [one for one in _unknowns(origins_in(tuples)) if one.elsewhere],
-            Reason(clause, "this rule counts the values that it may hold"),
+            Reason(summary, "this rule counts the values that it may hold"),
         )
         for meeting in meetings(tuples, tuples):
-            self._test(clause, meeting, "around", orders=False)
+            self._test(summary, meeting, "around", orders=False)
 
     def _follow_beliefs(self, scope: Scope) -> None:
-        clause = scope.clause
-        for literal in clause.literals:
+        summary = scope.summary
+        for literal in summary.literals:
             if literal.modality:
-                self._require_exact(clause, scope.origins(literal.atom))
+                self._require_exact(summary, scope.origins(literal.atom))
                 for unknown in _unknowns(scope.origins(literal.atom)):
                     use = self.of[unknown.column]
                     use.witnesses = max(use.witnesses, 2)
@@ -200,17 +203,17 @@ class BlankUse:
         )
         for column, count in possible.items():
             self.of[column].witnesses = max(self.of[column].witnesses, count + 1)
-        for head in clause.heads:
+        for head in summary.heads:
             unknowns = _unknowns(reach(scope.origins(head), self._sources))
             chosen = [one for one in unknowns if one.elsewhere]
-            if chosen and (clause.guesses or head.signature in self._in_negative_loops):
+            if chosen and (summary.guesses or head.signature in self._in_negative_loops):
                 self._require_whole(
-                    chosen, Reason(clause, "this rule chooses among the values that it may hold")
+                    chosen, Reason(summary, "this rule chooses among the values that it may hold")
                 )
             if unknowns and head.signature in self._in_subjective_loops:
                 self._require_whole(
                     unknowns,
-                    Reason(clause, "this rule puts it in an atom that beliefs feed back on"),
+                    Reason(summary, "this rule puts it in an atom that beliefs feed back on"),
                 )
 
     @functools.cached_property
@@ -223,30 +226,29 @@ class BlankUse:
 
     def _in_loops(self, objective: bool) -> set[Signature]:
         """The predicates that depend on themselves through braces, or else through negation."""
-        needs: dict[Signature, set[Signature]] = defaultdict(set)
-        crossings = set()
-        for clause in self._flow.scopes:
-            for head in clause.heads:
-                for one in clause.literals:
-                    needs[head.signature].add(one.atom.signature)
-                    if (not one.positive or one.element) if objective else one.modality:
-                        crossings.add((head.signature, one.atom.signature))
-        return {
-            signature
-            for head, needed in crossings
-            if head in (below := reach([needed], needs))
-            for signature in below
-            if head in reach([signature], needs)
+        pairs = [
+            (head.signature, read)
+            for summary in self._flow.scopes
+            for head in summary.heads
+            for read in summary.literals
+        ]
+        level = Dependencies(([head], [read.atom.signature]) for head, read in pairs).level
+        looping = {
+            level[head]
+            for head, read in pairs
+            if level[head] == level[read.atom.signature]
+            and ((not read.positive or read.element) if objective else read.modality)
         }
+        return {signature for signature in level if level[signature] in looping}
 
     def _note_shown(self, scope: Scope, shown: Collection[Signature] | None) -> None:
-        clause = scope.clause
-        terms = [(term, "a `#show`") for term in clause.shown]
-        for head in clause.heads:
+        summary = scope.summary
+        terms = [(term, "a `#show`") for term in summary.shown]
+        for head in summary.heads:
             if not head.name.startswith(HIDDEN) if shown is None else head.signature in shown:
                 terms.append((head, f"`{head.signature}`"))
         for term, name in terms:
-            self._show(scope.origins(term), _shown(clause, name))
+            self._show(scope.origins(term), _shown(summary, name))
 
     def _show(self, origins: Iterable[Origin], reason: Reason) -> None:
         for unknown in _unknowns(reach(origins, self._sources)):
@@ -270,14 +272,14 @@ def _share_a_row(one: Column, other: Column) -> bool:
     )
 
 
-def _compared(clause: Clause, column: Column, other: Column) -> Reason:
+def _compared(summary: Summary, column: Column, other: Column) -> Reason:
     whose = "" if other is column else f", those of `{other.name}`"
-    return Reason(clause, f"this rule compares it with other blanks{whose}")
+    return Reason(summary, f"this rule compares it with other blanks{whose}")
 
 
-def _shown(clause: Clause | None, name: str) -> Reason:
+def _shown(summary: Summary | None, name: str) -> Reason:
     return Reason(
-        clause,
+        summary,
         f"its value reaches the answer, in {name}",
         " Or `#show` only predicates that do not hold the value.",
     )

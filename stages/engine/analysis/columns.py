@@ -314,6 +314,11 @@ class Feed:
         """The rows whose last argument is unknown."""
         return self.columns[-1].blanks if self.columns[-1].has_unknowns else None
 
+    @property
+    def is_uncertain(self) -> bool:
+        """Whether it has an unknown cell, or a row that may not exist."""
+        return bool(self.columns[0].description.uncertain) or self.columns[-1].has_unknowns
+
     @functools.cached_property
     def key_length(self) -> int:
         """How many of the first arguments tell its rows apart. Without a key, an id may."""

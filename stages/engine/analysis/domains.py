@@ -10,11 +10,10 @@ import pyarrow as pa
 
 from ....schemas.errors import InputError
 from ...tables.description import snake_case
-from ..core.names import OTHER
-from ..language.clauses import MISSING, Constant
+from ..core.names import MISSING, OTHER, Constant
+from ..language.printer import term_text
 from .blank_use import COMPUTES, Reason, Test, Use
 from .columns import Column
-from .fact_text import term
 from .formulas import Formulas, Line, starts_of, within
 from .ranges import Numbers, Ranges, Rows, united
 from .value_flow import Computed, Origin, Unknown, is_number
@@ -55,7 +54,7 @@ def choose_domain(column: Column, use: Use, shared: Formulas, by_row: Formulas) 
     if declared is not None and not declared:
         raise _refusal(column, Reason(None, "so is the rest of its column"))
     if use.operands and declared is None:
-        raise _refusal(column, Reason(use.operands[0].clause, COMPUTES))
+        raise _refusal(column, Reason(use.operands[0].summary, COMPUTES))
     if column.is_text and declared is not None:
         return _whole(column, Reason(None, "each value of a text's domain is tried"))
     if not column.is_text:
@@ -72,7 +71,7 @@ def choose_domain(column: Column, use: Use, shared: Formulas, by_row: Formulas) 
         if test.orders:
             dates = " Or give it `type: date`, and compare day numbers."
             cure = dates if column.holds_only(r"^\d{4}-\d\d-\d\d$") else ""
-            raise _refusal(column, Reason(test.clause, "this rule orders it as text", cure))
+            raise _refusal(column, Reason(test.summary, "this rule orders it as text", cure))
     return _open_text(column, use)
 
 
@@ -81,7 +80,7 @@ def _whole(column: Column, reason: Reason) -> Domain:
         raise _refusal(column, reason)
     _require_few(column, column.declared_size, reason)
     values = tuple(Constant(value, column.bare) for value in column.declared)
-    return Domain(values, list(map(term, values)))
+    return Domain(values, list(map(term_text, values)))
 
 
 def _numbers(column: Column, use: Use, shared: Formulas, by_row: Formulas) -> Domain:
@@ -107,7 +106,7 @@ def _numbers(column: Column, use: Use, shared: Formulas, by_row: Formulas) -> Do
         stands_for += [_interval(members, is_open=declared is None)] * len(chosen)
     if cuts:
         text = f"this rule compares it with {max(sizes):,} numbers"
-        busiest = cuts[sizes.index(max(sizes))].otherwise.clause
+        busiest = cuts[sizes.index(max(sizes))].otherwise.summary
         _require_few(column, len(values), Reason(busiest, text))
     return Domain(tuple(map(Constant, values)), stands_for)
 
@@ -121,10 +120,10 @@ def _cuts(column: Column, use: Use, formulas: Formulas) -> Iterator[_Cut]:
 
     for operand in use.operands:
         found = formulas.starts(operand, Rows(column.blanks, operand.place))
-        yield cut(found, "below", Reason(operand.clause, COMPUTES))
+        yield cut(found, "below", Reason(operand.summary, COMPUTES))
     for test in use.tests:
         text = "this rule compares it with a number that could be almost anything"
-        otherwise = Reason(test.clause, text, " Or compare them in a `sql` stage.")
+        otherwise = Reason(test.summary, text, " Or compare them in a `sql` stage.")
         yield cut(_thresholds(column, test, formulas.ranges), test.line, otherwise)
 
 
@@ -158,7 +157,7 @@ def _by_row(column: Column, use: Use, formulas: Formulas, shared_count: int) -> 
 
 def _thresholds(column: Column, test: Test, ranges: Ranges) -> Numbers | None:
     assert column.blanks is not None
-    here = {o for o in test.apart if isinstance(o, Computed) and o.clause is test.clause}
+    here = {o for o in test.apart if isinstance(o, Computed) and o.summary is test.summary}
     parts = [ranges.numbers(test.apart - here), ranges.numbers(test.beside, column.blanks)]
     parts += [ranges.beside(origin, Rows(column.blanks, test.place)) for origin in here]
     return united(parts)
@@ -230,7 +229,7 @@ def _open_text(column: Column, use: Use) -> Domain:
     spare = 1 if is_asked_for else max(1, wanted - (len(named) - len(matched)))
     values = [Constant(text, column.bare) for text in named]
     others = [Constant(OTHER + "'" * primes, bare=True) for primes in range(spare)]
-    return Domain((*values, *others), [*map(term, values), *[""] * spare])
+    return Domain((*values, *others), [*map(term_text, values), *[""] * spare])
 
 
 def _are_few(column: Column, count: int) -> bool:
@@ -272,5 +271,5 @@ def _refusal(column: Column, reason: Reason) -> InputError:
 
 def _error(column: Column, reason: Reason, rest: str) -> InputError:
     text = f"`{column.name}` is blank at {column.first_blank()}, and {reason.text}{rest}"
-    clause = reason.clause
-    return clause.source.error(clause.offset, text) if clause else InputError(text)
+    summary = reason.summary
+    return summary.place.error(text) if summary else InputError(text)

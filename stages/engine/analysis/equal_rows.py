@@ -1,28 +1,28 @@
 """Warns where rows that have collapsed into one fact are counted or summed."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from ...tables.cells import pc
 from ..core.names import Signature
-from ..language.clauses import Clause
-from ..language.predicates import reach
+from ..language.dependencies import Dependencies
 from .columns import Feed
+from .summary import Summary
 
 
 def equal_rows_under(
-    counted: Iterable[tuple[str, Signature]], clauses: Sequence[Clause], feeds: Sequence[Feed]
+    counted: Iterable[tuple[str, Signature]], summaries: Sequence[Summary], feeds: Sequence[Feed]
 ) -> Iterator[str]:
     """`counted` has predicates, each after the words for what counts it."""
     unseen = {feed.signature: feed for feed in feeds if not feed.columns[0].description.key}
-    sources: dict[Signature, set[Signature]] = defaultdict(set)
-    for clause in clauses if unseen else ():
-        for head in clause.heads:
-            sources[head.signature] |= {atom.signature for atom in clause.positive}
+    sources = Dependencies(
+        ([head.signature], (atom.signature for atom in summary.positive))
+        for summary in (summaries if unseen else ())
+        for head in summary.heads
+    )
     for counter, signature in counted:
-        for source in sorted(reach([signature], sources) & unseen.keys()):
+        for source in sorted(sources.below([signature]) & unseen.keys()):
             feed = unseen.pop(source)
             if repeats := _repeats(feed):
                 (row, first, count), description = repeats, feed.columns[0].description
@@ -34,12 +34,12 @@ def equal_rows_under(
                 )
 
 
-def counted_by_rules(clauses: Sequence[Clause]) -> Iterator[tuple[str, Signature]]:
-    for clause in clauses:
-        for aggregate in clause.aggregates:
-            for literal in clause.literals if aggregate.counts and not aggregate.in_head else ():
+def counted_by_rules(summaries: Sequence[Summary]) -> Iterator[tuple[str, Signature]]:
+    for summary in summaries:
+        for aggregate in summary.aggregates:
+            for literal in summary.literals if aggregate.counts and not aggregate.in_head else ():
                 if literal.positive and literal.element in aggregate.tuples:
-                    yield clause.message("this rule"), literal.atom.signature
+                    yield summary.warning("this rule"), literal.atom.signature
 
 
 def _repeats(feed: Feed) -> tuple[int, int, int] | None:

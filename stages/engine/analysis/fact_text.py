@@ -6,9 +6,15 @@ import numpy as np
 import pyarrow as pa
 
 from ...tables.cells import pc
-from ..core.names import HIDDEN, WIDE_INTEGER, atom_text, integer_term, quoted, variables
+from ..core.names import (
+    HIDDEN,
+    MISSING,
+    WIDE_INTEGER,
+    atom_text,
+    variables,
+)
 from ..core.table_facts import Facts, Mask, Terms
-from ..language.clauses import MISSING, Constant
+from ..language.printer import term_text
 
 
 def statements(facts: Facts, name: str) -> Iterator[str]:
@@ -35,25 +41,19 @@ def statements(facts: Facts, name: str) -> Iterator[str]:
         yield from rows(blank, terms[:-1], unknown)
         # Nothing else derives these atoms, so a minimal model has exactly one of them.
         if facts.tried is None:
-            choices = ";".join(atom_text(name, [*key, term(value)]) for value in facts.domain)
+            choices = ";".join(atom_text(name, [*key, term_text(value)]) for value in facts.domain)
             yield f"{choices} :- {atom_text(blank, key)}."
         else:
             keys = pc.binary_join_element_wise(*terms[:-1], ",").filter(unknown)
-            values = pa.array(map(term, facts.domain), pa.string())
+            values = pa.array(map(term_text, facts.domain), pa.string())
             atoms = [_joined(f"{name}(", keys, ",", values.take(at), ")") for at in facts.tried.T]
             yield _lines(
                 _joined(pc.binary_join_element_wise(*atoms, ";"), f" :- {blank}(", keys, ")")
             )
 
 
-def term(constant: Constant) -> str:
-    if isinstance(constant.value, int):
-        return integer_term(constant.value)
-    return constant.value if constant.bare else quoted(constant.value)
-
-
 def spelled(terms: Terms) -> pa.Array:
-    """As `term`, for a whole column."""
+    """As `term_text`, for a whole column."""
     values = terms.values
     if pa.types.is_integer(values.type):
         digits = values.cast(pa.string())

@@ -1,6 +1,5 @@
 """Checks the rules against the tables, and says what each table gives each predicate."""
 
-import re
 from collections.abc import Iterator, Mapping
 
 import numpy as np
@@ -11,45 +10,30 @@ from ....schemas.traces.solver import DomainRow
 from ...tables import cells
 from ...tables.cells import pc
 from ...tables.description import snake_case
-from ..core.names import IDENTIFIER, Signature
+from ..core.names import MISSING
 from ..core.observer import Observer
 from ..core.table_facts import Facts, Terms
-from ..language.clauses import MISSING
+from ..language.printer import term_text
 from ..language.rules import Rules
 from ..language.xlog.checks import tests_for_blanks
 from .across_rows import warnings_across_rows
-from .analysis import analyse
-from .columns import Column, Feed, feeds_of
+from .analysis import Analysis
+from .columns import Column, Feed
 from .domains import Domain
 from .equal_rows import counted_by_rules, equal_rows_under
-from .fact_text import term
 
 
-def predicates_with_unknowns(tables: Mapping[str, pa.Table]) -> set[str]:
-    """Those with an unknown cell, or a row that may not exist."""
-    return {
-        feed.signature.name
-        for feed in feeds_of(tables)
-        if feed.columns[0].description.uncertain or feed.columns[-1].has_unknowns
-    }
-
-
-def offered_signatures(tables: Mapping[str, pa.Table]) -> list[Signature]:
-    return [feed.signature for feed in feeds_of(tables)]
-
-
-def table_facts(rules: Rules, tables: Mapping[str, pa.Table], observer: Observer) -> list[Facts]:
+def table_facts(analysis: Analysis, observer: Observer) -> list[Facts]:
     """For each predicate that a table feeds and the rules mention."""
-    analysis = analyse(rules, tables)
-    domains = analysis.domains
+    rules, domains = analysis.rules, analysis.domains
     columns = dict.fromkeys(column for feed in analysis.feeds for column in feed.columns)
     terms = {column: _terms(column, rules) for column in columns}
     warnings = list(analysis.warnings)
     warnings += warnings_across_rows(
-        list(filter(analysis.can_apply, analysis.clauses)), analysis.feeds
+        list(filter(analysis.can_apply, analysis.summaries)), analysis.feeds
     )
-    counted = counted_by_rules(analysis.clauses)
-    warnings += equal_rows_under(counted, analysis.clauses, analysis.feeds)
+    counted = counted_by_rules(analysis.summaries)
+    warnings += equal_rows_under(counted, analysis.summaries, analysis.feeds)
     for column in columns if tests_for_blanks(rules.sources) else ():
         if column.is_text and pc.any(pc.equal(column.distinct, MISSING.value)).as_py():
             warnings.append(
@@ -95,7 +79,7 @@ def _facts(
             column_name=last.name,
             blanks=last.blank_count,
             declared=not last.is_open,
-            domain=list(map(term, domain.values)),
+            domain=list(map(term_text, domain.values)),
             stands_for=domain.stands_for,
         )
     )
@@ -115,10 +99,12 @@ def _terms(column: Column, rules: Rules) -> Terms:
             "rules cannot. Remove it."
         )
     if column.bare:
-        words = {word for one in rules.sources for word in re.findall(IDENTIFIER, one.skeleton)}
-        defined = pa.array(
-            [word for word in words if rules.constant(word) is not None], pa.string()
-        )
+        names = [
+            name
+            for name in rules.constants.values
+            if any(source.mentions(name) for source in rules.sources)
+        ]
+        defined = pa.array(names, pa.string())
         for name in column.texts.filter(pc.is_in(column.texts, defined))[:1].to_pylist():
             raise InputError(
                 f"`{column.name}` of {column.description.source} holds the symbol `{name}`, which "

@@ -9,8 +9,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ..language.clauses import Clause
 from .ranges import Numbers, Ranges, Rows, Span, nonzero, paired, united
+from .summary import Summary
 from .value_flow import Computed, Origin, Place, Values
 
 Line = Literal["below", "above", "around"]
@@ -22,7 +22,7 @@ _MOST_PERIODS = 20_000
 class Comparison(NamedTuple):
     """A use of a value: it is tested against these."""
 
-    clause: Clause
+    summary: Summary
     others: Values
     line: Line
 
@@ -37,8 +37,8 @@ class Operand(NamedTuple):
     others: Values | None
 
     @property
-    def clause(self) -> Clause:
-        return self.result.clause
+    def summary(self) -> Summary:
+        return self.result.summary
 
 
 def starts_of(thresholds: Numbers, line: Line) -> Numbers:
@@ -62,8 +62,8 @@ class Formulas:
         self._starts: dict[Computed, Numbers | None] = {}
 
     def starts(self, use: Comparison | Operand, rows: Rows | None) -> Numbers | None:
-        """Where a use divides a value. `rows` are those it comes from, if this clause knows."""
-        others = self.ranges.held(use.clause, use.others or {}, rows)
+        """Where a use divides a value. `rows` are those it comes from, if this rule knows."""
+        others = self.ranges.held(use.summary, use.others or {}, rows)
         if others is None:
             return None
         if isinstance(use, Comparison):
@@ -71,10 +71,10 @@ class Formulas:
         starts = self._of_result(use.result, rows)
         if starts is None or use.result.term is None:
             return None
-        operator = use.result.term.operator
+        operator = use.result.term.sign
         if use.others is None:
             return _before_unary(operator, starts)
-        if operator == "Modulo" and not use.position:
+        if operator == "\\" and not use.position:
             return _before_remainder(starts, others, self.ranges.span(use.origins))
         return _before_binary(operator, use.position, starts, others)
 
@@ -86,7 +86,7 @@ class Formulas:
             return self._starts[result]
         own = None if self.ranges.is_stored(result) else rows
         starts = united(
-            self.starts(use, own if use.clause is result.clause else None)
+            self.starts(use, own if use.summary is result.summary else None)
             for use in self._uses.get(result, ())
         )
         if starts is not None:
@@ -97,9 +97,9 @@ class Formulas:
 
 
 def _before_unary(operator: str, starts: Numbers) -> Numbers | None:
-    if operator == "Absolute":
+    if operator == "|":
         return np.hstack([starts, 1 - starts])
-    return 1 - starts if operator == "Minus" else None
+    return 1 - starts if operator == "-" else None
 
 
 def _before_binary(
@@ -107,11 +107,11 @@ def _before_binary(
 ) -> Numbers | None:
     """Where an operand makes the result reach one of `starts`, or fall below it."""
     sizes = [int(np.abs(one.astype(float)).max(initial=0)) + 1 for one in (starts, others)]
-    reach = sizes[0] * sizes[1] if operator == "Division" else sum(sizes)
+    reach = sizes[0] * sizes[1] if operator == "/" else sum(sizes)
     operation = _BEFORE.get((operator, position))
     if operation is None or reach >= 2**62:
         return None
-    return paired(operation, starts, others if operator in ("Plus", "Minus") else nonzero(others))
+    return paired(operation, starts, others if operator in ("+", "-") else nonzero(others))
 
 
 def _before_remainder(starts: Numbers, divisors: Numbers, dividend: Span | None) -> Numbers | None:
@@ -140,11 +140,11 @@ def _mirrored(start: Numbers, sign: Numbers) -> Numbers:
 
 
 _BEFORE: dict[tuple[str, int], Callable[[Numbers, Numbers], Numbers]] = {
-    ("Plus", 0): np.subtract,
-    ("Plus", 1): np.subtract,
-    ("Minus", 0): np.add,
-    ("Minus", 1): lambda start, left: left - start + 1,
-    ("Multiplication", 0): _before_product,
-    ("Multiplication", 1): _before_product,
-    ("Division", 0): _before_quotient,
+    ("+", 0): np.subtract,
+    ("+", 1): np.subtract,
+    ("-", 0): np.add,
+    ("-", 1): lambda start, left: left - start + 1,
+    ("*", 0): _before_product,
+    ("*", 1): _before_product,
+    ("/", 0): _before_quotient,
 }

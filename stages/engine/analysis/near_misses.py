@@ -4,8 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 
 from ...tables import cells
-from ..core.names import OTHER, quoted
-from ..language.clauses import MISSING, Constant
+from ..core.names import MISSING, OTHER, Constant, quoted
 from .columns import Column
 from .value_flow import Origin, is_number
 

@@ -8,9 +8,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from ..core.names import Constant
 from ..core.table_facts import Mask
-from ..language.clauses import Clause, Constant
+from ..language.values import ARITHMETIC
 from .columns import Column
+from .summary import Summary
 from .value_flow import (
     Computed,
     Flow,
@@ -41,7 +43,7 @@ class Span(NamedTuple):
 
 
 class Rows(NamedTuple):
-    """Some rows of a table, and a place in a clause that holds a cell of one of them."""
+    """Some rows of a table, and a place in a rule that holds a cell of one of them."""
 
     among: Mask
     place: Place
@@ -90,14 +92,14 @@ class Ranges:
         if origin not in self._spans:
             self._spans[origin] = None  # what a cycle finds
             if origin.term is not None:
-                scope = self._flow.scopes[origin.clause]
-                operands = [scope.origins(operand) for operand in origin.term.operands]
+                scope = self._flow.scopes[origin.summary]
+                operands = [scope.origins(operand) for operand in origin.term.arguments]
                 spans = [span for span in map(self.span, operands) if span]
                 if spans and len(spans) == len(operands):
                     self._spans[origin] = (
                         _summed(operands[0], spans[0])
-                        if origin.term.operator == "Sum"
-                        else _applied(origin.term.operator, spans)
+                        if origin.term.sign == "#sum"
+                        else _applied(origin.term.sign, spans)
                     )
         return self._spans[origin]
 
@@ -123,42 +125,42 @@ class Ranges:
                 parts.append(self._computed_numbers(origin, rows))
         return united([np.array(constants, np.int64), *parts])
 
-    def held(self, clause: Clause, values: Values, rows: Rows | None) -> Numbers | None:
-        """Every number among the values of a term of this clause."""
+    def held(self, summary: Summary, values: Values, rows: Rows | None) -> Numbers | None:
+        """Every number among the values of a term of this rule."""
         parts = []
         for place, origins in values.items():
             among = rows.among if rows and in_one_row(place, rows.place) else None
             for one in origins:
-                # A place means something only in its own clause.
-                is_here = isinstance(one, Computed) and one.clause is clause
+                # A place means something only in its own rule.
+                is_here = isinstance(one, Computed) and one.summary is summary
                 is_here = is_here and not self.is_stored(one)
                 parts.append(self.numbers([one], among, rows if is_here else None))
         return united(parts)
 
     def _computed_numbers(self, origin: Computed, rows: Rows | None) -> Numbers | None:
         span = self._computed_span(origin)
-        if origin.term is None or origin.term.operator == "Sum" or not (span and span.fits(64)):
+        if origin.term is None or origin.term.sign == "#sum" or not (span and span.fits(64)):
             return None
         if rows is None and origin in self._results:
             return self._results[origin]
         operands = []
-        for operand in map(self._flow.scopes[origin.clause].values, origin.term.operands):
-            if (numbers := self.held(origin.clause, operand, rows)) is None:
+        for operand in map(self._flow.scopes[origin.summary].values, origin.term.arguments):
+            if (numbers := self.held(origin.summary, operand, rows)) is None:
                 return None
             operands.append(numbers)
-        results = _results(origin.term.operator, operands)
+        results = _results(origin.term.sign, operands)
         if rows is None:
             self._results[origin] = results
         return results
 
     def is_stored(self, origin: Origin) -> bool:
-        """Whether a clause can meet it again, from another of its instances."""
+        """Whether a rule can meet it again, from another of its instances."""
         assert isinstance(origin, Computed)
-        read = (self._flow.atoms.get(one.atom.signature, {}) for one in origin.clause.literals)
+        read = (self._flow.atoms.get(one.atom.signature, {}) for one in origin.summary.literals)
         return any(origin in origins for values in read for origins in values.values())
 
     def beside(self, origin: Computed, rows: Rows) -> Numbers | None:
-        """The results of arithmetic in the clause that `rows` is about."""
+        """The results of arithmetic in the rule that `rows` is about."""
         return self._computed_numbers(origin, None if self.is_stored(origin) else rows)
 
 
@@ -209,20 +211,20 @@ def _applied(operator: str, operands: Sequence[Span]) -> Span:
     ranges = [(operand.least, operand.greatest) for operand in operands]
     sizes = [max(map(abs, ends)) for ends in ranges]
     corners = list(itertools.product(*ranges))
-    if operator == "Interval":
+    if operator == "..":
         reached = [ranges[0][0], ranges[1][1]]
-    elif operator == "Plus":
+    elif operator == "+":
         reached = [left + right for left, right in corners]
-    elif operator == "Minus":
+    elif operator == "-":
         reached = [corner[0] - corner[1] if len(corner) == 2 else -corner[0] for corner in corners]
-    elif operator == "Multiplication":
+    elif operator == "*":
         reached = [left * right for left, right in corners]
-    elif operator == "Power":
+    elif operator == "**":
         reached = [sign * max(sizes[0], 1) ** min(sizes[1], 64) for sign in (-1, 1)]
-    elif operator == "Division":
+    elif operator == "/":
         divisor = 1 if ranges[1][0] <= 0 <= ranges[1][1] else min(map(abs, ranges[1]))
         reached = [sign * (sizes[0] // divisor) for sign in (-1, 1)]
-    elif operator in ("Modulo", "Absolute"):
+    elif operator in ("\\", "|"):
         reached = [-min(sizes), min(sizes)]
     else:  # bitwise
         reached = [-(1 << max(sizes).bit_length()), (1 << max(sizes).bit_length()) - 1]
@@ -235,35 +237,17 @@ def _summed(origins: Collection[Origin], weight: Span) -> Span | None:
         return None
     if set(origins) <= {column, Unknown(column)}:
         return Span(*column.sum_ends, column)
-    return _applied("Multiplication", [weight, Span(0, len(column.stored))])
-
-
-_UNARY: dict[str, Callable[[Numbers], Numbers]] = {
-    "Minus": np.negative,
-    "Absolute": np.abs,
-    "Negation": np.invert,
-}
-_BINARY: dict[str, Callable[[Numbers, Numbers], Numbers]] = {
-    "Plus": np.add,
-    "Minus": np.subtract,
-    "Multiplication": np.multiply,
-    "Division": lambda left, right: (left - np.fmod(left, right)) // right,
-    "Modulo": np.fmod,
-    "Power": lambda left, right: np.where(right < 0, 0, left ** np.maximum(right, 0)),
-    "And": np.bitwise_and,
-    "Or": np.bitwise_or,
-    "XOr": np.bitwise_xor,
-}
+    return _applied("*", [weight, Span(0, len(column.stored))])
 
 
 def _results(operator: str, operands: Sequence[Numbers]) -> Numbers | None:
     if len(operands) == 1:
-        return _UNARY[operator](operands[0])
+        return ARITHMETIC[operator, 1](operands[0])
     left, right = operands
     if not left.size or not right.size:
         return np.array([], np.int64)
-    if operator == "Interval":
+    if operator == "..":
         least, greatest = int(left.min()), int(right.max())
         return np.arange(least, greatest + 1) if greatest - least < _MOST_RESULTS else None
-    divides = operator in ("Division", "Modulo")
-    return paired(_BINARY[operator], left, nonzero(right) if divides else right)
+    divides = operator in ("/", "\\")
+    return paired(ARITHMETIC[operator, 2], left, nonzero(right) if divides else right)

@@ -6,20 +6,10 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..core.names import Signature
-from ..language.clauses import (
-    MISSING,
-    Arithmetic,
-    Clause,
-    Compound,
-    Constant,
-    Literal,
-    Order,
-    Term,
-    Variable,
-    variables_in,
-)
+from ..core.names import MISSING, Constant, Signature
+from ..language.tree import Function, Operation, Term, Variable, subterms, variables_in
 from .columns import Column, Feed
+from .summary import Order, Reading, Summary
 
 
 @dataclass(frozen=True)
@@ -40,8 +30,8 @@ class Unknown:
 
 @dataclass(frozen=True)
 class Computed:
-    clause: Clause
-    term: Arithmetic | None
+    summary: Summary
+    term: Operation | None
     """None where clingo solves for a variable, as in `p(X+1)` or `0 < X < 9`."""
 
 
@@ -61,7 +51,7 @@ class KeyPart(NamedTuple):
 Note = tuple[Path | Term, KeyPart | Constant]
 """What stands beside a value: a part of its row's key, or a label, as `age` in `has(P, age, A)`.
 
-It names a place in a predicate by its path, and one in a clause by the term there.
+It names a place in a predicate by its path, and one in a rule by the term there.
 """
 
 
@@ -114,7 +104,7 @@ def merged(parts: Iterable[tuple[Place, frozenset[Origin]]]) -> Values:
 
 
 def leaves(term: Term, path: Path = ()) -> Iterator[tuple[Path, Term]]:
-    if isinstance(term, Compound):
+    if isinstance(term, Function):
         for index, argument in enumerate(term.arguments):
             yield from leaves(argument, (*path, (term.signature, index)))
     else:
@@ -173,23 +163,23 @@ def _has_unknowns(values: Values) -> bool:
 
 
 class Scope:
-    """What the variables of one clause can hold."""
+    """What the variables of one rule can hold."""
 
-    def __init__(self, clause: Clause, atoms: Mapping[Signature, Values]) -> None:
-        self.clause = clause
-        self.ordered = list(clause.ordered)
+    def __init__(self, summary: Summary, atoms: Mapping[Signature, Values]) -> None:
+        self.summary = summary
+        self.ordered = list(summary.ordered)
         self._atoms = atoms
         self._holds: dict[Variable, Values] = {}
         self._binders: dict[Variable, list[Values]] = defaultdict(list)
         self._tests: list[tuple[Term, Values]] = []
         # An atom that stands twice, as a positive and a negative literal, is read twice.
-        for literal in dict.fromkeys(clause.literals):
+        for literal in dict.fromkeys(summary.literals):
             self._read(literal)
         for variable, binders in self._binders.items():
             self._holds[variable] = self._common(variable, binders)
-        self._compared = self._assign() + clause.unequal
+        self._compared = self._assign() + summary.unequal
 
-    def _read(self, literal: Literal) -> None:
+    def _read(self, literal: Reading) -> None:
         for leaf, found in _matched(literal.atom, self._atoms.get(literal.atom.signature, {})):
             if literal.modality == "m":
                 found = {
@@ -199,10 +189,10 @@ class Scope:
                     )
                     for place, origins in found.items()
                 }
-            if (leaf, MISSING) in self.clause.never:
+            if (leaf, MISSING) in self.summary.never:
                 found = _without(found, Missing)
             binds = literal.positive and not literal.implied and isinstance(leaf, Variable)
-            if binds and not (literal.element and self.clause.is_fixed(leaf)):
+            if binds and not (literal.element and self.summary.is_fixed(leaf)):
                 assert isinstance(leaf, Variable)
                 self._binders[leaf].append(found)
             else:
@@ -218,20 +208,20 @@ class Scope:
         # A blank that passes a join with filled cells is one of their values from there on.
         if len(binders) > 1 and not all(map(_has_unknowns, binders)):
             return _without(values, Unknown)
-        return _without(values, Missing) if (variable, MISSING) in self.clause.never else values
+        return _without(values, Missing) if (variable, MISSING) in self.summary.never else values
 
     def _admits(self, at: Path | Term, label: Constant) -> bool:
         if not isinstance(at, Variable):
             return True
-        return (at, label) not in self.clause.never and all(
+        return (at, label) not in self.summary.never and all(
             label in origins or not all(isinstance(origin, Constant) for origin in origins)
             for origins in map(origins_in, self._binders.get(at, ()))
         )
 
     def _assign(self) -> list[tuple[Term, Term]]:
         """Binds the variables that no atom does. Returns the equations that only test."""
-        pending = list(self.clause.equal)
-        solved: Values = {Place(): frozenset([Computed(self.clause, None)])}
+        pending = list(self.summary.equal)
+        solved: Values = {Place(): frozenset([Computed(self.summary, None)])}
         while True:
             while assignment := next(filter(None, map(self._as_assignment, pending)), None):
                 target, source = assignment
@@ -241,25 +231,30 @@ class Scope:
                         self._holds[leaf] = self._common(leaf, [found])
                     else:
                         self._tests.append((leaf, found))
-            terms = [leaf for leaf, _ in self._tests if isinstance(leaf, Arithmetic)]
+            terms = [leaf for leaf, _ in self._tests if isinstance(leaf, Operation)]
             terms += [term for order in self.ordered for term in order[:2]]
-            free = (v for term in terms for v in variables_in(term) if v not in self._holds)
-            if (variable := next(free, None)) is None:
+            if (variable := next(self._free(terms), None)) is None:
                 break
             self._holds[variable] = solved
         tests = []
         for pair in pending:
             for term, other in (pair, pair[::-1]):
-                if isinstance(other, Arithmetic) and other.operator == "Interval":
-                    low, high = other.operands
+                if isinstance(other, Operation) and other.sign == "..":
+                    low, high = other.arguments
                     self.ordered += [Order(low, term, False), Order(term, high, False)]
                     break
             else:
                 tests.append(pair)
         return tests
 
+    def _free(self, terms: Iterable[Term]) -> Iterator[Variable]:
+        variables = (
+            term for outer in terms for term in subterms([outer]) if isinstance(term, Variable)
+        )
+        return (variable for variable in variables if variable not in self._holds)
+
     def _as_assignment(self, pair: tuple[Term, Term]) -> tuple[Term, Term] | None:
-        free = [any(v not in self._holds for v in variables_in(term)) for term in pair]
+        free = [any(self._free([term])) for term in pair]
         return None if free[0] == free[1] else pair if free[0] else (pair[1], pair[0])
 
     @property
@@ -269,8 +264,9 @@ class Scope:
     def values(self, term: Term) -> Values:
         if isinstance(term, Variable):
             return self._holds.get(term, {})
-        if not isinstance(term, Compound):
-            origin = term if isinstance(term, Constant) else Computed(self.clause, term)
+        if not isinstance(term, Function):
+            assert isinstance(term, Constant | Operation)
+            origin = term if isinstance(term, Constant) else Computed(self.summary, term)
             return {Place(): frozenset([origin])}
         return merged(
             (
@@ -289,9 +285,9 @@ class Scope:
         return origins_in(self.values(term))
 
     def stored(
-        self, atom: Compound, labels: Collection[Constant] = (), within: bool = False
+        self, atom: Function, labels: Collection[Constant] = (), within: bool = False
     ) -> Values:
-        """An atom's values, as other clauses see them; if `within`, as this one's instance does."""
+        """An atom's values, as other rules see them; if `within`, as this one's instance does."""
         paths: dict[Path | Term, list[Path]] = defaultdict(list)
         for path, leaf in leaves(atom):
             paths[leaf].append(path)
@@ -302,7 +298,7 @@ class Scope:
         def moved(notes: frozenset[Note]) -> Iterator[Note]:
             for at, note in notes:
                 yield from ((path, note) for path in paths.get(at, ()))
-                if within and not isinstance(at, tuple) and self.clause.is_fixed(at):
+                if within and not isinstance(at, tuple) and self.summary.is_fixed(at):
                     yield at, note
 
         return merged(
@@ -317,7 +313,7 @@ class Scope:
         ]
         rivals = [
             test
-            for atom in self.clause.rivals
+            for atom in self.summary.rivals
             for test in _matched(atom, self._atoms.get(atom.signature, {}))
         ]
         pairs += [(self.values(leaf), found) for leaf, found in self._tests + rivals]
@@ -335,36 +331,36 @@ def _without(values: Values, kind: type) -> Values:
 
 
 class Flow(NamedTuple):
-    scopes: dict[Clause, Scope]
+    scopes: dict[Summary, Scope]
     atoms: dict[Signature, Values]
 
 
-def trace_values(clauses: Sequence[Clause], feeds: Iterable[Feed]) -> Flow:
+def trace_values(summaries: Sequence[Summary], feeds: Iterable[Feed]) -> Flow:
     atoms = {feed.signature: merged(_fed(feed)) for feed in feeds}
     labels = {
         leaf
-        for clause in clauses
-        for head in clause.heads
-        if any(variables_in(head))
+        for summary in summaries
+        for head in summary.heads
+        if variables_in(head)
         for _, leaf in leaves(head)
         if isinstance(leaf, Constant)
     }
     labels = labels if len(labels) <= _MOST_LABELS else set()
-    scopes: dict[Clause, Scope] = {}
-    pending = clauses
+    scopes: dict[Summary, Scope] = {}
+    pending = summaries
     while pending:
         derived = defaultdict(list)
-        for clause in pending:
-            scopes[clause] = Scope(clause, atoms)
-            for head in clause.heads:
-                derived[head.signature] += scopes[clause].stored(head, labels).items()
+        for summary in pending:
+            scopes[summary] = Scope(summary, atoms)
+            for head in summary.heads:
+                derived[head.signature] += scopes[summary].stored(head, labels).items()
         changed = set()
         for signature, parts in derived.items():
             before = atoms.get(signature, {})
             atoms[signature] = merged([*before.items(), *parts])
             if atoms[signature] != before:
                 changed.add(signature)
-        pending = [c for c in clauses if any(one.atom.signature in changed for one in c.literals)]
+        pending = [c for c in summaries if any(one.atom.signature in changed for one in c.literals)]
     return Flow(scopes, atoms)
 
 

@@ -1,14 +1,10 @@
 """Keeps wide integers from clingo's arithmetic, whose 32 bits wrap without a word."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 
-import pyarrow as pa
-
-from ..core.names import Signature
-from ..language.clauses import Constant
-from ..language.rules import Rules
-from ..language.source import Source
-from .analysis import Analysis, analyse
+from ..core.names import Constant, Signature
+from ..language.places import Place
+from .analysis import Analysis
 from .column_use import columns_among
 from .columns import Column
 from .ranges import Span
@@ -16,18 +12,16 @@ from .value_flow import Computed, Origin, Scope, Unknown
 
 
 def require_32_bits(
-    rules: Rules,
-    tables: Mapping[str, pa.Table],
-    on_clingo: Callable[[Source, int], bool],
+    analysis: Analysis,
+    on_clingo: Callable[[Place], bool],
     wide: Collection[tuple[Signature, int]] = (),
 ) -> None:
-    """Refuses what the clauses that go to clingo's grounder would get wrong.
+    """Refuses what the rules that go to clingo's grounder would get wrong.
 
-    `on_clingo` takes the place where a statement begins. `wide` has the arguments, counted from 0,
-    in which the other clauses were found to give wide values; it matters only where no range can
+    `on_clingo` takes the place of a rule. `wide` has the arguments, counted from 0,
+    in which the other rules were found to give wide values; it matters only where no range can
     be told beforehand.
     """
-    analysis = analyse(rules, tables)
     found_wide = {
         origin
         for signature, index in wide
@@ -37,23 +31,23 @@ def require_32_bits(
     }
 
     def is_wide(origin: Computed) -> bool:
-        if on_clingo(origin.clause.source, origin.clause.offset):
+        if on_clingo(origin.summary.place):
             return False
         span = analysis.ranges.span([origin])
         return not span.fits(32) if span else origin in found_wide
 
-    for clause, scope in analysis.flow.scopes.items():
-        is_numeric = clause.computed or clause.extremes or scope.ordered
-        if not is_numeric or not on_clingo(clause.source, clause.offset):
+    for summary, scope in analysis.flow.scopes.items():
+        is_numeric = summary.computed or summary.extremes or scope.ordered
+        if not is_numeric or not on_clingo(summary.place):
             continue
         if fault := _wide_operand(analysis, scope, is_wide) or _overflow(analysis, scope):
-            raise clause.source.error(clause.offset, fault)
+            raise summary.place.error(fault)
 
 
 def _wide_operand(
     analysis: Analysis, scope: Scope, is_wide: Callable[[Computed], bool]
 ) -> str | None:
-    terms = [*scope.clause.computed, *scope.clause.extremes]
+    terms = [*scope.summary.computed, *scope.summary.extremes]
     terms += [term for order in scope.ordered for term in order[:2]]
     origins = {origin for term in terms for origin in scope.origins(term)}
     limit = "past 32 bits, which a rule of this kind can only test for equality."
@@ -66,8 +60,8 @@ def _wide_operand(
     numbers = [one.value for one in origins if isinstance(one, Constant)]
     for number in sorted(n for n in numbers if isinstance(n, int) and not Span(n, n).fits(32)):
         return f"{number} is {limit}\n{cure}"
-    computed = [one.clause for one in origins if isinstance(one, Computed) and is_wide(one)]
-    for place in sorted(clause.source.place(clause.offset) for clause in computed):
+    computed = [one.summary for one in origins if isinstance(one, Computed) and is_wide(one)]
+    for place in sorted(str(summary.place) for summary in computed):
         return f"the rule at {place} can compute integers {limit}\n{cure}"
     return None
 
@@ -80,10 +74,10 @@ def _fits(analysis: Analysis, origin: Origin) -> bool:
 
 
 def _overflow(analysis: Analysis, scope: Scope) -> str | None:
-    for result in scope.clause.results:
-        span = analysis.ranges.span([Computed(scope.clause, result)])
-        if span is None and result.operator == "Sum":
-            origins = scope.origins(result.operands[0])
+    for result in scope.summary.results:
+        span = analysis.ranges.span([Computed(scope.summary, result)])
+        if span is None and result.sign == "#sum":
+            origins = scope.origins(result.arguments[0])
             values = [one.value for one in origins if isinstance(one, Constant)]
             weights = [value for value in values if isinstance(value, int)]
             span = Span(sum(min(one, 0) for one in weights), sum(max(one, 0) for one in weights))

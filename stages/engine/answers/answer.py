@@ -1,7 +1,6 @@
 """World views in the user's terms: atoms by name, and a table for each shown predicate."""
 
 import functools
-import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -129,6 +128,6 @@ def table_names(signatures: Collection[Signature]) -> dict[Signature, str]:
 def possible_outputs(sources: Sequence[Source]) -> Collection[str] | None:
     """The result tables' names, where `#show p/1.` statements alone settle them."""
     shows = [signature for source in sources for signature in source.shown_signatures()]
-    if not shows or len(shows) < sum(len(re.findall(r"#show\b", s.skeleton)) for s in sources):
+    if not shows or any(source.shows_terms and not source.xlog for source in sources):
         return None
     return table_names({signature for signature in shows if signature}).values()

@@ -5,10 +5,10 @@ import os
 import resource
 import sys
 from pathlib import Path
+from typing import Protocol
 
 from ....schemas.errors import StoppedError
 from ....schemas.settings.sizes import size_text
-from ..language.source import Source
 
 SHARE_OF_FREE = 0.8
 # Smaller requests are added up, since looking at the process takes as long as a small join.
@@ -19,8 +19,12 @@ _CGROUP_FILES = (
 )
 
 
-Culprit = tuple[Source, int] | tuple[Source, int, str] | str
-"""Where a rule is, or the subject of a sentence."""
+class RulePlace(Protocol):
+    def message(self, text: str) -> str: ...
+
+
+Culprit = RulePlace | str
+"""What needs the memory: a rule, or the subject of a sentence."""
 
 
 class MemoryLimitError(StoppedError):
@@ -55,7 +59,7 @@ class Memory:
         )
         if isinstance(place, str):
             return MemoryLimitError(f"{place} {text}")
-        return MemoryLimitError(place[0].message(place[1], f"this rule {text}"))
+        return MemoryLimitError(place.message(f"this rule {text}"))
 
 
 def _resident() -> int:

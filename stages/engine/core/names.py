@@ -1,6 +1,10 @@
-"""Predicates, and the names that kenflow adds to a program. native/planner.h knows three."""
+"""Predicates, constants, and the names that kenflow adds to a program.
+
+native/planner.h knows three of those names too.
+"""
 
 import re
+from dataclasses import dataclass
 from typing import NamedTuple
 
 HIDDEN = "__kenflow_"
@@ -10,17 +14,38 @@ SETTLED = f"{HIDDEN}settled"
 MARKERS = {"k": f"{HIDDEN}k", "m": f"{HIDDEN}m"}
 OTHER = "other"
 """In an open domain, the value unlike all that are named."""
+OWN_OTHER = f"{HIDDEN}other"
+"""The symbol `other` in an xlog file. It is text like any, and not what a blank may hold."""
 
 IDENTIFIER = r"_*[a-z][A-Za-z0-9_']*"
 
 
 class Signature(NamedTuple):
+    """A predicate, as in `p/2`."""
+
     name: str
     """With a leading `-` if classically negated."""
     arity: int
 
     def __str__(self) -> str:
         return f"{self.name}/{self.arity}"
+
+
+@dataclass(unsafe_hash=True, slots=True)
+class Constant:
+    """An integer, a string, or if `bare` a name. It stands in a rule, or for what a cell holds."""
+
+    value: int | str
+    bare: bool = False
+
+
+MISSING = Constant("missing", bare=True)
+"""What a blank is, in a table with no key."""
+
+
+def is_wide(value: int | str) -> bool:
+    """Whether it is an integer that clingo's 32 bits cannot hold."""
+    return isinstance(value, int) and not -(2**31) <= value < 2**31
 
 
 def atom_text(name: str, arguments: list[str]) -> str:
@@ -40,7 +65,7 @@ def bridged_atom(bridge: str) -> tuple[str, str] | None:
 
 
 def integer_term(value: int) -> str:
-    return str(value) if -(2**31) <= value < 2**31 else f'{WIDE_INTEGER}("{value}")'
+    return f'{WIDE_INTEGER}("{value}")' if is_wide(value) else str(value)
 
 
 def variables(count: int) -> list[str]:

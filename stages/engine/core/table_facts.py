@@ -6,8 +6,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..language.clauses import Constant
-from .names import Signature
+from .names import Constant, Signature
 
 Mask = NDArray[np.bool_]
 

@@ -3,8 +3,9 @@
 from collections.abc import Collection, Sequence
 
 from ..core.names import HIDDEN, Signature, atom_text, variables
-from ..joins.reading import SHOWN, shown_as
-from ..joins.syntax import Atom, Body, Place, Rule
+from ..joins.fragment import Atom, Body, JoinRule
+from ..joins.lowering import SHOWN, shown_as
+from ..language.places import Place
 from .statements import ANY_SHOWN, Statement
 
 
@@ -65,7 +66,7 @@ def _statement(
 
     heads = [head] if head else []
     place = place._replace(implied=text or f":- {', '.join(map(_text, positive))}.")
-    rule = Rule(atoms(heads), Body(atoms(positive), atoms(negative)), place)
+    rule = JoinRule(atoms(heads), Body(atoms(positive), atoms(negative)), place)
     return Statement(
         place, set(heads), dict.fromkeys([*positive, *negative], place), [rule], text=text
     )

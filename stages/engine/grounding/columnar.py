@@ -1,7 +1,5 @@
 """Grounds a program in columns, and joins to that what clingo's grounder makes of the rest."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from ....kernels.device.selection import Devices
@@ -12,9 +10,8 @@ from ..joins.datalog import Datalog
 from ..joins.evaluation import Engine
 from ..joins.ground_rules import Extent, GroundRules
 from ..joins.inputs import Inputs
-from ..joins.reading import SHOWN
+from ..joins.lowering import SHOWN
 from ..joins.relation import Relation, Reserve
-from ..language.plain_facts import PlainFacts
 from ..language.rules import Rules
 from .divided_program import DividedProgram, visible
 from .division import Policy
@@ -24,31 +21,27 @@ from .handover import hand_over, shown_by_clingo, wanted_by_clingo
 from .job import Job
 
 
-def ground_in_columns(
-    rules: Rules, plain: Sequence[PlainFacts], job: Job, is_whole: bool
-) -> GroundProgram:
+def ground_in_columns(rules: Rules, job: Job, is_whole: bool) -> GroundProgram:
     grounding = _Grounding(
         rules,
-        plain,
         job,
-        needs_atoms=job.options.decisive_blanks or not job.tables or job.options.engine != "auto",
+        needs_atoms=job.options.decisive_blanks or not job.analysis or job.options.engine != "auto",
     )
     if is_whole and grounding.sums_can_cancel():
-        grounding = _Grounding(rules, plain, job, needs_atoms=True)
+        grounding = _Grounding(rules, job, needs_atoms=True)
     if is_whole:
         grounding.require_32_bits_for_clingo()
     return grounding.finish()
 
 
 class _Grounding:
-    def __init__(
-        self, rules: Rules, plain: Sequence[PlainFacts], job: Job, needs_atoms: bool
-    ) -> None:
+    def __init__(self, rules: Rules, job: Job, needs_atoms: bool) -> None:
         asked = "clingo's grounder was asked for" if job.grounder == "clingo" else None
         policy = Policy(asked, needs_atoms=needs_atoms)
         self._job = job
-        self._program = DividedProgram(rules, plain, job.facts if job.tables else None, policy)
-        self._inputs = Inputs(job.facts, plain, self._program.symbols, self._program.constants)
+        self._offered = job.analysis.offered if job.analysis else []
+        self._program = program = DividedProgram(rules, job.facts if job.analysis else None, policy)
+        self._inputs = Inputs(job.facts, program.plain, program.symbols, program.constants)
         self._ground = GroundRules()
         self._extents: dict[Signature, Extent] = {}
         self._warnings: dict[str, None] = {}
@@ -63,8 +56,8 @@ class _Grounding:
             self._extents[signature] = inputs.table(given, ground, reserve)
         by_rules = {name for stratum in division.strata for name in stratum.predicates}
         facts = {}
-        for signature, parts in inputs.plain_facts().items():
-            rows = Relation.union(parts, signature.arity, self._reserving("The facts"))
+        for signature, written in inputs.plain_facts().items():
+            rows = Relation.union([written], signature.arity, self._reserving("The facts"))
             if signature in by_rules:
                 facts[signature] = rows
             else:
@@ -78,10 +71,8 @@ class _Grounding:
         monotone = self._program.division.monotone.intersection(self._program.shown)
         if not monotone or not any(bound.column for bound in self._job.options.bounds.values()):
             return False
-        from ..analysis.columns import feeds_of
-
         # A weight can also come from a table that the result's key leads to.
-        columns = (column for feed in feeds_of(self._job.tables) for column in feed.columns)
+        columns = (column for feed in self._offered for column in feed.columns)
         relations = [self._extents[signature].upper for signature in monotone]
         return any(one.ends(at)[0] < 0 for one in relations for at in range(one.arity)) or any(
             column.ends and column.ends[0] < 0 for column in columns
@@ -95,13 +86,15 @@ class _Grounding:
             for index, column in enumerate(self._extents[signature].upper.columns)
             if ((column != column.astype(np.int32)) & ~is_symbol(column)).any()
         ]
-        has_wide_inputs = self._job.tables or program.rules.has_wide_integers
+        has_wide_inputs = self._job.analysis or program.rules.has_wide_integers
         theirs = program.division.for_clingo
-        text = "".join(one.place.text for one in theirs if one.spans)
-        if theirs and (wide or has_wide_inputs or program.rules.might_pass_32_bits(text)):
-            from ..analysis.widths import require_32_bits  # Arrow's compute functions import slowly
+        written = (rule for statement in theirs for rule in statement.written)
+        if theirs and (wide or has_wide_inputs or program.rules.might_pass_32_bits(written)):
+            from ..analysis.analysis import Analysis  # Arrow's compute functions import slowly
+            from ..analysis.widths import require_32_bits
 
-            require_32_bits(program.rules, self._job.tables, program.on_clingo(), wide)
+            analysis = self._job.analysis or Analysis(program.rules, [])
+            require_32_bits(analysis, program.on_clingo(), wide)
 
     def finish(self) -> GroundProgram:
         job, program = self._job, self._program
@@ -112,7 +105,8 @@ class _Grounding:
         watched = [one.atoms.ravel() for one in (*shown, *blanks) if one.atoms.strides != (0,)]
         watched = np.concatenate([np.empty(0, np.int32), *watched])
         part = ColumnarPart(self._ground.words(), self._ground.last_atom, watched[watched > FACT])
-        defined = [one for one, extent in self._extents.items() if extent.upper.rows] + job.offered
+        defined = [one for one, extent in self._extents.items() if extent.upper.rows]
+        defined += [feed.signature for feed in self._offered]
         job.progress("joining the ground rules")
         if program.division.for_clingo:
             flat = self._with_clingo(part, defined)

@@ -5,10 +5,10 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from ..core.names import HIDDEN, Signature
-from ..joins.reading import SHOWN
+from ..joins.fragment import JoinRule
+from ..joins.lowering import SHOWN
 from ..joins.strata import Stratum, aggregate_order, stratify
-from ..joins.syntax import Rule
-from ..language.predicates import reach
+from ..language.dependencies import reach
 from .statements import Statement
 
 
@@ -92,7 +92,9 @@ def _with_their_bridges(
     ]
 
 
-def _fault(rule: Rule, stratum: Stratum, uncertain: set[Signature], policy: Policy) -> str | None:
+def _fault(
+    rule: JoinRule, stratum: Stratum, uncertain: set[Signature], policy: Policy
+) -> str | None:
     aggregated = rule.body.aggregated
     if aggregated & uncertain:
         return "it has an aggregate over uncertain atoms"

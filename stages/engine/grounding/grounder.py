@@ -4,7 +4,7 @@ import ctypes
 import tempfile
 import threading
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import clingo._internal
@@ -17,6 +17,7 @@ from ..core.ground_program import Atoms, Names
 from ..core.names import HIDDEN, MARKERS, Signature
 from ..core.program import Program
 from ..language.rules import Rules
+from ..language.tree import Statement
 
 _internal: Any = clingo._internal
 
@@ -40,13 +41,13 @@ class Flat(NamedTuple):
 class Grounder:
     """Checks the rules when it is made. Add facts, then ground, once."""
 
-    def __init__(self, rules: Rules, texts: Sequence[str] | None = None) -> None:
+    def __init__(self, rules: Rules, statements: Iterable[Statement]) -> None:
         # A file with no name is gone however the process ends.
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         self._aspif = f"/dev/fd/{self._file.fileno()}"
         weakref.finalize(self, self._file.close)
         self._semantics = rules.semantics
-        self._control, self.diagnostics = rules.load(texts, self._aspif)
+        self._control, self.diagnostics = rules.load(statements, self._aspif)
         self._stop = ctypes.c_bool()
         self.signatures: dict[Signature, bool] = {}
         """Once it is ground: whether each of the user's predicates has any atom."""

@@ -1,38 +1,38 @@
 """Finds the rule to blame when clingo's grounder, which does not say, runs out of memory."""
 
-import re
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 
-from ..language.predicates import predicates_in, reach
-from ..language.safety import VARIABLE
-from ..language.source import Source
-from ..language.subjective import statement_spans
-
-_BUILDS_TERMS = re.compile(r"\([^()]*(?:[-+*(]|\.\.)|=")
+from ..language.dependencies import Dependencies
+from ..language.places import Place
+from ..language.source import Source, rules_in
+from ..language.tree import Comparison, Function, Operation, Rule, subterms, variables_in
 
 
 def likeliest_to_grow(
-    sources: Sequence[Source], is_suspect: Callable[[Source, int], bool] | None = None
-) -> tuple[Source, int] | str:
+    sources: Sequence[Source], is_suspect: Callable[[Place], bool] = lambda _place: True
+) -> Place | str:
     """A recursion that builds new terms, or else the rule with the most variables and intervals."""
-    rules, supporters = [], defaultdict(set)
-    for source in sources:
-        for start, end in statement_spans(source.skeleton):
-            text = source.skeleton[start:end]
-            offset = end - len(text.lstrip())
-            size = len(set(VARIABLE.findall(text))) + text.count("..")
-            if size and (is_suspect is None or is_suspect(source, offset)):
-                head, _, body = text.partition(":-")
-                rules.append((source, offset, size, text, predicates_in(head), predicates_in(body)))
-                for name in rules[-1][4]:
-                    supporters[name] |= rules[-1][5]
-    scored = [
-        (
-            (bool(heads & reach(body, supporters) and _BUILDS_TERMS.search(text)), size),
-            source,
-            offset,
+    rules = [rule for rule in rules_in(sources) if _size(rule) and is_suspect(rule.place)]
+    heads = {rule: [head.atom.name for head in rule.heads] for rule in rules}
+    reads = {rule: [literal.atom.name for literal in rule.literals()] for rule in rules}
+    level = Dependencies((heads[rule], reads[rule]) for rule in rules).level
+
+    def score(rule: Rule) -> tuple[bool, int]:
+        is_recursive = any(
+            level[head] == level[name] for head in heads[rule] for name in reads[rule]
         )
-        for source, offset, size, text, heads, body in rules
-    ]
-    return max(scored, key=lambda one: one[0])[1:] if scored else "The program"
+        return is_recursive and _builds_terms(rule), _size(rule)
+
+    return max(rules, key=score).place if rules else "The program"
+
+
+def _size(rule: Rule) -> int:
+    intervals = sum(isinstance(term, Operation) and term.sign == ".." for term in rule.terms())
+    return len(variables_in(*rule.outermost_terms()) - {"_"}) + intervals
+
+
+def _builds_terms(rule: Rule) -> bool:
+    arguments = subterms(term for head in rule.heads for term in head.atom.arguments)
+    return any(isinstance(term, Function | Operation) for term in arguments) or any(
+        isinstance(part, Comparison) and "=" in part.relations for part in rule.body
+    )

@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping
 
-import numpy as np
-
 from ..core.memory import Memory
 from ..core.names import HIDDEN, LINK, Signature, atom_text, variables
 from ..joins.ground_rules import Extent
-from ..joins.reading import SHOWN
+from ..joins.lowering import SHOWN
 from ..joins.values import Values
+from ..language.tree import Statement
 from .divided_program import DividedProgram
 from .grounder import Grounder
 
@@ -33,14 +32,14 @@ def shown_by_clingo(program: DividedProgram, extents: Mapping[Signature, Extent]
 def hand_over(
     program: DividedProgram, extents: Mapping[Signature, Extent], values: Values, memory: Memory
 ) -> Grounder:
-    grounder = Grounder(program.rules, _texts(program))
+    grounder = Grounder(program.rules, _statements(program))
     grounder.add("".join(statement.text for statement in program.division.for_clingo))
     for signature in wanted_by_clingo(program, extents):
         if not (program.compound_constant and signature in program.in_files):
             size = _CLINGO_BYTES_PER_CELL * extents[signature].upper.rows * (1 + signature.arity)
             memory.reserve(size, f"`{signature}`, as facts for clingo's grounder,")
             grounder.add(_as_text(signature, extents[signature], values))
-    hidden = sorted(one for one in program.read.declared if one.name.startswith(HIDDEN))
+    hidden = sorted(one for one in program.declared if one.name.startswith(HIDDEN))
     grounder.add("".join(f"#defined {signature}." for signature in hidden))
     if not program.shows_everything:
         shown = sorted(one for one in shown_by_clingo(program, extents) if SHOWN not in one.name)
@@ -48,19 +47,14 @@ def hand_over(
     return grounder
 
 
-def _texts(program: DividedProgram) -> list[str]:
-    """The files with spaces for all else, so that clingo's messages still have their places."""
-    texts = [facts.rest.copy() for facts in program.plain]
-    if program.compound_constant:
-        texts = [
-            np.frombuffer(one.text.encode(), np.uint8).copy() for one in program.rules.rewritten
-        ]
+def _statements(program: DividedProgram) -> list[Statement]:
+    """In the files' order. `hand_over` writes the `#show p/1.` statements that are wanted."""
     theirs = set(program.division.for_clingo)
-    own = [span for one in program.statements if one not in theirs for span in one.spans]
-    for file, start, end in (*own, *program.read.dropped):
-        text = texts[file][start:end]
-        text[text != ord("\n")] = ord(" ")
-    return [text.tobytes().decode() for text in texts]
+    return [
+        *(program.plain_facts if program.compound_constant else ()),
+        *(rule for found in program.statements if found in theirs for rule in found.written),
+        *(found for found in program.declarations if found.directive != "#show"),
+    ]
 
 
 def _as_text(signature: Signature, extent: Extent, values: Values) -> str:

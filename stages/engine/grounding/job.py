@@ -1,17 +1,14 @@
 """A job holds all that grounding needs besides the rules, for the join engine and clingo alike."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-import pyarrow as pa
-
 from ....schemas.settings.solve import SolveOptions
-from ..core.memory import Memory
-from ..core.names import Signature
+from ..core.memory import Culprit, Memory
 from ..core.observer import Observer
-from ..language.source import Source
 
 if TYPE_CHECKING:
+    from ..analysis.analysis import Analysis
     from ..core.table_facts import Facts
 
 
@@ -19,10 +16,9 @@ class Job(NamedTuple):
     """The tables, the options and the limits under which one program is ground."""
 
     options: SolveOptions
-    tables: Mapping[str, pa.Table]
+    analysis: "Analysis | None"
+    """Of the whole program against its tables. None if there is no table."""
     facts: "list[Facts]"
-    offered: list[Signature]
-    """All the predicates that the tables could feed."""
     grounder: Literal["auto", "columns", "clingo"]
     """Which is tried first."""
     observer: Observer
@@ -31,7 +27,7 @@ class Job(NamedTuple):
     """Like the observer's, but it also raises at the time limit."""
     warn: Callable[[str], None]
 
-    def tick(self, blame: Callable[[], tuple[Source, int] | str]) -> Callable[[float], None]:
+    def tick(self, blame: Callable[[], Culprit]) -> Callable[[float], None]:
         """Returns what to call while clingo grounds. Out of memory, it names what `blame` finds."""
 
         def tick(seconds: float) -> None:

@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from ..core.names import Signature
+from ..language.places import Place
 from .evaluation import Engine
+from .fragment import Aggregate, Atom, Body, Comparison, Computation, Plain, Symbol, Term
 from .ground_rules import Extent
 from .query import Absence, Argument, Condition, Lookup, Match, Query
 from .relation import Relation, Reserve
 from .results import fold_rows, list_rows
 from .row_set import RowSet
-from .syntax import Aggregate, Atom, Body, Comparison, Computation, Place, Plain, Symbol, Term
 
 Own = Mapping[Signature, Relation | RowSet]
 """What a stratum's own predicates stand for."""

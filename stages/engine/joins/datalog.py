@@ -14,6 +14,7 @@ from ..core.names import Signature
 from ..grounding.division import Division
 from .bodies import Bodies, Own
 from .evaluation import Engine
+from .fragment import Atom, JoinRule
 from .ground_rules import Extent, GroundRules
 from .instances import instantiate
 from .query import Argument, Query
@@ -21,7 +22,6 @@ from .recursion import fixpoint
 from .relation import Relation
 from .results import list_rows
 from .strata import Stratum, aggregate_order
-from .syntax import Atom, Rule
 
 
 class Datalog:
@@ -74,14 +74,14 @@ class Datalog:
     def _model(
         self,
         stratum: Stratum,
-        rules: Sequence[Rule],
+        rules: Sequence[JoinRule],
         purpose: Purpose,
         denied: Mapping[Signature, Relation],
     ) -> dict[Signature, Relation]:
         """`denied` has the stratum's own atoms under `not`."""
         names, place = sorted(stratum.predicates), stratum.rules[0].place
         parts = {name: [self._facts[name]] if name in self._facts else [] for name in names}
-        recursive: list[tuple[Rule, Atom, bool]] = []
+        recursive: list[tuple[JoinRule, Atom, bool]] = []
         facts: dict[Signature, list[tuple[Argument, ...]]] = defaultdict(list)
         for rule in rules:
             # Of a monotone predicate, K is the lower fixpoint and M the upper.

@@ -12,9 +12,9 @@ from collections.abc import Mapping, Sequence
 
 from ....kernels.joins.join_plan import Operation
 from ..core.memory import Memory, MemoryLimitError
+from .fragment import Comparison, Computation, variables_in
 from .query import Query, variables_of
 from .row_set import RowSet
-from .syntax import Comparison, Computation, variables_in
 
 _MOST_CHOICES = 4096
 
@@ -44,8 +44,7 @@ class EndlessWatch:
             distinct += others.sorted(lambda size: memory.reserve(size, place)).rows
         if rounds > distinct + 1:
             raise MemoryLimitError(
-                place.source.message(
-                    place.offset,
+                place.message(
                     "this recursion never ends: it adds to a number around a cycle, and would pass "
                     "any memory limit.\nBound that number in the rule, as in `N < 100`.",
                 )

@@ -19,12 +19,12 @@ from ...base.waiting import interruptibly
 from ..core.memory import Memory
 from ..core.observer import Observer
 from ..language.diagnostics import undefined_operation
+from ..language.places import Place
 from . import graph_join, trie_join
 from .plan_writer import Prepared, Site
 from .query import Argument, Match, Query, selected
 from .row_set import RowSet
 from .shapes import shape_of
-from .syntax import Place
 from .values import Values
 
 # What trying one binding costs, in the operations on a word that the device layer reckons in.
@@ -181,13 +181,12 @@ class Evaluation:
             if fault & plan.OVERFLOW:
                 raise self.overflow(site)
             if fault & plan.UNDEFINED and site.place:
-                text = undefined_operation(str(site.written), site.fault)
+                text = undefined_operation(site.written, site.fault)
                 self.engine.warnings[f"{site.place}: {text}"] = None
 
     def overflow(self, site: Site) -> InputError:
         place = site.place or self.place
-        return place.source.error(
-            place.offset,
+        return place.error(
             "a result here overflows: integers have 64 bits. Use larger units, or add a bound.",
         )
 

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from ....kernels.joins import join_plan as plan
 from ....kernels.joins.join_plan import Operation
 from .adjacency import Graph, encode
+from .fragment import Comparison
 from .plan_writer import PlanWriter, Prepared, Site, Workbench, witness_step
 from .query import Argument, Condition, Match, Query
 from .relation import Relation
 from .shapes import edges_of, shape_of_graph
-from .syntax import Comparison
 from .values import Codes
 
 Edges = Mapping[frozenset[str], Match]

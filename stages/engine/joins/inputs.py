@@ -8,15 +8,14 @@ import pyarrow as pa
 
 from ..core.ground_program import Atoms, Unknowns
 from ..core.names import Signature
-from ..language.plain_facts import CONSTANT, STRING, PlainFacts
+from .fragment import Symbol
 from .ground_rules import Extent, GroundRules
+from .plain_facts import CONSTANT, STRING, FactColumns
 from .relation import Relation, Reserve, positions_in, row_keys
-from .syntax import Symbol
 from .values import Codes, Texts, Values
 
 if TYPE_CHECKING:
     from ..core.table_facts import Facts, Terms
-    from ..language.clauses import Constant
 
 _MISSING = Symbol("constant", "missing")
 
@@ -27,28 +26,25 @@ class Inputs:
     def __init__(
         self,
         facts: "Sequence[Facts]",
-        plain: Sequence[PlainFacts],
+        plain: FactColumns,
         symbols: Collection[int | Symbol],
         defined: Mapping[str, int | Symbol],
     ) -> None:
         self._plain, self._defined = plain, defined
         self._columns = {id(terms.values): terms for one in facts for terms in one.arguments}
-        self._lists: tuple[list[Texts], list[Texts]] = [], []
-        for one in plain:
-            self._lists[0].append(Texts(*one.constants))
-            self._lists[1].append(Texts(*one.strings))
+        self._lists = [Texts(*plain.constants)], [Texts(*plain.strings)]
         self._encoded = {key: self._without_codes(terms) for key, terms in self._columns.items()}
         values = [
             *symbols,
             _MISSING,
             *defined.values(),
-            *(_value(c) for f in facts for c in f.domain),
+            *(Symbol.of(c) for f in facts for c in f.domain),
         ]
         named = [value for value in values if isinstance(value, Symbol)]
         for is_string, lists in enumerate(self._lists):
             lists.append(Texts.of(one.text for one in named if (one.kind == "string") == is_string))
         integers = [column for column, listed in self._encoded.values() if listed is None]
-        integers += [rows.cells.ravel() for one in plain for rows in one.rows.values()]
+        integers += [rows.cells.ravel() for rows in plain.rows.values()]
         integers.append(np.array([value for value in values if isinstance(value, int)], np.int64))
         self.values = Values(*self._lists, integers)
         self.unknowns: list[Unknowns] = []
@@ -82,24 +78,17 @@ class Inputs:
             self._codes[key] = column
         return self._codes[key]
 
-    def plain_facts(self) -> dict[Signature, list[Relation]]:
-        found: dict[Signature, list[Relation]] = {}
-        for number, plain in enumerate(self._plain):
-            constants = self.values.constant_codes[number]
-            if self._defined:
-                given = constants
-                for name, value in self._defined.items():
-                    is_this = given == self.values.code(Symbol("constant", name))
-                    constants = np.where(is_this, self.values.code(value), constants)
-            for signature, (cells, kinds) in plain.rows.items():
-                for kind, codes in (
-                    (CONSTANT, constants),
-                    (STRING, self.values.string_codes[number]),
-                ):
-                    if (chosen := kinds == kind).any():
-                        cells = np.where(chosen, codes[cells * chosen], cells)
-                columns = list(np.ascontiguousarray(cells.T))
-                found.setdefault(signature, []).append(Relation(columns, len(cells)))
+    def plain_facts(self) -> dict[Signature, Relation]:
+        constants = written = self.values.constant_codes[0]
+        for name, value in self._defined.items():
+            is_this = written == self.values.code(Symbol("constant", name))
+            constants = np.where(is_this, self.values.code(value), constants)
+        found = {}
+        for signature, (cells, kinds) in self._plain.rows.items():
+            for kind, codes in ((CONSTANT, constants), (STRING, self.values.string_codes[0])):
+                if (chosen := kinds == kind).any():
+                    cells = np.where(chosen, codes[cells * chosen], cells)
+            found[signature] = Relation(list(np.ascontiguousarray(cells.T)), len(cells))
         return found
 
     def table(self, facts: "Facts", rules: GroundRules | None, reserve: Reserve) -> Extent:
@@ -120,7 +109,7 @@ class Inputs:
         numbered = [_new_rows(maybe, exists[filled & optional], lower, reserve)]
         if unknown.any():
             rows = np.flatnonzero(unknown)
-            domain = np.array([self.values.code(_value(c)) for c in facts.domain], np.int64)
+            domain = np.array([self.values.code(Symbol.of(c)) for c in facts.domain], np.int64)
             cells = np.broadcast_to(domain, (len(rows), len(domain)))
             cells = cells if facts.tried is None else domain[facts.tried]
             reserve(cells.size * 16 * (every.arity + 1))
@@ -155,9 +144,3 @@ def _new_rows(rows: Relation, atoms: Atoms, certain: Relation, reserve: Reserve)
     firsts = np.unique(row_keys(rows.columns), return_index=True)[1]
     kept = firsts[positions_in(certain.sorted(reserve), rows)[firsts] < 0]
     return Relation([column[kept] for column in (*rows.columns, atoms)])
-
-
-def _value(constant: "Constant") -> int | Symbol:
-    if isinstance(constant.value, int):
-        return constant.value
-    return Symbol("constant" if constant.bare else "string", constant.value)

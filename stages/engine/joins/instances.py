@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from .bodies import Bodies
+from .fragment import JoinRule, Quota
 from .ground_rules import MARKER_ATOMS, GroundRules
 from .query import Lookup, Match
 from .relation import Relation, positions_in
 from .results import list_rows
-from .syntax import Quota, Rule
 from .values import Codes
 
 _HEAD, _POSITIVE, _NEGATIVE, _DOUBLY_NEGATIVE = range(4)
@@ -24,7 +24,7 @@ class _Instances(NamedTuple):
     body: list[Codes]
 
 
-def instantiate(rule: Rule, bodies: Bodies, ground: GroundRules) -> None:
+def instantiate(rule: JoinRule, bodies: Bodies, ground: GroundRules) -> None:
     # An instance whose head is certain says nothing.
     if not all(bodies.extent(atom).open for atom in rule.heads):
         return
@@ -39,7 +39,7 @@ def instantiate(rule: Rule, bodies: Bodies, ground: GroundRules) -> None:
 
 
 def _instances(
-    rule: Rule, group: tuple[str, ...], bodies: Bodies, ground: GroundRules
+    rule: JoinRule, group: tuple[str, ...], bodies: Bodies, ground: GroundRules
 ) -> _Instances:
     body, reserve = rule.body, bodies.reserving(rule.place)
     guards, signs, lookups = [], [], []
@@ -68,7 +68,7 @@ def _instances(
 
 
 def _enforce(
-    rule: Rule, quota: Quota, found: _Instances, bodies: Bodies, ground: GroundRules
+    rule: JoinRule, quota: Quota, found: _Instances, bodies: Bodies, ground: GroundRules
 ) -> None:
     """Gives each instance a constraint against too few of its group's atoms, and too many."""
     reserve = bodies.reserving(rule.place)
@@ -94,7 +94,7 @@ def _enforce(
         ground.add(len(body[0]), np.empty((len(body[0]), 0), np.int32), body, reserve)
 
 
-def _members(rule: Rule, quota: Quota, groups: Relation, bodies: Bodies) -> Relation:
+def _members(rule: JoinRule, quota: Quota, groups: Relation, bodies: Bodies) -> Relation:
     """Rows of a group, an atom's number or 0 if it is certain, and what tells such atoms apart."""
     queries, tuples, kinds = [], [], {}
     for atom, condition in quota.elements:

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ....kernels.joins.join_plan import Operation
+from .fragment import Comparison, Computation, Term, variables_in
 from .query import Match, Query
 from .relation import Ends, Relation, ends_of
-from .syntax import Comparison, Computation, Term, variables_in
 
 # Below the symbols' codes, and so far within 64 bits that the difference of two such fits.
 _LARGEST = 2**62

@@ -4,11 +4,11 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from .fragment import Interval, variables_in
 from .limits import Limit, limits_of
 from .plan_writer import follows
 from .query import Match, Query
 from .relation import Relation
-from .syntax import Interval, variables_in
 
 # Below this many rows in all, any connected order is quicker than comparing several.
 _FEW_ROWS = 2000

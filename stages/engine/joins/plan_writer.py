@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from ....kernels.device.device import Array, Device, Kernel, address_of
 from ....kernels.joins import join_plan as plan
 from ....kernels.joins.join_plan import Instruction, Operation
+from ..language.places import Place
+from .fragment import Comparison, Computation, Interval, Term, assignment, variables_in
 from .query import Absence, Argument, Condition, Lookup, Match, Query, variables_of
 from .relation import Relation
-from .syntax import Comparison, Computation, Interval, Place, Term, assignment, variables_in
 from .values import Values
 
 # A table of where each value starts pays if it is not much longer than the column.
@@ -24,7 +25,7 @@ class Site(NamedTuple):
     """Where arithmetic can fail."""
 
     place: Place | None
-    written: object
+    written: str
     fault: str = "operation undefined"
 
 

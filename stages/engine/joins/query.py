@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from ....kernels.joins.join_plan import Operation
+from ..language.places import Place
+from .fragment import Comparison, Computation, Interval, Term, variables_in
 from .relation import Ends, Relation
 from .row_set import RowSet
-from .syntax import Comparison, Computation, Interval, Place, Term, variables_in
 
 Argument = str | int
 """A variable, or the code of a value."""

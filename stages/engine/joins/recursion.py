@@ -11,6 +11,7 @@ from ....kernels.joins import join_plan as plan
 from ....kernels.joins.join_plan import Sink, Stop
 from ....schemas.traces.joins import Purpose
 from ..core.names import Signature
+from ..language.places import Place
 from .closure import close, closure_steps
 from .endless import EndlessWatch
 from .evaluation import Engine, Evaluation
@@ -19,7 +20,6 @@ from .query import Match, Query, first_of_several_projections, selected, simplif
 from .relation import Ends, Relation
 from .row_set import RowSet
 from .shapes import shape_of
-from .syntax import Place
 from .trie_join import prepare_trie_join, searched_sets
 
 # With more new rows than this, a round is worth a launch of its own, on all threads.

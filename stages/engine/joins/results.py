@@ -10,13 +10,13 @@ from ....kernels.joins import join_plan as plan
 from ....kernels.joins.join_plan import Sink
 from ....schemas.traces.joins import Purpose
 from .evaluation import Engine, Evaluation, Slices
+from .fragment import Aggregate, Interval
 from .ordering import choose_order
 from .plan_writer import Site
 from .query import Argument, Match, Query, first_of_several_projections, simplified
 from .relation import Relation, narrowest
 from .row_set import RowSet
 from .shapes import shape_of
-from .syntax import Aggregate, Interval
 
 # Up to so many matches for each input row are written with their duplicates, and sorted later.
 _MATCHES_PER_INPUT_ROW, _FEW_MATCHES = 2, 2**14

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from typing import cast
 
 from ....schemas.traces.counters import JoinShape
+from .fragment import Interval
 from .query import Match, Query
-from .syntax import Interval
 
 _CLIQUE_SIZES = range(5, 9)
 

@@ -8,12 +8,12 @@ import numpy as np
 from ....kernels.device.device import address_of
 from ....kernels.joins import join_plan as plan
 from ....kernels.joins.join_plan import Instruction, Operation
+from .fragment import Interval
 from .ordering import Order, choose_order
 from .plan_writer import PlanWriter, Prepared, Site, Workbench, follows, witness_step
 from .query import Argument, Match, Query, selected
 from .relation import Relation
 from .row_set import RowSet
-from .syntax import Interval
 
 
 def trie_route(query: Query, delta: Match | None) -> str:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ....kernels.joins.join_plan import SYMBOL_CODES
 from ....schemas.errors import KenflowError
 from ..core import native
-from .syntax import Symbol
+from .fragment import Symbol
 
 Codes = NDArray[Any]
 """Integers of 2, 4 or 8 bytes."""

@@ -1,105 +1,108 @@
-"""Checks the constants that `-c` and `#const` define."""
+"""Works out the constants that `#const` and `-c` define."""
 
-import operator
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
-
-import clingo
 
 from ....schemas.errors import InputError
-from ..core.names import IDENTIFIER, integer_term
-from .source import Source, wide_integers
+from ..core.names import WIDE_INTEGER, Constant, is_wide
+from .parser import is_one_value, parse_term
+from .places import RuleFile
+from .printer import term_text
+from .source import Source
+from .tree import Function, Operation, Term, subterms
+from .values import HugePowerError, UndefinedError, Value, evaluate, term_of
+from .xlog.checks import symbol_definitions
 
-_DEFINITION = re.compile(rf"#const\s+({IDENTIFIER})\s*=([^.]*)\.")
-_ARITHMETIC = re.compile(r"[\w)|]\s*[-+*/\\&?^]")
-_GROWING = {"Plus": operator.add, "Minus": operator.sub, "Multiplication": operator.mul}
 _WRAPS = "is computed in 32 bits, and passes them. Write the number out, or compute it in a rule."
 
 
-def constant_option(name: str, text: str) -> str:
-    if re.fullmatch(r"-?[1-9][0-9]{9,18}", text.strip()) and -(2**63) <= int(text) < 2**63:
-        return f"--const={name}={integer_term(int(text))}"
-    definition = f"#const {name}={text}."
-    try:
-        skeleton = Source.parse(Path(name), definition.encode()).skeleton
-        is_one_statement = skeleton.count(".") == 1 and not wide_integers(skeleton)
-        trial = clingo.Control(logger=lambda _code, _message: None)
-        trial.add(f"{definition} value({name})." if is_one_statement else "")
-        trial.ground([("base", [])])
-        has_a_value = len(trial.symbolic_atoms) == 1
-    except (InputError, RuntimeError):
-        has_a_value = False
-    if not has_a_value:
-        raise InputError(
-            f"The constant `{name}` cannot be `{text}`. Give an integer, a name that starts "
-            'with a lower-case letter, or text in double quotes, such as "North".',
-            ("constants", name),
-        )
-    return f"--const={name}={text}"
+class Constants:
+    """The constants of a program. Those that are `given` take the place of the files' own."""
 
+    def __init__(
+        self, sources: Sequence[Source], given: Mapping[str, str], over_tables: bool
+    ) -> None:
+        self.given = {name: _given_term(name, text) for name, text in given.items()}
+        self.options = [f"--const={name}={term_text(term)}" for name, term in self.given.items()]
+        """For clingo, which also gets the files' `#const` statements, and `symbols`."""
+        self.symbols = symbol_definitions(sources, over_tables)
+        written = [found for source in sources for found in source.declared("#const")]
+        written = sorted(written + self.symbols, key=lambda found: found.overrides)
+        self._written = {found.name: found.value for found in written if found.value} | self.given
+        places = {found.name: found.place for found in written}
+        self.values: dict[str, Term] = {}
+        """With their arithmetic done, and other constants replaced."""
+        for name, term in self._written.items():
+            try:
+                self.values[name] = self._worked_out(term, frozenset([name]))
+            except (OverflowError, HugePowerError):
+                if name in given:
+                    raise InputError(
+                        f"The constant `{name}` {_WRAPS}", ("constants", name)
+                    ) from None
+                raise places[name].error(f"`{name}` {_WRAPS}") from None
 
-def refuse_wrapping(sources: Sequence[Source], given: Mapping[str, str]) -> None:
-    """clingo works out a constant's value, whichever grounder then uses it."""
-    places = {
-        found[1]: (source, found)
-        for source in sources
-        if "#const" in source.skeleton
-        for found in _DEFINITION.finditer(source.skeleton)
-    }
-    texts = {name: found[2] for name, (_, found) in places.items()} | dict(given)
-    for name, text in texts.items():
-        if _ARITHMETIC.search(text) and _wraps(text, texts):
-            if name in given:
-                raise InputError(f"The constant `{name}` {_WRAPS}", ("constants", name))
-            source, found = places[name]
-            raise source.error(found.start(), f"`{name}` {_WRAPS}")
+    def resolved(self, value: Value) -> Value:
+        """The value, with those of the constants in place of their names."""
+        if not isinstance(value, tuple):
+            return value
+        if value[1:] or value[0] not in self.values:
+            return (value[0], *map(self.resolved, value[1:]))
+        try:
+            return evaluate(self.values[value[0]])
+        except UndefinedError:
+            return value
 
-
-def _wraps(text: str, texts: Mapping[str, str]) -> bool:
-    from clingo import ast
-
-    def value(written: str, within: frozenset[str]) -> int | None:
-        if wide_integers(written):
+    def _worked_out(self, term: Term, within: frozenset[str]) -> Term:
+        """clingo does this too, in 32 bits, so a result that needs more raises OverflowError."""
+        if isinstance(term, Constant):
+            name = str(term.value)
+            is_defined = term.bare and name in self._written.keys() - within
+            return self._worked_out(self._written[name], within | {name}) if is_defined else term
+        assert isinstance(term, Function | Operation)
+        arguments = tuple(self._worked_out(argument, within) for argument in term.arguments)
+        if isinstance(term, Function):
+            return Function(term.name, arguments)
+        try:
+            result = term_of(evaluate(Operation(term.sign, arguments)))
+        except HugePowerError:
+            raise
+        except UndefinedError:
+            return Operation(term.sign, arguments)
+        if any(
+            isinstance(number, Constant) and is_wide(number.value)
+            for number in (*arguments, result)
+        ):
             raise OverflowError
-        nodes: list[Any] = []
-        ast.parse_string(f"#const c={written}.", nodes.append, logger=lambda _code, _text: None)
-        return exact(nodes[-1].value, within)
+        return result
 
-    def exact(node: Any, within: frozenset[str]) -> int | None:
-        if (name := str(node)) in texts and name not in within:
-            return value(texts[name], within | {name})
-        parts = [getattr(node, key) for key in node.child_keys]
-        if node.ast_type == ast.ASTType.Function:
-            parts = list(node.arguments)
-        operands = [exact(part, within) for part in parts]
-        if node.ast_type == ast.ASTType.Function or None in operands:
-            return None
-        if node.ast_type != ast.ASTType.BinaryOperation:
-            literal = node.update(argument=_number(node, operands[0])) if operands else node
-            symbol = clingo.parse_term(str(literal))
-            return symbol.number if symbol.type == clingo.SymbolType.Number else None
-        kind, (left, right) = ast.BinaryOperator(node.operator_type).name, operands
-        assert left is not None and right is not None  # noqa: PT018
-        if kind == "Power" and right > 0:
-            result = left ** min(right, 64 + right % 2)
-        elif kind in _GROWING or right == -1:
-            result = _GROWING.get(kind, operator.mul)(left, right)
-        else:
-            result = 0
-        if not -(2**31) <= result < 2**31:
-            raise OverflowError
-        sides = {"left": _number(node, left), "right": _number(node, right)}
-        return clingo.parse_term(str(node.update(**sides))).number
 
-    def _number(node: Any, number: Any) -> Any:
-        return ast.SymbolicTerm(node.location, clingo.Number(number))
-
+def _given_term(name: str, text: str) -> Term:
     try:
-        value(text, frozenset())
-    except OverflowError:
-        return True
-    except RuntimeError:
-        pass  # clingo says what is wrong when it is given the program
-    return False
+        term = parse_term(RuleFile(Path(name), text).whole)
+        inside = list(subterms([term]))[1:]
+        is_narrow = not any(isinstance(part, Constant) and is_wide(part.value) for part in inside)
+        if is_one_value(term) and is_narrow and evaluate(term) is not None:
+            return term
+    except HugePowerError:
+        raise InputError(f"The constant `{name}` {_WRAPS}", ("constants", name)) from None
+    except (InputError, UndefinedError):
+        pass
+    raise InputError(
+        f"The constant `{name}` cannot be `{text}`. Give an integer, a name that starts "
+        'with a lower-case letter, or text in double quotes, such as "North".',
+        ("constants", name),
+    )
+
+
+def read_value(text: str) -> Value | None:
+    """Reads a value as clingo spells it, or returns None if the text is anything else."""
+    try:
+        term = parse_term(RuleFile(Path(), text).whole, is_own=True)
+        if isinstance(term, Function) and term.name == WIDE_INTEGER:
+            return int(evaluate(term.arguments[0]))
+        operations = (inner for inner in subterms([term]) if isinstance(inner, Operation))
+        is_plain = all((inner.sign, len(inner.arguments)) == ("-", 1) for inner in operations)
+        return evaluate(term) if is_plain and is_one_value(term) else None
+    except (InputError, UndefinedError, ValueError, TypeError):
+        return None

@@ -1,30 +1,28 @@
-"""A program that has been read, rewritten for a grounder, and checked by clingo."""
+"""A whole program, with its constants worked out and its subjective literals bridged."""
 
-import re
-from collections.abc import Mapping, Sequence
+import functools
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import clingo
 
-from ..core.names import MARKERS, SETTLED, WIDE_INTEGER
-from .constants import constant_option, refuse_wrapping
+from ..core.names import HIDDEN, MARKERS, SETTLED, Constant, Signature, is_wide
+from .bridges import Bridged
+from .constants import Constants
 from .diagnostics import MOST_MESSAGES, Diagnostics
-from .rewriting import Rewriter, Rewritten
-from .source import Source, wide_integers
+from .expansion import expand
+from .parser import Parser
+from .places import RuleFile
+from .printer import Printed
+from .source import Source, read_out
 from .staging import Staging
-from .xlog.checks import Declarations, symbol_definitions
-
-_ADDING = re.compile(r"[\w)|]\s*[-+]|#sum")
-_LARGE_NUMBER = re.compile(r"[0-9](?<![\w'][0-9])[0-9]{4}")
-
-
-class Loaded(NamedTuple):
-    control: clingo.Control
-    diagnostics: Diagnostics
+from .tree import Aggregate, Operation, PlainFacts, Rule, Statement, Term, subterms
+from .xlog.checks import Declarations
 
 
 class Rules:
+    """What the analyses and both grounders start from."""
+
     def __init__(
         self,
         sources: Sequence[Source],
@@ -34,78 +32,98 @@ class Rules:
         over_tables: bool = False,
         check: bool = True,
     ) -> None:
-        """Without `check`, call `load` before anything else."""
+        """Without `check`, unsafe variables are refused only by `check` or `load`."""
         self.sources = sources
         self.semantics = semantics
         self.declarations = Declarations(sources)
-        self.declarations.check_rules()
         shows = [signature for source in sources for signature in source.shown_signatures()]
-        self.shown_signatures = [signature for signature in shows if signature] if shows else None
+        self.shown_signatures = [*dict.fromkeys(filter(None, shows))] if shows else None
         """None while every atom is shown."""
-        self._constant_names = list(constants)
-        self._options = [constant_option(name, text) for name, text in constants.items()]
-        refuse_wrapping(sources, constants)
-        self._symbols = symbol_definitions(sources, over_tables)
-        rewriter = Rewriter(sources, semantics, staging)
-        self.rewritten: list[Rewritten] = [rewriter.rewrite(source) for source in sources]
-        self.bridged = rewriter.bridged
-        self.late = rewriter.late
-        self.binds_recursively = rewriter.binds_recursively
-        self._definitions: clingo.Control | None = None
+        self.constants = Constants(sources, constants, over_tables)
+        self.bridged = Bridged(sources, semantics, staging)
+        self.statements = self.bridged.statements + self.constants.symbols
+        self._is_checked = False
         if check:
-            self.load()
+            self.check()
+
+    def add(self, text: str) -> None:
+        """Adds statements of our own, which have no subjective literal."""
+        self.statements += Parser(RuleFile(Path("<added>"), text).whole, is_own=True).statements()
+
+    @functools.cached_property
+    def expanded(self) -> list[Rule]:
+        """Every rule and fact. This parses the plain facts too, which is slow if they are many."""
+        rules = (rule for rule in read_out(self.statements, facts=True) if isinstance(rule, Rule))
+        return [new for rule in rules for new in expand(rule, self.constants.values)]
+
+    @property
+    def derived(self) -> list[Signature]:
+        """The user's predicates that stand in some head."""
+        heads = {head.atom.signature for rule in self.expanded for head in rule.heads}
+        return sorted(head for head in heads if not head.name.startswith(HIDDEN))
 
     @property
     def has_wide_integers(self) -> bool:
-        in_files = any(wide_integers(source.skeleton) for source in self.sources)
-        return in_files or any(WIDE_INTEGER in option for option in self._options)
+        words = [word for source in self.sources for word in source.words]
+        return any(map(is_wide, words + _values_in(self.constants.given.values())))
 
-    def might_pass_32_bits(self, text: str) -> bool:
-        """Whether some of its statements multiply, or add where there are large numbers to add."""
-        numbers = (*self._options, *(source.skeleton for source in self.sources))
-        return "*" in text or bool(_ADDING.search(text) and any(map(_LARGE_NUMBER.search, numbers)))
+    def might_pass_32_bits(self, rules: Iterable[Rule]) -> bool:
+        """Whether some of these rules multiply, or add where there are large numbers to add."""
+        signs = set()
+        for rule in rules:
+            operations = (term for term in rule.terms() if isinstance(term, Operation))
+            signs |= {term.sign for term in operations if len(term.arguments) == 2}
+            signs |= {
+                part.function for part in (rule.head, *rule.body) if isinstance(part, Aggregate)
+            }
+        if signs.isdisjoint(["*", "**", "+", "-", "#sum", "#sum+"]):
+            return False
+        values = _values_in(self.constants.values.values())
+        return (
+            not signs.isdisjoint(["*", "**"])
+            or any(isinstance(value, int) and abs(value) >= 10_000 for value in values)
+            or any(source.has_large_numbers() for source in self.sources)
+        )
 
-    def add(self, text: str) -> None:
-        """Statements of our own, which need no rewriting."""
-        self.rewritten.append(file := Rewritten(Source(Path("<added>"), b"", text, text, "")))
-        file.copy(0, len(text))
+    def check(self) -> None:
+        """Has clingo look for unsafe variables, and for constants that are defined twice."""
+        if not self._is_checked:
+            self.load(found for found in self.statements if not isinstance(found, PlainFacts))
+            self._is_checked = True
 
-    def load(self, texts: Sequence[str] | None = None, aspif: str | None = None) -> Loaded:
-        """Gives clingo the files, or these texts in their place, and checks them.
+    def load(
+        self, statements: Iterable[Statement], aspif: str | None = None
+    ) -> tuple[clingo.Control, Diagnostics]:
+        """Gives clingo some of the statements, and checks them.
 
-        With a path for `aspif`, the caller goes on to ground them, and owns the result.
+        With a path for `aspif`, the caller goes on to ground them, and the result is written there.
         """
-        diagnostics = Diagnostics()
-        control = clingo.Control(self._options, diagnostics.log, MOST_MESSAGES)
+        diagnostics = Diagnostics(printed := Printed(statements))
+        control = clingo.Control(self.constants.options, diagnostics.log, MOST_MESSAGES)
         if aspif:
             control.register_backend(clingo.BackendType.Aspif, aspif, True)
         try:
-            for index, file in enumerate(self.rewritten):
-                control.add(diagnostics.register(file, texts[index] if texts else file.text))
+            control.add(printed.text)
             control.add("".join(f"#external {marker}." for marker in MARKERS.values()))
-            control.add(f"#defined {SETTLED}/0.{self._symbols}")
+            control.add(f"#defined {SETTLED}/0.")
             control.ground([])  # checks safety, and grounds nothing
         except RuntimeError as error:
             raise diagnostics.error(error) from None
-        if not aspif:
-            self._definitions = control
-        return Loaded(control, diagnostics)
-
-    def constant(self, name: str) -> clingo.Symbol | None:
-        assert self._definitions is not None
-        return self._definitions.get_const(name)
+        return control, diagnostics
 
     def unused_parts(self) -> list[str]:
         """A warning for each constant and statement that changes nothing."""
-        warnings = []
-        for name in self._constant_names:
-            word = re.compile(rf"(?<![\w']){name}(?![\w'])")
-            if not any(word.search(source.skeleton) for source in self.sources):
-                warnings.append(f"No rule uses the constant `{name}`. Check its spelling.")
-        for source in self.sources:
-            if found := re.search(r"#(?:heuristic|project)\b", source.skeleton):
-                warnings.append(
-                    f"{source.place(found.start())}: {found[0]} changes no world view, "
-                    "and is not used. Remove it."
-                )
-        return warnings
+        warnings = [
+            f"No rule uses the constant `{name}`. Check its spelling."
+            for name in self.constants.given
+            if not any(source.mentions(name) for source in self.sources)
+        ]
+        return warnings + [
+            f"{found.place}: {found.directive} changes no world view, and is not used. Remove it."
+            for source in self.sources
+            for found in source.declared("#heuristic", "#project")[:1]
+        ]
+
+
+def _values_in(terms: Iterable[Term]) -> list[int | str]:
+    return [term.value for term in subterms(terms) if isinstance(term, Constant)]

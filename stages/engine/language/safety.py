@@ -1,15 +1,12 @@
-"""Which parts of a rule's body bind its variables. clingo is the judge."""
+"""Finds which parts of a rule's body bind its variables. clingo is the judge."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import clingo
 
-from .predicates import without_arguments
-from .source import Source
-from .subjective import Span, Statement, split, top_level
-
-VARIABLE = re.compile(r"(?<![\w'])_*[A-Z][\w']*")
+from .printer import statement_text
+from .tree import Comparison, Function, Literal, Part, Rule, Variable, variables_of
 
 
 def is_safe(rule: str) -> bool:
@@ -17,6 +14,7 @@ def is_safe(rule: str) -> bool:
 
 
 def _unsafe_variables(rule: str) -> list[str] | None:
+    """Their names, as clingo's message has them, or None if clingo takes the rule."""
     messages: list[str] = []
     control = clingo.Control(logger=lambda _code, message: messages.append(message))
     try:
@@ -27,58 +25,41 @@ def _unsafe_variables(rule: str) -> list[str] | None:
     return None
 
 
-def ways_to_bind(source: Source, statement: Statement) -> Iterator[list[Span]]:
+def ways_to_bind(rule: Rule) -> Iterator[list[Part]]:
     """Each way of binding all the variables: some positive literals, and the comparisons."""
-
-    def names(span: Span) -> set[str]:
-        outside_aggregates = re.sub(r"\{.*\}", " ", source.skeleton[slice(*span)], flags=re.DOTALL)
-        return set(VARIABLE.findall(outside_aggregates))
-
-    binders, comparisons = (
-        [span for span in spans if names(span)] for spans in _positive_parts(source, statement)
+    names = {at: variables_of(part) - {"_"} for at, part in enumerate(rule.body)}
+    parts = {
+        at: Literal(part.atom) if isinstance(part, Literal) else part
+        for at, part in enumerate(rule.body)
+        if names[at] and (isinstance(part, Comparison) or not part.nots)
+    }
+    comparisons = [at for at, part in parts.items() if isinstance(part, Comparison)]
+    binders = [at for at in parts if at not in comparisons]
+    compared = {name for at in comparisons for name in names[at]}
+    head = Function(
+        "bound", tuple(map(Variable, sorted(compared.union(*(names[at] for at in parts)))))
     )
-    compared = {name for span in comparisons for name in names(span)}
-    head = f"bound({','.join(sorted(compared.union(*map(names, binders))))})"
 
-    def unbound(body: list[Span]) -> list[str] | None:
-        return _unsafe_variables(f"{head} :- {';'.join(source.code[slice(*s)] for s in body)}.")
+    def body(chosen: Iterable[int]) -> list[Part]:
+        return [parts[at] for at in sorted([*chosen, *comparisons])]
+
+    def unbound(chosen: Iterable[int]) -> list[str] | None:
+        return _unsafe_variables(statement_text(Rule(head, body(chosen), rule.place)))
 
     if not binders:
-        yield comparisons
+        yield body([])
         return
-    if unbound(binders + comparisons) is not None:
+    if unbound(binders) is not None:
         return  # the rule itself is about to be refused
-    pending, seen = [frozenset[Span]()], set()
+    pending, seen = [frozenset[int]()], set()
     while pending:
-        body = sorted([*(chosen := pending.pop()), *comparisons])
-        if (unsafe := unbound(body)) is None:
-            yield body
+        if (unsafe := unbound(chosen := pending.pop())) is None:
+            yield body(chosen)
             continue
         # One of the literals that mention a variable must bind it, unless an equation can.
         wanted = set([name for name in unsafe if name not in compared][:1] or unsafe)
-        unused = [span for span in binders if span not in chosen]
-        for span in [span for span in unused if names(span) & wanted] or unused:
-            if (larger := chosen | {span}) not in seen:
+        unused = [at for at in binders if at not in chosen]
+        for at in [at for at in unused if names[at] & wanted] or unused:
+            if (larger := chosen | {at}) not in seen:
                 seen.add(larger)
                 pending.append(larger)
-
-
-def _positive_parts(source: Source, statement: Statement) -> tuple[list[Span], list[Span]]:
-    """The parts of the body that can bind a variable, and its comparisons."""
-    skeleton = source.skeleton
-    binders = [
-        (literal.atom_start, literal.span[1] - 1) for literal in statement.literals if literal.binds
-    ]
-    comparisons = []
-    body = (skeleton.index(":-", statement.span[0]) + 2, statement.span[1] - 1)
-    for group in split(skeleton, body, ";"):
-        condition = next(top_level(skeleton, group, ":"), group[1])
-        for span in split(skeleton, group, ","):
-            text = without_arguments(skeleton[slice(*span)])
-            if span[1] > condition or re.search(r"&\s*[km]\s*\{", text):
-                continue
-            if "{" not in text and re.search("[<=>]", text):
-                comparisons.append(span)
-            elif not re.match(r"\s*not(?![\w'])", text):
-                binders.append(span)
-    return binders, comparisons

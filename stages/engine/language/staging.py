@@ -4,147 +4,119 @@ To the grounder, whatever follows from a subjective literal is uncertain, so `N 
 such atoms gets a rule for every count. Once the layer below is solved they are facts: it gets one.
 """
 
-import re
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
+import dataclasses
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from .predicates import predicates_in, reach, without_arguments
-from .source import Source
-from .subjective import Span, SubjectiveLiteral, statement_spans
-
-ASSIGNMENT = re.compile(r"[A-Z][\w']*\s*=\s*(?:#count|#sum|#min|#max|\{)|\}\s*=\s*_*[A-Z]")
-_BRACES = re.compile(r"&\s*[km]\s*\{([^}]*)\}")
-_DECLARATIONS = ("#const", "#defined", "#heuristic", "#include", "#program", "#project", "#show")
-_ALL_EDGES = "#edge"
+from .dependencies import Dependencies
+from .source import Source, read_out
+from .tree import Aggregate, Comparison, Function, Literal, Rule, Statement, Variable, literals_in
 
 
-class _Statement(NamedTuple):
-    """By predicate names alone, erring towards too many."""
+class _Names(NamedTuple):
+    """The predicates of a rule, by name alone, and with `-p` taken for `p`."""
 
-    path: Path
-    span: Span
+    rule: Rule
     heads: set[str]
+    """With those in the head's conditions."""
     body: set[str]
     braced: set[str]
-    guesses: bool
-    monotone: bool
-    assigns: bool
-    computes: bool
+
+    @classmethod
+    def of(cls, rule: Rule) -> "_Names":
+        def names(literals: Iterable[Literal]) -> set[str]:
+            return {literal.atom.name.lstrip("-") for literal in literals}
+
+        body = list(literals_in(rule.body))
+        heads = names(literals_in([Aggregate("", rule.members)]))
+        braced = names(literal for literal in body if literal.modality)
+        return cls(rule, heads, names(literal for literal in body if not literal.modality), braced)
 
     @property
     def objective(self) -> set[str]:
         return self.heads | self.body
 
+    @property
+    def all(self) -> set[str]:
+        return self.heads | self.body | self.braced
+
 
 class Staging(NamedTuple):
-    lower: Mapping[Path, Source]
-    """Each file, with all but the lower layer blanked out."""
+    """A program cut in two. The upper part asks about the lower only inside braces."""
+
+    lower: list[Source]
+    """Each file with just its statements of the lower layer, and no `#show`."""
+    kept: set[Rule]
     solved_names: set[str]
 
-    def is_late(self, source: Source, literal: SubjectiveLiteral) -> bool:
-        """Whether this stands above the lower layer, and asks about it."""
-        blanked = not self.lower[source.path].skeleton[slice(*literal.span)].strip()
-        return blanked and literal.name.lstrip("-") in self.solved_names
+    def is_late(self, rule: Statement, atom: Function) -> bool:
+        """Whether this rule stands above the lower layer, and its braces ask about that."""
+        return rule not in self.kept and atom.name.lstrip("-") in self.solved_names
+
+
+def is_costly(rule: Rule) -> bool:
+    """Whether it gives a variable the value of an aggregate."""
+    guards = (guard for part in rule.body if isinstance(part, Aggregate) for guard in part.guards)
+    return any(relation == "=" and isinstance(term, Variable) for relation, term in guards)
 
 
 def find_staging(sources: Sequence[Source], unknown_cells: Collection[str]) -> Staging | None:
     """`unknown_cells` names the predicates of table columns that have unknowns."""
-    if not any("&" in source.skeleton for source in sources) or not any(
-        ASSIGNMENT.search(source.skeleton) for source in sources
-    ):
+    parsed = [rule for source in sources for rule in source.statements if isinstance(rule, Rule)]
+    if not any(rule.is_subjective for rule in parsed) or not any(map(is_costly, parsed)):
         return None
-    statements = [statement for source in sources for statement in _statements(source)]
-    supporters = _supporters(statements)
-    uncertain = _uncertain(statements, supporters, unknown_cells)
+    files = [list(read_out(source.statements)) for source in sources]
+    rules = _with_heads_or_constraints(found for statements in files for found in statements)
+    supporters = Dependencies((list(rule.heads), rule.all) for rule in rules)
+    uncertain = _uncertain(rules, supporters, unknown_cells)
 
-    # A layer takes in every statement that mentions one of its uncertain atoms outside braces.
-    entangled: dict[str, set[str]] = defaultdict(set)
-    for statement in statements:
-        for name in statement.objective & uncertain:
-            entangled[name] |= (statement.objective | statement.braced) & uncertain
-    costly = {name for s in statements if s.assigns for name in s.objective & uncertain}
-    below_costly = reach(costly, supporters)
-    asked = {name for s in statements if s.objective & below_costly for name in s.braced}
-    solved_names = {name for name in asked if not reach([name], entangled) & costly}
-    if not solved_names:
+    # A layer takes in every rule that mentions one of its uncertain atoms outside braces.
+    entangled = Dependencies(
+        (list(rule.objective & uncertain), rule.all & uncertain) for rule in rules
+    )
+    costly = {name for rule in rules if is_costly(rule.rule) for name in rule.objective & uncertain}
+    below_costly = supporters.below(costly)
+    asked = {name for rule in rules if rule.objective & below_costly for name in rule.braced}
+    if not (solved_names := asked - entangled.above(costly)):
         return None
-    layer = reach(solved_names, entangled)
+    layer = entangled.below(solved_names)
+    kept = {rule.rule for rule in rules if rule.all & uncertain <= layer}
 
-    def is_lower(statement: _Statement) -> bool:
-        return (statement.objective | statement.braced) & uncertain <= layer
+    def is_lower(statement: Statement) -> bool:
+        if isinstance(statement, Rule):
+            return statement in kept
+        return getattr(statement, "directive", "") != "#show"
 
-    upper = [statement for statement in statements if not is_lower(statement)]
-    lower = {
-        source.path: _blanked(source, [s.span for s in upper if s.path == source.path])
-        for source in sources
-    }
-    return Staging(lower, solved_names)
-
-
-def has_certain_rule(sources: Sequence[Source]) -> bool:
-    """Whether some rule with variables or arithmetic may rest on facts alone."""
-    statements = [statement for source in sources for statement in _statements(source)]
-    uncertain = _uncertain(statements, _supporters(statements), ())
-    return any(one.computes and not (one.objective | one.braced) & uncertain for one in statements)
+    lower = [
+        dataclasses.replace(source, statements=list(filter(is_lower, statements)))
+        for source, statements in zip(sources, files, strict=True)
+    ]
+    return Staging(lower, kept, solved_names)
 
 
-def _supporters(statements: Sequence[_Statement]) -> dict[str, set[str]]:
-    supporters: dict[str, set[str]] = defaultdict(set)
-    for statement in statements:
-        for head in statement.heads:
-            supporters[head] |= statement.objective | statement.braced
-    return supporters
+def certain_rules(written: Iterable[Rule]) -> list[Rule]:
+    """Those that rest on facts alone, where there is no table."""
+    rules = _with_heads_or_constraints(written)
+    uncertain = _uncertain(rules, Dependencies((list(rule.heads), rule.all) for rule in rules), ())
+    return [rule.rule for rule in rules if not rule.all & uncertain]
 
 
-def _statements(source: Source) -> Iterator[_Statement]:
-    for span in statement_spans(source.skeleton):
-        text = source.skeleton[slice(*span)].strip()
-        if text.startswith(_DECLARATIONS):
-            continue
-        braced = predicates_in(" ".join(_BRACES.findall(text)))
-        head, _, body = _BRACES.sub(" ", text).partition(":-")
-        heads = predicates_in(head) | ({_ALL_EDGES} if text.startswith("#edge") else set())
-        yield _Statement(
-            source.path,
-            span,
-            heads,
-            predicates_in(body),
-            braced,
-            guesses=bool(braced or re.search(r"[#{;,|:]|\bnot\b", without_arguments(head))),
-            monotone=not re.search(r"[{:]|\bnot\b", body),
-            assigns=bool(ASSIGNMENT.search(body)),
-            computes=bool(re.search(r"[A-Z+]|\.\.", text)),
-        )
+def _with_heads_or_constraints(statements: Iterable[Statement]) -> list[_Names]:
+    rules = (rule for rule in statements if isinstance(rule, Rule))
+    return [_Names.of(rule) for rule in rules if rule.directive != "#show"]
 
 
 def _uncertain(
-    statements: Sequence[_Statement],
-    supporters: Mapping[str, set[str]],
-    unknown_cells: Collection[str],
+    rules: Sequence[_Names], supporters: Dependencies[str], unknown_cells: Collection[str]
 ) -> set[str]:
     """All but the predicates that stratified rules derive from facts."""
-    seeds = set(unknown_cells)
-    for statement in statements:
-        if statement.guesses or (
-            not statement.monotone and statement.heads & reach(statement.body, supporters)
-        ):
-            seeds |= statement.heads
-    dependents: dict[str, set[str]] = defaultdict(set)
-    for head, names in supporters.items():
-        for name in names:
-            dependents[name].add(head)
-    return reach(seeds, dependents)
-
-
-def _blanked(source: Source, spans: Iterable[Span]) -> Source:
-    shows = (
-        span
-        for span in statement_spans(source.skeleton)
-        if source.skeleton[slice(*span)].lstrip().startswith("#show")
-    )
-    code, skeleton = list(source.code), list(source.skeleton)
-    for start, end in (*spans, *shows):
-        code[start:end] = skeleton[start:end] = " " * (end - start)
-    return source._replace(code="".join(code), skeleton="".join(skeleton))
+    seeds, level = set(unknown_cells), supporters.level
+    for rule, heads, body, braced in rules:
+        is_monotone = all(
+            isinstance(part, Comparison) or (isinstance(part, Literal) and not part.nots)
+            for part in rule.body
+        )
+        is_recursive = any(level[name] == level[head] for head in heads for name in body)
+        if braced or rule.directive or not rule.is_definite or (is_recursive and not is_monotone):
+            seeds |= heads
+    return supporters.above(seeds)

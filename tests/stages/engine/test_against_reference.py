@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import re
 
 import pytest
 
@@ -10,6 +9,7 @@ from kenflow.kernels.device.host import available_instruction_sets
 from kenflow.schemas.traces.solver import ModelFilteringRow, PlanRow, SearchRow
 from kenflow.stages.engine.solving.engines import Limits
 from support import random_programs, reference
+from support.costly_rules import is_not_positive
 from support.seeds import PROGRAMS, dealt
 from support.solving import solve
 
@@ -98,9 +98,7 @@ def test_by_backtracking_through_the_layers():
 @pytest.mark.parametrize(("way", "copies"), [("staged", None), ("staged, with variables", 1)])
 def test_with_the_lower_layer_grounded_first(way, copies, monkeypatch):
     # Most rules now count as too costly to ground early.
-    monkeypatch.setattr(
-        "kenflow.stages.engine.language.staging.ASSIGNMENT", re.compile(r"\bnot\b|#sum|X = ")
-    )
+    monkeypatch.setattr("kenflow.stages.engine.language.staging.is_costly", is_not_positive)
     staged = 0
     for seed in SEEDS[way]:
         rules, views = case(random_programs.program, seed)

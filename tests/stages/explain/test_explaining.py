@@ -9,7 +9,7 @@ import pytest
 
 from kenflow.schemas.errors import InputError
 from kenflow.stages.explain import conflict, totals
-from kenflow.stages.explain.rules import CannotExplainError
+from kenflow.stages.explain.errors import CannotExplainError
 from support.explaining import nodes, stored, texts, why
 from support.fillings import Case, Table
 from support.loading import load

@@ -4,8 +4,6 @@ from collections.abc import Collection, Mapping
 
 from .....schemas.errors import InputError, Setting, suggest
 from .....schemas.settings.solve import SolveOptions
-from ...core.names import HIDDEN
-from ...language.clauses import read_clauses
 from ...language.rules import Rules
 from ..answer import possible_outputs, table_names
 
@@ -14,9 +12,8 @@ def expected_arities(rules: Rules, over_tables: bool) -> dict[str, int] | None:
     """Of the result tables, where the rules tell before they are ground."""
     if rules.shown_signatures is not None and possible_outputs(rules.sources) is not None:
         signatures = set(rules.shown_signatures)
-    elif over_tables and not any("#show" in source.skeleton for source in rules.sources):
-        heads = (atom.signature for clause in read_clauses(rules) for atom in clause.heads)
-        signatures = {signature for signature in heads if not signature.name.startswith(HIDDEN)}
+    elif over_tables and not any(source.has_show for source in rules.sources):
+        signatures = set(rules.derived)
     else:
         return None
     return {name: signature.arity for signature, name in table_names(sorted(signatures)).items()}

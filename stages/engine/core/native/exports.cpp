@@ -102,9 +102,8 @@ Reply* step_dictionary(const char* text, const int64_t* offsets, int64_t count, 
 // After the lists, for each predicate: its arity and count, its cells, their kinds.
 Reply* step_plain_facts(const char* text, int64_t length) {
   return reply_with([&](Reply& reply) {
-    PlainFacts facts = take_plain_facts({text, size_t(length)});
-    reply.take(facts.rest, Offsets{facts.other_statements}, facts.constants, facts.strings,
-               facts.predicates);
+    PlainFacts facts = read_plain_facts({text, size_t(length)});
+    reply.take(facts.constants, facts.strings, facts.predicates);
     for (FactRows& rows : facts.rows) {
       reply.take(Offsets{rows.arity, rows.count}, rows.cells, rows.kinds);
     }

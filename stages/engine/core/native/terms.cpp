@@ -4,6 +4,7 @@
 #include <charconv>
 #include <map>
 #include <numeric>
+#include <stdexcept>
 
 #include "name_numbers.h"
 
@@ -18,17 +19,12 @@ bool is_in_name(char c) { return is_lower(c | 0x20) || is_digit(c) || c == '_' |
 
 class FactReader {
  public:
-  explicit FactReader(Text text) : text_(text) { found_.rest.assign(text.begin(), text.end()); }
+  explicit FactReader(Text text) : text_(text) {}
 
   PlainFacts read() {
     while (next()) {
-      const size_t start = at_;
-      if (read_fact()) {
-        keep_fact(start);
-      } else {
-        at_ = start;
-        skip_statement();
-      }
+      if (!read_fact()) throw std::invalid_argument("This is no plain fact.");
+      keep_fact();
     }
     return std::move(found_);
   }
@@ -50,7 +46,7 @@ class FactReader {
   }
 
   static bool is_name(Text word) {
-    const size_t first = word.find_first_not_of('_');
+    const size_t first = word.find_first_not_of("_'");
     return first != Text::npos && is_lower(word[first]) && word != "not";
   }
 
@@ -79,10 +75,10 @@ class FactReader {
       } while (take(','));
       if (!take(')')) return false;
     }
-    return take('.') && text_.substr(at_, 1) != ".";
+    return take('.');
   }
 
-  void keep_fact(size_t start) {
+  void keep_fact() {
     const auto [entry, added] =
         numbers_.try_emplace({predicate_, arguments_.size()}, numbers_.size());
     if (added) {
@@ -98,18 +94,6 @@ class FactReader {
       kind == kInteger ? void(is_integer(argument, cell)) : list.add_term(argument);
       rows.cells.push_back(cell), rows.kinds.push_back(kind);
     }
-    std::replace_if(
-        found_.rest.begin() + start, found_.rest.begin() + at_, [](char c) { return c != '\n'; },
-        ' ');
-  }
-
-  void skip_statement() {
-    ++found_.other_statements;
-    while (at_ < text_.size() && (text_[at_] != '.' || text_.substr(at_, 2) == "..")) {
-      at_ = text_[at_] == '"' ? string_end(text_, at_) : at_ + 1 + (text_[at_] == '.');
-    }
-    at_ = std::min(at_ + 1, text_.size());
-    if (next() == '[') at_ = std::min(text_.find(']', at_), text_.size() - 1) + 1;
   }
 
   const Text text_;
@@ -178,7 +162,7 @@ Dictionary make_dictionary(Texts texts, bool sorted) {
   return dictionary;
 }
 
-PlainFacts take_plain_facts(Text text) { return FactReader(text).read(); }
+PlainFacts read_plain_facts(Text text) { return FactReader(text).read(); }
 
 Strings spell(const Symbols& symbols, Spelling spelling, Text predicate, const int64_t* cells,
               size_t rows, size_t arity) {

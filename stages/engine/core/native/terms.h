@@ -33,14 +33,12 @@ struct FactRows {
 };
 
 struct PlainFacts {
-  std::vector<char> rest;  // the text, with spaces for these facts
-  int64_t other_statements = 0;
   Strings constants, strings, predicates;
   std::vector<FactRows> rows;
 };
 
-// Takes out the facts that have only integers, constants and strings. The text has no comments.
-PlainFacts take_plain_facts(std::string_view text);
+// Reads a text that has nothing but facts over integers, constants and strings.
+PlainFacts read_plain_facts(std::string_view text);
 
 // The window of codes that kernels/joins/join_plan.h describes. `names` has the constants, then
 // strings.

@@ -1,93 +1,81 @@
 """What spans the xlog files of a program: their declarations, their mode and their symbols."""
 
-import re
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
-from .....schemas.errors import InputError
-from ...core.names import OTHER, Signature, quoted
-from .declarations import OWN_OTHER, Declaration, Translation, fits
-
-if TYPE_CHECKING:
-    from ...analysis.columns import Feed
-    from ..source import Source
+from ...core.names import OTHER, OWN_OTHER, Constant, Signature, quoted
+from ..places import NOWHERE
+from ..source import Source, rules_in
+from ..tree import Aggregate, Comparison, Declaration, Rule
+from .declarations import TypeDeclaration, XlogNotes, fits
 
 
-def _translated(sources: "Sequence[Source]") -> "Iterator[tuple[Source, Translation]]":
-    """Each xlog file as the user wrote it, so that the translation's offsets count in it."""
-    return ((one.as_written(), one.translation) for one in sources if one.translation)
+def _notes(sources: Sequence[Source]) -> list[XlogNotes]:
+    return [source.xlog for source in sources if source.xlog]
 
 
-def default_semantics(sources: "Sequence[Source]") -> str:
-    asked = [(file, *found.semantics) for file, found in _translated(sources) if found.semantics]
-    for file, semantics, offset in asked:
-        if semantics != asked[0][1]:
-            raise file.error(offset, f"{asked[0][0].path} sets another mode. Keep one.")
-    return asked[0][1] if asked else "faeel" if any(_translated(sources)) else "g94"
+def default_semantics(sources: Sequence[Source]) -> str:
+    asked = [notes.semantics for notes in _notes(sources) if notes.semantics]
+    for semantics, place in asked:
+        if semantics != asked[0][0]:
+            raise place.error(f"{asked[0][1].file.path} sets another mode. Keep one.")
+    return asked[0][0] if asked else "faeel" if _notes(sources) else "g94"
 
 
-def symbol_definitions(sources: "Sequence[Source]", over_tables: bool) -> str:
+def symbol_definitions(sources: Sequence[Source], over_tables: bool) -> list[Declaration]:
     """In xlog `a` and `"a"` are one symbol. Where both can meet, each `a` becomes `"a"`."""
-    bare = {name for _, found in _translated(sources) for name in found.bare_symbols}
+    bare = {name for notes in _notes(sources) for name in notes.bare_symbols}
     if not bare:
-        return ""
-    strings = {text for _, found in _translated(sources) for text in found.quoted_symbols}
-    defined = {name for one in sources for name in re.findall(r"#const\s+(\w+)", one.skeleton)}
+        return []
+    strings = {text for notes in _notes(sources) for text in notes.quoted_symbols}
+    defined = {found.name for source in sources for found in source.declared("#const")}
     if over_tables:
         names = bare - {"missing", OTHER}
     else:
         # clingo sorts every constant before every string, so an order needs them all alike.
-        orders = any(re.search(r"[<>]|#m(?:in|ax)", one.skeleton) for one in sources)
-        names = bare if strings and orders else bare & strings
-    own_other = f"#const {OWN_OTHER}={quoted(OTHER) if over_tables else OTHER}."
-    return own_other + "".join(f"#const {name}={quoted(name)}." for name in sorted(names - defined))
+        names = bare if strings and any(map(_orders, rules_in(sources))) else bare & strings
+    values = {name: Constant(name) for name in sorted(names - defined)}
+    values[OWN_OTHER] = Constant(OTHER, bare=not over_tables)
+    return [Declaration("#const", NOWHERE, None, *pair) for pair in values.items()]
 
 
-def tests_for_blanks(sources: "Sequence[Source]") -> bool:
-    return any("missing" in found.bare_symbols for _, found in _translated(sources))
+def _orders(rule: Rule) -> bool:
+    aggregates = [part for part in (rule.head, *rule.body) if isinstance(part, Aggregate)]
+    elements = [*rule.members, *(element for part in aggregates for element in part.elements)]
+    parts = [*rule.body, *(part for element in elements for part in element.condition)]
+    signs = {sign for part in parts if isinstance(part, Comparison) for sign in part.relations}
+    signs |= {sign for part in aggregates for sign in (part.function, *dict(part.guards))}
+    return not signs.isdisjoint(["<", "<=", ">", ">=", "#min", "#max"])
+
+
+def tests_for_blanks(sources: Sequence[Source]) -> bool:
+    return any("missing" in notes.bare_symbols for notes in _notes(sources))
 
 
 class Declarations:
-    def __init__(self, sources: "Sequence[Source]") -> None:
-        self._sources = sources
-        self._by_name: dict[str, dict[int, tuple[Source, Declaration]]] = {}
-        for file, found in _translated(sources):
-            for one in found.declarations:
-                arities = self._by_name.setdefault(one.name, {})
-                if arities.setdefault(len(one.types), (file, one))[1].types != one.types:
-                    raise file.error(
-                        one.offset, f"{self._quote(one.signature)} differs from this. Keep one."
-                    )
+    """The `pred` statements of all the files. Making it refuses any atom that breaks one."""
 
-    def check_rules(self) -> None:
-        for file, found in _translated(self._sources):
-            for use in found.uses:
-                if fault := self._fault(use.signature, [[one] for one in use.constants]):
-                    raise file.error(use.offset, f"{fault[1]}. Mend one of the two.")
-
-    def check_tables(self, feeds: "Sequence[Feed]") -> None:
-        for feed in feeds:
-            if feed.signature.name not in self._by_name:
-                continue
-            samples = [column.samples() for column in feed.columns]
-            if fault := self._fault(feed.signature, samples):
-                column = feed.columns[fault[0]]
-                raise InputError(
-                    f"Column `{column.name}` of {column.description.source}: {fault[1]}. "
-                    "Mend the declaration, or the column's `type` or `scale`.",
-                    ("facts", feed.table),
+    def __init__(self, sources: Sequence[Source]) -> None:
+        self.by_name: dict[str, dict[int, TypeDeclaration]] = {}
+        for found in (found for notes in _notes(sources) for found in notes.declarations):
+            arities = self.by_name.setdefault(found.name, {})
+            if arities.setdefault(len(found.types), found).types != found.types:
+                raise found.place.error(
+                    f"{self._quote(found.signature)} differs from this. Keep one."
                 )
+        for use in (use for notes in _notes(sources) for use in notes.uses):
+            if fault := self.fault(use.signature, [[value] for value in use.constants]):
+                raise use.place.error(f"{fault[1]}. Mend one of the two.")
 
-    def _fault(
+    def fault(
         self, signature: Signature, values: Sequence[Sequence[int | str | None]]
     ) -> tuple[int, str] | None:
         """An argument's position, and what is wrong with it."""
-        if not (arities := self._by_name.get(signature.name)):
+        if not (arities := self.by_name.get(signature.name)):
             return None
         if signature.arity not in arities:
             declared = self._quote(signature._replace(arity=next(iter(arities))))
             return -1, f"`{signature}` has another number of arguments than {declared}"
-        for position, type_name in enumerate(arities[signature.arity][1].types):
+        for position, type_name in enumerate(arities[signature.arity].types):
             for value in values[position]:
                 if value is not None and not fits(value, type_name):
                     shown = quoted(value[:60]) if isinstance(value, str) else value
@@ -98,5 +86,5 @@ class Declarations:
         return None
 
     def _quote(self, signature: Signature) -> str:
-        file, one = self._by_name[signature.name][signature.arity]
-        return f"`pred {one.name}({', '.join(one.types)})` at {file.place(one.offset)}"
+        found = self.by_name[signature.name][signature.arity]
+        return f"`pred {found.name}({', '.join(found.types)})` at {found.place}"

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from ...core.names import HIDDEN, Signature
+from ...core.names import Signature
+from ..places import Place
 
 INTEGER_TYPES = {
     "u32": range(2**32),
@@ -11,16 +12,15 @@ INTEGER_TYPES = {
     "i64": range(-(2**63), 2**63),
     "bool": range(2),
 }
-OWN_OTHER = f"{HIDDEN}other"
-"""The symbol `other` in an xlog file. It is text like any, and not what a blank may hold."""
-
 TYPES = (*INTEGER_TYPES, "symbol")
 
 
-class Declaration(NamedTuple):
+class TypeDeclaration(NamedTuple):
+    """A statement such as `pred p(u32, symbol).`"""
+
     name: str
     types: tuple[str, ...]
-    offset: int
+    place: Place
 
     @property
     def signature(self) -> Signature:
@@ -32,21 +32,17 @@ class Use(NamedTuple):
 
     signature: Signature
     constants: tuple[int | str | None, ...]
-    offset: int
+    place: Place
 
 
-class Translation(NamedTuple):
-    """Offsets count in the user's text, but for `starts`."""
+class XlogNotes(NamedTuple):
+    """What the front end found in one file, for the checks that span a whole program."""
 
-    original: str
-    starts: list[int]
-    """Of the pieces of the translated text."""
-    origins: list[int]
-    semantics: tuple[str, int] | None
-    declarations: list[Declaration]
+    semantics: tuple[str, Place] | None
+    declarations: list[TypeDeclaration]
     uses: list[Use]
     queried: list[Signature]
-    modal_heads: list[Signature]
+    modal_heads: dict[Signature, Place]
     bare_symbols: set[str]
     quoted_symbols: set[str]
 

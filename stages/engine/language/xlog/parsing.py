@@ -2,14 +2,10 @@
 
 import functools
 import re
-from collections.abc import Callable
 
 from lark import Lark, ParseTree, UnexpectedInput, UnexpectedToken
 
-from .....schemas.errors import InputError
-
-Refuse = Callable[[int, str], InputError]
-"""Makes an error at an offset in the file."""
+from ..places import RuleFile
 
 NO_FLOATS = "floats are not supported. Scale to integers: write 3.5 as 350."
 NO_PROBABILITIES = (
@@ -44,17 +40,18 @@ def _parser() -> Lark:
     return Lark.open("grammar.lark", rel_to=__file__, parser="lalr")
 
 
-def parse(text: str, refuse: Refuse) -> ParseTree:
+def parse(file: RuleFile) -> ParseTree:
+    text = file.text
     for found in _OUTSIDE.finditer(text):
         if found.lastgroup:
-            raise refuse(found.start(), _REFUSED[found.lastgroup])
+            raise file.at(found.start()).error(_REFUSED[found.lastgroup])
     try:
         return _parser().parse(text)
     except UnexpectedInput as error:
         offset, met = error.pos_in_stream or 0, "this"
         if isinstance(error, UnexpectedToken) and error.token.type == "$END":
             offset, met = error.token.end_pos or 0, "the end of the file"
-        raise refuse(offset, f"syntax error: {_cure(error, text[offset:], met)}") from None
+        raise file.at(offset).error(f"syntax error: {_cure(error, text[offset:], met)}") from None
 
 
 def _cure(error: UnexpectedInput, rest: str, met: str) -> str:

@@ -1,43 +1,57 @@
-"""Writes an xlog file in the `.lp` language, and notes where each piece came from."""
+"""The front end for `.xlog` files: turns their parse tree into the one tree of rules."""
 
 import hashlib
 import itertools
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from lark import Token, Tree
 
-from .....schemas.errors import suggest
-from ...core.names import HIDDEN, OTHER, Signature, quoted
-from .declarations import OWN_OTHER, TYPES, Declaration, Translation, Use
-from .parsing import NO_FLOATS, NO_PROBABILITIES, Refuse, parse
+from .....schemas.errors import InputError, suggest
+from ...core.names import HIDDEN, OTHER, OWN_OTHER, Constant, Signature
+from ..places import Place, RuleFile
+from ..term_parser import integer, negated, require_shallow
+from ..tree import (
+    SHOWN,
+    Aggregate,
+    Comparison,
+    Declaration,
+    Element,
+    Function,
+    Literal,
+    Operation,
+    Part,
+    Rule,
+    Statement,
+    Term,
+    Variable,
+)
+from .declarations import TYPES, TypeDeclaration, Use, XlogNotes
+from .parsing import NO_FLOATS, NO_PROBABILITIES, parse
 
 Node = Any
-"""A tree or a token."""
-Piece = str | tuple[str, int]
-"""Text, with its offset in the file if it has one of its own."""
+"""A tree or a token, as the parser library gives them."""
 
 _AGGREGATES = ("count", "sum", "min", "max")
 _FUNCTIONS = {"abs": 1, "min": 2, "max": 2, "pow": 2, "cast": 2}
 _MODES = {"faeel": "faeel", "g91": "g94"}
 _SPELLINGS = {"%": "\\", "==": "="}
+_VALUE = Variable("_Value")
 
 
-def translate(text: str, refuse: Refuse) -> tuple[str, Translation]:
-    translator = _Translator(text, refuse)
-    statements: list[Node] = parse(text, refuse).children
-    pieces, starts, origins = [], [0], [0]
-    for statement in sorted(statements, key=lambda statement: statement.data != "domain"):
+def translate(file: RuleFile) -> tuple[list[Statement], XlogNotes]:
+    translator, statements = _Translator(file), []
+    nodes: list[Node] = parse(file).children
+    file.comments += [
+        found.span() for found in re.finditer('"[^"\n]*"|(//.*)', file.text) if found[1]
+    ]
+    for node in sorted(nodes, key=lambda node: node.data != "domain"):
         try:
-            translated = translator.statement(statement)
+            statements += translator.statement(node)
         except RecursionError:
-            raise refuse(_offset(statement), "this is nested too deeply. Split it up.") from None
-        for piece in [("\n", _offset(statement)), *translated]:
-            written, origin = (piece, origins[-1]) if isinstance(piece, str) else piece
-            pieces.append(written)
-            origins.append(origin)
-            starts.append(starts[-1] + len(written))
-    return "".join(pieces), translator.found._replace(starts=starts[:-1], origins=origins[1:])
+            raise file.at(_offset(node)).error("this is nested too deeply. Split it up.") from None
+    return statements, translator.notes
 
 
 def _offset(node: Node) -> int:
@@ -58,113 +72,120 @@ def _variables(node: Node) -> Iterator[Token]:
         yield node
 
 
-def _spelled(operator: str) -> str:
-    return f" {_SPELLINGS.get(operator, operator)} "
-
-
-def _listed(parts: Sequence[Sequence[Piece]]) -> list[Piece]:
-    return [piece for part in parts for piece in (",", *part)][1:]
-
-
-def _call(name: Piece, arguments: Sequence[Sequence[Piece]]) -> list[Piece]:
-    return [name, "(", *_listed(arguments), ")"] if arguments else [name]
+def _equation(left: Term, right: Term) -> Comparison:
+    return Comparison((left, right), ("=",))
 
 
 class _Translator:
-    def __init__(self, text: str, refuse: Refuse) -> None:
-        self.found = Translation(text, [], [], None, [], [], [], [], set(), set())
-        self._refuse = refuse
+    """Has a method for each kind of statement in grammar.lark, which takes its children."""
+
+    def __init__(self, file: RuleFile) -> None:
+        self.notes = XlogNotes(None, [], [], [], {}, set(), set())
+        self._place = file.whole
         self._types = {name: name for name in TYPES}
-        self._file = hashlib.sha256(text.encode()).hexdigest()[:12]
+        self._digest = hashlib.sha256(file.text.encode()).hexdigest()[:12]
         self._numbers = itertools.count()
 
-    def statement(self, node: Node) -> list[Piece]:
-        return getattr(self, f"_{node.data}")(*node.children)
+    def statement(self, node: Node) -> Sequence[Statement]:
+        start, end = _offset(node), node.children[-1].end_pos
+        self._place = Place(self._place.file, start, end, start)
+        children = [child for child in node.children if not _is(child, "DOT")]
+        statements = getattr(self, f"_{node.data}")(*children) or ()
+        for rule in statements if end - start > 100 else ():
+            require_shallow(rule.outermost_terms() if isinstance(rule, Rule) else (), self._place)
+        return statements
 
-    def _pragma(self, name: Token, value: Token) -> list[Piece]:
+    def _at(self, node: Node) -> Place:
+        return self._place.at(_offset(node))
+
+    def _refuse(self, node: Node, text: str) -> InputError:
+        return self._at(node).error(text)
+
+    def _pragma(self, name: Token, value: Token) -> None:
         if name != "epistemic_mode":
-            raise self._refuse(_offset(name), "the only pragma is `epistemic_mode`. Remove this.")
+            raise self._refuse(name, "the only pragma is `epistemic_mode`. Remove this.")
         if value not in _MODES:
-            raise self._refuse(_offset(value), "`epistemic_mode` is `faeel` or `g91`. Choose one.")
-        if self.found.semantics and self.found.semantics[0] != _MODES[value]:
-            raise self._refuse(_offset(value), "an earlier pragma sets another mode. Keep one.")
-        self.found = self.found._replace(semantics=(_MODES[value], _offset(value)))
-        return []
+            raise self._refuse(value, "`epistemic_mode` is `faeel` or `g91`. Choose one.")
+        if self.notes.semantics and self.notes.semantics[0] != _MODES[value]:
+            raise self._refuse(value, "an earlier pragma sets another mode. Keep one.")
+        self.notes = self.notes._replace(semantics=(_MODES[value], self._at(value)))
 
-    def _domain(self, _keyword: Token, name: Token, type_name: Token) -> list[Piece]:
+    def _domain(self, _keyword: Token, name: Token, type_name: Token) -> None:
         self._types[name] = self._type(type_name)
-        return []
 
     def _type(self, name: Node) -> str:
         if name in ("f32", "f64"):
-            raise self._refuse(_offset(name), NO_FLOATS)
+            raise self._refuse(name, NO_FLOATS)
         if not isinstance(name, Token) or name not in self._types:
-            hint = suggest(str(name), self._types, "types")
-            raise self._refuse(_offset(name), f"this is not a type. {hint}")
+            raise self._refuse(
+                name, f"this is not a type. {suggest(str(name), self._types, 'types')}"
+            )
         return self._types[name]
 
-    def _declaration(self, _keyword: Token, name: Token, *columns: Node) -> list[Piece]:
+    def _declaration(self, _keyword: Token, name: Token, *columns: Node) -> list[Statement]:
         types = tuple(self._type(column.children[-1]) for column in columns)
-        self.found.declarations.append(Declaration(str(name), types, _offset(name)))
-        return [f"#defined {name}/{len(types)}."]
+        self.notes.declarations.append(TypeDeclaration(str(name), types, self._at(name)))
+        return [Declaration("#defined", self._place, Signature(str(name), len(types)))]
 
-    def _query(self, atom: Node) -> list[Piece]:
-        self._name_anonymous(atom)
-        written, arguments = self._atom(atom), atom.children[1:]
-        self.found.queried.append(signature := self.found.uses[-1].signature)
-        if len({str(term) for term in arguments if _is(term, "VARIABLE")}) == len(arguments):
-            return [f"#show {signature}."]
-        return ["#show. #show ", *written, " : ", *written, "."]
+    def _query(self, _sign: Token, node: Node) -> list[Statement]:
+        self._name_anonymous(node)
+        atom, place = self._atom(node), self._at(node)
+        self.notes.queried.append(atom.signature)
+        if len({term for term in atom.arguments if isinstance(term, Variable)}) == len(
+            atom.arguments
+        ):
+            return [Declaration("#show", place, atom.signature)]
+        shown = Rule(Function(SHOWN, (atom,)), [Literal(atom)], place, "#show")
+        return [Declaration("#show", place), shown]
 
-    def _constraint(self, *body: Node) -> list[Piece]:
-        return [":- ", *self._body(body), "."]
+    def _constraint(self, _sign: Token, *body: Node) -> list[Statement]:
+        return [Rule((), self._body(body), self._at(body[0]))]
 
-    def _rule(self, head: Node, *body: Node) -> list[Piece]:
+    def _rule(self, head: Node, *body: Node) -> list[Statement]:
         name, *terms = head.children
         if name in ("evidence", "query") and not body and terms and _is(terms[0], "atom"):
-            raise self._refuse(_offset(name), NO_PROBABILITIES)
+            raise self._refuse(name, NO_PROBABILITIES)
         if any(_is(part, "literal") and set(part.children[:-1]) - {"not"} for part in body):
-            self.found.modal_heads.append(Signature(str(name), len(terms)))
+            self.notes.modal_heads.setdefault(Signature(str(name), len(terms)), self._place)
         if any(map(self._is_aggregate, terms)):
             return self._grouping(head, body)
-        return [*self._atom(head), *([" :- ", *self._body(body)] if body else []), "."]
+        return [Rule(self._atom(head), self._body(body), self._place)]
 
     def _is_aggregate(self, term: Node) -> bool:
         if not _is(term, "atom") or term.children[0] not in (*_AGGREGATES, "logsumexp"):
             return False
         if term.children[0] == "logsumexp":
-            raise self._refuse(_offset(term), f"`logsumexp` gives a float, and {NO_FLOATS}")
+            raise self._refuse(term, f"`logsumexp` gives a float, and {NO_FLOATS}")
         if len(term.children) != 2 or not _is(term.children[1], "VARIABLE"):
-            raise self._refuse(
-                _offset(term), "an aggregate takes one variable. Bind one with `is`."
-            )
+            raise self._refuse(term, "an aggregate takes one variable. Bind one with `is`.")
         return True
 
-    def _grouping(self, head: Node, body: Sequence[Node]) -> list[Piece]:
+    def _grouping(self, head: Node, body: Sequence[Node]) -> list[Statement]:
         """The body's matches become rows of their own, which the head's other terms group."""
         for part in body:
             if _is(part, "literal") and len(part.children) == 1:  # after a prefix, `_` projects
                 self._name_anonymous(part)
-        columns = list(dict.fromkeys(str(v) for part in body for v in _variables(part) if v != "_"))
+        names = list(dict.fromkeys(str(v) for part in body for v in _variables(part) if v != "_"))
         for variable in _variables(head):
-            if variable not in columns:
-                raise self._refuse(
-                    _offset(variable),
-                    f"the body does not bind `{variable}`. Add an atom that does.",
-                )
-        terms, rows = head.children[1:], f"{HIDDEN}rows_{self._file}_{next(self._numbers)}"
+            if variable not in names:
+                cure = "Add an atom that does."
+                raise self._refuse(variable, f"the body does not bind `{variable}`. {cure}")
+        terms, rows = head.children[1:], f"{HIDDEN}rows_{self._digest}_{next(self._numbers)}"
         keys = {str(v) for term in terms if not self._is_aggregate(term) for v in _variables(term)}
-        row = _call(rows, [[column] for column in columns])
-        conditions = [_call(rows, [[column if column in keys else "_"] for column in columns])]
+        row = Function(rows, tuple(map(Variable, names)))
+        group = Function(rows, tuple(Variable(name if name in keys else "_") for name in names))
+        conditions: list[Part] = [Literal(group)]
         for index, term in enumerate(terms, 1):
             if self._is_aggregate(term):
                 function, variable = term.children
                 head.children[index] = result = self._fresh_variable(function)
-                element = ",".join(["_Value", *(name for name in columns if name not in keys)])
-                matching = [*row, f", _Value = {variable}"]
-                conditions.append([f"{result} = #{function} {{ {element} : ", *matching, " }"])
-        matches = [*row, " :- ", *self._body(body), ". "]
-        return [*matches, *self._atom(head), " :- ", *_listed(conditions), "."]
+                counted = (_VALUE, *(Variable(name) for name in names if name not in keys))
+                element = Element(counted, (Literal(row), _equation(_VALUE, self._term(variable))))
+                conditions.append(
+                    Aggregate(f"#{function}", (element,), (("=", self._term(result)),))
+                )
+        matches = Rule(row, self._body(body), self._place)
+        return [matches, Rule(self._atom(head), conditions, self._place)]
 
     def _fresh_variable(self, place: Node) -> Token:
         return Token("VARIABLE", f"_V{next(self._numbers)}", place.start_pos)
@@ -176,83 +197,89 @@ class _Translator:
             elif child == "_":
                 node.children[index] = self._fresh_variable(child)
 
-    def _body(self, parts: Sequence[Node]) -> list[Piece]:
-        written: list[list[Piece]] = []
-        for part in parts:
-            if _is(part, "literal"):
-                written.append(self._literal(part.children[:-1], part.children[-1]))
-            elif _is(part, "comparison"):
-                left, operator, right = part.children
-                written.append([*self._term(left), _spelled(operator), *self._term(right)])
+    def _body(self, nodes: Sequence[Node]) -> list[Part]:
+        parts: list[Part] = []
+        for node in nodes:
+            if _is(node, "literal"):
+                parts.append(self._literal(node.children[:-1], self._atom(node.children[-1])))
+            elif _is(node, "comparison"):
+                left, sign, right = node.children
+                relation = _SPELLINGS.get(sign, str(sign))
+                parts.append(Comparison((self._term(left), self._term(right)), (relation,)))
             else:
-                value = self._expression(part.children[1], written)
-                written.append([*self._term(part.children[0]), " = ", *value])
-        return _listed(written)
+                value = self._expression(node.children[1], parts)
+                parts.append(_equation(self._term(node.children[0]), value))
+        return parts
 
-    def _literal(self, prefixes: Sequence[Token], atom: Node) -> list[Piece]:
-        sign = "not " * (prefixes.count("not") % 2)
-        modals = [prefix for prefix in prefixes if prefix != "not"]
-        if not modals:
-            return [sign or "not " * min(2, len(prefixes)), *self._atom(atom)]
+    def _literal(self, prefixes: Sequence[Token], atom: Function) -> Literal:
+        nots = prefixes.count("not") % 2
+        if not (modals := [prefix for prefix in prefixes if prefix != "not"]):
+            return Literal(atom, nots or min(2, len(prefixes)))
         touching = len(list(itertools.takewhile(lambda prefix: prefix == "not", prefixes[::-1])))
         knows = (modals[-1] == "know") != (touching % 2 == 1)
-        opening = (f"{sign}&{'k' if knows else 'm'}{{", _offset(prefixes[0]))
-        return [opening, *self._atom(atom), "}"]
+        return Literal.subjective(nots, "k" if knows else "m", [], atom)
 
-    def _atom(self, atom: Node) -> list[Piece]:
-        name, *terms = atom.children
-        constants = tuple(map(_constant, terms))
-        self.found.uses.append(Use(Signature(str(name), len(terms)), constants, _offset(name)))
-        return self._term(atom)
+    def _atom(self, node: Node) -> Function:
+        name, *terms = node.children
+        atom = Function(str(name), tuple(map(self._term, terms)), _offset(name))
+        self.notes.uses.append(Use(atom.signature, tuple(map(_constant, terms)), self._at(name)))
+        return atom
 
-    def _term(self, node: Node) -> list[Piece]:
+    def _term(self, node: Node) -> Term:
         if _is(node, "atom"):
             name, *terms = node.children
-            return _call((name, _offset(name)), [self._term(term) for term in terms])
-        value = _constant(node)
+            arguments = tuple(map(self._term, terms))
+            return (
+                Function(str(name), arguments, _offset(name))
+                if terms
+                else Constant(str(name), True)
+            )
+        if (value := _constant(node)) is None:
+            return Variable(str(node), _offset(node))
+        if isinstance(value, int):
+            return integer(value, self._at(node))
         if _is(node, "STRING"):
-            self.found.quoted_symbols.add(str(value))
-            value = quoted(str(value))
-        elif isinstance(value, str):
-            if value == "not":
-                raise self._refuse(_offset(node), 'as a value, write `not` in quotes: "not".')
-            self.found.bare_symbols.add(value)
-            value = OWN_OTHER if value == OTHER else value
-        return [(str(node if value is None else value), _offset(node))]
+            self.notes.quoted_symbols.add(value)
+            return Constant(value)
+        if value == "not":
+            raise self._refuse(node, 'as a value, write `not` in quotes: "not".')
+        self.notes.bare_symbols.add(value)
+        return Constant(OWN_OTHER if value == OTHER else value, bare=True)
 
-    def _expression(self, node: Node, body: list[list[Piece]]) -> list[Piece]:
+    def _expression(self, node: Node, body: list[Part]) -> Term:
         """What takes a literal of its own is added to `body`."""
-        if isinstance(node, Token):
+        if isinstance(node, Token) or (_is(node, "negative") and _is(node.children[1], "INTEGER")):
             return self._term(node)
         if _is(node, "negative"):
-            return ["(-", *self._expression(node.children[1], body), ")"]
+            return negated(self._expression(node.children[1], body), _offset(node))
         if _is(node, "operation"):
-            operator = _spelled(node.children[1])
-            left, right = (self._expression(side, body) for side in node.children[::2])
-            return ["(", *left, operator, *right, ")"]
+            sign, sides = (
+                node.children[1],
+                [self._expression(side, body) for side in node.children[::2]],
+            )
+            return Operation(_SPELLINGS.get(sign, str(sign)), tuple(sides), _offset(node))
         name, *arguments = node.children
         if name not in _FUNCTIONS:
             hint = suggest(name, _FUNCTIONS, "functions")
-            raise self._refuse(_offset(name), f"there is no function `{name}`. {hint}")
+            raise self._refuse(name, f"there is no function `{name}`. {hint}")
         if len(arguments) != _FUNCTIONS[name]:
-            raise self._refuse(_offset(name), f"`{name}` takes {_FUNCTIONS[name]}. Mend the call.")
+            raise self._refuse(name, f"`{name}` takes {_FUNCTIONS[name]}. Mend the call.")
         first = self._expression(arguments[0], body)
         if name == "abs":
-            return ["|", *first, "|"]
+            return Operation("|", (first,), _offset(name))
         if name == "cast":
             if self._type(arguments[1]) in ("symbol", "bool"):
-                raise self._refuse(_offset(name), "`cast` takes only integer types. Remove it.")
+                raise self._refuse(name, "`cast` takes only integer types. Remove it.")
             return first
         second = self._expression(arguments[1], body)
         if name == "pow":
-            return ["(", *first, "**", *second, ")"]
-        result = self._fresh_variable(name)
+            return Operation("**", (first, second), _offset(name))
+        result, left, right = (self._term(self._fresh_variable(name)) for _ in range(3))
         # Outside the aggregate, so that undefined arithmetic drops the instance.
-        one, other = self._fresh_variable(name), self._fresh_variable(name)
-        body += [[f"{one} = ", *first], [f"{other} = ", *second]]
-        element = "_Value : _Value ="
-        body.append([f"{result} = #{name} {{ {element} {one}; {element} {other} }}"])
-        return [result]
+        body += [_equation(left, first), _equation(right, second)]
+        elements = tuple(Element((_VALUE,), (_equation(_VALUE, side),)) for side in (left, right))
+        body.append(Aggregate(f"#{name}", elements, (("=", result),), offset=_offset(name)))
+        return result
 
 
 def _constant(node: Node) -> int | str | None:

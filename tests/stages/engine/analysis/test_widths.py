@@ -6,9 +6,9 @@ import pyarrow as pa
 import pytest
 
 from kenflow.schemas.errors import InputError
+from kenflow.stages.engine.analysis.analysis import Analysis, feeds_for
 from kenflow.stages.engine.analysis.widths import require_32_bits
-from kenflow.stages.engine.core.names import Signature
-from kenflow.stages.engine.language.clauses import Constant, read_clauses
+from kenflow.stages.engine.core.names import Constant, Signature
 from kenflow.stages.engine.language.rules import Rules
 from kenflow.stages.engine.language.source import Source
 
@@ -17,7 +17,8 @@ def require(text, cells=(), wide=()):
     """The statements of the last line go to clingo."""
     rules = Rules([Source.parse(Path("rules.lp"), text.encode())], {}, "g94")
     tables = {"g": pa.table({"s": list(range(len(cells))), "g": cells})} if cells else {}
-    require_32_bits(rules, tables, lambda _source, offset: offset > text.rfind("\n"), wide)
+    analysis = Analysis(rules, feeds_for(rules.sources, tables))
+    require_32_bits(analysis, lambda place: place.start > text.rfind("\n"), wide)
 
 
 @pytest.mark.parametrize(
@@ -54,7 +55,7 @@ def test_recursive_arithmetic_is_wide_only_where_it_was_found_to_be():
 
 def test_a_wide_literal_is_read_as_its_integer():
     text = "big :- n(X), X > 5000000000."
-    rules = Rules([Source(Path("rules.lp"), b"", text, text, text)], {}, "g94")
-    assert read_clauses(rules)[0].ordered[0].low == Constant(5_000_000_000)
+    analysis = Analysis(Rules([Source.parse(Path("rules.lp"), text.encode())], {}, "g94"), [])
+    assert analysis.summaries[0].ordered[0].low == Constant(5_000_000_000)
     with pytest.raises(InputError, match="5000000000 is past 32 bits"):
-        require_32_bits(rules, {}, lambda _source, _offset: True)
+        require_32_bits(analysis, lambda _place: True)

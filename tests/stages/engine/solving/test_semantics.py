@@ -3,7 +3,6 @@
 import functools
 import itertools
 import os
-import re
 
 import pytest
 
@@ -17,6 +16,7 @@ from kenflow.schemas.traces.solver import (
 )
 from kenflow.stages.engine.solving.engines import Limits
 from support import random_programs, reference
+from support.costly_rules import is_not_positive
 from support.seeds import PROGRAMS, dealt
 from support.solving import solve
 
@@ -200,9 +200,7 @@ def test_many_programs_side_by_side(semantics, engine):
 
 
 def test_faeel_with_the_lower_layer_grounded_first(monkeypatch):
-    monkeypatch.setattr(
-        "kenflow.stages.engine.language.staging.ASSIGNMENT", re.compile(r"\bnot\b|#sum")
-    )
+    monkeypatch.setattr("kenflow.stages.engine.language.staging.is_costly", is_not_positive)
     solutions = agreeing(SEEDS[5::6], "faeel")
     assert any(sum(row.layer == 0 for row in one.rows(PlanRow)) == 2 for one in solutions)
 

@@ -1,5 +1,6 @@
-"""Takes the plain facts out of a file's text in native code, since there can be millions."""
+"""Reads plain facts into columns in native code, since there can be millions."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,8 @@ from numpy.typing import NDArray
 
 from ..core import native
 from ..core.names import Signature
-from .rewriting import Rewritten
+from ..language.printer import statement_text
+from ..language.tree import Statement
 
 INTEGER, CONSTANT, STRING = range(3)
 
@@ -15,23 +17,23 @@ Strings = tuple[NDArray[np.uint8], NDArray[np.int64]]
 
 
 class FactRows(NamedTuple):
+    """One predicate's facts, a row each. A symbol's cell is its place in the list for its kind."""
+
     cells: NDArray[np.int64]
-    """A row for each fact. A symbol's cell is its place among the constants or the strings."""
     kinds: NDArray[np.uint8]
 
 
-class PlainFacts(NamedTuple):
-    rest: NDArray[np.uint8]
-    """The text in UTF-8, with spaces for these facts."""
-    other_statements: int
+class FactColumns(NamedTuple):
+    """All the plain facts of a program."""
+
     constants: Strings
     strings: Strings
     rows: dict[Signature, FactRows]
 
 
-def take_plain_facts(file: Rewritten) -> PlainFacts:
-    text = file.text.encode()
-    rest, others, *arrays = native.call("plain_facts", text, len(text))
+def read_plain_facts(facts: Iterable[Statement]) -> FactColumns:
+    text = "".join(map(statement_text, facts)).encode()
+    arrays = native.call("plain_facts", text, len(text))
     constants, strings, (names, ends) = (
         (arrays[at], arrays[at + 1].view(np.int64)) for at in (0, 2, 4)
     )
@@ -43,4 +45,4 @@ def take_plain_facts(file: Rewritten) -> PlainFacts:
         rows[Signature(name, arity)] = FactRows(
             cells.view(np.int64).reshape(shape), kinds.reshape(shape)
         )
-    return PlainFacts(rest, int(others.view(np.int64)[0]), constants, strings, rows)
+    return FactColumns(constants, strings, rows)

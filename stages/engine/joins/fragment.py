@@ -1,31 +1,31 @@
-"""The relational fragment: rules as the columnar engine takes them."""
+"""The relational fragment: the form that `lowering.py` gives a rule for the join engine.
+
+Its atoms hold only variables and plain values, so that each is a relation to join.
+"""
 
 from collections.abc import Collection, Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from ....kernels.joins.join_plan import Operation
-from ..core.names import Signature
-from ..language.source import Source
-from ..language.subjective import statement_text
-
-
-class Place(NamedTuple):
-    source: Source
-    offset: int
-    implied: str = ""
-    """The text of a rule that we added."""
-
-    def __str__(self) -> str:
-        return str(self.source.path) if self.implied else self.source.place(self.offset)
-
-    @property
-    def text(self) -> str:
-        return self.implied or statement_text(self.source, self.offset)
+from ..core.names import Constant, Signature
+from ..language.places import Place
 
 
 class Symbol(NamedTuple):
+    """A value that is no integer."""
+
     kind: Literal["constant", "negated", "string", "#inf", "#sup"]
     text: str = ""
+
+    @classmethod
+    def of(cls, constant: Constant) -> "int | Symbol":
+        if isinstance(value := constant.value, int):
+            return value
+        if not constant.bare:
+            return cls("string", value)
+        if value in ("#inf", "#sup"):
+            return cls(value)
+        return cls("negated", value[1:]) if value[0] == "-" else cls("constant", value)
 
 
 class Computation(NamedTuple):
@@ -33,8 +33,8 @@ class Computation(NamedTuple):
     operands: "tuple[Term, ...]"
     place: Place | None
     """None where the engine made it up, and a fault in it is not the user's."""
-    written: object = ""
-    """Gives its text, for a warning."""
+    written: str = ""
+    """Its text, for a warning."""
 
 
 Plain = str | int | Symbol
@@ -117,7 +117,7 @@ class Quota(NamedTuple):
         return {atom.signature for _, condition in self.elements for atom in condition.atoms}
 
 
-class Rule(NamedTuple):
+class JoinRule(NamedTuple):
     heads: tuple[Atom, ...]
     body: Body
     place: Place

@@ -1,0 +1,85 @@
+"""How a program's predicates depend on each other, and which rules can rule a belief set out."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+
+from ..engine.core.names import Signature
+from ..engine.language.dependencies import Dependencies
+from ..engine.language.tree import Head, Literal, Operation, Rule, Variable, contradiction, subterms
+from ..engine.language.values import Atom, evaluate, signature_of
+
+Definition = tuple[Rule, Head]
+
+
+class RuleIndex:
+    def __init__(self, rules: Sequence[Rule], fed: Collection[Signature]) -> None:
+        self.definitions: dict[Signature, list[Definition]] = defaultdict(list)
+        for rule in rules:
+            for head in rule.heads:
+                self.definitions[head.atom.signature].append((rule, head))
+        self.definitions = dict(self.definitions)
+        defined = dict.fromkeys([*self.definitions, *fed])
+        negated = (name for name in defined if name._replace(name=name.name[1:]) in defined)
+        rules = [*rules, *(contradiction(name) for name in negated if name.name[0] == "-")]
+        self._indexes: dict[tuple[Signature, int], dict[object, list[Definition]]] = {}
+
+        proper = [rule for rule in rules if rule.body or not rule.is_definite]
+        self.uses = _uses(proper)
+        edges = [([head.atom.signature for head in rule.heads], _reads(rule)) for rule in proper]
+        graph = Dependencies([*edges, *(([name], []) for name in (*defined, *self.uses))])
+        self.level = graph.level
+        """Predicates that depend on each other have the same."""
+        self.derived = {head.atom.signature for rule in proper if rule.body for head in rule.heads}
+        self.recursive = {
+            rule for rule in proper if self.level_of(rule) in map(self.level.get, _reads(rule))
+        }
+        self.unstratified = {
+            self.level_of(rule) for rule in self.recursive if self._is_unstratified(rule)
+        }
+
+        # Any other rule has a stable model over whatever holds below it.
+        self.conflicting = [
+            rule for rule in proper if not rule.heads or self.level_of(rule) in self.unstratified
+        ]
+        constrained = graph.below(name for rule in self.conflicting for name in _reads(rule))
+        self.constraining_uses = _uses(
+            rule for rule in proper if not rule.heads or rule.heads[0].atom.signature in constrained
+        )
+        """The uses through which a constraint, or a cycle through negation, may feel an atom."""
+
+    def level_of(self, rule: Rule) -> int | None:
+        return self.level[rule.heads[0].atom.signature] if rule.heads else None
+
+    def _is_unstratified(self, rule: Rule) -> bool:
+        plain = [p for p in rule.body if isinstance(p, Literal) and not p.nots and not p.modality]
+        return any(
+            self.level[literal.atom.signature] == self.level_of(rule)
+            and not any(literal is one for one in plain)
+            for literal in rule.literals()
+        )
+
+    def definitions_of(self, call: Atom) -> Sequence[Definition]:
+        """Those that may match. An argument of None stands for any."""
+        every = self.definitions.get(signature := signature_of(call), [])
+        position = next((n for n, value in enumerate(call[1:]) if value is not None), None)
+        if position is None or len(every) < 16:
+            return every
+        if (index := self._indexes.get((signature, position))) is None:
+            index = self._indexes[signature, position] = defaultdict(list)
+            for definition in every:
+                term = definition[1].atom.arguments[position]
+                is_open = any(isinstance(inner, Variable | Operation) for inner in subterms([term]))
+                index[None if is_open else evaluate(term)].append(definition)
+        return index.get(call[position + 1], []) + index.get(None, [])
+
+
+def _reads(rule: Rule) -> list[Signature]:
+    return [literal.atom.signature for literal in rule.literals()]
+
+
+def _uses(rules: Iterable[Rule]) -> dict[Signature, list[tuple[Rule, Literal]]]:
+    uses = defaultdict(list)
+    for rule in rules:
+        for literal in rule.literals():
+            uses[literal.atom.signature].append((rule, literal))
+    return dict(uses)
