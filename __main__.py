@@ -1,4 +1,4 @@
-"""Where the command starts. It imports nothing large until it is ready for Ctrl-C."""
+"""Starts the command. It imports nothing large until it is ready for Ctrl-C."""
 
 import gc
 import os

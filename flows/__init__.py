@@ -1,1 +1,1 @@
-"""Chaining: from a pipeline file to a run, with Prefect or without, and the command line."""
+"""Turns pipeline files into runs, for the command line, for Python and for Prefect's schedules."""

@@ -1,4 +1,7 @@
-"""The flow behind every deployment. Prefect loads it in a new process for each run."""
+"""Defines the flow behind every deployment, which Prefect loads in a new process for each run.
+
+Registered deployments store the address `kenflow.flows.served.pipeline`, so this must not move.
+"""
 
 import contextlib
 from datetime import UTC, datetime

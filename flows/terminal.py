@@ -1,4 +1,4 @@
-"""Progress and warnings on standard error, and tables on standard output."""
+"""Prints progress and warnings on standard error, and tables and JSON on standard output."""
 
 import contextlib
 import csv
@@ -20,7 +20,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 
 
 def printable(text: str) -> str:
-    """A cell or a rule must not be able to steer the terminal."""
+    """Escapes control characters, so that a cell or a rule cannot steer the terminal."""
     return text if text.isprintable() else _CONTROL.sub(lambda found: repr(found[0])[1:-1], text)
 
 
@@ -40,7 +40,7 @@ def print_lines(lines: Iterable[str]) -> None:
 
 @contextlib.contextmanager
 def keeping_stdout_for_results() -> Iterator[None]:
-    """A user's own kind may print, and so may a program that it starts."""
+    """Sends all output to standard error meanwhile, since a user's own code may print."""
     sys.stdout.flush()
     results = os.dup(1)
     os.dup2(2, 1)
@@ -53,7 +53,10 @@ def keeping_stdout_for_results() -> Iterator[None]:
 
 
 class Terminal:
-    """Quick work shows no progress. A log gets a line now and then, a terminal one that changes."""
+    """Shows warnings and progress on standard error.
+
+    Quick work shows no progress. A log gets a line now and then, and a terminal one that changes.
+    """
 
     def __init__(self) -> None:
         self._interactive = sys.stderr.isatty()

@@ -1,4 +1,4 @@
-"""Digests of the code behind a kind of stage, so that changed code is never taken for the same."""
+"""Digests the code behind a kind of stage, so that no result of other code is ever reused."""
 
 import functools
 import hashlib

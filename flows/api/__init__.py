@@ -1,1 +1,1 @@
-"""kenflow from Python: `solve`, `run` and `open_store`."""
+"""Offers kenflow to Python programs, as `solve`, `run` and `open_store`."""

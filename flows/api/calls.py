@@ -1,4 +1,4 @@
-"""`kenflow.solve` and `kenflow.run`: the two commands, for Python."""
+"""Defines `kenflow.solve` and `kenflow.run`, which do what the commands of those names do."""
 
 import contextlib
 import os

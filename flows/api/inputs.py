@@ -1,4 +1,4 @@
-"""Rules and tables that a Python caller has in memory."""
+"""Takes rules and tables that a Python caller has in memory, where a stage expects files."""
 
 import os
 import sys
@@ -15,7 +15,7 @@ from ..runner.execution import Load
 
 
 class ArrowStream(Protocol):
-    """An Arrow table, a pandas or Polars DataFrame, or a DuckDB relation."""
+    """Describes an Arrow table, a pandas or Polars DataFrame, or a DuckDB relation."""
 
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
 
@@ -34,7 +34,7 @@ class RulesAsText(dict[str, bytes]):
 
 
 def given_table(name: str, data: TableLike, settings: TableSettings) -> Load:
-    """What stands in for the `load` stage."""
+    """Returns a function that prepares `data` as the `load` stage prepares what it has read."""
 
     def load(inputs: Mapping[str, pa.Table], context: StageContext) -> pa.Table:
         from ...stages.tables.description import Description

@@ -1,4 +1,4 @@
-"""How a call from Python finds its store, and tells of warnings and progress."""
+"""Gives a Python caller its warnings as Python warnings, and finds its store."""
 
 import contextlib
 import os

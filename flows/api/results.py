@@ -1,4 +1,4 @@
-"""What `kenflow.solve` and `kenflow.run` give back."""
+"""Defines what `kenflow.solve` and `kenflow.run` return: mappings from names to Arrow tables."""
 
 import functools
 from collections.abc import Iterator, Mapping

@@ -1,4 +1,4 @@
-"""`kenflow.open_store`: the commands that read a store, for Python."""
+"""Defines `kenflow.open_store`, which lets Python read past runs as the commands do."""
 
 from pathlib import Path
 

@@ -1,1 +1,1 @@
-"""The commands, and the text that they print."""
+"""Defines the commands and the text that they print."""

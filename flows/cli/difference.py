@@ -1,4 +1,4 @@
-"""`kenflow diff`: compares two runs, and says so as text or JSON."""
+"""Compares two stored runs for `kenflow diff`, and words the result as text or JSON."""
 
 import json
 from collections.abc import Iterator
@@ -19,6 +19,8 @@ MOST_CHANGES, MOST_LINES, MOST_TABLES, MOST_TRANSITIONS, MOST_ATOMS, WIDTH = 4, 
 
 
 class Difference(NamedTuple):
+    """Holds what changed from one run to another, in the inputs and in the answers."""
+
     before: str
     after: str
     inputs: list[Change]

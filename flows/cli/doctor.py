@@ -1,4 +1,7 @@
-"""Finds out which paths work on this machine, by trying each."""
+"""Finds out what works on this machine: the kernels, a GPU, the store and Prefect.
+
+Each is really tried, since a library can be installed and still fail on first use.
+"""
 
 import contextlib
 import importlib
@@ -25,6 +28,8 @@ REINSTALL = "Install kenflow again, on this machine: `pip install --force-reinst
 
 
 class Check(NamedTuple):
+    """Holds the outcome of one trial, and what to do if it went wrong."""
+
     name: str
     status: Status
     """`absent` is what this machine lacks, and kenflow can do without."""

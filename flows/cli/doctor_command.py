@@ -1,4 +1,4 @@
-"""The `doctor` command."""
+"""Defines the `doctor` command, which prints each check of `doctor.py` as it ends."""
 
 from typing import Annotated
 

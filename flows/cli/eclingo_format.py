@@ -1,4 +1,4 @@
-"""An answer as eclingo prints one."""
+"""Prints an answer as eclingo does, so that scripts written for eclingo can read it."""
 
 from collections.abc import Iterator, Sequence
 

@@ -1,4 +1,4 @@
-"""Copies an example pipeline out of the package."""
+"""Copies an example pipeline out of the package, for `kenflow init`."""
 
 import shutil
 from pathlib import Path

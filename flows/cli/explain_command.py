@@ -1,4 +1,4 @@
-"""The `explain` command."""
+"""Defines the `explain` command, which draws the reasons for an answer as a tree."""
 
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Any

@@ -1,4 +1,7 @@
-"""The command line. Each command imports what it needs, since imports are most of a small run."""
+"""Assembles the command line, and turns every failure into a message and an exit status.
+
+Each command imports what it needs only when it runs, since imports are most of a small run.
+"""
 
 import contextlib
 import io

@@ -1,4 +1,4 @@
-"""What the commands share: their common options, and the terminal."""
+"""Holds what the commands share: their common options, the terminal and the store."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The commands that take a pipeline file."""
+"""Defines the commands that work with pipeline files: `run`, `serve`, `check` and `init`."""
 
 import contextlib
 import shlex

@@ -1,4 +1,4 @@
-"""Runs the kernels on small inputs whose answers are known without them."""
+"""Runs the kernels for `kenflow doctor`, on small inputs whose answers are known without them."""
 
 import math
 from pathlib import Path

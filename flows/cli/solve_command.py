@@ -1,4 +1,4 @@
-"""The `solve` and `eclingo` commands. They import late, so that no other pays for the solver."""
+"""Defines the `solve` and `eclingo` commands, which solve rules with no pipeline file."""
 
 import sys
 import time

@@ -1,4 +1,4 @@
-"""`kenflow solve`, as a pipeline of a `load` stage for each table and one `solve`."""
+"""Turns the flags of `kenflow solve` into a pipeline: a `load` for each table, and one `solve`."""
 
 import csv
 import os

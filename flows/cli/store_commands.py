@@ -1,4 +1,4 @@
-"""The commands that read or maintain a store."""
+"""Defines the commands that read or tidy a store: `audit`, `query`, `runs`, `report`, `store`."""
 
 from pathlib import Path
 from typing import Annotated, Literal

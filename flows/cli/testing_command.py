@@ -1,4 +1,4 @@
-"""The `test` command."""
+"""Defines the `test` command, which runs a pipeline's own tests and prints what differed."""
 
 from typing import TYPE_CHECKING, Any
 

@@ -1,4 +1,4 @@
-"""The `verify` and `diff` commands."""
+"""Defines the `verify` and `diff` commands, which look again at what stored runs found."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated

@@ -1,1 +1,1 @@
-"""From a YAML file to a checked graph of stages."""
+"""Reads a YAML file into a graph of stages, and checks all of it before anything runs."""

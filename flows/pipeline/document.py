@@ -1,4 +1,7 @@
-"""Reads YAML, keeping each setting's line and leaving users' text as text."""
+"""Reads YAML, and keeps each setting's line so that an error can point at it.
+
+Only plain integers, booleans and nulls are converted. All else stays the text that the user wrote.
+"""
 
 import re
 from dataclasses import dataclass, field
@@ -21,7 +24,7 @@ _OTHER_SPACES = "\t\u00a0"
 
 
 def plain_scalar(text: str) -> Scalar | None:
-    """YAML's own guesses would make `007` an octal number and `no` a boolean."""
+    """Types an unquoted value. YAML's own guesses would make `007` octal and `no` a boolean."""
     if re.fullmatch(r"0|-?[1-9][0-9]{0,30}", text):
         return int(text)
     words = {"true": True, "false": False, "null": None, "~": None, "": None}
@@ -30,6 +33,8 @@ def plain_scalar(text: str) -> Scalar | None:
 
 @dataclass
 class Document:
+    """Holds a YAML file's data, and the line of each setting in it."""
+
     path: Path
     data: Any = None
     lines: dict[Setting, int] = field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""A pipeline's graph, as Mermaid text and as places on a grid."""
+"""Draws a pipeline's graph: as Mermaid text for `check`, and on a grid for the report."""
 
 import graphlib
 from collections import Counter

@@ -1,4 +1,4 @@
-"""The JSON Schema of a pipeline file, for editors."""
+"""Builds the JSON Schema of a pipeline file, with which editors complete and check it."""
 
 import contextlib
 from pathlib import Path

@@ -1,8 +1,8 @@
-"""pyarrow loads pandas wherever it is installed, which nearly doubles a small run."""
+"""Stops pyarrow from importing pandas, which it does where it can, nearly doubling a small run."""
 
 
 class _Gate:
-    """The command line puts it among the import finders. Only users' code can need pandas."""
+    """Refuses pandas while closed. The command line puts it among Python's import finders."""
 
     is_closed = False
 

@@ -1,4 +1,4 @@
-"""A pipeline's parameters: their values, and how they reach settings and commands."""
+"""Gives a pipeline's parameters their values, and fills in `${name}` in settings and commands."""
 
 import re
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""A pipeline as a graph of stages, in an order that they can run in."""
+"""Defines a checked pipeline: its stages, in an order that they can run in, and its audits."""
 
 import contextlib
 import os
@@ -27,7 +27,7 @@ SOLVE_STAGE = "solve"
 
 
 class Reference(NamedTuple):
-    """A table, named as `stage` or `stage.output`."""
+    """Names another stage's table, as `stage` or `stage.output`, and the setting that reads it."""
 
     text: str
     setting: Setting
@@ -58,6 +58,8 @@ def full_name(stage: str, output: str) -> str:
 
 
 class Stage(NamedTuple):
+    """Holds one step of a pipeline: its checked settings, and the tables that it reads."""
+
     name: str
     settings: StageSettings
     references: list[Reference]
@@ -94,13 +96,15 @@ class Stage(NamedTuple):
 
 
 class Audit(NamedTuple):
+    """Holds a SELECT over the stages' tables, which passes when it returns nothing."""
+
     name: str
     query: "Query"
     references: list[Reference]
 
 
 class GivenParams(NamedTuple):
-    """Parameters from outside the file."""
+    """Holds the parameters that come from outside the file, such as from --param."""
 
     values: Mapping[str, str] = {}
     directory: Path = Path()
@@ -109,6 +113,8 @@ class GivenParams(NamedTuple):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Pipeline:
+    """Holds all that a run needs to know. One made by `solve` has no `document` and no `file`."""
+
     name: str
     device: DevicePolicy
     stages: list[Stage]

@@ -1,4 +1,4 @@
-"""Reads a pipeline file, and checks all of it."""
+"""Reads a pipeline file, and checks its settings, references, cycles and output paths."""
 
 import graphlib
 import os

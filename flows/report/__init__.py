@@ -1,1 +1,1 @@
-"""What people read of a run: the HTML page, and the summary in the terminal."""
+"""Presents a run to people, as an HTML page and as a summary in the terminal."""

@@ -1,4 +1,4 @@
-"""An answer, and what did the work, as text that fits a screen."""
+"""Words an answer, its bounds, its decisive blanks and what did the work, to fit a screen."""
 
 import dataclasses
 from collections import Counter

@@ -1,4 +1,4 @@
-"""The geometry of a report's line charts."""
+"""Computes where the points of the report's line charts lie. The template draws them as SVG."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping

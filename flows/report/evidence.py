@@ -1,4 +1,4 @@
-"""A run in four small tables, made from its trace rows: answers, paths, counters and audits."""
+"""Sums up a run's trace rows in four small tables: answers, paths, counters and audits."""
 
 from collections import Counter
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""`kenflow report`: one page that needs nothing else, and runs no script."""
+"""Writes the page of `kenflow report`. It loads nothing and runs no script, so it can be mailed."""
 
 import functools
 from collections import defaultdict

@@ -1,4 +1,4 @@
-"""What a run did, and what its audits found, as text or JSON."""
+"""Says what a run did and what its audits found, as text or JSON."""
 
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any

@@ -1,1 +1,1 @@
-"""One run of a pipeline: its graph, attempts, reuse, isolation, Dask and policy tests."""
+"""Runs a pipeline once. `run.py` holds the run, and `execution.py` one stage of it."""

@@ -1,4 +1,4 @@
-"""One attempt at a stage. It touches no store, so it can run in any thread, process or machine."""
+"""Calls a stage's function once. It touches no store, so any process or machine can do it."""
 
 import contextlib
 import functools
@@ -26,6 +26,8 @@ from .chain import RunStep, call, run_chain
 
 
 class Job(NamedTuple):
+    """Holds all that an attempt needs, in a form that can be pickled."""
+
     key: RowKey
     settings: StageSettings
     device: DevicePolicy
@@ -38,12 +40,16 @@ class Job(NamedTuple):
 
 
 class Surroundings(NamedTuple):
+    """Holds what an attempt uses of the place where it runs, and which cannot travel with a job."""
+
     reporter: Reporter
     steps: RunStep = call
     cluster: Cluster | None = None
 
 
 class Outcome(NamedTuple):
+    """Holds all that an attempt left behind, whether it completed or failed."""
+
     result: StageResult = StageResult({})
     failure: BaseException | None = None
     rows: list[tuple[RowKey, Record]] = []  # noqa: RUF012

@@ -1,4 +1,7 @@
-"""The kernel chain: one chain, two runners."""
+"""Takes each batch of candidates through the five steps of the kernel chain.
+
+The caller chooses how a step is called: directly, or as a Prefect task that shows in the UI.
+"""
 
 from collections.abc import Callable
 from typing import Protocol, TypeVar

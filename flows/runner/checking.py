@@ -1,4 +1,4 @@
-"""Checks a pipeline's rules against its tables. It solves nothing, and stores nothing."""
+"""Checks a pipeline's rules against its tables, for `kenflow check`. It solves nothing."""
 
 from typing import NamedTuple
 

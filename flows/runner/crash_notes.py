@@ -1,4 +1,4 @@
-"""Tells Prefect of the runs that crashed. It speaks plain HTTP, so no command imports Prefect."""
+"""Tells Prefect of the runs that crashed, over plain HTTP so that no command must import it."""
 
 import base64
 import contextlib
@@ -20,6 +20,8 @@ _OPEN = ["PENDING", "RUNNING", "CANCELLING"]
 
 
 class Server(NamedTuple):
+    """Says where a Prefect server is, and how to log in to it."""
+
     api_url: str
     credentials: str | None = None
     api_key: str | None = None

@@ -1,4 +1,7 @@
-"""Sends stages, and shares of a `solve`, to a Dask cluster. All they make comes back with them."""
+"""Sends stages, and shares of a `solve`, to a Dask cluster.
+
+Workers never see the store: inputs travel with the task, and tables and trace rows come back.
+"""
 
 import contextlib
 import logging
@@ -49,6 +52,8 @@ def connected(address: str) -> Iterator["DaskCluster"]:
 
 
 class DaskCluster:
+    """Runs attempts on the cluster's workers, and passes on their progress and warnings."""
+
     def __init__(self, client: distributed.Client) -> None:
         self._client = client
         self._news: dict[str, tuple[str, str]] = {}
@@ -134,7 +139,7 @@ class _Stage(NamedTuple):
 
 
 class _OnWorker:
-    """The reporter and the cluster, as a task sees them."""
+    """Stands in for the reporter and the cluster, inside a task on a worker."""
 
     def __init__(self, sources_digest: str, capacity: int = 0) -> None:
         self.capacity = capacity

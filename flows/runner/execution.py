@@ -1,4 +1,4 @@
-"""Brings one stage to an end: reused, or attempted until it completes, with a row for each try."""
+"""Brings one stage to an end: it reuses an earlier result, or tries until no retry is left."""
 
 import os
 import threading
@@ -38,6 +38,8 @@ class Input(NamedTuple):
 
 
 class Finished(NamedTuple):
+    """Holds what a completed stage gives to later stages and to the run's summary."""
+
     result: StageResult
     files: list[Kept]
     """The tables as stored, without their content."""

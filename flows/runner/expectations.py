@@ -1,4 +1,4 @@
-"""Holds a table against what a test expects of it."""
+"""Compares a table with what a pipeline's test expects of it."""
 
 import itertools
 from collections import Counter, defaultdict
@@ -19,6 +19,8 @@ _FINDINGS = ("status", "min", "max")
 
 
 class Difference(NamedTuple):
+    """Describes one row that is not as the test expects."""
+
     table: str
     row: Row
     expected: str | Row | None

@@ -1,4 +1,4 @@
-"""What a user is told of a failure."""
+"""Turns any exception into what a user is told of it."""
 
 import re
 
@@ -12,11 +12,11 @@ _PAST_32_BITS = re.compile("input array too large|offset overflow|cannot contain
 
 
 class Cancelled(KeyboardInterrupt):
-    """Ctrl-C reaches only the main thread. This is raised in the others."""
+    """Stops a stage's thread in a cancelled run, since Ctrl-C reaches only the main thread."""
 
 
 def explained(failure: BaseException, portable: bool = False) -> BaseException:
-    """If `portable`, one of the few classes that any process can unpickle."""
+    """Returns the failure in a user's terms. If `portable`, any process can unpickle that."""
     if isinstance(failure, pa.ArrowException) and _PAST_32_BITS.search(str(failure)):
         return KenflowError("A column holds over 2 GiB of text. Take fewer rows, or leave it out.")
     if isinstance(failure, DeviceError):

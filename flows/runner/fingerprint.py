@@ -1,4 +1,4 @@
-"""Everything that a stage's result depends on, by content."""
+"""Digests everything that a stage's result depends on, to decide whether it can be reused."""
 
 import hashlib
 import json
@@ -21,6 +21,8 @@ _NOT_SETTINGS = {"device", "retries", "retry_delay", "reuse", "timeout"}
 
 
 class Fingerprint(NamedTuple):
+    """Holds a digest for each named part, so that a dry run can say which one changed."""
+
     parts: dict[str, str]
     files: dict[Path, tuple[int, ...] | None]
     """Each file as it stood just before it was digested."""

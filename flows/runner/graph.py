@@ -1,4 +1,4 @@
-"""Starts each stage once its inputs are there, independent ones side by side."""
+"""Starts each stage in a thread once its inputs are there, so independent ones run side by side."""
 
 import contextlib
 import contextvars

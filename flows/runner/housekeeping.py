@@ -1,4 +1,4 @@
-"""What every command does for the store, unasked: it settles crashes, and compacts."""
+"""Tidies the store for every command, unasked: it records crashed runs, and compacts traces."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""A test's rows as a file, so that `load` types and checks them as it does any other."""
+"""Writes a test's rows to a CSV file, so that `load` types and checks them as it does real data."""
 
 import csv
 import io

@@ -30,7 +30,7 @@ POLL_SECONDS = 0.05
 
 
 class SealedJob(NamedTuple):
-    """Can be passed on by a process that has not imported the stage's kind."""
+    """Holds a pickled job, which a process can pass on without importing the stage's kind."""
 
     stage: str
     timeout: float | None

@@ -1,4 +1,4 @@
-"""Runs a pipeline's `on_failure` command."""
+"""Runs a pipeline's `on_failure` command, with the failed run's details in its environment."""
 
 import contextlib
 import os

@@ -1,4 +1,4 @@
-"""Reads a pipeline with the parameters of a run that did not complete."""
+"""Reads a pipeline for a run. One that resumes another gets that run's parameters."""
 
 from collections.abc import Collection
 from pathlib import Path

@@ -39,6 +39,8 @@ _OF_THE_SOURCE = ("stages", "files", *CARRIED_TABLES)
 
 
 class Earlier(NamedTuple):
+    """Holds a stage's result as an earlier run stored it."""
+
     run_id: str
     """The run that did the work, however often it has been reused since."""
     files: list[Kept]
@@ -48,6 +50,8 @@ class Earlier(NamedTuple):
 
 
 class Decision(NamedTuple):
+    """Says why a stage runs or is reused. `earlier` is set if it is reused."""
+
     reason: str
     earlier: Earlier | None = None
     depends: bool = False

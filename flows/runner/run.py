@@ -1,4 +1,4 @@
-"""One run of a pipeline: its stages, audits and exports, and the record of all three."""
+"""Holds one run of a pipeline together: its stages, audits and exports, and their record."""
 
 import contextlib
 import hashlib
@@ -16,7 +16,6 @@ import pyarrow as pa
 from ... import __version__
 from ...kernels.device.selection import Devices
 from ...schemas.errors import AuditError, KenflowError, StoppedError
-from ...schemas.traces.record import Record
 from ...schemas.traces.runs import AuditRow, RowKey, RunRow, WarningRow
 from ...stages.base.context import Reporter, StageResult
 from ...stages.base.publication import Publication, check_destination
@@ -39,6 +38,11 @@ _LIBRARIES = ("clingo", "cupy", "distributed", "duckdb", "numpy", "prefect", "py
 
 
 class Run:
+    """Gathers a run's results, and reports for its stages.
+
+    A caller opens `recording`, calls `execute` for each stage, and then `audit` and `publish`.
+    """
+
     def __init__(
         self, pipeline: Pipeline, store: Store, reporter: Reporter, reuse: "Reuse | None" = None
     ) -> None:
@@ -80,10 +84,6 @@ class Run:
             for stage in self.pipeline.stages
             for output, table in self.finished[stage.name].result.tables.items()
         }
-
-    @property
-    def traces(self) -> dict[str, list[Record]]:
-        return {name: finished.rows for name, finished in self.finished.items()}
 
     @contextlib.contextmanager
     def recording(

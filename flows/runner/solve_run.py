@@ -1,4 +1,4 @@
-"""The recorded run behind `solve` and `eclingo`, and what it found even if it was stopped."""
+"""Records a run of `solve` or `eclingo`, and keeps what it found even if it was stopped."""
 
 from pathlib import Path
 from typing import NamedTuple

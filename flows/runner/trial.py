@@ -1,4 +1,4 @@
-"""One of a pipeline's tests: only the stages that it needs, on its own rows, with no store."""
+"""Runs one of a pipeline's tests: only the stages that it needs, on its own rows, with no store."""
 
 import tempfile
 from collections.abc import Iterator
@@ -51,7 +51,7 @@ def read_trials(path: Path, reporter: Reporter) -> "list[Trial]":
 
 
 class Trial:
-    """It is its stages' reporter too, since their messages name a file that the user never saw."""
+    """Runs one test. It also rewords its stages' messages, which name a file the user never saw."""
 
     def __init__(
         self, name: str, file: PipelineFile, document: Document, reporter: Reporter

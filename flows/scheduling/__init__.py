@@ -1,1 +1,1 @@
-"""Runs as Prefect flows, and schedules. No other folder imports Prefect."""
+"""Runs pipelines as Prefect flows, and on schedules. No other folder imports Prefect."""

@@ -1,4 +1,4 @@
-"""A pipeline file as a Prefect deployment: its schedule, and its parameters as a form."""
+"""Describes a pipeline file to Prefect as a deployment, with its schedule and a parameter form."""
 
 import json
 from collections.abc import Sequence
@@ -31,6 +31,8 @@ _JSON_TYPES = {bool: "boolean", int: "integer"}
 
 
 class Served(NamedTuple):
+    """Holds a pipeline file that `kenflow serve` offers, as it was last read."""
+
     name: str
     path: Path
     file: PipelineFile

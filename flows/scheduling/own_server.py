@@ -1,4 +1,7 @@
-"""A Prefect server of our own, with its database in the store: for one run, or for `serve`."""
+"""Starts a Prefect server with its database in the store, for one run or for `serve`.
+
+The server is this module, run as a child process that ends when its parent does.
+"""
 
 import contextlib
 import json

@@ -1,4 +1,4 @@
-"""Settings that Prefect reads when it is imported."""
+"""Turns off Prefect's usage reports and console logs, by settings that it reads on import."""
 
 import logging
 import os

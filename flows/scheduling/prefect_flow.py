@@ -1,4 +1,4 @@
-"""`kenflow run` as a Prefect flow. Call `prepare_for_import` before importing this."""
+"""Runs `kenflow run` as a Prefect flow. Call `prepare_for_import` before importing this."""
 
 import contextlib
 import time

@@ -1,4 +1,4 @@
-"""A run's stages, and the steps of its kernel chains, as Prefect tasks."""
+"""Wraps a run's stages, and the steps of its kernel chains, in Prefect tasks."""
 
 import contextlib
 import functools
@@ -23,7 +23,7 @@ STEPS_WITH_OWN_TASKS = 3 * 5
 
 
 class _Handle:
-    """Prefect walks through lists and dataclasses. It leaves this alone, yet draws the edge."""
+    """Wraps a value that tasks pass on. Prefect draws the edge, but does not walk through it."""
 
     __slots__ = ("__weakref__", "value")
 
@@ -40,6 +40,8 @@ def state_of(failure: BaseException) -> State:
 
 
 class Tasks:
+    """Runs each stage, then the audits and the publication, as tasks with the pipeline's edges."""
+
     def __init__(self, run: Run) -> None:
         self.started: set[UUID] = set()
         self._run = run
@@ -95,7 +97,7 @@ def _task(body: Callable[..., Any], name: str) -> Task[..., Any]:
 
 
 class _StepRunner(contextlib.AbstractContextManager["_StepRunner"]):
-    """The `run` of one stage's kernel chain."""
+    """Calls the steps of one stage's kernel chain as tasks. Later rounds share one task."""
 
     def __init__(self, tasks: Tasks) -> None:
         self._tasks = tasks

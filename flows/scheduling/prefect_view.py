@@ -1,4 +1,4 @@
-"""What the Prefect UI shows of a run besides its tasks: logs, progress and artifacts."""
+"""Sends the Prefect UI what it shows of a run besides tasks: logs, progress and artifacts."""
 
 import contextlib
 import contextvars

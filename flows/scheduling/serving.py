@@ -1,4 +1,4 @@
-"""`kenflow serve`: a Prefect server, the pipelines' deployments, and a runner for their runs."""
+"""Runs `kenflow serve`: it registers deployments with a Prefect server, and starts their runs."""
 
 import asyncio
 import contextlib
@@ -103,6 +103,8 @@ def _clear_leftovers(
 
 
 class _Service:
+    """Keeps Prefect's runner going until a signal, and follows edits and crashes meanwhile."""
+
     def __init__(
         self, pipelines: Sequence[Served], store: Store, server: Server, terminal: Terminal
     ) -> None:

@@ -1,4 +1,4 @@
-"""What a stage is given, and what it gives back."""
+"""Defines what a stage's function is given, and what it gives back."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -21,11 +21,15 @@ Row = TypeVar("Row", bound=Record)
 
 
 class Reporter(Protocol):
+    """Shows warnings and progress to whoever started the run."""
+
     def warn(self, message: str) -> None: ...
     def progress(self, message: str) -> None: ...
 
 
 class Cluster(Protocol):
+    """Works on the parts of one stage side by side, on other machines."""
+
     @property
     def capacity(self) -> int:
         """How many parts it can work on at once."""
@@ -38,7 +42,10 @@ class Cluster(Protocol):
 
 @dataclass
 class StageContext:
-    """Gathers what one attempt at a stage leaves behind. It writes nothing itself."""
+    """Gathers what one attempt at a stage leaves behind, and writes nothing itself.
+
+    It has all that the engine asks of an `Observer`, so the `solve` stage passes it on as it is.
+    """
 
     run_id: str
     stage: str
@@ -94,6 +101,8 @@ class StageContext:
 
 
 class StageResult(NamedTuple):
+    """Holds the tables that a stage made, by name."""
+
     tables: Mapping[str, pa.Table]
     detail: Any = None
     """What a kind has to report beyond its tables. It stays in the process that made it."""

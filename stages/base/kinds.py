@@ -1,4 +1,4 @@
-"""A kind of stage: a settings model and one function. Ours and a user's are made alike."""
+"""Defines a kind of stage, which is what `uses:` names. Ours and a user's are made alike."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass
@@ -19,6 +19,8 @@ def _named_paths(settings: StageSettings) -> list[Path]:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class StageKind:
+    """Pairs a settings model with the function that runs a stage of this kind."""
+
     settings: type[StageSettings]
     run: Callable[[Any, Mapping[str, pa.Table], StageContext], Returned]
     _: KW_ONLY

@@ -1,4 +1,4 @@
-"""Output files, held back until the whole run has passed."""
+"""Holds output files back until the whole run has passed, so that a failed run changes none."""
 
 import contextlib
 import os
@@ -35,7 +35,7 @@ def check_destination(path: Path, setting: Setting | None = None) -> None:
 
 
 class Draft:
-    """A file on its way to `path`. It is removed with this object, unless it got there."""
+    """Holds a temporary file on its way to `path`, and removes it unless it gets there."""
 
     def __init__(self, path: Path, rows: int, file: Path | None = None) -> None:
         self.path, self.rows = path, rows
@@ -78,6 +78,8 @@ def _remove(file: Path, owner: int) -> None:
 
 
 class Publication:
+    """Collects a run's output files, as tables or drafts, and puts them in place together."""
+
     def __init__(self) -> None:
         self.published = False
         self._contents: dict[Path, pa.Table | Draft] = {}

@@ -1,4 +1,4 @@
-"""Waits for native work in a way that Ctrl-C can break."""
+"""Waits for native work in a way that Ctrl-C can break, which a plain call into C++ does not."""
 
 import atexit
 import contextvars

@@ -1,4 +1,4 @@
-"""The `export` stage: a table as a file, which is published once the audits pass."""
+"""The `export` stage writes a table to a file, which is published once the audits pass."""
 
 from collections.abc import Collection, Mapping
 

@@ -1,4 +1,4 @@
-"""The `gdn_verify` stage: replays a table of speculative rounds through Gated DeltaNet layers."""
+"""The `gdn_verify` stage replays a table of speculative rounds through Gated DeltaNet layers."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
@@ -66,7 +66,7 @@ def run(
 
 
 class _Replay:
-    """Gives each sequence a slot from its first round to its last."""
+    """Plays the rounds through a verifier. Each sequence has a slot from its first to its last."""
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""The `load` stage: a table from a file, a folder or a database, with its blanks as nulls."""
+"""The `load` stage reads a table from a file, a folder or a database, with its blanks as nulls."""
 
 import difflib
 import os

@@ -1,4 +1,4 @@
-"""The `row_jet` stage: derivatives of a gated reconstruction, a chunk of rows at a time."""
+"""The `row_jet` stage differentiates a gated reconstruction, a chunk of rows at a time."""
 
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
@@ -81,6 +81,8 @@ def _widened(tensor: NDArray[Any]) -> NDArray[Any]:
 
 
 class _Work:
+    """Checks the tensors and chooses a device, and then launches and traces each chunk."""
+
     def __init__(self, settings: RowJetSettings, tensors: Tensors, context: StageContext) -> None:
         self._settings, self._context = settings, context
         self._progress = paced_progress(context)

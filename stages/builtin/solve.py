@@ -1,4 +1,4 @@
-"""The `solve` stage: hands its rules and tables to the engine, and returns the result tables."""
+"""The `solve` stage hands its rules and tables to the engine, and returns the result tables."""
 
 from collections.abc import Collection, Mapping
 from pathlib import Path

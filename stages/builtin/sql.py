@@ -1,4 +1,4 @@
-"""The `sql` stage: one SELECT over other stages' tables."""
+"""The `sql` stage runs one SELECT over other stages' tables."""
 
 from collections.abc import Mapping, Sequence
 

@@ -1,4 +1,4 @@
-"""Step 2 of a round: every guess of the subjective atoms."""
+"""Step 2 of a round writes every guess at the subjective atoms into the workspace."""
 
 from typing import NamedTuple
 

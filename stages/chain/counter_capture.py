@@ -1,4 +1,4 @@
-"""Step 5 of a round: record the stage's counters, and whether they bear out its join plan."""
+"""Step 5 of a round records the stage's counters, and whether they bear out its join plan."""
 
 from ..engine.solving.rounds import Verdicts
 

@@ -1,4 +1,4 @@
-"""Step 3 of a round: the stable models of each candidate's reduct."""
+"""Step 3 of a round finds the stable models of each candidate's reduct: its belief sets."""
 
 from typing import NamedTuple
 
@@ -28,7 +28,7 @@ def model_filtering(candidates: Candidates) -> Models:
 
 
 def trace_filtering(models: Models) -> None:
-    """Waits for validation: the kernels' counts are on the device, and none may leave it before."""
+    """Traces this step after validation, since no count may leave the device before that."""
     batch, round_ = models.workspace.batch, models.workspace.round
     lanes, stable_models = read_tally(batch.device, round_)
     batch.trace(

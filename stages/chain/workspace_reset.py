@@ -1,4 +1,4 @@
-"""Step 1 of a round: zero the four buffers, where they lie."""
+"""Step 1 of a round zeroes the four buffers where they lie, and uploads the batch."""
 
 from typing import NamedTuple
 

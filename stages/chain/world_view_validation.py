@@ -1,4 +1,4 @@
-"""Step 4 of a round: keep the candidates that their belief sets bear out."""
+"""Step 4 of a round keeps the candidates that their belief sets bear out: the world views."""
 
 import numpy as np
 

@@ -1,1 +1,1 @@
-"""From rules and tables to one flat ground program, and from its atoms back to tables."""
+"""Solves epistemic logic programs over tables. It knows no stage or store; see `solve.py`."""

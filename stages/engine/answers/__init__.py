@@ -1,1 +1,1 @@
-"""Turns world views into result tables and bounds."""
+"""Turns world views into what users read: named atoms, result tables and bounds."""

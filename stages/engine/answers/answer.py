@@ -1,4 +1,4 @@
-"""World views in the user's terms: atoms by name, and a table for each shown predicate."""
+"""Puts world views in the user's terms: atoms by name, and a table for each shown predicate."""
 
 import functools
 from collections import Counter
@@ -22,6 +22,8 @@ NAMELESS_TABLE = "term"
 
 @dataclass(frozen=True)
 class Answer:
+    """Holds the world views that a solve found. Their atoms are named only when asked for."""
+
     ground: GroundProgram
     world_views: list[Statuses]
     more: bool | None

@@ -1,4 +1,4 @@
-"""The rows of one result table, and how they become Arrow columns."""
+"""Holds the rows of one result table, and turns them into Arrow columns."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -15,7 +15,7 @@ _FACT, _LAST = np.array([KNOWN], np.uint8), np.array([POSSIBLE, FALSE], np.uint8
 
 
 class Relation(NamedTuple):
-    """By world view, and then by their arguments."""
+    """Holds a shown predicate's rows, sorted by world view and then by their arguments."""
 
     arguments: list[pa.Array]
     atoms: Atoms

@@ -1,4 +1,4 @@
-"""A ground program, with what it takes to name its atoms."""
+"""Defines what grounding produces: a flat program, and what it takes to name its atoms later."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
@@ -21,7 +21,7 @@ UNCONSTRAINED = -2
 
 
 class Names(NamedTuple):
-    """Atoms as clingo spells them, end to end."""
+    """Holds the names of some atoms as clingo spells them, end to end in one array."""
 
     text: NDArray[np.uint8]
     offsets: NDArray[np.int64]
@@ -55,7 +55,7 @@ class ShownColumns(NamedTuple):
 
 
 class Unknowns(NamedTuple):
-    """A column's unknown cells, or a table's optional rows."""
+    """Ties a column's unknown cells, or a table's optional rows, to the atoms that guess them."""
 
     facts: "Facts"
     is_cells: bool
@@ -65,6 +65,8 @@ class Unknowns(NamedTuple):
 
 
 class GroundProgram(NamedTuple):
+    """Holds the rules to solve, and says which of their atoms the user is shown."""
+
     program: Program
     named: Names
     """The shown atoms that clingo grounded."""

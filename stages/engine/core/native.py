@@ -1,4 +1,4 @@
-"""Calls the planner's C++ steps, in native/exports.cpp."""
+"""Calls the engine's C++ steps, in native/exports.cpp, through ctypes, which releases the GIL."""
 
 import ctypes
 import functools

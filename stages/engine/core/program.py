@@ -1,4 +1,7 @@
-"""The flat ground program of native/program.h, and the steps that simplify and cut it."""
+"""Reads, simplifies and cuts the flat ground program that native/program.h defines.
+
+The first atoms of a program are *watched*: a world view gives a status to those alone.
+"""
 
 from typing import Any, NamedTuple
 
@@ -16,6 +19,8 @@ Indices = NDArray[np.int64]
 
 
 class Program(NamedTuple):
+    """Reads a ground program from one array: four counts, the subjective atoms, the rules."""
+
     words: NDArray[np.int32]
 
     @property
@@ -58,7 +63,7 @@ def claims(modals: NDArray[Any], views: Statuses) -> NDArray[np.bool_]:
 
 
 class Shapes(NamedTuple):
-    """Some of the programs that lie end to end in one array."""
+    """Picks out some of the programs that lie end to end in one array."""
 
     words: NDArray[np.int32]
     starts: Indices
@@ -95,6 +100,8 @@ def shapes_between(words: NDArray[np.int32], offsets: Indices) -> Shapes:
 
 
 class Simplified(NamedTuple):
+    """Holds what propagation leaves: the atoms that became facts, and a smaller program."""
+
     facts: Indices
     program: Program
     origins: Indices
@@ -120,7 +127,10 @@ def propagate(
 
 
 class Cut(NamedTuple):
-    """Components, and the distinct shapes among them."""
+    """Divides a program into components. Those alike but for their atoms share a *shape*.
+
+    A shape is solved once, however many components have it. Rows of a table mostly share a few.
+    """
 
     shape_words: NDArray[np.int32]
     shape_offsets: Indices

@@ -1,1 +1,1 @@
-"""Cuts a ground program up, and gives each part to an engine."""
+"""Finds a ground program's world views, by cutting it up for the kernels and for search."""

@@ -1,4 +1,4 @@
-"""What faeel and s16 ask beyond g94: a world view must hold its own among those of its shape."""
+"""Rules out the g94 world views that faeel or s16 reject, by comparing those of one shape."""
 
 from typing import NamedTuple
 
@@ -14,6 +14,8 @@ _MOST_PAIRS_AT_ONCE = 2**22
 
 
 class Judged(NamedTuple):
+    """Says which of a shape's g94 world views were rejected, and holds the others."""
+
     unfounded: Mask
     not_maximal: Mask
     world_views: Statuses

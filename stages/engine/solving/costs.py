@@ -1,4 +1,4 @@
-"""What a shape costs on each engine. `make bench BENCH_ARGS="--only costs"` measures it."""
+"""Estimates how long a shape takes on the kernels and by search, so that the quicker gets it."""
 
 from typing import Any, NamedTuple
 
@@ -11,7 +11,10 @@ Seconds = NDArray[np.floating[Any]]
 
 
 class Costs(NamedTuple):
-    """Seconds on one core. Only their ratios matter."""
+    """Holds seconds on one core, of which only the ratios matter.
+
+    `make bench BENCH_ARGS="--only costs"` measures them.
+    """
 
     word_operation: float = 5.7e-11
     """On the kernels, for 64 lanes."""

@@ -1,4 +1,4 @@
-"""Gives each distinct shape of a cut to an engine, once."""
+"""Chooses for each shape between the kernels, search and backtracking, and solves it only once."""
 
 import contextlib
 import sys
@@ -29,6 +29,8 @@ Backtrack = Callable[[Program], Iterator[Statuses]]
 
 
 class Limits(NamedTuple):
+    """Holds the thresholds for choosing an engine. They change the speed, and never an answer."""
+
     costs: Costs = Costs()
     least_saving: float = 0.01
     """In seconds over a whole cut. For less, the kernels keep it: their cost is certain."""
@@ -48,6 +50,8 @@ class Limits(NamedTuple):
 
 
 class Engines:
+    """Solves the shapes of each cut, and remembers their world views for the rest of the solve."""
+
     def __init__(self, options: SolveOptions, observer: Observer, limits: Limits) -> None:
         self.deadline = Deadline.after(options.time_limit)
         self.most_branches = np.inf if options.engine == "kernel" else limits.branches

@@ -1,4 +1,4 @@
-"""Components compiled for the kernels, and what each would cost there."""
+"""Compiles components for the kernels, where each bit of a word, a *lane*, tries one guess."""
 
 from typing import Any, NamedTuple
 
@@ -32,6 +32,8 @@ LANE_SUMMARY = np.dtype(
 
 
 class Compiled(NamedTuple):
+    """Holds the kernels' code for some shapes, and a `LANE_SUMMARY` of each."""
+
     code: NDArray[np.uint32]
     summaries: NDArray[Any]
     most_candidate_bits: int

@@ -1,4 +1,7 @@
-"""Solves a program a layer at a time, and backtracks where a lower layer leaves a choice."""
+"""Solves a program a layer at a time, and backtracks where a lower layer leaves a choice.
+
+The lowest layer has the components that rest on no other. Their world views simplify the rest.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -25,7 +28,7 @@ from .views import Factors, Views, product
 
 
 class _Remainder(NamedTuple):
-    """What is left to solve, and what is settled so far."""
+    """Holds the rules that are left to solve, and what is settled so far."""
 
     program: Program
     keep: NDArray[np.bool_]

@@ -28,7 +28,7 @@ _MOST_SLICE_WORK = 2**30
 
 
 class Batch(NamedTuple):
-    """One round's tasks. A task is a run of candidates of one component."""
+    """Holds one round's tasks. A task is a run of candidates of one component."""
 
     observer: Observer
     report: Callable[[str], None]
@@ -61,6 +61,8 @@ class Batch(NamedTuple):
 
 
 class Verdicts(NamedTuple):
+    """Says which candidates of a batch the kernels accepted as world views."""
+
     batch: Batch
     accepted: Indices
     world_rows: NDArray[np.uint64]
@@ -69,7 +71,7 @@ class Verdicts(NamedTuple):
 
 
 class Plan:
-    """Iterate over it once, and `record` the verdicts of each batch."""
+    """Yields the batches for some shapes. Iterate over it once, and `record` their verdicts."""
 
     def __init__(
         self,

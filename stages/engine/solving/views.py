@@ -1,4 +1,7 @@
-"""World views, kept factored and listed only on demand."""
+"""Keeps each component's world views apart, and lists their combinations only on demand.
+
+Thirty independent choices make a billion world views, and most callers want one or two.
+"""
 
 import itertools
 import math
@@ -14,15 +17,17 @@ from ..core.program import Indices, Statuses
 
 
 class OutOfTimeError(Exception):
-    pass
+    """The deadline has passed."""
 
 
 class TrialEndedError(Exception):
-    pass
+    """A method has used up the effort that it was allowed, and another should take over."""
 
 
 @dataclass
 class Deadline:
+    """Says when a solve must stop. `at` is None if there is no time limit."""
+
     at: float | None = None
     glancing: bool = False
     """Whether the answer is complete, and only a quick look for more is left."""
@@ -52,7 +57,7 @@ class Deadline:
 
 
 class Views:
-    """The world views of one shape: those found so far, and a way to find more."""
+    """Holds the world views of one shape that were found so far, and finds more when asked."""
 
     def __init__(
         self,
@@ -104,7 +109,7 @@ class Views:
 
 
 class Factors(NamedTuple):
-    """Components that nothing depends on, and that may have several world views each."""
+    """Lists components that nothing depends on, and that may have several world views each."""
 
     views: Sequence[Views]
     shape_of: NDArray[np.int32]

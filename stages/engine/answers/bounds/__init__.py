@@ -1,1 +1,1 @@
-"""Exact least and greatest counts and sums over the belief sets."""
+"""Finds the exact least and greatest counts and sums over a world view's belief sets."""

@@ -1,4 +1,4 @@
-"""The least and the greatest totals over one world view's belief sets.
+"""Finds the least and the greatest totals over one world view's belief sets.
 
 With the world view's K and M put in, the belief sets are the stable models of an ordinary program.
 Its components choose independently, so each total's extreme is the sum of theirs.
@@ -29,7 +29,7 @@ MOST_LANES = 2**16
 
 
 class Terms(NamedTuple):
-    """The possible rows of a bound."""
+    """Lists the possible rows of a bound, each with its atom, its group and its weight."""
 
     atoms: Indices
     """Watched atoms of the ground program, from 1."""

@@ -1,4 +1,4 @@
-"""What each row of a result weighs in a bound, and in which group."""
+"""Finds what each row of a result weighs in a bound, and which `by` group it falls in."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple

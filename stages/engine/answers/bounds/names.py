@@ -1,4 +1,4 @@
-"""The tables and columns that `outputs` and `bounds` name."""
+"""Checks that the tables which `outputs` and `bounds` name are ones that the rules show."""
 
 from collections.abc import Collection, Mapping
 

@@ -1,4 +1,4 @@
-"""The least weighted sum over the stable models of a component that is too large to enumerate."""
+"""Finds the least weighted sum over the stable models of a component too large to enumerate."""
 
 import contextlib
 import math
@@ -54,7 +54,7 @@ def _ending_after(seconds: float, watch: Callable[[], None]) -> Callable[[], Non
 
 
 class _Optimizer(Clasp):
-    """Both methods take a positive cost for each literal, and give the least total."""
+    """Finds the least total with clasp. Both methods take a positive cost for each literal."""
 
     def __init__(self, shape: Program, options: Sequence[str], watch: Callable[[], None]) -> None:
         super().__init__(options, Oversight(watch))

@@ -1,4 +1,4 @@
-"""A result table under the names that `outputs` gives, with a row for every key."""
+"""Renames a result's columns as `outputs` asks, and adds a `no` row for each key that has none."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
@@ -14,6 +14,8 @@ from .keys import Link, key_of_over
 
 
 class Output(NamedTuple):
+    """Holds a result with its columns' names, and the input table that it is `over`, if any."""
+
     name: str
     relation: Relation
     columns: Sequence[str]

@@ -1,4 +1,4 @@
-"""A `solve` stage's tables: the results as `outputs` describes them, and the bounds."""
+"""Builds the tables that `outputs` and `bounds` ask for, from an answer and the input tables."""
 
 import time
 from collections.abc import Collection, Mapping
@@ -100,6 +100,8 @@ class _Found(NamedTuple):
 
 
 class _Bound:
+    """Collects the rows of one bound's table, a world view at a time."""
+
     def __init__(
         self, name: str, options: SolveOptions, output: Output, fields: Fields, answer: Answer
     ) -> None:

@@ -1,4 +1,4 @@
-"""Exact sums of 64-bit integers. Each is kept as two numbers, and is 2^32 * high + low."""
+"""Adds 64-bit integers without overflow, by keeping each sum as 2^32 * high + low."""
 
 import numpy as np
 import pyarrow as pa

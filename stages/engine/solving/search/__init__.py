@@ -1,1 +1,1 @@
-"""Search on clasp, for the components that the kernels do not take. It runs on the host."""
+"""Searches with clasp, on the host, for the components that the kernels do not take."""

@@ -1,4 +1,4 @@
-"""All world views of many small components at once: each round tests a candidate of each."""
+"""Finds all world views of many small components in one clasp, to save starting one for each."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -13,6 +13,8 @@ from .clasp import SWEEPING, Clasp, Oversight, choices, constraint, rules, signe
 
 
 class Batch:
+    """Searches some shapes together. Each round tests one candidate of each."""
+
     def __init__(self, shapes: Shapes, enumerated: Shapes, reasons: Sequence[SearchReason]) -> None:
         """`enumerated` are the same shapes, each with any here-copy."""
         self._shapes, self._enumerated, self._reasons = shapes, enumerated, reasons

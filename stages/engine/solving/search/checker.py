@@ -1,4 +1,4 @@
-"""Holds a candidate's claims against all the belief sets of its reduct."""
+"""Checks whether a candidate's claims hold in all the belief sets of its reduct."""
 
 import functools
 
@@ -16,6 +16,8 @@ SWEEP_CONFLICTS = 20_000
 
 
 class Checker:
+    """Answers questions about any candidate of one component, with a clasp of its own."""
+
     def __init__(self, subjective: SubjectiveAtoms, oversight: Oversight) -> None:
         self._subjective = subjective
         self._program = subjective.program

@@ -1,4 +1,4 @@
-"""One instance of clasp, fed ground rules through clingo's backend."""
+"""Wraps clasp, clingo's solver, so that it takes rules as arrays and can be interrupted."""
 
 import ctypes
 import functools
@@ -88,6 +88,8 @@ def signed(atoms: NDArray[Any], truth: NDArray[np.bool_]) -> NDArray[Any]:
 
 @dataclass
 class Oversight:
+    """Lets the caller stop a search: at any time, or after too many conflicts."""
+
     watch: Callable[[], None]
     """Called a few times a second. It raises to stop the work."""
     most_conflicts: float = math.inf
@@ -95,6 +97,8 @@ class Oversight:
 
 
 class Clasp:
+    """Holds one solver. Rules can be added between calls, and what it has learnt is kept."""
+
     def __init__(self, options: Sequence[str], oversight: Oversight) -> None:
         # With its equivalence preprocessing on, clasp gets about one random program in 4,000 wrong.
         self._control = clingo.Control(["--eq=0", "--models=0", *options])

@@ -1,4 +1,4 @@
-"""Whether a g94 world view is founded: whether no smaller here-and-there view is a model."""
+"""Decides whether a g94 world view is founded, as faeel demands: no belief may rest on itself."""
 
 import functools
 import itertools
@@ -15,7 +15,10 @@ Mask = NDArray[np.bool_]
 
 
 class Foundedness:
-    """The masks here are over the subjective atoms that could support themselves."""
+    """Looks for a smaller here-and-there view that is a model, which proves a view unfounded.
+
+    The masks here are over the subjective atoms that could support themselves.
+    """
 
     def __init__(self, subjective: SubjectiveAtoms, oversight: Oversight) -> None:
         program, self._modals = subjective.program, subjective.program.modals

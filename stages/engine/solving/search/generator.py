@@ -19,6 +19,8 @@ MOST_COPIED_WORDS = 2**25
 
 
 class Generator:
+    """Solves the component with its subjective atoms guessed freely, less what was ruled out."""
+
     def __init__(self, subjective: SubjectiveAtoms, oversight: Oversight) -> None:
         self._program = program = subjective.program
         # A tactic sets two switches: whether to approximate, and whether to end doubts greedily.

@@ -1,4 +1,4 @@
-"""The world views of one component, one at a time: guess, check, and learn from each failure."""
+"""Finds one component's world views in turn: it guesses, checks, and learns from each failure."""
 
 import math
 import time
@@ -20,6 +20,8 @@ MOST_REASONS = 16
 
 
 class Search:
+    """Passes candidates from a `Generator` to a `Checker`, and counts the work for the trace."""
+
     def __init__(
         self,
         program: Program,

@@ -1,4 +1,4 @@
-"""A component's subjective atoms, as search sees them."""
+"""Restates a component's subjective atoms as claims, so that search treats K and M alike."""
 
 import numpy as np
 from numpy.typing import NDArray
