@@ -10,7 +10,7 @@ from .places import RuleFile
 from .printer import term_text
 from .source import Source
 from .tree import Function, Operation, Term, subterms
-from .values import HugePowerError, UndefinedError, Value, evaluate, term_of
+from .values import HugePowerError, UndefinedError, Value, compute, evaluate, term_of
 from .xlog.checks import symbol_definitions
 
 _WRAPS = "is computed in 32 bits, and passes them. Write the number out, or compute it in a rule."
@@ -46,10 +46,11 @@ class Constants:
         """The value, with those of the constants in place of their names."""
         if not isinstance(value, tuple):
             return value
-        if value[1:] or value[0] not in self.values:
+        if value[1:] or (name := value[0].removeprefix("-")) not in self.values:
             return (value[0], *map(self.resolved, value[1:]))
         try:
-            return evaluate(self.values[value[0]])
+            defined = evaluate(self.values[name])
+            return defined if name == value[0] else compute("-", defined)
         except UndefinedError:
             return value
 

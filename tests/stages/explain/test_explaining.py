@@ -189,6 +189,12 @@ def test_integers_keep_all_their_bits():
     ]
 
 
+def test_a_question_may_name_a_constant_or_its_negation():
+    solved, _ = stored("#const k = 3. #const j = -b. p(k,-k,-j).")
+    found = why(solved, "p(k,-k,-j)")
+    assert (found["status"], found["notes"]) == ("known", ["p(k,-k,-j) is read as p(3,-3,b)."])
+
+
 def test_each_world_view_is_explained_as_stored_even_through_hidden_atoms():
     solved, views = stored("a :- not &k{b}. b :- not &k{a}. seen :- a. #show seen/0.")
     for number, view in enumerate(views, 1):
