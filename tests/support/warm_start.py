@@ -106,7 +106,7 @@ def _build_subclasses_of(model):
         _build_subclasses_of(subclass)
 
 
-def _preload():
+def preload():
     for library in LIBRARIES:
         with contextlib.suppress(ModuleNotFoundError):
             __import__(library)
@@ -121,7 +121,7 @@ def _preload():
 if __name__ == "__main__":
     sys.path[0] = os.devnull
     gc.disable()
-    _preload()
+    preload()
     gc.enable()
     gc.freeze()
     for line in sys.stdin:

@@ -1,5 +1,6 @@
 """The store after `kill -9` or a full disk, at each write and at random moments."""
 
+import contextlib
 import json
 import os
 import random
@@ -21,9 +22,11 @@ from kenflow.stages.store.layout import Store, file_digest
 from kenflow.stages.store.maintenance import compact
 from kenflow.stages.store.reader import open_traces, rows_of
 from support.operating import eventually, started
+from support.outside import ROOT
 from support.solving import Listener
 
-DRIVER = Path(__file__).parents[2] / "support" / "failing_writes.py"
+pytestmark = pytest.mark.slow
+
 PIPELINE = """\
 name: trial
 params: {n: 1}
@@ -45,12 +48,12 @@ def job(kenflow):
 
 
 def stopped_copies(how, job, *arguments):
-    done = subprocess.run(
-        [sys.executable, DRIVER, how, job, *arguments], capture_output=True, text=True, check=True
-    )
+    command = [sys.executable, "-m", "support.failing_writes", how, job, *arguments]
+    environment = os.environ | {"PYTHONPATH": str(ROOT / "tests")}
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
     assert "Traceback" not in done.stderr, done.stderr
-    *statuses, _ = map(int, done.stdout.split())
-    assert set(statuses) == {-signal.SIGKILL if how == "kill" else 1}
+    *statuses, last = map(int, done.stdout.split())
+    assert (set(statuses), last) == ({-signal.SIGSTOP if how == "kill" else 1}, 0)
     return [Path(f"{job}.{number}") for number in range(len(statuses))]
 
 
@@ -148,8 +151,8 @@ def test_a_compaction_that_is_stopped_at_each_write(job, how):
 
 def test_a_prune_that_is_killed_at_each_write(job, kenflow):
     kenflow("store", "compact", "--store", "job/.kenflow")
-    with started(*RUN, "--param", "n=2", cwd=job) as process:
-        assert process.wait() == 0
+    with contextlib.chdir(job):
+        kenflow(*RUN, "--param", "n=2")
     before = contents(Store(job / ".kenflow"))
     outcomes = [
         recovered(one)
