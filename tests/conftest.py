@@ -21,8 +21,10 @@ from support.warm_start import run_kenflow
 
 # Workers take whole files, in order. These come first, so that none of them is left to the end.
 LONGEST_FILES = (
-    *("test_serve.py", "test_against_reference.py", "test_prefect.py", "test_store_crashes.py"),
-    *("test_sanitizers.py", "test_dask.py", "test_attempts.py", "test_semantics.py"),
+    *("test_serve.py", "test_sanitizers.py", "test_prefect.py", "test_store_crashes.py"),
+    *("test_pipelines.py", "test_dask.py", "test_attempts.py", "test_store.py"),
+    *("test_against_reference.py", "test_semantics.py", "test_verifying.py", "test_layout.py"),
+    *("test_join_engine.py", "test_fuzzing.py", "test_examples.py", "test_against_fillings.py"),
 )
 
 

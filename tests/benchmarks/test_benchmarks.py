@@ -34,6 +34,7 @@ def test_the_gpu_benchmark_without_a_gpu(module, monkeypatch):
 
 @pytest.mark.parametrize("python", [[], [f"GPU_PYTHON={sys.executable}"]])
 @pytest.mark.parametrize("target", ["test-gpu", "bench-gpu"])
+@pytest.mark.slow
 def test_make_says_that_there_is_no_gpu(target, python):
     command = ["make", "-C", ROOT, target, f"PYTHON={sys.executable}", *python]
     hidden = os.environ | {"CUDA_VISIBLE_DEVICES": "", "MAKEFLAGS": ""}

@@ -63,12 +63,14 @@ class Reader:
             assert self.runs.setdefault(theirs[-8:], ours) == ours
 
 
+@pytest.mark.slow
 def test_the_tutorial(kenflow):
     reader = Reader(kenflow)
     reader.follow(TUTORIAL)
     assert {"solve", "explain", "run", "diff", "test", "check", "audit"} <= set(reader.typed)
 
 
+@pytest.mark.slow
 def test_the_readme_and_then_the_other_pages(kenflow):
     reader = Reader(kenflow)
     for page in PAGES:

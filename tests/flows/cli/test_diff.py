@@ -97,6 +97,7 @@ def test_a_failed_run_changes_no_answer():
     assert "Rules: changed" in difference_lines(found)
 
 
+@pytest.mark.slow
 def test_the_text_fits_a_screen_and_the_json_is_whole(kenflow):
     def rules(shift):
         return "\n".join(f'p{n}({shift}..{shift + 99}, "\x1b[2J").' for n in range(40))

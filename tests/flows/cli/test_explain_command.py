@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import pyarrow.parquet as pq
+import pytest
 
 FILES = {
     "people.csv": "name,job\nann,cook\nbo,\n",
@@ -22,6 +23,7 @@ stages:
 }
 
 
+@pytest.mark.slow
 def test_a_pipeline_is_explained_after_reuse_and_without_its_files(kenflow):
     Path("job").mkdir()
     for name, text in FILES.items():

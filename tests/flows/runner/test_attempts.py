@@ -26,6 +26,7 @@ def attempts(kenflow):
     return [tuple(row.values()) for row in kenflow.query(ATTEMPTS)]
 
 
+@pytest.mark.slow
 def test_retries(kenflow):
     pipeline("a: {uses: @hold, failures: 2, retries: 2, retry_delay: 0.1s}")
     assert "attempt 2 of 3 failed" in kenflow(*RUN).stderr

@@ -51,6 +51,7 @@ def forecast(kenflow, *arguments):
     return {one["stage"]: (one["action"], one["reason"]) for one in stages}
 
 
+@pytest.mark.slow
 def test_an_unchanged_pipeline_is_reused_and_says_so(kenflow):
     first = kenflow.json(*RUN)["run_id"]
     exported = Path("job/out.csv").read_text()
@@ -72,6 +73,7 @@ def test_an_unchanged_pipeline_is_reused_and_says_so(kenflow):
     kenflow("audit", "--all")
 
 
+@pytest.mark.slow
 def test_only_what_a_change_reaches_runs_again(kenflow):
     assert {action for action, _ in forecast(kenflow).values()} == {"run"}
     assert not Path(".kenflow").exists()

@@ -24,6 +24,7 @@ def _files():
     Path("hard.lp").write_text(ONE_EASY_VIEW)
 
 
+@pytest.mark.slow
 def test_a_time_limit_in_search(kenflow):
     flags = ["-n", "0", "--time-limit", "3", "--out", "out"]
     answer = kenflow.json("solve", "hard.lp", *flags, status=4)

@@ -96,6 +96,7 @@ def test_the_real_library_takes_every_call_and_not_any_call(with_real_cupy):
     assert mismatches(calls | wrong) == list(wrong)
 
 
+@pytest.mark.slow
 def test_the_doctor_compiles_through_it_and_it_finds_no_gpu(with_real_cupy, kenflow):
     report = kenflow.json("doctor", "--local", CUDA_VISIBLE_DEVICES="")
     found = {check["name"]: check["status"] for check in report["checks"]}

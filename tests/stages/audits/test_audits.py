@@ -140,6 +140,7 @@ def tensor_runs(tmp_path_factory):
 
 
 @pytest.mark.parametrize(("audit", "table", "change"), TENSOR_DOCTORINGS)
+@pytest.mark.slow
 def test_a_doctored_tensor_trace_fails(tensor_runs, audit, table, change):
     store = Store.open(shutil.copytree(tensor_runs, Path(".kenflow")))
     doctor(store, table, change)
@@ -147,6 +148,7 @@ def test_a_doctored_tensor_trace_fails(tensor_runs, audit, table, change):
 
 
 @pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_bytes(b"changed")])
+@pytest.mark.slow
 def test_a_changed_result_fails_the_command(store, kenflow, damage):
     damage(next(store.root.glob("results/*/solve/c.parquet")))
     report = kenflow.json("audit", status=3)

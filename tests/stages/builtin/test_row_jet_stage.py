@@ -87,6 +87,7 @@ def test_a_fit_finds_the_gates_and_leaves_atoms_off(atoms):
 
 
 @pytest.mark.parametrize("suffix", ["safetensors", "parquet"])
+@pytest.mark.slow
 def test_a_streamed_result_is_never_all_in_memory(suffix, monkeypatch):
     logits, decoded = jet_inputs(1, 400, 16, 32)
     save_file({"logits": logits, "decoded": decoded}, "in.safetensors")
@@ -107,6 +108,7 @@ def test_a_streamed_result_is_never_all_in_memory(suffix, monkeypatch):
     assert peak < second.nbytes / 4
 
 
+@pytest.mark.slow
 def test_a_streamed_file_waits_for_the_audits(kenflow):
     with pytest.raises(AuditError):
         run_stages({"never": "select 1"}, jets={**JETS, "path": "out/jets.parquet"})

@@ -128,6 +128,7 @@ def by_finding_out(case):
     return {unknown: atoms for unknown, atoms in changed.items() if atoms}
 
 
+@pytest.mark.slow
 def test_random_tables_agree_with_finding_out_every_way():
     seen = Counter()
     for seed in range(COUNT):

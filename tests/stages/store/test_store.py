@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
 
 from kenflow.flows.terminal import plain_rows, print_json
 from kenflow.stages.audits.auditing import built_in_findings
@@ -41,6 +42,7 @@ def ask(store, sql):
     return query_store(store, sql, None).to_pylist()
 
 
+@pytest.mark.slow
 def test_eight_runs_beside_readers_and_compaction(kenflow):
     write_job()
     kenflow(*RUN, "--param", "n=0")
@@ -85,6 +87,7 @@ def test_eight_runs_beside_readers_and_compaction(kenflow):
     kenflow("audit", "--all")
 
 
+@pytest.mark.slow
 def test_runs_compact_the_store_by_themselves(kenflow):
     store = Store.open(None, create=True)
     for _ in range(maintenance.MOST_LOOSE_RUNS):

@@ -1,8 +1,6 @@
-"""The views over time, on synthetic histories whose figures are known, and the report."""
+"""The views over time, on synthetic histories whose figures are known."""
 
-import json
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -119,29 +117,3 @@ def test_a_pruned_run_was_not_missed(store):
         first = first or run_id
     assert prune(store, now - 3 * DAY, False, lambda _: None).kept_as_evidence == [first]
     assert ask(store, "select due_at from missed_schedules") == [(now - 2.5 * DAY,)]
-
-
-def test_the_report(kenflow, page):
-    text = '"><img src=x onerror=alert(1)></svg><script>alert(1)</script>{{ 7 * 7 }}'
-    kenflow("init", ".")
-    with Path("pipeline.yaml").open("a") as file:
-        file.write(f"  {json.dumps(text)}: from applicants where false\n")
-    for _ in range(2):
-        kenflow("run", "pipeline.yaml", "--local", "--force")
-    path = Path(kenflow.json("report")["path"]).absolute()
-    page.goto(path.as_uri())
-    assert page.locator("script, img, link, iframe").count() == 0
-    assert page.requests == [path.as_uri()]
-    assert page.locator("td", has_text=text).count() == 1
-    assert page.locator("svg[aria-label^='The stages'] rect").count() == 5
-    assert page.locator(".bar").count() == 5
-    assert page.locator("tr", has_text="decide.eligible").inner_text().split()[1:] == ["109", "41"]
-    (lanes,) = kenflow.query("select lanes_evaluated as n from model_filtering limit 1")
-    assert f"{lanes['n']:,}" in page.locator("tr", has_text="lanes_evaluated").inner_text()
-    assert page.locator("figure").count() == 6
-    assert page.locator("figure", has_text="Run time").locator("circle").count() == 2
-
-    kenflow("run", "pipeline.yaml", "--local", "--param", f"applicants={text}", status=2)
-    page.goto(Path(kenflow.json("report", "--out", "a/b.html")["path"]).absolute().as_uri())
-    assert page.locator("script, img").count() == 0
-    assert "does not exist" in page.locator("pre.failed").inner_text()

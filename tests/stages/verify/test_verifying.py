@@ -65,6 +65,7 @@ def with_first(column, value):
     return change
 
 
+@pytest.mark.slow
 def test_an_altered_answer_fails_even_with_its_digest_altered_to_match(kenflow):
     solve = over_people(ASK)
     assert "Trusted" in kenflow("verify").stdout
@@ -278,6 +279,7 @@ def random_rule(rng):
     return f"{head} :- {binder}, {', '.join(body)}."
 
 
+@pytest.mark.slow
 def test_no_sample_of_a_random_program_raises_a_false_alarm():
     drawn, programs = 0, PROGRAMS // 50
     people = {name: cells[:6] for name, cells in PEOPLE.items()}

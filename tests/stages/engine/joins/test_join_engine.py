@@ -31,6 +31,7 @@ def routes(solution):
     return {row.route_taken for row in solution.rows(JoinRow)}
 
 
+@pytest.mark.slow
 def test_datalog_agrees_with_clingo():
     taken = set()
     for seed in SEEDS:
@@ -41,6 +42,7 @@ def test_datalog_agrees_with_clingo():
     assert taken >= {"copy", "scan", "chain", "free_join", "factorized_delta", "triangle"}
 
 
+@pytest.mark.slow
 def test_joins_by_ranges_agree_with_clingo():
     for seed in SEEDS[: len(SEEDS) // 2]:
         text = random_ranges(random.Random(seed))
@@ -76,6 +78,7 @@ ROWS = 400_000
         ("out(A,N) :- t(A,S,_), N = #count { B : t(B,T,_), T < S }, S = 10*N.", ROWS),
     ],
 )
+@pytest.mark.slow
 def test_a_range_is_searched_where_trying_every_pair_would_never_end(rule, count):
     starts = 10 * np.random.default_rng(0).permutation(ROWS)
     table = pa.table({"id": np.arange(ROWS), "start": starts, "end": starts + 15})
@@ -102,6 +105,7 @@ def test_each_route_agrees_with_the_generic_one_and_with_clingo(shape, monkeypat
 
 
 @pytest.mark.parametrize("semantics", ["g94", "k15", "s16", "faeel"])
+@pytest.mark.slow
 def test_which_grounder_ran_changes_no_answer(semantics):
     purposes = set()
     for seed in SEEDS[: len(SEEDS) // 3]:
@@ -118,6 +122,7 @@ def test_which_grounder_ran_changes_no_answer(semantics):
     assert purposes >= {("upper", False), ("instances", False), ("instances", True)}
 
 
+@pytest.mark.slow
 def test_ground_rules_agree_with_the_reference_solver():
     for seed in SEEDS:
         rules = random_programs.program(seed)
@@ -137,6 +142,7 @@ KNOWN_COUNTS = {
 
 @pytest.mark.skipif(not graphs.GRAPHS.exists(), reason=f"the graphs are not at {graphs.GRAPHS}")
 @pytest.mark.parametrize("name", KNOWN_COUNTS)
+@pytest.mark.slow
 def test_the_counts_of_real_graphs(name):
     bodies = [
         ("X,Y", "up(X,Y)"),

@@ -142,6 +142,7 @@ def rejections(solutions, record):
     }
 
 
+@pytest.mark.slow
 def test_the_semantics_often_differ():
     for one, other in itertools.combinations(SEMANTICS, 2):
         assert sum(expected(seed, one) != expected(seed, other) for seed in SEEDS) > len(SEEDS) / 10
@@ -159,6 +160,7 @@ def test_a_failure_shrinks():
 
 @pytest.mark.parametrize("way", WAYS)
 @pytest.mark.parametrize("semantics", SEMANTICS)
+@pytest.mark.slow
 def test_ground_programs(semantics, way):
     # Search seldom comes upon a view that is not maximal, so it needs all the seeds to reject one.
     seeds = SEEDS if (semantics, way) == ("s16", "search") else SEEDS_OF_WAY[way]
@@ -175,12 +177,14 @@ def test_a_program_whose_last_atom_clasp_would_number_again():
 
 @pytest.mark.parametrize("engine", SEEDS_OF_ENGINE)
 @pytest.mark.parametrize("semantics", SEMANTICS)
+@pytest.mark.slow
 def test_programs_with_variables(semantics, engine):
     agreeing(SEEDS_OF_ENGINE[engine], semantics, copies=2, engine=engine)
 
 
 @pytest.mark.parametrize("engine", ["auto", "search"])
 @pytest.mark.parametrize("semantics", SEMANTICS)
+@pytest.mark.slow
 def test_many_programs_side_by_side(semantics, engine):
     single, double = ([s for s in SEEDS if len(expected(s, semantics)) == n] for n in (1, 2))
     seeds = single + double[:3]
@@ -199,6 +203,7 @@ def test_many_programs_side_by_side(semantics, engine):
     assert solve("\n".join(texts), semantics=semantics, engine=engine).views == sorted(views)
 
 
+@pytest.mark.slow
 def test_faeel_with_the_lower_layer_grounded_first(monkeypatch):
     monkeypatch.setattr("kenflow.stages.engine.language.staging.is_costly", is_not_positive)
     solutions = agreeing(SEEDS[5::6], "faeel")

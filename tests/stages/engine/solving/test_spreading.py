@@ -6,7 +6,11 @@ import pytest
 
 from kenflow.schemas.settings.solve import SEMANTICS
 from support import random_programs
+from support.seeds import PROGRAMS, dealt
 from support.solving import solve
+
+SEEDS = dealt(SEMANTICS, PROGRAMS // 80)
+SEED_OF_ONE_VIEW = 60  # under g94, few of these programs have just one world view
 
 
 class OneAfterAnother:
@@ -24,9 +28,10 @@ class OneAfterAnother:
 
 
 @pytest.mark.parametrize("semantics", SEMANTICS)
+@pytest.mark.slow
 def test_random_programs(semantics):
     cluster, counts = OneAfterAnother(), set()
-    for seed in range(80):
+    for seed in [*SEEDS[semantics], SEED_OF_ONE_VIEW]:
         parts = [random_programs.contested_program(seed + n) for n in range(3)]
         text = "\n".join(
             random_programs.text(rules, suffix=f"_{n}") for n, rules in enumerate(parts)

@@ -26,6 +26,7 @@ def test_agrees_with_the_kernels_on_wide_programs(semantics, monkeypatch):
 @pytest.mark.parametrize(
     ("setting", "value"), [("FIRST_BUDGET", 2000), ("FIRST_BUDGET", 2), ("MOST_COPIED_WORDS", 0)]
 )
+@pytest.mark.slow
 def test_finds_every_conformant_plan(setting, value, monkeypatch):
     monkeypatch.setattr(f"kenflow.stages.engine.solving.search.generator.{setting}", value)
     counter_models = solvable = 0
