@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ..core.names import OTHER, OWN_OTHER, Constant, Signature, quoted
-from .tree import Function, Operation, Term, Variable
+from .tree import Function, Operation, Pool, Term, Variable
 
 Atom = tuple[Any, ...]
 """A name, with a leading `-` if classically negated, and then the arguments."""
@@ -132,6 +132,7 @@ def spell(term: Term | Value, binding: Binding = UNBOUND, nested: bool = False) 
         return spell(evaluate(term))
     if isinstance(term, int | str):
         return str(term) if isinstance(term, int) else quoted(term)
+    assert not isinstance(term, Pool)
     name, *arguments = (term.name, *term.arguments) if isinstance(term, Function) else term
     inside = ",".join(spell(argument, binding) for argument in arguments)
     if name in ("", "-"):
