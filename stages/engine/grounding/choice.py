@@ -4,6 +4,8 @@ The join engine takes some milliseconds to start, and longer than clingo to read
 program of guesses, or a huge one of ground rules, is quicker without it.
 """
 
+import itertools
+
 from ..language.parser import MANY_RULES
 from ..language.rules import Rules
 from ..language.source import rules_in
@@ -19,8 +21,10 @@ def why_all_to_clingo(rules: Rules, job: Job) -> str | None:
         return None
     if job.grounder == "clingo":
         return "clingo's grounder was asked for"
-    parsed = (rule for rule in rules.statements if isinstance(rule, Rule))
-    if sum(not is_plain_fact(rule) for rule in parsed) > MANY_RULES:
+    others = (
+        rule for rule in rules.statements if isinstance(rule, Rule) and not is_plain_fact(rule)
+    )
+    if next(itertools.islice(others, MANY_RULES, None), None):
         return f"no table, and over {MANY_RULES:,} statements that are not plain facts"
     if sum(len(source.file.text) for source in rules.sources) > _LARGE_TEXT:
         return None

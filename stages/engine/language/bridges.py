@@ -7,9 +7,10 @@ stay as the user wrote them, and so mean what they mean in clingo.
 
 import functools
 import itertools
-from collections.abc import Collection, Iterator, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
-from ..core.names import HIDDEN, MARKERS, SETTLED, Constant, Signature, bridge_name
+from ..core.names import HIDDEN, IDENTIFIER, MARKERS, SETTLED, Constant, Signature, bridge_name
 from .dependencies import Dependencies
 from .expansion import global_variables
 from .printer import statement_text
@@ -35,6 +36,8 @@ FOUNDING = {"g94": "", "k15": "k", "s16": "k", "faeel": "km"}
 
 # Each set of up to this many literals is tried as a rule's binders. If none will do, all bind.
 _MOST_RECURSIVE_BINDERS = 3
+_MARKED = {modality: Literal(Function(marker)) for modality, marker in MARKERS.items()}
+_UNSETTLED = Literal(Function(SETTLED), nots=1)
 
 
 class Bridged:
@@ -52,7 +55,7 @@ class Bridged:
         self._staging = staging
         self._defined: set[Signature] = set()
         self._projections: dict[tuple[str, Function], str] = {}
-        self._supporters = functools.cache(lambda name: self._dependencies.below([name]))
+        self._supported = functools.cache(self._find_supported)
         self.statements: list[Statement] = []
         for statement in self._written:
             rule = _with_harmless_choice(statement) if isinstance(statement, Rule) else None
@@ -80,32 +83,33 @@ class Bridged:
 
     def _bridge(self, literal: Literal, written: Statement, new: list[Rule]) -> Function:
         """Returns the atom that stands for a literal, and adds any rule that it needs to `new`."""
-        atom, marker = literal.atom, Literal(Function(MARKERS[literal.modality]))
-        place = written.place.at(atom.offset)
+        atom, modality = literal.atom, literal.modality
 
-        def define(head: Signature, read: Function, *more: Literal) -> None:
+        def define(head: Signature, read: Function | Signature, *more: Literal) -> None:
             if head not in self._defined:
                 self._defined.add(head)
-                new.append(Rule(general_atom(head), [Literal(read), marker, *more], place))
+                first = Literal(read if isinstance(read, Function) else general_atom(read))
+                body = [first, _MARKED[modality], *more]
+                new.append(Rule(general_atom(head), body, written.place.at(atom.offset)))
 
-        if "_" in variables_in(atom):
+        if "_" in variables_in(*atom.arguments):
             kept: list[Term] = []
             if (pattern := _projected(atom, kept)) is None:
-                raise place.error(
+                raise written.place.at(atom.offset).error(
                     "inside the braces, `_` cannot be computed with or stand beside a pool. "
                     "Define an atom for this, and put that inside."
                 )
             fresh = f"{HIDDEN}some{len(self._projections)}"
-            name = self._projections.setdefault((literal.modality, pattern), fresh)
+            name = self._projections.setdefault((modality, pattern), fresh)
             define(Signature(name, len(kept)), pattern)
             return Function(name, tuple(kept), atom.offset)
         is_late = self._staging is not None and self._staging.is_late(written, atom)
-        name = bridge_name(literal.modality, atom.name, is_late)
+        name = bridge_name(modality, atom.name, is_late)
         self.predicates[name] = atom.name
         for signature in atom.signatures:
-            self.late.update([(literal.modality, signature)] * is_late)
-            unsettled = [Literal(Function(SETTLED), 1)] * is_late
-            define(Signature(name, signature.arity), general_atom(signature), *unsettled)
+            define(Signature(name, signature.arity), signature, *[_UNSETTLED] * is_late)
+            if is_late:
+                self.late.add((modality, signature))
         return Function(name, atom.arguments, atom.offset)
 
     def _binder_sets(
@@ -116,15 +120,13 @@ class Bridged:
         Where the semantics lets a belief support itself, a literal that the rule's head can support
         binds only if the rule is unsafe without it, since binding loses such instances.
         """
-        founding, plain = (
-            FOUNDING[self._semantics],
-            [at for at in literals if not literals[at].nots],
-        )
-        positive = [at for at in plain if literals[at].modality in founding]
+        plain = [at for at, literal in literals.items() if not literal.nots]
+        positive = [at for at in plain if literals[at].modality in FOUNDING[self._semantics]]
         binding = [at for at in plain if at not in positive and variables_in(atoms[at])]
-        heads = {head.atom.name.lstrip("-") for head in rule.heads}
-        names = {at: literals[at].atom.name.lstrip("-") for at in binding}
-        recursive = [at for at in binding if heads & self._supporters(names[at])]
+        if not binding:
+            return [positive]
+        supported = self._supported(frozenset(_name(head.atom) for head in rule.heads))
+        recursive = [at for at in binding if _name(literals[at].atom) in supported]
         certain = positive + [at for at in binding if at not in recursive]
         if not recursive:
             return [certain]
@@ -137,23 +139,40 @@ class Bridged:
         self.binds_recursively |= least != [set()]
         return [[*certain, *chosen] for chosen in least] or [positive + binding]
 
+    def _find_supported(self, names: frozenset[str]) -> set[str]:
+        """The names of the predicates that these can support, with their own."""
+        supported = self._parsed_graph.above(names)
+        # Unread stretches matter only if they have one of those names, which is rare.
+        return supported if supported.isdisjoint(self._unread_names) else self._graph.above(names)
+
     @functools.cached_property
-    def _dependencies(self) -> Dependencies[str]:
-        """By name, and only through literals that can support a head: those without `not`."""
-        # A long stretch of disjunctive facts supports nothing, so it need not be parsed.
-        statements = read_out(
-            found
-            for found in self._written
-            if not isinstance(found, Unread) or ":" in statement_text(found)
+    def _parsed_graph(self) -> Dependencies[str]:
+        return _supporters(self._written)
+
+    @functools.cached_property
+    def _graph(self) -> Dependencies[str]:
+        return _supporters(read_out(self._written))
+
+    @functools.cached_property
+    def _unread_names(self) -> set[str]:
+        texts = (statement_text(found) for found in self._written if isinstance(found, Unread))
+        return {word for text in texts if ":" in text for word in re.findall(IDENTIFIER, text)}
+
+
+def _name(atom: Function) -> str:
+    return atom.name.lstrip("-")
+
+
+def _supporters(statements: Iterable[Statement]) -> Dependencies[str]:
+    """By name, and only through literals that can support a head: those without `not`."""
+    return Dependencies(
+        (
+            [_name(head.atom) for head in rule.heads],
+            (_name(literal.atom) for literal in rule.literals() if not literal.nots),
         )
-        return Dependencies(
-            (
-                [head.atom.name.lstrip("-") for head in rule.heads],
-                (literal.atom.name.lstrip("-") for literal in rule.literals() if not literal.nots),
-            )
-            for rule in statements
-            if isinstance(rule, Rule)
-        )
+        for rule in statements
+        if isinstance(rule, Rule)
+    )
 
 
 def _ordinary(
@@ -196,7 +215,8 @@ def _with_harmless_choice(rule: Rule) -> Rule:
     head = rule.head
     if not isinstance(head, Aggregate) or head.guards or len(head.elements) != 1:
         return rule
-    aggregates = [part for part in rule.body if isinstance(part, Aggregate)]
+    if not (aggregates := [part for part in rule.body if isinstance(part, Aggregate)]):
+        return rule
     shared = variables_in(*terms_in([head])) & variables_in(*terms_in(aggregates))
     if not head.elements[0].condition or shared <= global_variables(rule) | {"_"}:
         return rule

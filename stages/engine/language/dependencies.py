@@ -24,11 +24,15 @@ class Dependencies(Generic[Node]):
 
     def above(self, starts: Iterable[Node]) -> set[Node]:
         """These, and all that need them."""
+        return reach(starts, self._users)
+
+    @functools.cached_property
+    def _users(self) -> dict[Node, list[Node]]:
         users = defaultdict(list)
         for head, needed in self.needs.items():
             for node in needed:
                 users[node].append(head)
-        return reach(starts, users)
+        return users
 
     @functools.cached_property
     def level(self) -> dict[Node, int]:

@@ -17,7 +17,9 @@ class RuleFile:
         self.path = path
         self.text = text
         self.comments: list[tuple[int, int]] = []
-        """Where each starts and ends, in order. The front end fills this in."""
+        """Where each starts and ends, in order. The front end fills this in, and `words`."""
+        self.words: set[int | str] = set()
+        """The names and integers in what was parsed."""
 
     @property
     def whole(self) -> "Place":

@@ -96,6 +96,8 @@ class Printer:
         return self._element(part.elements[0]) + ":" * (not part.elements[0].condition)
 
     def _element(self, element: Element, has_terms: bool = False) -> str:
+        if element.consequence and not (element.condition or has_terms):
+            return self._part(element.consequence)
         pieces = [self._terms(element.terms)] if has_terms else []
         pieces += [self._part(element.consequence)] if element.consequence else []
         if element.condition or pieces == [""]:

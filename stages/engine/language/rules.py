@@ -64,7 +64,7 @@ class Rules:
 
     @property
     def has_wide_integers(self) -> bool:
-        words = [word for source in self.sources for word in source.words]
+        words = [word for source in self.sources for word in source.file.words]
         return any(map(is_wide, words + _values_in(self.constants.given.values())))
 
     def might_pass_32_bits(self, rules: Iterable[Rule]) -> bool:

@@ -9,10 +9,10 @@ from typing import Self
 
 from ....schemas.errors import InputError, Setting
 from ...base.files import exists, read_bytes, require_file, to_text
-from ..core.names import Constant, Signature
+from ..core.names import Signature
 from .parser import Parser
 from .places import RuleFile
-from .tree import Declaration, Function, PlainFacts, Rule, Statement, Unread, subterms
+from .tree import Declaration, PlainFacts, Rule, Statement, Unread
 from .xlog.declarations import XlogNotes
 
 
@@ -59,26 +59,14 @@ class Source:
     def has_show(self) -> bool:
         return bool(self.declared("#show")) or self.shows_terms
 
-    @functools.cached_property
-    def words(self) -> set[int | str]:
-        """The names and integers that it has, outside the stretches that are left as text."""
-        terms = [
-            term for rule in self.statements if isinstance(rule, Rule) for term in rule.terms()
-        ]
-        terms += subterms(found.value for found in self.declarations if found.value)
-        words = {term.name for term in terms if isinstance(term, Function)}
-        words |= {found.name for found in self.declared("#const")}
-        constants = (term for term in terms if isinstance(term, Constant))
-        return words | {
-            term.value for term in constants if term.bare or isinstance(term.value, int)
-        }
-
     def mentions(self, name: str) -> bool:
-        return name in self.words or self._left_as_text(rf"(?<![\w']){re.escape(name)}(?![\w'])")
+        return name in self.file.words or self._left_as_text(
+            rf"(?<![\w']){re.escape(name)}(?![\w'])"
+        )
 
     def has_large_numbers(self) -> bool:
         """Whether any has five digits or more."""
-        is_parsed = any(isinstance(word, int) and abs(word) >= 10_000 for word in self.words)
+        is_parsed = any(isinstance(word, int) and abs(word) >= 10_000 for word in self.file.words)
         return is_parsed or self._left_as_text(r"[0-9](?<![\w'][0-9])[0-9]{4}")
 
     def _left_as_text(self, word: str) -> bool:

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable
 
 from ..core.names import Constant
-from .places import Place
+from .places import Place, RuleFile
 from .tokens import NAME, NUMBER, TEXT, VARIABLE, Tokens
 from .tree import Function, Operation, Pool, Term, Variable
 from .values import opposite
@@ -72,8 +72,7 @@ class TermParser(Tokens):
         return negated(self.operand(depth + 1), start)
 
     def number(self, sign: int) -> Constant:
-        value = sign * int(self.token[:100], 0)
-        found = integer(value, self.file.at(self.start)) if self.token[9:] else Constant(value)
+        found = integer(sign * int(self.token[:100], 0), self.file, self.start)
         self.advance()
         return found
 
@@ -120,12 +119,13 @@ def negated(term: Term, offset: int) -> Term:
     return Operation("-", (term,), offset)
 
 
-def integer(value: int, place: Place) -> Constant:
+def integer(value: int, file: RuleFile, offset: int) -> Constant:
     if not -(2**63) <= value < 2**63:
-        raise place.error(
+        raise file.at(offset).error(
             f"{value} is out of range: integers have 64 bits. Use larger units; write an id in "
             "quotes, and give its column `type: text`."
         )
+    file.words.add(value)
     return Constant(value)
 
 

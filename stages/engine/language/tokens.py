@@ -1,6 +1,7 @@
 """Cuts the text of an `.lp` file into tokens, and words the errors that a wrong token gets."""
 
 import re
+from typing import Any
 
 from ....schemas.errors import InputError
 from ..core.names import HIDDEN
@@ -45,17 +46,20 @@ class Tokens:
 
     def advance(self) -> None:
         """Steps to the next token, past any comments."""
-        self.previous_end = at = self._after
-        while (found := _TOKEN.match(self._text, at, self.limit)) and found.lastindex == _COMMENT:
-            start = found.start(_COMMENT)
-            at = self._comment_end(start) if found[_COMMENT] == "%*" else found.end()
-            self.file.comments.append((start, at))
-        assert found and found.lastindex  # noqa: PT018
-        self.kind = kind = found.lastindex
+        self.previous_end = self._after
+        found: Any = _TOKEN.match(self._text, self._after, self.limit)
+        while (kind := found.lastindex) == _COMMENT:
+            start = found.start(kind)
+            end = self._comment_end(start) if found[kind] == "%*" else found.end()
+            self.file.comments.append((start, end))
+            found = _TOKEN.match(self._text, end, self.limit)
+        self.kind: int = kind
         self.token: str = found[kind]
         self.start, self._after = found.span(kind)
-        if kind == NAME and self.token.startswith(HIDDEN) and not self.is_own:
-            raise self.error(f"names that start with `{HIDDEN}` are reserved. Choose another.")
+        if kind == NAME and self.token not in self.file.words:
+            if self.token.startswith(HIDDEN) and not self.is_own:
+                raise self.error(f"names that start with `{HIDDEN}` are reserved. Choose another.")
+            self.file.words.add(self.token)
 
     def skip(self, pattern: re.Pattern[str]) -> Place | None:
         """Steps over all that a pattern matches from here, and says where that was."""

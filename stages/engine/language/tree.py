@@ -170,16 +170,23 @@ class Rule:
         self.directive = directive
         self.value = value
         """That of an `#external`, as in `[free]`."""
-        self.is_choice = isinstance(self.head, Aggregate)
+        self.is_choice = isinstance(head, Aggregate)
         self.members = self.head.elements if isinstance(self.head, Aggregate) else self.head
         """The elements of the head, whichever form it has."""
-        self.heads = [
+
+    @functools.cached_property
+    def heads(self) -> list[Head]:
+        return [
             Head(literal.atom, condition)
             for _, condition, literal in self.members
             if isinstance(literal, Literal) and not literal.nots
         ]
+
+    @functools.cached_property
+    def is_definite(self) -> bool:
+        """Whether it derives exactly one atom."""
         is_single = not self.is_choice and len(self.members) == len(self.heads) == 1
-        self.is_definite = is_single and not self.heads[0].condition
+        return is_single and not self.heads[0].condition
 
     def with_body(self, body: Iterable[Part]) -> "Rule":
         return Rule(self.head, body, self.place, self.directive, self.value)

@@ -51,6 +51,9 @@ def translate(file: RuleFile) -> tuple[list[Statement], XlogNotes]:
             statements += translator.statement(node)
         except RecursionError:
             raise file.at(_offset(node)).error("this is nested too deeply. Split it up.") from None
+    file.words |= translator.notes.bare_symbols | {
+        use.signature.name for use in translator.notes.uses
+    }
     return statements, translator.notes
 
 
@@ -237,7 +240,7 @@ class _Translator:
         if (value := _constant(node)) is None:
             return Variable(str(node), _offset(node))
         if isinstance(value, int):
-            return integer(value, self._at(node))
+            return integer(value, self._place.file, _offset(node))
         if _is(node, "STRING"):
             self.notes.quoted_symbols.add(value)
             return Constant(value)
