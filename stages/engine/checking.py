@@ -15,7 +15,6 @@ from .answers.answer import table_names
 from .core.names import HIDDEN, Constant
 from .core.observer import Observer
 from .grounding.divided_program import DividedProgram
-from .grounding.division import Policy
 from .language.diagnostics import undefined_predicate
 from .language.rules import Rules
 from .language.source import Source
@@ -39,7 +38,7 @@ def check_rules(
     rules = _rules(sources, options, bool(tables))
     analysis = Analysis(rules, feeds_for(sources, tables))
     facts = table_facts(analysis, observer)
-    program = DividedProgram(rules, facts if tables else None, Policy())
+    program = DividedProgram(rules, facts if tables else None, needs_atoms=False)
     require_32_bits(analysis, program.on_clingo())
     warn_of_equal_rows_in_bounds(sources, tables, options, observer)
     for warning in dict.fromkeys([*_undefined(rules, analysis), *_zero_divisors(analysis)]):

@@ -18,7 +18,6 @@ from .core.names import SETTLED, Signature, bridge_name
 from .core.observer import Observer
 from .grounding.choice import why_all_to_clingo
 from .grounding.grounder import ColumnarPart, Grounder
-from .grounding.growth import likeliest_to_grow
 from .grounding.job import Job
 from .language.rules import Rules
 from .language.source import Source
@@ -89,10 +88,9 @@ def _ground(rules: Rules, job: Job, is_whole: bool) -> GroundProgram:
     grounder = Grounder(rules, rules.statements)
     for source in rules.sources:
         job.observer.trace(JoinRow.of_clingo("(every rule)", str(source.path), reason))
-    flat = grounder.ground(ColumnarPart(), job.tick(lambda: likeliest_to_grow(rules.sources)))
-    defined = [signature for signature, has_atoms in grounder.signatures.items() if has_atoms]
-    for warning in grounder.diagnostics.warnings(defined):
+    flat = grounder.ground(job, ColumnarPart(), lambda _place: True)
+    for warning in grounder.diagnostics.warnings(grounder.defined):
         job.warn(warning)
     if rules.shown_signatures is None:
-        return GroundProgram(flat.program, flat.named, [], [*grounder.signatures], flat.bridges, [])
+        return GroundProgram(flat.program, flat.named, [], grounder.signatures, flat.bridges, [])
     return GroundProgram(flat.program, flat.named, [], rules.shown_signatures, None, [])

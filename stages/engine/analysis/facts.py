@@ -111,4 +111,4 @@ def _terms(column: Column, rules: Rules) -> Terms:
                 "the rules define as a constant, and so would replace. Rename the constant.",
                 ("facts", column.table),
             )
-    return Terms(values, column.bare, f"`{column.name}` of {column.description.source}")
+    return Terms(values, column.bare)

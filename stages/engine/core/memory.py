@@ -4,6 +4,7 @@ import contextlib
 import os
 import resource
 import sys
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Protocol
 
@@ -20,6 +21,8 @@ _CGROUP_FILES = (
 
 
 class RulePlace(Protocol):
+    """A rule's place in its file, as `language/places.py` defines it."""
+
     def message(self, text: str) -> str: ...
 
 
@@ -27,12 +30,16 @@ Culprit = RulePlace | str
 """What needs the memory: a rule, or the subject of a sentence."""
 
 
+Reserve = Callable[[int], None]
+"""Raises if so many more bytes would not fit."""
+
+
 class MemoryLimitError(StoppedError):
-    pass
+    """The work would need more memory than the limit allows."""
 
 
 class Memory:
-    """The limit is on what the process gains from the time that this is made."""
+    """Holds a solve to its limit, which counts what the process gains after this is made."""
 
     def __init__(self, limit: int | None) -> None:
         self._given = limit
@@ -49,6 +56,17 @@ class Memory:
             self._unseen = 0
             if size > self.left():
                 raise self.refusal(place, "needs more")
+
+    def reserving(self, place: Culprit) -> Reserve:
+        return lambda size: self.reserve(size, place)
+
+    @contextlib.contextmanager
+    def blaming(self, place: Culprit) -> Iterator[None]:
+        """Turns a failed allocation into a refusal that names the place."""
+        try:
+            yield
+        except MemoryError:
+            raise self.refusal(place, "found less memory free") from None
 
     def refusal(self, place: Culprit, fault: str) -> MemoryLimitError:
         whose = "" if self._given else ", which is most of what was free"

@@ -1,4 +1,4 @@
-"""Predicates, constants, and the names that kenflow adds to a program.
+"""Defines predicates, constants, and the names that kenflow adds to a program.
 
 native/planner.h knows three of those names too.
 """

@@ -1,4 +1,4 @@
-"""What a table gives one predicate, as columns. Every grounder starts from this."""
+"""Defines what a table gives one predicate, as columns. Every grounder starts from this."""
 
 from typing import NamedTuple
 
@@ -12,16 +12,16 @@ Mask = NDArray[np.bool_]
 
 
 class Terms(NamedTuple):
+    """The cells of one column, as rules see them."""
+
     values: pa.Array
     """64-bit integers or strings. A null is the constant `missing`."""
     bare: bool = False
     """Whether its strings stand for constants."""
-    source: str = ""
-    """For messages, as in: `hours` of people.csv."""
 
 
 class Facts(NamedTuple):
-    """Terms and masks have an entry for every row of the table, and a mask of None marks none."""
+    """One predicate's facts. Terms and masks have an entry for each row; None marks no row."""
 
     signature: Signature
     table: str
@@ -36,3 +36,8 @@ class Facts(NamedTuple):
     tried: NDArray[np.int64] | None = None
     """Where rows have thresholds of their own: for each unknown row, the positions in `domain` of
     the values that it needs. No row has one twice."""
+
+    def masks(self) -> list[Mask]:
+        """Returns `absent`, `unknown` and `optional`, with a real mask in place of None."""
+        masks, rows = (self.absent, self.unknown, self.optional), len(self.arguments[0].values)
+        return [np.zeros(rows, np.bool_) if mask is None else mask for mask in masks]

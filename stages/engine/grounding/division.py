@@ -1,68 +1,101 @@
 """Divides a program between the two grounders, and finds which predicates need ground rules."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
 
 from ..core.names import HIDDEN, Signature
+from ..core.table_facts import Facts
 from ..joins.fragment import JoinRule
 from ..joins.lowering import SHOWN
 from ..joins.strata import Stratum, aggregate_order, stratify
-from ..language.dependencies import reach
+from ..language.dependencies import Dependencies
 from .statements import Statement
 
 
-class Uncertainty(NamedTuple):
-    """What the tables leave open."""
+class Division:
+    """Gives a reason to each statement that clingo must ground, and stratifies the others.
 
-    blanks: set[Signature]
-    optional: list[set[Signature]]
-    """For each table that has optional rows, the predicates that it feeds."""
+    `fed` has the tables' predicates. With `needs_atoms`, no predicate counts as monotone. Given
+    `why_no_uncertain`, every rule over uncertain atoms goes to clingo for that reason.
+    """
 
+    def __init__(
+        self,
+        statements: Sequence[Statement],
+        fed: Mapping[Signature, Facts],
+        needs_atoms: bool,
+        why_no_uncertain: str | None,
+    ) -> None:
+        self._why_no_uncertain = why_no_uncertain
+        self._blanks = {name for name, facts in fed.items() if facts.unknown is not None}
+        optional = {facts.table for facts in fed.values() if facts.optional is not None}
+        self._optional = [{name for name in fed if fed[name].table == table} for table in optional]
+        while True:
+            _spread(statements)
+            own = [statement for statement in statements if not statement.reason]
+            self.for_clingo = [statement for statement in statements if statement.reason]
+            self.strata = stratify([rule for statement in own for rule in statement.rules])
+            self.monotone: set[Signature] = set()
+            """Those whose lower fixpoint is what is known, and upper what is possible."""
+            self.uncertain = self._uncertain()
+            # K and M of a monotone predicate are certain, which can make further ones monotone.
+            while not needs_atoms and (found := self.uncertain - self._entangled()) - self.monotone:
+                self.monotone |= found
+                self.uncertain = self._uncertain()
+            self.monotone &= self.uncertain
+            faults = {
+                id(r): self._fault(r, stratum) for stratum in self.strata for r in stratum.rules
+            }
+            if not any(faults.values()):
+                break
+            for statement in own:
+                statement.reason = next(
+                    filter(None, map(faults.get, map(id, statement.rules))), None
+                )
+        # A subjective literal must be one in the rule that has it, so both grounders may define it.
+        read = self.uncertain & {name for statement in self.for_clingo for name in statement.reads}
+        self.for_clingo += [bridge for bridge in own if bridge.is_bridge and bridge.heads & read]
 
-class Policy(NamedTuple):
-    """Reasons, where there are any, to leave more to clingo than the fragment demands."""
+    def _fault(self, rule: JoinRule, stratum: Stratum) -> str | None:
+        """Returns why the join engine cannot take a rule, now that it knows what is uncertain."""
+        aggregated = rule.body.aggregated
+        if aggregated & self.uncertain:
+            return "it has an aggregate over uncertain atoms"
+        if rule.needs_certain & self.uncertain:
+            return "it has a choice with bounds and an uncertain condition"
+        if aggregated & stratum.predicates or aggregate_order(rule, stratum.predicates) is None:
+            return "it has an aggregate inside a recursion"
+        is_uncertain = (rule.reads | stratum.predicates) & self.uncertain
+        return self._why_no_uncertain if is_uncertain else None
 
-    everything: str | None = None
-    uncertain: str | None = None
-    subjective: str | None = None
-    needs_atoms: bool = False
-    """Whether even what two fixpoints settle is wanted as ground rules."""
+    def _uncertain(self) -> set[Signature]:
+        uncertain = self._blanks.union(*self._optional)
+        for stratum in self.strata:
+            if any(
+                rule.guesses
+                or stratum.negates_itself(rule)
+                or rule.reads & (uncertain - self.monotone if rule.modality else uncertain)
+                for rule in stratum.rules
+            ):
+                uncertain |= stratum.predicates
+        return uncertain
 
+    def _entangled(self) -> set[Signature]:
+        """Returns all that shares a rule, however indirectly, with something that is not monotone.
 
-class Division(NamedTuple):
-    strata: list[Stratum]
-    for_clingo: list[Statement]
-    uncertain: set[Signature]
-    monotone: set[Signature]
-    """Those of the uncertain whose lower fixpoint is what is known, and upper what is possible."""
-
-
-def divide(statements: Sequence[Statement], given: Uncertainty, policy: Policy) -> Division:
-    """Gives a reason to each statement that goes to clingo."""
-    for statement in statements:
-        is_subjective = statement.is_bridge and policy.subjective
-        statement.reason = statement.reason or policy.everything or is_subjective or None
-    while True:
-        _spread(statements)
-        own = [statement for statement in statements if not statement.reason]
-        strata = stratify([rule for statement in own for rule in statement.rules])
-        for_clingo = [statement for statement in statements if statement.reason]
-        uncertain, monotone = _classify(strata, for_clingo, given, policy.needs_atoms)
-        faults = {
-            id(rule): fault
-            for stratum in strata
-            for rule in stratum.rules
-            if (fault := _fault(rule, stratum, uncertain, policy))
-        }
-        if not faults:
-            return Division(
-                strata, _with_their_bridges(for_clingo, own, uncertain), uncertain, monotone
-            )
-        for statement in own:
-            statement.reason = next(
-                filter(None, (faults.get(id(one)) for one in statement.rules)), None
-            )
+        The rest only gains from each free choice that is made, and nothing rules one out.
+        """
+        groups, uncertain = [*self._optional], self.uncertain
+        starts = self._blanks.union(*(statement.reads for statement in self.for_clingo))
+        for rule in (rule for stratum in self.strata for rule in stratum.rules):
+            heads = {atom.signature for atom in rule.heads}
+            if rule.modality:
+                starts |= heads
+                continue
+            groups.append((heads | rule.reads) & uncertain)
+            if len(rule.heads) != 1 or (rule.body.negated | rule.body.aggregated) & uncertain:
+                starts |= groups[-1]
+        return Dependencies((list(group), ()) for group in groups).below(starts & uncertain)
 
 
 def _spread(statements: Sequence[Statement]) -> None:
@@ -79,84 +112,3 @@ def _spread(statements: Sequence[Statement]) -> None:
                     name = "a part of it" if head.name.startswith(HIDDEN) else f"`{head}`"
                     statement.reason = f"clingo grounds {name.replace(SHOWN, '')}"
                     fringe.append(statement)
-
-
-def _with_their_bridges(
-    for_clingo: list[Statement], own: Sequence[Statement], uncertain: Collection[Signature]
-) -> list[Statement]:
-    """A subjective literal must be one in the rule that has it, so both grounders may define it."""
-    read = {signature for statement in for_clingo for signature in statement.reads}
-    bridges = (statement for statement in own if statement.is_bridge)
-    return for_clingo + [
-        one for one in bridges if any(h in read and h in uncertain for h in one.heads)
-    ]
-
-
-def _fault(
-    rule: JoinRule, stratum: Stratum, uncertain: set[Signature], policy: Policy
-) -> str | None:
-    aggregated = rule.body.aggregated
-    if aggregated & uncertain:
-        return "it has an aggregate over uncertain atoms"
-    if rule.needs_certain & uncertain:
-        return "it has a choice with bounds and an uncertain condition"
-    if aggregated & stratum.predicates or aggregate_order(rule, stratum.predicates) is None:
-        return "it has an aggregate inside a recursion"
-    is_uncertain = (rule.reads | stratum.predicates) & uncertain
-    return policy.uncertain if is_uncertain else None
-
-
-def _classify(
-    strata: Sequence[Stratum],
-    for_clingo: Sequence[Statement],
-    given: Uncertainty,
-    needs_atoms: bool,
-) -> tuple[set[Signature], set[Signature]]:
-    """K and M of a monotone predicate are certain, which can make further ones monotone."""
-    monotone: set[Signature] = set()
-    while True:
-        uncertain = given.blanks.union(*given.optional)
-        for stratum in strata:
-            if any(
-                rule.guesses
-                or stratum.negates_itself(rule)
-                or rule.reads & (uncertain - monotone if rule.modality else uncertain)
-                for rule in stratum.rules
-            ):
-                uncertain |= stratum.predicates
-        found = (
-            set() if needs_atoms else uncertain - _entangled(strata, for_clingo, given, uncertain)
-        )
-        if found <= monotone:
-            return uncertain, found
-        monotone |= found
-
-
-def _entangled(
-    strata: Sequence[Stratum],
-    for_clingo: Sequence[Statement],
-    given: Uncertainty,
-    uncertain: set[Signature],
-) -> set[Signature]:
-    """All that shares a rule, however indirectly, with something that is not monotone.
-
-    The rest only gains from each free choice that is made, and nothing rules one out.
-    """
-    groups = [*given.optional]
-    starts = given.blanks.union(*(statement.reads for statement in for_clingo))
-    for stratum in strata:
-        for rule in stratum.rules:
-            heads = {atom.signature for atom in rule.heads}
-            if rule.modality:
-                starts |= heads
-                continue
-            groups.append((heads | rule.reads) & uncertain)
-            negated = {atom.signature for atom in rule.body.negative + rule.body.doubly_negative}
-            if len(rule.heads) != 1 or (negated | rule.body.aggregated) & uncertain:
-                starts |= groups[-1]
-    neighbours = defaultdict(set)
-    for number, group in enumerate(groups):
-        neighbours[number] = group
-        for signature in group:
-            neighbours[signature].add(number)
-    return reach(starts & uncertain, neighbours) & uncertain

@@ -1,4 +1,4 @@
-"""Grounds with clingo, and joins that to the columnar engine's rules in the planner's flat form."""
+"""Grounds with clingo, and merges that with the join engine's rules into one flat program."""
 
 import ctypes
 import tempfile
@@ -16,14 +16,17 @@ from ..core import native
 from ..core.ground_program import Atoms, Names
 from ..core.names import HIDDEN, MARKERS, Signature
 from ..core.program import Program
+from ..language.places import Place
 from ..language.rules import Rules
 from ..language.tree import Statement
+from .growth import likeliest_to_grow
+from .job import Job
 
 _internal: Any = clingo._internal
 
 
 class ColumnarPart(NamedTuple):
-    """As in native/planner.h."""
+    """The rules that the join engine has ground, laid out as native/planner.h describes."""
 
     words: Atoms = np.empty(0, np.int32)
     last_atom: int = len(MARKERS)
@@ -31,32 +34,43 @@ class ColumnarPart(NamedTuple):
 
 
 class Flat(NamedTuple):
+    """The merged ground program, with the names of its shown and its subjective atoms."""
+
     program: Program
     named: Names
     bridges: Names
     renamed: Atoms
-    """What has become of each of the columnar engine's atoms."""
+    """What has become of each of the join engine's atoms."""
 
 
 class Grounder:
-    """Checks the rules when it is made. Add facts, then ground, once."""
+    """One run of clingo's grounder. It checks its rules when made; add facts, then ground once."""
 
     def __init__(self, rules: Rules, statements: Iterable[Statement]) -> None:
         # A file with no name is gone however the process ends.
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         self._aspif = f"/dev/fd/{self._file.fileno()}"
         weakref.finalize(self, self._file.close)
-        self._semantics = rules.semantics
+        self._rules = rules
         self._control, self.diagnostics = rules.load(statements, self._aspif)
         self._stop = ctypes.c_bool()
-        self.signatures: dict[Signature, bool] = {}
-        """Once it is ground: whether each of the user's predicates has any atom."""
+        self.signatures: list[Signature] = []
+        """Once it is ground: the user's predicates."""
+        self.defined: list[Signature] = []
+        """Those of them that have an atom."""
 
     def add(self, text: str) -> None:
         self._control.add(text)
 
-    def ground(self, columnar: ColumnarPart, tick: Callable[[float], None]) -> Flat:
-        """`tick` is given the seconds so far, and may raise to end the grounding."""
+    def ground(self, job: Job, columnar: ColumnarPart, is_given: Callable[[Place], bool]) -> Flat:
+        """Out of memory, it blames one of the rules for which `is_given` is true."""
+
+        def tick(seconds: float) -> None:
+            job.progress(f"grounding, {seconds:.0f} s")
+            if job.memory.left() < 0:
+                culprit = likeliest_to_grow(self._rules.sources, is_given)
+                raise job.memory.refusal(culprit, "probably needs more")
+
         self._observe()
         with self._file:
             try:
@@ -70,7 +84,7 @@ class Grounder:
             last_reference = [self._control]
             del self._control
             threading.Thread(target=last_reference.clear, daemon=True).start()
-            return flatten(columnar, self._semantics, self._aspif, markers)
+            return flatten(columnar, self._rules.semantics, self._aspif, markers)
 
     def _observe(self) -> None:
         """clingo has no way to interrupt its grounder, but an observer's refusal ends it."""
@@ -92,13 +106,11 @@ class Grounder:
     def _inspect(self) -> list[int]:
         """Returns the markers' numbers."""
         atoms = self._control.symbolic_atoms
-        self.signatures = {
-            Signature(name if positive else f"-{name}", arity): any(
-                atoms.by_signature(name, arity, positive)
-            )
-            for name, arity, positive in atoms.signatures
-            if not name.startswith((HIDDEN, "#"))
-        }
+        for name, arity, positive in atoms.signatures:
+            if not name.startswith((HIDDEN, "#")):
+                self.signatures.append(Signature(name if positive else f"-{name}", arity))
+                if any(atoms.by_signature(name, arity, positive)):
+                    self.defined.append(self.signatures[-1])
         return [atom.literal for name in MARKERS.values() for atom in atoms.by_signature(name, 0)]
 
 

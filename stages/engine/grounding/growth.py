@@ -9,7 +9,7 @@ from ..language.tree import Comparison, Function, Operation, Rule, subterms, var
 
 
 def likeliest_to_grow(
-    sources: Sequence[Source], is_suspect: Callable[[Place], bool] = lambda _place: True
+    sources: Sequence[Source], is_suspect: Callable[[Place], bool]
 ) -> Place | str:
     """A recursion that builds new terms, or else the rule with the most variables and intervals."""
     rules = [rule for rule in rules_in(sources) if _size(rule) and is_suspect(rule.place)]

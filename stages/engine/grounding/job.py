@@ -4,12 +4,12 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from ....schemas.settings.solve import SolveOptions
-from ..core.memory import Culprit, Memory
+from ..core.memory import Memory
 from ..core.observer import Observer
+from ..core.table_facts import Facts
 
 if TYPE_CHECKING:
     from ..analysis.analysis import Analysis
-    from ..core.table_facts import Facts
 
 
 class Job(NamedTuple):
@@ -18,7 +18,7 @@ class Job(NamedTuple):
     options: SolveOptions
     analysis: "Analysis | None"
     """Of the whole program against its tables. None if there is no table."""
-    facts: "list[Facts]"
+    facts: list[Facts]
     grounder: Literal["auto", "columns", "clingo"]
     """Which is tried first."""
     observer: Observer
@@ -26,13 +26,3 @@ class Job(NamedTuple):
     progress: Callable[[str], None]
     """Like the observer's, but it also raises at the time limit."""
     warn: Callable[[str], None]
-
-    def tick(self, blame: Callable[[], Culprit]) -> Callable[[float], None]:
-        """Returns what to call while clingo grounds. Out of memory, it names what `blame` finds."""
-
-        def tick(seconds: float) -> None:
-            self.progress(f"grounding, {seconds:.0f} s")
-            if self.memory.left() < 0:
-                raise self.memory.refusal(blame(), "probably needs more")
-
-        return tick

@@ -1,14 +1,15 @@
-"""For each rule of a program: what it defines and reads, and its form for the join engine."""
+"""Lowers each rule of a program for the join engine, and notes what it defines and reads."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from ..core.names import HIDDEN, MARKERS, Signature
-from ..joins.fragment import JoinRule
-from ..joins.lowering import Lowering, OutsideError, is_atom, shown_as
+from ..joins.fragment import Aggregate, Body, Element, JoinRule
+from ..joins.lowering import Lowering, OutsideError, shown_as, shown_atom
 from ..language.expansion import Definitions, expand
 from ..language.places import Place
-from ..language.tree import Function, Literal, Rule
+from ..language.tree import Declaration, Literal, Rule
 
 ANY_SHOWN = shown_as(Signature("", 0))
 """What a `#show` of a number, a variable or a tuple defines."""
@@ -17,7 +18,7 @@ _XLOG_ROWS = f"{HIDDEN}rows_"
 
 @dataclass(eq=False)
 class Statement:
-    """What goes to one of the two grounders as a whole."""
+    """A rule as it was written, which goes as a whole to the join engine or to clingo."""
 
     place: Place
     heads: set[Signature] = field(default_factory=set)
@@ -25,10 +26,8 @@ class Statement:
     rules: list[JoinRule] = field(default_factory=list)
     reason: str | None = None
     """Why clingo's grounder must have it."""
-    written: list[Rule] = field(default_factory=list)
+    written: list[Rule | Declaration] = field(default_factory=list)
     """What clingo is given if it does."""
-    text: str = ""
-    """The same, for a statement that the grounding adds."""
     is_bridge: bool = False
 
 
@@ -38,9 +37,8 @@ def lowered(rule: Rule, definitions: Definitions, lowering: Lowering) -> Stateme
         read = list(instance.literals())
         for atom, _ in instance.heads:
             if rule.directive == "#show":
-                (term,) = atom.arguments
-                has_form = isinstance(term, Function) and is_atom(term)
-                statement.heads.add(shown_as(term.signature) if has_form else ANY_SHOWN)  # pyright: ignore[reportAttributeAccessIssue]
+                shown = shown_atom(instance)
+                statement.heads.add(shown_as(shown.signature) if shown else ANY_SHOWN)
             elif rule.directive == "#project":
                 read.append(Literal(atom))
             elif rule.directive != "#edge":
@@ -60,33 +58,27 @@ def lowered(rule: Rule, definitions: Definitions, lowering: Lowering) -> Stateme
 
 def with_fused_aggregates(statements: Iterable[Statement]) -> list[Statement]:
     """xlog's translation lists a body's matches and then aggregates them. This skips the list."""
-    fused: list[Statement] = []
+    kept: list[Statement] = []
+    listings: dict[Signature | None, list[Statement]] = defaultdict(list)
     for statement in statements:
-        before = fused[-1] if fused else None
-        listing = before.rules[-1] if before and before.rules and not before.reason else None
-        if (
-            not (before and listing and listing.heads and len(statement.rules) == 1)
-            or not listing.heads[0].signature.name.startswith(_XLOG_ROWS)
-            or listing.body.aggregates
-            or statement.reason
-        ):
-            fused.append(statement)
-            continue
-        (rule,) = statement.rules
-        aggregates = tuple(
-            aggregate._replace(
-                elements=tuple(
-                    element._replace(
-                        condition=element.condition._replace(positive=()).joined(listing.body)
-                    )
-                    for element in aggregate.elements
-                ),
-                binds_group=True,
-            )
-            for aggregate in rule.body.aggregates
-        )
-        body = rule.body._replace(positive=(), aggregates=aggregates)
-        before.rules[-1] = rule._replace(body=body)
-        before.heads |= statement.heads
-        before.written += statement.written
-    return fused
+        match listings.get(next(iter(statement.reads), None)), statement:
+            case [Statement(reason=None) as listing], Statement(reason=None, rules=[rule]) if not (
+                matches := listing.rules[-1].body
+            ).aggregates:
+                fused = tuple(_over(matches, aggregate) for aggregate in rule.body.aggregates)
+                body = rule.body._replace(positive=(), aggregates=fused)
+                listing.rules[-1] = rule._replace(body=body)
+                listing.heads |= statement.heads
+                listing.written += statement.written
+            case _:
+                kept.append(statement)
+                for head in statement.heads:
+                    if head.name.startswith(_XLOG_ROWS):
+                        listings[head].append(statement)
+    return kept
+
+
+def _over(matches: Body, aggregate: Aggregate) -> Aggregate:
+    ((terms, condition),) = aggregate.elements
+    element = Element(terms, condition._replace(positive=()).joined(matches))
+    return aggregate._replace(elements=(element,), binds_group=True)

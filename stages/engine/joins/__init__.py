@@ -1,1 +1,1 @@
-"""The columnar engine: Datalog, and grounding, by joins over columns."""
+"""Holds the join engine, which evaluates Datalog and grounds rules by joins over columns."""

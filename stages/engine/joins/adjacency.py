@@ -1,4 +1,4 @@
-"""Binary relations as adjacency lists over one dense, ordered dictionary of nodes."""
+"""Turns binary relations into adjacency lists, over one dense and ordered numbering of nodes."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -20,6 +20,8 @@ _MOST_NODES = 2**32 - 64
 
 
 class Graph(NamedTuple):
+    """One relation's adjacency lists: node n has `targets[starts[n] : starts[n + 1]]`."""
+
     offset: int
     """Of its Adjacency in the plan."""
     starts: NDArray[np.int64]

@@ -2,13 +2,18 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from ..core.names import Signature
+from ..core.names import Constant, Signature
 from ..language.places import Place
 from .evaluation import Engine
-from .fragment import Aggregate, Atom, Body, Comparison, Computation, Plain, Symbol, Term
-from .ground_rules import Extent
-from .query import Absence, Argument, Condition, Lookup, Match, Query
-from .relation import Relation, Reserve
+from .fragment import (
+    Aggregate,
+    Atom,
+    Body,
+    Plain,
+)
+from .ground_rules import Extent, GroundRules
+from .query import Absence, Argument, Condition, Lookup, Match, Query, with_terms
+from .relation import Relation
 from .results import fold_rows, list_rows
 from .row_set import RowSet
 
@@ -17,9 +22,14 @@ Own = Mapping[Signature, Relation | RowSet]
 
 
 class Bodies:
-    def __init__(self, engine: Engine, extents: dict[Signature, Extent]) -> None:
+    """Holds the extents so far, and makes queries over them. Aggregates are computed first."""
+
+    def __init__(
+        self, engine: Engine, extents: dict[Signature, Extent], ground: GroundRules
+    ) -> None:
         self.engine = engine
         self.extents = extents
+        self.ground = ground
         self._folded: dict[int, Relation] = {}
         """By identity: the rules of one choice share an aggregate, but not its groups."""
 
@@ -32,14 +42,17 @@ class Bodies:
         own: Own | None = None,
         denied: Mapping[Signature, Relation] | None = None,
     ) -> Query:
-        """For what may hold, or what must. `denied` has the stratum's own atoms under `not`."""
+        """Returns the query for where a body may hold, or if not `is_upper`, where it must.
+
+        The stratum's own predicates are read from `own`, and under `not` from `denied`.
+        """
         own, denied = own or {}, denied or {}
 
         def side(atom: Atom, upper: bool) -> Relation:
             return self.extent(atom).upper if upper else self.extent(atom).lower
 
         # A grounder keeps `p :- not not p.`, so the upper fixpoint takes that as true.
-        needed = [one for one in body.doubly_negative if not (is_upper and one.signature in denied)]
+        needed = [a for a in body.doubly_negative if not (is_upper and a.signature in denied)]
         matches = [
             Match(own.get(atom.signature) or side(atom, is_upper), self.arguments(atom.arguments))
             for atom in (*body.positive, *needed)
@@ -48,18 +61,17 @@ class Bodies:
         for atom in body.negative:
             relation = denied.get(atom.signature) or side(atom, not is_upper)
             conditions.append(Absence(relation, self.arguments(atom.arguments)))
-        for operation, left, right in body.comparisons:
-            conditions.append(Comparison(operation, self._term(left), self._term(right)))
-        for one in body.intervals:
-            conditions.append(one._replace(low=self._term(one.low), high=self._term(one.high)))
+        conditions += [
+            with_terms(test, self._code) for test in (*body.comparisons, *body.intervals)
+        ]
         values = self.engine.values
-        for one in body.aggregates:
-            folded = self._folded[id(one)]
-            if one.binds_group:
-                matches.append(Match(folded, (*one.group, one.result), is_guard=True))
+        for aggregate in body.aggregates:
+            folded, (function, result, group, *_) = self._folded[id(aggregate)], aggregate
+            if aggregate.binds_group:
+                matches.append(Match(folded, (*group, result), is_guard=True))
             else:
-                empty = {"min": values.supremum, "max": values.infimum}.get(one.function, 0)
-                conditions.append(Lookup(folded, one.group, one.result, empty))
+                empty = {"min": values.supremum, "max": values.infimum}.get(function, 0)
+                conditions.append(Lookup(folded, group, result, empty))
         return Query(tuple(matches), tuple(conditions), self.arguments(outputs), place)
 
     def fold(self, aggregate: Aggregate, around: Body | None) -> None:
@@ -69,7 +81,7 @@ class Bodies:
         if around:
             groups = list_rows(self.engine, self.query(around, group, place), "projection")
             wanted = Match(groups, group, is_guard=True)
-            queries = [query._replace(matches=(*query.matches, wanted)) for query in queries]
+            queries = [query.joined([wanted]) for query in queries]
         tuples = [self.arguments(terms) for terms, _ in aggregate.elements]
         if len(queries) != 1:
             every = self.all_tuples(queries, tuples, len(group), place)
@@ -91,19 +103,14 @@ class Bodies:
             list_rows(self.engine, query._replace(outputs=query.outputs + terms), "projection")
             for query, terms in zip(queries, padded, strict=True)
         ]
-        return Relation.union(parts, outputs + longest + 1, self.reserving(place))
+        return Relation.union(parts, outputs + longest + 1, self.engine.memory.reserving(place))
 
     def extent(self, atom: Atom) -> Extent:
         nothing = Relation.empty(atom.signature.arity)
         return self.extents.get(atom.signature) or Extent(nothing, nothing)
 
     def arguments(self, terms: Iterable[Plain]) -> tuple[Argument, ...]:
-        return tuple(one if isinstance(one, str) else self.engine.values.code(one) for one in terms)
+        return tuple(map(self._code, terms))
 
-    def reserving(self, place: Place) -> Reserve:
-        return lambda size: self.engine.memory.reserve(size, place)
-
-    def _term(self, term: Term) -> Term:
-        if isinstance(term, Computation):
-            return term._replace(operands=tuple(map(self._term, term.operands)))
-        return self.engine.values.code(term) if isinstance(term, Symbol) else term
+    def _code(self, term: Plain) -> Argument:
+        return self.engine.values.code(term) if isinstance(term, Constant) else term

@@ -1,4 +1,7 @@
-"""Recursions that carry one column along unchanged, for kernels/joins/join_closure.h."""
+"""Evaluates a recursion that carries one column along unchanged, such as a transitive closure.
+
+Each value of that column is then one graph search, which kernels/joins/join_closure.h runs.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -13,12 +16,13 @@ from .plan_writer import PlanWriter, Prepared
 from .query import Match, Query
 from .relation import Relation
 from .results import write_rows
-from .row_set import RowSet
 
 _WORK_PER_SEED = 64
 
 
 class Steps(NamedTuple):
+    """The graph that such a recursion walks."""
+
     key: int
     """The column that is carried along."""
     edges: list[Relation]
@@ -29,8 +33,7 @@ def closure_steps(rules: Sequence[Query]) -> Steps | None:
     """None unless each rule is `p(K,Z) :- p(K,Y), e(Y,Z).`, in any order but for K's."""
     keys, edges = set(), []
     for query in rules:
-        growing = [match for match in query.matches if isinstance(match.relation, RowSet)]
-        fixed = [match for match in query.matches if isinstance(match.relation, Relation)]
+        growing, fixed = query.growing, query.fixed
         if query.conditions or len(growing) != 1 or len(fixed) != 1 or len(query.outputs) != 2:
             return None
         before, step = growing[0].arguments, fixed[0].arguments
@@ -56,8 +59,7 @@ def close(
     for name in ("Key", "Node"):
         writer.register(name)
     nodes, graphs = encode(list(dict.fromkeys([first, onwards])), writer)
-    header, lists = writer.header(
-        None,
+    written = writer.finish(
         driver=graphs[0].offset,
         steps=graphs[-1].offset,
         nodes=writer.address("nodes", nodes),
@@ -68,9 +70,7 @@ def close(
     join = Prepared(
         "factorized_delta",
         plan.CLOSE_KEYS,
-        header,
-        lists,
-        writer.held,
+        *written,
         len(nodes),
         work,
         most_work=float(first.rows) * (1 + onwards.rows),

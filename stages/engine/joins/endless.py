@@ -20,6 +20,8 @@ _MOST_CHOICES = 4096
 
 
 class EndlessWatch:
+    """Watches a recursion's rounds, and refuses it once that argument applies."""
+
     def __init__(self, rules: Sequence[tuple[RowSet, Query]]) -> None:
         self._rules = rules
         self._next_look = 2
@@ -27,21 +29,19 @@ class EndlessWatch:
         computed = [[at for at, ends in enumerate(rows.ends) if not ends] for rows in sets]
         choices = itertools.islice(itertools.product(*computed), _MOST_CHOICES)
         options = (dict(zip(sets, choice, strict=True)) for choice in choices)
-        self._counters = next(
-            (one for one in options if all(_only_adds(*rule, one) for rule in rules)), {}
-        )
+        adding = (option for option in options if all(_only_adds(*rule, option) for rule in rules))
+        self._counters = next(adding, {})
 
     def check(self, rounds: int, memory: Memory) -> None:
         if not self._counters or rounds < self._next_look:
             return
         self._next_look = 2 * rounds
-        place = next(
-            (query for _, query in self._rules if query.conditions), self._rules[0][1]
-        ).place
+        queries = [query for _, query in self._rules]
+        place = next((query for query in queries if query.conditions), queries[0]).place
         distinct = 0
         for rows, counter in self._counters.items():
             others = rows.relation().project(tuple(at for at in range(rows.arity) if at != counter))
-            distinct += others.sorted(lambda size: memory.reserve(size, place)).rows
+            distinct += others.sorted(memory.reserving(place)).rows
         if rounds > distinct + 1:
             raise MemoryLimitError(
                 place.message(
@@ -52,19 +52,16 @@ class EndlessWatch:
 
 
 def _only_adds(target: RowSet, query: Query, counters: Mapping[RowSet, int]) -> bool:
-    growing = [match for match in query.matches if isinstance(match.relation, RowSet)]
-    if (
-        len(growing) != 1
-        or not isinstance(source := growing[0].relation, RowSet)
-        or source not in counters
-    ):
+    growing = query.growing
+    source = growing[0].relation if len(growing) == 1 else None
+    if not isinstance(source, RowSet) or source not in counters:
         return False
     before, after = growing[0].arguments[counters[source]], query.outputs[counters[target]]
     uses = Counter(name for match in query.matches for name in match.arguments)
     uses.update(query.outputs)
     if not isinstance(before, str) or not isinstance(after, str):
         return False
-    touching = [one for one in query.conditions if {before, after} & variables_of([one])]
+    touching = [test for test in query.conditions if {before, after} & variables_of([test])]
     if before == after:
         return uses[before] == 2 and not touching
     if uses[before] != 1 or uses[after] != 1 or len(touching) != 1:

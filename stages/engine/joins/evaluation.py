@@ -1,4 +1,4 @@
-"""One rule evaluation: routes it, launches its kernels, counts what ran, and traces that."""
+"""Runs the evaluation of one rule: routes it, launches its kernels, and traces what ran."""
 
 import time
 from collections import Counter
@@ -21,8 +21,10 @@ from ..core.observer import Observer
 from ..language.diagnostics import undefined_operation
 from ..language.places import Place
 from . import graph_join, trie_join
-from .plan_writer import Prepared, Site
-from .query import Argument, Match, Query, selected
+from .ordering import Order
+from .plan_writer import Prepared
+from .query import Match, Query, Site, selected
+from .relation import Relation
 from .row_set import RowSet
 from .shapes import shape_of
 from .values import Values
@@ -41,6 +43,8 @@ _DISPATCH_COUNTERS = {
 
 
 class Engine(NamedTuple):
+    """What all the evaluations of one program share."""
+
     devices: Devices
     values: Values
     memory: Memory
@@ -55,6 +59,8 @@ class Engine(NamedTuple):
 
 
 class Evaluation:
+    """One rule's work on one device, which ends as a row of the `joins` trace."""
+
     def __init__(self, engine: Engine, place: Place, purpose: Purpose, device: Device) -> None:
         self.engine = engine
         self.place = place
@@ -76,24 +82,18 @@ class Evaluation:
         self._counts[counter] += amount
 
     def prepare(
-        self,
-        query: Query,
-        delta: Match | None = None,
-        counted: tuple[Argument, ...] = (),
-        weight: Site | None = None,
+        self, query: Query, delta: Match | None = None, order: Order | None = None
     ) -> Prepared:
+        """Plans a graph join if the query has such a shape, and otherwise a trie join."""
         shape, is_first = shape_of(query), self._planned == "none"
         self._planned = shape or trie_join.trie_route(query, delta)
         if shape is None:
-            return trie_join.prepare_trie_join(query, self, delta, counted, weight)
-        fixed = tuple(selected(match, lambda _name: True) for match in query.matches)
-        query = query._replace(matches=fixed)
+            return trie_join.prepare_trie_join(query, self, delta, order)
+        query = query._replace(matches=tuple(map(selected, query.matches)))
         if is_first:
-            inputs = len(graph_join.sorted_inputs(query, counted))
-            self.engine.observer.planned_joins.append(
-                PlannedJoin(shape=shape, sorted_inputs=inputs)
-            )
-        return graph_join.prepare_graph_join(query, self, counted, weight, is_refresh=not is_first)
+            planned = PlannedJoin(shape=shape, sorted_inputs=len(graph_join.sorted_inputs(query)))
+            self.engine.observer.planned_joins.append(planned)
+        return graph_join.prepare_graph_join(query, self, is_refresh=not is_first)
 
     def note_plan(self, route: str, is_taken: bool = False) -> None:
         self._planned = route
@@ -179,21 +179,19 @@ class Evaluation:
     def _report_faults(self, faults: list[int]) -> None:
         for site, fault in zip(self.sites, faults, strict=True):
             if fault & plan.OVERFLOW:
-                raise self.overflow(site)
+                raise self.overflow(site.place)
             if fault & plan.UNDEFINED and site.place:
                 text = undefined_operation(site.written, site.fault)
                 self.engine.warnings[f"{site.place}: {text}"] = None
 
-    def overflow(self, site: Site) -> InputError:
-        place = site.place or self.place
-        return place.error(
+    def overflow(self, place: Place | None) -> InputError:
+        return (place or self.place).error(
             "a result here overflows: integers have 64 bits. Use larger units, or add a bound.",
         )
 
     def pause(self) -> None:
         """Ends a stretch of this rule's work. A recursion has many."""
-        self._launches += self.device.take_ledger().launches
-        self.seconds += time.perf_counter() - self._started
+        self.share(self.device.take_ledger().launches, time.perf_counter() - self._started)
 
     def resume(self) -> None:
         self._started = time.perf_counter()
@@ -201,6 +199,13 @@ class Evaluation:
     def share(self, launches: Sequence[Launch], seconds: float) -> None:
         self._launches += launches
         self.seconds += seconds
+
+    def ended(self, query: Query, result: Relation) -> Relation:
+        """Traces an evaluation that had one stretch of work, and passes its result on."""
+        self.rows_in, self.rows_out = query.rows_in, result.rows
+        self.pause()
+        self.trace()
+        return result
 
     def trace(self) -> None:
         observer, launches = self.engine.observer, self._launches
@@ -211,12 +216,12 @@ class Evaluation:
         ran: dict[str, Any] = {}
         if launches:
             ran = {
-                "path": "device" if all(one.path == "device" for one in launches) else "cpu",
-                "instruction_set": max(launches, key=lambda one: one.nanoseconds).instruction_set,
-                "threads": max(one.threads for one in launches),
+                "path": "device" if all(run.path == "device" for run in launches) else "cpu",
+                "instruction_set": max(launches, key=lambda run: run.nanoseconds).instruction_set,
+                "threads": max(run.threads for run in launches),
                 "kernel_launches": len(launches),
                 "kernel_timing": KernelTiming(
-                    nanoseconds=sum(one.nanoseconds for one in launches), clock=launches[0].clock
+                    nanoseconds=sum(run.nanoseconds for run in launches), clock=launches[0].clock
                 ),
             }
         observer.trace(
@@ -236,6 +241,8 @@ class Evaluation:
 
 
 class Slices(NamedTuple):
+    """A prepared join on its device, with its driving rows cut into shares for the workers."""
+
     join: Prepared
     words: Array
     cuts: Array

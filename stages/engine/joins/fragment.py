@@ -1,34 +1,21 @@
-"""The relational fragment: the form that `lowering.py` gives a rule for the join engine.
+"""Defines the relational fragment: the form that `lowering.py` gives a rule for the join engine.
 
 Its atoms hold only variables and plain values, so that each is a relation to join.
 """
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable
 from typing import Literal, NamedTuple
 
 from ....kernels.joins.join_plan import Operation
 from ..core.names import Constant, Signature
 from ..language.places import Place
 
-
-class Symbol(NamedTuple):
-    """A value that is no integer."""
-
-    kind: Literal["constant", "negated", "string", "#inf", "#sup"]
-    text: str = ""
-
-    @classmethod
-    def of(cls, constant: Constant) -> "int | Symbol":
-        if isinstance(value := constant.value, int):
-            return value
-        if not constant.bare:
-            return cls("string", value)
-        if value in ("#inf", "#sup"):
-            return cls(value)
-        return cls("negated", value[1:]) if value[0] == "-" else cls("constant", value)
+ORDERS = (Operation.LESS, Operation.AT_MOST)
 
 
 class Computation(NamedTuple):
+    """Arithmetic on one term or two."""
+
     operation: Operation
     operands: "tuple[Term, ...]"
     place: Place | None
@@ -37,8 +24,8 @@ class Computation(NamedTuple):
     """Its text, for a warning."""
 
 
-Plain = str | int | Symbol
-"""A text is the name of a variable."""
+Plain = str | int | Constant
+"""A variable's name, an integer, or any other value."""
 Term = Plain | Computation
 
 
@@ -60,6 +47,8 @@ class Interval(NamedTuple):
 
 
 class Body(NamedTuple):
+    """A conjunction, with its literals sorted by kind."""
+
     positive: tuple[Atom, ...] = ()
     negative: tuple[Atom, ...] = ()
     doubly_negative: tuple[Atom, ...] = ()
@@ -80,12 +69,16 @@ class Body(NamedTuple):
         elements = (element for aggregate in self.aggregates for element in aggregate.elements)
         return {atom.signature for element in elements for atom in element.condition.atoms}
 
-    def variables(self) -> set[str]:
-        terms: list[Term] = [term for atom in self.atoms for term in atom.arguments]
-        terms += [side for comparison in self.comparisons for side in comparison[1:]]
-        terms += [term for interval in self.intervals for term in interval]
-        terms += [name for one in self.aggregates for name in (one.result, *one.group)]
-        return variables_in(terms)
+    @property
+    def negated(self) -> set[Signature]:
+        return {atom.signature for atom in self.negative + self.doubly_negative}
+
+    def is_safe(self, outputs: Iterable[Term], given: Iterable[str] = ()) -> bool:
+        """Whether the engine can find values for all of its variables, and for the outputs."""
+        terms = [*outputs, *(term for atom in self.atoms for term in atom.arguments)]
+        terms += [term for test in (*self.comparisons, *self.intervals) for term in test]
+        terms += [name for found in self.aggregates for name in (found.result, *found.group)]
+        return variables_in(terms) <= bound_by(self, given)
 
 
 class Element(NamedTuple):
@@ -94,6 +87,8 @@ class Element(NamedTuple):
 
 
 class Aggregate(NamedTuple):
+    """Binds the variable `result`. The aggregate's guards have become comparisons with that."""
+
     function: Literal["count", "sum", "min", "max"]
     result: str
     group: tuple[str, ...]
@@ -118,6 +113,8 @@ class Quota(NamedTuple):
 
 
 class JoinRule(NamedTuple):
+    """A rule as the join engine takes it. Several heads are a disjunction."""
+
     heads: tuple[Atom, ...]
     body: Body
     place: Place
@@ -142,15 +139,20 @@ class JoinRule(NamedTuple):
 
 
 def variables_in(terms: Iterable[Term]) -> set[str]:
-    return {leaf for term in terms for leaf in leaves(term) if isinstance(leaf, str)}
+    names = set()
+    for term in terms:
+        if isinstance(term, str):
+            names.add(term)
+        elif isinstance(term, Computation):
+            names |= variables_in(term.operands)
+    return names
 
 
-def leaves(term: Term) -> Iterator[Plain]:
+def substituted(term: Term, change: Callable[[Plain], Plain]) -> Term:
+    """Returns the term with `change` applied to each variable and value in it."""
     if isinstance(term, Computation):
-        for operand in term.operands:
-            yield from leaves(operand)
-    else:
-        yield term
+        return term._replace(operands=tuple(substituted(part, change) for part in term.operands))
+    return change(term)
 
 
 def assignment(comparison: Comparison, bound: Collection[str]) -> tuple[str, Term] | None:
@@ -185,8 +187,8 @@ def bound_by(body: Body, given: Iterable[str] = ()) -> set[str]:
     bound = variables_in(term for atom in body.positive for term in atom.arguments) | set(given)
     while True:
         before = len(bound)
-        bound |= {found[0] for one in body.comparisons if (found := assignment(one, bound))}
-        bound |= {one.variable for one in body.intervals if variables_in(one[1:]) <= bound}
+        bound |= {found[0] for test in body.comparisons if (found := assignment(test, bound))}
+        bound |= {name for name, *ends in body.intervals if variables_in(ends) <= bound}
         for aggregate in body.aggregates:
             if aggregate.binds_group or bound.issuperset(aggregate.group):
                 bound |= {aggregate.result, *aggregate.group}

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from ....kernels.joins import join_plan as plan
 from ....kernels.joins.join_plan import Operation
 from .adjacency import Graph, encode
-from .fragment import Comparison
-from .plan_writer import PlanWriter, Prepared, Site, Workbench, witness_step
-from .query import Argument, Condition, Match, Query
+from .fragment import ORDERS, Comparison
+from .plan_writer import PlanWriter, Prepared, Workbench, witness_step
+from .query import Condition, Match, Query
 from .relation import Relation
 from .shapes import edges_of, shape_of_graph
 from .values import Codes
@@ -26,43 +26,34 @@ Below = dict[tuple[str, str], int]
 _LEAST_HUB, _HUB_OVER_MEAN = 16, 4
 
 
-def sorted_inputs(query: Query, counted: tuple[Argument, ...]) -> list[Relation]:
-    """The distinct relations that must be sorted, each with its earlier variable first."""
+def sorted_inputs(query: Query) -> list[Relation]:
+    """Returns the distinct relations that must be sorted, each with its earlier variable first."""
     edges = edges_of(query)
-    order = _order(query, edges, _orders(query, edges)[0], counted)
+    order = _order(query, edges, _orders(query, edges)[0])
     return list(dict.fromkeys(_oriented(edges, order).values()))
 
 
-def prepare_graph_join(
-    query: Query,
-    bench: Workbench,
-    counted: tuple[Argument, ...] = (),
-    weight: Site | None = None,
-    is_refresh: bool = False,
-) -> Prepared:
+def prepare_graph_join(query: Query, bench: Workbench, is_refresh: bool) -> Prepared:
+    """`is_refresh` says that an earlier round of a recursion has planned this rule."""
     edges = edges_of(query)
     below, conditions = _orders(query, edges)
-    order = _order(query, edges, below, counted)
+    order = _order(query, edges, below)
     oriented = _oriented(edges, order)
-    layouts = {one: one.sorted(bench.reserve) for one in dict.fromkeys(oriented.values())}
+    layouts = {rows: rows.sorted(bench.reserve) for rows in dict.fromkeys(oriented.values())}
     for relation, layout in layouts.items():
-        bench.count(
-            f"wcoj_layout_{'fast_path_hit' if layout is relation else 'sort_invocation'}_count"
-        )
-    if not all(
-        bench.values.are_in_order(one.ends(at)) for one in layouts.values() for at in (0, 1)
-    ):
+        how = "fast_path_hit" if layout is relation else "sort_invocation"
+        bench.count(f"wcoj_layout_{how}_count")
+    ends = (layout.ends(at) for layout in layouts.values() for at in (0, 1))
+    if not all(map(bench.values.are_in_order, ends)):
         below, conditions = {}, list(query.conditions)
 
     writer = PlanWriter(query, bench, conditions)
     nodes, graphs = encode(list(layouts.values()), writer)
-    graph_of = {pair: graphs[list(layouts).index(one)] for pair, one in oriented.items()}
-    filters = [match for match in query.matches if all(match is not one for one in edges.values())]
+    graph_of = {pair: graphs[list(layouts).index(rows)] for pair, rows in oriented.items()}
+    filters = [match for match in query.matches if match not in edges.values()]
     steps, set_count = _steps(writer, order, below, graph_of, nodes, filters)
-    wanted = (*query.outputs, *counted)
-    witness = max(2, witness_step(query, [[name] for name in order], wanted))
-    header, lists = writer.header(
-        weight,
+    witness = max(2, witness_step(query, [[name] for name in order]))
+    written = writer.finish(
         steps=writer.add_all(steps),
         step_count=len(steps),
         witness_step=witness,
@@ -74,19 +65,16 @@ def prepare_graph_join(
     )
     route, driver = shape_of_graph(graph_of), graph_of[0, 1]
     assert route
-    degree = len(driver.targets) / len(nodes)
+    rows, later = len(driver.targets), len(order) - 2
     return Prepared(
         route,
         plan.JOIN_GRAPH,
-        header,
-        lists,
-        writer.held,
-        len(driver.targets),
-        len(driver.targets) * max(2, degree / 2) ** (len(order) - 2),
-        len(driver.targets)
-        * float(max(graph.most_neighbours for graph in graphs)) ** (len(order) - 2),
+        *written,
+        rows,
+        rows * max(2, rows / len(nodes) / 2) ** later,
+        rows * float(max(graph.most_neighbours for graph in graphs)) ** later,
         order[:witness],
-        is_distinct=set(order[:witness]) <= set(wanted),
+        is_distinct=set(order[:witness]) <= {*query.outputs, *query.counted},
         is_in_order=True,
         work_before=_histogram(route, driver, len(order), bench, is_refresh),
     )
@@ -97,30 +85,28 @@ def _orders(query: Query, edges: Edges) -> tuple[Below, list[Condition]]:
     names = frozenset[str]().union(*edges)
     below: Below = {}
     rest: list[Condition] = []
-    for one in query.conditions:
-        is_order = isinstance(one, Comparison) and one.operation >= Operation.LESS
-        if is_order and all(isinstance(side, str) and side in names for side in one[1:]):
-            pair: Any = one[1:]
-            below[pair] = max(below.get(pair, 0), 2 if one[0] == Operation.LESS else 1)
-        else:
-            rest.append(one)
+    for test in query.conditions:
+        match test:
+            case Comparison(sign, str(low), str(high)) if sign in ORDERS and {low, high} <= names:
+                below[low, high] = max(below.get((low, high), 0), 1 + (sign == Operation.LESS))
+            case _:
+                rest.append(test)
     for middle, low, high in itertools.product(names, repeat=3) if below else ():
         if (low, middle) in below and (middle, high) in below:
-            below[low, high] = max(
-                below.get((low, high), 0), below[low, middle], below[middle, high]
-            )
+            through = max(below[low, middle], below[middle, high])
+            below[low, high] = max(below.get((low, high), 0), through)
     is_circular = any(low == high for low, high in below)
     return ({}, list(query.conditions)) if is_circular else (below, rest)
 
 
-def _order(query: Query, edges: Edges, below: Below, counted: tuple[Argument, ...]) -> list[str]:
+def _order(query: Query, edges: Edges, below: Below) -> list[str]:
     """Outputs first; then as the comparisons go; then as the columns do, which saves sorting."""
     names = list(dict.fromkeys(name for match in query.matches for name in match.variables))
     filtered = {match.variables[0] for match in query.matches if len(match.variables) == 1}
     names.sort(
         key=lambda name: (
             name not in query.outputs,
-            name not in counted,
+            name not in query.counted,
             name not in filtered,
             sum(high == name for _, high in below),
             sum(match.variables[1] == name for match in edges.values()),
@@ -164,7 +150,7 @@ def _steps(
         set_count += len(narrowings)
         unequal = _unequal_to_earlier(writer, order[: number + 1], below)
         writer.bound[name] = None
-        for match in [one for one in filters if writer.knows(one.arguments)]:
+        for match in [match for match in filters if writer.knows(match.arguments)]:
             writer.require(match)
             filters.remove(match)
         while True:
@@ -180,23 +166,18 @@ def _steps(
 
 
 def _constant_bounds(writer: PlanWriter, name: str, nodes: Codes) -> tuple[int, int]:
+    """Turns comparisons with constants into the range of nodes that a variable can take."""
     low, end, in_order = 0, len(nodes), writer.bench.values.are_in_order
-    for one in list(writer.pending) if in_order((0, int(nodes[-1]))) else ():
-        if isinstance(one, Comparison) and one.operation >= Operation.LESS and name in one[1:]:
-            other, strict = (
-                one.left if one.right == name else one.right,
-                one.operation == Operation.LESS,
-            )
+    for test in list(writer.pending) if in_order((0, int(nodes[-1]))) else ():
+        if isinstance(test, Comparison) and test.operation in ORDERS and name in test[1:]:
+            is_lower, is_strict = test.right == name, test.operation == Operation.LESS
+            other = test.left if is_lower else test.right
             if isinstance(other, int) and in_order((other, other)):
-                if one.right == name:
-                    low = max(
-                        low, int(np.searchsorted(nodes, other, "right" if strict else "left"))
-                    )
-                else:
-                    end = min(
-                        end, int(np.searchsorted(nodes, other, "left" if strict else "right"))
-                    )
-                writer.pending.remove(one)
+                at = int(
+                    np.searchsorted(nodes, other, "right" if is_lower == is_strict else "left")
+                )
+                low, end = (max(low, at), end) if is_lower else (low, min(end, at))
+                writer.pending.remove(test)
     return low, end
 
 

@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 
 from ....schemas.errors import StoppedError
 from ..core.ground_program import FACT, UNCONSTRAINED, Atoms
+from ..core.memory import Reserve
 from ..core.names import MARKERS
 from ..core.program import Indices, spans
-from .relation import Relation, Reserve, positions_in
+from .relation import Relation, positions_in
 
 MARKER_ATOMS = {modality: number for number, modality in enumerate(MARKERS, 1)}
 
@@ -47,6 +48,8 @@ class Extent(NamedTuple):
 
 
 class GroundRules:
+    """Collects the join engine's ground rules, and hands out the numbers of their atoms."""
+
     def __init__(self) -> None:
         self.last_atom = len(MARKER_ATOMS)
         self._parts: list[Atoms] = [np.empty(0, np.int32)]

@@ -7,7 +7,7 @@ import numpy as np
 
 from .bodies import Bodies
 from .fragment import JoinRule, Quota
-from .ground_rules import MARKER_ATOMS, GroundRules
+from .ground_rules import MARKER_ATOMS
 from .query import Lookup, Match
 from .relation import Relation, positions_in
 from .results import list_rows
@@ -17,31 +17,32 @@ _HEAD, _POSITIVE, _NEGATIVE, _DOUBLY_NEGATIVE = range(4)
 
 
 class _Instances(NamedTuple):
+    """A rule's instances, as a column of atoms' numbers for each of its uncertain literals."""
+
     rows: int
     groups: Relation
-    """The values of the variables that were asked for."""
+    """The values of a quota's group."""
     heads: list[Codes]
     body: list[Codes]
 
 
-def instantiate(rule: JoinRule, bodies: Bodies, ground: GroundRules) -> None:
+def instantiate(rule: JoinRule, bodies: Bodies) -> None:
     # An instance whose head is certain says nothing.
     if not all(bodies.extent(atom).open for atom in rule.heads):
         return
-    found = _instances(rule, rule.quota.group if rule.quota else (), bodies, ground)
+    found = _instances(rule, bodies)
     if rule.quota:
-        _enforce(rule, rule.quota, found, bodies, ground)
+        _enforce(rule, rule.quota, found, bodies)
         return
-    count = found.rows
-    heads = np.array(found.heads, np.int32).reshape(len(rule.heads), count).T
-    marker = [MARKER_ATOMS[rule.modality]] if rule.modality else []
-    ground.add(count, heads, [*found.body, *marker], bodies.reserving(rule.place), rule.is_choice)
+    heads = np.array(found.heads, np.int32).reshape(len(rule.heads), found.rows).T
+    body = [*found.body, MARKER_ATOMS[rule.modality]] if rule.modality else found.body
+    reserve = bodies.engine.memory.reserving(rule.place)
+    bodies.ground.add(found.rows, heads, body, reserve, rule.is_choice)
 
 
-def _instances(
-    rule: JoinRule, group: tuple[str, ...], bodies: Bodies, ground: GroundRules
-) -> _Instances:
-    body, reserve = rule.body, bodies.reserving(rule.place)
+def _instances(rule: JoinRule, bodies: Bodies) -> _Instances:
+    body, reserve = rule.body, bodies.engine.memory.reserving(rule.place)
+    group = rule.quota.group if rule.quota else ()
     guards, signs, lookups = [], [], []
     for sign, atoms in enumerate((rule.heads, body.positive, body.negative, body.doubly_negative)):
         for atom in atoms:
@@ -53,25 +54,20 @@ def _instances(
                     atoms_only = rows.project(tuple(range(len(arguments))))
                     guards.append(Match(atoms_only, arguments, is_guard=True))
     query = bodies.query(body, (*group, *(lookup.variable for lookup in lookups)), rule.place)
-    query = query._replace(
-        matches=(*query.matches, *guards), conditions=(*query.conditions, *lookups)
-    )
-    rows = list_rows(bodies.engine, query, "instances").sorted(reserve)
+    rows = list_rows(bodies.engine, query.joined(guards, lookups), "instances").sorted(reserve)
     literals = rows.columns[len(group) :]
     for index, sign in enumerate(signs):
         if sign == _NEGATIVE:
             literals[index] = -literals[index]
         elif sign == _DOUBLY_NEGATIVE:
-            literals[index] = ground.denied_twice(literals[index], reserve)
+            literals[index] = bodies.ground.denied_twice(literals[index], reserve)
     groups = Relation(rows.columns[: len(group)], rows.rows)
     return _Instances(rows.rows, groups, literals[: len(rule.heads)], literals[len(rule.heads) :])
 
 
-def _enforce(
-    rule: JoinRule, quota: Quota, found: _Instances, bodies: Bodies, ground: GroundRules
-) -> None:
+def _enforce(rule: JoinRule, quota: Quota, found: _Instances, bodies: Bodies) -> None:
     """Gives each instance a constraint against too few of its group's atoms, and too many."""
-    reserve = bodies.reserving(rule.place)
+    ground, reserve = bodies.ground, bodies.engine.memory.reserving(rule.place)
     groups = found.groups.sorted(reserve)
     if not groups.rows:
         return
@@ -98,18 +94,11 @@ def _members(rule: JoinRule, quota: Quota, groups: Relation, bodies: Bodies) -> 
     """Rows of a group, an atom's number or 0 if it is certain, and what tells such atoms apart."""
     queries, tuples, kinds = [], [], {}
     for atom, condition in quota.elements:
-        query = bodies.query(
-            condition._replace(positive=(*condition.positive, atom)), (), rule.place
-        )
         arguments, rows = bodies.arguments(atom.arguments), bodies.extent(atom).open
+        body = condition._replace(positive=(*condition.positive, atom))
+        query = bodies.query(body, (*quota.group, "#atom" if rows else 0), rule.place)
         numbered = [Lookup(rows, arguments, "#atom", 0)] if rows else []
-        queries.append(
-            query._replace(
-                matches=(*query.matches, Match(groups, quota.group, is_guard=True)),
-                conditions=(*query.conditions, *numbered),
-                outputs=(*quota.group, "#atom" if rows else 0),
-            )
-        )
+        queries.append(query.joined([Match(groups, quota.group, is_guard=True)], numbered))
         tuples.append((kinds.setdefault(atom.signature, len(kinds)), *arguments))
     return bodies.all_tuples(queries, tuples, len(quota.group) + 1, rule.place)
 

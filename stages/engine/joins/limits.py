@@ -1,11 +1,14 @@
-"""What a query's comparisons say about where the search for a variable may start and end."""
+"""Finds where the search for a variable may start and end, from a query's comparisons.
+
+`S < T, T < S+20` then walks a short range of T for each S, where a plain join tries every pair.
+"""
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ....kernels.joins.join_plan import Operation
-from .fragment import Comparison, Computation, Term, variables_in
+from .fragment import ORDERS, Comparison, Computation, Term, variables_in
 from .query import Match, Query
 from .relation import Ends, Relation, ends_of
 
@@ -18,31 +21,30 @@ Sum = Mapping[str, int]
 
 
 class Limit(NamedTuple):
+    """A term that a variable cannot be below, or above."""
+
     variable: str
     is_lower: bool
     term: Term
     is_strict: bool = False
     comparison: Comparison | None = None
-    """One that says just this. A limit without one is implied, and spares no test."""
+    """One that says just this. A limit without test is implied, and spares no test."""
 
 
 def limits_of(query: Query) -> list[Limit]:
     """Those that move with other variables come first, since they narrow a join the most."""
-    orders = [
-        one
-        for one in query.conditions
-        if isinstance(one, Comparison) and one.operation >= Operation.LESS
-    ]
+    tests = (test for test in query.conditions if isinstance(test, Comparison))
+    orders = [test for test in tests if test.operation in ORDERS]
     if not orders or len(query.matches) < 2:
         return []
     limits = [
-        Limit(name, is_lower, other, one.operation == Operation.LESS, one)
-        for one in orders
-        for name, other, is_lower in ((one.right, one.left, True), (one.left, one.right, False))
+        Limit(name, is_lower, other, test.operation == Operation.LESS, test)
+        for test in orders
+        for name, other, is_lower in ((test.right, test.left, True), (test.left, test.right, False))
         if isinstance(name, str) and isinstance(other, str | int)
     ]
     integers = _Integers(query)
-    sums = [total for one in orders for total in integers.at_most_zero(one)]
+    sums = [total for test in orders for total in integers.at_most_zero(test)]
     for total in [*sums, *_by_gaps(sums, query.matches)]:
         if integers.cannot_overflow(total):
             limits += _solved(total)
@@ -57,9 +59,9 @@ class _Integers:
         matched = {name for match in query.matches for name in match.variables}
         self._computed = {
             name: term
-            for one in query.conditions
-            if isinstance(one, Comparison) and one.operation == Operation.EQUAL
-            for name, term in (one[1:], one[:0:-1])
+            for test in query.conditions
+            if isinstance(test, Comparison) and test.operation == Operation.EQUAL
+            for name, term in (test[1:], test[:0:-1])
             if isinstance(name, str) and name not in matched
         }
 
@@ -90,7 +92,7 @@ class _Integers:
         if isinstance(term, str):
             return {term: 1} if self._size(term) < _LARGEST else None
         assert isinstance(term, Computation)
-        match term.operation, [self._sum(one, is_expanded) for one in term.operands]:
+        match term.operation, [self._sum(part, is_expanded) for part in term.operands]:
             case Operation.ADD, [{**left}, {**right}]:
                 return _added((1, left), (1, right))
             case Operation.SUBTRACT, [{**left}, {**right}]:

@@ -19,9 +19,7 @@ from .fragment import (
     JoinRule,
     Plain,
     Quota,
-    Symbol,
     Term,
-    bound_by,
     variables_in,
 )
 
@@ -53,6 +51,7 @@ _MODALITIES = {Signature(marker, 0): modality for modality, marker in MARKERS.it
 # Choosing an order takes the cube of this.
 _MOST_PARTS = 128
 _UNBOUND = "a variable that only an equation or a pair of bounds can bind"
+_TRUE = (tree.Element((), (), tree.Comparison((), ())),)
 _FALSE = Comparison(Operation.EQUAL, 0, 1)
 
 
@@ -64,7 +63,7 @@ class Lowering:
     """Takes a program's expanded rules one by one. Arithmetic and intervals move into the body."""
 
     def __init__(self) -> None:
-        self.symbols: set[int | Symbol] = set()
+        self.values: set[Constant] = set()
         """The values that the codes must leave room for."""
         self._numbers = itertools.count()
         self._added: list[JoinRule] = []
@@ -80,20 +79,19 @@ class Lowering:
         modality = _MODALITIES[markers[0].signature] if markers else None
         found = list(self._rules_of(rule))
         for heads, whole, *_ in found:
-            in_head = variables_in(term for atom in heads for term in atom.arguments)
-            if not bound_by(whole) >= whole.variables() | in_head:
+            if not whole.is_safe(term for atom in heads for term in atom.arguments):
                 raise OutsideError(_UNBOUND)
         return self._added + [lowered._replace(modality=modality) for lowered in found]
 
     def _rules_of(self, rule: tree.Rule) -> Iterator[JoinRule]:
         head, body, place = rule.head, self._body, rule.place
         if rule.directive:
-            if not isinstance(
-                shown := rule.heads[0].atom.arguments[0], tree.Function
-            ) or not is_atom(shown):
+            if not (shown := shown_atom(rule)):
                 raise OutsideError("a shown term that is no atom")
             atom = self._atom(shown)._replace(signature=shown_as(shown.signature))
             yield JoinRule((atom,), self._body, place)
+        elif head == _TRUE:
+            return
         elif not isinstance(head, tree.Aggregate):
             if any(member.condition for member in head):
                 raise OutsideError("a condition in a disjunction")
@@ -134,15 +132,13 @@ class Lowering:
             if isinstance(part, tree.Aggregate):
                 self._aggregate(part)
             elif isinstance(part, tree.Literal):
-                atom = (
-                    self._projected(self._atom(part.atom)) if part.nots else self._atom(part.atom)
-                )
+                atom = self._atom(part.atom)
+                atom = self._projected(atom) if part.nots else atom
                 self._add(**{Body._fields[part.nots]: (atom,)})
             elif part.terms:
                 terms = list(map(self._term, part.terms))
-                self._compare(
-                    list(zip(terms, part.relations, terms[1:], strict=False)), part.negated
-                )
+                links = list(zip(terms, part.relations, terms[1:], strict=False))
+                self._compare(links, part.negated)
             else:
                 self._add(comparisons=(_FALSE,) * part.negated)
         body, self._body = self._body, around
@@ -191,16 +187,12 @@ class Lowering:
             if aggregate.function == "#sum+":
                 self._add(comparisons=(Comparison(Operation.LESS, 0, terms[0]),))
             condition, self._body = self._body, around
-            if not bound_by(condition, aggregate.shared) >= condition.variables() | variables_in(
-                terms
-            ):
+            if not condition.is_safe(terms, aggregate.shared):
                 raise OutsideError(_UNBOUND)
             elements.append(Element(terms, condition))
         function: Any = aggregate.function.strip("#+")
         result, place = self._fresh(), self._place.at(aggregate.offset)
-        self._add(
-            aggregates=(Aggregate(function, result, aggregate.shared, tuple(elements), place),)
-        )
+        self._add(aggregates=[Aggregate(function, result, aggregate.shared, (*elements,), place)])
         links = [(result, relation, self._term(term)) for relation, term in aggregate.guards]
         self._compare(links, aggregate.nots == 1)
 
@@ -224,8 +216,11 @@ class Lowering:
             # Each element is joined by itself, so its variables can keep their own names.
             name = term.name.partition("#")[0]
             return self._fresh("?") if name == "_" else name
+        if isinstance(term, Constant):
+            self.values.add(term)
+            return term.value if isinstance(term.value, int) else term
         if not isinstance(term, tree.Operation):
-            return self.value(term)
+            raise OutsideError("a compound term")
         operands = tuple(map(self._term, term.arguments))
         place, text = self._place.at(term.offset), spell(term, nested=True)
         if term.sign != "..":
@@ -238,20 +233,15 @@ class Lowering:
         self._add(intervals=(Interval(name := self._fresh(), low, high),))
         return name
 
-    def value(self, term: tree.Term) -> int | Symbol:
-        if not isinstance(term, Constant):
-            raise OutsideError("a compound term")
-        self.symbols.add(value := Symbol.of(term))
-        return value
-
 
 def _is_anonymous(term: Plain) -> bool:
     return isinstance(term, str) and term[0] == "?"
 
 
-def is_atom(term: tree.Function) -> bool:
-    """False for a tuple."""
-    return term.name not in ("", "-")
+def shown_atom(show: tree.Rule) -> tree.Function | None:
+    """Returns the term of a `#show`, if it has the form of an atom."""
+    (term,) = show.heads[0].atom.arguments
+    return term if isinstance(term, tree.Function) and term.name not in ("", "-") else None
 
 
 def shown_as(signature: Signature) -> Signature:

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from .fragment import Interval, variables_in
 from .limits import Limit, limits_of
-from .plan_writer import follows
-from .query import Match, Query
+from .query import Match, Query, follows
 from .relation import Relation
 
 # Below this many rows in all, any connected order is quicker than comparing several.
@@ -20,6 +19,8 @@ _SHARES = (1.0, 1 / 2, 1 / 64)
 
 
 class Order(NamedTuple):
+    """The order in which a trie join binds its variables, and what that is likely to cost."""
+
     driver: Match | None
     steps: list[str | Match]
     """After the driver's: each binds a variable, or a row of a set that is growing."""
@@ -31,10 +32,12 @@ class Order(NamedTuple):
     def names(self) -> list[list[str]]:
         """The variables of each step, the driver's first."""
         first = self.driver.variables if self.driver else []
-        return [first, *([one] if isinstance(one, str) else one.variables for one in self.steps)]
+        return [first, *([s] if isinstance(s, str) else s.variables for s in self.steps)]
 
 
-def choose_order(query: Query, driver: Match | None, walked: Sequence[Match] = ()) -> Order:
+def choose_order(query: Query, driver: Match | None = None, walked: Sequence[Match] = ()) -> Order:
+    """Tries a few drivers, unless given one. `walked` has the growing sets to be searched."""
+    query = query._replace(outputs=query.outputs[:-1]) if query.weight else query
     limits = limits_of(query)
     if driver or not query.matches:
         return _greedy(query, driver, list(walked), limits)
@@ -50,27 +53,22 @@ def _greedy(
     query: Query, driver: Match | None, walked: list[Match], limits: Sequence[Limit]
 ) -> Order:
     bound = dict.fromkeys(driver.variables if driver else ())
-    fixed = (match for match in query.matches if isinstance(match.relation, Relation))
-    matched = [name for match in fixed for name in match.variables]
-    intervals = [one for one in query.conditions if isinstance(one, Interval)]
+    matched = [name for match in query.fixed for name in match.variables]
     computed: set[str] = set()
     steps: list[str | Match] = []
     work, factor = float(driver.relation.rows if driver else 1), 1.0
     while True:
-        while new := [
-            n for one in query.conditions if (n := follows(one, bound)) and n not in bound
-        ]:
-            bound[new[0]] = None
-            computed.add(new[0])
-        ready = [one for one in intervals if variables_in(one[1:]) <= bound.keys()]
-        sizes = {one.variable: _size(one) for one in ready if one.variable not in bound}
+        computed |= query.implied_by(bound) - bound.keys()
+        bound |= dict.fromkeys(computed)
+        ready = [test for test in query.intervals if variables_in(test[1:]) <= bound.keys()]
+        sizes = {test.variable: _size(test) for test in ready if test.variable not in bound}
         now = _matches(query.matches, bound, computed)
         shares = {name: _share(name, limits, bound) for name in matched if name not in bound}
         sizes |= {
             name: share * _matches(query.matches, bound | {name: None}, computed) / now
             for name, share in shares.items()
         }
-        keyed = (one for one in walked if not sizes or any(name in bound for name in one.variables))
+        keyed = (match for match in walked if not sizes or bound.keys() & match.variables)
         if match := next(keyed, None):
             walked.remove(match)
             bound |= dict.fromkeys(match.variables)
@@ -99,12 +97,10 @@ def _share(name: str, limits: Sequence[Limit], bound: dict[str, None]) -> float:
 
 
 def _size(interval: Interval) -> float:
-    low, high = interval[1:]
-    return (
-        max(1, high - low + 1)
-        if isinstance(low, int) and isinstance(high, int)
-        else _USUAL_INTERVAL
-    )
+    _, low, high = interval
+    if isinstance(low, int) and isinstance(high, int):
+        return max(1, high - low + 1)
+    return _USUAL_INTERVAL
 
 
 def _matches(matches: Sequence[Match], bound: dict[str, None], computed: set[str]) -> float:

@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 from ....kernels.device.device import Array, Device, Kernel, address_of
 from ....kernels.joins import join_plan as plan
 from ....kernels.joins.join_plan import Instruction, Operation
-from ..language.places import Place
 from .fragment import Comparison, Computation, Interval, Term, assignment, variables_in
-from .query import Absence, Argument, Condition, Lookup, Match, Query, variables_of
+from .query import Absence, Argument, Condition, Lookup, Match, Query, Site, follows, variables_of
 from .relation import Relation
 from .values import Values
 
@@ -21,16 +20,8 @@ from .values import Values
 _MOST_SPAN_PER_ROW = 4
 
 
-class Site(NamedTuple):
-    """Where arithmetic can fail."""
-
-    place: Place | None
-    written: str
-    fault: str = "operation undefined"
-
-
 class Workbench(Protocol):
-    """What a plan is written with."""
+    """The part of an `Evaluation` that writing a plan needs."""
 
     device: Device
     values: Values
@@ -67,6 +58,10 @@ class Prepared(NamedTuple):
     def words(self) -> list[int]:
         return [*self.header, *self.lists]
 
+    def ends_in(self, query: Query) -> bool:
+        """Whether the query's first output is the variable that is bound last."""
+        return bool(self.order) and query.outputs[:1] == (self.order[-1],)
+
     def cuts(self, slices: int, begin: int, end: int) -> NDArray[np.int64]:
         if self.work_before is None:
             return begin + (end - begin) * np.arange(slices + 1) // slices
@@ -77,6 +72,11 @@ class Prepared(NamedTuple):
 
 
 class PlanWriter:
+    """Builds the words of a `Join`, as kernels/joins/join_plan.h lays them out.
+
+    As variables get bound, it turns the pending conditions that they allow into instructions.
+    """
+
     def __init__(self, query: Query, bench: Workbench, conditions: Iterable[Condition]) -> None:
         self.query = query
         self.bench = bench
@@ -184,8 +184,8 @@ class PlanWriter:
             self.pending.remove(condition)
 
     def _awaits_a_guard(self, condition: Condition) -> bool:
-        guards = (one for one in self.pending if isinstance(one, Comparison | Absence))
-        guarded = variables_of(one for one in guards if not _computes(one))
+        guards = (test for test in self.pending if isinstance(test, Comparison | Absence))
+        guarded = variables_of(test for test in guards if not _computes(test))
         return not guarded.isdisjoint(variables_of([condition]))
 
     def _compare(self, comparison: Comparison) -> None:
@@ -200,9 +200,9 @@ class PlanWriter:
                 if isinstance(condition, Lookup):
                     self._look_up(condition)
                 elif isinstance(condition, Comparison) and (
-                    found := assignment(condition, self.bound)
+                    to := assignment(condition, self.bound)
                 ):
-                    self.value_of(found[1], self.register(name))
+                    self.value_of(to[1], self.register(name))
                 self.bound[name] = None
                 return name
         return None
@@ -224,10 +224,10 @@ class PlanWriter:
         code, self.code = self.code, []
         return self.add_all(code), len(code)
 
-    def header(self, weight: Site | None, **fields: int) -> tuple[plan.Join, list[int]]:
-        """With a weight, the last output is folded and the others are the group."""
+    def finish(self, **fields: int) -> tuple[plan.Join, list[int], list[Array]]:
+        """Returns the header, the lists and the held arrays of a `Prepared`."""
         assert not self.pending
-        outputs = [self.register(output) for output in self.query.outputs]
+        outputs, weight = list(map(self.register, self.query.outputs)), self.query.weight
         header = plan.Join(
             symbols=self.bench.values.first_symbol,
             constant_count=self.bench.values.constant_count,
@@ -240,32 +240,19 @@ class PlanWriter:
             column_count=len(self._columns),
             **fields,
         )
-        return header._replace(words=len(header) + len(self._lists)), self._lists
+        return header._replace(words=len(header) + len(self._lists)), self._lists, self.held
 
 
 def _computes(condition: Condition) -> bool:
     return any(isinstance(term, Computation) for term in condition)
 
 
-def follows(condition: Condition, bound: dict[str, None] | set[str]) -> str | None:
-    """The variable that a condition binds to one value."""
-    if isinstance(condition, Lookup):
-        ready = all(name in bound for name in variables_in(condition.arguments))
-        return condition.variable if ready else None
-    found = assignment(condition, bound) if isinstance(condition, Comparison) else None
-    return found and found[0]
-
-
-def witness_step(query: Query, steps: Sequence[Sequence[str]], wanted: Iterable[Argument]) -> int:
-    """The first step from which on no wanted variable depends on what is bound."""
-    bound: set[str] = set()
-    for number, names in enumerate(steps, 1):
-        bound.update(names)
-        while new := {follows(one, bound) for one in query.conditions} - bound - {None}:
-            bound |= new  # pyright: ignore[reportAssignmentType]
-        if variables_in(wanted) <= bound:
-            return number
-    return len(steps)
+def witness_step(query: Query, steps: Sequence[Sequence[str]]) -> int:
+    """Returns the first step from which on no output or counted term depends on what is bound."""
+    wanted = variables_in((*query.outputs, *query.counted))
+    counts = range(1, len(steps))
+    enough = (n for n in counts if wanted <= query.implied_by(itertools.chain(*steps[:n])))
+    return next(enough, len(steps))
 
 
 def starts_of(keys: NDArray[Any], count: int) -> NDArray[np.int64]:

@@ -1,12 +1,19 @@
-"""One evaluation of a rule's body: relations to join, conditions, and what to put out."""
+"""Defines a query: the relations that one evaluation of a body joins, and what it puts out."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Iterable
+from typing import Any, NamedTuple
 
 from ....kernels.joins.join_plan import Operation
 from ..language.places import Place
-from .fragment import Comparison, Computation, Interval, Term, variables_in
+from .fragment import (
+    Comparison,
+    Interval,
+    Plain,
+    assignment,
+    substituted,
+    variables_in,
+)
 from .relation import Ends, Relation
 from .row_set import RowSet
 
@@ -15,6 +22,8 @@ Argument = str | int
 
 
 class Match(NamedTuple):
+    """A positive atom of a query: a relation, or a recursion's growing set, and its arguments."""
+
     relation: Relation | RowSet
     arguments: tuple[Argument, ...]
     is_guard: bool = False
@@ -30,6 +39,8 @@ class Match(NamedTuple):
 
 
 class Absence(NamedTuple):
+    """A negative atom of a query: the relation must have no such row."""
+
     relation: Relation
     arguments: tuple[Argument, ...]
 
@@ -46,13 +57,51 @@ class Lookup(NamedTuple):
 Condition = Comparison | Interval | Absence | Lookup
 
 
+class Site(NamedTuple):
+    """A place where arithmetic can fail, and what to say if it does."""
+
+    place: Place | None
+    written: str
+    fault: str = "operation undefined"
+
+
 class Query(NamedTuple):
+    """Asks for the outputs of each binding that agrees with all the matches and conditions."""
+
     matches: tuple[Match, ...]
     conditions: tuple[Condition, ...]
     outputs: tuple[Argument, ...]
     place: Place
     is_part: bool = False
     """Whether it is one step of a multiway body."""
+    counted: tuple[Argument, ...] = ()
+    """For an aggregate: what tells the tuples of one group apart."""
+    weight: Site | None = None
+    """With this, the last output is folded, and the others are its group."""
+
+    @property
+    def fixed(self) -> list[Match]:
+        return [match for match in self.matches if isinstance(match.relation, Relation)]
+
+    @property
+    def growing(self) -> list[Match]:
+        return [match for match in self.matches if isinstance(match.relation, RowSet)]
+
+    @property
+    def intervals(self) -> list[Interval]:
+        return [test for test in self.conditions if isinstance(test, Interval)]
+
+    def joined(self, matches: Iterable[Match], more: Iterable[Condition] = ()) -> "Query":
+        return self._replace(
+            matches=(*self.matches, *matches), conditions=(*self.conditions, *more)
+        )
+
+    def implied_by(self, bound: Iterable[str]) -> set[str]:
+        """Returns these variables, and all that equations and look-ups then give one value."""
+        known = set(bound)
+        while new := {name for test in self.conditions if (name := follows(test, known))} - known:
+            known |= new
+        return known
 
     @property
     def rows_in(self) -> int:
@@ -73,26 +122,34 @@ class Query(NamedTuple):
         if isinstance(argument, int):
             return argument, argument
         found = self.ends_of_columns(argument)
-        found += [
-            (min(ends[0], one.default), max(ends[1], one.default))
-            for one in self.conditions
-            if isinstance(one, Lookup) and one.variable == argument
-            for ends in [one.relation.ends(one.relation.arity - 1)]
-        ]
+        for test in self.conditions:
+            if isinstance(test, Lookup) and test.variable == argument:
+                least, greatest = test.relation.ends(test.relation.arity - 1)
+                found.append((min(least, test.default), max(greatest, test.default)))
         return min(filter(None, found), key=lambda ends: ends[1] - ends[0], default=None)
 
 
 def variables_of(conditions: Iterable[Condition]) -> set[str]:
     names: set[str] = set()
-    for condition in conditions:
-        if isinstance(condition, Comparison):
-            names |= variables_in(condition[1:])
-        elif isinstance(condition, Interval):
-            names |= variables_in(condition)
-        else:
-            names |= variables_in(condition.arguments)
-            names |= {condition.variable} if isinstance(condition, Lookup) else set()
+    for test in conditions:
+        names |= variables_in(test.arguments if isinstance(test, Absence | Lookup) else test)
+        names |= {test.variable} if isinstance(test, Lookup) else set()
     return names
+
+
+def follows(condition: Condition, bound: Collection[str]) -> str | None:
+    """Returns the variable that a condition binds to one value, given those that are bound."""
+    if isinstance(condition, Lookup):
+        return condition.variable if variables_in(condition.arguments).issubset(bound) else None
+    found = assignment(condition, bound) if isinstance(condition, Comparison) else None
+    return found and found[0]
+
+
+def with_terms(condition: Condition, change: Callable[[Plain], Any]) -> Condition:
+    """Returns the condition with `change` applied to each variable and value that it reads."""
+    if isinstance(condition, Absence | Lookup):
+        return condition._replace(arguments=tuple(map(change, condition.arguments)))
+    return condition._make([condition[0], *(substituted(side, change) for side in condition[1:])])
 
 
 def simplified(query: Query) -> Query | None:
@@ -121,16 +178,12 @@ def simplified(query: Query) -> Query | None:
     return query._replace(matches=tuple(matches.values()))
 
 
-def selected(match: Match, is_wanted: Callable[[str], bool]) -> Match:
-    """With no constant, no variable twice and none that is not wanted."""
+def selected(match: Match, is_wanted: Callable[[str], bool] = lambda _name: True) -> Match:
+    """Returns an equal match with no constant, no variable twice, and none that is not wanted."""
     places = list(enumerate(match.arguments))
     first = {name: match.arguments.index(name) for name in match.variables}
-    constants = tuple((index, code) for index, code in places if isinstance(code, int))
-    repeats = tuple(
-        (match.arguments.index(one), index)
-        for index, one in places
-        if isinstance(one, str) and first[one] < index
-    )
+    constants = tuple((at, code) for at, code in places if isinstance(code, int))
+    repeats = tuple((first[name], at) for at, name in places if name in first and first[name] < at)
     kept = {name: index for name, index in first.items() if is_wanted(name)}
     relation = match.fixed.where(constants, repeats)
     relation = relation.project(tuple(kept.values()), loses_nothing=len(kept) == len(first))
@@ -139,7 +192,7 @@ def selected(match: Match, is_wanted: Callable[[str], bool]) -> Match:
 
 def _without_plain_equations(query: Query) -> Query:
     """`X = Y` and `X = 1` become shared variables and constants, which joins can search by."""
-    results = {one.variable for one in query.conditions if isinstance(one, Interval | Lookup)}
+    results = {test.variable for test in query.conditions if isinstance(test, Interval | Lookup)}
     for index, condition in enumerate(query.conditions):
         if isinstance(condition, Comparison) and condition.operation == Operation.EQUAL:
             for name, value in (condition[1:], condition[:0:-1]):
@@ -147,32 +200,19 @@ def _without_plain_equations(query: Query) -> Query:
                     if name == value:
                         break
                     rest = query.conditions[:index] + query.conditions[index + 1 :]
-                    query = _renamed(query._replace(conditions=rest), {name: value})
+                    query = _renamed(query._replace(conditions=rest), name, value)
                     return _without_plain_equations(query)
     return query
 
 
-def _renamed(query: Query, names: Mapping[str, Argument]) -> Query:
-    def rename(term: Term) -> Term:
-        if isinstance(term, Computation):
-            return term._replace(operands=tuple(map(rename, term.operands)))
-        return names.get(term, term) if isinstance(term, str) else term
+def _renamed(query: Query, name: str, value: Argument) -> Query:
+    def rename(term: Any) -> Any:
+        return value if term == name else term
 
-    def in_arguments(arguments: tuple[Argument, ...]) -> tuple[Argument, ...]:
-        return tuple(names.get(one, one) if isinstance(one, str) else one for one in arguments)
-
-    def in_condition(one: Condition) -> Condition:
-        if isinstance(one, Comparison):
-            return Comparison(one.operation, rename(one.left), rename(one.right))
-        if isinstance(one, Interval):
-            return one._replace(low=rename(one.low), high=rename(one.high))
-        return one._replace(arguments=in_arguments(one.arguments))
-
-    return Query(
-        tuple(match._replace(arguments=in_arguments(match.arguments)) for match in query.matches),
-        tuple(map(in_condition, query.conditions)),
-        in_arguments(query.outputs),
-        query.place,
+    return query._replace(
+        matches=tuple(m._replace(arguments=tuple(map(rename, m.arguments))) for m in query.matches),
+        conditions=tuple(with_terms(condition, rename) for condition in query.conditions),
+        outputs=tuple(map(rename, query.outputs)),
     )
 
 
@@ -185,8 +225,7 @@ def first_of_several_projections(query: Query) -> tuple[Query, tuple[Match, ...]
     needed = variables_of(query.conditions) | variables_in(query.outputs)
     uses = Counter(name for match in query.matches for name in match.variables)
     dropped = [name for name in uses if uses[name] > 1 and name not in needed]
-    growing = [match for match in query.matches if isinstance(match.relation, RowSet)]
-    if len(dropped) < 2 or len(growing) > 1:
+    if len(dropped) < 2 or len(query.growing) > 1:
         return None
     options = []
     for name in dropped:
@@ -196,7 +235,7 @@ def first_of_several_projections(query: Query) -> tuple[Query, tuple[Match, ...]
         rest = tuple(match for match in query.matches if match not in inner)
         outside = needed.union(*(match.variables for match in rest))
         kept = tuple(other for other in reached if other in outside)
-        if rest and len(kept) <= 2 and all(match in inner for match in growing):
+        if rest and len(kept) <= 2 and all(match in inner for match in query.growing):
             least = min(match.relation.rows for match in inner)
             options.append(((len(kept), least), Query(tuple(inner), (), kept, query.place), rest))
     return min(options, key=lambda option: option[0])[1:] if options else None

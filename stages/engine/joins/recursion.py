@@ -1,8 +1,12 @@
-"""Semi-naive evaluation: each recursive atom of a rule drives a join with just its new rows."""
+"""Runs recursive rules to their fixpoint, by semi-naive evaluation.
+
+In each round, each recursive atom of a rule drives a join with just its new rows.
+"""
 
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -15,8 +19,8 @@ from ..language.places import Place
 from .closure import close, closure_steps
 from .endless import EndlessWatch
 from .evaluation import Engine, Evaluation
-from .plan_writer import Prepared, Site
-from .query import Match, Query, first_of_several_projections, selected, simplified
+from .plan_writer import Prepared
+from .query import Match, Query, Site, first_of_several_projections, selected, simplified
 from .relation import Ends, Relation
 from .row_set import RowSet
 from .shapes import shape_of
@@ -26,8 +30,8 @@ from .trie_join import prepare_trie_join, searched_sets
 _MOST_FOLLOWED_ROWS = 2**12
 _WORK_PER_INPUT_ROW = 4
 
-Queries = Callable[[Mapping[Signature, RowSet]], Sequence[tuple[Signature, Query]]]
-"""The recursive rules, as queries over these growing sets, each with its head's predicate."""
+RecursiveRule = tuple[Signature, Callable[[Mapping[Signature, RowSet]], Query]]
+"""A head's predicate, and a function that gives the rule's query over the growing sets."""
 
 
 @dataclass(eq=False)
@@ -46,40 +50,26 @@ class _Variant:
     """Whether several threads can run that plan, since it only probes the other growing sets."""
 
 
-def fixpoint(
-    engine: Engine,
-    seeds: Mapping[Signature, Relation],
-    queries: Queries,
-    place: Place,
-    purpose: Purpose,
-    input_rows: int,
-) -> dict[Signature, Relation]:
-    if not any(relation.rows for relation in seeds.values()):
-        return dict(seeds)
-    try:
-        return _Recursion(engine, seeds, queries, place, purpose, input_rows).run()
-    except MemoryError:
-        raise engine.memory.refusal(place, "found less memory free") from None
+class Recursion:
+    """Grows a set of rows for each predicate of a stratum, starting from its seeds."""
 
-
-class _Recursion:
     def __init__(
         self,
         engine: Engine,
         seeds: Mapping[Signature, Relation],
-        queries: Queries,
-        place: Place,
+        recursive: Sequence[RecursiveRule],
         purpose: Purpose,
         input_rows: int,
     ) -> None:
         self._engine = engine
-        self._place = place
         self._purpose: Purpose = purpose
         self._device = engine.device_for(_WORK_PER_INPUT_ROW * input_rows)
         self._sets = {name: self._new_set(name.arity) for name in seeds}
         self._seeds = {self._sets[name]: relation for name, relation in seeds.items()}
-        rules = [(self._sets[name], simplified(query)) for name, query in queries(self._sets)]
-        self._rules = self._in_steps(self._linear([(one, query) for one, query in rules if query]))
+        asked = [(self._sets[name], query_over(self._sets)) for name, query_over in recursive]
+        self._place = asked[0][1].place
+        rules = [(target, query) for target, whole in asked if (query := simplified(whole))]
+        self._rules = self._in_steps(self._linear(rules))
         self._input_rows = input_rows + sum(relation.rows for relation in seeds.values())
         self._sites: list[Site] = []
         self._evaluations = [self._evaluation(query.place, purpose) for _, query in self._rules]
@@ -87,7 +77,7 @@ class _Recursion:
 
     def _new_set(self, arity: int) -> RowSet:
         def reserve(size: int) -> None:
-            most = max(self._evaluations, key=lambda one: one.rows_out, default=None)
+            most = max(self._evaluations, key=lambda rule: rule.rows_out, default=None)
             self._engine.memory.reserve(size, most.place if most else self._place)
 
         return RowSet(self._device, [None] * arity, reserve)
@@ -125,17 +115,15 @@ class _Recursion:
     def run(self) -> dict[Signature, Relation]:
         queries = [query for _, query in self._rules]
         if len(self._seeds) == 1 and (steps := closure_steps(queries)):
-            (seeds,) = self._seeds.values()
-            return dict.fromkeys(
-                self._sets, close(self._engine, seeds, steps, queries, self._purpose)
-            )
+            ((name, rows),) = self._sets.items()
+            return {name: close(self._engine, self._seeds[rows], steps, queries, self._purpose)}
         self._bound_the_columns()
         variants = self._variants()
         self._start_the_sets(variants)
         watch = EndlessWatch(self._rules)
         can_follow = all(variant.standing for variant in variants)
-        while pending := max((one.source.rows - one.cursor for one in variants), default=0):
-            rows = sum(one.rows for one in self._sets.values())
+        while pending := max((rule.source.rows - rule.cursor for rule in variants), default=0):
+            rows = sum(grown.rows for grown in self._sets.values())
             self._engine.progress(f"recursion at {self._place}: {rows:,} rows")
             if can_follow and pending <= _MOST_FOLLOWED_ROWS:
                 self._follow(variants)
@@ -149,7 +137,7 @@ class _Recursion:
 
     def _bound_the_columns(self) -> None:
         """A value that is not computed comes from a seed, a fixed relation or a constant."""
-        found: dict[tuple[RowSet, int], Ends | None] = {
+        found: dict[tuple[Any, int], Ends | None] = {
             (rows, index): seed.ends(index)
             for rows, seed in self._seeds.items()
             for index in range(seed.arity if seed.rows else 0)
@@ -158,14 +146,10 @@ class _Recursion:
         while before != found:
             before = dict(found)
             for target, query in self._rules:
-                fixed = tuple(one for one in query.matches if isinstance(one.relation, Relation))
                 for index, output in enumerate(query.outputs):
-                    places = [
-                        (match.relation, match.arguments.index(output))
-                        for match in query.matches
-                        if isinstance(match.relation, RowSet) and output in match.arguments
-                    ]
-                    ends = query._replace(matches=fixed).ends(output)
+                    reads = (match for match in query.growing if output in match.arguments)
+                    places = [(match.relation, match.arguments.index(output)) for match in reads]
+                    ends = query._replace(matches=tuple(query.fixed)).ends(output)
                     if not ends and places:
                         if places[0] not in found:
                             continue
@@ -180,8 +164,7 @@ class _Recursion:
         variants = []
         for (target, query), evaluation in zip(self._rules, self._evaluations, strict=True):
             evaluation.rows_in = query.rows_in
-            growing = [one for one in query.matches if isinstance(one.relation, RowSet)]
-            for delta in growing:
+            for delta in query.growing:
                 assert isinstance(delta.relation, RowSet)
                 variant = _Variant(query, delta, delta.relation, target, evaluation)
                 if not shape_of(query):
@@ -194,11 +177,9 @@ class _Recursion:
 
     def _start_the_sets(self, variants: Sequence[_Variant]) -> None:
         for rows, seed in self._seeds.items():
-            writers = [one for one in variants if one.target is rows and one.standing]
-            last = tuple(writers[0].standing.order[-1:]) if writers and writers[0].standing else ()
-            rows.use_bits_if_small(
-                self._input_rows, bool(last) and writers[0].query.outputs[:1] == last
-            )
+            writers = ((rule.query, rule.standing) for rule in variants if rule.target is rows)
+            query, join = next((writer for writer in writers if writer[1]), (None, None))
+            rows.use_bits_if_small(self._input_rows, bool(query and join and join.ends_in(query)))
             rows.grow(4 * seed.rows + 2 * plan.WAITING_ROWS)
             if seed.rows:
                 names = tuple(f"V{index}" for index in range(seed.arity))
@@ -241,19 +222,21 @@ class _Recursion:
         new = variant.delta._replace(relation=variant.delta.fixed.only(slice(begin, None)))
         matches = [new if begin else variant.delta]
         matches += [match for match in variant.query.matches if match is not variant.delta]
-        matches = [selected(match, lambda _name: True) for match in matches]
+        matches = [selected(match) for match in matches]
         if not all(match.relation.rows for match in matches):
             return None
-        return variant.query._replace(matches=tuple(one for one in matches if one.arguments))
+        return variant.query._replace(matches=tuple(match for match in matches if match.arguments))
 
     def _follow(self, variants: Sequence[_Variant]) -> None:
         started = time.perf_counter()
         for rows in self._seeds:
             rows.make_room_for_chains()
         joins = [
-            one.standing._replace(header=one.standing.header._replace(cursor=one.cursor))
-            for one in variants
-            if one.standing
+            variant.standing._replace(
+                header=variant.standing.header._replace(cursor=variant.cursor)
+            )
+            for variant in variants
+            if variant.standing
         ]
         listed = [word for join in joins for word in join.words()]
         words = self._device.keep("plan", np.array(listed, np.int64))

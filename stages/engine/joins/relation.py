@@ -1,4 +1,4 @@
-"""A relation as columns of codes, and its other layouts, each made once."""
+"""Holds a relation as columns of codes. Its sorted and projected forms are each made only once."""
 
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar
@@ -6,18 +6,17 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.memory import Reserve
 from .values import Codes
 
 Ends = tuple[int, int]
-Reserve = Callable[[int], None]
-"""Raises if so many more bytes would not fit."""
 Kept = TypeVar("Kept")
 
 _SAMPLE = 1024
 
 
 class Relation:
-    """Its rows never change. They may repeat, unless it says otherwise."""
+    """Rows of codes, stored by column. They never change, and may repeat unless `is_distinct`."""
 
     def __init__(
         self,
@@ -87,7 +86,7 @@ class Relation:
 
         def select() -> Relation:
             tests = [self.columns[index] == np.int64(code) for index, code in constants]
-            tests += [self.columns[one] == self.columns[other] for one, other in repeats]
+            tests += [self.columns[left] == self.columns[right] for left, right in repeats]
             return self.only(np.logical_and.reduce(tests))
 
         return self.kept((constants, repeats), select) if constants or repeats else self

@@ -1,8 +1,5 @@
 """Evaluates a query that is not recursive: lists its rows, or folds them by group."""
 
-import contextlib
-from collections.abc import Iterator
-
 import numpy as np
 
 from ....kernels.device.device import buffer_of
@@ -10,10 +7,9 @@ from ....kernels.joins import join_plan as plan
 from ....kernels.joins.join_plan import Sink
 from ....schemas.traces.joins import Purpose
 from .evaluation import Engine, Evaluation, Slices
-from .fragment import Aggregate, Interval
+from .fragment import Aggregate
 from .ordering import choose_order
-from .plan_writer import Site
-from .query import Argument, Match, Query, first_of_several_projections, simplified
+from .query import Argument, Match, Query, Site, first_of_several_projections, simplified
 from .relation import Relation, narrowest
 from .row_set import RowSet
 from .shapes import shape_of
@@ -25,62 +21,57 @@ _FEW_ROWS = 2**12
 _SINKS = {"count": Sink.COUNT_BY_GROUP, "sum": Sink.SUM, "min": Sink.LEAST, "max": Sink.GREATEST}
 
 
-@contextlib.contextmanager
-def _evaluating(engine: Engine, query: Query, purpose: Purpose) -> Iterator[Evaluation]:
-    work = float(query.rows_in)
+def _planned(engine: Engine, query: Query, purpose: Purpose) -> tuple[Evaluation, Slices]:
+    """Chooses a device by the likely work, and prepares the join there."""
+    work, order = float(query.rows_in), None
     if shape := shape_of(query):
-        work = max(match.relation.rows for match in query.matches) ** (
-            1.3 if shape == "triangle" else 1.6
-        )
+        largest = max(match.relation.rows for match in query.matches)
+        work = largest ** (1.3 if shape == "triangle" else 1.6)
     elif work > _FEW_ROWS and len(query.matches) > 1:
-        work = choose_order(query, None).work
+        work = (order := choose_order(query)).work
     evaluation = Evaluation(engine, query.place, purpose, engine.device_for(work))
-    evaluation.rows_in = query.rows_in
-    try:
-        yield evaluation
-    except MemoryError:
-        raise engine.memory.refusal(query.place, "found less memory free") from None
-    evaluation.pause()
-    evaluation.trace()
+    return evaluation, evaluation.slices(evaluation.prepare(query, None, order))
+
+
+def _nothing(engine: Engine, query: Query, purpose: Purpose, arity: int) -> Relation:
+    evaluation = Evaluation(engine, query.place, purpose, engine.device_for(0))
+    return evaluation.ended(query._replace(matches=()), Relation.empty(arity))
 
 
 def list_rows(engine: Engine, asked: Query, purpose: Purpose) -> Relation:
-    query = simplified(asked)
-    if query is None:
-        with _evaluating(engine, asked._replace(matches=()), purpose):
-            return Relation.empty(len(asked.outputs))
+    """Returns the query's outputs for each of its matches. Rows may repeat."""
+    if (query := simplified(asked)) is None:
+        return _nothing(engine, asked, purpose, len(asked.outputs))
     if not shape_of(query) and (split := first_of_several_projections(query)):
-        part = Match(
-            list_rows(engine, split[0]._replace(is_part=True), "projection"), split[0].outputs
-        )
-        return list_rows(engine, query._replace(matches=(part, *split[1]), is_part=True), purpose)
-    with _evaluating(engine, query, purpose) as evaluation:
+        first, rest = split
+        part = Match(list_rows(engine, first._replace(is_part=True), "projection"), first.outputs)
+        return list_rows(engine, query._replace(matches=(part, *rest), is_part=True), purpose)
+    with engine.memory.blaming(query.place):
         if not query.conditions and len(query.matches) < 2:
-            rows = _copied(query, evaluation)
-        else:
-            slices = evaluation.slices(evaluation.prepare(query))
-            rows = write_rows(query, evaluation, slices) or _collected(query, evaluation, slices)
-            evaluation.note_dispatch(slices.join)
-        evaluation.rows_out = rows.rows
-    return rows
+            return _copied(engine, query, purpose)
+        evaluation, slices = _planned(engine, query, purpose)
+        rows = write_rows(query, evaluation, slices) or _collected(query, evaluation, slices)
+    evaluation.note_dispatch(slices.join)
+    return evaluation.ended(query, rows)
 
 
-def _copied(query: Query, evaluation: Evaluation) -> Relation:
+def _copied(engine: Engine, query: Query, purpose: Purpose) -> Relation:
     """Columns are shared, so a rule that only picks some needs no kernel."""
+    evaluation = Evaluation(engine, query.place, purpose, engine.device_for(query.rows_in))
     evaluation.note_plan("copy", is_taken=True)
     source = query.matches[0] if query.matches else Match(Relation([], 1), ())
-    relation = source.fixed
-    if query.outputs == source.arguments:
-        return relation
-    evaluation.reserve(8 * relation.rows * sum(isinstance(one, int) for one in query.outputs))
-    columns = [
-        np.full(relation.rows, one, narrowest((one, one)))
-        if isinstance(one, int)
-        else relation.columns[source.arguments.index(one)]
-        for one in query.outputs
-    ]
-    is_distinct = relation.is_distinct and set(source.arguments) <= set(query.outputs)
-    return Relation(columns, relation.rows, is_distinct)
+    rows = source.fixed
+    if query.outputs != source.arguments:
+        evaluation.reserve(8 * rows.rows * sum(isinstance(code, int) for code in query.outputs))
+        columns = [
+            np.full(rows.rows, output, narrowest((output, output)))
+            if isinstance(output, int)
+            else rows.columns[source.arguments.index(output)]
+            for output in query.outputs
+        ]
+        is_distinct = rows.is_distinct and set(source.arguments) <= set(query.outputs)
+        rows = Relation(columns, rows.rows, is_distinct)
+    return evaluation.ended(query, rows)
 
 
 def write_rows(query: Query, evaluation: Evaluation, slices: Slices) -> Relation | None:
@@ -109,8 +100,8 @@ def write_rows(query: Query, evaluation: Evaluation, slices: Slices) -> Relation
 
 
 def _collected(query: Query, evaluation: Evaluation, slices: Slices) -> Relation:
-    rows = RowSet(evaluation.device, [query.ends(one) for one in query.outputs], evaluation.reserve)
-    rows.use_bits_if_small(query.rows_in, query.outputs[:1] == tuple(slices.join.order[-1:]))
+    rows = RowSet(evaluation.device, [*map(query.ends, query.outputs)], evaluation.reserve)
+    rows.use_bits_if_small(query.rows_in, slices.join.ends_in(query))
     rows.grow(query.rows_in + plan.WAITING_ROWS * slices.workers)
     evaluation.fill(rows, slices)
     return rows.relation()
@@ -123,8 +114,7 @@ def fold_rows(
     size, function = len(asked.outputs), aggregate.function
     query = simplified(asked._replace(outputs=asked.outputs + terms))
     if query is None:
-        with _evaluating(engine, asked._replace(matches=()), "aggregate"):
-            return Relation.empty(size + 1)
+        return _nothing(engine, asked, "aggregate", size + 1)
     weight = None if function == "count" else Site(aggregate.place, f"#{function}", "tuple ignored")
     counted = query.outputs[size:] if function in ("count", "sum") else ()
     if function in ("count", "sum") and not _has_a_match_for_each_row(query):
@@ -132,29 +122,28 @@ def fold_rows(
         distinct = Match(list_rows(engine, query, "projection"), names)
         query = Query((distinct,), (), names[:size], query.place)
         return fold_rows(engine, query, names[size:], aggregate)
-    query = query._replace(outputs=query.outputs[: size + bool(weight)])
-    with _evaluating(engine, query, "aggregate") as evaluation:
-        join = evaluation.prepare(query, None, counted, weight)
-        slices = evaluation.slices(join)
-        ends = [query.ends(one) for one in query.outputs[:size]]
+    outputs = query.outputs[: size + bool(weight)]
+    query = query._replace(outputs=outputs, counted=counted, weight=weight)
+    with engine.memory.blaming(query.place):
+        evaluation, slices = _planned(engine, query, "aggregate")
+        ends = list(map(query.ends, outputs[:size]))
         groups = RowSet(evaluation.device, ends, evaluation.reserve, has_totals=True)
         groups.grow(_likely_groups(query, size), keeping_rows=False)
         while evaluation.run(slices, _SINKS[function], groups.table).stop:
             groups.grow(keeping_rows=False)
-        evaluation.note_dispatch(join)
-        evaluation.rows_out = groups.count_rows()
-        totals = plan.fetch(evaluation.device, groups.totals[: 2 * groups.rows])
+        evaluation.note_dispatch(slices.join)
+        totals = plan.fetch(evaluation.device, groups.totals[: 2 * groups.count_rows()])
         low, high = totals[::2].copy(), totals[1::2]
         if function in ("min", "max"):
             low = engine.values.from_ranks((~low if function == "min" else low).view(np.uint64))
         elif (high != low >> 63).any() or engine.values.is_symbol(low).any():
-            raise evaluation.overflow(Site(aggregate.place, ""))
-    return Relation([*groups.relation().columns, low], is_distinct=True)
+            raise evaluation.overflow(aggregate.place)
+    return evaluation.ended(query, Relation([*groups.relation().columns, low], is_distinct=True))
 
 
 def _has_a_match_for_each_row(query: Query) -> bool:
     varying = {name for match in query.matches for name in match.variables}
-    varying |= {one.variable for one in query.conditions if isinstance(one, Interval)}
+    varying |= {interval.variable for interval in query.intervals}
     settled, size = set(query.outputs), 0
     # A column that repeats no value, as a key, settles the rest of its row.
     while not varying <= settled and size < (size := len(settled)):

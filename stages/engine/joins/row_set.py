@@ -1,4 +1,4 @@
-"""A set of rows on a device, which the kernels add to: kernels/joins/join_table.h."""
+"""Keeps a growing set of rows on a device, laid out as in kernels/joins/join_table.h."""
 
 import contextlib
 from collections.abc import Sequence
@@ -8,7 +8,8 @@ import numpy as np
 from ....kernels.device.device import Array, Device, address_of, buffer_of
 from ....kernels.joins import join_plan as plan
 from ....schemas.errors import StoppedError
-from .relation import Ends, Relation, Reserve, narrowest
+from ..core.memory import Reserve
+from .relation import Ends, Relation, narrowest
 
 # A bit for every possible row pays while that is at most 32 MiB, and not vastly above the input.
 _MOST_BIT_POWER, _POWER_OVER_INPUT = 28, 13
@@ -16,6 +17,8 @@ _MANY_ROWS = 2**18
 
 
 class RowSet:
+    """Distinct rows that kernels add to. It finds repeats by a hash table, or by a bit per row."""
+
     def __init__(
         self,
         device: Device,

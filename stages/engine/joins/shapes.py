@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from typing import cast
 
 from ....schemas.traces.counters import JoinShape
-from .fragment import Interval
 from .query import Match, Query
 
 _CLIQUE_SIZES = range(5, 9)
@@ -24,9 +23,7 @@ def edges_of(query: Query) -> dict[frozenset[str], Match]:
 def shape_of(query: Query) -> JoinShape | None:
     edges = edges_of(query)
     nodes = frozenset[str]().union(*edges)
-    if any(not nodes.issuperset(match.variables) for match in query.matches) or any(
-        isinstance(condition, Interval) for condition in query.conditions
-    ):
+    if query.intervals or any(not nodes.issuperset(match.variables) for match in query.matches):
         return None
     return shape_of_graph(edges)
 
@@ -36,6 +33,5 @@ def shape_of_graph(edges: Iterable[Iterable[object]]) -> JoinShape | None:
     size, alike = len(degrees), set(degrees.values())
     if alike == {2} and size in (3, 4):
         return "triangle" if size == 3 else "4cycle"
-    return (
-        cast(JoinShape, f"clique{size}") if alike == {size - 1} and size in _CLIQUE_SIZES else None
-    )
+    is_clique = alike == {size - 1} and size in _CLIQUE_SIZES
+    return cast(JoinShape, f"clique{size}") if is_clique else None

@@ -9,12 +9,13 @@ from .fragment import Aggregate, Body, JoinRule, bound_by, variables_in
 
 
 class Stratum(NamedTuple):
+    """Predicates that depend on each other, and the rules that derive them."""
+
     predicates: frozenset[Signature]
     rules: list[JoinRule]
 
     def negates_itself(self, rule: JoinRule) -> bool:
-        atoms = rule.body.negative + rule.body.doubly_negative
-        return any(atom.signature in self.predicates for atom in atoms)
+        return not self.predicates.isdisjoint(rule.body.negated)
 
 
 def stratify(rules: Sequence[JoinRule]) -> list[Stratum]:
@@ -41,26 +42,21 @@ def aggregate_order(
     pending, ordered = list(rule.body.aggregates), []
     while pending:
         done = tuple(aggregate for aggregate, _ in ordered)
-        around = Body(fixed, (), (), rule.body.comparisons, rule.body.intervals, done)
-        bound = bound_by(around)
+        bound = bound_by(rule.body._replace(positive=fixed, aggregates=done))
         done = tuple(aggregate for aggregate in done if aggregate.result in bound)
-        comparisons = tuple(one for one in around.comparisons if variables_in(one[1:]) <= bound)
-        intervals = tuple(one for one in around.intervals if variables_in(one) <= bound)
+        comparisons = tuple(test for test in rule.body.comparisons if variables_in(test) <= bound)
+        intervals = tuple(test for test in rule.body.intervals if variables_in(test) <= bound)
         around = Body(fixed, (), (), comparisons, intervals, done)
-        wanted = (one for one in pending if not one.binds_group and bound.issuperset(one.group))
-        aggregate = next(wanted, None)
-        if aggregate:
+        wanted = (found for found in pending if not found.binds_group and bound >= set(found.group))
+        if aggregate := next(wanted, None):
             ordered.append((aggregate, around if aggregate.group else None))
         elif aggregate := next(filter(_binds_itself, pending), None):
             ordered.append((aggregate, None))
         else:
             return None
-        pending = [one for one in pending if one is not aggregate]
+        pending = [other for other in pending if other is not aggregate]
     return ordered
 
 
 def _binds_itself(aggregate: Aggregate) -> bool:
-    return all(
-        bound_by(condition) >= condition.variables() | variables_in(terms) | set(aggregate.group)
-        for terms, condition in aggregate.elements
-    )
+    return all(body.is_safe((*terms, *aggregate.group)) for terms, body in aggregate.elements)

@@ -10,7 +10,7 @@ from ....kernels.joins import join_plan as plan
 from ....kernels.joins.join_plan import Instruction, Operation
 from .fragment import Interval
 from .ordering import Order, choose_order
-from .plan_writer import PlanWriter, Prepared, Site, Workbench, follows, witness_step
+from .plan_writer import PlanWriter, Prepared, Workbench, witness_step
 from .query import Argument, Match, Query, selected
 from .relation import Relation
 from .row_set import RowSet
@@ -26,22 +26,17 @@ def trie_route(query: Query, delta: Match | None) -> str:
 
 
 def prepare_trie_join(
-    query: Query,
-    bench: Workbench,
-    delta: Match | None = None,
-    counted: tuple[Argument, ...] = (),
-    weight: Site | None = None,
+    query: Query, bench: Workbench, delta: Match | None = None, order: Order | None = None
 ) -> Prepared:
-    """`delta` drives a recursive step. To an aggregate, matches differ by `counted`."""
-    grouped = query._replace(outputs=query.outputs[:-1]) if weight else query
-    order = choose_order(grouped, delta, searched_sets(query, delta) if delta else ())
+    """`delta` drives a recursive step. `order` saves choosing one again."""
+    order = order or choose_order(query, delta, searched_sets(query, delta) if delta else ())
     driver = order.driver
     writer = _TrieWriter(query, bench, order)
     source = driver.relation if driver else Relation([], 1)
     if isinstance(source, Relation):
         if not source.is_distinct:
             source = source.sorted(bench.reserve)
-        columns = [bench.device.keep("rows", np.ascontiguousarray(one)) for one in source.columns]
+        columns = [bench.device.keep("rows", np.ascontiguousarray(c)) for c in source.columns]
         writer.held += columns
         table = writer.address("table", plan.Table(source.arity, 0).words(source.rows, columns))
     else:
@@ -53,33 +48,26 @@ def prepare_trie_join(
         opened = writer.open_step(step) if isinstance(step, str) else writer.open_walk(step)
     steps.append(writer.finish_step(opened, None))
 
-    names = order.names
-    wanted = (*query.outputs, *counted)
-    witness = witness_step(query, names, wanted)
-    if counted and not weight and witness == len(steps):
+    witness = witness_step(query, order.names)
+    if query.counted and not query.weight and witness == len(steps):
         steps = writer.without_counted_descents(steps)
-    header, lists = writer.header(
-        weight,
+    written = writer.finish(
         steps=writer.add_all(steps),
         step_count=len(steps),
         witness_step=witness,
         source=table,
         source_registers=writer.add(registers),
     )
-    varying = [name for step in names[:witness] for name in step]
+    varying = [name for step in order.names[:witness] for name in step]
     return Prepared(
         trie_route(query, delta),
         plan.JOIN_TRIES,
-        header,
-        lists,
-        writer.held,
+        *written,
         source.rows,
         order.work,
-        math.inf
-        if any(isinstance(one, Interval) for one in query.conditions)
-        else math.prod(match.relation.rows for match in query.matches),
+        math.inf if query.intervals else math.prod(match.relation.rows for match in query.matches),
         varying,
-        is_distinct=set(varying) <= set(wanted),
+        is_distinct=set(varying) <= {*query.outputs, *query.counted},
         is_in_order=isinstance(source, Relation) and source.is_sorted,
     )
 
@@ -89,39 +77,30 @@ def searched_sets(query: Query, delta: Match) -> list[Match]:
 
     Any other is only probed, which many threads can do while it grows.
     """
-    bound = set(delta.variables)
-    while new := {name for one in query.conditions if (name := follows(one, bound))} - bound:
-        bound |= new
-    fixed = (one.variables for one in query.matches if isinstance(one.relation, Relation))
-    near = [names for names in fixed if not bound.isdisjoint(names)]
-    growing = (one for one in query.matches if isinstance(one.relation, RowSet))
-    return [one for one in growing if not bound.union(*near).issuperset(one.variables)]
+    bound = query.implied_by(delta.variables)
+    near = [match.variables for match in query.fixed if not bound.isdisjoint(match.variables)]
+    return [match for match in query.growing if not bound.union(*near).issuperset(match.variables)]
 
 
 class _TrieWriter(PlanWriter):
+    """Writes a step for each variable: the tries that propose its values, and the tests after."""
+
     def __init__(self, query: Query, bench: Workbench, order: Order) -> None:
         super().__init__(query, bench, query.conditions)
-        self._ends: dict[int, tuple[int, int]] = {}
+        self._ends: dict[str, tuple[Interval, int, int]] = {}
         self._limits = order.limits
         self._next_range = plan.Step()
-        others = [match for match in query.matches if match is not order.driver]
-        self._probed = [
-            match
-            for match in others
-            if isinstance(match.relation, RowSet) and match not in order.steps
-        ]
+        self._probed = [m for m in query.growing if m is not order.driver and m not in order.steps]
         self._next_column: list[tuple[list[str], int]] = []
         """For each trie, the variables that it has yet to meet, and the column of the first."""
         self._neighbours: set[tuple[int, int]] = set()
         """The registers of each two columns that follow one another in a trie."""
         step = _steps_of_variables(query, order)
-        for match in others:
-            if isinstance(match.relation, Relation):
-                match = selected(match, lambda _name: True)
-                names = sorted(match.variables, key=step.__getitem__)
-                indices = tuple(map(match.arguments.index, names))
-                self._next_column.append((names, self.trie(match.fixed.project(indices))))
-                self._neighbours |= set(itertools.pairwise(map(self.register, names)))
+        for match in (selected(match) for match in query.fixed if match is not order.driver):
+            names = sorted(match.variables, key=step.__getitem__)
+            indices = tuple(map(match.arguments.index, names))
+            self._next_column.append((names, self.trie(match.fixed.project(indices))))
+            self._neighbours |= set(itertools.pairwise(map(self.register, names)))
 
     def bind_row(self, arguments: tuple[Argument, ...]) -> list[int]:
         registers = []
@@ -130,17 +109,15 @@ class _TrieWriter(PlanWriter):
                 self.bound[argument] = None
                 registers.append(self.register(argument))
             else:
-                registers.append(self.register())
-                self.code.append(
-                    Instruction(Operation.EQUAL, 0, registers[-1], self.register(argument))
-                )
+                registers.append(read := self.register())
+                self.code.append(Instruction(Operation.EQUAL, 0, read, self.register(argument)))
         return registers
 
     def open_walk(self, match: Match) -> plan.Step:
         assert isinstance(match.relation, RowSet)
-        key = {at: one for at, one in enumerate(match.arguments) if self.knows([one])}
+        key = {at: term for at, term in enumerate(match.arguments) if self.knows([term])}
         return plan.Step(
-            proposers=self.add([self.register(one) for one in key.values()]),
+            proposers=self.add(list(map(self.register, key.values()))),
             variable=self.add(self.bind_row(match.arguments)),
             chains=address_of(match.relation.chains(tuple(key))),
         )
@@ -157,11 +134,9 @@ class _TrieWriter(PlanWriter):
             proposer_count=len(proposers),
         )
         if not proposers:
-            interval = next(
-                c for c in self.pending if isinstance(c, Interval) and c.variable == name
-            )
+            interval, low, high = self._ends[name]
             self.pending.remove(interval)
-            step = step._replace(low=self._ends[id(interval)][0], high=self._ends[id(interval)][1])
+            step = step._replace(low=low, high=high)
         self.bound[name] = None
         return step
 
@@ -191,9 +166,9 @@ class _TrieWriter(PlanWriter):
             self.apply_tests(computing=True)
             if not self.assign_one(self.needed_early() if following else None):
                 break
-        for one in self.pending:
-            if isinstance(one, Interval) and id(one) not in self._ends and self.knows(one[1:]):
-                self._ends[id(one)] = self.value_of(one.low), self.value_of(one.high)
+        for test in self.pending:
+            if isinstance(test, Interval) and test[0] not in self._ends and self.knows(test[1:]):
+                self._ends[test.variable] = test, self.value_of(test.low), self.value_of(test.high)
         searched = (names[0] for names, _ in self._next_column if names and names[0] == following)
         self._next_range = next(map(self._narrowed, searched), plan.Step())
         instructions, count = self.take_code()
@@ -217,13 +192,11 @@ class _TrieWriter(PlanWriter):
 
     def _descend(self) -> None:
         for index, (names, column) in enumerate(self._next_column):
-            known = next(
-                (at for at, name in enumerate(names) if name not in self.bound), len(names)
-            )
+            known = len(list(itertools.takewhile(self.bound.__contains__, names)))
             if known:
                 self.probe(Operation.HAS, column, names[:known])
                 self._next_column[index] = names[known:], column + known
-        for match in [one for one in self._probed if self.knows(one.arguments)]:
+        for match in [match for match in self._probed if self.knows(match.arguments)]:
             self.require(match)
             self._probed.remove(match)
 
@@ -233,11 +206,5 @@ def _steps_of_variables(query: Query, order: Order) -> dict[str, int]:
     step: dict[str, int] = {}
     for number, names in enumerate(order.names):
         step = dict.fromkeys(names, 2 * number) | step
-        known = dict.fromkeys(step)
-        while (
-            new := {name for one in query.conditions if (name := follows(one, known))}
-            - known.keys()
-        ):
-            step |= dict.fromkeys(new, 2 * number + 1)
-            known |= dict.fromkeys(new)
+        step = dict.fromkeys(query.implied_by(step), 2 * number + 1) | step
     return step

@@ -1,7 +1,7 @@
 """Gives every value of a program one 64-bit code, as kernels/joins/join_plan.h describes."""
 
 import bisect
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ....kernels.joins.join_plan import SYMBOL_CODES
 from ....schemas.errors import KenflowError
 from ..core import native
-from .fragment import Symbol
+from ..core.names import Constant
 
 Codes = NDArray[Any]
 """Integers of 2, 4 or 8 bytes."""
@@ -21,7 +21,7 @@ _ATOMS, _FACTS_FOR_CLINGO, _CELLS = range(3)
 
 
 class Texts(NamedTuple):
-    """Strings end to end, as Arrow keeps them."""
+    """A list of strings that lie end to end, as Arrow keeps them."""
 
     data: NDArray[np.uint8]
     offsets: NDArray[np.int64]
@@ -56,10 +56,16 @@ class Texts(NamedTuple):
 
 
 class Values:
-    """Symbols are numbered in clingo's order, so that comparing their codes compares them."""
+    """Codes values. Integers stand for themselves, and symbols get a range that no integer uses.
+
+    Symbols are numbered in clingo's order, so that comparing their codes compares them.
+    """
 
     def __init__(
-        self, constants: Sequence[Texts], strings: Sequence[Texts], integers: Sequence[Codes]
+        self,
+        constants: Mapping[Hashable, Texts],
+        strings: Mapping[Hashable, Texts],
+        integers: Sequence[Codes],
     ) -> None:
         self.first_symbol = _free_window(integers)
         self._constants, constant_codes = _merged(constants)
@@ -68,23 +74,26 @@ class Values:
         self._first_string = self.first_symbol + 2 * self.constant_count
         if 2 * self.constant_count + self._strings.size > SYMBOL_CODES - 2:
             raise KenflowError("The tables hold over 4 billion distinct texts. Use integer ids.")
-        self.constant_codes = [codes + self.first_symbol for codes in constant_codes]
+        self.codes = {key: codes + self.first_symbol for key, codes in constant_codes}
         """For each list that was given, the code of each of its texts."""
-        self.string_codes = [codes + self._first_string for codes in string_codes]
+        self.codes |= {key: codes + self._first_string for key, codes in string_codes}
         self.supremum = self.first_symbol + SYMBOL_CODES - 2
         self.infimum = self.supremum + 1
         self._names = Texts.joined([self._constants, self._strings])
 
-    def code(self, value: int | Symbol) -> int:
-        if isinstance(value, int):
-            return value
-        if value.kind in ("#inf", "#sup"):
-            return self.infimum if value.kind == "#inf" else self.supremum
-        texts = self._strings if value.kind == "string" else self._constants
-        index = bisect.bisect_left(range(texts.size), value.text.encode(), key=texts.at)
-        assert texts.at(index) == value.text.encode()
-        kinds = ("constant", "negated", "string")
-        return self.first_symbol + kinds.index(value.kind) * self.constant_count + index
+    def code(self, constant: Constant) -> int:
+        if isinstance(text := constant.value, int):
+            return text
+        texts, first = self._strings, self._first_string
+        if constant.bare:
+            if text in ("#inf", "#sup"):
+                return self.infimum if text == "#inf" else self.supremum
+            texts, first = self._constants, self.first_symbol
+            if text[0] == "-":  # the negated constants follow all the others
+                text, first = text[1:], first + self.constant_count
+        index = bisect.bisect_left(range(texts.size), text.encode(), key=texts.at)
+        assert texts.at(index) == text.encode()
+        return first + index
 
     def are_in_order(self, ends: tuple[int, int] | None) -> bool:
         """Whether all codes in this range compare as their values do."""
@@ -131,9 +140,10 @@ class Values:
         return Texts(data, offsets.view(np.int64))
 
 
-def _merged(lists: Sequence[Texts]) -> tuple[Texts, list[NDArray[np.int64]]]:
-    distinct, codes = Texts.joined(lists).dictionary(in_order=True)
-    return distinct, np.split(codes, np.cumsum([texts.size for texts in lists], dtype=int)[:-1])
+def _merged(lists: Mapping[Hashable, Texts]) -> tuple[Texts, Iterable[tuple[Hashable, Codes]]]:
+    distinct, codes = Texts.joined([*lists.values()]).dictionary(in_order=True)
+    ends = np.cumsum([texts.size for texts in lists.values()])
+    return distinct, zip(lists, np.split(codes, ends[:-1]), strict=True)
 
 
 def _free_window(integers: Sequence[Codes]) -> int:

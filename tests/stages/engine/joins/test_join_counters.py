@@ -98,8 +98,8 @@ def test_counters_belong_to_one_run():
 
 
 def test_a_sabotaged_route_is_a_missing_dispatch(kenflow, monkeypatch):
-    def generic(query, bench, counted, weight, is_refresh):
-        return trie_join.prepare_trie_join(query, bench, None, counted, weight)
+    def generic(query, bench, is_refresh):
+        return trie_join.prepare_trie_join(query, bench)
 
     monkeypatch.setattr(graph_join, "prepare_graph_join", generic)
     Path("rules.lp").write_text(SORTED + TRIANGLE)

@@ -1,4 +1,4 @@
-"""The columnar engine agrees with clingo, with its own generic join, and with the known counts."""
+"""The join engine agrees with clingo, with its own generic join, and with the known counts."""
 
 import random
 
@@ -264,6 +264,23 @@ def test_an_xlog_aggregate_lists_no_matches(tmp_path):
     assert solution.known == ["n(0,406)"]
     assert max(row.rows_out for row in solution.rows(JoinRow)) < len(nodes)
     assert "triangle" in routes(solution)
+
+
+@pytest.mark.parametrize(
+    ("literal", "known"),
+    [("know f(B)", "n(1,1)"), ("possible f(B)", "n(1,1)"), ("not know f(B)", "n(1,2)")],
+)
+def test_an_xlog_aggregate_can_count_what_is_believed(tmp_path, literal, known):
+    (path := tmp_path / "count.xlog").write_text(
+        f"e(1,2). e(1,3). e(1,4). f(2). n(A, count(B)) :- e(A,B), {literal}. ?- n(A, N)."
+    )
+    assert solve([path]).known == [known]
+
+
+def test_a_rule_whose_head_is_true_needs_no_grounder():
+    solution = solve("p(1..3). #true :- p(X). not #false :- p(X).")
+    assert solution.known == ["p(1)", "p(2)", "p(3)"]
+    assert "clingo" not in routes(solution)
 
 
 def test_clingo_gets_only_what_lies_outside_and_what_that_reads(monkeypatch):
