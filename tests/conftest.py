@@ -17,7 +17,7 @@ from support import sanitizers
 from support.outside import ROOT, require
 from support.quick import begin_quick_run, too_slow_for_a_quick_run
 from support.stand_in_cupy import GRIDS, StandInCupy
-from support.warm_start import run_kenflow
+from support.warm_start import run_kenflow, take_environment_as_usual
 
 # Workers take whole files, in order. These come first, so that none of them is left to the end.
 LONGEST_FILES = (
@@ -90,6 +90,7 @@ def pytest_runtest_setup(item):
 @pytest.fixture(autouse=True)
 def _own_environment(tmp_path, monkeypatch):
     """Each test has its own folder, and sees none of the user's settings."""
+    take_environment_as_usual()
     monkeypatch.chdir(tmp_path)
     for name in list(os.environ):
         if name.startswith(("KENFLOW_", "PREFECT_")):
@@ -99,6 +100,7 @@ def _own_environment(tmp_path, monkeypatch):
 
 @pytest.fixture
 def stand_in_cupy(monkeypatch):
+    too_slow_for_a_quick_run()  # it compiles its kernels
     cupy = StandInCupy()
     monkeypatch.setitem(sys.modules, "cupy", cupy)
     return cupy

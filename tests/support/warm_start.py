@@ -36,10 +36,28 @@ def _read_at_start_up(environment):
     return {name: text for name, text in environment.items() if not name.startswith(OUR_VARIABLES)}
 
 
-_FIRST_ENVIRONMENT = _read_at_start_up(os.environ)
+_usual_environment = {}
 # Forks share a hash seed. Two parents take turns, so that a repeated command gets another.
 _idle_parents = ([], [])
 _calls = collections.Counter()
+
+
+def take_environment_as_usual():
+    """Call this before each test, so that only the test's own changes cause a cold start.
+
+    A library may set a variable for good when it is imported, as polars does.
+    """
+    global _usual_environment
+    if (environment := _read_at_start_up(os.environ)) != _usual_environment:
+        _usual_environment = environment
+        for idle in _idle_parents:
+            while idle:
+                _end(idle.pop())
+
+
+def _end(parent):
+    if parent.returncode is None:
+        parent.communicate()
 
 
 def _new_parent():
@@ -48,16 +66,16 @@ def _new_parent():
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         text=True,
-        env=_FIRST_ENVIRONMENT,
+        env=_usual_environment,
     )
-    atexit.register(parent.communicate)
+    atexit.register(_end, parent)
     return parent
 
 
 def run_kenflow(arguments, environment):
     """As `subprocess.run` would. Starts cold where a library might read a changed variable."""
     command = [sys.executable, "-m", "kenflow", *arguments]
-    if sys.platform != "linux" or _read_at_start_up(environment) != _FIRST_ENVIRONMENT:
+    if sys.platform != "linux" or _read_at_start_up(environment) != _usual_environment:
         return subprocess.run(
             command, capture_output=True, text=True, env=environment, timeout=TIMEOUT_SECONDS
         )
