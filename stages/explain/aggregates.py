@@ -27,7 +27,7 @@ def counts(element: GroundElement, truth: Truth) -> bool | None:
     return conjunction(truths)
 
 
-class Reach(NamedTuple):
+class Extent(NamedTuple):
     """`open` has the tuples that may or may not count."""
 
     function: str
@@ -68,10 +68,10 @@ def weight(function: str, terms: tuple[Value, ...]) -> Any:
     return max(first, 0) if function == "#sum+" else first
 
 
-def reach(tally: Tally, truth: Truth) -> Reach:
+def extent(tally: Tally, truth: Truth) -> Extent:
     function, sure, maybe = tally.function, set(), {}
     if tally.value is not None:
-        return Reach(function, maybe, tally.value, tally.value, tally.value)
+        return Extent(function, maybe, tally.value, tally.value, tally.value)
     for number, element in enumerate(tally.elements):
         terms = element.terms if function else (number,)
         if counted := counts(element, truth):
@@ -84,13 +84,13 @@ def reach(tally: Tally, truth: Truth) -> Reach:
         extreme = min if function == "#min" else max
         base = extreme(sure_weights, key=rank, default=weight(function, ()))
         ends = sorted([base, extreme([base, *open_weights], key=rank)], key=rank)
-        return Reach(function, maybe, base, *ends)
+        return Extent(function, maybe, base, *ends)
     total = sum(sure_weights)
     least, greatest = (total + sum(side(one, 0) for one in open_weights) for side in (min, max))
-    return Reach(function, maybe, total, least, greatest)
+    return Extent(function, maybe, total, least, greatest)
 
 
-def verdict(aggregate: GroundAggregate, found: Reach) -> bool | None:
+def verdict(aggregate: GroundAggregate, found: Extent) -> bool | None:
     guards = aggregate.guards if found.function else [("=", 0)]
     holds = conjunction(found.satisfies(*guard) for guard in guards)
     return None if holds is None else holds != (aggregate.nots == 1)

@@ -3,19 +3,17 @@
 from ..engine.language.tree import NOTS
 from ..engine.language.values import Atom
 from .ground import GroundLiteral, GroundPart, Instance
-from .ground_text import FALSE, TRUE, Writer
+from .ground_text import FALSE, TRUE, View, Writer
 from .questions import Solver
 from .slices import Slice
-from .solving import View
 
 
 class Beliefs(Solver):
     """Each constraint has a switch, and `everywhere` turns them all on."""
 
-    def __init__(self, part: Slice, view: View, semantics: str) -> None:
+    def __init__(self, part: Slice, view: View) -> None:
         self.slice = part
         self._view = view
-        self._is_k15 = semantics in ("k15", "s16")
         writer = Writer(part, self._reduced)
         constraints = [one for one in part.instances if one.is_constraint]
         parts = (p for one in part.instances for p in one.parts.values())
@@ -52,7 +50,7 @@ class Beliefs(Solver):
     def _reduced(self, literal: GroundLiteral, name: str) -> str:
         status = self._view.get(name, "false")
         holds = status == "known" if literal.modality == "k" else status != "false"
-        if not self._is_k15 or holds != (literal.modality == "k"):
+        if not self.slice.demand.is_k15 or holds != (literal.modality == "k"):
             return TRUE if holds != (literal.nots == 1) else FALSE
         return NOTS[literal.nots or (2 if literal.modality == "m" else 0)] + name
 

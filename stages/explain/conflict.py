@@ -5,24 +5,24 @@ that the program never had. So a rule is *relaxed*: its head may then hold or no
 conflicts however all else is relaxed, and relaxing any one member as well gives a world view.
 """
 
+import itertools
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 
 from ...schemas.errors import StoppedError
-from ..base.context import Reporter
+from ..engine.language.dependencies import Dependencies
 from ..engine.language.values import Atom
 from .beliefs import Beliefs
 from .bisection import quickxplain
 from .demand import Demand
 from .errors import CannotExplainError
-from .ground import FILLING, Instance, TableFact
-from .ground_text import Writer, as_k15, as_subjective
+from .ground import Instance
+from .ground_text import Writer
 from .questions import Solver
 from .reasons import Reasons
-from .slices import Slice, ground_rule
-from .solving import slice_views
-from .wording import Reason, instance_reason, label, place, reason, row_fields
-from .world_view import program_of
+from .rows import FILLING, TableFact
+from .slices import Slice
+from .wording import Reason, instance_reason, label, literal_reason, place, reason, row_fields
 
 # Showing that no way of relaxing helps can take time exponential in the rules relaxed.
 _SECONDS, _MOST_STALLS = 5.0, 3
@@ -32,16 +32,16 @@ class _ViolatedError(Exception):
     """The facts alone break a constraint, so no other needs grounding."""
 
 
-def conflict(demand: Demand, semantics: str, reporter: Reporter) -> list[Reason] | None:
+def conflict(demand: Demand) -> list[Reason] | None:
     """None if there is a world view."""
-    if (culprits := _culprits(demand, semantics, reporter)) is None:
+    if (culprits := _culprits(demand)) is None:
         return None
-    Slice(demand, "nothing").grow(instances=culprits)
+    Slice(demand, culprits)  # grounds all that they rest on, before any of it is doubted
     try:
-        members, is_minimal = _minimal(demand.doubting(), culprits, semantics, reporter)
+        members, is_minimal = _minimal(demand.doubting(), culprits)
     except CannotExplainError:  # clingo cannot take a wide sum apart
-        members, is_minimal = _minimal(demand, culprits, semantics, reporter)
-    reasons = Reasons(Beliefs(Slice(demand, "nothing"), {}, semantics))
+        members, is_minimal = _minimal(demand, culprits)
+    reasons = Reasons(Beliefs(Slice(demand, ()), {}))
     found = [_member(instances, demand, reasons) for instances in members]
     doubt = "search gave up on whether each of these is needed"
     return found if is_minimal else [*found, reason("omitted", doubt)]
@@ -57,15 +57,12 @@ def _member(instances: Sequence[Instance], demand: Demand, reasons: Reasons) -> 
         text = f"{place(fields)}: {', '.join(held)}"
         return reason("row", text, **fields, atoms=atoms, blanks=blanks)
     atoms = dict.fromkeys(literal.atom for literal in instances[0].literals())
-    below = [
-        reason("literal", f"not {label(atom)}", reasons.about(atom), literal=f"not {label(atom)}")
-        for atom in atoms
-        if not demand.is_derivable(atom)
-    ]
+    missing = (atom for atom in atoms if not demand.is_derivable(atom))
+    below = [literal_reason(f"not {label(atom)}", reasons.about(atom)) for atom in missing]
     return instance_reason("rule", instances[0], below + reasons.totals_in(instances[0]))
 
 
-def _culprits(demand: Demand, semantics: str, reporter: Reporter) -> list[Instance] | None:
+def _culprits(demand: Demand) -> list[Instance] | None:
     """Of one component that has no world view: the instances that can rule anything out."""
     suspects: dict[Instance, None] = {}
 
@@ -76,13 +73,13 @@ def _culprits(demand: Demand, semantics: str, reporter: Reporter) -> list[Instan
 
     try:
         for rule in demand.index.conflicting:
-            ground_rule(demand, rule, {}, take)
+            demand.ground_rule(rule, {}, take)
     except _ViolatedError:
         return [suspects.popitem()[0]]
 
     def conflicts(components: Sequence[Sequence[Instance]]) -> bool:
-        part = Slice(demand, "nothing").grow(instances=(one for some in components for one in some))
-        return not slice_views(*program_of(part, semantics), 1, reporter)
+        writer = Writer(Slice(demand, itertools.chain(*components)))
+        return not writer.world_views(writer.program(), 1)
 
     components = _components(demand, list(suspects))
     if not conflicts(components):
@@ -94,40 +91,29 @@ def _culprits(demand: Demand, semantics: str, reporter: Reporter) -> list[Instan
 
 
 def _components(demand: Demand, suspects: Sequence[Instance]) -> list[list[Instance]]:
-    part = Slice(demand, "nothing").grow(instances=suspects)
-    parents: dict[Hashable, Hashable] = {}
+    """Groups the suspects that open atoms tie together."""
+    part = Slice(demand, suspects)
 
-    def root(node: Hashable) -> Hashable:
-        while (parent := parents.get(node, node)) != node:
-            parents[node] = parents.get(parent, parent)
-            node = parents[node]
-        return node
+    def tied(instance: Instance) -> list[Hashable]:
+        atoms = [head for head, _ in instance.heads] + [read.atom for read in instance.literals()]
+        return [instance, *(a[1] if a[0] == FILLING else a for a in atoms if a in part.atoms)]
 
-    for instance in part.instances:
-        atoms = [*(head for head, _ in instance.heads), *(one.atom for one in instance.literals())]
-        for atom in (atom for atom in atoms if atom in part.atoms):
-            parents[root(atom[1] if atom[0] == FILLING else atom)] = root(instance)
+    level = Dependencies((tied(instance), ()) for instance in part.instances).level
     components = defaultdict(list)
     for instance in suspects:
-        components[root(instance)].append(instance)
+        components[level[instance]].append(instance)
     return list(components.values())
 
 
-def _minimal(
-    demand: Demand, culprits: Sequence[Instance], semantics: str, reporter: Reporter
-) -> tuple[list[list[Instance]], bool]:
+def _minimal(demand: Demand, culprits: Sequence[Instance]) -> tuple[list[list[Instance]], bool]:
     """Each member is one instance of a rule, or what one row gives. And whether all are needed."""
-    part = Slice(demand, "nothing").grow(instances=culprits)
-    grouped = defaultdict(list)
-    for one in part.instances:
-        fact = one.source
-        grouped[(fact.predicate.table, fact.row) if isinstance(fact, TableFact) else one].append(
-            one
-        )
-    members = list(grouped.values())
-    is_k15 = semantics in ("k15", "s16")
-    writer = Writer(part, as_k15 if is_k15 else as_subjective)
-    always = [*map(writer.unknown, part.unknowns), *(writer.k15_readings() if is_k15 else ())]
+    part, grouped = Slice(demand, culprits), defaultdict(list)
+    for instance in part.instances:
+        fact = instance.source
+        owner = (fact.predicate.table, fact.row) if isinstance(fact, TableFact) else instance
+        grouped[owner].append(instance)
+    members, writer = list(grouped.values()), Writer(part)
+    always = [*map(writer.unknown, part.unknowns), *writer.k15_readings()]
 
     def heads(member: Sequence[Instance]) -> list[Atom]:
         return [atom for one in member for atom, _ in one.heads if atom in part.atoms]
@@ -158,7 +144,7 @@ def _minimal(
             lines += [f"{name} :- &k{{on({name},sure)}}.", _guess(f"{name},sure")]
             lines += [f"{{{name}}} :- &k{{on({name},free)}}.", _guess(f"{name},free")]
         try:
-            return not slice_views(lines, "g94" if is_k15 else semantics, 1, reporter, _SECONDS)
+            return not writer.world_views(lines, 1, _SECONDS)
         except StoppedError:
             stalls += 1
             return False

@@ -10,9 +10,11 @@ from typing import NamedTuple
 from ..engine.language.values import Atom
 from .beliefs import Beliefs
 from .bisection import must_differ
+from .errors import GaveUpError
 from .fillings import guessed_atoms
-from .ground import Instance, Unknown
-from .questions import GaveUpError, Solver
+from .ground import Instance
+from .questions import Solver
+from .rows import Unknown
 
 MOST_DECIDERS = 40
 _MOST_CONFLICTS = 2000

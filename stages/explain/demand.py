@@ -6,6 +6,7 @@ answered in full at once. Within a recursion, rules wait for answers, breadth fi
 
 import contextlib
 import copy
+import functools
 import itertools
 import math
 from collections import defaultdict, deque
@@ -16,22 +17,12 @@ from ..engine.core.names import Signature
 from ..engine.language.bridges import FOUNDING
 from ..engine.language.tree import Aggregate, Comparison, Head, Literal, Part, Rule, variables_in
 from ..engine.language.values import Atom, Binding, UndefinedError, compare, evaluate, signature_of
-from .aggregates import Reach, reach, verdict
+from .aggregates import Extent, extent, verdict
 from .errors import CannotExplainError
-from .ground import (
-    FILLING,
-    GroundAggregate,
-    GroundElement,
-    GroundLiteral,
-    GroundPart,
-    Instance,
-    Limit,
-    TableFact,
-    Tally,
-)
-from .matching import match
+from .ground import GroundAggregate, GroundElement, GroundLiteral, GroundPart, Instance, Tally
+from .matching import fits, match
 from .ordering import Step, order
-from .rows import Predicate
+from .rows import FILLING, Limit, Predicate, TableFact
 from .rule_index import RuleIndex
 from .totals import total, tuple_positions
 
@@ -67,19 +58,20 @@ class Demand:
     ) -> None:
         self.index = index
         self.tables = tables
+        self.semantics = semantics
+        self.is_k15 = semantics in ("k15", "s16")
+        self.progress = progress
         self.derivable: set[Atom] = set()
         """Those that may hold. All their instances are known."""
         self.certain: dict[Atom, Instance | TableFact] = {}
         """Those that follow from facts alone, each with what derived it first."""
-        self._founding = FOUNDING[semantics]
-        self._progress = progress
         self._instances: dict[Atom, list[Instance]] = defaultdict(list)
         self._by_binding: dict[tuple[Any, ...], Instance] = {}
         self._waiting: dict[Atom, list[Instance]] = defaultdict(list)
         self._calls: dict[Atom, _Call] = {}
         self._orders: dict[tuple[Any, ...], list[Step]] = {}
         self._tallies: dict[tuple[Any, ...], Tally] = {}
-        self._reaches: dict[Tally, Reach] = {}
+        self._extents: dict[Tally, Extent] = {}
         self._matches = 0
         self._doubted: Mapping[Atom, Instance | TableFact] = {}
         self._stated: dict[Atom, Instance] = {}
@@ -115,28 +107,28 @@ class Demand:
     def doubting(self) -> "Demand":
         """What has been grounded, with each certain atom left open to its first derivation."""
         other = copy.copy(self)
-        other.certain, other._doubted, other._reaches = {}, self.certain, {}
+        other.certain, other._doubted, other._extents = {}, self.certain, {}
         return other
 
     def truth(self, part: GroundPart) -> bool | None:
         """As far as grounding tells, once the part's atoms have been asked for."""
         if isinstance(part, GroundAggregate):
-            return None if part.tally.is_recursive else verdict(part, self.reach(part.tally))
+            return None if part.tally.is_recursive else verdict(part, self.extent(part.tally))
         if part.atom in self.certain:
             return part.nots != 1
         return None if part.atom in self.derivable or part.atom[0] == FILLING else part.nots == 1
 
-    def reach(self, tally: Tally) -> Reach:
-        if tally not in self._reaches:
-            self._reaches[tally] = reach(tally, self.truth)
-        return self._reaches[tally]
+    def extent(self, tally: Tally) -> Extent:
+        if tally not in self._extents:
+            self._extents[tally] = extent(tally, self.truth)
+        return self._extents[tally]
 
     def steps(self, owner: object, body: Sequence[Part], given: Binding, level: Any) -> list[Step]:
         key = (id(owner), level, *given)
         if key not in self._orders:
-            levels = self.index.level
+            levels, founding = self.index.level, FOUNDING[self.semantics]
             self._orders[key] = order(
-                body, given, lambda one: levels[one] == level, self._size, self._founding
+                body, given, lambda signature: levels[signature] == level, self._size, founding
             )
         return self._orders[key]
 
@@ -151,12 +143,18 @@ class Demand:
         body = (*rule.body, *head.condition) if head else rule.body
         return self.steps(head or rule, body, given, self.index.level_of(rule))
 
-    def matches(self, rule: Rule, head: Head | None, given: Binding, emit: Emit) -> None:
-        self._join(self.steps_for(rule, head, given), 0, given, {}, emit, _NONE)
+    def ground_rule(self, rule: Rule, given: Binding, take: Callable[[Instance], None]) -> None:
+        """Passes `take` each instance that agrees with `given`, perhaps more than once."""
+        for head in rule.heads or [None]:
 
-    def instance(
-        self, rule: Rule, binding: Binding, parts: Parts, within: _Recursion = _NONE
-    ) -> Instance:
+            def found(binding: Binding, parts: Parts, head: Head | None = head) -> None:
+                if head:
+                    self.is_derivable(evaluate(head.atom, binding))
+                take(self._instance(rule, binding, parts, _NONE))
+
+            self._join(self.steps_for(rule, head, given), 0, given, {}, found, _NONE)
+
+    def _instance(self, rule: Rule, binding: Binding, parts: Parts, within: _Recursion) -> Instance:
         key = (rule, *[binding[name] for name in rule.variables])
         if (instance := self._by_binding.get(key)) is not None:
             return instance
@@ -164,7 +162,7 @@ class Demand:
             binding = {name: binding[name] for name in rule.variables}
             parts = {n: part for n, part in parts.items() if n < len(rule.body)}
         plain = [evaluate(head.atom, binding) for head in rule.heads if not head.condition]
-        instance = self._by_binding[key] = Instance(rule, binding, parts)
+        instance = self._by_binding[key] = Instance(rule, binding, parts, [])
 
         def add(atom: Atom, condition: Any) -> None:
             instance.heads.append((atom, condition))
@@ -189,8 +187,7 @@ class Demand:
         """The ways in which a part may hold. Raises UndefinedError."""
         part = step.part
         if isinstance(part, Literal) and step.binds:
-            limits = [(n, sign, evaluate(term, binding)) for n, sign, term in step.limits]
-            for atom in self.answers(self.call_of(step, binding), limits):
+            for atom in self.answers(step.call(binding), step.limits_under(binding)):
                 self._count()
                 if match(part.atom, atom, extended := dict(binding)):
                     yield extended, GroundLiteral(atom, 0, part.modality)
@@ -208,9 +205,8 @@ class Demand:
         elif interval := part.range:
             low, high = (evaluate(end, binding) for end in interval[1:])
             if isinstance(low, int) and isinstance(high, int):
-                for value in (
-                    range(low, high + 1) if step.binds else [evaluate(interval[0], binding)]
-                ):
+                values = range(low, high + 1) if step.binds else [evaluate(interval[0], binding)]
+                for value in values:
                     self._count()
                     is_inside = isinstance(value, int) and low <= value <= high
                     if is_inside and match(interval[0], value, extended := dict(binding)):
@@ -221,11 +217,6 @@ class Demand:
                 yield extended, None
         elif _holds(part, binding):
             yield binding, None
-
-    def call_of(self, step: Step, binding: Binding) -> Atom:
-        assert isinstance(step.part, Literal)
-        passed = [None if term is None else evaluate(term, binding) for term in step.passed]
-        return (step.part.atom.name, *passed)
 
     def tally(
         self, aggregate: Aggregate, binding: Binding, loops: bool, within: _Recursion = _NONE
@@ -260,11 +251,10 @@ class Demand:
         steps = self.steps(element, element.condition, shared, None)
         if (terms := tuple_positions(element, steps)) is None:
             return False
-        signature = signature_of(call := self.call_of(steps[0], shared))
-        if signature in self.index.definitions or signature not in self.tables:
+        signature = signature_of(call := steps[0].call(shared))
+        if signature in self.index.definitions or not (predicate := self.tables.get(signature)):
             return False
-        predicate = self.tables[signature]
-        limits = [(n, sign, evaluate(term, shared)) for n, sign, term in steps[0].limits]
+        limits = steps[0].limits_under(shared)
         if (found := total(tally.function, predicate, call, limits, terms)) is None:
             return False
         tally.value, rows = found
@@ -281,7 +271,7 @@ class Demand:
         if not step.binds:
             yield binding
             return
-        for value in self.reach(tally).values():
+        for value in self.extent(tally).values():
             self._count()
             extended = dict(binding)
             if all(match(term, value, extended) for sign, term in aggregate.guards if sign == "="):
@@ -339,23 +329,22 @@ class Demand:
 
         for atom in self._from_table(call):
             publish(atom)
-        for rule, head in self.index.definitions_of(call):
+        for rule, head, given in self.rules_for(call):
 
             def found(binding: Binding, parts: Parts, rule: Rule = rule, head: Head = head) -> None:
-                atom = evaluate(head.atom, binding)
-                if all(one is None or one == got for one, got in zip(call, atom, strict=True)):
-                    self.instance(rule, binding, parts, within)
+                if fits(atom := evaluate(head.atom, binding), call):
+                    self._instance(rule, binding, parts, within)
                     publish(atom)
 
-            if (given := self.head_binding(rule, head, call)) is not None:
-                steps = self.steps_for(rule, head, given) if rule.body or head.condition else []
-                self._join(steps, 0, given, {}, found, within)
+            steps = self.steps_for(rule, head, given) if rule.body or head.condition else []
+            self._join(steps, 0, given, {}, found, within)
 
-    def head_binding(self, rule: Rule, head: Head, call: Atom) -> Binding | None:
-        """Within a recursion, undoing the head's arithmetic could lead on without end."""
-        binding: dict[str, Any] = {}
-        undoing = rule not in self.index.recursive
-        return binding if match(head.atom, call, binding, undoing) else None
+    def rules_for(self, call: Atom) -> Iterator[tuple[Rule, Head, Binding]]:
+        """Yields each head that matches the call, with the values that this gives its variables."""
+        for rule, head in self.index.definitions_of(call):
+            # Within a recursion, undoing the head's arithmetic could lead on without end.
+            if match(head.atom, call, binding := {}, undoing=rule not in self.index.recursive):
+                yield rule, head, binding
 
     def _join(
         self,
@@ -372,7 +361,8 @@ class Demand:
                 return
             step = steps[at]
             if step.is_recursive and step.binds and within is not _NONE:
-                self._wait(steps, at, binding, parts, emit, within)
+                resume = functools.partial(self._join, steps, at + 1, emit=emit, within=within)
+                self._wait(step, binding, parts, resume, within)
                 return
             for extended, part in self.extensions(step, binding, within):
                 more = parts if part is None else parts | {step.position: part}
@@ -381,24 +371,18 @@ class Demand:
             pass
 
     def _wait(
-        self,
-        steps: Sequence[Step],
-        at: int,
-        binding: Binding,
-        parts: Parts,
-        emit: Emit,
-        within: _Recursion,
+        self, step: Step, binding: Binding, parts: Parts, resume: Emit, within: _Recursion
     ) -> None:
-        position, literal = steps[at].position, steps[at].part
+        """Goes on with the body for each answer to a recursive call, now and as more arrive."""
+        literal = step.part
         assert isinstance(literal, Literal)
 
         def consumer(atom: Atom) -> None:
             self._count()
             if match(literal.atom, atom, extended := dict(binding)):
-                more = parts | {position: GroundLiteral(atom, 0, literal.modality)}
-                self._join(steps, at + 1, extended, more, emit, within)
+                resume(extended, parts | {step.position: GroundLiteral(atom, 0, literal.modality)})
 
-        call = self._start(self.call_of(steps[at], binding), within)
+        call = self._start(step.call(binding), within)
         call.consumers.append(consumer)
         within.deliveries.extend((consumer, atom) for atom in call.answers)
 
@@ -433,7 +417,7 @@ class Demand:
     def _count(self) -> None:
         self._matches += 1
         if not self._matches % 10_000:
-            self._progress(f"following the rules, {self._matches:,} matches")
+            self.progress(f"following the rules, {self._matches:,} matches")
             if self._matches >= MOST_MATCHES:
                 raise CannotExplainError(f"it rests on over {MOST_MATCHES:,} matches of literals")
 

@@ -1,7 +1,11 @@
-"""The error for what `explain` cannot do. The run itself is not at fault."""
+"""Defines the two ways in which explaining gives up."""
 
 from ...schemas.errors import KenflowError
 
 
 class CannotExplainError(KenflowError):
-    """Its text ends the sentence "kenflow cannot explain p(1): ..."."""
+    """Its text completes "kenflow cannot explain ...: "."""
+
+
+class GaveUpError(Exception):
+    """A search used up the conflicts that it was allowed."""

@@ -3,13 +3,13 @@
 import itertools
 import sys
 import threading
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Sequence
+from typing import Any
 
 from ...schemas.errors import InputError, suggest
 from ..base.context import Reporter
 from ..base.waiting import interruptibly
-from ..engine.core.names import HIDDEN, Signature
+from ..engine.core.names import HIDDEN
 from ..engine.language.constants import Constants, read_value
 from ..engine.language.tree import SHOWN
 from ..engine.language.values import Atom, Value, signature_of, spell
@@ -29,22 +29,17 @@ MOST_WORLD_VIEWS = 4
 
 Explanation = dict[str, Any]
 """As it appears in JSON."""
-Result = TypeVar("Result")
 
 
 def explain(
     solves: Sequence[StoredSolve], atom: str | None, world_view: int | None, reporter: Reporter
 ) -> list[Explanation]:
     """One for each stage that knows the atom, and each of its first few world views."""
-    return _with_deep_stack(lambda: _explain(solves, atom, world_view, reporter))
-
-
-def _with_deep_stack(work: Callable[[], Result]) -> Result:
-    """Grounding recurses once for each layer of predicates, and there can be thousands."""
+    # Grounding recurses once for each layer of predicates, and there can be thousands.
     stack, limit = threading.stack_size(2**29), sys.getrecursionlimit()
     sys.setrecursionlimit(200_000)
     try:
-        return interruptibly(work)
+        return interruptibly(lambda: _explain(solves, atom, world_view, reporter))
     finally:
         threading.stack_size(stack)
         sys.setrecursionlimit(limit)
@@ -56,12 +51,9 @@ def _explain(
     wanted = None if atom is None else _read_atom(atom)
     try:
         stages = [_Stage(solve, reporter) for solve in solves]
-        chosen: list[_Stage] = []
-        for concerns in (_Stage.derives, _Stage.uses, _Stage.knows):
-            chosen = chosen or [
-                one for one in stages if wanted is not None and concerns(one, wanted)
-            ]
-        chosen = chosen or [one for one in stages if not one.world_views()]
+        nearness = [0 if wanted is None else stage.nearness(wanted) for stage in stages]
+        chosen = [s for s, n in zip(stages, nearness, strict=True) if n == max(nearness) > 0]
+        chosen = chosen or [stage for stage in stages if not stage.world_views()]
         if not chosen:
             raise _nothing_to_explain(stages, wanted)
         return [found for stage in chosen for found in stage.explain(wanted, world_view)]
@@ -96,30 +88,18 @@ def _nothing_to_explain(stages: "Sequence[_Stage]", wanted: Value | None) -> Inp
 class _Stage:
     def __init__(self, solve: StoredSolve, reporter: Reporter) -> None:
         self.solve = solve
-        self._reporter = reporter
-        self._semantics = solve.semantics()
         tables = table_predicates(solve)
         self._constants = Constants(solve.sources(), solve.settings.constants, bool(tables))
         index = RuleIndex(lowered_rules(solve.sources(), self._constants.values), tables)
-        self.demand = Demand(index, tables, self._semantics, reporter.progress)
+        self.demand = Demand(index, tables, solve.semantics(), reporter.progress)
         self._recorded = Recorded(solve, self.demand)
 
-    def derives(self, value: Value) -> bool:
-        definitions = self.demand.index.definitions
-        is_derived = isinstance(value, tuple) and signature_of(value) in definitions
-        return is_derived or self._is_term(value)
-
-    def uses(self, value: Value) -> bool:
-        return isinstance(value, tuple) and signature_of(value) in self.demand.index.uses
-
-    def knows(self, value: Value) -> bool:
-        return isinstance(value, tuple) and signature_of(value) in self.demand.index.level
-
-    def _is_term(self, value: Value) -> bool:
-        return any(
-            self.demand.head_binding(rule, head, (SHOWN, value)) is not None
-            for rule, head in self.demand.index.definitions.get(Signature(SHOWN, 1), ())
-        )
+    def nearness(self, value: Value) -> int:
+        """Returns 3 if the stage can derive it, 2 if it reads it, 1 if a table has it, or 0."""
+        index, signature = self.demand.index, isinstance(value, tuple) and signature_of(value)
+        if signature in index.definitions or any(self.demand.rules_for((SHOWN, value))):
+            return 3
+        return 2 if signature in index.uses else int(signature in index.level)
 
     def world_views(self) -> int:
         solve = self.solve
@@ -131,14 +111,12 @@ class _Stage:
             )
         if solve.world_views is not None:
             return solve.world_views
-        return self._recorded.last_world_view() or int(
-            conflict(self.demand, self._semantics, self._reporter) is None
-        )
+        return self._recorded.last_world_view() or int(conflict(self.demand) is None)
 
     def explain(self, wanted: Value | None, world_view: int | None) -> list[Explanation]:
         count, stage = self.world_views(), self.solve.stage
         if wanted is None or not count:
-            if (members := conflict(self.demand, self._semantics, self._reporter)) is None:
+            if (members := conflict(self.demand)) is None:
                 raise CannotExplainError(DISAGREEMENT)
             found = {"stage": stage, "world_view": None, "atom": None, "status": "unsat"}
             return [found | {"notes": [], "reasons": members}]
@@ -168,7 +146,7 @@ class _Stage:
             if self.demand.is_derivable(goal):
                 break
         else:
-            goal = wanted if self.knows(wanted) else (SHOWN, wanted)
+            goal = wanted if signature_of(wanted) in self.demand.index.level else (SHOWN, wanted)
             goal = next(filter(self._is_in_a_table, spellings), goal)
         is_same = label(goal) == spell(wanted)
         return goal, [] if is_same else [f"{spell(wanted)} is read as {label(goal)}."]
@@ -183,9 +161,7 @@ class _Stage:
         )
 
     def _in_world_view(self, goal: Atom, number: int, notes: list[str]) -> Explanation:
-        beliefs, more = beliefs_about(
-            goal, self.demand, self._semantics, self._recorded, number, self._reporter
-        )
+        beliefs, more = beliefs_about(goal, self.demand, self._recorded, number)
         if not beliefs.can(beliefs.everywhere):
             raise CannotExplainError(DISAGREEMENT)
         reasons = Reasons(beliefs)

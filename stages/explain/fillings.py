@@ -6,8 +6,9 @@ from typing import NamedTuple
 from ..engine.language.tree import Rule
 from ..engine.language.values import Atom, Value, signature_of
 from .beliefs import Beliefs
-from .ground import GroundLiteral, Instance, Unknown
+from .ground import GroundLiteral, Instance
 from .proofs import Proof, needs, smallest_proof
+from .rows import Unknown
 from .slices import Slice
 
 MOST_CASES = 300

@@ -1,34 +1,64 @@
 """A slice in clingo's language. Atoms go by their numbers, so no value of the user's gets there."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
 
+from ...schemas.settings.solve import SolveOptions
+from ..engine.core.observer import Listener
+from ..engine.language.source import Source
 from ..engine.language.tree import MIRRORED, NOTS, Rule
 from ..engine.language.values import Atom, Value, compare, rank
+from ..engine.solve import solve
 from .aggregates import weight
 from .errors import CannotExplainError
-from .ground import GroundAggregate, GroundLiteral, GroundPart, Instance, Unknown
+from .ground import GroundAggregate, GroundLiteral, GroundPart, Instance
+from .rows import Unknown
 from .slices import Slice
 
 TRUE, FALSE = "#true", "#false"
+_SOLVING = "finding the world views of the rules that matter"
 
 Modal = Callable[[GroundLiteral, str], str]
 """Writes a subjective literal, given the name of its atom."""
+View = dict[str, str]
+"""The status of each atom that is not false, by its name."""
 
 
 def as_subjective(literal: GroundLiteral, name: str) -> str:
     return f"{NOTS[literal.nots]}&{literal.modality}{{{name}}}"
 
 
-def as_k15(literal: GroundLiteral, name: str) -> str:
+def _as_k15(literal: GroundLiteral, name: str) -> str:
     return f"{NOTS[literal.nots]}{literal.modality}{name}"
 
 
 class Writer:
-    def __init__(self, part: Slice, modal: Modal) -> None:
-        self._atoms = part.atoms
-        self._demand = part.demand
-        self._modal = modal
-        self._slice = part
+    """Writes the rules of one slice. `modal` says how to write a subjective literal.
+
+    Without it, k15 and s16 are spelt out in g94, so that a constraint on world views can be added.
+    The text then has every k15 world view, and not only the maximal ones.
+    """
+
+    def __init__(self, part: Slice, modal: Modal | None = None) -> None:
+        self._slice, self._atoms, self._demand = part, part.atoms, part.demand
+        self._is_k15 = modal is None and part.demand.is_k15
+        self._modal = modal or (_as_k15 if self._is_k15 else as_subjective)
+
+    def world_views(
+        self, lines: Iterable[str], most: int, seconds: float | None = None
+    ) -> list[View]:
+        """Solves lines that this writer wrote, with kenflow's own search."""
+        source = Source.parse(Path("slice.lp"), "\n".join([*lines, "#show a/1."]).encode())
+        semantics = "g94" if self._is_k15 else self._demand.semantics
+        options = SolveOptions(
+            semantics=semantics, world_views=most, engine="search", time_limit=seconds
+        )
+        # The run has given its warnings, in the user's own terms.
+        listener = Listener(lambda _: None, lambda _: self._demand.progress(_SOLVING))
+        return [
+            {atom: status for status, atoms in view.items() for atom in atoms}
+            for view in solve([source], {}, options, listener).named_views()
+        ]
 
     def name(self, atom: Atom) -> str:
         if atom in self._atoms:
@@ -38,10 +68,11 @@ class Writer:
     def program(self) -> Iterator[str]:
         yield from map(self.unknown, self._slice.unknowns)
         yield from map(self.rule, self._slice.instances)
+        yield from self.k15_readings()
 
     def k15_readings(self) -> Iterator[str]:
-        """The rules that go with `as_k15`."""
-        for modality, atom in self.modals():
+        """The rules that go with `_as_k15`."""
+        for modality, atom in self.modals() if self._is_k15 else ():
             name = self.name(atom)
             if modality == "k":
                 yield f"k{name} :- {name}, &k{{{name}}}."
@@ -53,9 +84,8 @@ class Writer:
         braced = (part for part in parts if isinstance(part, GroundLiteral) and part.modality)
         return list({(one.modality, one.atom): 0 for one in braced if one.atom in self._atoms})
 
-    def unknown(self, unknown: Unknown, *more: str) -> str:
-        head = f"{{{';'.join(map(self.name, unknown.atoms))}}}{'=1' if unknown.column else ''}"
-        return f"{head} :- {';'.join(more)}."
+    def unknown(self, unknown: Unknown) -> str:
+        return f"{{{';'.join(map(self.name, unknown.atoms))}}}{'=1' if unknown.column else ''}."
 
     def rule(self, instance: Instance, *more: str) -> str:
         body = ";".join([*map(self.part, instance.parts.values()), *more])
@@ -88,7 +118,7 @@ class Writer:
 
     def _aggregate(self, aggregate: GroundAggregate) -> str:
         """What surely counts is moved to the bounds, and an order is kept by ranks alone."""
-        found, function = self._demand.reach(aggregate.tally), aggregate.tally.function
+        found, function = self._demand.extent(aggregate.tally), aggregate.tally.function
         elements = [
             (weight(function, terms), number, self._all(element.condition))
             for number, (terms, alike) in enumerate(found.open.items())
@@ -96,7 +126,8 @@ class Writer:
         ]
         if function in ("#min", "#max"):
             elements.append((found.base, -1, TRUE))
-            ranks = _ranks([*(one[0] for one in elements), *(one[1] for one in aggregate.guards)])
+            values = {value for value, *_ in elements} | {bound for _, bound in aggregate.guards}
+            ranks = {value: number for number, value in enumerate(sorted(values, key=rank))}
             guards = [(sign, ranks[bound]) for sign, bound in aggregate.guards]
             elements = [(ranks[value], *rest) for value, *rest in elements]
         else:
@@ -115,8 +146,3 @@ def _clamped(bound: Value, low: int, high: int) -> int:
     if isinstance(bound, int):
         return min(max(bound, low), high)
     return low if compare(bound, "<", 0) else high
-
-
-def _ranks(values: Iterable[Value]) -> dict[Value, int]:
-    ordered = sorted(set(values), key=rank)
-    return {value: number for number, value in enumerate(ordered)}

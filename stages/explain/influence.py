@@ -6,16 +6,17 @@ change that atom; what that status can change is then credited to whatever chang
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ...schemas.errors import KenflowError
 from ..engine.core.program import FALSE, KNOWN, POSSIBLE, Program, Statuses
+from ..engine.language.dependencies import reach
 from ..engine.solving.search.clasp import SWEEPING, Clasp, Oversight
 from .bisection import must_differ
-from .questions import GaveUpError
+from .errors import GaveUpError
 
 MOST_CONFLICTS = 2000
 # For one component: calls times rules, and calls that ran out of conflicts.
@@ -34,7 +35,9 @@ class Influence(NamedTuple):
 _NONE = Influence(set())
 
 
-class _Rule(NamedTuple):
+class _FlatRule(NamedTuple):
+    """A ground rule over numbered atoms, as native/program.h lays it out."""
+
     head: Sequence[int]
     body: Sequence[int] = ()
     flags: int = 0
@@ -47,13 +50,13 @@ class _Rule(NamedTuple):
         return [self.flags, len(self.head), len(self.body), bound, *literals, *self.weights]
 
 
-def _rules(program: Program) -> Iterator[_Rule]:
+def _rules(program: Program) -> Iterator[_FlatRule]:
     words, at = program.rule_words.tolist(), 0
     while at < len(words):
         flags, heads, length, bound = words[at : at + 4]
         body = at + 4 + heads
         head, at = words[at + 4 : body], body + length * (2 if flags & _WEIGHTED else 1)
-        yield _Rule(head, words[body : body + length], flags, bound, words[body + length : at])
+        yield _FlatRule(head, words[body : body + length], flags, bound, words[body + length : at])
 
 
 def influences(
@@ -73,14 +76,11 @@ def influences(
             break
         moving += sorted(more)
     through = dict(zip(moving, found[len(unknowns) :], strict=True))
+    onwards = {atom: influence.outputs for atom, influence in through.items()}
 
     def closed(direct: Influence) -> Influence:
-        outputs, is_exact, fringe = set(direct.outputs), direct.is_exact, list(direct.outputs)
-        while fringe:
-            if (further := through.get(fringe.pop())) is not None:
-                fringe += further.outputs - outputs
-                outputs |= further.outputs
-                is_exact &= further.is_exact
+        outputs = reach(direct.outputs, onwards)
+        is_exact = direct.is_exact and all(through[a].is_exact for a in through.keys() & outputs)
         return Influence(outputs.intersection(shown), is_exact)
 
     return list(map(closed, found[: len(unknowns)]))
@@ -121,10 +121,10 @@ class _Twins:
         self._clasp = Clasp(SWEEPING, Oversight(watch))
         words = [word for shift in (0, self._size) for r in self._rules for word in r.words(shift)]
         self._differs: dict[int, int] = {}
-        links: list[_Rule] = []
+        links: list[_FlatRule] = []
         for atom in range(1, program.atom_count + 1):
             differs, twin = self._differs.setdefault(atom, self._fresh()), atom + self._size
-            links += [_Rule([differs], [atom, -twin]), _Rule([differs], [twin, -atom])]
+            links += [_FlatRule([differs], [atom, -twin]), _FlatRule([differs], [twin, -atom])]
         self._same = [self._agreement(atoms, links) for atoms in self._inputs]
         self._clasp.add(np.array(words + [w for rule in links for w in rule.words()], np.int32))
 
@@ -135,31 +135,32 @@ class _Twins:
     def _add_statuses(self, program: Program, view: Statuses, moving: Sequence[int]) -> None:
         options = {atom: (self._fresh(), self._fresh(), self._fresh()) for atom in moving}
         for atom, (false, possible, known) in options.items():
-            self._rules += [_Rule([false, possible, known])]
-            self._rules += [_Rule([], [false, atom]), _Rule([], [known, -atom])]
+            self._rules += [_FlatRule([false, possible, known])]
+            self._rules += [_FlatRule([], [false, atom]), _FlatRule([], [known, -atom])]
         self._inputs += options.values()
         self._today = [three[view[atom - 1] - FALSE] for atom, three in options.items()]
         for subjective, modal in enumerate(program.modals.tolist(), program.atom_count + 1):
             if abs(modal) in options:
                 false, _, known = options[abs(modal)]
-                self._rules.append(_Rule([subjective], [known if modal > 0 else -false]))
+                self._rules.append(_FlatRule([subjective], [known if modal > 0 else -false]))
             elif view[modal - 1] == KNOWN if modal > 0 else view[-modal - 1] != FALSE:
-                self._rules.append(_Rule([subjective]))
+                self._rules.append(_FlatRule([subjective]))
 
-    def _agreement(self, atoms: Sequence[int], links: list[_Rule]) -> int:
+    def _agreement(self, atoms: Sequence[int], links: list[_FlatRule]) -> int:
         """The copies agree on a blank also where its row exists in only one of them."""
         same, filled, size = self._fresh(), self._fresh(), self._size
-        links.append(_Rule([same], flags=_CHOICE))
+        links.append(_FlatRule([same], flags=_CHOICE))
         if len(atoms) == 1:
-            links.append(_Rule([], [same, self._differs[atoms[0]]]))
+            links.append(_FlatRule([], [same, self._differs[atoms[0]]]))
         for atom in atoms if len(atoms) > 1 else ():
-            links += [_Rule([filled], [atom + size]), _Rule([], [same, filled, atom, -atom - size])]
+            links.append(_FlatRule([filled], [atom + size]))
+            links.append(_FlatRule([], [same, filled, atom, -atom - size]))
         return same
 
     def influences(self, outputs: Sequence[int]) -> list[Influence]:
         """Of the unknowns, and then of the statuses."""
         found = [Influence(set()) for _ in self._inputs]
-        cones = list(map(self._cone, self._inputs))
+        cones = [reach(atoms, self._users) for atoms in self._inputs]
         left, held = set(outputs), []
         # An output that the inputs do not settle is compared under equal guesses: first those of
         # choices and disjunctions, then also those that a cycle through negation makes.
@@ -176,15 +177,6 @@ class _Twins:
         if self._is_constrained or held:
             self._probe(outputs, found)
         return [one._replace(is_exact=False) for one in found] if left else found
-
-    def _cone(self, atoms: Iterable[int]) -> set[int]:
-        cone = set(atoms)
-        fringe = list(cone)
-        while fringe:
-            new = set(self._users.get(fringe.pop(), ())) - cone
-            cone |= new
-            fringe += new
-        return cone
 
     def _varying(self, assumptions: Sequence[int], atoms: Collection[int]) -> Influence:
         listed = sorted(atoms)

@@ -4,7 +4,12 @@ from typing import Any
 
 from ..engine.core.names import Constant
 from ..engine.language.tree import Function, Operation, Term, Variable, variables_in
-from ..engine.language.values import Binding, UndefinedError, Value, compute, evaluate
+from ..engine.language.values import Atom, Binding, UndefinedError, Value, compute, evaluate
+
+
+def fits(atom: Atom, call: Atom) -> bool:
+    """Whether the atom has each argument that the call gives. None there stands for any."""
+    return all(wanted is None or wanted == got for wanted, got in zip(call, atom, strict=True))
 
 
 def _unknown_side(term: Operation, bound: Any) -> int | None:

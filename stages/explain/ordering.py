@@ -1,6 +1,6 @@
 """The order in which to match a body, so that each literal is asked as narrowly as can be."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ..engine.core.names import Signature
@@ -18,8 +18,10 @@ from ..engine.language.tree import (
     variables_in,
     variables_of,
 )
+from ..engine.language.values import Atom, Binding, evaluate
 from .errors import CannotExplainError
 from .matching import bindable
+from .rows import Limit
 
 _TEST, _LOOKUP, _KEYED, _NARROWED, _LISTED, _SCANNED, _LAST_RESORT, _LAST = range(8)
 
@@ -34,6 +36,15 @@ class Step(NamedTuple):
     """Of an atom that binds: the arguments whose values narrow the call."""
     limits: tuple[tuple[int, str, Term], ...] = ()
     """Later comparisons of its arguments, which a table can apply to a whole column."""
+
+    def call(self, binding: Binding) -> Atom:
+        """Returns what to ask for an atom that binds, with None for the open arguments."""
+        assert isinstance(self.part, Literal)
+        passed = [None if term is None else evaluate(term, binding) for term in self.passed]
+        return (self.part.atom.name, *passed)
+
+    def limits_under(self, binding: Binding) -> list[Limit]:
+        return [(position, sign, evaluate(term, binding)) for position, sign, term in self.limits]
 
 
 def order(
@@ -78,14 +89,19 @@ def order(
     return steps
 
 
+def _single_comparisons(parts: Iterable[Part]) -> Iterator[tuple[Term, str, Term]]:
+    for part in parts:
+        match part:
+            case Comparison((left, right), (relation,), False) if not part.range:
+                yield left, relation, right
+
+
 def _implied_range(parts: Sequence[Part], bound: set[str]) -> Comparison:
     """Where nothing else binds a variable, clingo takes the integers between its limits."""
     links = [
-        (small, large) if "<" in part.relations[0] else (large, small)
-        for part in parts
-        if isinstance(part, Comparison) and len(part.relations) == 1 and not part.negated
-        if part.relations[0] not in "!="
-        for small, large in [part.terms]
+        (left, right) if "<" in relation else (right, left)
+        for left, relation, right in _single_comparisons(parts)
+        if relation not in "!="
     ]
 
     def end(name: str, side: int, seen: frozenset[str]) -> Term | None:
@@ -126,17 +142,10 @@ def _limits(
 ) -> tuple[tuple[int, str, Term], ...]:
     places = {one.name: n for n, one in enumerate(atom.arguments) if isinstance(one, Variable)}
     limits = []
-    for part in later:
-        if (
-            isinstance(part, Comparison)
-            and len(part.relations) == 1
-            and not part.negated
-            and not part.range
-        ):
-            (left, right), relation = part.terms, part.relations[0]
-            for one, sign, other in ((left, relation, right), (right, MIRRORED[relation], left)):
-                if isinstance(one, Variable) and one.name in places.keys() - bound:
-                    limits += [(places[one.name], sign, other)] * (variables_in(other) <= bound)
+    for left, relation, right in _single_comparisons(later):
+        for term, sign, other in ((left, relation, right), (right, MIRRORED[relation], left)):
+            if isinstance(term, Variable) and term.name in places.keys() - bound:
+                limits += [(places[term.name], sign, other)] * (variables_in(other) <= bound)
     return tuple(limits)
 
 

@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 
 from ..engine.language.values import Atom, signature_of
-from .ground import FILLING, GroundLiteral, GroundPart, Instance, literals_of
+from .ground import GroundLiteral, GroundPart, Instance, literals_of
+from .rows import FILLING
 from .slices import Slice
 
 Proof = dict[Atom, Instance]

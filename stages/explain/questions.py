@@ -5,13 +5,10 @@ from collections.abc import Iterable, Sequence
 import clingo
 
 from ..base.waiting import interruptibly
+from .errors import GaveUpError
 
 _FEW_RULES = 200
 _ASKED_AT_ONCE = 32
-
-
-class GaveUpError(Exception):
-    pass
 
 
 class Solver:
@@ -27,7 +24,7 @@ class Solver:
         self._control.add("\n".join([*lines, "t."]))
         self._control.ground([("base", [])])
         self.true = self.numbered("t", 0)[0]
-        self.core: list[int] = []
+        self.core: set[int] = set()
         """After finding no model: the assumptions that are to blame."""
 
     def numbered(self, name: str, arity: int = 1) -> dict[int, int]:
@@ -56,11 +53,11 @@ class Solver:
             return False
 
         def solve() -> None:
-            result = self._control.solve(list(assumptions), on_model=note, on_core=self.core.extend)
+            result = self._control.solve(list(assumptions), on_model=note, on_core=self.core.update)
             if result.unknown:
                 raise GaveUpError
 
-        self.core = []
+        self.core = set()
         solve() if self._is_small else interruptibly(solve, stop=self._control.interrupt)
         return found[0] if found else None
 
@@ -85,14 +82,12 @@ class Solver:
         """
         needed, left, tried = [], list(optional), 0
         if not self.can(*fixed, *left):
-            core = set(self.core)
-            left = [one for one in left if one in core]
+            left = [one for one in left if one in self.core]
         while left and not (tries and tried == tries):
             tried += 1
             first, *left = left
             if self.can(*fixed, *needed, *left):
                 needed.append(first)
             else:
-                core = set(self.core)
-                left = [one for one in left if one in core]
+                left = [one for one in left if one in self.core]
         return needed + left

@@ -2,16 +2,18 @@
 
 from collections import deque
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from ..engine.language.tree import Aggregate, Comparison, Head, Literal, Part, Rule, variables_in
 from ..engine.language.values import Atom, Binding, evaluate, signature_of, spell
-from .aggregates import counts, reach
+from .aggregates import counts, extent
 from .beliefs import Beliefs
 from .deciders import Decider, deciders
 from .fillings import Filling, Fillings
-from .ground import GroundAggregate, GroundLiteral, GroundPart, Instance, TableFact, Unknown
+from .ground import GroundAggregate, GroundLiteral, GroundPart, Instance
 from .lowering import Projection
 from .proofs import Proof, needs, smallest_proof
+from .rows import TableFact, Unknown
 from .stops import Stop, stops
 from .wording import (
     Reason,
@@ -19,6 +21,7 @@ from .wording import (
     filling_text,
     instance_reason,
     label,
+    literal_reason,
     meanings,
     more,
     part_text,
@@ -37,14 +40,14 @@ _FAILURE_DEPTH, _RECURSION_DEPTH, _DEPTH = 8, 3, 40
 _MOST_ASKED_ELEMENTS = 500
 
 
+@dataclass
 class _Scope:
     """The belief sets that some assumptions leave. What is said within it holds in them all."""
 
-    def __init__(self, assumptions: Sequence[int], proof: Proof | None = None) -> None:
-        self.assumptions = assumptions
-        self.proof = dict(proof or {})
-        self.truths: dict[int, bool | None] = {}
-        self.told: set[Atom] = set()
+    assumptions: Sequence[int]
+    proof: Proof
+    truths: dict[int, bool | None] = field(default_factory=dict)
+    told: set[Atom] = field(default_factory=set)
 
 
 class Reasons:
@@ -53,7 +56,7 @@ class Reasons:
         self._slice = beliefs.slice
         self._demand = beliefs.slice.demand
         self._fillings = Fillings(beliefs)
-        self._whole = _Scope([beliefs.everywhere])
+        self._whole = _Scope([beliefs.everywhere], {})
         self._path: list[tuple[Atom, bool]] = []
 
     def status(self, atom: Atom) -> str:
@@ -91,9 +94,9 @@ class Reasons:
             return []
         state = "is possible" if truth is None else "holds" if truth else "does not hold"
         if atom in scope.told:
-            return self._repeated(atom, f"{state}, as above")
+            return _repeated(atom, f"{state}, as above")
         if self._is_too_deep(atom, truth is False):
-            return self._repeated(atom, f"{state}; ask about it to see why")
+            return _repeated(atom, f"{state}; ask about it to see why")
         scope.told.add(atom)
         self._path.append((atom, truth is False))
         if truth is None:
@@ -102,9 +105,6 @@ class Reasons:
             found = self._derivations(atom, scope) if truth else self._fails(atom, scope)
         self._path.pop()
         return found
-
-    def _repeated(self, atom: Atom, text: str) -> list[Reason]:
-        return [reason("reference", f"{label(atom)} {text}", atom=label(atom))]
 
     def _is_too_deep(self, atom: Atom, fails: bool) -> bool:
         level = self._demand.index.level.get
@@ -156,7 +156,7 @@ class Reasons:
             ):
                 scope.told.add(ground.atom)
                 pending.append(ground.atom)
-                below += self._repeated(ground.atom, "holds, as below")
+                below += _repeated(ground.atom, "holds, as below")
             else:
                 below += self._part(part, ground, instance.binding, scope)
         if isinstance(atom[0], Projection):
@@ -184,7 +184,7 @@ class Reasons:
             one["text"] = f"it cannot be otherwise, by {one['text']}"
         return found + more(len(needed) - MOST_RULES, "constraints")
 
-    def _within(self, scope: _Scope, filling: Filling, proof: Proof | None = None) -> _Scope:
+    def _within(self, scope: _Scope, filling: Filling, proof: Proof) -> _Scope:
         return _Scope([*scope.assumptions, *self._fillings.assumptions(filling)], proof)
 
     def _cases(self, atom: Atom, scope: _Scope) -> Reason:
@@ -204,23 +204,17 @@ class Reasons:
 
     def _possible(self, atom: Atom) -> list[Reason]:
         whole, name = self._whole, label(atom)
-        found, are_all = deciders(self._beliefs, atom)
-        below = [self._decider(one) for one in found]
+        deciding, are_all = deciders(self._beliefs, atom)
+        below = list(map(self._decider, deciding))
         below += [] if are_all else [reason("omitted", "and perhaps more, not looked for")]
+        found = [reason("deciders", f"what decides {name}", below, atom=name)]
         case = self._fillings.holding(atom, whole.assumptions)
-        fillings = {"holds": case.filling, "fails": self._fillings.failing(atom, whole.assumptions)}
-        return [reason("deciders", f"what decides {name}", below, atom=label(atom))] + [
-            reason(
-                verb,
-                f"{name} {verb} if {filling_text(filling)}",
-                self._atom(
-                    atom, self._within(whole, filling, case.proof if verb == "holds" else {})
-                ),
-                atom=label(atom),
-                filling=filling_fields(filling),
-            )
-            for verb, filling in fillings.items()
-        ]
+        failing = self._fillings.failing(atom, whole.assumptions)
+        for verb, filling, proof in (("holds", case.filling, case.proof), ("fails", failing, {})):
+            text = f"{name} {verb} if {filling_text(filling)}"
+            below = self._atom(atom, self._within(whole, filling, proof))
+            found.append(reason(verb, text, below, atom=name, filling=filling_fields(filling)))
+        return found
 
     def _decider(self, decider: Decider) -> Reason:
         subject = decider.subject
@@ -250,12 +244,11 @@ class Reasons:
         below = self._beneath(ground, scope) if ground else []
         if isinstance(part, Literal) and not part.modality and not part.nots:
             return below
-        text = part_text(part, binding)
-        return [reason("literal", text + self._remark(ground, scope), below, literal=text)]
+        return [literal_reason(part_text(part, binding), below, self._remark(ground, scope))]
 
     def _remark(self, ground: GroundPart | None, scope: _Scope) -> str:
         if isinstance(ground, GroundAggregate) and ground.tally.function:
-            found = reach(ground.tally, lambda one: self._element_truth(ground, one, scope))
+            found = extent(ground.tally, lambda one: self._element_truth(ground, one, scope))
             least, greatest = spell(found.least), spell(found.greatest)
             if least == greatest:
                 return f", as it comes to {least}"
@@ -289,7 +282,7 @@ class Reasons:
             literals = [*condition, *([last] if isinstance(last, GroundLiteral) else [])]
             if counted is None:
                 text = ", ".join("not " * one.nots + label(one.atom) for one in literals)
-                below.append(reason("literal", f"{text} may hold", literal=text))
+                below.append(literal_reason(text, remark=" may hold"))
             else:
                 below += [found for one in literals for found in self._signed(one, scope)]
         return below + more(len(elements[MOST_ELEMENTS:]) + ground.tally.unlisted, "elements")
@@ -298,23 +291,18 @@ class Reasons:
         below = self._atom(literal.atom, scope)
         if self._truth(GroundLiteral(literal.atom), scope) is not False:
             return below
-        text = f"not {label(literal.atom)}"
-        return [reason("literal", text, below, literal=text)]
+        return [literal_reason(f"not {label(literal.atom)}", below)]
 
     def _fails(self, call: Atom, scope: _Scope) -> list[Reason]:
         demand, found = self._demand, self._not_in_table(call, scope)
         live = demand.instances_of(call) if call in self._slice.atoms else []
-        definitions = [
-            (rule, head)
-            for rule, head in demand.index.definitions_of(call)
-            if demand.head_binding(rule, head, call) is not None
-        ]
+        definitions = list(demand.rules_for(call))
         most = MOST_INSTANCES if len(self._path) == 1 else 1
-        for rule, head in definitions[:MOST_RULES]:
+        for rule, head, given in definitions[:MOST_RULES]:
             own = list(dict.fromkeys(one for one in live if one.source is rule))
             found += [self._blocked(call, one, scope) for one in own[:most]]
             found += more(len(own) - most, "of that rule's instances")
-            at_literals, are_all = stops(demand, rule, head, call)
+            at_literals, are_all = stops(demand, rule, head, given, call)
             for some in at_literals:
                 found += [self._stopped(rule, head, one, scope) for one in some[:most]]
                 found += more(len(some) - most, "stopped at that literal")
@@ -343,12 +331,6 @@ class Reasons:
         source = predicate.description.source
         return found or [reason("no_row", f"no row of {source} gives {label(call)}", file=source)]
 
-    def _stop(
-        self, rule: Rule, binding: Binding, literal: str | None, text: str, below: list[Reason]
-    ) -> Reason:
-        fields = rule_fields(rule, binding)
-        return reason("stopped", f"{place(fields)} {text}", below, literal=literal, **fields)
-
     def _blocked(self, atom: Atom, instance: Instance, scope: _Scope) -> Reason:
         """Of an instance that grounding kept."""
         rule, binding, beliefs = instance.source, instance.binding, self._beliefs
@@ -359,16 +341,14 @@ class Reasons:
                 remark, below = self._remark(ground, scope), self._beneath(ground, scope)
                 if isinstance(ground, GroundAggregate):
                     below += self._forbidding(ground, scope)
-                return self._stop(rule, binding, text, f"is stopped by {text}{remark}", below)
+                return _stop(rule, binding, text, f"is stopped by {text}{remark}", below)
         by_literal = {beliefs.literal(ground): text for ground, text in texts.items()}
+        literal, text = None, f"offers {label(atom)}, but no belief set here takes it"
         if not beliefs.can(*scope.assumptions, *by_literal):
-            clash = [by_literal[one] for one in beliefs.least(scope.assumptions, list(by_literal))]
+            clash = [by_literal[n] for n in beliefs.least(scope.assumptions, list(by_literal))]
+            literal = ", ".join(clash)
             text = f"is stopped by {' and '.join(clash)}, which never hold together"
-            return self._stop(
-                rule, binding, ", ".join(clash), text, self._forbidding(GroundLiteral(atom), scope)
-            )
-        text = f"offers {label(atom)}, but no belief set here takes it"
-        return self._stop(rule, binding, None, text, self._forbidding(GroundLiteral(atom), scope))
+        return _stop(rule, binding, literal, text, self._forbidding(GroundLiteral(atom), scope))
 
     def _stopped(self, rule: Rule, head: Head, stop: Stop, scope: _Scope) -> Reason:
         """Of an instance that grounding dropped."""
@@ -386,13 +366,13 @@ class Reasons:
             elif isinstance(part, Literal) and variables_in(part.atom) <= binding.keys():
                 ground = GroundLiteral(evaluate(part.atom, binding), part.nots, part.modality)
             elif isinstance(part, Literal):
-                below = self._unmatched(self._demand.call_of(step, binding), scope)
+                below = self._unmatched(step.call(binding), scope)
             remark = self._remark(ground, scope)
         below += self._beneath(ground, scope) if ground else []
         if not isinstance(part, Literal) or len(binding) > len(head.atom.arguments):
             below += [one for atom in matched for one in self._given(atom, scope)]
         verb = "is stopped by" if step else "ends at"
-        return self._stop(rule, binding, text, f"{verb} {text}{remark}", below)
+        return _stop(rule, binding, text, f"{verb} {text}{remark}", below)
 
     def _unmatched(self, call: Atom, scope: _Scope) -> list[Reason]:
         if others := list(self._demand.answers(call)):
@@ -409,3 +389,12 @@ class Reasons:
         if fact := next((one for one in rows if isinstance(one, TableFact)), None):
             return [row_reason(fact, f"supposing {label(atom)}")]
         return [reason("literal", f"supposing {label(atom)}", literal=label(atom))]
+
+
+def _repeated(atom: Atom, text: str) -> list[Reason]:
+    return [reason("reference", f"{label(atom)} {text}", atom=label(atom))]
+
+
+def _stop(rule: Rule, binding: Binding, part: str | None, text: str, below: list[Reason]) -> Reason:
+    fields = rule_fields(rule, binding)
+    return reason("stopped", f"{place(fields)} {text}", below, literal=part, **fields)

@@ -1,5 +1,6 @@
 """The statuses that a run stored."""
 
+import functools
 from collections.abc import Sequence
 
 from ..engine.answers.answer import table_names
@@ -16,8 +17,8 @@ class Recorded:
     def __init__(self, solve: StoredSolve, demand: Demand) -> None:
         self._solve = solve
         self._demand = demand
-        self._cells: dict[tuple[str, int], Cells] = {}
-        self._names: dict[str, list[str]] = {}
+        self._headers = functools.cache(lambda name: solve.results[name].headers())
+        self._column = functools.cache(self._read_column)
         sources = solve.sources()
         self._has_strings = bool(solve.inputs) or any('"' in source.file.text for source in sources)
         shows = [one for source in sources for one in source.shown_signatures()]
@@ -87,17 +88,8 @@ class Recorded:
                 return name
         return None
 
-    def _headers(self, name: str) -> list[str]:
-        if name not in self._names:
-            with self._solve.results[name].open() as file:
-                self._names[name] = file.schema_arrow.names
-        return self._names[name]
-
-    def _column(self, name: str, position: int) -> Cells:
-        if (name, position) not in self._cells:
-            header = self._headers(name)[position]
-            self._cells[name, position] = Cells(self._solve.results[name].read([header])[0])
-        return self._cells[name, position]
+    def _read_column(self, name: str, position: int) -> Cells:
+        return Cells(self._solve.results[name].read([self._headers(name)[position]])[0])
 
 
 def look_alikes(atom: Atom) -> list[Atom]:

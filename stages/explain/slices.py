@@ -5,17 +5,22 @@ has each constraint, and each cycle through negation, that such an atom can reac
 above has a stable model over every belief set of the slice, and so rules none out.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
-from ..engine.language.tree import Head, Literal, Rule
-from ..engine.language.values import Atom, Binding, evaluate, signature_of
-from .demand import Demand, Parts
-from .ground import FILLING, GroundLiteral, Instance, Tally, Unknown, literals_of
+from ..engine.language.tree import Literal, Rule
+from ..engine.language.values import Atom, Binding, signature_of
+from .demand import Demand
+from .ground import GroundLiteral, Instance, Tally, literals_of
 from .matching import match
+from .rows import FILLING, Unknown
 
 
 class Slice:
-    def __init__(self, demand: Demand, upward: str) -> None:
+    """The part of the ground program that some atoms and instances rest on, and are bound by."""
+
+    def __init__(
+        self, demand: Demand, starts: Iterable[Atom | Instance], upward: str = "nothing"
+    ) -> None:
         """`upward` follows `nothing`, `constraints` (also `braces`), or `everything` above."""
         self.demand = demand
         self.atoms: dict[Atom, int] = {}
@@ -28,17 +33,12 @@ class Slice:
         self._asked: set[tuple[object, ...]] = set()
         self._users: dict[Atom, list[Instance]] = {}
         self._indexed: set[Instance] = set()
-
-    def grow(self, atoms: Iterable[Atom] = (), instances: Iterable[Instance] = ()) -> "Slice":
-        for atom in atoms:
-            self._meet(atom)
-        for instance in instances:
-            self._take(instance)
+        for start in starts:
+            self._take(start) if isinstance(start, Instance) else self._meet(start)
         while self._fringe:
             atom = self._fringe.pop()
             for instance in (*self.demand.instances_of(atom), *self._above(atom)):
                 self._take(instance)
-        return self
 
     def _meet(self, atom: Atom) -> None:
         if atom in self.atoms:
@@ -92,7 +92,7 @@ class Slice:
         given = {name: found[name] for name in rule.variables if name in found}
         if (key := (rule, *given.items())) not in self._asked:
             self._asked.add(key)
-            ground_rule(self.demand, rule, given, self._index)
+            self.demand.ground_rule(rule, given, self._index)
 
     def _index(self, instance: Instance) -> None:
         if instance not in self._indexed:
@@ -100,17 +100,3 @@ class Slice:
             for literal in instance.literals():
                 if not literal.modality or self._upward != "constraints":
                     self._users.setdefault(literal.atom, []).append(instance)
-
-
-def ground_rule(
-    demand: Demand, rule: Rule, given: Binding, take: Callable[[Instance], None]
-) -> None:
-    """May give an instance more than once."""
-    for head in rule.heads or [None]:
-
-        def note(binding: Binding, parts: Parts, head: Head | None = head) -> None:
-            if head:
-                demand.is_derivable(evaluate(head.atom, binding))
-            take(demand.instance(rule, binding, parts))
-
-        demand.matches(rule, head, given, note)

@@ -6,6 +6,7 @@ from ..engine.language.tree import Head, Rule
 from ..engine.language.values import Atom, Binding, UndefinedError, evaluate
 from .demand import Demand
 from .ground import GroundLiteral
+from .matching import fits
 from .ordering import Step
 
 MOST_FOLLOWED = 20_000
@@ -20,11 +21,10 @@ class Stop(NamedTuple):
     is_undefined: bool = False
 
 
-def stops(demand: Demand, rule: Rule, head: Head, call: Atom) -> tuple[list[list[Stop]], bool]:
-    """Those at each literal, the furthest first, and whether every instance was followed."""
-    given = demand.head_binding(rule, head, call)
-    if given is None:
-        return [], True
+def stops(
+    demand: Demand, rule: Rule, head: Head, given: Binding, call: Atom
+) -> tuple[list[list[Stop]], bool]:
+    """Returns those at each literal, the furthest first, and whether all were followed."""
     steps = [step._replace(limits=()) for step in demand.steps_for(rule, head, given)]
     found: list[list[Stop]] = [[] for _ in range(len(steps) + 1)]
     pending: list[tuple[int, Binding, tuple[Atom, ...]]] = [(0, given, ())]
@@ -35,7 +35,7 @@ def stops(demand: Demand, rule: Rule, head: Head, call: Atom) -> tuple[list[list
         step = steps[at] if at < len(steps) else None
         try:
             ways = list(demand.extensions(step, binding)) if step else []
-            if not ways and (step or not _gives(evaluate(head.atom, binding), call)):
+            if not ways and (step or not fits(evaluate(head.atom, binding), call)):
                 found[at].append(Stop(step, binding, matched))
         except UndefinedError:
             found[at].append(Stop(step, binding, matched, is_undefined=True))
@@ -44,7 +44,3 @@ def stops(demand: Demand, rule: Rule, head: Head, call: Atom) -> tuple[list[list
             atoms = [part.atom] if isinstance(part, GroundLiteral) and extended != binding else []
             pending.append((at + 1, extended, (*matched, *atoms)))
     return [some for some in reversed(found) if some], not pending
-
-
-def _gives(atom: Atom, call: Atom) -> bool:
-    return all(one is None or one == got for one, got in zip(call, atom, strict=True))

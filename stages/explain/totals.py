@@ -7,9 +7,8 @@ import pyarrow as pa
 
 from ..engine.language.tree import Element, Literal, Variable
 from ..engine.language.values import COMPARISONS, Atom
-from .ground import Limit
 from .ordering import Step
-from .rows import Predicate
+from .rows import Limit, Predicate
 
 FEW_ROWS = 10_000
 
@@ -47,19 +46,17 @@ def total(
     ):
         return None
     rows = np.arange(predicate.table.row_count)
-    for one, wanted in zip(cells, call[1:], strict=True):
-        if (
-            wanted is not None
-            and len(rows := np.intersect1d(rows, one.rows_with(wanted))) < FEW_ROWS
-        ):
+    for column, wanted in zip(cells, call[1:], strict=True):
+        if wanted is not None:
+            rows = np.intersect1d(rows, column.rows_with(wanted))
+        if len(rows) < FEW_ROWS:
             return None
     for position, relation, limit in limits:
         rows = rows[COMPARISONS[relation](cells[position].values.to_numpy()[rows], limit)]
     if not len(rows):
         return None
-    tuples = pa.table({str(n): cells[position].values for n, position in enumerate(terms)}).take(
-        rows
-    )
+    columns = {str(n): cells[position].values for n, position in enumerate(terms)}
+    tuples = pa.table(columns).take(rows)
     is_keyed = description.key and set(terms) >= set(range(len(description.key)))
     if not is_keyed:
         tuples = tuples.group_by(tuples.column_names).aggregate([])

@@ -1,7 +1,8 @@
 """The nodes of an explanation, and how rules, rows and fillings are put into words."""
 
+import contextlib
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date, timedelta
 from typing import Any
 
@@ -22,9 +23,10 @@ from ..engine.language.tree import (
 )
 from ..engine.language.values import UNBOUND, Atom, Binding, Value, spell
 from .fillings import Filling
-from .ground import Instance, TableFact, Unknown
+from .ground import Instance
 from .lowering import Projection
 from .meanings import ends_of, joined
+from .rows import TableFact, Unknown
 
 Reason = dict[str, Any]
 """As it appears in JSON."""
@@ -35,6 +37,10 @@ _OWN_NAME = re.compile(rf"^{HIDDEN}(?:rows\w+|([a-z]+)\d*)")
 
 def reason(kind: str, text: str, below: Iterable[Reason] = (), **fields: Any) -> Reason:
     return {"kind": kind, "text": text, **fields, "reasons": list(below)}
+
+
+def literal_reason(text: str, below: Iterable[Reason] = (), remark: str = "") -> Reason:
+    return reason("literal", text + remark, below, literal=text)
 
 
 def more(number: int, what: str) -> list[Reason]:
@@ -58,9 +64,8 @@ def label(atom: Atom | Function, binding: Binding = UNBOUND) -> str:
 
 def part_text(part: Part, binding: Binding) -> str:
     if isinstance(part, Literal):
-        return (
-            (part.opening or NOTS[part.nots]) + label(part.atom, binding) + "}" * bool(part.opening)
-        )
+        atom = label(part.atom, binding)
+        return f"{part.opening}{atom}}}" if part.opening else NOTS[part.nots] + atom
     if isinstance(part, Comparison):
         if not part.terms:
             return "#false" if part.negated else "#true"
@@ -100,9 +105,8 @@ def instance_text(rule: Rule, binding: Binding) -> str:
 def rule_fields(rule: Rule, binding: Binding) -> dict[str, Any]:
     at = rule.place
     fields = {"file": str(at.file.path), "line": at.line, "rule": at.text}
-    return (dict.fromkeys(fields) if at is NOWHERE else fields) | {
-        "instance": instance_text(rule, binding)
-    }
+    fields = dict.fromkeys(fields) if at is NOWHERE else fields
+    return fields | {"instance": instance_text(rule, binding)}
 
 
 def place(fields: dict[str, Any]) -> str:
@@ -149,11 +153,10 @@ def values_text(cell: Unknown, values: Sequence[Value]) -> str:
     said = meanings(cell, values)
     others = meanings(cell, cell.values.keys() - values)
     is_date = cell.predicate.description.types.get(cell.column or "") == "date"
-    in_words = _days_in_words if is_date else _in_words
     is_long = OTHER in said or len(said) > _MOST_VALUES
     if is_long and 0 < len(others) < _MOST_VALUES and set(others).isdisjoint([*said, OTHER]):
-        return f"anything but {_alternatives(others, in_words)}"
-    return _alternatives(said, in_words)
+        return f"anything but {_alternatives(others, is_date)}"
+    return _alternatives(said, is_date)
 
 
 def meanings(cell: Unknown, values: Iterable[Value]) -> list[str]:
@@ -164,33 +167,25 @@ def meanings(cell: Unknown, values: Iterable[Value]) -> list[str]:
     return joined(text for value, text in cell.values.items() if value in chosen)
 
 
-def _alternatives(texts: Sequence[str], in_words: Callable[[str], str]) -> str:
-    texts = list(map(in_words, texts))
+def _alternatives(texts: Sequence[str], is_date: bool) -> str:
+    texts = [_in_words(text, is_date) for text in texts]
     if len(texts) > _MOST_VALUES:
         texts = [*texts[: _MOST_VALUES - 1], f"{len(texts) - _MOST_VALUES + 1:,} more"]
     return " or ".join(filter(None, [", ".join(texts[:-1]), texts[-1]]))
 
 
-def _in_words(meaning: str) -> str:
-    if (ends := re.fullmatch(r"(-?\d*)\.\.(-?\d*)", meaning)) is None:
-        return "any other value" if meaning == OTHER else meaning
-    if ends[1]:
-        return f"{ends[1]} to {ends[2]}" if ends[2] else f"at least {ends[1]}"
-    return f"at most {ends[2]}" if ends[2] else "any number"
-
-
-def _days_in_words(meaning: str) -> str:
+def _in_words(meaning: str, is_date: bool) -> str:
     if (ends := ends_of(meaning)) is None:
-        return _in_words(meaning)
-    try:
-        first, last = (
-            str(date(1970, 1, 1) + timedelta(end)) if isinstance(end, int) else "" for end in ends
-        )
-    except OverflowError:
-        return _in_words(meaning)
-    if first and last:
-        return first if first == last else f"{first} to {last}"
-    return f"{first} or later" if first else f"{last} or earlier" if last else "any date"
+        return "any other value" if meaning == OTHER else meaning
+    low, high = (str(end) if isinstance(end, int) else "" for end in ends)
+    upwards, downwards, every = f"at least {low}", f"at most {high}", "any number"
+    if is_date:
+        with contextlib.suppress(OverflowError):  # a day beyond the calendar stays a number
+            low, high = (day and str(date(1970, 1, 1) + timedelta(int(day))) for day in (low, high))
+            upwards, downwards, every = f"{low} or later", f"{high} or earlier", "any date"
+    if low and high:
+        return low if low == high else f"{low} to {high}"
+    return upwards if low else downwards if high else every
 
 
 def filling_text(filling: Filling) -> str:

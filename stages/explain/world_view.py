@@ -1,16 +1,14 @@
 """Finds the part of a stored world view that an atom depends on."""
 
-from ..base.context import Reporter
 from ..engine.language.values import Atom, signature_of
 from .beliefs import Beliefs
 from .demand import Demand
 from .errors import CannotExplainError
-from .ground import FILLING
-from .ground_text import Writer, as_k15, as_subjective
+from .ground_text import View, Writer, as_subjective
 from .matching import match
 from .recorded import Recorded
+from .rows import FILLING
 from .slices import Slice
-from .solving import View, slice_views
 
 MOST_COMPARED = 4096
 SEVERAL_FIT = (
@@ -27,52 +25,41 @@ _DEMANDS = {
 
 
 def beliefs_about(
-    goal: Atom, demand: Demand, semantics: str, recorded: Recorded, number: int, reporter: Reporter
+    goal: Atom, demand: Demand, recorded: Recorded, number: int
 ) -> tuple[Beliefs, list[str]]:
-    """And what to tell the user about them."""
-    part = Slice(demand, "constraints" if semantics in ("g94", "faeel") else "braces").grow([goal])
-    if not Writer(part, as_subjective).modals():
-        return Beliefs(part, {}, semantics), []
-    lines, reading = program_of(part, semantics)
-    views = slice_views(lines, reading, 2, reporter)
+    """Returns the belief sets of the stored world view of that number, and notes for the user."""
+    part = Slice(demand, [goal], "braces" if demand.is_k15 else "constraints")
+    if not (writer := Writer(part)).modals():
+        return Beliefs(part, {}), []
+    views = writer.world_views(writer.program(), 2)
     if len(views) > 1:
         # Whatever lies above can rule a world view out, or show which one was stored.
-        part = Slice(demand, "everything").grow([goal])
-        views = _fitting(part, semantics, recorded, number, reporter)
+        part = Slice(demand, [goal], "everything")
+        views = _fitting(part, recorded, number)
     if not views:
         raise CannotExplainError(DISAGREEMENT)
-    return Beliefs(part, views[0], semantics), [SEVERAL_FIT] * (len(views) > 1)
+    return Beliefs(part, views[0]), [SEVERAL_FIT] * (len(views) > 1)
 
 
-def program_of(part: Slice, semantics: str) -> tuple[list[str], str]:
-    """With the semantics to solve it under. For s16 it has every k15 world view."""
-    if semantics in ("g94", "faeel"):
-        return list(Writer(part, as_subjective).program()), semantics
-    writer = Writer(part, as_k15)
-    return [*writer.program(), *writer.k15_readings()], "g94"
-
-
-def _fitting(
-    part: Slice, semantics: str, recorded: Recorded, number: int, reporter: Reporter
-) -> list[View]:
-    writer = Writer(part, as_subjective)
+def _fitting(part: Slice, recorded: Recorded, number: int) -> list[View]:
+    """Returns the slice's world views that agree with the stored statuses. Two are enough."""
+    writer = Writer(part)
     stored = {
         writer.name(atom): status
         for atom in part.atoms
         if atom[0] != FILLING and (status := recorded.status(atom, number))
     }
-    lines, reading = program_of(part, semantics)
     demands = [_DEMANDS[status].replace("%s", name) for name, status in stored.items()]
-    views = slice_views([*lines, *demands], reading, 2, reporter)
-    if semantics != "s16" or len(views) < 2:
+    views = writer.world_views([*writer.program(), *demands], 2)
+    if part.demand.semantics != "s16" or len(views) < 2:
         return views
+    writer = Writer(part, as_subjective)
 
     def maximal(generously: bool) -> list[View]:
         dead = [f":- &{k}{{{writer.name(atom)}}}, never." for k, atom in _braced(part, generously)]
-        found = slice_views([*writer.program(), *dead], "s16", MOST_COMPARED, reporter)
         return [
             view
-            for view in found
+            for view in writer.world_views([*writer.program(), *dead], MOST_COMPARED)
             if all(view.get(name, "false") == status for name, status in stored.items())
         ]
 

@@ -49,8 +49,7 @@ def changed_answers(
     columns = {}
     for side, named in enumerate(results):
         for name, file in named.items():
-            with file.open() as opened:
-                headers = opened.schema_arrow.names
+            headers = file.headers()
             is_bound = headers[-3:-1] == ["min", "max"]
             if not is_bound and "status" not in headers:
                 continue  # the decisive blanks, which are no answers

@@ -1,8 +1,9 @@
 """Reads back what a run recorded, without DuckDB: its stages, and all that a `solve` needs."""
 
+import contextlib
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -37,18 +38,16 @@ class StoredFile(NamedTuple):
             raise _damaged(self.path)
         return content
 
-    def open(self) -> pq.ParquetFile:
-        try:
-            return pq.ParquetFile(self.path)
-        except (OSError, pa.ArrowException) as error:
-            raise _damaged(self.path) from error
+    def open(self) -> contextlib.AbstractContextManager[pq.ParquetFile]:
+        return _opened(self.path)
+
+    def headers(self) -> list[str]:
+        with self.open() as file:
+            return file.schema_arrow.names
 
     def read(self, columns: Sequence[str] | None = None) -> pa.Table:
         with self.open() as file:
-            try:
-                return file.read(columns)
-            except (OSError, pa.ArrowException) as error:
-                raise _damaged(self.path) from error
+            return file.read(columns)
 
 
 class StoredSolve(NamedTuple):
@@ -190,7 +189,8 @@ def find_run_id(store: Store, wanted: str | None) -> str:
     """For whoever holds `locks.steady`."""
     started: dict[str, int] = {}
     for path in store.trace_files("runs"):
-        found = StoredFile("", path, "", None).read(["run_id", "started_at"])
+        with _opened(path) as file:
+            found = file.read(["run_id", "started_at"])
         moments = (n for chunk in found["started_at"].chunks for n in chunk.view(pa.int64()))
         started |= zip(found["run_id"].to_pylist(), (n.as_py() for n in moments), strict=True)
     matching = [
@@ -209,14 +209,10 @@ def trace_rows(store: Store, table: str, run_id: str) -> list[Row]:
     """One run's rows, of every attempt. For whoever holds `locks.steady`."""
     rows: list[Row] = []
     for path in store.trace_files(table):
-        if run_of(path) not in (None, run_id):
-            continue
-        try:
-            with pq.ParquetFile(path) as file:
+        if run_of(path) in (None, run_id):
+            with _opened(path) as file:
                 for group in range(file.num_row_groups):
                     rows += _rows_in_group(file, group, run_id)
-        except (OSError, pa.ArrowException) as error:
-            raise _damaged(path) from error
     return rows
 
 
@@ -231,6 +227,15 @@ def _rows_in_group(file: pq.ParquetFile, group: int, run_id: str) -> list[Row]:
         for index, found in enumerate(rows["run_id"].to_pylist())
         if found == run_id
     ]
+
+
+@contextlib.contextmanager
+def _opened(path: Path) -> Iterator[pq.ParquetFile]:
+    try:
+        with pq.ParquetFile(path) as file:
+            yield file
+    except (OSError, pa.ArrowException) as error:
+        raise _damaged(path) from error
 
 
 def _damaged(path: Path) -> AuditError:
