@@ -61,7 +61,7 @@ def test_a_solve_comes_back_through_reuse_compaction_and_pruning():
         (solve,) = read_run(store, wanted).solves()
         assert solve.settings.constants == {"most": "9"}
         assert (solve.semantics(), solve.world_views, solve.more) == ("g94", 1, False)
-        assert [source.text for source in solve.sources()] == [*FILES.values()][1:3]
+        assert [source.file.text for source in solve.sources()] == [*FILES.values()][1:3]
         assert solve.tables()["person"]["job"].to_pylist() == ["cook", None]
         assert [row["domain"] for row in solve.domains] == [['"cook"', "other"]]
         assert solve.results["cook"].read()["status"].to_pylist() == ["known", "possible"]
