@@ -1,4 +1,4 @@
-"""What an aggregate can come to, where each of its literals holds, fails or is open."""
+"""Works out what an aggregate can come to, when some of its literals are still open."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
@@ -19,7 +19,7 @@ def conjunction(truths: Iterable[bool | None]) -> bool | None:
 
 
 def counts(element: GroundElement, truth: Truth) -> bool | None:
-    """An element of a conditional literal counts if it is an exception."""
+    """Says whether an element counts. One of a conditional literal does if it is an exception."""
     truths, last = list(map(truth, element.condition)), element.consequence
     if last is not None:
         holds = last if isinstance(last, bool) else truth(last)
@@ -28,7 +28,7 @@ def counts(element: GroundElement, truth: Truth) -> bool | None:
 
 
 class Extent(NamedTuple):
-    """`open` has the tuples that may or may not count."""
+    """The least and the greatest value of an aggregate. `open` has the tuples that may count."""
 
     function: str
     open: dict[tuple[Value, ...], list[GroundElement]]
@@ -45,8 +45,8 @@ class Extent(NamedTuple):
         if set(weights) <= {0, 1}:
             return range(self.least, self.greatest + 1)
         sums = {self.base}
-        for one in weights:
-            sums |= {total + one for total in sums}
+        for added in weights:
+            sums |= {total + added for total in sums}
             if len(sums) > MOST_VALUES:
                 raise CannotExplainError(f"a sum below it can take over {MOST_VALUES:,} values")
         return sorted(sums)
@@ -86,7 +86,7 @@ def extent(tally: Tally, truth: Truth) -> Extent:
         ends = sorted([base, extreme([base, *open_weights], key=rank)], key=rank)
         return Extent(function, maybe, base, *ends)
     total = sum(sure_weights)
-    least, greatest = (total + sum(side(one, 0) for one in open_weights) for side in (min, max))
+    least, greatest = (total + sum(side(w, 0) for w in open_weights) for side in (min, max))
     return Extent(function, maybe, total, least, greatest)
 
 

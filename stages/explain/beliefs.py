@@ -1,4 +1,4 @@
-"""The belief sets of a slice, in one world view."""
+"""Loads a slice into clingo under one world view, so that its belief sets can be asked about."""
 
 from ..engine.language.tree import NOTS
 from ..engine.language.values import Atom
@@ -9,29 +9,28 @@ from .slices import Slice
 
 
 class Beliefs(Solver):
-    """Each constraint has a switch, and `everywhere` turns them all on."""
+    """A solver whose stable models are the belief sets of a slice.
+
+    Each constraint has a switch, which shows whether it matters. `everywhere` turns them all on.
+    """
 
     def __init__(self, part: Slice, view: View) -> None:
         self.slice = part
         self._view = view
         writer = Writer(part, self._reduced)
-        constraints = [one for one in part.instances if one.is_constraint]
-        parts = (p for one in part.instances for p in one.parts.values())
-        observed = list({p: 0 for p in parts if not isinstance(p, GroundLiteral) or p.modality})
-        self.lines = [
-            *map(writer.unknown, part.unknowns),
-            *(writer.rule(one) for one in part.instances if not one.is_constraint),
-        ]
-        switched = [
-            f"{{c({n})}}. {writer.rule(one, f'c({n})')}" for n, one in enumerate(constraints)
-        ]
-        watching = [f"o({n}) :- {writer.part(one)}." for n, one in enumerate(observed)]
+        constraints = [instance for instance in part.instances if instance.is_constraint]
+        reads = dict.fromkeys(part.parts())
+        observed = [read for read in reads if not isinstance(read, GroundLiteral) or read.modality]
+        rules = (instance for instance in part.instances if not instance.is_constraint)
+        self.lines = [*map(writer.unknown, part.unknowns), *map(writer.rule, rules)]
+        switched = [f"{{c({n})}}. {writer.rule(c, f'c({n})')}" for n, c in enumerate(constraints)]
+        watching = [f"o({n}) :- {writer.part(read)}." for n, read in enumerate(observed)]
         super().__init__([*self.lines, *switched, *watching])
         self.lines += map(writer.rule, constraints)
         """The slice's reduct."""
         atoms, watched = self.numbered("a"), self.numbered("o")
         self._atoms = {atom: atoms.get(number, -self.true) for atom, number in part.atoms.items()}
-        self._parts = {one: watched.get(n, -self.true) for n, one in enumerate(observed)}
+        self._parts = {read: watched.get(n, -self.true) for n, read in enumerate(observed)}
         self.switches: dict[int, Instance] = {
             literal: constraints[number] for number, literal in self.numbered("c").items()
         }

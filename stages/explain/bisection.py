@@ -1,4 +1,4 @@
-"""Finds minimal sets with few tests, by halving."""
+"""Finds minimal sets by halving the candidates, since each test is a call to a solver."""
 
 from collections.abc import Callable, Sequence
 

@@ -1,4 +1,4 @@
-"""Why there is no world view: a minimal set of rule instances and rows that conflict.
+"""Says why there is no world view, by a minimal set of rule instances and rows that conflict.
 
 Leaving a rule out would not do as a test of whether it is needed, since that can make a conflict
 that the program never had. So a rule is *relaxed*: its head may then hold or not, at will. The set
@@ -33,7 +33,7 @@ class _ViolatedError(Exception):
 
 
 def conflict(demand: Demand) -> list[Reason] | None:
-    """None if there is a world view."""
+    """Returns the members of a conflict, or None if there is a world view."""
     if (culprits := _culprits(demand)) is None:
         return None
     Slice(demand, culprits)  # grounds all that they rest on, before any of it is doubted
@@ -50,9 +50,9 @@ def conflict(demand: Demand) -> list[Reason] | None:
 def _member(instances: Sequence[Instance], demand: Demand, reasons: Reasons) -> Reason:
     if isinstance(fact := instances[0].source, TableFact):
         fields = row_fields(fact)
-        facts = [one.source for one in instances if isinstance(one.source, TableFact)]
-        atoms = [label(one.atom) for one in facts if not one.blank]
-        blanks = list({one.blank.column: None for one in facts if one.blank})
+        facts = [given.source for given in instances if isinstance(given.source, TableFact)]
+        atoms = [label(fact.atom) for fact in facts if not fact.blank]
+        blanks = list({fact.blank.column: None for fact in facts if fact.blank})
         held = [*atoms, *(f"a blank `{column}`" for column in blanks)]
         text = f"{place(fields)}: {', '.join(held)}"
         return reason("row", text, **fields, atoms=atoms, blanks=blanks)
@@ -63,7 +63,7 @@ def _member(instances: Sequence[Instance], demand: Demand, reasons: Reasons) -> 
 
 
 def _culprits(demand: Demand) -> list[Instance] | None:
-    """Of one component that has no world view: the instances that can rule anything out."""
+    """Returns the instances that can rule anything out, in one component with no world view."""
     suspects: dict[Instance, None] = {}
 
     def take(instance: Instance) -> None:
@@ -106,7 +106,7 @@ def _components(demand: Demand, suspects: Sequence[Instance]) -> list[list[Insta
 
 
 def _minimal(demand: Demand, culprits: Sequence[Instance]) -> tuple[list[list[Instance]], bool]:
-    """Each member is one instance of a rule, or what one row gives. And whether all are needed."""
+    """Returns the members, and whether all are needed. Each is a rule's instance, or one row."""
     part, grouped = Slice(demand, culprits), defaultdict(list)
     for instance in part.instances:
         fact = instance.source
@@ -116,11 +116,11 @@ def _minimal(demand: Demand, culprits: Sequence[Instance]) -> tuple[list[list[In
     always = [*map(writer.unknown, part.unknowns), *writer.k15_readings()]
 
     def heads(member: Sequence[Instance]) -> list[Atom]:
-        return [atom for one in member for atom, _ in one.heads if atom in part.atoms]
+        return [atom for instance in member for atom, _ in instance.heads if atom in part.atoms]
 
     if not writer.modals():
         for n, member in enumerate(members):
-            always += [f"{{s({n})}}.", *(writer.rule(one, f"s({n})") for one in member)]
+            always += [f"{{s({n})}}.", *(writer.rule(instance, f"s({n})") for instance in member)]
             always += [f"{{{writer.name(atom)}}} :- not s({n})." for atom in heads(member)]
         solver = Solver(always)
         switches = {literal: n for n, literal in sorted(solver.numbered("s").items())}
@@ -136,7 +136,7 @@ def _minimal(demand: Demand, culprits: Sequence[Instance]) -> tuple[list[list[In
         lines, loose = list(always), {}
         for n, member in enumerate(members):
             switch = [] if n in kept else [f"&k{{on({n})}}"]
-            lines += [writer.rule(one, *switch) for one in member]
+            lines += [writer.rule(instance, *switch) for instance in member]
             if switch:
                 lines.append(_guess(str(n)))
                 loose |= dict.fromkeys(map(writer.name, heads(member)))
@@ -154,5 +154,5 @@ def _minimal(demand: Demand, culprits: Sequence[Instance]) -> tuple[list[list[In
 
 
 def _guess(name: str) -> str:
-    """It is made for a whole world view."""
+    """Writes a choice that is made once for a whole world view."""
     return f"on({name}) :- not &k{{off({name})}}. off({name}) :- not &k{{on({name})}}."

@@ -1,4 +1,4 @@
-"""Which blanks, optional rows and choices decide a possible atom.
+"""Finds the blanks, optional rows and choices that decide whether a possible atom holds.
 
 Two copies of the program are made to disagree on the atom, and to agree on as much else as they
 can. What they must still differ in decides it. That is repeated until those found settle the atom.
@@ -24,6 +24,8 @@ Subject = Unknown | Instance | Atom
 
 
 class Decider(NamedTuple):
+    """A blank, an optional row or a choice on which an atom depends."""
+
     subject: Subject
     holds_if: list[Atom | None]
     """The unknown's atoms that are enough alone. None stands for a row's absence."""
@@ -31,7 +33,7 @@ class Decider(NamedTuple):
 
 
 def deciders(beliefs: Beliefs, atom: Atom) -> tuple[list[Decider], bool]:
-    """And whether those are all."""
+    """Returns what decides the atom, and whether the list is complete."""
     unknowns = list(beliefs.slice.unknowns)
     found: list[Subject] = []
     try:
@@ -41,9 +43,9 @@ def deciders(beliefs: Beliefs, atom: Atom) -> tuple[list[Decider], bool]:
     probed = unknowns if len(unknowns) <= _MOST_PROBED else [u for u in unknowns if u in found]
     settling = _settling(beliefs, atom, probed)
     # A blank that allows or forbids a choice can settle the atom, though the choice explains it.
-    more = [one for one in probed if one not in found and any(settling[one])]
+    more = [unknown for unknown in probed if unknown not in found and any(settling[unknown])]
     ordered = sorted([*found, *more], key=_position)
-    return [Decider(one, *settling.get(one, ([], []))) for one in ordered], is_complete
+    return [Decider(subject, *settling.get(subject, ([], []))) for subject in ordered], is_complete
 
 
 def _position(subject: Subject) -> tuple[object, ...]:
@@ -55,9 +57,9 @@ def _position(subject: Subject) -> tuple[object, ...]:
 def _differing(beliefs: Beliefs, atom: Atom, found: list[Subject]) -> bool:
     numbers = beliefs.slice.atoms
     choices, looping = guessed_atoms(beliefs.slice)
-    groups: dict[Subject, list[Atom]] = {one: [one] for one in looping}
-    groups |= {one: [head for head, _ in one.heads if head in numbers] for one in choices}
-    groups |= {one: one.atoms for one in beliefs.slice.unknowns}
+    groups: dict[Subject, list[Atom]] = {looped: [looped] for looped in looping}
+    groups |= {choice: [a for a, _ in choice.heads if a in numbers] for choice in choices}
+    groups |= {unknown: unknown.atoms for unknown in beliefs.slice.unknowns}
     if len(groups) == 1:
         found += groups
         return True
@@ -78,7 +80,7 @@ def _differing(beliefs: Beliefs, atom: Atom, found: list[Subject]) -> bool:
     while twins.can(*settled):
         if len(found) >= MOST_DECIDERS:
             return False
-        others = [one for one in candidates if one not in settled]
+        others = [literal for literal in candidates if literal not in settled]
         new = must_differ(list(settled), others, lambda some: twins.can(*some))
         assert new, "the unknowns and the guesses settle a belief set"
         settled += new
@@ -88,10 +90,11 @@ def _differing(beliefs: Beliefs, atom: Atom, found: list[Subject]) -> bool:
 
 def _settling(
     beliefs: Beliefs, atom: Atom, unknowns: Sequence[Unknown]
-) -> dict[Subject, tuple[list[Atom | None], list[Atom | None]]]:
+) -> dict[Subject, list[list[Atom | None]]]:
+    """Returns each unknown's options that alone make the atom hold, and those that make it fail."""
     options: dict[Subject, dict[int, Atom | None]] = {}
     for unknown in unknowns:
-        options[unknown] = {beliefs.atom(one): one for one in unknown.atoms}
+        options[unknown] = {beliefs.atom(option): option for option in unknown.atoms}
         if not unknown.column:
             options[unknown][-beliefs.atom(unknown.atoms[0])] = None
     literals = [literal for some in options.values() for literal in some]
@@ -99,10 +102,8 @@ def _settling(
         beliefs.attainable([beliefs.everywhere, sign * beliefs.atom(atom)], literals)
         for sign in (1, -1)
     )
+    enough = holding - failing, failing - holding
     return {
-        unknown: (
-            [one for literal, one in some.items() if literal in holding and literal not in failing],
-            [one for literal, one in some.items() if literal in failing and literal not in holding],
-        )
+        unknown: [[some[literal] for literal in some if literal in side] for side in enough]
         for unknown, some in options.items()
     }

@@ -1,4 +1,7 @@
-"""What to find out next: the table of the blanks and optional rows that shown answers depend on."""
+"""Builds the table `decisive_blanks`: the blanks and optional rows that shown answers depend on.
+
+It tells the user what to find out next. Unlike the rest of `explain`, it runs as part of a solve.
+"""
 
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
@@ -41,7 +44,7 @@ SCHEMA = pa.schema(
 
 
 class _Counts(NamedTuple):
-    """For each unknown."""
+    """For each unknown: how many answers it decides, one of them, and whether that is sure."""
 
     answers: Indices
     example: Indices
@@ -52,7 +55,7 @@ class _Counts(NamedTuple):
 def decisive_blanks(
     answer: Answer, tables: Mapping[str, pa.Table], observer: Observer, deadline: Deadline
 ) -> pa.Table:
-    """`answer` was grounded with its blanks watched."""
+    """Returns the table for an answer that was grounded with its blanks watched."""
 
     def watch() -> None:
         deadline.check()
@@ -105,7 +108,7 @@ def _first_equal(blanks: Unknowns) -> Indices:
 
 
 class _Shown:
-    """Watched atoms count from 0 here."""
+    """Finds the shown atoms that a watched atom stands for. Watched atoms count from 0 here."""
 
     def __init__(self, answer: Answer) -> None:
         ground, self._parts = answer.ground, answer.shown
@@ -132,7 +135,7 @@ def _places(feed: Feed, is_cells: bool, rows: Indices) -> list[pa.Array]:
     numbers, empty = description.first_row + rows, description.empty_rows
     skipped = np.array(empty, np.int64) - np.arange(len(empty))
     constants = [feed.table, feed.columns[-1].name if is_cells else None, description.source]
-    table, column, source = (pa.repeat(pa.scalar(one, pa.string()), len(rows)) for one in constants)
+    table, column, source = (pa.repeat(pa.scalar(c, pa.string()), len(rows)) for c in constants)
     return [
         *(table, pc.binary_join_element_wise(*texts, ", "), column, source),
         pa.array(numbers + np.searchsorted(skipped, numbers, side="right")),

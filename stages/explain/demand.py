@@ -35,11 +35,15 @@ Consumer = Callable[[Atom], object]
 
 
 class _Call(NamedTuple):
+    """The atoms found so far for one call, and the rules that wait for more."""
+
     answers: dict[Atom, None]
     consumers: list[Consumer]
 
 
 class _Recursion(NamedTuple):
+    """The work that is left among some predicates that depend on each other."""
+
     level: int | None
     calls: deque[Atom]
     deliveries: deque[tuple[Consumer, Atom]]
@@ -49,6 +53,8 @@ _NONE = _Recursion(None, deque(), deque())
 
 
 class Demand:
+    """Grounds a program piece by piece as it is asked, and remembers each instance it made."""
+
     def __init__(
         self,
         index: RuleIndex,
@@ -77,7 +83,7 @@ class Demand:
         self._stated: dict[Atom, Instance] = {}
 
     def answers(self, call: Atom, limits: Sequence[Limit] = ()) -> Iterable[Atom]:
-        """The derivable atoms that match. `limits` may leave out those beyond them."""
+        """Returns the derivable atoms that match. It may leave out those beyond `limits`."""
         if call in self.derivable:
             return [call]
         signature = signature_of(call)
@@ -105,13 +111,13 @@ class Demand:
         return self._instances.get(atom, []) if self.is_derivable(atom) else []
 
     def doubting(self) -> "Demand":
-        """What has been grounded, with each certain atom left open to its first derivation."""
+        """Returns a copy in which each certain atom is open, and rests on its first derivation."""
         other = copy.copy(self)
         other.certain, other._doubted, other._extents = {}, self.certain, {}
         return other
 
     def truth(self, part: GroundPart) -> bool | None:
-        """As far as grounding tells, once the part's atoms have been asked for."""
+        """Says whether a part holds, or None if grounding cannot tell. Ask for its atoms first."""
         if isinstance(part, GroundAggregate):
             return None if part.tally.is_recursive else verdict(part, self.extent(part.tally))
         if part.atom in self.certain:
@@ -184,7 +190,7 @@ class Demand:
     def extensions(
         self, step: Step, binding: Binding, within: _Recursion = _NONE
     ) -> Iterator[tuple[Binding, GroundPart | None]]:
-        """The ways in which a part may hold. Raises UndefinedError."""
+        """Yields the ways in which a step's part may hold. Raises UndefinedError."""
         part = step.part
         if isinstance(part, Literal) and step.binds:
             for atom in self.answers(step.call(binding), step.limits_under(binding)):

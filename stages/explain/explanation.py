@@ -1,4 +1,4 @@
-"""Explains an atom of a stored run."""
+"""Explains an atom of a stored run: picks the stages and world views, and checks the result."""
 
 import itertools
 import sys
@@ -34,7 +34,7 @@ Explanation = dict[str, Any]
 def explain(
     solves: Sequence[StoredSolve], atom: str | None, world_view: int | None, reporter: Reporter
 ) -> list[Explanation]:
-    """One for each stage that knows the atom, and each of its first few world views."""
+    """Returns an explanation for each stage that knows the atom, and its first few world views."""
     # Grounding recurses once for each layer of predicates, and there can be thousands.
     stack, limit = threading.stack_size(2**29), sys.getrecursionlimit()
     sys.setrecursionlimit(200_000)
@@ -79,13 +79,15 @@ def _nothing_to_explain(stages: "Sequence[_Stage]", wanted: Value | None) -> Inp
     run = f"Run {stages[0].solve.run_id}"
     if wanted is None:
         return InputError(f"{run} has a world view, so name an atom: kenflow explain 'p(1)'.")
-    names = [str(one) for stage in stages for one in stage.demand.index.level]
+    names = [str(signature) for stage in stages for signature in stage.demand.index.level]
     asked = str(signature_of(wanted)) if isinstance(wanted, tuple) else spell(wanted)
     hint = suggest(asked, (name for name in names if HIDDEN not in name), "predicates")
     return InputError(f"{run} has no predicate `{asked}`. {hint}")
 
 
 class _Stage:
+    """One stored `solve` stage, with its rules and tables ready to be asked about."""
+
     def __init__(self, solve: StoredSolve, reporter: Reporter) -> None:
         self.solve = solve
         tables = table_predicates(solve)
@@ -140,7 +142,7 @@ class _Stage:
         bare = [value[0] for value in wanted[1:] if isinstance(value, tuple)]
         if not any(source.mentions(name) for source in self.solve.sources() for name in bare):
             spellings += look_alikes(wanted)
-        goals = [*spellings, *((SHOWN, one) for one in spellings)]
+        goals = [*spellings, *((SHOWN, spelling) for spelling in spellings)]
         for goal in dict.fromkeys(goals):
             self.demand.ask_last(goal)
             if self.demand.is_derivable(goal):
@@ -153,7 +155,7 @@ class _Stage:
 
     def _is_in_a_table(self, atom: Atom) -> bool:
         """Whether all its arguments are the key of some row."""
-        keyed = (one.signature for one in self.demand.tables.values() if not one.is_cell)
+        keyed = (fed.signature for fed in self.demand.tables.values() if not fed.is_cell)
         return any(
             self.demand.is_derivable((name, *atom[1:]))
             for name, arity in keyed

@@ -1,4 +1,4 @@
-"""Conditions on blanks, optional rows and choices, under which an atom surely holds or fails."""
+"""Finds conditions on blanks, optional rows and choices under which an atom holds or fails."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
@@ -19,6 +19,8 @@ Filling = Mapping[Unknown | Atom, tuple[Value, ...] | bool]
 
 
 class Case(NamedTuple):
+    """A condition under which an atom surely holds, with a derivation that shows it."""
+
     filling: Filling
     example: Filling
     """Where `proof` holds. In the rest of `filling`, the same rules take other values."""
@@ -37,20 +39,21 @@ def guessed_atoms(part: Slice) -> tuple[list[Instance], list[Atom]]:
             for literal in instance.literals() if level in index.unstratified else ():
                 if index.level[signature_of(literal.atom)] == level:
                     looping[literal.atom] = None
-    choices = [one for one in part.instances if one.heads and not one.is_definite]
+    choices = [choice for choice in part.instances if choice.heads and not choice.is_definite]
     return choices, [atom for atom in looping if atom in part.atoms]
 
 
 class Fillings:
+    """Takes belief sets from clingo, and keeps as little of each as settles an atom."""
+
     def __init__(self, beliefs: Beliefs) -> None:
         self._beliefs = beliefs
         part = beliefs.slice
         choices, looping = guessed_atoms(part)
-        chosen = (atom for one in choices for atom, _ in one.heads if atom in part.atoms)
+        chosen = (atom for choice in choices for atom, _ in choice.heads if atom in part.atoms)
         self._guessed = list(dict.fromkeys([*looping, *chosen]))
-        parts = (one for instance in part.instances for one in instance.parts.values())
-        literals = {*map(beliefs.literal, parts), *map(beliefs.atom, part.atoms), beliefs.true}
-        self._asked = {sign * literal for literal in literals for sign in (1, -1)}
+        literals = {*map(beliefs.literal, part.parts()), *map(beliefs.atom, part.atoms)}
+        self._asked = {sign * literal for literal in {*literals, beliefs.true} for sign in (1, -1)}
 
     def assumptions(self, filling: Filling) -> list[int]:
         literals = []
@@ -64,7 +67,7 @@ class Fillings:
         return literals
 
     def holding(self, atom: Atom, given: Sequence[int]) -> Case:
-        """By the shortest derivation that any belief set has, where that is quick to find."""
+        """Returns the case with the shortest derivation, where that is quick to find."""
         beliefs = self._beliefs
         hoped = smallest_proof(beliefs.slice, atom, lambda p: beliefs.literal(p) != -beliefs.true)
         if hoped and (case := self._case(atom, given, self._literals(hoped))):
@@ -80,14 +83,14 @@ class Fillings:
         return self._enough(model, given, [-literal])
 
     def cases(self, atom: Atom, given: Sequence[int]) -> tuple[list[Case], bool]:
-        """Of an atom that always holds, and whether they cover every belief set."""
+        """Returns the cases of an atom that always holds, and whether they cover all."""
         cases: list[Case] = []
         elsewhere: list[int] = []
         while len(elsewhere) < MOST_CASES:
             if (case := self._case(atom, given, elsewhere)) is None:
                 return _merged(cases), True
             cases.append(case)
-            elsewhere.append(self._beliefs.any_of(-one for one in self.assumptions(case.filling)))
+            elsewhere.append(self._beliefs.any_of(-held for held in self.assumptions(case.filling)))
         return _merged(cases), False
 
     def _literals(self, proof: Proof) -> list[int]:
@@ -104,7 +107,7 @@ class Fillings:
         return Case(filling, filling, proof)
 
     def _enough(self, model: set[int], given: Sequence[int], wanted: Sequence[int]) -> Filling:
-        """As little of the model as makes sure of the wanted literals."""
+        """Returns as little of the model as makes sure of the wanted literals."""
         beliefs = self._beliefs
         said: dict[int, tuple[Unknown | Atom, tuple[Value, ...] | bool]] = {}
         for subject in (*self._guessed, *beliefs.slice.unknowns):
@@ -116,9 +119,7 @@ class Fillings:
                     said[signed] = subject, (atom[-1],) if is_cell else holds
         otherwise = [*given, beliefs.any_of(-literal for literal in wanted)]
         # Dropped first: what was not chosen, then what was, then what the tables leave open.
-        order = sorted(
-            said, key=lambda one: (isinstance(said[one][0], Unknown), bool(said[one][1]))
-        )
+        order = sorted(said, key=lambda n: (isinstance(said[n][0], Unknown), bool(said[n][1])))
         kept = beliefs.least(otherwise, order, _MOST_TRIES)
         filling = dict(said[literal] for literal in kept)
         for literal in kept:
@@ -128,7 +129,7 @@ class Fillings:
                 options = {value: beliefs.atom(cell.atom(value)) for value in cell.values}
                 good = beliefs.attainable([*given, *rest], options.values())
                 good -= beliefs.attainable([*otherwise, *rest], good)
-                filling[cell] = tuple(value for value, one in options.items() if one in good)
+                filling[cell] = tuple(value for value, option in options.items() if option in good)
         return filling
 
 
@@ -136,7 +137,7 @@ def _merged(cases: Iterable[Case]) -> list[Case]:
     """Joins those that use the same rules, and differ in the value of one cell."""
 
     def rules(case: Case) -> list[object]:
-        return [one.source for one in case.proof.values() if isinstance(one.source, Rule)]
+        return [step.source for step in case.proof.values() if isinstance(step.source, Rule)]
 
     merged: list[Case] = []
     for case in cases:

@@ -1,4 +1,4 @@
-"""Ground rule instances, and the facts and unknowns of tables."""
+"""Defines what the top-down grounder makes: instances of rules, and their ground parts."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field

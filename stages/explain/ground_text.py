@@ -1,4 +1,7 @@
-"""A slice in clingo's language. Atoms go by their numbers, so no value of the user's gets there."""
+"""Writes a slice in clingo's language, and has the engine find the world views of that text.
+
+Atoms go by their numbers, so no value of the user's, such as a wide integer, gets there.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -80,9 +83,10 @@ class Writer:
                 yield f"m{name} :- not not {name}. m{name} :- &m{{{name}}}."
 
     def modals(self) -> list[tuple[str, Atom]]:
-        parts = (part for instance in self._slice.instances for part in instance.parts.values())
-        braced = (part for part in parts if isinstance(part, GroundLiteral) and part.modality)
-        return list({(one.modality, one.atom): 0 for one in braced if one.atom in self._atoms})
+        """Returns the modality and the atom of each subjective literal that is still open."""
+        literals = (part for part in self._slice.parts() if isinstance(part, GroundLiteral))
+        pairs = dict.fromkeys((literal.modality, literal.atom) for literal in literals)
+        return [(modality, atom) for modality, atom in pairs if modality and atom in self._atoms]
 
     def unknown(self, unknown: Unknown) -> str:
         return f"{{{';'.join(map(self.name, unknown.atoms))}}}{'=1' if unknown.column else ''}."

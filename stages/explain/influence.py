@@ -1,4 +1,4 @@
-"""Which outputs of one ground component each of its unknowns can change.
+"""Finds which outputs of one ground component each of its unknowns can change.
 
 Two copies of the component agree on all unknowns but one, and clasp sweeps for the outputs on which
 they can differ. The status of an atom in braces is treated as one more unknown, once something can
@@ -27,6 +27,8 @@ _CHOICE, _WEIGHTED = 1, 2
 
 
 class Influence(NamedTuple):
+    """The atoms whose status one unknown can change."""
+
     outputs: set[int]
     is_exact: bool = True
     """Otherwise search gave up, and these are all that it could not rule out."""
@@ -46,7 +48,7 @@ class _FlatRule(NamedTuple):
 
     def words(self, shift: int = 0) -> list[int]:
         bound = len(self.body) if self.bound is None else self.bound
-        literals = [one + shift if one > 0 else one - shift for one in (*self.head, *self.body)]
+        literals = [n + shift if n > 0 else n - shift for n in (*self.head, *self.body)]
         return [self.flags, len(self.head), len(self.body), bound, *literals, *self.weights]
 
 
@@ -71,7 +73,7 @@ def influences(
     moving: list[int] = []
     while True:
         found = _Twins(program, view, unknowns, moving, watch).influences(sorted({*shown, *braced}))
-        more = braced.intersection(set().union(*(one.outputs for one in found))) - set(moving)
+        more = {atom for influence in found for atom in influence.outputs & braced} - set(moving)
         if not more:
             break
         moving += sorted(more)
@@ -87,6 +89,8 @@ def influences(
 
 
 class _Twins:
+    """Two copies of a component in one solver, with a switch to make them agree on each input."""
+
     def __init__(
         self,
         program: Program,
@@ -104,7 +108,7 @@ class _Twins:
         guessing = (rule for rule in self._rules if rule.flags & _CHOICE or len(rule.head) > 1)
         self._guessed = {atom for rule in guessing for atom in rule.head} - filling
         literals = (literal for rule in self._rules for literal in rule.body)
-        self._negated = {-one for one in literals if -program.atom_count <= one < 0}
+        self._negated = {-literal for literal in literals if -program.atom_count <= literal < 0}
         self._guesses = bool(self._guessed or self._negated)
         self._is_constrained = any(not rule.head for rule in self._rules)
         self._add_statuses(program, view, moving)
@@ -158,7 +162,7 @@ class _Twins:
         return same
 
     def influences(self, outputs: Sequence[int]) -> list[Influence]:
-        """Of the unknowns, and then of the statuses."""
+        """Returns the influence of each unknown, and then that of each status."""
         found = [Influence(set()) for _ in self._inputs]
         cones = [reach(atoms, self._users) for atoms in self._inputs]
         left, held = set(outputs), []
@@ -171,12 +175,12 @@ class _Twins:
                 self._complete(left - loose, held, found)
             if not (left := loose):
                 break
-            held += [-self._differs[one] for one in self._varying([*self._same, *held], guesses)[0]]
+            held += [-self._differs[n] for n in self._varying([*self._same, *held], guesses)[0]]
         for influence, cone in zip(found, cones, strict=True):
             influence.outputs.update(left & cone)
         if self._is_constrained or held:
             self._probe(outputs, found)
-        return [one._replace(is_exact=False) for one in found] if left else found
+        return [influence._replace(is_exact=False) for influence in found] if left else found
 
     def _varying(self, assumptions: Sequence[int], atoms: Collection[int]) -> Influence:
         listed = sorted(atoms)
@@ -237,12 +241,12 @@ class _Twins:
                 )
 
             def can_differ(agreed: Sequence[int], output: int = output) -> bool:
-                assumptions = [*held, *(self._same[one] for one in agreed), self._differs[output]]
+                assumptions = [*held, *(self._same[n] for n in agreed), self._differs[output]]
                 if not self._may_search() or (answer := self._can(assumptions)) is None:
                     raise GaveUpError
                 return answer
 
-            while others := [n for n, one in enumerate(found) if output not in one.outputs]:
+            while others := [n for n, known in enumerate(found) if output not in known.outputs]:
                 agreed = sorted(set(range(len(found))) - set(others))
                 try:
                     needed = must_differ(agreed, others, can_differ) if can_differ(agreed) else []

@@ -1,4 +1,4 @@
-"""Finds rows in a stored table by the values of some columns."""
+"""Finds the rows that hold a value: by scanning a column, and by an index if asked often."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -6,12 +6,9 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from ..engine.language.values import COMPARISONS
-from ..tables.cells import pc
-
-Rows = NDArray[np.int64]
+from ..tables.cells import pc, rows_where
 
 # Indexing a column in Python costs about as much as this many passes of Arrow over it.
 _MOST_SCANS = 100
@@ -43,7 +40,7 @@ class Cells:
         return rows_where(pc.equal(self.values, pa.scalar(value, self.values.type)))
 
     def rows_within(self, relation: str, limit: int) -> Sequence[int]:
-        """With the nulls, of a column of integers."""
+        """Returns the rows whose integer compares so with the limit, and those with a null."""
         numbers = self.values.fill_null(0).to_numpy()
         nulls = self.values.is_null().to_numpy(zero_copy_only=False)
         return np.flatnonzero(COMPARISONS[relation](numbers, limit) | nulls).tolist()
@@ -60,7 +57,3 @@ class Cells:
     def _all(self) -> list[Any]:
         self._listed = self._listed or self.values.to_pylist()
         return self._listed
-
-
-def rows_where(mask: pa.Array | pa.ChunkedArray) -> list[int]:
-    return pc.indices_nonzero(mask).to_pylist() if len(mask) else []

@@ -9,7 +9,7 @@ from ..engine.language.values import Atom, Binding, UndefinedError, Value, compu
 
 def fits(atom: Atom, call: Atom) -> bool:
     """Whether the atom has each argument that the call gives. None there stands for any."""
-    return all(wanted is None or wanted == got for wanted, got in zip(call, atom, strict=True))
+    return all(given is None or given == got for given, got in zip(call, atom, strict=True))
 
 
 def _unknown_side(term: Operation, bound: Any) -> int | None:

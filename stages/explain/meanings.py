@@ -1,4 +1,8 @@
-"""What the values of a blank stand for: a term, an interval such as `41..64`, or `other`."""
+"""Reads and writes what each value of a blank stands for.
+
+A run tries one value from each equivalence class, such as 41 for all ages from 41 to 64. Its
+meaning is that class as text: a term, an interval such as `41..64`, or `other`.
+"""
 
 import math
 import re
@@ -53,7 +57,7 @@ def in_steps(numbers: Sequence[int], meanings: Iterable[str]) -> dict[Value, str
 
 
 def joined(meanings: Iterable[str]) -> list[str]:
-    """Each once, and intervals that touch as one."""
+    """Returns each meaning once, and intervals that touch as one."""
     distinct = {meaning: ends_of(meaning) for meaning in meanings}
     runs: list[Ends] = []
     for low, high in sorted(ends for ends in distinct.values() if ends):

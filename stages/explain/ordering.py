@@ -1,4 +1,4 @@
-"""The order in which to match a body, so that each literal is asked as narrowly as can be."""
+"""Orders the parts of a rule's body, so that each literal is asked as narrowly as can be."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -27,6 +27,8 @@ _TEST, _LOOKUP, _KEYED, _NARROWED, _LISTED, _SCANNED, _LAST_RESORT, _LAST = rang
 
 
 class Step(NamedTuple):
+    """One part of a body, and how to match it once the parts before it are matched."""
+
     position: int
     part: Part
     binds: bool
@@ -54,12 +56,12 @@ def order(
     size: Callable[[Signature], float],
     founding: str,
 ) -> list[Step]:
-    """`founding` has the modalities under which a belief cannot support itself."""
+    """Returns the steps. Under the modalities in `founding`, a belief cannot support itself."""
     bound, steps, left = set(given), [], dict(enumerate(body))
     # A recursive call is not narrowed by a computed value, which could lead on without end.
     computed: set[str] = set()
     recursive = {
-        position: any(is_recursive(one.atom.signature) for one in literals_in([part]))
+        position: any(is_recursive(literal.atom.signature) for literal in literals_in([part]))
         for position, part in left.items()
     }
     sizes = {n: size(p.atom.signature) if isinstance(p, Literal) else 0 for n, p in left.items()}
@@ -140,7 +142,7 @@ def _passed(
 def _limits(
     atom: Function, later: Iterable[Part], bound: set[str]
 ) -> tuple[tuple[int, str, Term], ...]:
-    places = {one.name: n for n, one in enumerate(atom.arguments) if isinstance(one, Variable)}
+    places = {term.name: n for n, term in enumerate(atom.arguments) if isinstance(term, Variable)}
     limits = []
     for left, relation, right in _single_comparisons(later):
         for term, sign, other in ((left, relation, right), (right, MIRRORED[relation], left)):

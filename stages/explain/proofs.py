@@ -1,4 +1,4 @@
-"""The smallest derivation of an atom from the literals that may be used."""
+"""Finds the smallest derivation of an atom, so that an explanation takes no detour."""
 
 import heapq
 import itertools
@@ -25,16 +25,13 @@ def needs(atom: Atom, instance: Instance) -> Iterator[GroundPart]:
 
 
 def _premises(part: Slice, atom: Atom, instance: Instance) -> set[Atom]:
-    plain = (one for one in needs(atom, instance) if isinstance(one, GroundLiteral))
-    return {
-        one.atom
-        for one in plain
-        if not one.nots and not one.modality and one.atom in part.atoms and one.atom[0] != FILLING
-    }
+    literals = (need for need in needs(atom, instance) if isinstance(need, GroundLiteral))
+    plain = (literal.atom for literal in literals if not literal.nots and not literal.modality)
+    return {premise for premise in plain if premise in part.atoms and premise[0] != FILLING}
 
 
 def smallest_proof(part: Slice, goal: Atom, accepts: Callable[[GroundPart], bool]) -> Proof | None:
-    """Of the open atoms, by Knuth's generalisation of Dijkstra's algorithm."""
+    """Derives the goal from accepted parts, by Knuth's generalisation of Dijkstra's algorithm."""
     waiting: dict[Atom, list[tuple[Atom, Instance, set[Atom]]]] = defaultdict(list)
     heap: list[tuple[int, int, Atom, Instance]] = []
     costs: dict[Atom, int] = {}
@@ -43,11 +40,11 @@ def smallest_proof(part: Slice, goal: Atom, accepts: Callable[[GroundPart], bool
     def offer(atom: Atom, instance: Instance) -> None:
         loops = any(
             level.get(signature_of(literal.atom)) == level[signature_of(atom)]
-            for one in instance.parts.values()
-            if not isinstance(one, GroundLiteral) or one.modality
-            for literal in literals_of(one)
+            for read in instance.parts.values()
+            if not isinstance(read, GroundLiteral) or read.modality
+            for literal in literals_of(read)
         )
-        cost = sum(costs[one] for one in _premises(part, atom, instance))
+        cost = sum(costs[premise] for premise in _premises(part, atom, instance))
         cost += len(instance.parts) + len(instance.heads) + (not instance.is_definite)
         heapq.heappush(heap, (cost + _CIRCULAR * loops, next(numbers), atom, instance))
 

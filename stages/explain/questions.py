@@ -12,7 +12,7 @@ _ASKED_AT_ONCE = 32
 
 
 class Solver:
-    """Literals are clingo's own numbers."""
+    """Holds one ground program for many questions. Its literals are clingo's own numbers."""
 
     def __init__(self, lines: Iterable[str], most_conflicts: int | None = None) -> None:
         lines = list(lines)
@@ -45,11 +45,11 @@ class Solver:
         return either
 
     def model(self, assumptions: Sequence[int], asked: Iterable[int] = ()) -> set[int] | None:
-        """Which of the asked literals hold in some model."""
+        """Returns the asked literals that hold in one model, or None if there is no model."""
         found: list[set[int]] = []
 
         def note(model: clingo.Model) -> bool:
-            found.append({one for one in asked if model.is_true(abs(one)) == (one > 0)})
+            found.append({n for n in asked if model.is_true(abs(n)) == (n > 0)})
             return False
 
         def solve() -> None:
@@ -65,7 +65,7 @@ class Solver:
         return self.model(assumptions) is not None
 
     def attainable(self, assumptions: Sequence[int], asked: Iterable[int]) -> set[int]:
-        """Which of the asked literals hold in any model."""
+        """Returns each asked literal that holds in at least one model."""
         wanted, found = list(asked), set[int]()
         # A model has one of a blank's values, so asking for all at once would be quadratic.
         for start in range(0, len(wanted), _ASKED_AT_ONCE):
@@ -82,12 +82,12 @@ class Solver:
         """
         needed, left, tried = [], list(optional), 0
         if not self.can(*fixed, *left):
-            left = [one for one in left if one in self.core]
+            left = [literal for literal in left if literal in self.core]
         while left and not (tries and tried == tries):
             tried += 1
             first, *left = left
             if self.can(*fixed, *needed, *left):
                 needed.append(first)
             else:
-                left = [one for one in left if one in self.core]
+                left = [literal for literal in left if literal in self.core]
         return needed + left

@@ -51,6 +51,8 @@ class _Scope:
 
 
 class Reasons:
+    """Explains atoms within one world view. What it has said once, it only refers to."""
+
     def __init__(self, beliefs: Beliefs) -> None:
         self._beliefs = beliefs
         self._slice = beliefs.slice
@@ -86,7 +88,7 @@ class Reasons:
         return scope.truths[literal]
 
     def _atom(self, atom: Atom, scope: _Scope) -> list[Reason]:
-        """An argument of None stands for any, and then no such atom is derivable."""
+        """Explains an atom. An argument of None stands for any, and then none is derivable."""
         truth = None not in atom and self._truth(GroundLiteral(atom), scope)
         if isinstance(fact := self._demand.certain.get(atom), TableFact):
             return [row_reason(fact)]
@@ -108,7 +110,7 @@ class Reasons:
 
     def _is_too_deep(self, atom: Atom, fails: bool) -> bool:
         level = self._demand.index.level.get
-        failures = [level(signature_of(one)) for one, failed in self._path if failed]
+        failures = [level(signature_of(above)) for above, failed in self._path if failed]
         is_far = len(failures) >= _FAILURE_DEPTH
         is_far |= failures.count(level(signature_of(atom))) >= _RECURSION_DEPTH
         return len(self._path) >= _DEPTH or (fails and is_far)
@@ -173,15 +175,15 @@ class Reasons:
         return [reason(kind, text, below, atom=label(atom), **fields)]
 
     def _forbidding(self, part: GroundPart, scope: _Scope) -> list[Reason]:
-        """The constraints without which it could hold."""
+        """Names the constraints without which the part could hold."""
         beliefs = self._beliefs
         otherwise = [*scope.assumptions[1:], beliefs.literal(part)]
         if not beliefs.switches:
             return []
-        needed = [beliefs.switches[one] for one in beliefs.least(otherwise, list(beliefs.switches))]
-        found = [instance_reason("constraint", one) for one in needed[:MOST_RULES]]
-        for one in found:
-            one["text"] = f"it cannot be otherwise, by {one['text']}"
+        needed = [beliefs.switches[n] for n in beliefs.least(otherwise, list(beliefs.switches))]
+        found = [instance_reason("constraint", instance) for instance in needed[:MOST_RULES]]
+        for node in found:
+            node["text"] = f"it cannot be otherwise, by {node['text']}"
         return found + more(len(needed) - MOST_RULES, "constraints")
 
     def _within(self, scope: _Scope, filling: Filling, proof: Proof) -> _Scope:
@@ -194,7 +196,7 @@ class Reasons:
             inner = self._within(scope, example, proof)
             inner.told.add(atom)
             text = f"if {filling_text(filling)}"
-            if differing := {one: v for one, v in example.items() if v != filling[one]}:
+            if differing := {subject: v for subject, v in example.items() if v != filling[subject]}:
                 text += f" (shown where {filling_text(differing)})"
             fields = {"filling": filling_fields(filling), "example": filling_fields(example)}
             below.append(reason("case", text, self._derivations(atom, inner), **fields))
@@ -231,7 +233,7 @@ class Reasons:
                 sure += [f"it {verb} for {values_text(subject, values)}"] if values else []
             else:
                 fields[f"{verb}_if"] = ["exists" if option else "absent" for option in options]
-                sure += [f"it {verb} {'with' if one else 'without'} the row" for one in options]
+                sure += [f"it {verb} {'with' if row else 'without'} the row" for row in options]
         text = f"the blank {unknown_text(subject)}"
         text = text if subject.column else f"whether {unknown_text(subject)} exists"
         kind = "blank" if subject.column else "optional_row"
@@ -248,7 +250,7 @@ class Reasons:
 
     def _remark(self, ground: GroundPart | None, scope: _Scope) -> str:
         if isinstance(ground, GroundAggregate) and ground.tally.function:
-            found = extent(ground.tally, lambda one: self._element_truth(ground, one, scope))
+            found = extent(ground.tally, lambda read: self._element_truth(ground, read, scope))
             least, greatest = spell(found.least), spell(found.greatest)
             if least == greatest:
                 return f", as it comes to {least}"
@@ -273,7 +275,7 @@ class Reasons:
         elements = [
             (counted, element)
             for element in ground.tally.elements
-            if (counted := counts(element, lambda one: self._element_truth(ground, one, scope)))
+            if (counted := counts(element, lambda read: self._element_truth(ground, read, scope)))
             is not False
             or is_conditional
         ]
@@ -281,10 +283,10 @@ class Reasons:
         for counted, (_, condition, last) in elements[:MOST_ELEMENTS]:
             literals = [*condition, *([last] if isinstance(last, GroundLiteral) else [])]
             if counted is None:
-                text = ", ".join("not " * one.nots + label(one.atom) for one in literals)
+                text = ", ".join("not " * nots + label(atom) for atom, nots, _ in literals)
                 below.append(literal_reason(text, remark=" may hold"))
             else:
-                below += [found for one in literals for found in self._signed(one, scope)]
+                below += [found for literal in literals for found in self._signed(literal, scope)]
         return below + more(len(elements[MOST_ELEMENTS:]) + ground.tally.unlisted, "elements")
 
     def _signed(self, literal: GroundLiteral, scope: _Scope) -> list[Reason]:
@@ -299,12 +301,12 @@ class Reasons:
         definitions = list(demand.rules_for(call))
         most = MOST_INSTANCES if len(self._path) == 1 else 1
         for rule, head, given in definitions[:MOST_RULES]:
-            own = list(dict.fromkeys(one for one in live if one.source is rule))
-            found += [self._blocked(call, one, scope) for one in own[:most]]
+            own = list(dict.fromkeys(instance for instance in live if instance.source is rule))
+            found += [self._blocked(call, instance, scope) for instance in own[:most]]
             found += more(len(own) - most, "of that rule's instances")
             at_literals, are_all = stops(demand, rule, head, given, call)
             for some in at_literals:
-                found += [self._stopped(rule, head, one, scope) for one in some[:most]]
+                found += [self._stopped(rule, head, stop, scope) for stop in some[:most]]
                 found += more(len(some) - most, "stopped at that literal")
             found += [] if are_all else [reason("omitted", "and further instances, not followed")]
         found += more(len(definitions) - MOST_RULES, "rules")
@@ -319,8 +321,8 @@ class Reasons:
         found = []
         for fact in rows[:MOST_INSTANCES]:
             if fact.atom == call:
-                one = row_reason(fact, f"here, not {label(call)}")
-                found.append(one | {"reasons": self._forbidding(GroundLiteral(call), scope)})
+                row = row_reason(fact, f"here, not {label(call)}")
+                found.append(row | {"reasons": self._forbidding(GroundLiteral(call), scope)})
             elif fact.blank:
                 fields = unknown_fields(fact.blank)
                 values = values_text(fact.blank, list(fact.blank.values))
@@ -332,7 +334,7 @@ class Reasons:
         return found or [reason("no_row", f"no row of {source} gives {label(call)}", file=source)]
 
     def _blocked(self, atom: Atom, instance: Instance, scope: _Scope) -> Reason:
-        """Of an instance that grounding kept."""
+        """Says why an instance that grounding kept does not give the atom."""
         rule, binding, beliefs = instance.source, instance.binding, self._beliefs
         assert isinstance(rule, Rule)
         texts = {ground: part_text(rule.body[n], binding) for n, ground in instance.parts.items()}
@@ -351,7 +353,7 @@ class Reasons:
         return _stop(rule, binding, literal, text, self._forbidding(GroundLiteral(atom), scope))
 
     def _stopped(self, rule: Rule, head: Head, stop: Stop, scope: _Scope) -> Reason:
-        """Of an instance that grounding dropped."""
+        """Says why grounding dropped an instance."""
         step, binding, matched, is_undefined = stop
         part = step.part if step else Literal(head.atom)
         text, below, ground = part_text(part, binding), [], None
@@ -370,7 +372,7 @@ class Reasons:
             remark = self._remark(ground, scope)
         below += self._beneath(ground, scope) if ground else []
         if not isinstance(part, Literal) or len(binding) > len(head.atom.arguments):
-            below += [one for atom in matched for one in self._given(atom, scope)]
+            below += [node for atom in matched for node in self._given(atom, scope)]
         verb = "is stopped by" if step else "ends at"
         return _stop(rule, binding, text, f"{verb} {text}{remark}", below)
 
@@ -382,11 +384,11 @@ class Reasons:
         return self._atom(call, scope)
 
     def _given(self, atom: Atom, scope: _Scope) -> list[Reason]:
-        """An atom that gave a variable its value."""
+        """Explains an atom that gave a variable its value."""
         if atom in self._demand.certain:
             return self._atom(atom, scope)
-        rows = (one.source for one in self._demand.instances_of(atom))
-        if fact := next((one for one in rows if isinstance(one, TableFact)), None):
+        rows = (instance.source for instance in self._demand.instances_of(atom))
+        if fact := next((source for source in rows if isinstance(source, TableFact)), None):
             return [row_reason(fact, f"supposing {label(atom)}")]
         return [reason("literal", f"supposing {label(atom)}", literal=label(atom))]
 

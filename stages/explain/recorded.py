@@ -1,4 +1,4 @@
-"""The statuses that a run stored."""
+"""Looks atoms up in a run's result tables, to check explanations and tell world views apart."""
 
 import functools
 from collections.abc import Sequence
@@ -14,6 +14,8 @@ from .lookup import Cells
 
 
 class Recorded:
+    """The stored results of one solve. Each column is read when it is first asked for."""
+
     def __init__(self, solve: StoredSolve, demand: Demand) -> None:
         self._solve = solve
         self._demand = demand
@@ -21,7 +23,7 @@ class Recorded:
         self._column = functools.cache(self._read_column)
         sources = solve.sources()
         self._has_strings = bool(solve.inputs) or any('"' in source.file.text for source in sources)
-        shows = [one for source in sources for one in source.shown_signatures()]
+        shows = [signature for source in sources for signature in source.shown_signatures()]
         definitions = demand.index.definitions
         # With no `#show`, a table's rows are left out, even of a predicate that rules also derive.
         self._listed = set(shows) if shows else definitions.keys() - demand.tables.keys()
@@ -31,7 +33,7 @@ class Recorded:
         ]
 
     def status(self, atom: Atom, world_view: int) -> str | None:
-        """None where the results do not tell: the atom is hidden, or could be confused."""
+        """Returns None where the results do not tell: the atom is hidden, or may be confused."""
         shown = atom[1] if atom[0] == SHOWN else atom
         if not isinstance(shown, tuple) or not shown[0] or shown[0].startswith(HIDDEN):
             return None
@@ -65,7 +67,7 @@ class Recorded:
         return signature in self._all_shown or self._may_be_a_term(signature)
 
     def last_world_view(self) -> int:
-        """The last that has a row in any result."""
+        """Returns the number of the last world view that has a row in any result."""
         columns = (
             file.read(["world_view"])[0] for file in self._solve.results.values() if file.rows
         )
@@ -82,7 +84,7 @@ class Recorded:
     def _table_of(self, signature: Signature) -> str | None:
         plain = table_names([signature])[signature]
         for name in (f"{plain}_{signature.arity}", plain):
-            is_taken = name != plain and any(one and one.name == name for one in self._all_shown)
+            is_taken = name != plain and any(s and s.name == name for s in self._all_shown)
             headers = self._headers(name) if name in self._solve.results and not is_taken else []
             if headers[signature.arity :][:2] == ["status", "world_view"]:
                 return name
@@ -93,10 +95,10 @@ class Recorded:
 
 
 def look_alikes(atom: Atom) -> list[Atom]:
-    """Those that differ only in quotes, which a result table drops, and so does a shell."""
+    """Returns the atoms that differ only in quotes, which a result table or a shell drops."""
     atoms: list[Atom] = [atom[:1]]
     for value in atom[1:]:
-        atoms = [(*start, one) for start in atoms[:32] for one in (value, *_requoted(value))]
+        atoms = [(*start, last) for start in atoms[:32] for last in (value, *_requoted(value))]
     return atoms[1:]
 
 

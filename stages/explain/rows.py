@@ -1,4 +1,4 @@
-"""The atoms that a run's stored tables give, read a column at a time when they are asked for."""
+"""Turns the rows of a run's stored tables into atoms, but only those that a rule asks for."""
 
 import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -17,6 +17,7 @@ from ..engine.language.values import Atom, Value
 from ..store.solves import StoredFile, StoredSolve
 from .errors import CannotExplainError
 from .lookup import Cells
+from .matching import fits
 from .meanings import ends_of, in_steps, with_own_meaning
 
 Limit = tuple[int, str, Value]
@@ -60,7 +61,7 @@ class TableFact(NamedTuple):
 
 
 class Predicate:
-    """What one table gives one predicate."""
+    """Gives the atoms of one predicate from one table."""
 
     def __init__(self, feed: Feed, table: "_Table", domain: dict[str, Any]) -> None:
         self.signature = feed.signature
@@ -105,7 +106,7 @@ class Predicate:
         return self.table.column(self.headers[-1]).absent if self.description.absent else None
 
     def facts(self, call: Atom, limits: Sequence[Limit] = ()) -> Iterator[TableFact]:
-        """Those that match, where an argument of None stands for any."""
+        """Yields the facts that match, where an argument of None stands for any."""
         rows = self._candidates(call, limits)
         for start in range(0, len(rows), 4096):
             yield from self._facts_of(rows[start : start + 4096], call)
@@ -131,7 +132,6 @@ class Predicate:
         return range(self.table.row_count)
 
     def _facts_of(self, rows: Sequence[int], call: Atom) -> Iterator[TableFact]:
-        name, wanted = call[0], [(n, one) for n, one in enumerate(call) if n and one is not None]
         columns = [self.table.terms(header, rows) for header in self.headers]
         for row, *values in zip(rows, *columns, strict=True):
             if self._absent is not None and self._absent[row]:
@@ -141,8 +141,7 @@ class Predicate:
                 blank = self._blank(row, values[:-1])
                 options = blank.values if call[-1] is None else blank.values.keys() & {call[-1]}
             for value in options:
-                atom = (name, *values[:-1], value)
-                if all(atom[position] == one for position, one in wanted):
+                if fits(atom := (call[0], *values[:-1], value), call):
                     yield TableFact(atom, self, row, blank, self.table.existence(row, values))
 
     def _blank(self, row: int, key: Sequence[Value]) -> Unknown:
@@ -190,7 +189,7 @@ class _Table:
 
     def terms(self, header: str, rows: Sequence[int]) -> list[Value]:
         values, is_bare = self.cells(header).at(rows), self._empty[header].bare
-        return [_MISSING if one is None else (one,) if is_bare else one for one in values]
+        return [_MISSING if cell is None else (cell,) if is_bare else cell for cell in values]
 
 
 def table_predicates(solve: StoredSolve) -> dict[Signature, Predicate]:

@@ -1,4 +1,4 @@
-"""How a program's predicates depend on each other, and which rules can rule a belief set out."""
+"""Indexes a program's rules by what they derive and read, and finds those that can fail."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
@@ -12,6 +12,8 @@ Definition = tuple[Rule, Head]
 
 
 class RuleIndex:
+    """The lowered rules, arranged for the grounder. `fed` has the predicates that tables give."""
+
     def __init__(self, rules: Sequence[Rule], fed: Collection[Signature]) -> None:
         self.definitions: dict[Signature, list[Definition]] = defaultdict(list)
         for rule in rules:
@@ -54,12 +56,12 @@ class RuleIndex:
         plain = [p for p in rule.body if isinstance(p, Literal) and not p.nots and not p.modality]
         return any(
             self.level[literal.atom.signature] == self.level_of(rule)
-            and not any(literal is one for one in plain)
+            and not any(literal is other for other in plain)
             for literal in rule.literals()
         )
 
     def definitions_of(self, call: Atom) -> Sequence[Definition]:
-        """Those that may match. An argument of None stands for any."""
+        """Returns the heads that may match the call. An argument of None stands for any."""
         every = self.definitions.get(signature := signature_of(call), [])
         position = next((n for n, value in enumerate(call[1:]) if value is not None), None)
         if position is None or len(every) < 16:

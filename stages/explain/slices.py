@@ -1,4 +1,4 @@
-"""The ground rules that settle some atoms, and nothing that cannot matter to them.
+"""Collects the ground rules that settle some atoms, and nothing that cannot matter to them.
 
 A slice has every rule for each of its open atoms, so the rest of the program lies above it. It also
 has each constraint, and each cycle through negation, that such an atom can reach. What remains
@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from ..engine.language.tree import Literal, Rule
 from ..engine.language.values import Atom, Binding, signature_of
 from .demand import Demand
-from .ground import GroundLiteral, Instance, Tally, literals_of
+from .ground import GroundLiteral, GroundPart, Instance, Tally, literals_of
 from .matching import match
 from .rows import FILLING, Unknown
 
@@ -40,6 +40,10 @@ class Slice:
             for instance in (*self.demand.instances_of(atom), *self._above(atom)):
                 self._take(instance)
 
+    def parts(self) -> Iterator[GroundPart]:
+        """Yields all that stands in the bodies of its instances."""
+        return (part for instance in self.instances for part in instance.parts.values())
+
     def _meet(self, atom: Atom) -> None:
         if atom in self.atoms:
             return
@@ -55,7 +59,7 @@ class Slice:
             self.atoms[atom] = len(self.atoms) + 1
         uses = self.demand.index.uses
         predicates = [unknown.predicate] if unknown.column else unknown.predicate.table.predicates
-        for predicate in (one for one in predicates if one.signature in uses):
+        for predicate in (fed for fed in predicates if fed.signature in uses):
             for fact in predicate.facts_of_row(unknown.row):
                 self._meet(fact.atom)
 

@@ -1,4 +1,4 @@
-"""Where grounding gives up on a rule: the body literals at which its instances end."""
+"""Finds where a rule fails to give an atom: the body literals at which its instances end."""
 
 from typing import NamedTuple
 
@@ -13,6 +13,8 @@ MOST_FOLLOWED = 20_000
 
 
 class Stop(NamedTuple):
+    """One attempt to match a rule's body, at the step where it could go no further."""
+
     step: Step | None
     """None where the body holds, but gives another atom."""
     binding: Binding

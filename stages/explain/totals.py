@@ -17,9 +17,9 @@ def tuple_positions(element: Element, steps: Sequence[Step]) -> list[int] | None
     """Where its terms stand in its atom, if its condition is one atom and limits on that."""
     if not steps or not steps[0].binds or not isinstance(literal := steps[0].part, Literal):
         return None
-    names = [one.name if isinstance(one, Variable) else None for one in literal.atom.arguments]
+    names = [term.name if isinstance(term, Variable) else None for term in literal.atom.arguments]
     free = [name for name, passed in zip(names, steps[0].passed, strict=True) if passed is None]
-    wanted = [one.name if isinstance(one, Variable) else "" for one in element.terms]
+    wanted = [term.name if isinstance(term, Variable) else "" for term in element.terms]
     is_plain = len(set(free) - {None}) == len(free) and len(steps) == 1 + len(steps[0].limits)
     fits = is_plain and wanted and set(wanted) <= set(names)
     return list(map(names.index, wanted)) if fits else None
@@ -38,7 +38,7 @@ def total(
     cells = [predicate.table.cells(header) for header in predicate.headers]
     numeric = [*(position for position, _, _ in limits), *terms[: function != "#count"]]
     if (
-        any(one.values.null_count for one in cells)
+        any(column.values.null_count for column in cells)
         or any(cells[position].is_text for position in numeric)
         or any(predicate.table.column(header).bare for header in predicate.headers)
         or not all(isinstance(limit, int) and abs(limit) < 2**63 for _, _, limit in limits)

@@ -1,4 +1,4 @@
-"""The nodes of an explanation, and how rules, rows and fillings are put into words."""
+"""Makes the nodes of an explanation, and puts rules, rows and fillings into words."""
 
 import contextlib
 import re
@@ -48,14 +48,14 @@ def more(number: int, what: str) -> list[Reason]:
 
 
 def label(atom: Atom | Function, binding: Binding = UNBOUND) -> str:
-    """An argument of None is written `_`. xlog's grouping goes through atoms named `match`."""
+    """Spells an atom, with `_` for None. xlog's grouping goes through atoms named `match`."""
     name, *terms = (atom.name, *atom.arguments) if isinstance(atom, Function) else atom
     arguments = tuple(Variable("_") if term is None else term for term in terms)
     if isinstance(name, Projection) and isinstance(atom, Function):
         return label(name.pattern, binding)
     if isinstance(name, Projection):
         pairs = zip(name.variables, terms, strict=True)
-        known: dict[str, Any] = {one: value for one, value in pairs if value is not None}
+        known: dict[str, Any] = {variable: value for variable, value in pairs if value is not None}
         return label(name.pattern, known)
     if name == SHOWN:
         return spell(arguments[0], binding)
@@ -72,7 +72,7 @@ def part_text(part: Part, binding: Binding) -> str:
         first, *rest = (spell(term, binding) for term in part.terms)
         links = (f" {sign} {term}" for sign, term in zip(part.relations, rest, strict=True))
         return "not " * part.negated + first + "".join(links)
-    inside = "; ".join(_element_text(one, part, binding) for one in part.elements)
+    inside = "; ".join(_element_text(element, part, binding) for element in part.elements)
     if not part.function:
         return inside
     guards = [(sign, spell(term, binding)) for sign, term in part.guards]

@@ -29,6 +29,10 @@ def first_index(mask: pa.Array) -> int | None:
     return None if index < 0 else index
 
 
+def rows_where(mask: pa.Array | pa.ChunkedArray) -> list[int]:
+    return pc.indices_nonzero(mask).to_pylist() if len(mask) else []
+
+
 def matches(column: pa.Array | pa.ChunkedArray, pattern: str) -> pa.Array:
     return pc.match_substring_regex(column, pattern)
 

@@ -30,16 +30,13 @@ _READING = (
 
 def _chosen_table(tables: Sequence[str], intake: Intake) -> str:
     given = intake.settings.table
-    if given is None and len(tables) == 1:
-        found = list(tables)
-    elif given is None:
+    if given is None and len(tables) != 1:
         raise InputError(
             f"{intake.source} is a database with {len(tables)} tables. To say which to read, "
             f"{setting('`table:` or `query:`')}. {suggest('', tables, 'tables')}"
         )
-    else:
-        names = (given.lower(), given.lower().removeprefix("main."))
-        found = [table for table in tables if table.lower() in names]
+    wanted = (tables[0] if given is None else given).lower()
+    found = [table for table in tables if table.lower() in (wanted, wanted.removeprefix("main."))]
     if not found:
         hint = suggest(given or "", tables, "tables")
         raise InputError(f"{intake.source} has no table `{given}`. {hint}", ("table",))

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from ...schemas.errors import InputError
-from .cells import DECIMAL, all_match, matches, pc
+from .cells import DECIMAL, all_match, matches, pc, rows_where
 from .description import Description
 from .intake import Intake, setting, shown
 
@@ -60,10 +60,6 @@ def _letters(column: pa.ChunkedArray) -> bytes:
     )
 
 
-def _rows_like(column: pa.ChunkedArray, pattern: str) -> list[int]:
-    return np.flatnonzero(matches(column, pattern).fill_null(False).to_numpy()).tolist()
-
-
 def _require_one_header(columns: Cells, names: Sequence[str], description: Description) -> None:
     """As where two files were joined. Short names, such as `a,b`, may well be cells too."""
     same = pc.equal(pc.utf8_trim(columns[0], "\ufeff "), names[0])
@@ -71,7 +67,7 @@ def _require_one_header(columns: Cells, names: Sequence[str], description: Descr
         return
     for column, name in zip(columns[1:], names[1:], strict=True):
         same = pc.and_(same, pc.equal(pc.utf8_trim_whitespace(column.fill_null("")), name))
-    if rows := np.flatnonzero(same.fill_null(False).to_numpy()).tolist():
+    if rows := rows_where(same):
         numbers = [description.row_number(row) for row in rows[:_MOST_SUBTOTALS]]
         raise InputError(
             f"{description.place(rows[0])} repeats the header. Remove it, or "
@@ -119,7 +115,7 @@ def _require_no_footer(columns: Cells, description: Description) -> None:
 
 def _subtotals(labels: pa.ChunkedArray, columns: Cells) -> list[int]:
     """The rows labelled as totals, if most add up those above or below, or stand among ids."""
-    rows = _rows_like(labels, rf"^\s*({_SUBTOTAL})")
+    rows = rows_where(matches(labels, rf"^\s*({_SUBTOTAL})"))
     bounds, rows, fitting = [-1, *rows, len(labels)], rows[:_MOST_SUBTOTALS], 0
     for before, row, after in zip(bounds, rows, bounds[2:], strict=False):
         above, below = slice(before + 1, row), slice(row + 1, after)

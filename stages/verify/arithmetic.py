@@ -4,6 +4,8 @@ import operator
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
 
 import clingo
 from clingo import Symbol, SymbolType, ast
@@ -35,10 +37,10 @@ def _too_wide(what: str) -> CannotCheckError:
 
 def guarded(text: str, inputs: str) -> str:
     """The same program, with its arithmetic done by `Checks`. `inputs` has its facts."""
-    wide_inputs = any(mark in one for one in (text, inputs) for mark in (WIDE_INTEGER, str(_LEAST)))
+    wide_inputs = any(mark in text or mark in inputs for mark in (WIDE_INTEGER, str(_LEAST)))
     statements = []
     # A constant's definition can call no function, so a hidden fact computes it again.
-    terms = [found[1] for one, bare in split(text) if not bare and (found := _CONST.match(one))]
+    terms = [found[1] for line, bare in split(text) if not bare and (found := _CONST.match(line))]
     text += "".join(f"{COMPUTED}({term})." for term in terms)
     for number, (statement, bare) in enumerate(split(text)):
         needed = bare and (_MAY_READ_A_NUMBER if wide_inputs else _MAY_GROW).search(bare)
@@ -71,12 +73,15 @@ def _recomputations(statement: Node) -> Iterator[Node]:
             yield from parse(f":- {guard(term)} = {guard(term)}.").body
 
 
+@dataclass
 class _Guard(ast.Transformer):
-    def __init__(
-        self, number: int, global_names: set[str], wide: bool, spared: set[ASTType]
-    ) -> None:
-        self._number, self._global_names = number, global_names
-        self._wide, self._spared = wide, spared
+    """Rewrites one statement, so that a function of `Checks` does each operation."""
+
+    number: int
+    """The statement's, which keeps its sums apart from those of others."""
+    global_names: set[str]
+    wide: bool
+    spared: set[ASTType]
 
     def visit(self, node: Node, in_head: bool = False) -> Node:  # pyright: ignore[reportIncompatibleMethodOverride]
         kind = node.ast_type
@@ -84,10 +89,9 @@ class _Guard(ast.Transformer):
             body = self.visit_sequence(node.body)
             head = node.head
             return node.update(head=self.visit(head, head.ast_type == ASTType.Literal), body=body)
-        if kind in self._spared and not in_head:
+        if kind in self.spared and not in_head:
             return node
-        is_negated_atom = kind == ASTType.SymbolicAtom and node.symbol.ast_type != ASTType.Function
-        if is_negated_atom and node.symbol.ast_type == ASTType.UnaryOperation:
+        if kind == ASTType.SymbolicAtom and node.symbol.ast_type == ASTType.UnaryOperation:
             atom = self.visit(node.symbol.argument, in_head)
             return node.update(symbol=node.symbol.update(argument=atom))
         node = node.update(**self.visit_children(node, in_head))
@@ -96,7 +100,7 @@ class _Guard(ast.Transformer):
             return _call(name, node.left, node.right)
         if kind in (ASTType.BodyAggregate, ASTType.HeadAggregate):
             return self._aggregate(node)
-        return self._with_narrow_operands(node) if self._wide else node
+        return self._with_narrow_operands(node) if self.wide else node
 
     def _aggregate(self, node: Node) -> Node:
         if node.function == AggregateFunction.Count:
@@ -106,12 +110,11 @@ class _Guard(ast.Transformer):
         for element in node.elements:
             terms = list(element.terms)
             if terms:
-                shared = sorted(variables_in(element) & self._global_names)
+                shared = sorted(variables_in(element) & self.global_names)
                 group = [ast.Variable(node.location, name) for name in shared]
-                number = ast.SymbolicTerm(node.location, clingo.Number(self._number))
-                terms[0] = (
-                    _call("weight", terms[0], number, *group) if adds else _call("narrow", terms[0])
-                )
+                number = ast.SymbolicTerm(node.location, clingo.Number(self.number))
+                weighed = _call("weight", terms[0], number, *group)
+                terms[0] = weighed if adds else _call("narrow", terms[0])
             elements.append(element.update(terms=terms))
         return node.update(elements=elements)
 
@@ -132,11 +135,22 @@ def _call(name: str, *arguments: Node) -> Node:
     return ast.Function(arguments[0].location, name, list(arguments), True)
 
 
+def _power(base: int, exponent: int) -> int | None:
+    """As in clingo, where a negative exponent gives 0."""
+    if exponent < 0:
+        return 0 if base else None
+    return base ** min(exponent, 32 + exponent % 2)
+
+
 class Checks:
-    """The functions that a guarded program calls. An empty list is an undefined operation."""
+    """Holds the functions that a guarded program calls. An empty list means `undefined`."""
 
     def __init__(self) -> None:
         self._totals = Counter[tuple[Symbol, ...]]()
+        self.plus = partial(self._apply, operator.add, "+")
+        self.minus = partial(self._apply, operator.sub, "-")
+        self.times = partial(self._apply, operator.mul, "*")
+        self.power = partial(self._apply, _power, "**")
 
     def narrow(self, value: Symbol) -> Symbol:
         if value.match(WIDE_INTEGER, 1):
@@ -152,18 +166,6 @@ class Checks:
                 raise _too_wide("what a #sum may add up")
         return value
 
-    def plus(self, left: Symbol, right: Symbol) -> list[Symbol]:
-        return self._apply(operator.add, "+", left, right)
-
-    def minus(self, left: Symbol, right: Symbol) -> list[Symbol]:
-        return self._apply(operator.sub, "-", left, right)
-
-    def times(self, left: Symbol, right: Symbol) -> list[Symbol]:
-        return self._apply(operator.mul, "*", left, right)
-
-    def power(self, left: Symbol, right: Symbol) -> list[Symbol]:
-        return self._apply(_power, "**", left, right)
-
     def _apply(
         self, compute: Callable[[int, int], int | None], sign: str, left: Symbol, right: Symbol
     ) -> list[Symbol]:
@@ -175,10 +177,3 @@ class Checks:
         if abs(result) >= 2**31:
             raise _too_wide(f"{left} {sign} {right}")
         return [clingo.Number(result)]
-
-
-def _power(base: int, exponent: int) -> int | None:
-    """As in clingo, where a negative exponent gives 0."""
-    if exponent < 0:
-        return 0 if base else None
-    return base ** min(exponent, 32 + exponent % 2)

@@ -13,18 +13,14 @@ from .reduct import KNOWN, POSSIBLE, Part
 from .view_finder import View
 
 Group = tuple[str, ...]
+Bounds = dict[Group, tuple[int, int]]
 
 
-def bound_faults(
-    name: str,
-    bound: BoundSettings,
-    stored: pa.Table,
-    found: dict[Group, tuple[int, int]],
-) -> Iterator[str]:
+def bound_faults(name: str, bound: BoundSettings, stored: pa.Table, found: Bounds) -> Iterator[str]:
     cells = [column.cast(pa.string()).to_pylist() for column in stored.columns[:-1]]
     claimed = {tuple(by): (int(low), int(high)) for *by, low, high in zip(*cells, strict=True)}
     for group in claimed | found:
-        (low, high), (least, most) = (one.get(group, (0, 0)) for one in (claimed, found))
+        (low, high), (least, most) = (side.get(group, (0, 0)) for side in (claimed, found))
         if (low, high) != (least, most):
             where = "".join(f", {key} {value}" for key, value in zip(bound.by, group, strict=True))
             yield f"`{name}`{where} is stored as {low} to {high}; clingo finds {least} to {most}"
@@ -38,7 +34,7 @@ def find_bound(
     parts: Sequence[Part],
     view: View,
     tick: Callable[[], None],
-) -> dict[Group, tuple[int, int]]:
+) -> Bounds:
     """`columns` are those of the result that it is over."""
     if not {*bound.by, *filter(None, [bound.column])} <= set(columns):
         raise CannotCheckError("it takes a column from another table")

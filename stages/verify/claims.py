@@ -1,4 +1,4 @@
-"""What the stored tables say of each world view, in terms that clingo's atoms can be put in."""
+"""Reads what a run claims from its result tables, in a form that clingo's atoms can take too."""
 
 import re
 from collections import defaultdict
@@ -17,7 +17,7 @@ _WIDE = re.compile(rf'{WIDE_INTEGER}\("(-?\d+)"\)')
 
 
 class Row(NamedTuple):
-    """A table shows the string "a" and the constant a alike, so several atoms can share one."""
+    """A result row. It shows the string "a" and the constant a alike, so atoms can share it."""
 
     table: str
     cells: tuple[str, ...]
@@ -29,33 +29,25 @@ class Row(NamedTuple):
 Statuses = dict[Row, list[str]]
 
 
-def arguments_of(table: pa.Table) -> list[pa.ChunkedArray]:
-    return table.columns[:-2]
-
-
 class Claims:
+    """A run's result tables, cut down to the sample if there is one."""
+
     def __init__(self, results: Mapping[str, pa.Table], sample: Sample | None) -> None:
-        self._arities = {name: len(arguments_of(table)) for name, table in results.items()}
+        self._arities = {name: table.num_columns - 2 for name, table in results.items()}
         self._tables, self._positions, self._keys = dict(results), {}, set()
         self.left_out: list[str] = []
         if sample:
             self.left_out = sorted(results.keys() & set(map(self._table_of, sample.left_out)))
-            self._positions = {self._table_of(one): at for one, at in sample.positions.items()}
+            self._positions = {self._table_of(keyed): at for keyed, at in sample.positions.items()}
             self._keys = set(sample.keys.to_pylist())
-            self._tables = {
-                name: self._sampled(name, table, sample)
-                for name, table in results.items()
-                if name not in self.left_out
-            }
+            self._tables = {name: results[name] for name in results if name not in self.left_out}
+            for name in self._tables.keys() & self._positions.keys():
+                keys = results[name][self._positions[name]].cast(pa.string())
+                self._tables[name] = results[name].filter(pc.is_in(keys, sample.keys))
 
     @property
     def rows(self) -> int:
         return sum(map(len, self._tables.values()))
-
-    def _sampled(self, name: str, table: pa.Table, sample: Sample) -> pa.Table:
-        if name not in self._positions:
-            return table
-        return table.filter(pc.is_in(table[self._positions[name]].cast(pa.string()), sample.keys))
 
     def _table_of(self, signature: Signature) -> str:
         name = signature.name.replace("-", "neg_") or "term"
@@ -79,9 +71,7 @@ class Claims:
         statuses = defaultdict[Row, list[str]](list)
         for name, table in self._tables.items():
             own = table.filter(pc.equal(table["world_view"], number))
-            columns = [
-                one.cast(pa.string()).fill_null("null").to_pylist() for one in arguments_of(own)
-            ]
+            columns = [c.cast(pa.string()).fill_null("null").to_pylist() for c in own.columns[:-2]]
             for status, *cells in zip(own["status"].to_pylist(), *columns, strict=True):
                 if status != "no":
                     statuses[Row(name, tuple(cells))].append(status)
@@ -94,9 +84,8 @@ def _cell(symbol: Symbol) -> str:
 
 def faults_of_form(results: Mapping[str, pa.Table], world_views: int) -> Iterator[str]:
     for name, table in results.items():
-        if table.column_names[-2:] != ["status", "world_view"] or not pa.types.is_integer(
-            table["world_view"].type
-        ):
+        has_ending = table.column_names[-2:] == ["status", "world_view"]
+        if not has_ending or not pa.types.is_integer(table["world_view"].type):
             yield f"`{name}` does not end in the columns `status` and `world_view`"
             continue
         for status in set(pc.unique(table["status"]).to_pylist()) - {KNOWN, POSSIBLE, "no"}:

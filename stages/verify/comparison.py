@@ -13,7 +13,7 @@ _MOST_VIEWS_PASSED_OVER = 200
 
 
 class Comparison:
-    """Each of clingo's world views stands for at most one of the run's."""
+    """Pairs the run's world views with clingo's, each of which stands for at most one."""
 
     def __init__(self, finder: ViewFinder, atoms: dict[Row, list[int]], semantics: str) -> None:
         self._finder, self._atoms, self._semantics = finder, atoms, semantics
@@ -22,7 +22,7 @@ class Comparison:
         """Whether each of clingo's world views so far is known to be founded, or maximal."""
 
     def match(self, claimed: Statuses, alone: bool = True) -> View | None:
-        """If `alone`, no later match can use the same world view."""
+        """Finds a world view with these statuses. If `alone`, no later match can use it."""
         wanted: dict[int, str] = {}
         for row, atoms in self._atoms.items():
             status, *others = claimed.get(row, [FALSE])
@@ -41,14 +41,14 @@ class Comparison:
         return next(self._views(None, share), None) is not None
 
     def differences(self, claimed: Statuses) -> Iterator[str]:
-        """From one world view that is not yet matched."""
+        """Says how the statuses differ from one world view that is not yet matched."""
         if not (view := next(self._views(None), None)):
             yield "clingo finds no world view that is left for it"
             return
         found = self._statuses(view)
         rows = [row for row in claimed | found if claimed.get(row) != found.get(row)]
         for row in rows[:MOST_DIFFERENCES]:
-            stored, true = (" and ".join(one.get(row, [FALSE])) for one in (claimed, found))
+            stored, true = (" and ".join(side.get(row, [FALSE])) for side in (claimed, found))
             yield f"{row} is stored as {stored}, and clingo finds it {true}"
         if len(rows) > MOST_DIFFERENCES:
             yield f"{len(rows) - MOST_DIFFERENCES:,} more rows differ"
@@ -69,7 +69,7 @@ class Comparison:
         finder, guesses = self._finder, self._finder.program.guesses
         unknowing = [-g if guesses[g].is_k else g for g in finder.program.compared]
         held = set(view.literals)
-        finder.forbid([gains := finder.switch(), *(-one for one in unknowing if one not in held)])
+        finder.forbid([gains := finder.switch(), *(-n for n in unknowing if n not in held)])
         try:
             return not finder.find([gains, *held.intersection(unknowing)], share=OTHERS)
         except CannotCheckError:

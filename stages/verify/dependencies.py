@@ -1,7 +1,6 @@
-"""Which predicates each statement defines and reads, and whether it can rule anything out."""
+"""Finds what each statement defines and reads, and whether it can rule anything out."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from clingo import SymbolType
@@ -15,12 +14,16 @@ SHOWN_TERM = Signature("", 1)
 
 
 class Atom(NamedTuple):
+    """An atom of a statement, with just enough of its arguments to follow a key."""
+
     signature: Signature
     arguments: list[str | None]
     """As text where one is a constant or a global variable."""
 
 
 class Statement(NamedTuple):
+    """A statement without pools, and what sampling must know about it."""
+
     node: Node
     heads: list[Atom]
     body: list[Atom]
@@ -37,7 +40,7 @@ class Statement(NamedTuple):
 
 
 def read_statements(text: str) -> tuple[list[str], list[Statement]]:
-    """The declarations, and the rest."""
+    """Returns the declarations as text, and the other statements."""
     declarations, statements = [], []
     for statement, bare in split(text):
         if bare is None:
@@ -45,7 +48,7 @@ def read_statements(text: str) -> tuple[list[str], list[Statement]]:
         else:
             statements += map(_read, parse(statement).unpool())
     heads = {atom.signature for statement in statements for atom in statement.heads}
-    for name, arity in sorted(one for one in heads if one.name.startswith("-")):
+    for name, arity in sorted(head for head in heads if head.name.startswith("-")):
         clash = ",".join(atom_text(sign, variables(arity)) for sign in (name, name[1:]))
         statements.append(_read(parse(f":- {clash}."))._replace(implied=True))
     return declarations, _failing_in_cycles(statements)
@@ -69,23 +72,16 @@ def _read(node: Node) -> Statement:
     if node.ast_type != ASTType.Rule:
         return Statement(node, [], body, monotone, may_fail=True)
     head, heads, may_fail = node.head, [], False
-    for literal, condition in _elements(head):
+    members = [(m.literal, m.condition) for m in within(head, ASTType.ConditionalLiteral)]
+    for literal, condition in [(head, [])] if head.ast_type == ASTType.Literal else members:
         is_atom = literal.sign == Sign.NoSign and literal.atom.ast_type == ASTType.SymbolicAtom
         (heads if is_atom else body).extend(atoms(literal))
         body += [atom for part in condition for atom in atoms(part)]
         monotone &= not condition
         may_fail |= not is_atom or (bool(condition) and head.ast_type == ASTType.Disjunction)
-    may_fail |= not heads or any(
-        getattr(head, side, None) for side in ("left_guard", "right_guard")
-    )
+    guards = (getattr(head, side, None) for side in ("left_guard", "right_guard"))
+    may_fail |= not heads or any(guards)
     return Statement(node, heads, body, monotone, head.ast_type != ASTType.Literal, may_fail)
-
-
-def _elements(head: Node) -> Iterator[tuple[Node, list[Node]]]:
-    if head.ast_type == ASTType.Literal:
-        yield head, []
-    for element in within(head, ASTType.ConditionalLiteral):
-        yield element.literal, list(element.condition)
 
 
 def _is_plain(literal: Node) -> bool:
@@ -112,7 +108,7 @@ def _atom(term: Node, global_names: set[str]) -> Atom:
 
 
 def supporters(statements: list[Statement]) -> dict[str, set[str]]:
-    """By signatures as text. The atoms of one head depend on each other."""
+    """Returns what each predicate rests on, as text. The atoms of one head rest on each other."""
     edges = defaultdict[str, set[str]](set)
     for statement in statements:
         for head in statement.heads:
@@ -122,7 +118,7 @@ def supporters(statements: list[Statement]) -> dict[str, set[str]]:
 
 def _failing_in_cycles(statements: list[Statement]) -> list[Statement]:
     """Recursion through anything but plain atoms can both guess and fail."""
-    edges = supporters([one for one in statements if one.node.ast_type != ASTType.ShowTerm])
+    edges = supporters([s for s in statements if s.node.ast_type != ASTType.ShowTerm])
 
     def is_unstratified(statement: Statement) -> bool:
         if statement.monotone or statement.node.ast_type == ASTType.ShowTerm:

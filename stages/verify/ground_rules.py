@@ -1,8 +1,8 @@
-"""What clingo's grounder makes of a program, with each subjective atom as a free guess."""
+"""Grounds a program with clingo, and turns each subjective atom into a free guess."""
 
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import clingo
@@ -11,11 +11,14 @@ from clingo import Symbol, TruthValue
 from ..engine.core.names import HIDDEN, MARKERS
 from .arithmetic import Checks
 from .limits import CannotCheckError, TooLargeError
+from .program_text import Problem
 
 _LITERALS_BETWEEN_REPORTS = 20_000
 
 
-class Rule(NamedTuple):
+class GroundRule(NamedTuple):
+    """A rule over clingo's numbered atoms, where a negative number stands for `not`."""
+
     head: tuple[int, ...]
     body: tuple[int, ...]
     choice: bool = False
@@ -42,7 +45,9 @@ class Guess(NamedTuple):
 
 
 class GroundRules(NamedTuple):
-    rules: list[Rule]
+    """A whole ground program. Its atoms' numbers are all below `atoms`."""
+
+    rules: list[GroundRule]
     facts: set[int]
     guesses: dict[int, Guess]
     compared: list[int]
@@ -52,14 +57,12 @@ class GroundRules(NamedTuple):
 
 
 def ground(
-    text: str,
-    options: Sequence[str],
-    semantics: str,
-    most_literals: float,
-    progress: Callable[[str], None],
+    problem: Problem, rules: str, most: float, progress: Callable[[str], None], facts: str = ""
 ) -> GroundRules:
-    seen = _Observer(most_literals, progress)
-    control = clingo.Control(options, lambda _code, _message: None)
+    """Grounds `rules`, which stand for the problem's own, and gives up past `most` literals."""
+    text = problem.with_facts(rules) + facts
+    seen = _Observer(most, progress)
+    control = clingo.Control(problem.options, lambda _code, _message: None)
     control.register_observer(seen, True)  # pyright: ignore[reportArgumentType]
     try:
         control.add(text + "".join(f"#external {marker}." for marker in MARKERS.values()))
@@ -72,7 +75,7 @@ def ground(
         for modality, name in MARKERS.items()
         for atom in atoms.by_signature(name, 0)
     }
-    return _with_guesses(seen, markers, k15=semantics in ("k15", "s16"))
+    return _with_guesses(seen, markers, k15=problem.semantics in ("k15", "s16"))
 
 
 def _with_guesses(seen: "_Observer", markers: dict[int, bool], k15: bool) -> GroundRules:
@@ -84,10 +87,11 @@ def _with_guesses(seen: "_Observer", markers: dict[int, bool], k15: bool) -> Gro
         else:
             rules.append(rule)
     conditions = [body for bodies in seen.shown.values() for body in bodies]
-    used = {abs(one) for body in (*(rule.body for rule in rules), *conditions) for one in body}
+    used = {abs(n) for body in (*(rule.body for rule in rules), *conditions) for n in body}
     used |= seen.projected
     heads = {atom for rule in seen.rules for atom in rule.head}
-    top = max([0, *used, *heads, *seen.facts, *seen.externals, *map(abs, _subjects(links))])
+    subjects = (abs(literal) for bodies in links.values() for body in bodies for literal in body)
+    top = max([0, *used, *heads, *seen.facts, *seen.externals, *subjects])
     fresh, facts = itertools.count(top + 2), seen.facts | {top + 1}
 
     def any_of(bodies: Sequence[tuple[int, ...]]) -> int:
@@ -96,12 +100,12 @@ def _with_guesses(seen: "_Observer", markers: dict[int, bool], k15: bool) -> Gro
         if len(bodies) == len(bodies[0]) == 1 and bodies[0][0] > 0:
             return bodies[0][0]
         atom = next(fresh)
-        rules.extend(Rule((atom,), body) for body in bodies)
+        rules.extend(GroundRule((atom,), body) for body in bodies)
         return atom
 
     for atom, value in seen.externals.items():
         if atom not in heads and value in (TruthValue.True_, TruthValue.Free):
-            rules.append(Rule((atom,), (), choice=value == TruthValue.Free))
+            rules.append(GroundRule((atom,), (), choice=value == TruthValue.Free))
     guesses, compared = {}, []
     for (bridge, is_k), bodies in links.items():
         if bridge not in used:
@@ -110,16 +114,12 @@ def _with_guesses(seen: "_Observer", markers: dict[int, bool], k15: bool) -> Gro
         guesses[guess] = Guess(is_k, subject)
         compared += [guess] * (bridge in seen.projected)
         if k15 and is_k:
-            rules.append(Rule((bridge,), (subject, guess)))
+            rules.append(GroundRule((bridge,), (subject, guess)))
         elif k15:
             absent = any_of([(-subject,)])
-            rules += [Rule((bridge,), (-absent,)), Rule((bridge,), (guess,))]
+            rules += [GroundRule((bridge,), (-absent,)), GroundRule((bridge,), (guess,))]
     shown = {symbol: any_of(bodies) for symbol, bodies in seen.shown.items()}
     return GroundRules(rules, facts, guesses, compared, shown, next(fresh))
-
-
-def _subjects(links: dict[tuple[int, bool], list[tuple[int, ...]]]) -> Iterator[int]:
-    return (literal for bodies in links.values() for body in bodies for literal in body)
 
 
 def is_tight(program: GroundRules) -> bool:
@@ -146,8 +146,10 @@ def _after_a_cycle(arcs: Iterable[tuple[int, int]]) -> set[int]:
 
 
 class _Observer:
+    """Collects what clingo's grounder puts out, and stops it where that grows too large."""
+
     def __init__(self, most_literals: float, progress: Callable[[str], None]) -> None:
-        self.rules: list[Rule] = []
+        self.rules: list[GroundRule] = []
         self.facts: set[int] = set()
         self.externals: dict[int, TruthValue] = {}
         self.projected: set[int] = set()
@@ -170,17 +172,17 @@ class _Observer:
         if len(head) == 1 and not body and not choice:
             self.facts.add(head[0])
         else:
-            self.rules.append(Rule(tuple(head), tuple(body), choice))
+            self.rules.append(GroundRule(tuple(head), tuple(body), choice))
 
     def weight_rule(
         self, choice: bool, head: Sequence[int], bound: int, body: Sequence[tuple[int, int]]
     ) -> None:
         self._count(len(head) + len(body))
         literals, weights = zip(*body, strict=True) if body else ((), ())
-        self.rules.append(Rule(tuple(head), literals, choice, weights, bound))
+        self.rules.append(GroundRule(tuple(head), literals, choice, weights, bound))
 
     def acyc_edge(self, start: int, to: int, condition: Sequence[int]) -> None:
-        self.rules.append(Rule((), tuple(condition), edge=(start, to)))
+        self.rules.append(GroundRule((), tuple(condition), edge=(start, to)))
 
     def external(self, atom: int, value: TruthValue) -> None:
         self.externals[atom] = value

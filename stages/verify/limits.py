@@ -1,4 +1,4 @@
-"""Where a verification gives up. That is never a failure of the run."""
+"""Sets the sizes at which a verification gives up. That is never a failure of the run."""
 
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ class TooLargeError(CannotCheckError):
 
 
 class Effort(NamedTuple):
-    """Counts and not seconds, so that a verdict is the same on any machine."""
+    """How much to check. It is counts and not seconds, so every machine gives one verdict."""
 
     facts_without_sampling: float = 200_000
     sampled_keys: int = 5000

@@ -1,13 +1,12 @@
-"""A stored solve as text for clingo. This is the part that shares code with the solver."""
+"""Writes a stored solve as text for clingo. This is the part that shares code with the engine."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, Self
 
 import pyarrow as pa
 
 from ...schemas.settings.solve import SolveSettings
-from ..base.context import Reporter
 from ..engine.analysis.analysis import Analysis, feeds_for
 from ..engine.analysis.fact_text import statements
 from ..engine.analysis.facts import table_facts
@@ -27,6 +26,8 @@ TRUSTED = "kenflow's reading of the rules' text, and of the stored tables as fac
 
 
 class Problem(NamedTuple):
+    """The rules, constants and facts of a solve, or of a sample of it."""
+
     sources: Sequence[Source]
     constants: Mapping[str, str]
     semantics: str
@@ -43,21 +44,20 @@ class Problem(NamedTuple):
         sources: Sequence[Source],
         semantics: str,
         tables: Mapping[str, pa.Table],
-        reporter: Reporter,
+        progress: Callable[[str], None],
     ) -> Self:
         problem = cls(sources, settings.constants, semantics, bool(tables), [])
         if not tables:
             return problem
         rules = Rules(sources, settings.constants, semantics, over_tables=True)
-        given = table_facts(
-            Analysis(rules, feeds_for(sources, tables)), Listener(reporter.warn, reporter.progress)
-        )
+        listener = Listener(lambda _: None, progress)  # the run gave its warnings itself
+        given = table_facts(Analysis(rules, feeds_for(sources, tables)), listener)
         derived = rules.derived
         both = [facts.signature for facts in given if facts.signature in derived]
         shown = [signature for signature in derived if signature not in both]
         shows = [
             *(f"#show {signature}." for signature in shown),
-            *(f"#show {_atom(one)} : {_atom(one)}, not {_atom(_rows_of(one))}." for one in both),
+            *(f"#show {_atom(fed)} : {_atom(fed)}, not {_atom(_rows_of(fed))}." for fed in both),
         ]
         return problem._replace(
             facts=[
@@ -66,7 +66,7 @@ class Problem(NamedTuple):
                 else facts
                 for facts in given
             ],
-            row_rules="".join(f"{_atom(one)} :- {_atom(_rows_of(one))}." for one in both),
+            row_rules="".join(f"{_atom(fed)} :- {_atom(_rows_of(fed))}." for fed in both),
             shows="#show." + "".join(shows) if rules.shown_signatures is None else "",
         )
 
@@ -82,21 +82,18 @@ class Problem(NamedTuple):
         return [f"--const={name}={term(text)}" for name, text in self.constants.items()]
 
     def rules(self, staging: Staging | None = None) -> tuple[str, set[tuple[str, Signature]]]:
-        """With an ordinary atom for each subjective one, and those that `staging` puts off."""
+        """Returns the rules with ordinary atoms for subjective ones, and what `staging` delays."""
         bridged = Bridged(self.sources, self.semantics, staging)
-        return "\n".join(
-            [Printed(bridged.statements).text, self.row_rules, self.shows]
-        ), bridged.late
+        texts = Printed(bridged.statements).text, self.row_rules, self.shows
+        return "\n".join(texts), bridged.late
 
     def with_facts(self, rules: str) -> str:
-        rows = "\n".join(self._rows())
+        """Returns all that clingo is given: these rules, guarded against wrapping, and the rows."""
+        lines = (line for facts in self.facts for line in statements(facts, facts.signature.name))
+        rows = "\n".join(lines)
         given = "".join(f"{COMPUTED}({option.split('=', 2)[2]})." for option in self.options)
         symbols = Printed(symbol_definitions(self.sources, self.over_tables)).text
         return "\n".join([symbols, guarded(rules + given, rows), rows])
-
-    def _rows(self) -> Iterator[str]:
-        for facts in self.facts:
-            yield from statements(facts, facts.signature.name)
 
 
 def _atom(signature: Signature) -> str:

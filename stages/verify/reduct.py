@@ -1,4 +1,4 @@
-"""The reduct under a guess, cut into parts that share no atom, and what holds in each."""
+"""Cuts the reduct under a guess into parts that share no atom, and finds what holds in each."""
 
 import contextlib
 from collections import Counter, defaultdict
@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import clingo
 
-from .ground_rules import GroundRules, Rule
+from .ground_rules import GroundRule, GroundRules
 from .limits import CannotCheckError
 
 KNOWN, POSSIBLE, FALSE = "known", "possible", "false"
@@ -18,12 +18,14 @@ _FEW_CHOICES = 3
 class Shape(NamedTuple):
     """A part with its atoms numbered from 1, so that rows which are alike are solved once."""
 
-    rules: tuple[Rule, ...]
+    rules: tuple[GroundRule, ...]
     inputs: tuple[int, ...]
     watched: tuple[int, ...]
 
 
 class Part(NamedTuple):
+    """Ground rules that share no open atom with any others, and so are solved alone."""
+
     inputs: list[int]
     """The atoms that a guess settles. Their values alone decide the part's stable models."""
     watched: list[int]
@@ -33,7 +35,7 @@ class Part(NamedTuple):
 
 
 def cut(program: GroundRules, watched: Collection[int]) -> list[Part]:
-    """Only the parts that have a watched atom."""
+    """Returns the parts that have a watched atom."""
     inputs = program.guesses.keys() | _negations(program)
     settled = inputs | program.facts
     parents = list(range(program.atoms))
@@ -51,7 +53,10 @@ def cut(program: GroundRules, watched: Collection[int]) -> list[Part]:
             owned.append((first := root(atoms[0]), rule))
             for atom in atoms[1:]:
                 parents[root(atom)] = first
-    rules_of, watched_of = defaultdict[int, list[Rule]](list), defaultdict[int, list[int]](list)
+    rules_of, watched_of = (
+        defaultdict[int, list[GroundRule]](list),
+        defaultdict[int, list[int]](list),
+    )
     for atom, rule in owned:
         rules_of[root(atom)].append(rule)
     for atom in watched:
@@ -62,7 +67,9 @@ def cut(program: GroundRules, watched: Collection[int]) -> list[Part]:
         numbers: dict[int, int] = {}
         rules = [_renumbered(rule, numbers) for rule in rules_of[key]]
         own = tuple(numbers.setdefault(atom, len(numbers) + 1) for atom in atoms)
-        rules += [Rule((number,), ()) for atom, number in numbers.items() if atom in program.facts]
+        rules += [
+            GroundRule((number,), ()) for atom, number in numbers.items() if atom in program.facts
+        ]
         given = [atom for atom in numbers if atom in inputs]
         shape = Shape(tuple(rules), tuple(map(numbers.__getitem__, given)), own)
         parts.append(Part(given, atoms, *shapes.setdefault(shape, (shape, {}))))
@@ -82,16 +89,16 @@ def _negations(program: GroundRules) -> set[int]:
     } - program.facts
 
 
-def _renumbered(rule: Rule, numbers: dict[int, int]) -> Rule:
+def _renumbered(rule: GroundRule, numbers: dict[int, int]) -> GroundRule:
     def literal(old: int) -> int:
         new = numbers.setdefault(abs(old), len(numbers) + 1)
         return new if old > 0 else -new
 
-    return Rule(tuple(map(literal, rule.head)), tuple(map(literal, rule.body)), *rule[2:])
+    return GroundRule(tuple(map(literal, rule.head)), tuple(map(literal, rule.body)), *rule[2:])
 
 
 def statuses(part: Part, values: tuple[bool, ...], tick: Callable[[], None]) -> list[str]:
-    """For values under which the part has a stable model."""
+    """Returns the watched atoms' statuses, for values under which the part has a stable model."""
     if values not in part.statuses:
         watched = part.shape.watched
         ends = _at_the_ends(part.shape, values, tick)

@@ -27,10 +27,12 @@ _SAMPLED = f"{HIDDEN}sampled"
 
 
 class NoSampleError(Exception):
-    """Says why none is sound."""
+    """Its text says why no sample is sound."""
 
 
 class Sample(NamedTuple):
+    """A problem cut down to the rows of some keys, with the rules that go with it."""
+
     problem: Problem
     rules: str
     table: str
@@ -42,6 +44,8 @@ class Sample(NamedTuple):
 
 
 class _Plan(NamedTuple):
+    """Where each predicate has its key, and which predicates mix keys and are left out."""
+
     positions: dict[Signature, int]
     left_out: set[Signature]
     kept: list[tuple[Statement, str | None]]
@@ -49,7 +53,7 @@ class _Plan(NamedTuple):
 
 
 def draw_sample(problem: Problem, size: int, seed: int) -> Sample:
-    """By a column of the largest table."""
+    """Picks `size` keys from the column of the largest table that leaves out the least."""
     if not problem.facts:
         raise NoSampleError("there is no table")
     # s16 only ranks k15's world views, and a sample cannot tell their rank.
@@ -75,8 +79,8 @@ def draw_sample(problem: Problem, size: int, seed: int) -> Sample:
     chosen = random.Random(seed).sample(range(len(distinct)), min(size, len(distinct)))
     keys = distinct.take(pa.array(sorted(chosen), pa.int64()))
     facts = [
-        _only(one, pc.is_in(_keys(one, plan), keys)) if one.signature in plan.positions else one
-        for one in problem.facts
+        _only(fed, pc.is_in(_keys(fed, plan), keys)) if fed.signature in plan.positions else fed
+        for fed in problem.facts
     ]
     defined = {*problem.constants, *re.findall(r"#const\s+([\w']+)", "".join(declarations))}
     rules = [
@@ -119,7 +123,7 @@ def _plan(
 ) -> _Plan:
     """If `greedy`, what a keyed statement reads under its key gets that key too."""
     table_of = {facts.signature: facts.table for facts in given}
-    positions = {one: position for one, table in table_of.items() if table == main}
+    positions = {fed: position for fed, table in table_of.items() if table == main}
     left_out: set[Signature] = set()
 
     def give_key(signature: Signature, at: int) -> None:

@@ -25,7 +25,7 @@ from .whole_program import ground_whole
 def verify_solve(
     solve: StoredSolve, effort: Effort, seed: int | None, progress: Callable[[str], None]
 ) -> VerificationRow:
-    """By default the seed is the run's own, so that each night's sample is another."""
+    """Returns the verdict. The default seed is the run's own, so each run gets another sample."""
     check = _Check(solve, effort, int(solve.run_id[-8:], 16) if seed is None else seed, progress)
     verdict = "verified"
     try:
@@ -50,6 +50,8 @@ def verify_solve(
 
 @dataclass
 class _Check:
+    """One verification under way, which gathers its faults and what it has and has not proved."""
+
     solve: StoredSolve
     effort: Effort
     seed: int
@@ -64,9 +66,6 @@ class _Check:
 
     def progress(self, message: str) -> None:
         self.report(f"verifying {self.solve.stage}: {message}")
-
-    def warn(self, message: str) -> None:
-        """The run gave its warnings itself."""
 
     def run(self) -> None:
         solve = self.solve
@@ -88,7 +87,7 @@ class _Check:
         self.semantics = solve.semantics()
         try:
             problem = Problem.of(
-                solve.settings, solve.sources(), self.semantics, solve.tables(), self
+                solve.settings, solve.sources(), self.semantics, solve.tables(), self.progress
             )
         except InputError as refusal:
             raise CannotCheckError(f"this kenflow refuses the stored input. {refusal}") from None
@@ -102,9 +101,8 @@ class _Check:
                 facts_without_sampling=0, facts=problem.fact_count - 1
             )
             self._compare(problem, results, solve.world_views)
-        if checked := [
-            name for name in bounds if self.checked and name not in self.unchecked_bounds
-        ]:
+        checked = [name for name in bounds if name not in self.unchecked_bounds]
+        if checked and self.checked:
             self.proved.append(f"the bounds {_listed(checked)}")
         self.not_proved += [f"the bound `{n}`: {why}" for n, why in self.unchecked_bounds.items()]
         if listed := [name for name, output in solve.settings.outputs.items() if output.over]:
@@ -121,10 +119,7 @@ class _Check:
             raise TooLargeError(f"{claims.rows:,} rows of results are too much; --all goes on")
         self.progress("grounding")
         if self.sample:
-            text = problem.with_facts(self.sample.rules)
-            program = ground(
-                text, problem.options, problem.semantics, effort.ground_literals, self.progress
-            )
+            program = ground(problem, self.sample.rules, effort.ground_literals, self.progress)
         else:
             program = ground_whole(problem, effort.ground_literals, self.progress)
         finder = ViewFinder(program, self.progress)

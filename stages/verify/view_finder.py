@@ -27,6 +27,8 @@ _CONFLICTS_FOR_OTHERS = 20_000
 
 
 class View(NamedTuple):
+    """A world view that clingo found."""
+
     literals: list[int]
     """Each guess, negated if it is false."""
     values: Mapping[int, bool]
@@ -36,6 +38,8 @@ class View(NamedTuple):
 
 
 class ViewFinder:
+    """Finds the world views of one ground program, and keeps what it learns between calls."""
+
     def __init__(self, program: GroundRules, progress: Callable[[str], None]) -> None:
         self.program = program
         self._progress = progress

@@ -13,18 +13,14 @@ from .view_finder import OTHERS, ViewFinder
 def ground_whole(
     problem: Problem, most_literals: float, progress: Callable[[str], None]
 ) -> GroundRules:
-    def grounded(one: Problem, rules: str, facts: str = "") -> GroundRules:
-        text = one.with_facts(rules) + facts
-        return ground(text, one.options, one.semantics, most_literals, progress)
-
     staging = _staging(problem)
     rules, late = problem.rules(staging)
     if not staging or not late:
-        return grounded(problem, rules)
+        return ground(problem, rules, most_literals, progress)
     shows = "".join(f"#show {signature}." for _, signature in late)
     lower = problem._replace(sources=staging.lower, shows=shows)
-    finder = ViewFinder(grounded(lower, lower.rules()[0]), progress)
-    return grounded(problem, rules, _settled(finder, late))
+    finder = ViewFinder(ground(lower, lower.rules()[0], most_literals, progress), progress)
+    return ground(problem, rules, most_literals, progress, _settled(finder, late))
 
 
 def _staging(problem: Problem) -> Staging | None:
