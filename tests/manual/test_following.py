@@ -1,4 +1,4 @@
-"""Does what the pages say. docs/architecture.md has the conventions."""
+"""Does what the pages say. docs/developing.md has the conventions."""
 
 import re
 from pathlib import Path
