@@ -1,4 +1,4 @@
-"""All that can be said against a program and its tables before it is ground."""
+"""Finds a program's errors and warnings without grounding it, so that a dry run can give them."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -14,11 +14,11 @@ from .analysis.widths import require_32_bits
 from .answers.answer import table_names
 from .core.names import HIDDEN, Constant
 from .core.observer import Observer
-from .grounding.divided_program import DividedProgram
+from .grounding.divided_program import DividedProgram, visible
 from .language.diagnostics import undefined_predicate
 from .language.rules import Rules
 from .language.source import Source
-from .language.tree import Variable, subterms
+from .language.tree import Variable, variables_in
 from .language.xlog.checks import default_semantics
 
 
@@ -74,7 +74,7 @@ def _undefined(rules: Rules, analysis: Analysis) -> Iterator[str]:
     declared = {
         found.signature for source in rules.sources for found in source.declared("#defined")
     }
-    written = sorted(one for one in defined if not one.name.startswith(HIDDEN))
+    written = visible(sorted(defined))
     for summary in analysis.summaries:
         for signature in (literal.atom.signature for literal in summary.literals):
             if signature not in defined | declared and not signature.name.startswith(HIDDEN):
@@ -84,20 +84,10 @@ def _undefined(rules: Rules, analysis: Analysis) -> Iterator[str]:
 def _zero_divisors(analysis: Analysis) -> Iterator[str]:
     for summary, scope in analysis.flow.scopes.items():
         tests = [*summary.unequal, *(order[:2] for order in scope.ordered)]
-        for result in summary.results:
-            if result.sign not in ("/", "\\"):
-                continue
-            divisor = result.arguments[1]
-            is_guarded = any(
-                term
-                in (
-                    divisor,
-                    *(inner for inner in subterms([divisor]) if isinstance(inner, Variable)),
-                )
-                and isinstance(other, Constant)
-                for pair in tests
-                for term, other in (pair, pair[::-1])
-            )
+        pairs = (pair for test in tests for pair in (test, test[::-1]))
+        guarded = {term for term, other in pairs if isinstance(other, Constant)}
+        for divisor in (r.arguments[1] for r in summary.results if r.sign in ("/", "\\")):
+            is_guarded = guarded & {divisor, *map(Variable, variables_in(divisor))}
             numbers = None if is_guarded else analysis.ranges.numbers(scope.origins(divisor))
             if numbers is not None and (numbers == 0).any():
                 yield summary.warning(

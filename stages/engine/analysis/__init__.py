@@ -1,1 +1,1 @@
-"""Questions about rules and tables that are answered before grounding: types, flow, domains."""
+"""Answers questions about rules and tables before grounding: types, value flow and domains."""

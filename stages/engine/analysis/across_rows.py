@@ -1,4 +1,8 @@
-"""Warns of rules that tie uncertain rows together, or that take what they want for evidence."""
+"""Warns of rules that tie uncertain rows together, or that take what they want for evidence.
+
+Rows that no rule ties together are solved one by one. One total over them all makes them one
+search.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -7,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.names import HIDDEN, Signature
-from ..language.tree import Function, Term, Variable, subterms
+from ..language.tree import Function, Term, Variable, variables_in
 from .columns import Feed
 from .summary import Reading, Summary
 
@@ -17,7 +21,7 @@ _BOUNDS = (
 
 
 class Doubt(NamedTuple):
-    """An atom's truth depends on the blanks of a table's rows, or on whether they exist."""
+    """Says that an atom's truth depends on the blanks of a table's rows, or on their existence."""
 
     table: str
     of_blanks: bool
@@ -29,6 +33,8 @@ class Doubt(NamedTuple):
 
 
 class _Use(NamedTuple):
+    """A literal of a rule, with one of the doubts that hang on its predicate."""
+
     literal: Reading
     doubt: Doubt
 
@@ -37,10 +43,6 @@ class _Use(NamedTuple):
         atom = self.literal.atom
         at = range(len(atom.arguments)) if self.doubt.row is None else self.doubt.row
         return tuple(atom.arguments[index] for index in at)
-
-
-def _variables(terms: Iterable[Term]) -> set[Variable]:
-    return {term for term in subterms(terms) if isinstance(term, Variable)}
 
 
 def warnings_across_rows(summaries: Sequence[Summary], feeds: Sequence[Feed]) -> list[str]:
@@ -74,6 +76,8 @@ def warnings_across_rows(summaries: Sequence[Summary], feeds: Sequence[Feed]) ->
 
 
 class _Crossings:
+    """Finds whether one rule reads more than one uncertain row, and what its heads inherit."""
+
     def __init__(
         self,
         summary: Summary,
@@ -84,32 +88,26 @@ class _Crossings:
         self.heads = [head for head in summary.heads if not head.name.startswith(HIDDEN)]
         self._summary = summary
         self._uses = uses
-        self._rows = [
-            (atom.arguments[: fed[atom.signature].key_length], atom.arguments)
-            for atom in summary.positive
-            if atom.signature in fed
-        ]
         self._several = several
-
-    def _settled_by(self, terms: Iterable[Term]) -> set[Variable]:
-        """A row has one cell in each column, so its key settles those too."""
-        settled, size = _variables(terms), -1
-        while size < (size := len(settled)):
-            for key, row in self._rows:
-                settled |= _variables(row) if _variables(key) <= settled else set()
-            for pair in self._summary.equal:
-                for term, other in (pair, pair[::-1]):
-                    settled |= _variables([term]) if _variables([other]) <= settled else set()
-        return settled
+        # A row has one cell in each column, so its key settles those. So does an equation's side.
+        rows = (atom for atom in summary.positive if atom.signature in fed)
+        keyed = [(row.arguments[: fed[row.signature].key_length], row) for row in rows]
+        equal = [([side], other) for pair in summary.equal for side, other in (pair, pair[::-1])]
+        self._settles = [(variables_in(*key), variables_in(rest)) for key, rest in keyed + equal]
 
     def _leads_to(self, terms: Iterable[Term], use: _Use) -> bool:
-        return _variables(use.row) <= self._settled_by(terms)
+        """Whether the values of these terms decide which row is used."""
+        settled, size = variables_in(*terms), -1
+        while size < (size := len(settled)):
+            settled.update(*(rest for key, rest in self._settles if key <= settled))
+        return variables_in(*use.row) <= settled
 
     def warning(self) -> str | None:
         summary = self._summary
         subject = f"this rule for `{self.heads[0].signature}`" if self.heads else "this constraint"
         subject = "this `#show`" if summary.shown else subject
-        is_evidence = summary.is_constraint or any(head in summary.negative for head in self.heads)
+        negative = [literal.atom for literal in summary.literals if not literal.positive]
+        is_evidence = summary.is_constraint or any(head in negative for head in self.heads)
         instance = list(map(Variable, summary.global_names))
         evidence = (
             "is read as evidence: it rules out every filling of the blanks, and every choice of "
@@ -124,7 +122,7 @@ class _Crossings:
                 rows = f"the uncertain rows of `{use.doubt.table}`"
                 if is_evidence or aggregate.in_head:
                     return f"{subject} welds {rows} into one component, and {evidence}. {_BOUNDS}"
-                if _variables(aggregate.equated) - self._bound():
+                if variables_in(*aggregate.equated) - self._bound():
                     return (
                         f"{subject} assigns an aggregate over {rows}. It grounds once for every "
                         f"possible total, and welds them into one component. {_BOUNDS}"
@@ -146,15 +144,15 @@ class _Crossings:
             f"rows with &k or &m. {_BOUNDS}"
         )
 
-    def _bound(self) -> set[Variable]:
+    def _bound(self) -> set[str]:
         literals = self._summary.literals
-        return _variables(one.atom for one in literals if one.positive and not one.element)
+        return variables_in(*(read.atom for read in literals if read.positive and not read.element))
 
     def _welds(self, use: _Use) -> bool:
         doubt, literal = use.doubt, use.literal
         if doubt.reported or doubt.table not in self._several:
             return False
-        instance = [*map(Variable, self._summary.global_names), *self._bound()]
+        instance = list(map(Variable, self._summary.global_names | self._bound()))
         if not doubt.of_blanks:
             # Rules without negation over optional rows need no search, however they join them.
             return not literal.positive and (doubt.row is None or not self._leads_to(instance, use))
@@ -171,10 +169,10 @@ class _Crossings:
             and other.literal.element in (0, literal.element)
         )
 
-    def _are_apart(self, one: _Use, other: _Use) -> bool:
-        if one.doubt.table == other.doubt.table:
-            return one.row != other.row and bool(_variables(one.row + other.row))
-        return not (self._leads_to(one.row, other) or self._leads_to(other.row, one))
+    def _are_apart(self, use: _Use, other: _Use) -> bool:
+        if use.doubt.table == other.doubt.table:
+            return use.row != other.row and bool(variables_in(*use.row, *other.row))
+        return not (self._leads_to(use.row, other) or self._leads_to(other.row, use))
 
     def doubts_of(self, head: Function, reported: bool) -> Iterator[Doubt]:
         for use in self._uses:
@@ -184,6 +182,6 @@ class _Crossings:
             elif all(term in head.arguments for term in use.row):
                 yield doubt._replace(row=tuple(map(head.arguments.index, use.row)))
             else:
-                leading = [at for at, term in enumerate(head.arguments) if _variables([term])]
+                leading = [at for at, term in enumerate(head.arguments) if variables_in(term)]
                 alone = [at for at in leading if self._leads_to([head.arguments[at]], use)]
                 yield doubt._replace(row=tuple(alone[:1] or leading), is_key=False)

@@ -1,4 +1,4 @@
-"""One analysis of a program's rules against its tables, made once for all who ask."""
+"""Analyses a program's rules against its tables, once for all who ask."""
 
 import functools
 from collections.abc import Mapping, Sequence
@@ -20,14 +20,18 @@ from .value_flow import trace_values
 
 
 class Analysis:
-    """Refuses, when it is made, what goes against a column's type."""
+    """Holds each rule's summary, the flow of values, and the domains of the blanks.
+
+    When it is made, it refuses any use of a column that goes against the column's type.
+    """
 
     def __init__(self, rules: Rules, offered: Sequence[Feed]) -> None:
         self.rules, self.offered = rules, offered
         self.summaries = summarise(rules)
         self._shown = rules.shown_signatures and list(rules.shown_signatures)
-        atoms = (atom for one in self.summaries for atom in one.heads + one.positive + one.negative)
-        mentioned = {atom.signature for atom in atoms} | set(self._shown or ())
+        mentioned = {head.signature for rule in self.summaries for head in rule.heads}
+        mentioned |= {read.atom.signature for rule in self.summaries for read in rule.literals}
+        mentioned.update(self._shown or ())
         self.feeds = [feed for feed in offered if feed.signature in mentioned]
         _require_one_feed_each(self.feeds)
         _require_declared_types(rules.declarations, offered)
@@ -64,12 +68,10 @@ def feeds_for(sources: Sequence[Source], tables: Mapping[str, pa.Table]) -> list
 
 def _require_declared_types(declarations: Declarations, feeds: Sequence[Feed]) -> None:
     for feed in (feed for feed in feeds if feed.signature.name in declarations.by_name):
-        if fault := declarations.fault(
-            feed.signature, [column.samples() for column in feed.columns]
-        ):
-            column = feed.columns[fault[0]]
+        samples = [column.samples() for column in feed.columns]
+        if fault := declarations.fault(feed.signature, samples):
             raise InputError(
-                f"Column `{column.name}` of {column.description.source}: {fault[1]}. "
+                f"Column {feed.columns[fault[0]]}: {fault[1]}. "
                 "Mend the declaration, or the column's `type` or `scale`.",
                 ("facts", feed.table),
             )
@@ -80,14 +82,13 @@ def _require_one_feed_each(feeds: Sequence[Feed]) -> None:
     for feed in feeds:
         other = first.setdefault(feed.signature, feed)
         if other is not feed:
-            one, two = other.columns[-1], feed.columns[-1]
             cure = (
                 "Rename one of the columns."
                 if other.table == feed.table
                 else "Give one table's stage a `prefix:`, which goes before its predicates' names."
             )
             raise InputError(
-                f"`{feed.signature}` would be fed both by `{one.name}` of {one.description.source} "
-                f"and by `{two.name}` of {two.description.source}. {cure}",
+                f"`{feed.signature}` would be fed both by {other.columns[-1]} "
+                f"and by {feed.columns[-1]}. {cure}",
                 ("facts", feed.table),
             )

@@ -15,7 +15,7 @@ from ..language.dependencies import Dependencies, reach
 from ..language.tree import Term
 from .columns import Column
 from .formulas import Comparison, Line, Operand
-from .summary import Summary
+from .summary import Reading, Summary
 from .value_flow import (
     Computed,
     Flow,
@@ -28,12 +28,16 @@ from .value_flow import (
     meetings,
     merged,
     origins_in,
+    unknowns_among,
 )
 
-COMPUTES = "this rule computes with it"
+_COMPUTES = "computes with it"
+COMPUTES = f"this rule {_COMPUTES}"
 
 
 class Test(NamedTuple):
+    """One place where a rule compares a blank with other values."""
+
     summary: Summary
     place: Place
     line: Line
@@ -53,9 +57,12 @@ class Reason(NamedTuple):
 
 @dataclass
 class Use:
+    """All that the rules do with one column's blanks."""
+
     tests: list[Test] = field(default_factory=list)
     operands: list[Operand] = field(default_factory=list)
     whole: Reason | None = None
+    """Why every value of the domain must be tried, if it must."""
     shown: Reason | None = None
     witnesses: int = 1
     """How many of the values that pass the same tests are needed.
@@ -64,12 +71,9 @@ class Use:
     """
 
 
-def _unknowns(origins: Iterable[Origin]) -> list[Unknown]:
-    found = [origin for origin in origins if isinstance(origin, Unknown)]
-    return sorted(found, key=lambda one: (one.column.table, one.column.name, one.elsewhere))
-
-
 class BlankUse:
+    """Collects a `Use` for each column with blanks, and the uses of each computed result."""
+
     def __init__(self, flow: Flow, shown: Collection[Signature] | None) -> None:
         """`shown` is None where every derived atom is."""
         self.of: dict[Column, Use] = defaultdict(Use)
@@ -78,34 +82,32 @@ class BlankUse:
         self._sources: dict[Origin, set[Origin]] = defaultdict(set)
         for summary, scope in flow.scopes.items():
             for result in summary.results:
-                self._sources[Computed(summary, result)].update(
-                    *map(scope.origins, result.arguments)
-                )
+                operands = map(scope.origins, result.arguments)
+                self._sources[Computed(summary, result)].update(*operands)
         for scope in flow.scopes.values():
-            met = origins_in(merged(self._met_by(scope)))
-            if _unknowns(reach(met, self._sources)):
+            atoms = [read.atom for read in scope.summary.literals] + scope.summary.rivals
+            met = (
+                found for atom in atoms for found in origins_in(flow.atoms.get(atom.signature, {}))
+            )
+            if self._blanks_in(met):
                 self._follow(scope)
                 self._note_shown(scope, shown)
         for signature in shown or ():
-            self._show(origins_in(flow.atoms.get(signature, {})), _shown(None, f"`{signature}`"))
+            self._show(origins_in(flow.atoms.get(signature, {})), None, f"`{signature}`")
 
-    def _behind(self, origins: Iterable[Origin]) -> list[Unknown]:
-        """The blanks that go into the results among these origins."""
-        results = [origin for origin in origins if isinstance(origin, Computed)]
-        return _unknowns(reach(results, self._sources))
+    def _blanks_in(self, origins: Iterable[Origin]) -> list[Unknown]:
+        """Returns the blanks among these origins, and those that go into the results among them."""
+        return unknowns_among(reach(origins, self._sources))
 
     def _require_exact(self, summary: Summary, origins: Iterable[Origin]) -> None:
         """Where it matters whether two results are equal, nothing stands for their operands."""
-        self._require_whole(self._behind(origins), Reason(summary, COMPUTES))
+        results = [origin for origin in origins if isinstance(origin, Computed)]
+        self._require_whole(self._blanks_in(results), summary, _COMPUTES)
 
-    def _met_by(self, scope: Scope) -> Iterable[tuple[Place, frozenset[Origin]]]:
-        for atom in [one.atom for one in scope.summary.literals] + scope.summary.rivals:
-            yield from self._flow.atoms.get(atom.signature, {}).items()
-
-    def _require_whole(self, unknowns: Iterable[Unknown], reason: Reason) -> None:
-        for unknown in unknowns:
+    def _require_whole(self, origins: Iterable[Origin], summary: Summary, action: str) -> None:
+        for unknown in unknowns_among(origins):
             use = self.of[unknown.column]
-            use.whole = use.whole or reason
+            use.whole = use.whole or Reason(summary, f"this rule {action}")
 
     def _follow(self, scope: Scope) -> None:
         summary = scope.summary
@@ -118,29 +120,24 @@ class BlankUse:
                 for place, origins in own.items():
                     use = Operand(Computed(summary, result), position, place, origins, others)
                     self._use_results(origins, use)
-                    for unknown in _unknowns(origins):
+                    for unknown in unknowns_among(origins):
                         self.of[unknown.column].operands.append(use)
         for term in Counter(summary.computed) - operands:
-            origins = reach(scope.origins(term), self._sources)
-            self._require_whole(_unknowns(origins), Reason(summary, COMPUTES))
-        for term in summary.extremes:
-            self._require_exact(summary, scope.origins(term))
-            self._require_whole(
-                _unknowns(scope.origins(term)),
-                Reason(summary, "this rule takes the least or the greatest of it"),
-            )
+            self._require_whole(self._blanks_in(scope.origins(term)), summary, _COMPUTES)
+        for origins in map(scope.origins, summary.extremes):
+            self._require_exact(summary, origins)
+            self._require_whole(origins, summary, "takes the least or the greatest of it")
         for order in scope.ordered:
             self._order(scope, order.low, order.high, "below" if order.strict else "above")
             self._order(scope, order.high, order.low, "above" if order.strict else "below")
         for meeting in scope.equalities():
-            self._use_results(
-                meeting.origins, Comparison(summary, {Place(): meeting.others}, "around")
-            )
+            use = Comparison(summary, {Place(): meeting.others}, "around")
+            self._use_results(meeting.origins, use)
             self._test(summary, meeting, "around", orders=False)
         for aggregate in summary.aggregates:
             if aggregate.counts:
-                tuples = (scope.stored(one, within=True) for one in aggregate.tuples.values())
-                self._count(summary, merged(part for one in tuples for part in one.items()))
+                tuples = (scope.stored(terms, within=True) for terms in aggregate.tuples.values())
+                self._count(summary, merged(part for found in tuples for part in found.items()))
         self._follow_beliefs(scope)
 
     def _order(self, scope: Scope, term: Term, other: Term, line: Line) -> None:
@@ -158,10 +155,10 @@ class BlankUse:
 
     def _test(self, summary: Summary, meeting: Meeting, line: Line, orders: bool) -> None:
         place, origins, others, apart = meeting
-        for unknown in _unknowns(origins):
+        for unknown in unknowns_among(origins):
             column = unknown.column
             itself: set[Origin] = set() if column in apart else {column}
-            for other in _unknowns(others):
+            for other in unknowns_among(others):
                 is_one_cell = other.column is column and (
                     other not in apart or column.blank_count == 1
                 )
@@ -170,7 +167,8 @@ class BlankUse:
                     itself.add(other)
                 # A blank can be cut at all that one with fewer values holds.
                 elif not _has_fewer_values(other.column, column):
-                    self._require_whole([unknown], _compared(summary, column, other.column))
+                    whose = "" if other.column is column else f", those of `{other.column.name}`"
+                    self._require_whole([unknown], summary, f"compares it with other blanks{whose}")
             test = Test(summary, place, line, orders, apart - itself, others - apart - itself)
             if test.apart or test.beside:
                 self.of[column].tests.append(test)
@@ -178,10 +176,8 @@ class BlankUse:
     def _count(self, summary: Summary, tuples: Values) -> None:
         """An aggregate counts equal tuples once, and so compares its elements with each other."""
         self._require_exact(summary, origins_in(tuples))
-        self._require_whole(
-            [one for one in _unknowns(origins_in(tuples)) if one.elsewhere],
-            Reason(summary, "this rule counts the values that it may hold"),
-        )
+        possible = [blank for blank in unknowns_among(origins_in(tuples)) if blank.elsewhere]
+        self._require_whole(possible, summary, "counts the values that it may hold")
         for meeting in meetings(tuples, tuples):
             self._test(summary, meeting, "around", orders=False)
 
@@ -190,7 +186,7 @@ class BlankUse:
         for literal in summary.literals:
             if literal.modality:
                 self._require_exact(summary, scope.origins(literal.atom))
-                for unknown in _unknowns(scope.origins(literal.atom)):
+                for unknown in unknowns_among(scope.origins(literal.atom)):
                     use = self.of[unknown.column]
                     use.witnesses = max(use.witnesses, 2)
         # Tests for equality among n values, and the cell's own, cannot count past n + 1.
@@ -198,34 +194,29 @@ class BlankUse:
             unknown.column
             for values in scope.variables.values()
             for origins in _by_path(values)
-            for unknown in _unknowns(origins)
+            for unknown in unknowns_among(origins)
             if unknown.elsewhere
         )
         for column, count in possible.items():
             self.of[column].witnesses = max(self.of[column].witnesses, count + 1)
         for head in summary.heads:
-            unknowns = _unknowns(reach(scope.origins(head), self._sources))
-            chosen = [one for one in unknowns if one.elsewhere]
-            if chosen and (summary.guesses or head.signature in self._in_negative_loops):
+            unknowns = self._blanks_in(scope.origins(head))
+            chosen = [blank for blank in unknowns if blank.elsewhere]
+            if chosen and (summary.guesses or self._loops(head.signature, through_braces=False)):
+                self._require_whole(chosen, summary, "chooses among the values that it may hold")
+            if unknowns and self._loops(head.signature, through_braces=True):
                 self._require_whole(
-                    chosen, Reason(summary, "this rule chooses among the values that it may hold")
-                )
-            if unknowns and head.signature in self._in_subjective_loops:
-                self._require_whole(
-                    unknowns,
-                    Reason(summary, "this rule puts it in an atom that beliefs feed back on"),
+                    unknowns, summary, "puts it in an atom that beliefs feed back on"
                 )
 
-    @functools.cached_property
-    def _in_negative_loops(self) -> set[Signature]:
-        return self._in_loops(objective=True)
+    def _loops(self, signature: Signature, through_braces: bool) -> bool:
+        """Whether a predicate depends on itself through braces, or else through negation."""
+        reads = self._recursive_reads.get(signature, ())
+        return any(r.modality if through_braces else r.element or not r.positive for r in reads)
 
     @functools.cached_property
-    def _in_subjective_loops(self) -> set[Signature]:
-        return self._in_loops(objective=False)
-
-    def _in_loops(self, objective: bool) -> set[Signature]:
-        """The predicates that depend on themselves through braces, or else through negation."""
+    def _recursive_reads(self) -> dict[Signature, list[Reading]]:
+        """For each predicate, the literals by which its recursion reads itself."""
         pairs = [
             (head.signature, read)
             for summary in self._flow.scopes
@@ -233,53 +224,37 @@ class BlankUse:
             for read in summary.literals
         ]
         level = Dependencies(([head], [read.atom.signature]) for head, read in pairs).level
-        looping = {
-            level[head]
-            for head, read in pairs
-            if level[head] == level[read.atom.signature]
-            and ((not read.positive or read.element) if objective else read.modality)
-        }
-        return {signature for signature in level if level[signature] in looping}
+        reads = defaultdict(list)
+        for head, read in pairs:
+            if level[head] == level[read.atom.signature]:
+                reads[level[head]].append(read)
+        return {signature: reads[level[signature]] for signature in level}
 
     def _note_shown(self, scope: Scope, shown: Collection[Signature] | None) -> None:
         summary = scope.summary
-        terms = [(term, "a `#show`") for term in summary.shown]
+        for term in summary.shown:
+            self._show(scope.origins(term), summary, "a `#show`")
         for head in summary.heads:
             if not head.name.startswith(HIDDEN) if shown is None else head.signature in shown:
-                terms.append((head, f"`{head.signature}`"))
-        for term, name in terms:
-            self._show(scope.origins(term), _shown(summary, name))
+                self._show(scope.origins(head), summary, f"`{head.signature}`")
 
-    def _show(self, origins: Iterable[Origin], reason: Reason) -> None:
-        for unknown in _unknowns(reach(origins, self._sources)):
+    def _show(self, origins: Iterable[Origin], summary: Summary | None, name: str) -> None:
+        cure = " Or `#show` only predicates that do not hold the value."
+        for unknown in self._blanks_in(origins):
             use = self.of[unknown.column]
-            use.shown = use.shown or reason
+            use.shown = use.shown or Reason(
+                summary, f"its value reaches the answer, in {name}", cure
+            )
 
 
-def _has_fewer_values(one: Column, other: Column) -> bool:
-    return not one.is_open and (other.is_open or one.declared_size < other.declared_size)
+def _has_fewer_values(column: Column, other: Column) -> bool:
+    return not column.is_open and (other.is_open or column.declared_size < other.declared_size)
 
 
 def _by_path(values: Values) -> Iterable[frozenset[Origin]]:
     return merged((Place(place.path), origins) for place, origins in values.items()).values()
 
 
-def _share_a_row(one: Column, other: Column) -> bool:
-    return (
-        one.blanks is not None
-        and other.blanks is not None
-        and (one.blanks & other.blanks).any().item()
-    )
-
-
-def _compared(summary: Summary, column: Column, other: Column) -> Reason:
-    whose = "" if other is column else f", those of `{other.name}`"
-    return Reason(summary, f"this rule compares it with other blanks{whose}")
-
-
-def _shown(summary: Summary | None, name: str) -> Reason:
-    return Reason(
-        summary,
-        f"its value reaches the answer, in {name}",
-        " Or `#show` only predicates that do not hold the value.",
-    )
+def _share_a_row(column: Column, other: Column) -> bool:
+    own, others = column.blanks, other.blanks
+    return own is not None and others is not None and bool((own & others).any())

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection, Iterable, Iterator
 
-from ....schemas.errors import InputError
 from ....schemas.settings.blanks import day_number
 from ...tables import cells
 from ..core.names import MISSING, Constant, quoted
@@ -51,12 +50,11 @@ def _require_numeric_bound(
     if numeric and names and len(names) == len(others):
         name = min(names, key=repr)
         cure = f"Define it: `#const {name.value} = ...`" if name.bare else "Remove the quotes."
-        if numeric[0].description.types.get(numeric[0].name) == "date" and not name.bare:
+        if numeric[0].declared_type == "date" and not name.bare:
             day = day_number(str(name.value))
             written = "that number" if day is None else day
             cure = f"Rules see a date as its days since 1970-01-01. Write {written}."
-        raise _refusal(
-            summary,
+        raise summary.place.error(
             f"`{numeric[0].name}` holds numbers, and every number is less than "
             f"`{name.value if name.bare else quoted(str(name.value))}`, which is none.\n{cure}",
         )
@@ -73,8 +71,7 @@ def _ordered(summary: Summary, origins: Collection[Origin], with_numbers: bool) 
                 else "Mend that cell, or leave it blank if it is unknown; "
                 "for decimals or leading zeros, give the column a `scale`."
             )
-            raise _refusal(
-                summary,
+            raise summary.place.error(
                 f"`{column.name}` holds text ({column.first_text()}), so ordering or computing "
                 f"with it as a number would go wrong.\n{cure}",
             )
@@ -82,8 +79,7 @@ def _ordered(summary: Summary, origins: Collection[Origin], with_numbers: bool) 
 
 def _require_present(summary: Summary, origins: Collection[Origin], action: str) -> None:
     for column in columns_among(origin.column for origin in origins if isinstance(origin, Missing)):
-        raise _refusal(
-            summary,
+        raise summary.place.error(
             f"`{column.name}` is blank at {column.first_blank()}, and this rule {action} it. "
             "In a table without a key, a blank is the constant `missing`.\n"
             f"Give the table a key (`key:`, or --key {column.table}=COLUMN) to make the blank "
@@ -95,22 +91,16 @@ def _require_same_type(summary: Summary, column: Column, others: Collection[Orig
     values = [other.value for other in others if isinstance(other, Constant)]
     if column.is_text:
         for text in sorted(filter(column.misspells_a_boolean, map(str, values))):
-            raise _refusal(summary, f"`{column.name}` never equals {quoted(text)}. {BOOLEANS}")
+            raise summary.place.error(f"`{column.name}` never equals {quoted(text)}. {BOOLEANS}")
         if any(map(is_number, others)) and (column.has(cells.INTEGER) or column.holds_decimals):
-            raise _refusal(
-                summary,
+            raise summary.place.error(
                 f"`{column.name}` holds text ({column.first_text()}), and this rule matches it "
                 "against numbers, which never equal text.\nQuote the numbers or give their "
                 f"column `type: text`; or make `{column.name}` numbers with a `scale`.",
             )
         return
     for text in sorted(v for v in values if isinstance(v, str) and re.match(cells.INTEGER, v)):
-        raise _refusal(
-            summary,
+        raise summary.place.error(
             f"`{column.name}` in {column.description.source} holds integers, which never "
             f'equal the text "{text}".\nRemove the quotes, or give the column `type: text`.',
         )
-
-
-def _refusal(summary: Summary, text: str) -> InputError:
-    return summary.place.error(text)

@@ -1,16 +1,15 @@
-"""The predicates that tables feed, and the columns behind their arguments."""
+"""Describes the predicates that tables feed, and the columns behind their arguments."""
 
+import contextlib
 import functools
 import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from ....schemas.errors import InputError
 from ....schemas.settings.blanks import day_number
@@ -19,9 +18,7 @@ from ...tables.cells import pc
 from ...tables.description import Description, snake_case
 from ...tables.keys import is_plainly_unique
 from ..core.names import IDENTIFIER, OTHER, Signature
-
-if TYPE_CHECKING:
-    from ..core.table_facts import Mask
+from ..core.table_facts import Mask
 
 # With a decimal point or comma, and with or without marks between the thousands.
 _ANY_NUMERAL = r"^[-+]?\d*((,\d{3})*(\.\d*)?|(\.\d{3})*,\d+)([eE][-+]?\d+)?$"
@@ -32,7 +29,10 @@ BOOLEANS = 'Booleans are read as "true" and "false": write it so, or give the co
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """Nothing is computed until it is asked for: most columns of most tables never are."""
+    """A table's column as rules see it: its values, its blanks and its declared domain.
+
+    Nothing is computed until it is asked for, since most columns of most tables never are.
+    """
 
     table: str
     """As the rules name it."""
@@ -42,33 +42,41 @@ class Column:
     bare: bool = False
     """Whether its text stands for constants."""
 
+    def __str__(self) -> str:
+        return f"`{self.name}` of {self.description.source}"
+
+    @property
+    def declared_type(self) -> str | None:
+        return self.description.types.get(self.name)
+
+    @property
+    def _is_all_blank(self) -> bool:
+        return self.stored.null_count == len(self.stored)
+
     @functools.cached_property
     def values(self) -> pa.Array:
         """Integers or text; null where blank."""
         try:
             column = cells.plain(self.stored)
-            if self.description.types.get(self.name) == "date":
+            if self.declared_type == "date":
                 return column.cast(pa.int32()).cast(pa.int64())
             if self.is_untyped and self._declares_numbers:
                 return pa.nulls(len(column), pa.int64())
             kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
             if any(is_of_kind(column.type) for is_of_kind in kinds):
-                return _whole_numbers_or_text(column)
+                # A dataframe library stores integers as floats once one is missing.
+                with contextlib.suppress(pa.ArrowInvalid):
+                    return column.cast(pa.int64())
             return column.cast(pa.string())
         except pa.ArrowException:
-            raise InputError(
-                f"Column `{self.name}` of {self.description.source} holds {self.stored.type}, "
-                "which rules cannot use. Turn it into integers or text in a `sql` stage.",
-                ("facts", self.table),
+            raise self._unfit(
+                f"holds {self.stored.type}, which rules cannot use. "
+                "Turn it into integers or text in a `sql` stage."
             ) from None
 
     @functools.cached_property
     def distinct(self) -> pa.Array:
         return pc.unique(self.values).drop_null()
-
-    def numbers(self, among: "Mask | None" = None) -> NDArray[np.int64]:
-        found = self.distinct if among is None else self.values.filter(pa.array(among))
-        return found.drop_null().to_numpy()
 
     @property
     def is_text(self) -> bool:
@@ -77,14 +85,11 @@ class Column:
     @property
     def is_untyped(self) -> bool:
         """Every cell is blank, and nothing says of which type."""
-        return (
-            self.stored.null_count == len(self.stored)
-            and cells.is_text(cells.plain(self.stored[:0]))
-            and self.name not in self.description.types
-        )
+        is_blank = self._is_all_blank and not self.declared_type
+        return is_blank and cells.is_text(cells.plain(self.stored[:0]))
 
     @functools.cached_property
-    def absent(self) -> "Mask | None":
+    def absent(self) -> Mask | None:
         """The rows that give no fact: without a key, those with any cell that does not apply."""
         marks = self.description.absent
         names = {self.name} & marks.keys() if self.description.key else marks
@@ -92,7 +97,7 @@ class Column:
         return np.logical_or.reduce(masks) if masks else None
 
     @functools.cached_property
-    def blanks(self) -> "Mask | None":
+    def blanks(self) -> Mask | None:
         """All other blanks that reach the rules: unknown by key, and `missing` by row."""
         if not self.stored.null_count:
             return None
@@ -111,10 +116,6 @@ class Column:
         return self.absent is None or self.blanks is not None
 
     @property
-    def has_missing(self) -> bool:
-        return not self.description.key and self.blanks is not None
-
-    @property
     def is_open(self) -> bool:
         is_finite = self.name in self.description.domains or self._is_boolean
         return self.has_unknowns and not is_finite
@@ -122,8 +123,7 @@ class Column:
     @property
     def _is_boolean(self) -> bool:
         """By its source's type or its setting. Text that only looks so may hold something else."""
-        is_set = self.description.types.get(self.name) == "boolean"
-        return is_set or pa.types.is_boolean(self.stored.type)
+        return self.declared_type == "boolean" or pa.types.is_boolean(self.stored.type)
 
     @property
     def _declares_numbers(self) -> bool:
@@ -170,12 +170,12 @@ class Column:
         return self._is_boolean or self.holds_only("^(true|false)$")
 
     def misspells_a_boolean(self, text: str) -> bool:
-        is_as_read = self.description.types.get(self.name) in (None, "boolean")
+        is_as_read = self.declared_type in (None, "boolean")
         is_misspelt = text.lower() in ("true", "false") and not text.islower()
         return is_as_read and is_misspelt and self.holds_booleans
 
     def _as_number(self, value: str) -> int:
-        is_date = self.description.types.get(self.name) == "date"
+        is_date = self.declared_type == "date"
         if is_date and (day := day_number(value)) is not None:
             return day
         if len(value) <= 20 and re.match(cells.INTEGER, value) and abs(int(value)) < 2**63:
@@ -188,8 +188,7 @@ class Column:
         )
 
     def _unfit(self, fault: str) -> InputError:
-        source = self.description.source
-        return InputError(f"Column `{self.name}` of {source} {fault}", ("facts", self.table))
+        return InputError(f"Column {self} {fault}", ("facts", self.table))
 
     @property
     def declared_size(self) -> int:
@@ -204,7 +203,7 @@ class Column:
 
     @property
     def domain_fits_no_cell(self) -> bool:
-        if not self.declared or self.stored.null_count == len(self.stored):
+        if not self.declared or self._is_all_blank:
             return False
         if self.ends and self.declared_ends:
             return self.ends[1] < self.declared_ends[0] or self.declared_ends[1] < self.ends[0]
@@ -221,12 +220,12 @@ class Column:
     @property
     def holds_text(self) -> bool:
         """As `len(texts) > 0`, without a look at every cell."""
-        return self.is_text and (self.stored.null_count < len(self.stored) or bool(self.declared))
+        return self.is_text and (not self._is_all_blank or bool(self.declared))
 
     @functools.cached_property
     def ends(self) -> tuple[int, int] | None:
         """The least and the greatest number in its cells."""
-        if self.is_text or self.stored.null_count == len(self.stored):
+        if self.is_text or self._is_all_blank:
             return None
         least, greatest = pc.min_max(self.values).as_py().values()
         return least, greatest
@@ -236,14 +235,10 @@ class Column:
         """The same for a sum of any of the cells, blanks included."""
         numbers = self.values.cast(pa.float64(), safe=False)
         filling = [0, *(self.declared_ends or ())]
-        least, greatest = (
-            int(pc.sum(extreme(numbers, 0.0), min_count=0).as_py()) + self.blank_count * blank
-            for extreme, blank in (
-                (pc.min_element_wise, min(filling)),
-                (pc.max_element_wise, max(filling)),
-            )
-        )
-        return least, greatest
+        below = pc.sum(pc.min_element_wise(numbers, 0.0), min_count=0).as_py()
+        above = pc.sum(pc.max_element_wise(numbers, 0.0), min_count=0).as_py()
+        blanks = self.blank_count
+        return int(below) + blanks * min(filling), int(above) + blanks * max(filling)
 
     def samples(self) -> list[int | str]:
         """Enough of what the cells can hold to tell whether a type fits them all."""
@@ -253,7 +248,7 @@ class Column:
         return [*self.texts[odd : odd + 1].to_pylist(), *self.texts[:3].to_pylist()]
 
     def look_alikes(self, text: str) -> set[str]:
-        """The cells that differ from `text` at most in letter case, width or a final full stop."""
+        """Returns the cells that differ from `text` at most in case, width or a final full stop."""
         return self._by_look.get(_look(text), set())
 
     @functools.cached_property
@@ -288,14 +283,6 @@ def _look(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold().rstrip(".")
 
 
-def _whole_numbers_or_text(column: pa.Array) -> pa.Array:
-    # A dataframe library stores integers as floats once one is missing.
-    try:
-        return column.cast(pa.int64())
-    except pa.ArrowInvalid:
-        return column.cast(pa.string())
-
-
 @dataclass(frozen=True)
 class Feed:
     """One predicate's facts: a row of the table each, and a column for each argument."""
@@ -305,12 +292,12 @@ class Feed:
     columns: list[Column]
 
     @property
-    def absent(self) -> "Mask | None":
+    def absent(self) -> Mask | None:
         """The rows that give no fact."""
         return self.columns[-1].absent
 
     @property
-    def unknown(self) -> "Mask | None":
+    def unknown(self) -> Mask | None:
         """The rows whose last argument is unknown."""
         return self.columns[-1].blanks if self.columns[-1].has_unknowns else None
 
@@ -328,7 +315,7 @@ class Feed:
         return 1 if is_plainly_unique(first.stored) else len(self.columns)
 
     @functools.cached_property
-    def optional(self) -> "Mask | None":
+    def optional(self) -> Mask | None:
         """The rows that may or may not exist."""
         description, rows = self.columns[0].description, len(self.columns[0].stored)
         return description.unpacked(description.uncertain, rows) if description.uncertain else None

@@ -1,4 +1,7 @@
-"""Chooses the values that are tried for a column's blanks."""
+"""Chooses the values that are tried for a column's blanks: a few from each equivalence class.
+
+If the rules only ask `A > 65`, then 65 stands for all ages up to it, and 66 for all above.
+"""
 
 import bisect
 import itertools
@@ -12,10 +15,10 @@ from ....schemas.errors import InputError
 from ...tables.description import snake_case
 from ..core.names import MISSING, OTHER, Constant
 from ..language.printer import term_text
-from .blank_use import COMPUTES, Reason, Test, Use
+from .blank_use import COMPUTES, Reason, Use
 from .columns import Column
 from .formulas import Formulas, Line, starts_of, within
-from .ranges import Numbers, Ranges, Rows, united
+from .ranges import Numbers, Rows, united
 from .value_flow import Computed, Origin, Unknown, is_number
 
 MOST_VALUES = 20_000
@@ -29,6 +32,8 @@ _NO_TEXT = (MISSING.value, "#inf", "#sup")
 
 
 class Domain(NamedTuple):
+    """The values to try for one column's blanks."""
+
     values: tuple[Constant, ...]
     stands_for: list[str]
     """As in the `domains` trace."""
@@ -37,7 +42,7 @@ class Domain(NamedTuple):
 
     @property
     def numbers(self) -> list[int]:
-        return [one.value for one in self.values if isinstance(one.value, int)]
+        return [tried.value for tried in self.values if isinstance(tried.value, int)]
 
 
 class _Cut(NamedTuple):
@@ -114,8 +119,9 @@ def _numbers(column: Column, use: Use, shared: Formulas, by_row: Formulas) -> Do
 def _cuts(column: Column, use: Use, formulas: Formulas) -> Iterator[_Cut]:
     assert column.blanks is not None
 
+    ends, ranges = column.declared_ends, formulas.ranges
+
     def cut(found: Numbers | None, line: Line, otherwise: Reason) -> _Cut:
-        ends = column.declared_ends
         return _Cut(found if found is None or not ends else within(found, *ends), line, otherwise)
 
     for operand in use.operands:
@@ -124,7 +130,10 @@ def _cuts(column: Column, use: Use, formulas: Formulas) -> Iterator[_Cut]:
     for test in use.tests:
         text = "this rule compares it with a number that could be almost anything"
         otherwise = Reason(test.summary, text, " Or compare them in a `sql` stage.")
-        yield cut(_thresholds(column, test, formulas.ranges), test.line, otherwise)
+        here = {o for o in test.apart if isinstance(o, Computed) and o.summary is test.summary}
+        parts = [ranges.numbers(test.apart - here), ranges.numbers(test.beside, column.blanks)]
+        parts += [ranges.results_of(origin, Rows(column.blanks, test.place)) for origin in here]
+        yield cut(united(parts), test.line, otherwise)
 
 
 def _by_row(column: Column, use: Use, formulas: Formulas, shared_count: int) -> Domain | None:
@@ -142,9 +151,8 @@ def _by_row(column: Column, use: Use, formulas: Formulas, shared_count: int) -> 
         return None
     steps = np.arange(use.witnesses)
     firsts = np.hstack([starts.min(axis=1, keepdims=True) - use.witnesses, starts])
-    own = np.sort((firsts[:, :, None] + steps).reshape(len(starts), count)).clip(
-        whole[0], whole[-1]
-    )
+    own = np.sort((firsts[:, :, None] + steps).reshape(len(starts), count))
+    own = own.clip(whole[0], whole[-1])
     # Repeats move up to the next free values, and down again from the end of the range.
     places = np.arange(count)
     own = np.minimum(np.maximum.accumulate(own - places, axis=1), whole[-1] - count + 1) + places
@@ -153,14 +161,6 @@ def _by_row(column: Column, use: Use, formulas: Formulas, shared_count: int) -> 
     held_by = np.searchsorted([members[0] for members in classes], values, "right") - 1
     stands_for = [_interval(classes[at], column.is_open) for at in held_by.tolist()]
     return Domain(tuple(map(Constant, values.tolist())), stands_for, tried.reshape(own.shape))
-
-
-def _thresholds(column: Column, test: Test, ranges: Ranges) -> Numbers | None:
-    assert column.blanks is not None
-    here = {o for o in test.apart if isinstance(o, Computed) and o.summary is test.summary}
-    parts = [ranges.numbers(test.apart - here), ranges.numbers(test.beside, column.blanks)]
-    parts += [ranges.beside(origin, Rows(column.blanks, test.place)) for origin in here]
-    return united(parts)
 
 
 def _classes(domain: Sequence[int] | list[str], starts: Sequence[int]) -> Iterator[Sequence[int]]:
@@ -201,10 +201,8 @@ def _texts(column: Column, use: Use) -> Iterator[list[str]]:
 
 def _texts_of(origin: Origin, column: Column, own_rows: bool) -> list[str]:
     if isinstance(origin, Constant):
-        fits = isinstance(origin.value, str) and origin.bare == column.bare
-        return (
-            [str(origin.value)] if fits and not (origin.bare and origin.value in _NO_TEXT) else []
-        )
+        is_text = isinstance(origin.value, str) and not (origin.bare and origin.value in _NO_TEXT)
+        return [str(origin.value)] if is_text and origin.bare == column.bare else []
     other = origin.column if isinstance(origin, Unknown) else origin
     if not isinstance(other, Column) or not other.is_text or other.bare != column.bare:
         return []
@@ -221,7 +219,7 @@ def _open_text(column: Column, use: Use) -> Domain:
     matched -= {OTHER} if column.bare else set()
     # To the rules, a value that they never match is the same as `other`.
     own = column.distinct[: MOST_VALUES + 1] if use.shown or len(column.distinct) <= _FEW else []
-    named = sorted(matched.union(one.as_py() for one in own))
+    named = sorted(matched.union(cell.as_py() for cell in own))
     reason = use.shown if len(named) > 2 * len(matched) else None
     _require_few(column, len(named) + 1, reason or Reason(None, "the rules match it against many"))
     wanted = max(use.witnesses, 2 if use.shown and not named else 1)
@@ -239,12 +237,9 @@ def _are_few(column: Column, count: int) -> bool:
 def _require_few(column: Column, count: int, reason: Reason) -> None:
     if _are_few(column, count):
         return
-    size = (
-        f"more than {MOST_VALUES:,} values, the limit,"
-        if count > MOST_VALUES
-        else f"{count:,} values"
-    )
-    limit = "" if count > MOST_VALUES else f", and the limit is {MOST_FILLINGS:,} in all"
+    size, limit = f"{count:,} values", f", and the limit is {MOST_FILLINGS:,} in all"
+    if count > MOST_VALUES:
+        size, limit = f"more than {MOST_VALUES:,} values, the limit,", ""
     blanks = "it" if column.blank_count == 1 else f"each of its {column.blank_count:,} blanks"
     raise _error(
         column,
@@ -257,7 +252,7 @@ def _require_few(column: Column, count: int, reason: Reason) -> None:
 def _refusal(column: Column, reason: Reason) -> InputError:
     is_text = column.holds_text and not column.holds_decimals
     listed, typed = ("[a, b, c]", "a,b,c") if is_text else ("{min: 0, max: 99}", "0..99")
-    if column.description.types.get(column.name) == "date":
+    if column.declared_type == "date":
         listed, typed = "{min: 1900-01-01, max: 2099-12-31}", "1900-01-01..2099-12-31"
     name = snake_case(column.name)
     return _error(

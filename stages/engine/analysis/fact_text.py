@@ -1,4 +1,4 @@
-"""A table's facts in clingo's language."""
+"""Writes a table's facts in clingo's language, for the independent checker."""
 
 from collections.abc import Iterator, Sequence
 
@@ -6,13 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from ...tables.cells import pc
-from ..core.names import (
-    HIDDEN,
-    MISSING,
-    WIDE_INTEGER,
-    atom_text,
-    variables,
-)
+from ..core.names import HIDDEN, MISSING, WIDE_INTEGER, atom_text, variables
 from ..core.table_facts import Facts, Mask, Terms
 from ..language.printer import term_text
 
@@ -20,11 +14,8 @@ from ..language.printer import term_text
 def statements(facts: Facts, name: str) -> Iterator[str]:
     """Facts for the predicate `name`, and a choice for each unknown cell and optional row."""
     terms = [spelled(column) for column in facts.arguments]
-    nothing = np.zeros(len(terms[0]), np.bool_)
-    absent, unknown, optional = (
-        nothing if mask is None else mask for mask in (facts.absent, facts.unknown, facts.optional)
-    )
-    numbers = pa.array(np.arange(len(nothing))).cast(pa.string())
+    absent, unknown, optional = facts.masks()
+    numbers = pa.array(np.arange(len(absent))).cast(pa.string())
     exists = _joined(f"{HIDDEN}exists_{facts.table}(", numbers, ")")
 
     def rows(predicate: str, columns: Sequence[pa.Array], among: Mask) -> Iterator[str]:

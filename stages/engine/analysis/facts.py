@@ -29,15 +29,14 @@ def table_facts(analysis: Analysis, observer: Observer) -> list[Facts]:
     columns = dict.fromkeys(column for feed in analysis.feeds for column in feed.columns)
     terms = {column: _terms(column, rules) for column in columns}
     warnings = list(analysis.warnings)
-    warnings += warnings_across_rows(
-        list(filter(analysis.can_apply, analysis.summaries)), analysis.feeds
-    )
+    applicable = list(filter(analysis.can_apply, analysis.summaries))
+    warnings += warnings_across_rows(applicable, analysis.feeds)
     counted = counted_by_rules(analysis.summaries)
     warnings += equal_rows_under(counted, analysis.summaries, analysis.feeds)
     for column in columns if tests_for_blanks(rules.sources) else ():
         if column.is_text and pc.any(pc.equal(column.distinct, MISSING.value)).as_py():
             warnings.append(
-                f'`{column.name}` of {column.description.source} holds the text "missing", but a '
+                f'{column} holds the text "missing", but a '
                 "bare `missing` means a blank cell. To match the text, put it in quotes."
             )
     warnings += [warning for column in columns for warning in _lost_marks(column)]
@@ -99,15 +98,11 @@ def _terms(column: Column, rules: Rules) -> Terms:
             "rules cannot. Remove it."
         )
     if column.bare:
-        names = [
-            name
-            for name in rules.constants.values
-            if any(source.mentions(name) for source in rules.sources)
-        ]
-        defined = pa.array(names, pa.string())
+        used = (n for n in rules.constants.values if any(s.mentions(n) for s in rules.sources))
+        defined = pa.array(used, pa.string())
         for name in column.texts.filter(pc.is_in(column.texts, defined))[:1].to_pylist():
             raise InputError(
-                f"`{column.name}` of {column.description.source} holds the symbol `{name}`, which "
+                f"{column} holds the symbol `{name}`, which "
                 "the rules define as a constant, and so would replace. Rename the constant.",
                 ("facts", column.table),
             )

@@ -54,7 +54,10 @@ def within(numbers: Numbers, least: int, greatest: int) -> Numbers:
 
 
 class Formulas:
-    """None stands for "anywhere"."""
+    """Finds the numbers at which an operand must be cut, so that no test of a result is affected.
+
+    A result of None means that they cannot be listed: the operand may matter anywhere.
+    """
 
     def __init__(self, uses: Mapping[Computed, list[Comparison | Operand]], ranges: Ranges) -> None:
         self._uses = uses
@@ -106,7 +109,7 @@ def _before_binary(
     operator: str, position: int, starts: Numbers, others: Numbers
 ) -> Numbers | None:
     """Where an operand makes the result reach one of `starts`, or fall below it."""
-    sizes = [int(np.abs(one.astype(float)).max(initial=0)) + 1 for one in (starts, others)]
+    sizes = [int(np.abs(side.astype(float)).max(initial=0)) + 1 for side in (starts, others)]
     reach = sizes[0] * sizes[1] if operator == "/" else sum(sizes)
     operation = _BEFORE.get((operator, position))
     if operation is None or reach >= 2**62:

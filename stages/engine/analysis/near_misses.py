@@ -42,8 +42,8 @@ def near_misses(column: Column, others: Collection[Origin]) -> Iterator[str]:
     for other in others:
         if isinstance(other, Column) and column.bare and other.holds_text and not other.bare:
             yield (
-                f"`{column.name}` holds constants, which never equal the text in `{other.name}` of "
-                f"{other.description.source}. Give both columns `type: symbol`, or neither."
+                f"`{column.name}` holds constants, which never equal the text in {other}"
+                f". Give both columns `type: symbol`, or neither."
             )
         if isinstance(other, Column) and column.holds_booleans and other.has(_BOOLEAN_OTHERWISE):
             yield (
@@ -51,15 +51,15 @@ def near_misses(column: Column, others: Collection[Origin]) -> Iterator[str]:
                 f"{other.description.source} spells otherwise. Give both columns `type: text`."
             )
     constants = [other for other in others if isinstance(other, Constant)]
-    named = [one for one in constants if isinstance(one.value, str)]
-    alike = {str(one.value) for one in named if one.bare == column.bare}
+    named = [name for name in constants if isinstance(name.value, str)]
+    alike = {str(name.value) for name in named if name.bare == column.bare}
     for text in sorted(alike):
         for cell in sorted(column.look_alikes(text) - alike):
             yield (
                 f"`{column.name}` holds {_spelt(cell, column.bare)}, which does not equal this "
                 f"rule's {_spelt(text, column.bare)}. If they mean the same, mend the cells."
             )
-    unlike = {str(one.value) for one in named if one.bare != column.bare}
+    unlike = {str(name.value) for name in named if name.bare != column.bare}
     for name in sorted(unlike - (set() if column.bare else {MISSING.value, OTHER})):
         words = "[^a-z0-9]*".join(re.findall("[a-z0-9]+", name.lower()))
         row = cells.first_index(cells.matches(column.texts, f"(?i)^{words}$"))

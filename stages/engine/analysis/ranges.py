@@ -1,4 +1,4 @@
-"""What arithmetic can make of table columns: its least and greatest result, or every result."""
+"""Finds what arithmetic can make of table columns: the range of its results, or each of them."""
 
 import itertools
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -33,6 +33,8 @@ _MOST_RESULTS = 2_000_000
 
 
 class Span(NamedTuple):
+    """A range of integers, with both of its ends."""
+
     least: int
     greatest: int
     column: Column | None = None
@@ -50,7 +52,11 @@ class Rows(NamedTuple):
 
 
 class Ranges:
-    """None stands for "no telling": after a count, or arithmetic that feeds back on itself."""
+    """Says which numbers can come from some origins, so that blanks can be cut at them.
+
+    A result is None where there is no telling: after a count, or arithmetic that feeds back on
+    itself.
+    """
 
     def __init__(self, flow: Flow, by_row: bool = False) -> None:
         """If `by_row`, the numbers that come from some rows' own cells are kept apart."""
@@ -81,10 +87,10 @@ class Ranges:
         """As `span`, if it leaves out nothing: they are numbers, and none is computed or open."""
         origins = origins_in(values)
         is_plain = not any(place.path for place in values) and all(
-            is_number(one)
-            and not isinstance(one, Computed)
-            and not (isinstance(one, Unknown) and one.column.is_open)
-            for one in origins
+            is_number(origin)
+            and not isinstance(origin, Computed)
+            and not (isinstance(origin, Unknown) and origin.column.is_open)
+            for origin in origins
         )
         return self.span(origins) if is_plain else None
 
@@ -112,17 +118,17 @@ class Ranges:
             if isinstance(origin, Constant):
                 constants.append(origin.value)
             elif isinstance(origin, Column):
+                cells = origin.distinct if among is None else origin.values.filter(pa.array(among))
                 if self._by_row and among is not None and origin.ends:
-                    cells = origin.values.filter(pa.array(among)).fill_null(origin.ends[0])
-                    parts.append(cells.to_numpy()[:, None])
+                    parts.append(cells.fill_null(origin.ends[0]).to_numpy()[:, None])
                 else:
-                    parts.append(origin.numbers(among))
+                    parts.append(cells.drop_null().to_numpy())
             elif isinstance(origin, Unknown):
                 blanks = origin.column.blanks
                 if among is None or blanks is None or (among & blanks).any():
                     parts.append(_declared_numbers(origin.column))
             elif isinstance(origin, Computed):
-                parts.append(self._computed_numbers(origin, rows))
+                parts.append(self.results_of(origin, rows))
         return united([np.array(constants, np.int64), *parts])
 
     def held(self, summary: Summary, values: Values, rows: Rows | None) -> Numbers | None:
@@ -130,14 +136,15 @@ class Ranges:
         parts = []
         for place, origins in values.items():
             among = rows.among if rows and in_one_row(place, rows.place) else None
-            for one in origins:
+            for origin in origins:
                 # A place means something only in its own rule.
-                is_here = isinstance(one, Computed) and one.summary is summary
-                is_here = is_here and not self.is_stored(one)
-                parts.append(self.numbers([one], among, rows if is_here else None))
+                is_here = isinstance(origin, Computed) and origin.summary is summary
+                parts.append(self.numbers([origin], among, rows if is_here else None))
         return united(parts)
 
-    def _computed_numbers(self, origin: Computed, rows: Rows | None) -> Numbers | None:
+    def results_of(self, origin: Computed, rows: Rows | None) -> Numbers | None:
+        """Returns every result of some arithmetic. `rows` must be about the same rule."""
+        rows = None if rows is None or self.is_stored(origin) else rows
         span = self._computed_span(origin)
         if origin.term is None or origin.term.sign == "#sum" or not (span and span.fits(64)):
             return None
@@ -153,15 +160,10 @@ class Ranges:
             self._results[origin] = results
         return results
 
-    def is_stored(self, origin: Origin) -> bool:
+    def is_stored(self, origin: Computed) -> bool:
         """Whether a rule can meet it again, from another of its instances."""
-        assert isinstance(origin, Computed)
-        read = (self._flow.atoms.get(one.atom.signature, {}) for one in origin.summary.literals)
-        return any(origin in origins for values in read for origins in values.values())
-
-    def beside(self, origin: Computed, rows: Rows) -> Numbers | None:
-        """The results of arithmetic in the rule that `rows` is about."""
-        return self._computed_numbers(origin, None if self.is_stored(origin) else rows)
+        stored = (self._flow.atoms.get(read.atom.signature, {}) for read in origin.summary.literals)
+        return any(origin in origins for values in stored for origins in values.values())
 
 
 def united(parts: Iterable[Numbers | None]) -> Numbers | None:
@@ -210,15 +212,11 @@ def _column(parts: Sequence[Span]) -> Column | None:
 def _applied(operator: str, operands: Sequence[Span]) -> Span:
     ranges = [(operand.least, operand.greatest) for operand in operands]
     sizes = [max(map(abs, ends)) for ends in ranges]
-    corners = list(itertools.product(*ranges))
     if operator == "..":
         reached = [ranges[0][0], ranges[1][1]]
-    elif operator == "+":
-        reached = [left + right for left, right in corners]
-    elif operator == "-":
-        reached = [corner[0] - corner[1] if len(corner) == 2 else -corner[0] for corner in corners]
-    elif operator == "*":
-        reached = [left * right for left, right in corners]
+    elif operator in ("+", "-", "*"):
+        corners = itertools.product(*ranges)
+        reached = list(itertools.starmap(ARITHMETIC[operator, len(ranges)], corners))
     elif operator == "**":
         reached = [sign * max(sizes[0], 1) ** min(sizes[1], 64) for sign in (-1, 1)]
     elif operator == "/":

@@ -1,8 +1,9 @@
-"""A pass over the tree that lists, for each rule, where values go and what is done with them."""
+"""Lists, for each rule, where values go and what is done with them. All analyses read this."""
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 from ..core.names import HIDDEN, MARKERS, Constant
@@ -88,10 +89,6 @@ class Summary:
     def positive(self) -> list[Function]:
         return [literal.atom for literal in self.literals if literal.positive]
 
-    @property
-    def negative(self) -> list[Function]:
-        return [literal.atom for literal in self.literals if not literal.positive]
-
     def warning(self, text: str) -> str:
         return f"{self.place}: {text}"
 
@@ -115,12 +112,8 @@ def summarise(rules: Rules) -> list[Summary]:
 
 def contradictions(summaries: list[Summary]) -> list[Summary]:
     """Those of the constraints that `p` and `-p` never hold together."""
-    negated = {
-        head.signature: rule.place
-        for rule in summaries
-        for head in rule.heads
-        if head.name[0] == "-"
-    }
+    heads = ((head.signature, rule.place) for rule in summaries for head in rule.heads)
+    negated = {signature: place for signature, place in heads if signature.name[0] == "-"}
     return [_Pass(contradiction(*pair), {}, iter(())).summary for pair in negated.items()]
 
 
@@ -132,7 +125,8 @@ class _Pass:
         self._bridges, self._numbers = bridges, numbers
         self._scope = 0
         """The number of the element that is being read, or 0 outside all."""
-        self._elements: list[tuple[Element, bool, Aggregate | None, str, Counting | None]] = []
+        self._elements: list[Callable[[], object]] = []
+        """Each reads one. They wait until the rest of the rule has been read."""
         self._head(rule)
         for part in rule.body:
             if not isinstance(part, Aggregate):
@@ -140,9 +134,10 @@ class _Pass:
             elif part.function:
                 self._aggregate(part, in_head=False)
             else:
-                self._elements.append((part.elements[0], False, None, "", None))
-        for self._scope, element in enumerate(self._elements, 1):  # noqa: B020
-            self._element(*element)
+                self._elements.append(partial(self._conditional, part.elements[0], False, False))
+        for read_element in self._elements:
+            self._scope += 1
+            read_element()
         if summary.guesses and not rule.is_choice and not rule.directive:
             summary.rivals += summary.heads
         if summary.literals and (marked := _MODALITIES.get(summary.literals[-1].atom.name)):
@@ -162,7 +157,7 @@ class _Pass:
         else:
             for member in head:
                 if member.condition:
-                    self._elements.append((member, True, None, "", None))
+                    self._elements.append(partial(self._conditional, member, True, False))
                 elif member.consequence:
                     self._literal(member.consequence, in_head=True)
         has_options = len(rule.members) > 1 or any(member.condition for member in rule.members)
@@ -246,30 +241,19 @@ class _Pass:
         equated = [term for relation, term in aggregate.guards if relation == "="]
         counting = Counting(bool(aggregate.guards) and not is_extreme, in_head, equated, {})
         summary.aggregates.append(counting)
-        self._elements += [
-            (element, in_head, aggregate, name, counting) for element in aggregate.elements
-        ]
 
-    def _element(
-        self,
-        element: Element,
-        in_head: bool,
-        aggregate: Aggregate | None,
-        name: str,
-        counting: Counting | None,
-    ) -> None:
-        """Reads an element of an aggregate, or without one a conditional literal."""
-        summary, terms = self.summary, tuple(map(self._term, element.terms))
+        def read(element: Element) -> None:
+            terms = tuple(map(self._term, element.terms))
+            atom = self._conditional(element, in_head, binds=not in_head)
+            counted = (atom,) if aggregate.of_atoms and atom else terms
+            counting.tuples[self._scope] = Function(name, counted)
+            if terms and aggregate.function != "#count":
+                summary.heads.append(Function(name, terms[:1]))
+                (summary.extremes if is_extreme else summary.computed).append(terms[0])
+
+        self._elements += [partial(read, element) for element in aggregate.elements]
+
+    def _conditional(self, element: Element, in_head: bool, binds: bool) -> Function | None:
         for literal in element.condition:
             self._literal(literal)
-        binds = aggregate is not None and not in_head
-        atom = element.consequence and self._literal(element.consequence, in_head, binds)
-        if aggregate is None or counting is None:
-            return
-        counting.tuples[self._scope] = Function(
-            name, (atom,) if aggregate.of_atoms and atom else terms
-        )
-        if terms and aggregate.function != "#count":
-            summary.heads.append(Function(name, terms[:1]))
-            is_extreme = aggregate.function in ("#min", "#max")
-            (summary.extremes if is_extreme else summary.computed).append(terms[0])
+        return element.consequence and self._literal(element.consequence, in_head, binds)

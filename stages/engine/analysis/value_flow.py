@@ -1,4 +1,8 @@
-"""Follows values from tables and constants through the rules, by the variables that they share."""
+"""Follows values from tables and constants through the rules, by the variables that they share.
+
+After `old(P) :- age(P,A), A > 65.` it knows that A holds cells of the column `age`, and that they
+meet 65. Type checks and the choice of a blank's domain both read the result.
+"""
 
 import itertools
 from collections import defaultdict
@@ -30,6 +34,8 @@ class Unknown:
 
 @dataclass(frozen=True)
 class Computed:
+    """The results of one piece of arithmetic in one rule."""
+
     summary: Summary
     term: Operation | None
     """None where clingo solves for a variable, as in `p(X+1)` or `0 < X < 9`."""
@@ -43,6 +49,8 @@ Path = tuple[Step, ...]
 
 
 class KeyPart(NamedTuple):
+    """One of the `size` columns of a table's key."""
+
     table: str
     position: int
     size: int
@@ -89,6 +97,11 @@ def is_number(origin: Origin) -> bool:
     return not column.is_text if isinstance(column, Column) else isinstance(origin, Computed)
 
 
+def unknowns_among(origins: Iterable[Origin]) -> list[Unknown]:
+    found = [origin for origin in origins if isinstance(origin, Unknown)]
+    return sorted(found, key=lambda blank: (blank.column.table, blank.column.name, blank.elsewhere))
+
+
 def origins_in(values: Values) -> frozenset[Origin]:
     return frozenset().union(*values.values())
 
@@ -111,8 +124,8 @@ def leaves(term: Term, path: Path = ()) -> Iterator[tuple[Path, Term]]:
         yield path, term
 
 
-def in_one_row(one: Place, other: Place) -> bool:
-    parts = {part for _, part in one.notes & other.notes if isinstance(part, KeyPart)}
+def in_one_row(place: Place, other: Place) -> bool:
+    parts = {part for _, part in place.notes & other.notes if isinstance(part, KeyPart)}
     return any(part.size == len(parts) for part in parts)
 
 
@@ -145,55 +158,53 @@ def _matched(pattern: Term, values: Values) -> list[tuple[Term, Values]]:
         ):
             kept = [(term, note) for term, note in notes if isinstance(term, Variable | Constant)]
             fitting.append((place.path, frozenset(kept), origins))
-    return [
-        (
-            leaf,
-            merged(
-                (Place(path if path == _ANYWHERE else path[len(at) :], notes), origins)
-                for path, notes, origins in fitting
-                if path == _ANYWHERE or path[: len(at)] == at
-            ),
+    matched = []
+    for at, leaf in term_at.items():
+        below = (
+            (Place(path if path == _ANYWHERE else path[len(at) :], notes), origins)
+            for path, notes, origins in fitting
+            if path == _ANYWHERE or path[: len(at)] == at
         )
-        for at, leaf in term_at.items()
-    ]
+        matched.append((leaf, merged(below)))
+    return matched
 
 
-def _has_unknowns(values: Values) -> bool:
-    return any(isinstance(origin, Unknown) for origins in values.values() for origin in origins)
+def _elsewhere(origin: Origin) -> Origin:
+    return Unknown(origin.column, elsewhere=True) if isinstance(origin, Unknown) else origin
 
 
 class Scope:
-    """What the variables of one rule can hold."""
+    """Works out what each variable of one rule can hold, given what each predicate can."""
 
     def __init__(self, summary: Summary, atoms: Mapping[Signature, Values]) -> None:
         self.summary = summary
         self.ordered = list(summary.ordered)
         self._atoms = atoms
-        self._holds: dict[Variable, Values] = {}
+        self.variables: dict[Variable, Values] = {}
         self._binders: dict[Variable, list[Values]] = defaultdict(list)
         self._tests: list[tuple[Term, Values]] = []
         # An atom that stands twice, as a positive and a negative literal, is read twice.
         for literal in dict.fromkeys(summary.literals):
             self._read(literal)
         for variable, binders in self._binders.items():
-            self._holds[variable] = self._common(variable, binders)
+            self.variables[variable] = self._common(variable, binders)
         self._compared = self._assign() + summary.unequal
 
+    def _matched(self, atom: Function) -> list[tuple[Term, Values]]:
+        return _matched(atom, self._atoms.get(atom.signature, {}))
+
     def _read(self, literal: Reading) -> None:
-        for leaf, found in _matched(literal.atom, self._atoms.get(literal.atom.signature, {})):
+        for leaf, found in self._matched(literal.atom):
             if literal.modality == "m":
-                found = {
-                    place: frozenset(
-                        Unknown(o.column, elsewhere=True) if isinstance(o, Unknown) else o
-                        for o in origins
-                    )
-                    for place, origins in found.items()
-                }
+                found = {at: frozenset(map(_elsewhere, origins)) for at, origins in found.items()}
             if (leaf, MISSING) in self.summary.never:
                 found = _without(found, Missing)
-            binds = literal.positive and not literal.implied and isinstance(leaf, Variable)
-            if binds and not (literal.element and self.summary.is_fixed(leaf)):
-                assert isinstance(leaf, Variable)
+            is_outer = literal.element and self.summary.is_fixed(leaf)
+            if (
+                isinstance(leaf, Variable)
+                and literal.positive
+                and not (literal.implied or is_outer)
+            ):
                 self._binders[leaf].append(found)
             else:
                 self._tests.append((leaf, found))
@@ -206,7 +217,7 @@ class Scope:
             if all(self._admits(at, note) for at, note in place.notes if isinstance(note, Constant))
         )
         # A blank that passes a join with filled cells is one of their values from there on.
-        if len(binders) > 1 and not all(map(_has_unknowns, binders)):
+        if len(binders) > 1 and not all(map(unknowns_among, map(origins_in, binders))):
             return _without(values, Unknown)
         return _without(values, Missing) if (variable, MISSING) in self.summary.never else values
 
@@ -227,15 +238,15 @@ class Scope:
                 target, source = assignment
                 pending.remove(assignment if assignment in pending else (source, target))
                 for leaf, found in _matched(target, self.values(source)):
-                    if isinstance(leaf, Variable) and leaf not in self._holds:
-                        self._holds[leaf] = self._common(leaf, [found])
+                    if isinstance(leaf, Variable) and leaf not in self.variables:
+                        self.variables[leaf] = self._common(leaf, [found])
                     else:
                         self._tests.append((leaf, found))
             terms = [leaf for leaf, _ in self._tests if isinstance(leaf, Operation)]
             terms += [term for order in self.ordered for term in order[:2]]
             if (variable := next(self._free(terms), None)) is None:
                 break
-            self._holds[variable] = solved
+            self.variables[variable] = solved
         tests = []
         for pair in pending:
             for term, other in (pair, pair[::-1]):
@@ -248,38 +259,26 @@ class Scope:
         return tests
 
     def _free(self, terms: Iterable[Term]) -> Iterator[Variable]:
-        variables = (
-            term for outer in terms for term in subterms([outer]) if isinstance(term, Variable)
-        )
-        return (variable for variable in variables if variable not in self._holds)
+        inner = (term for outer in terms for term in subterms([outer]))
+        return (term for term in inner if isinstance(term, Variable) and term not in self.variables)
 
     def _as_assignment(self, pair: tuple[Term, Term]) -> tuple[Term, Term] | None:
         free = [any(self._free([term])) for term in pair]
         return None if free[0] == free[1] else pair if free[0] else (pair[1], pair[0])
 
-    @property
-    def variables(self) -> Mapping[Variable, Values]:
-        return self._holds
-
     def values(self, term: Term) -> Values:
         if isinstance(term, Variable):
-            return self._holds.get(term, {})
+            return self.variables.get(term, {})
         if not isinstance(term, Function):
             assert isinstance(term, Constant | Operation)
             origin = term if isinstance(term, Constant) else Computed(self.summary, term)
             return {Place(): frozenset([origin])}
-        return merged(
-            (
-                place._replace(
-                    path=_ANYWHERE
-                    if place.path == _ANYWHERE or len(at + place.path) > _DEEPEST
-                    else at + place.path
-                ),
-                origins,
-            )
-            for at, leaf in leaves(term)
-            for place, origins in self.values(leaf).items()
-        )
+        parts = []
+        for at, leaf in leaves(term):
+            for (path, notes), origins in self.values(leaf).items():
+                is_lost = path == _ANYWHERE or len(at + path) > _DEEPEST
+                parts.append((Place(_ANYWHERE if is_lost else at + path, notes), origins))
+        return merged(parts)
 
     def origins(self, term: Term) -> frozenset[Origin]:
         return origins_in(self.values(term))
@@ -291,9 +290,8 @@ class Scope:
         paths: dict[Path | Term, list[Path]] = defaultdict(list)
         for path, leaf in leaves(atom):
             paths[leaf].append(path)
-        own = [
-            (p, it) for it in paths if isinstance(it, Constant) and it in labels for p in paths[it]
-        ]
+        marks = [leaf for leaf in paths if isinstance(leaf, Constant) and leaf in labels]
+        own = [(path, label) for label in marks for path in paths[label]]
 
         def moved(notes: frozenset[Note]) -> Iterator[Note]:
             for at, note in notes:
@@ -309,13 +307,9 @@ class Scope:
     def equalities(self) -> Iterator[Meeting]:
         """Every test for equality, from both of its sides."""
         pairs = [
-            pair for found in self._binders.values() for pair in itertools.combinations(found, 2)
+            two for found in self._binders.values() for two in itertools.combinations(found, 2)
         ]
-        rivals = [
-            test
-            for atom in self.summary.rivals
-            for test in _matched(atom, self._atoms.get(atom.signature, {}))
-        ]
+        rivals = [test for atom in self.summary.rivals for test in self._matched(atom)]
         pairs += [(self.values(leaf), found) for leaf, found in self._tests + rivals]
         pairs += [(self.values(left), self.values(right)) for left, right in self._compared]
         for left, right in pairs:
@@ -331,11 +325,14 @@ def _without(values: Values, kind: type) -> Values:
 
 
 class Flow(NamedTuple):
+    """The result: what each rule's variables, and each predicate's arguments, can hold."""
+
     scopes: dict[Summary, Scope]
     atoms: dict[Signature, Values]
 
 
 def trace_values(summaries: Sequence[Summary], feeds: Iterable[Feed]) -> Flow:
+    """Applies the rules until nothing grows. That ends, as origins and places are finitely many."""
     atoms = {feed.signature: merged(_fed(feed)) for feed in feeds}
     labels = {
         leaf
@@ -360,7 +357,7 @@ def trace_values(summaries: Sequence[Summary], feeds: Iterable[Feed]) -> Flow:
             atoms[signature] = merged([*before.items(), *parts])
             if atoms[signature] != before:
                 changed.add(signature)
-        pending = [c for c in summaries if any(one.atom.signature in changed for one in c.literals)]
+        pending = [s for s in summaries if any(r.atom.signature in changed for r in s.literals)]
     return Flow(scopes, atoms)
 
 
@@ -368,5 +365,6 @@ def _fed(feed: Feed) -> Iterator[tuple[Place, frozenset[Origin]]]:
     size = len(feed.columns[0].description.key)
     key = frozenset((((feed.signature, at),), KeyPart(feed.table, at, size)) for at in range(size))
     for index, column in enumerate(feed.columns):
-        blanks = [Unknown(column)] * column.has_unknowns + [Missing(column)] * column.has_missing
+        is_missing = not size and column.blanks is not None
+        blanks = [Unknown(column)] * column.has_unknowns + [Missing(column)] * is_missing
         yield Place(((feed.signature, index),), key), frozenset([column, *blanks])

@@ -1,8 +1,8 @@
 """Keeps wide integers from clingo's arithmetic, whose 32 bits wrap without a word."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 
-from ..core.names import Constant, Signature
+from ..core.names import Constant, Signature, is_wide
 from ..language.places import Place
 from .analysis import Analysis
 from .column_use import columns_among
@@ -30,7 +30,7 @@ def require_32_bits(
         for origin in origins
     }
 
-    def is_wide(origin: Computed) -> bool:
+    def is_computed_wide(origin: Computed) -> bool:
         if on_clingo(origin.summary.place):
             return False
         span = analysis.ranges.span([origin])
@@ -40,28 +40,27 @@ def require_32_bits(
         is_numeric = summary.computed or summary.extremes or scope.ordered
         if not is_numeric or not on_clingo(summary.place):
             continue
-        if fault := _wide_operand(analysis, scope, is_wide) or _overflow(analysis, scope):
+        if fault := _wide_operand(analysis, scope, is_computed_wide) or _overflow(analysis, scope):
             raise summary.place.error(fault)
 
 
 def _wide_operand(
-    analysis: Analysis, scope: Scope, is_wide: Callable[[Computed], bool]
+    analysis: Analysis, scope: Scope, is_computed_wide: Callable[[Computed], bool]
 ) -> str | None:
     terms = [*scope.summary.computed, *scope.summary.extremes]
     terms += [term for order in scope.ordered for term in order[:2]]
     origins = {origin for term in terms for origin in scope.origins(term)}
     limit = "past 32 bits, which a rule of this kind can only test for equality."
-    for column in columns_among(one for one in origins if not _fits(analysis, one)):
+    for column in columns_among(origin for origin in origins if not _fits(analysis, origin)):
         return (
             f"`{column.name}` in {column.description.source} holds integers {limit}\n"
             "Do this in a plain rule of its own or in a `sql` stage, or use larger units."
         )
     cure = "Do this in a plain rule of its own, or use larger units."
-    numbers = [one.value for one in origins if isinstance(one, Constant)]
-    for number in sorted(n for n in numbers if isinstance(n, int) and not Span(n, n).fits(32)):
+    for number in sorted(filter(is_wide, _integers(origins))):
         return f"{number} is {limit}\n{cure}"
-    computed = [one.summary for one in origins if isinstance(one, Computed) and is_wide(one)]
-    for place in sorted(str(summary.place) for summary in computed):
+    computed = filter(is_computed_wide, (o for o in origins if isinstance(o, Computed)))
+    for place in sorted(str(origin.summary.place) for origin in computed):
         return f"the rule at {place} can compute integers {limit}\n{cure}"
     return None
 
@@ -77,16 +76,18 @@ def _overflow(analysis: Analysis, scope: Scope) -> str | None:
     for result in scope.summary.results:
         span = analysis.ranges.span([Computed(scope.summary, result)])
         if span is None and result.sign == "#sum":
-            origins = scope.origins(result.arguments[0])
-            values = [one.value for one in origins if isinstance(one, Constant)]
-            weights = [value for value in values if isinstance(value, int)]
-            span = Span(sum(min(one, 0) for one in weights), sum(max(one, 0) for one in weights))
+            weights = _integers(scope.origins(result.arguments[0]))
+            span = Span(sum(min(n, 0) for n in weights), sum(max(n, 0) for n in weights))
         if span and not span.fits(32):
             column = span.column
-            what = f"with `{column.name}` of {column.description.source} " if column else ""
+            what = f"with {column} " if column else ""
             return (
                 f"computing {what}could reach {max(span.least, span.greatest, key=abs):,} here, "
                 "and integers in a rule of this kind wrap at 32 bits.\n"
                 "Use larger units, or compute this in a plain rule of its own."
             )
     return None
+
+
+def _integers(origins: Iterable[Origin]) -> list[int]:
+    return [o.value for o in origins if isinstance(o, Constant) and isinstance(o.value, int)]
