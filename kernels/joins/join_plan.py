@@ -136,6 +136,8 @@ class GraphStep(NamedTuple):
 
 
 class Join(NamedTuple):
+    """The header of a plan. Most fields are offsets of the lists that follow it."""
+
     words: int = 0
     symbols: int = 0
     constant_count: int = 0

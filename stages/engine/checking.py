@@ -38,7 +38,7 @@ def check_rules(
     rules = _rules(sources, options, bool(tables))
     analysis = Analysis(rules, feeds_for(sources, tables))
     facts = table_facts(analysis, observer)
-    program = DividedProgram(rules, facts if tables else None, needs_atoms=False)
+    program = DividedProgram(rules, facts if tables else None, needs_atoms=False, to_clingo=False)
     require_32_bits(analysis, program.on_clingo())
     warn_of_equal_rows_in_bounds(sources, tables, options, observer)
     for warning in dict.fromkeys([*_undefined(rules, analysis), *_zero_divisors(analysis)]):

@@ -1,4 +1,4 @@
-"""The columnar engine: graphs beside DuckDB and SciPy, and a million rows beside clingo."""
+"""The join engine: graphs beside DuckDB and SciPy, and a million rows beside clingo."""
 
 import statistics
 import sys

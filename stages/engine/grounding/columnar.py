@@ -3,6 +3,8 @@
 clingo gets just the relations that those read: certain rows as facts, and others as externals.
 """
 
+import itertools
+
 import numpy as np
 
 from ....kernels.device.selection import Devices
@@ -42,10 +44,8 @@ class _Grounding:
     def __init__(self, rules: Rules, job: Job, needs_atoms: bool) -> None:
         self._job = job
         self._offered = job.analysis.offered if job.analysis else []
-        facts = job.facts if job.analysis else None
-        self._program = program = DividedProgram(
-            rules, facts, needs_atoms, job.grounder == "clingo"
-        )
+        facts, to_clingo = job.facts if job.analysis else None, job.grounder == "clingo"
+        self._program = program = DividedProgram(rules, facts, needs_atoms, to_clingo)
         self._inputs = Inputs(job.facts, program.plain, program.lowering.values, program.constants)
         self._ground = GroundRules()
         self._extents: dict[Signature, Extent] = {}
@@ -79,11 +79,10 @@ class _Grounding:
         if not monotone or not any(bound.column for bound in self._job.options.bounds.values()):
             return False
         # A weight can also come from a table that the result's key leads to.
-        columns = (column for feed in self._offered for column in feed.columns)
+        ends = (column.ends for feed in self._offered for column in feed.columns)
         relations = [self._extents[signature].upper for signature in monotone]
-        return any(rows.ends(at)[0] < 0 for rows in relations for at in range(rows.arity)) or any(
-            column.ends and column.ends[0] < 0 for column in columns
-        )
+        derived = (rows.ends(at) for rows in relations for at in range(rows.arity))
+        return any(pair and pair[0] < 0 for pair in itertools.chain(derived, ends))
 
     def require_32_bits_for_clingo(self) -> None:
         program, is_symbol = self._program, self._inputs.values.is_symbol
@@ -94,9 +93,8 @@ class _Grounding:
             if ((column != column.astype(np.int32)) & ~is_symbol(column)).any()
         ]
         has_wide_inputs = self._job.analysis or program.rules.has_wide_integers
-        written = (
-            rule for found in self._theirs for rule in found.written if isinstance(rule, Rule)
-        )
+        given = (rule for statement in self._theirs for rule in statement.written)
+        written = (rule for rule in given if isinstance(rule, Rule))
         if self._theirs and (wide or has_wide_inputs or program.rules.might_pass_32_bits(written)):
             from ..analysis.analysis import Analysis  # Arrow's compute functions import slowly
             from ..analysis.widths import require_32_bits

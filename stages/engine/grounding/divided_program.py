@@ -4,23 +4,15 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 
 from ..core.names import HIDDEN, SETTLED, Constant, Signature
 from ..core.table_facts import Facts
+from ..joins.inputs import read_plain_facts
 from ..joins.lowering import SHOWN, Lowering, shown_as
-from ..joins.plain_facts import read_plain_facts
 from ..language import tree
 from ..language.diagnostics import undefined_predicate
 from ..language.places import Place
 from ..language.printer import statement_text
 from ..language.rules import Rules
 from ..language.source import read_out
-from ..language.tree import (
-    Declaration,
-    Function,
-    Literal,
-    Rule,
-    contradiction,
-    general_atom,
-    is_plain_fact,
-)
+from ..language.tree import Declaration, Literal, Rule, contradiction, general_atom, is_plain_fact
 from .division import Division
 from .statements import ANY_SHOWN, Statement, lowered, with_fused_aggregates
 
@@ -29,11 +21,7 @@ class DividedProgram:
     """Lowers every rule that it can, adds those that are only implied, and divides them all."""
 
     def __init__(
-        self,
-        rules: Rules,
-        facts: Sequence[Facts] | None,
-        needs_atoms: bool,
-        to_clingo: bool = False,
+        self, rules: Rules, facts: Sequence[Facts] | None, needs_atoms: bool, to_clingo: bool
     ) -> None:
         """`facts` is None where there are no tables. `needs_atoms` is as in `Division`."""
         self.rules, self.lowering = rules, Lowering()
@@ -47,10 +35,9 @@ class DividedProgram:
         self.declared = {settled := Signature(SETTLED, 0), *self._named_by("#defined")}
         others = (rule for rule in written if isinstance(rule, Rule) and not is_plain_fact(rule))
         defined = rules.constants.values
+        every = with_fused_aggregates(lowered(rule, defined, self.lowering) for rule in others)
         self.statements: list[Statement] = []
-        for found in with_fused_aggregates(
-            lowered(rule, defined, self.lowering) for rule in others
-        ):
+        for found in every:
             # Once a lower layer is solved, facts take the place of the bridges that ask about it.
             if settled in self.plain.rows and settled in found.reads:
                 self.declared |= found.heads
@@ -87,11 +74,10 @@ class DividedProgram:
 
     def _add_implied_statements(self) -> None:
         """Adds what the tables, `#show` and `-p` imply, and lists what is shown."""
-        place, statements = self._start, self.statements
+        place, statements, shows = self._start, self.statements, self._named_by("#show")
         mentioned = self._derived.union(*(s.reads for s in statements if self.shows_everything))
-        both = {
-            given.signature: rows for rows, given in self.fed.items() if rows != given.signature
-        }
+        fed = self.fed.items()
+        both = {facts.signature: rows for rows, facts in fed if rows != facts.signature}
         for signature, rows in both.items():
             self._imply(Rule(general_atom(signature), [Literal(general_atom(rows))], place))
         if self.rules.shown_signatures is None:
@@ -100,7 +86,7 @@ class DividedProgram:
             for signature, rows in both.items():
                 self._imply(_showing(signature, place, Literal(general_atom(rows), 1)))
         else:
-            self.tables, shown = self.rules.shown_signatures, list(self._named_by("#show"))
+            self.tables, shown = self.rules.shown_signatures, list(shows)
         defined = self._derived | self.fed.keys()
         for signature in sorted(defined):
             if (negated := signature._replace(name=f"-{signature.name}")) in defined:
@@ -109,10 +95,10 @@ class DividedProgram:
         heads = {head for statement in statements for head in statement.heads}
         for signature in shown:
             if shown_as(signature) in heads or ANY_SHOWN in heads:
-                self._imply(_showing(signature, place), [Declaration("#show", place, signature)])
-        terms = {
-            head for found in statements for head in found.heads if head.name.startswith(SHOWN)
-        }
+                written = Declaration("#show", shows.get(signature, place), signature)
+                self._imply(_showing(signature, place), [written])
+        heads.update(*(statement.heads for statement in statements))
+        terms = {head for head in heads if head.name.startswith(SHOWN)}
         for statement in statements if ANY_SHOWN in heads else ():
             if statement.heads & terms:
                 statement.reason = statement.reason or "a `#show` gives terms of any form"
@@ -150,7 +136,7 @@ class DividedProgram:
         return lambda place: (place.file, place.start) in starts
 
     def undefined(self, defined: Collection[Signature]) -> Iterator[str]:
-        """Warnings, for the statements that clingo does not see."""
+        """Warns of undefined predicates in the statements that clingo does not see."""
         known = self._derived | self.declared | {given.signature for given in self.fed.values()}
         theirs = set(self.division.for_clingo)
         own = (found for found in self.statements if not (found.place.implied or found in theirs))
@@ -166,4 +152,4 @@ def visible(signatures: Collection[Signature]) -> list[Signature]:
 
 def _showing(signature: Signature, place: Place, *more: Literal) -> Rule:
     atom = general_atom(signature)
-    return Rule(Function(tree.SHOWN, (atom,)), [Literal(atom), *more], place, "#show")
+    return Rule(tree.Function(tree.SHOWN, (atom,)), [Literal(atom), *more], place, "#show")

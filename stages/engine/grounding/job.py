@@ -1,4 +1,4 @@
-"""A job holds all that grounding needs besides the rules, for the join engine and clingo alike."""
+"""Defines the job: all that grounding needs besides the rules, whichever grounder does it."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Literal, NamedTuple

@@ -21,12 +21,12 @@ from ..core.observer import Observer
 from ..language.diagnostics import undefined_operation
 from ..language.places import Place
 from . import graph_join, trie_join
+from .graph_join import shape_of
 from .ordering import Order
 from .plan_writer import Prepared
 from .query import Match, Query, Site, selected
 from .relation import Relation
 from .row_set import RowSet
-from .shapes import shape_of
 from .values import Values
 
 # What trying one binding costs, in the operations on a word that the device layer reckons in.
@@ -35,11 +35,6 @@ _SLICES_PER_WORKER = 64
 _MOST_SLICES = 2**17
 # A join that cannot try more bindings than this is over before anyone could want to stop it.
 _BRIEF = 10**8
-_DISPATCH_COUNTERS = {
-    "chain": "chain_dispatch_count",
-    "free_join": "free_join_dispatch_count",
-    "factorized_delta": "factorized_delta_dispatch_count",
-}
 
 
 class Engine(NamedTuple):
@@ -66,6 +61,7 @@ class Evaluation:
         self.place = place
         self.device = device
         self.values = engine.values
+        self.reserve = engine.memory.reserving(place)
         self.sites: list[Site] = []
         self.rows_in = self.rows_out = self.rounds = 0
         self.seconds = 0.0
@@ -74,9 +70,6 @@ class Evaluation:
         self._counts: Counter[str] = Counter()
         self._launches: list[Launch] = []
         self._started = time.perf_counter()
-
-    def reserve(self, size: int) -> None:
-        self.engine.memory.reserve(size, self.place)
 
     def count(self, counter: str, amount: int = 1) -> None:
         self._counts[counter] += amount
@@ -102,10 +95,9 @@ class Evaluation:
     def note_dispatch(self, join: Prepared) -> None:
         """Once a join's kernel has run, however many passes that took."""
         self._taken = join.route
-        if join.kernel is plan.JOIN_GRAPH:
-            self.count(f"wcoj_{join.route}_dispatch_count")
-        elif join.route in _DISPATCH_COUNTERS:
-            self.count(_DISPATCH_COUNTERS[join.route])
+        if join.route != "scan":
+            family = "wcoj_" if join.kernel is plan.JOIN_GRAPH else ""
+            self.count(f"{family}{join.route}_dispatch_count")
 
     def slices(self, join: Prepared, begin: int = 0, end: int | None = None) -> "Slices":
         end = join.items if end is None else end

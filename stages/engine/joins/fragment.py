@@ -41,6 +41,8 @@ class Comparison(NamedTuple):
 
 
 class Interval(NamedTuple):
+    """Binds a variable to each integer from `low` to `high`."""
+
     variable: str
     low: Computation | int
     high: Computation | int
@@ -107,10 +109,6 @@ class Quota(NamedTuple):
     most: int | None
     group: tuple[str, ...] = ()
 
-    @property
-    def conditions(self) -> set[Signature]:
-        return {atom.signature for _, condition in self.elements for atom in condition.atoms}
-
 
 class JoinRule(NamedTuple):
     """A rule as the join engine takes it. Several heads are a disjunction."""
@@ -131,7 +129,8 @@ class JoinRule(NamedTuple):
 
     @property
     def needs_certain(self) -> set[Signature]:
-        return self.body.aggregated | (self.quota.conditions if self.quota else set())
+        conditions = (condition for _, condition in self.quota.elements) if self.quota else ()
+        return self.body.aggregated | {atom.signature for body in conditions for atom in body.atoms}
 
     @property
     def guesses(self) -> bool:

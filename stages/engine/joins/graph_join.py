@@ -1,22 +1,28 @@
-"""Plans a triangle, a 4-cycle or a clique, for kernels/joins/join_graph.h."""
+"""Recognises triangles, 4-cycles and cliques, and plans them for kernels/joins/join_graph.h.
+
+A shape is found whatever the names of the variables, and the order of the atoms.
+"""
 
 import itertools
 import time
-from collections.abc import Mapping
-from typing import Any
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ....kernels.joins import join_plan as plan
 from ....kernels.joins.join_plan import Operation
+from ....schemas.traces.counters import JoinShape
 from .adjacency import Graph, encode
 from .fragment import ORDERS, Comparison
 from .plan_writer import PlanWriter, Prepared, Workbench, witness_step
 from .query import Condition, Match, Query
 from .relation import Relation
-from .shapes import edges_of, shape_of_graph
 from .values import Codes
+
+_CLIQUE_SIZES = range(5, 9)
 
 Edges = Mapping[frozenset[str], Match]
 Below = dict[tuple[str, str], int]
@@ -24,6 +30,32 @@ Below = dict[tuple[str, str], int]
 
 # A graph is skewed if some node has this many neighbours, and this many times the mean.
 _LEAST_HUB, _HUB_OVER_MEAN = 16, 4
+
+
+def edges_of(query: Query) -> dict[frozenset[str], Match]:
+    """An atom for each pair of variables that one joins. Any other atom is a filter."""
+    edges: dict[frozenset[str], Match] = {}
+    for match in sorted(query.matches, key=lambda match: match.relation.rows):
+        if len(match.variables) == 2 and not match.is_guard:
+            edges.setdefault(frozenset(match.variables), match)
+    return edges
+
+
+def shape_of(query: Query) -> JoinShape | None:
+    edges = edges_of(query)
+    nodes = frozenset[str]().union(*edges)
+    if query.intervals or any(not nodes.issuperset(match.variables) for match in query.matches):
+        return None
+    return shape_of_graph(edges)
+
+
+def shape_of_graph(edges: Iterable[Iterable[object]]) -> JoinShape | None:
+    degrees = Counter(itertools.chain.from_iterable(edges))
+    size, alike = len(degrees), set(degrees.values())
+    if alike == {2} and size in (3, 4):
+        return "triangle" if size == 3 else "4cycle"
+    is_clique = alike == {size - 1} and size in _CLIQUE_SIZES
+    return cast(JoinShape, f"clique{size}") if is_clique else None
 
 
 def sorted_inputs(query: Query) -> list[Relation]:

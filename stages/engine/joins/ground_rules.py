@@ -71,20 +71,14 @@ class GroundRules:
         is_open = np.ones(upper.rows, np.bool_)
         is_open[positions_in(upper, lower)] = False
         rows = upper.only(is_open)
-        return Extent(
-            lower, upper, Relation([*rows.columns, self.new_atoms(rows.rows)], is_sorted=True)
-        )
+        atoms = self.new_atoms(rows.rows)
+        return Extent(lower, upper, Relation([*rows.columns, atoms], is_sorted=True))
 
     def add(
-        self,
-        count: int,
-        heads: NDArray[Any],
-        body: Sequence[Any],
-        reserve: Reserve,
-        is_choice: bool = False,
+        self, heads: NDArray[Any], body: Sequence[Any], reserve: Reserve, is_choice: bool = False
     ) -> None:
         """`heads` has a row for each rule. `body` has columns of literals, in which 0 is none."""
-        width = heads.shape[1]
+        count, width = heads.shape
         size = count * (4 + width + len(body))
         reserve(_PLANNER_BYTES_PER_WORD * (size + (self._words if size > 2**16 else 0)))
         self._words += size
@@ -117,7 +111,7 @@ class GroundRules:
         distinct, positions = np.unique(atoms, return_inverse=True)
         real = distinct[distinct != 0]
         absent = self.new_atoms(len(real))
-        self.add(len(real), absent[:, None], [-real], reserve)
+        self.add(absent[:, None], [-real], reserve)
         return np.concatenate([np.zeros(len(distinct) - len(real), np.int32), -absent])[positions]
 
     def words(self) -> Atoms:

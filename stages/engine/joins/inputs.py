@@ -1,18 +1,49 @@
 """Encodes the tables and the files' plain facts as relations, with the choices that they leave."""
 
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
+from ..core import native
 from ..core.ground_program import Atoms, Unknowns
 from ..core.memory import Reserve
 from ..core.names import MISSING, Constant, Signature
 from ..core.table_facts import Facts
+from ..language.printer import statement_text
+from ..language.tree import Statement
 from .ground_rules import Extent, GroundRules
-from .plain_facts import CONSTANT, STRING, FactColumns
 from .relation import Relation, positions_in, row_keys
 from .values import Codes, Texts, Values
+
+INTEGER, CONSTANT, STRING = range(3)
+
+
+class FactColumns(NamedTuple):
+    """All the plain facts of a program."""
+
+    constants: Texts
+    strings: Texts
+    rows: dict[Signature, tuple[NDArray[np.int64], NDArray[np.uint8]]]
+    """Cells and their kinds, a row a fact. A symbol's cell is its place in its kind's list."""
+
+
+def read_plain_facts(facts: Iterable[Statement]) -> FactColumns:
+    """Reads them in native code, since there can be millions."""
+    text = "".join(map(statement_text, facts)).encode()
+    arrays = native.call("plain_facts", text, len(text))
+    constants, strings, names = (
+        Texts(arrays[at], arrays[at + 1].view(np.int64)) for at in (0, 2, 4)
+    )
+    rows = {}
+    parts = zip(names.strings(), arrays[6::3], arrays[7::3], arrays[8::3], strict=True)
+    for name, sizes, cells, kinds in parts:
+        arity, count = sizes.view(np.int64).tolist()
+        shape = count, arity
+        rows[Signature(name, arity)] = cells.view(np.int64).reshape(shape), kinds.reshape(shape)
+    return FactColumns(constants, strings, rows)
 
 
 class Inputs:
@@ -87,7 +118,7 @@ class Inputs:
             reserve(cells.size * 16 * (every.arity + 1))
             atoms = rules.new_atoms(cells.size).reshape(cells.shape)
             # Nothing else derives these atoms, so a minimal model has exactly one of them.
-            rules.add(len(rows), atoms, [exists[rows]], reserve)
+            rules.add(atoms, [exists[rows]], reserve)
             self.unknowns.append(Unknowns(facts, True, rows, atoms))
             keys = [np.repeat(column[rows], cells.shape[1]) for column in every.columns[:-1]]
             numbered.append(Relation([*keys, cells.flatten(), atoms.ravel()]))
@@ -102,7 +133,7 @@ class Inputs:
         if facts.table not in self._existence:
             rows = np.flatnonzero(facts.optional)
             atoms = rules.new_atoms(len(rows))[:, None]
-            rules.add(len(rows), atoms, [], reserve, is_choice=True)
+            rules.add(atoms, [], reserve, is_choice=True)
             self.unknowns.append(Unknowns(facts, False, rows, atoms))
             self._existence[facts.table] = np.zeros(len(facts.optional), np.int32)
             self._existence[facts.table][rows] = atoms[:, 0]

@@ -17,13 +17,14 @@ _HEAD, _POSITIVE, _NEGATIVE, _DOUBLY_NEGATIVE = range(4)
 
 
 class _Instances(NamedTuple):
-    """A rule's instances, as a column of atoms' numbers for each of its uncertain literals."""
+    """A rule's instances, with the numbers of their uncertain atoms."""
 
-    rows: int
     groups: Relation
-    """The values of a quota's group."""
-    heads: list[Codes]
+    """The values of a quota's variables."""
+    heads: Codes
+    """A row for each instance."""
     body: list[Codes]
+    """A column for each literal."""
 
 
 def instantiate(rule: JoinRule, bodies: Bodies) -> None:
@@ -34,10 +35,9 @@ def instantiate(rule: JoinRule, bodies: Bodies) -> None:
     if rule.quota:
         _enforce(rule, rule.quota, found, bodies)
         return
-    heads = np.array(found.heads, np.int32).reshape(len(rule.heads), found.rows).T
     body = [*found.body, MARKER_ATOMS[rule.modality]] if rule.modality else found.body
     reserve = bodies.engine.memory.reserving(rule.place)
-    bodies.ground.add(found.rows, heads, body, reserve, rule.is_choice)
+    bodies.ground.add(found.heads, body, reserve, rule.is_choice)
 
 
 def _instances(rule: JoinRule, bodies: Bodies) -> _Instances:
@@ -62,7 +62,9 @@ def _instances(rule: JoinRule, bodies: Bodies) -> _Instances:
         elif sign == _DOUBLY_NEGATIVE:
             literals[index] = bodies.ground.denied_twice(literals[index], reserve)
     groups = Relation(rows.columns[: len(group)], rows.rows)
-    return _Instances(rows.rows, groups, literals[: len(rule.heads)], literals[len(rule.heads) :])
+    count = len(rule.heads)
+    heads = np.array(literals[:count], np.int32).reshape(count, rows.rows).T
+    return _Instances(groups, heads, literals[count:])
 
 
 def _enforce(rule: JoinRule, quota: Quota, found: _Instances, bodies: Bodies) -> None:
@@ -76,7 +78,7 @@ def _enforce(rule: JoinRule, quota: Quota, found: _Instances, bodies: Bodies) ->
     group_of = _positions(groups, members.columns[:size], members.rows)
     certain = np.bincount(group_of[atoms == 0], minlength=groups.rows)
     uncertain = np.bincount(group_of[atoms != 0], minlength=groups.rows)
-    instance_groups = _positions(groups, found.groups.columns, found.rows)
+    instance_groups = _positions(groups, found.groups.columns, len(found.heads))
     for bound, sign in ((quota.least, -1), (None if quota.most is None else quota.most + 1, 1)):
         if bound is None:
             continue
@@ -87,7 +89,7 @@ def _enforce(rule: JoinRule, quota: Quota, found: _Instances, bodies: Bodies) ->
         reached[is_open] = ground.at_least(lacking[is_open], uncertain[is_open], counted, reserve)
         can_fail = (is_open | ((lacking <= 0) == (sign > 0)))[instance_groups]
         body = [column[can_fail] for column in (*found.body, sign * reached[instance_groups])]
-        ground.add(len(body[0]), np.empty((len(body[0]), 0), np.int32), body, reserve)
+        ground.add(np.empty((len(body[0]), 0), np.int32), body, reserve)
 
 
 def _members(rule: JoinRule, quota: Quota, groups: Relation, bodies: Bodies) -> Relation:

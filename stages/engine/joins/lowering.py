@@ -56,11 +56,11 @@ _FALSE = Comparison(Operation.EQUAL, 0, 1)
 
 
 class OutsideError(Exception):
-    """Says what the fragment lacks."""
+    """A rule cannot be lowered. The message names what it has that the fragment lacks."""
 
 
 class Lowering:
-    """Takes a program's expanded rules one by one. Arithmetic and intervals move into the body."""
+    """Lowers a program's expanded rules. Arithmetic and intervals move into the body."""
 
     def __init__(self) -> None:
         self.values: set[Constant] = set()

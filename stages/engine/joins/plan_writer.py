@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from ....kernels.device.device import Array, Device, Kernel, address_of
 from ....kernels.joins import join_plan as plan
 from ....kernels.joins.join_plan import Instruction, Operation
+from ..core.memory import Reserve
 from .fragment import Comparison, Computation, Interval, Term, assignment, variables_in
 from .query import Absence, Argument, Condition, Lookup, Match, Query, Site, follows, variables_of
 from .relation import Relation
@@ -26,8 +27,8 @@ class Workbench(Protocol):
     device: Device
     values: Values
     sites: list[Site]
+    reserve: Reserve
 
-    def reserve(self, size: int) -> None: ...
     def count(self, counter: str, amount: int = 1) -> None: ...
 
 
@@ -159,13 +160,10 @@ class PlanWriter:
             return self.register(term)
         operands = [self.value_of(operand) for operand in term.operands]
         target = self.register() if target is None else target
-        site = self.site(Site(term.place, term.written))
+        site = len(self.bench.sites)
+        self.bench.sites.append(Site(term.place, term.written))
         self.code.append(Instruction(term.operation, target, operands[0], operands[-1], site))
         return target
-
-    def site(self, site: Site) -> int:
-        self.bench.sites.append(site)
-        return len(self.bench.sites) - 1
 
     def apply_tests(self, computing: bool) -> None:
         """Those whose variables are bound. Arithmetic can fail, so it comes after the others."""
@@ -233,13 +231,14 @@ class PlanWriter:
             constant_count=self.bench.values.constant_count,
             outputs=self.add(outputs),
             weight=outputs[-1] if weight else 0,
-            weight_site=self.site(weight) if weight else 0,
+            weight_site=len(self.bench.sites) if weight else 0,
             registers=self.add(self._first_values),
             register_count=len(self._first_values),
             columns=self.add_all(self._columns),
             column_count=len(self._columns),
             **fields,
         )
+        self.bench.sites += [weight] if weight else []
         return header._replace(words=len(header) + len(self._lists)), self._lists, self.held
 
 

@@ -19,11 +19,11 @@ from ..language.places import Place
 from .closure import close, closure_steps
 from .endless import EndlessWatch
 from .evaluation import Engine, Evaluation
+from .graph_join import shape_of
 from .plan_writer import Prepared
 from .query import Match, Query, Site, first_of_several_projections, selected, simplified
 from .relation import Ends, Relation
 from .row_set import RowSet
-from .shapes import shape_of
 from .trie_join import prepare_trie_join, searched_sets
 
 # With more new rows than this, a round is worth a launch of its own, on all threads.

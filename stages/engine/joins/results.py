@@ -8,11 +8,11 @@ from ....kernels.joins.join_plan import Sink
 from ....schemas.traces.joins import Purpose
 from .evaluation import Engine, Evaluation, Slices
 from .fragment import Aggregate
+from .graph_join import shape_of
 from .ordering import choose_order
 from .query import Argument, Match, Query, Site, first_of_several_projections, simplified
 from .relation import Relation, narrowest
 from .row_set import RowSet
-from .shapes import shape_of
 
 # Up to so many matches for each input row are written with their duplicates, and sorted later.
 _MATCHES_PER_INPUT_ROW, _FEW_MATCHES = 2, 2**14

@@ -268,13 +268,23 @@ def test_an_xlog_aggregate_lists_no_matches(tmp_path):
 
 @pytest.mark.parametrize(
     ("literal", "known"),
-    [("know f(B)", "n(1,1)"), ("possible f(B)", "n(1,1)"), ("not know f(B)", "n(1,2)")],
+    [
+        ("know f(_)", "n(1,3)"),
+        ("know f(B)", "n(1,1)"),
+        ("possible f(B)", "n(1,1)"),
+        ("not know f(B)", "n(1,2)"),
+    ],
 )
 def test_an_xlog_aggregate_can_count_what_is_believed(tmp_path, literal, known):
     (path := tmp_path / "count.xlog").write_text(
         f"e(1,2). e(1,3). e(1,4). f(2). n(A, count(B)) :- e(A,B), {literal}. ?- n(A, N)."
     )
-    assert solve([path]).known == [known]
+    assert solve([path]).known == solve([path], limits=COLUMNS).known == [known]
+
+
+def test_an_undefined_shown_predicate_is_reported_once_beside_shown_terms():
+    (warning,) = solve("p(1..2). #show X : p(X).\n#show q/1.").warnings
+    assert "rules.lp:2:1: `q/1` is never defined" in warning
 
 
 def test_a_rule_whose_head_is_true_needs_no_grounder():
