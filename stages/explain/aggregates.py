@@ -1,6 +1,6 @@
 """Works out what an aggregate can come to, when some of its literals are still open."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from ..engine.language.values import GREATEST, LEAST, Value, compare, rank
@@ -13,17 +13,16 @@ Truth = Callable[[GroundLiteral], bool | None]
 """None where a literal is open."""
 
 
-def conjunction(truths: Iterable[bool | None]) -> bool | None:
-    found = set(truths)
-    return False if False in found else None if None in found else True
+def conjunction(truths: set[bool | None]) -> bool | None:
+    return False if False in truths else None if None in truths else True
 
 
 def counts(element: GroundElement, truth: Truth) -> bool | None:
     """Says whether an element counts. One of a conditional literal does if it is an exception."""
-    truths, last = list(map(truth, element.condition)), element.consequence
+    truths, last = set(map(truth, element.condition)), element.consequence
     if last is not None:
         holds = last if isinstance(last, bool) else truth(last)
-        truths.append(None if holds is None else not holds)
+        truths.add(None if holds is None else not holds)
     return conjunction(truths)
 
 
@@ -92,5 +91,5 @@ def extent(tally: Tally, truth: Truth) -> Extent:
 
 def verdict(aggregate: GroundAggregate, found: Extent) -> bool | None:
     guards = aggregate.guards if found.function else [("=", 0)]
-    holds = conjunction(found.satisfies(*guard) for guard in guards)
+    holds = conjunction({found.satisfies(*guard) for guard in guards})
     return None if holds is None else holds != (aggregate.nots == 1)

@@ -7,7 +7,6 @@ answered in full at once. Within a recursion, rules wait for answers, breadth fi
 import contextlib
 import copy
 import functools
-import itertools
 import math
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -429,6 +428,5 @@ class Demand:
 
 
 def _holds(comparison: Comparison, binding: Binding) -> bool:
-    pairs = itertools.pairwise([evaluate(term, binding) for term in comparison.terms])
-    links = zip(pairs, comparison.relations, strict=True)
-    return all(compare(left, sign, right) for (left, right), sign in links) != comparison.negated
+    values = [evaluate(term, binding) for term in comparison.terms]
+    return all(map(compare, values, comparison.relations, values[1:])) != comparison.negated

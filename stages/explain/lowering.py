@@ -44,6 +44,9 @@ class Projection(str):
 def lowered_rules(sources: Sequence[Source], definitions: Definitions) -> list[Rule]:
     rules, numbers = [], itertools.count()
     for written in rules_in(sources, facts=True):
+        if not definitions and is_plain_fact(written):  # there can be millions
+            rules.append(written)
+            continue
         for rule in expand(written, definitions):
             rules += [rule] if is_plain_fact(rule) else _Lowering(rule.place, numbers).rules(rule)
     edges = [rule.place for rule in rules if rule.heads and rule.heads[0].atom.name == EDGE]

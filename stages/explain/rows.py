@@ -132,6 +132,7 @@ class Predicate:
         return range(self.table.row_count)
 
     def _facts_of(self, rows: Sequence[int], call: Atom) -> Iterator[TableFact]:
+        is_open = call.count(None) == len(self.headers)
         columns = [self.table.terms(header, rows) for header in self.headers]
         for row, *values in zip(rows, *columns, strict=True):
             if self._absent is not None and self._absent[row]:
@@ -141,7 +142,8 @@ class Predicate:
                 blank = self._blank(row, values[:-1])
                 options = blank.values if call[-1] is None else blank.values.keys() & {call[-1]}
             for value in options:
-                if fits(atom := (call[0], *values[:-1], value), call):
+                atom = (call[0], *values[:-1], value)
+                if is_open or fits(atom, call):
                     yield TableFact(atom, self, row, blank, self.table.existence(row, values))
 
     def _blank(self, row: int, key: Sequence[Value]) -> Unknown:

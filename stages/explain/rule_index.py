@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
-from ..engine.core.names import Signature
+from ..engine.core.names import Constant, Signature
 from ..engine.language.dependencies import Dependencies
-from ..engine.language.tree import Head, Literal, Operation, Rule, Variable, contradiction, subterms
+from ..engine.language.tree import Function, Head, Literal, Rule, Term, contradiction
 from ..engine.language.values import Atom, evaluate, signature_of
 
 Definition = tuple[Rule, Head]
@@ -70,9 +70,14 @@ class RuleIndex:
             index = self._indexes[signature, position] = defaultdict(list)
             for definition in every:
                 term = definition[1].atom.arguments[position]
-                is_open = any(isinstance(inner, Variable | Operation) for inner in subterms([term]))
-                index[None if is_open else evaluate(term)].append(definition)
+                index[evaluate(term) if _is_value(term) else None].append(definition)
         return index.get(call[position + 1], []) + index.get(None, [])
+
+
+def _is_value(term: Term) -> bool:
+    if isinstance(term, Function):
+        return all(map(_is_value, term.arguments))
+    return isinstance(term, Constant)
 
 
 def _reads(rule: Rule) -> list[Signature]:
