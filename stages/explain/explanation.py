@@ -111,9 +111,9 @@ class _Stage:
             raise InputError(
                 f"`{solve.stage}` failed in run {solve.run_id}, with no answer:\n{solve.error}"
             )
-        if solve.world_views is not None:
-            return solve.world_views
-        return self._recorded.last_world_view() or int(conflict(self.demand) is None)
+        if solve.world_views is None:
+            raise CannotExplainError("the run did not record how many world views it found")
+        return solve.world_views
 
     def explain(self, wanted: Value | None, world_view: int | None) -> list[Explanation]:
         count, stage = self.world_views(), self.solve.stage

@@ -82,10 +82,8 @@ def order(
         if isinstance(part, Literal) and step.binds:
             passed = _passed(part.atom, bound, computed, loops)
             step = step._replace(passed=passed, limits=_limits(part.atom, left.values(), bound))
-        if not isinstance(part, Literal):
-            computed |= now_bound - bound
-        else:
-            computed |= now_bound - bindable(part.atom, bound, undoing=False)
+        matched = bindable(part.atom, bound, undoing=False) if isinstance(part, Literal) else bound
+        computed |= now_bound - matched
         steps.append(step)
         bound = now_bound
     return steps

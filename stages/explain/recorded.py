@@ -66,13 +66,6 @@ class Recorded:
     def is_shown(self, signature: Signature) -> bool:
         return signature in self._all_shown or self._may_be_a_term(signature)
 
-    def last_world_view(self) -> int:
-        """Returns the number of the last world view that has a row in any result."""
-        columns = (
-            file.read(["world_view"])[0] for file in self._solve.results.values() if file.rows
-        )
-        return max((int(column.to_numpy().max()) for column in columns), default=0)
-
     def _may_be_a_term(self, signature: Signature) -> bool:
         return any(
             isinstance(term, Variable | Operation)

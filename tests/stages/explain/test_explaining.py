@@ -203,6 +203,23 @@ def test_each_world_view_is_explained_as_stored_even_through_hidden_atoms():
     assert "Several world views agree" in why(solved, "b")["notes"][0]
 
 
+def test_under_s16_a_hidden_atom_is_explained_in_a_maximal_world_view():
+    solved, _ = stored("a :- &m{a}. b; c :- &k{a}. #show.", semantics="s16")
+    assert [why(solved, atom)["status"] for atom in "ab"] == ["known", "possible"]
+
+
+def test_a_head_is_found_among_many_whether_its_first_argument_is_a_value_or_not():
+    facts = "".join(f"e(f({n})). " for n in range(20))
+    solved, _ = stored(f"{facts} s(30). e(f(X+1)) :- s(X). #show.")
+    assert [why(solved, f"e(f({n}))")["status"] for n in (3, 31, 30)] == ["known", "known", "false"]
+
+
+def test_a_negated_member_of_a_head_is_quoted_as_what_it_means_in_the_body():
+    solved, _ = stored("{a}. not a :- go. go.")
+    (constraint,) = nodes(why(solved, "a"), "constraint")
+    assert constraint["instance"] == ":- go, not not a."
+
+
 def test_xlog_is_quoted_as_it_was_written():
     rules = "pred e(symbol, u32).\ne(a, 1). e(a, 2).\nn(X, count(Y)) :-\n  e(X, Y).\n"
     solved, _ = stored(rules + "big(X) :- n(X, 2), know e(X, 1).\n", name="rules.xlog")
