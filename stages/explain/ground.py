@@ -10,6 +10,8 @@ from .rows import TableFact
 
 
 class GroundLiteral(NamedTuple):
+    """The tree's `Literal` with values for its variables. Elements and aggregates follow suit."""
+
     atom: Atom
     nots: int = 0
     modality: str = ""
