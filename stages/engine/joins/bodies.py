@@ -17,9 +17,6 @@ from .relation import Relation
 from .results import fold_rows, list_rows
 from .row_set import RowSet
 
-Own = Mapping[Signature, Relation | RowSet]
-"""What a stratum's own predicates stand for."""
-
 
 class Bodies:
     """Holds the extents so far, and makes queries over them. Aggregates are computed first."""
@@ -39,7 +36,7 @@ class Bodies:
         outputs: Iterable[Plain],
         place: Place,
         is_upper: bool = True,
-        own: Own | None = None,
+        own: Mapping[Signature, RowSet] | None = None,
         denied: Mapping[Signature, Relation] | None = None,
     ) -> Query:
         """Returns the query for where a body may hold, or if not `is_upper`, where it must.

@@ -11,8 +11,8 @@ import numpy as np
 from ....kernels.joins import join_plan as plan
 from ....schemas.traces.joins import Purpose
 from .adjacency import encode
-from .evaluation import Engine, Evaluation
-from .plan_writer import PlanWriter, Prepared
+from .evaluation import Engine, Evaluation, Prepared
+from .plan_writer import PlanWriter
 from .query import Match, Query
 from .relation import Relation
 from .results import write_rows
@@ -78,7 +78,7 @@ def close(
         is_distinct=True,
     )
     extremes = Match(Relation([np.array([nodes[0], nodes[-1]])] * 2), outputs)
-    evaluation.note_plan(join.route)
+    evaluation.planned_route = join.route
     rows = write_rows(Query((extremes,), (), outputs, place), evaluation, evaluation.slices(join))
     assert rows
     evaluation.rows_in, evaluation.rows_out = first.rows + onwards.rows, rows.rows - first.rows

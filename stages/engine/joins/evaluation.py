@@ -1,4 +1,4 @@
-"""Runs the evaluation of one rule: routes it, launches its kernels, and traces what ran."""
+"""Runs the evaluation of one rule: launches its kernels, counts what ran, and traces that."""
 
 import time
 from collections import Counter
@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ....kernels.device.device import Array, Device, Kernel, Launch, address_of, buffer_of, on_gpu
 from ....kernels.device.selection import Devices
@@ -13,18 +14,14 @@ from ....kernels.joins import join_plan as plan
 from ....kernels.joins.join_plan import Sink, Stop
 from ....schemas.errors import InputError
 from ....schemas.traces.candidates import KernelTiming
-from ....schemas.traces.counters import PlannedJoin, RuntimeCounters
+from ....schemas.traces.counters import RuntimeCounters
 from ....schemas.traces.joins import JoinRow, Purpose
 from ...base.waiting import interruptibly
 from ..core.memory import Memory
 from ..core.observer import Observer
 from ..language.diagnostics import undefined_operation
 from ..language.places import Place
-from . import graph_join, trie_join
-from .graph_join import shape_of
-from .ordering import Order
-from .plan_writer import Prepared
-from .query import Match, Query, Site, selected
+from .query import Query, Site
 from .relation import Relation
 from .row_set import RowSet
 from .values import Values
@@ -35,6 +32,46 @@ _SLICES_PER_WORKER = 64
 _MOST_SLICES = 2**17
 # A join that cannot try more bindings than this is over before anyone could want to stop it.
 _BRIEF = 10**8
+
+
+class Prepared(NamedTuple):
+    """A join that is ready to launch."""
+
+    route: str
+    kernel: Kernel
+    header: plan.Join
+    lists: list[int]
+    held: list[Array]
+    """What its words point to."""
+    items: int
+    """The rows or edges that drive it."""
+    work: float
+    """About how many bindings it will try."""
+    most_work: float
+    """How many it might."""
+    order: list[str]
+    """The variables that take several values, as they are bound."""
+    is_distinct: bool
+    """Whether no two matches put out the same row."""
+    is_in_order: bool = False
+    """Whether the matches come sorted by `order`."""
+    work_before: tuple[NDArray[Any], NDArray[Any]] | None = None
+    """A histogram: at some of the items, the work that comes before them."""
+
+    def words(self) -> list[int]:
+        return [*self.header, *self.lists]
+
+    def ends_in(self, query: Query) -> bool:
+        """Whether the query's first output is the variable that is bound last."""
+        return bool(self.order) and query.outputs[:1] == (self.order[-1],)
+
+    def cuts(self, slices: int, begin: int, end: int) -> NDArray[np.int64]:
+        if self.work_before is None:
+            return begin + (end - begin) * np.arange(slices + 1) // slices
+        items, work = self.work_before
+        cuts = np.interp(np.arange(slices + 1) * (work[-1] / slices), work, items).astype(np.int64)
+        cuts[0], cuts[-1] = begin, end
+        return cuts
 
 
 class Engine(NamedTuple):
@@ -66,7 +103,7 @@ class Evaluation:
         self.rows_in = self.rows_out = self.rounds = 0
         self.seconds = 0.0
         self._purpose: Purpose = purpose
-        self._planned = self._taken = "none"
+        self.planned_route = self.route_taken = "none"
         self._counts: Counter[str] = Counter()
         self._launches: list[Launch] = []
         self._started = time.perf_counter()
@@ -74,27 +111,9 @@ class Evaluation:
     def count(self, counter: str, amount: int = 1) -> None:
         self._counts[counter] += amount
 
-    def prepare(
-        self, query: Query, delta: Match | None = None, order: Order | None = None
-    ) -> Prepared:
-        """Plans a graph join if the query has such a shape, and otherwise a trie join."""
-        shape, is_first = shape_of(query), self._planned == "none"
-        self._planned = shape or trie_join.trie_route(query, delta)
-        if shape is None:
-            return trie_join.prepare_trie_join(query, self, delta, order)
-        query = query._replace(matches=tuple(map(selected, query.matches)))
-        if is_first:
-            planned = PlannedJoin(shape=shape, sorted_inputs=len(graph_join.sorted_inputs(query)))
-            self.engine.observer.planned_joins.append(planned)
-        return graph_join.prepare_graph_join(query, self, is_refresh=not is_first)
-
-    def note_plan(self, route: str, is_taken: bool = False) -> None:
-        self._planned = route
-        self._taken = route if is_taken else self._taken
-
     def note_dispatch(self, join: Prepared) -> None:
         """Once a join's kernel has run, however many passes that took."""
-        self._taken = join.route
+        self.route_taken = join.route
         if join.route != "scan":
             family = "wcoj_" if join.kernel is plan.JOIN_GRAPH else ""
             self.count(f"{family}{join.route}_dispatch_count")
@@ -221,8 +240,8 @@ class Evaluation:
                 rule=self.place.text,
                 place=str(self.place),
                 purpose=self._purpose,
-                planned_route=self._planned,
-                route_taken=self._taken,
+                planned_route=self.planned_route,
+                route_taken=self.route_taken,
                 rows_in=self.rows_in,
                 rows_out=self.rows_out,
                 rounds=self.rounds,

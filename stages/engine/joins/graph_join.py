@@ -16,8 +16,9 @@ from ....kernels.joins import join_plan as plan
 from ....kernels.joins.join_plan import Operation
 from ....schemas.traces.counters import JoinShape
 from .adjacency import Graph, encode
+from .evaluation import Evaluation, Prepared
 from .fragment import ORDERS, Comparison
-from .plan_writer import PlanWriter, Prepared, Workbench, witness_step
+from .plan_writer import PlanWriter, witness_step
 from .query import Condition, Match, Query
 from .relation import Relation
 from .values import Codes
@@ -65,7 +66,7 @@ def sorted_inputs(query: Query) -> list[Relation]:
     return list(dict.fromkeys(_oriented(edges, order).values()))
 
 
-def prepare_graph_join(query: Query, bench: Workbench, is_refresh: bool) -> Prepared:
+def prepare_graph_join(query: Query, bench: Evaluation, is_refresh: bool) -> Prepared:
     """`is_refresh` says that an earlier round of a recursion has planned this rule."""
     edges = edges_of(query)
     below, conditions = _orders(query, edges)
@@ -225,7 +226,7 @@ def _unequal_to_earlier(writer: PlanWriter, names: list[str], below: Below) -> i
 
 
 def _histogram(
-    route: str, driver: Graph, size: int, bench: Workbench, is_refresh: bool
+    route: str, driver: Graph, size: int, bench: Evaluation, is_refresh: bool
 ) -> tuple[NDArray[Any], NDArray[Any]] | None:
     """The work before each root's edges, so that slices get equal shares even of one hub."""
     started = time.monotonic_ns()

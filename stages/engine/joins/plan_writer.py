@@ -3,73 +3,21 @@
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ....kernels.device.device import Array, Device, Kernel, address_of
+from ....kernels.device.device import Array, address_of
 from ....kernels.joins import join_plan as plan
 from ....kernels.joins.join_plan import Instruction, Operation
-from ..core.memory import Reserve
+from .evaluation import Evaluation
 from .fragment import Comparison, Computation, Interval, Term, assignment, variables_in
 from .query import Absence, Argument, Condition, Lookup, Match, Query, Site, follows, variables_of
 from .relation import Relation
-from .values import Values
 
 # A table of where each value starts pays if it is not much longer than the column.
 _MOST_SPAN_PER_ROW = 4
-
-
-class Workbench(Protocol):
-    """The part of an `Evaluation` that writing a plan needs."""
-
-    device: Device
-    values: Values
-    sites: list[Site]
-    reserve: Reserve
-
-    def count(self, counter: str, amount: int = 1) -> None: ...
-
-
-class Prepared(NamedTuple):
-    """A join that is ready to launch."""
-
-    route: str
-    kernel: Kernel
-    header: plan.Join
-    lists: list[int]
-    held: list[Array]
-    """What its words point to."""
-    items: int
-    """The rows or edges that drive it."""
-    work: float
-    """About how many bindings it will try."""
-    most_work: float
-    """How many it might."""
-    order: list[str]
-    """The variables that take several values, as they are bound."""
-    is_distinct: bool
-    """Whether no two matches put out the same row."""
-    is_in_order: bool = False
-    """Whether the matches come sorted by `order`."""
-    work_before: tuple[NDArray[Any], NDArray[Any]] | None = None
-    """A histogram: at some of the items, the work that comes before them."""
-
-    def words(self) -> list[int]:
-        return [*self.header, *self.lists]
-
-    def ends_in(self, query: Query) -> bool:
-        """Whether the query's first output is the variable that is bound last."""
-        return bool(self.order) and query.outputs[:1] == (self.order[-1],)
-
-    def cuts(self, slices: int, begin: int, end: int) -> NDArray[np.int64]:
-        if self.work_before is None:
-            return begin + (end - begin) * np.arange(slices + 1) // slices
-        items, work = self.work_before
-        cuts = np.interp(np.arange(slices + 1) * (work[-1] / slices), work, items).astype(np.int64)
-        cuts[0], cuts[-1] = begin, end
-        return cuts
 
 
 class PlanWriter:
@@ -78,7 +26,7 @@ class PlanWriter:
     As variables get bound, it turns the pending conditions that they allow into instructions.
     """
 
-    def __init__(self, query: Query, bench: Workbench, conditions: Iterable[Condition]) -> None:
+    def __init__(self, query: Query, bench: Evaluation, conditions: Iterable[Condition]) -> None:
         self.query = query
         self.bench = bench
         self.bound: dict[str, None] = {}

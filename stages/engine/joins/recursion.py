@@ -18,11 +18,11 @@ from ..core.names import Signature
 from ..language.places import Place
 from .closure import close, closure_steps
 from .endless import EndlessWatch
-from .evaluation import Engine, Evaluation
+from .evaluation import Engine, Evaluation, Prepared
 from .graph_join import shape_of
-from .plan_writer import Prepared
 from .query import Match, Query, Site, first_of_several_projections, selected, simplified
 from .relation import Ends, Relation
+from .results import prepare
 from .row_set import RowSet
 from .trie_join import prepare_trie_join, searched_sets
 
@@ -170,7 +170,7 @@ class Recursion:
                 if not shape_of(query):
                     variant.is_shared = not searched_sets(query, delta)
                     evaluation.resume()
-                    variant.standing = evaluation.prepare(query, delta)
+                    variant.standing = prepare(evaluation, query, delta)
                     evaluation.pause()
                 variants.append(variant)
         return variants
@@ -202,7 +202,7 @@ class Recursion:
                 evaluation.note_dispatch(join)
             elif query := self._with_snapshots(variant, begin, variants):
                 delta = query.matches[0] if query.matches and variant.delta.variables else None
-                join = evaluation.prepare(query, delta)
+                join = prepare(evaluation, query, delta)
                 evaluation.fill(variant.target, evaluation.slices(join))
                 evaluation.note_dispatch(join)
             evaluation.rows_in += end - begin

@@ -1,16 +1,18 @@
-"""Evaluates a query that is not recursive: lists its rows, or folds them by group."""
+"""Routes a query to a kind of join. If it is not recursive, lists its rows or folds them."""
 
 import numpy as np
 
 from ....kernels.device.device import buffer_of
 from ....kernels.joins import join_plan as plan
 from ....kernels.joins.join_plan import Sink
+from ....schemas.traces.counters import PlannedJoin
 from ....schemas.traces.joins import Purpose
-from .evaluation import Engine, Evaluation, Slices
+from . import graph_join, trie_join
+from .evaluation import Engine, Evaluation, Prepared, Slices
 from .fragment import Aggregate
 from .graph_join import shape_of
-from .ordering import choose_order
-from .query import Argument, Match, Query, Site, first_of_several_projections, simplified
+from .ordering import Order, choose_order
+from .query import Argument, Match, Query, Site, first_of_several_projections, selected, simplified
 from .relation import Relation, narrowest
 from .row_set import RowSet
 
@@ -19,6 +21,21 @@ _MATCHES_PER_INPUT_ROW, _FEW_MATCHES = 2, 2**14
 # With fewer rows than this, no estimate of the work could make a GPU pay.
 _FEW_ROWS = 2**12
 _SINKS = {"count": Sink.COUNT_BY_GROUP, "sum": Sink.SUM, "min": Sink.LEAST, "max": Sink.GREATEST}
+
+
+def prepare(
+    evaluation: Evaluation, query: Query, delta: Match | None, order: Order | None = None
+) -> Prepared:
+    """Plans a graph join if the query has such a shape, and otherwise a trie join."""
+    shape, is_first = shape_of(query), evaluation.planned_route == "none"
+    evaluation.planned_route = shape or trie_join.trie_route(query, delta)
+    if shape is None:
+        return trie_join.prepare_trie_join(query, evaluation, delta, order)
+    query = query._replace(matches=tuple(map(selected, query.matches)))
+    if is_first:
+        planned = PlannedJoin(shape=shape, sorted_inputs=len(graph_join.sorted_inputs(query)))
+        evaluation.engine.observer.planned_joins.append(planned)
+    return graph_join.prepare_graph_join(query, evaluation, is_refresh=not is_first)
 
 
 def _planned(engine: Engine, query: Query, purpose: Purpose) -> tuple[Evaluation, Slices]:
@@ -30,7 +47,7 @@ def _planned(engine: Engine, query: Query, purpose: Purpose) -> tuple[Evaluation
     elif work > _FEW_ROWS and len(query.matches) > 1:
         work = (order := choose_order(query)).work
     evaluation = Evaluation(engine, query.place, purpose, engine.device_for(work))
-    return evaluation, evaluation.slices(evaluation.prepare(query, None, order))
+    return evaluation, evaluation.slices(prepare(evaluation, query, None, order))
 
 
 def _nothing(engine: Engine, query: Query, purpose: Purpose, arity: int) -> Relation:
@@ -58,7 +75,7 @@ def list_rows(engine: Engine, asked: Query, purpose: Purpose) -> Relation:
 def _copied(engine: Engine, query: Query, purpose: Purpose) -> Relation:
     """Columns are shared, so a rule that only picks some needs no kernel."""
     evaluation = Evaluation(engine, query.place, purpose, engine.device_for(query.rows_in))
-    evaluation.note_plan("copy", is_taken=True)
+    evaluation.planned_route = evaluation.route_taken = "copy"
     source = query.matches[0] if query.matches else Match(Relation([], 1), ())
     rows = source.fixed
     if query.outputs != source.arguments:

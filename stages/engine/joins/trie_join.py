@@ -8,9 +8,10 @@ import numpy as np
 from ....kernels.device.device import address_of
 from ....kernels.joins import join_plan as plan
 from ....kernels.joins.join_plan import Instruction, Operation
+from .evaluation import Evaluation, Prepared
 from .fragment import Interval
 from .ordering import Order, choose_order
-from .plan_writer import PlanWriter, Prepared, Workbench, witness_step
+from .plan_writer import PlanWriter, witness_step
 from .query import Argument, Match, Query, selected
 from .relation import Relation
 from .row_set import RowSet
@@ -26,7 +27,7 @@ def trie_route(query: Query, delta: Match | None) -> str:
 
 
 def prepare_trie_join(
-    query: Query, bench: Workbench, delta: Match | None = None, order: Order | None = None
+    query: Query, bench: Evaluation, delta: Match | None = None, order: Order | None = None
 ) -> Prepared:
     """`delta` drives a recursive step. `order` saves choosing one again."""
     order = order or choose_order(query, delta, searched_sets(query, delta) if delta else ())
@@ -85,7 +86,7 @@ def searched_sets(query: Query, delta: Match) -> list[Match]:
 class _TrieWriter(PlanWriter):
     """Writes a step for each variable: the tries that propose its values, and the tests after."""
 
-    def __init__(self, query: Query, bench: Workbench, order: Order) -> None:
+    def __init__(self, query: Query, bench: Evaluation, order: Order) -> None:
         super().__init__(query, bench, query.conditions)
         self._ends: dict[str, tuple[Interval, int, int]] = {}
         self._limits = order.limits

@@ -98,7 +98,7 @@ def test_each_route_agrees_with_the_generic_one_and_with_clingo(shape, monkeypat
     solutions = [solve(text) for text in texts]
     assert [solution.known for solution in solutions] == expected
     assert all(shape in routes(solution) for solution in solutions)
-    monkeypatch.setattr("kenflow.stages.engine.joins.evaluation.shape_of", lambda _query: None)
+    monkeypatch.setattr("kenflow.stages.engine.joins.results.shape_of", lambda _query: None)
     solutions = [solve(text) for text in texts]
     assert [solution.known for solution in solutions] == expected
     assert all("free_join" in routes(solution) for solution in solutions)
