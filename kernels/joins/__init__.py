@@ -1,1 +1,1 @@
-"""Holds the kernels with which the columnar engine joins relations."""
+"""Holds the kernels with which the join engine joins relations."""

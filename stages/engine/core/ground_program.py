@@ -71,7 +71,7 @@ class GroundProgram(NamedTuple):
     named: Names
     """The shown atoms that clingo grounded."""
     columns: list[ShownColumns]
-    """Those of the columnar engine."""
+    """Those of the join engine."""
     shown_signatures: list[Signature]
     """Each has a result table, even if none of its atoms holds."""
     bridges: Names | None

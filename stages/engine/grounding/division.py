@@ -43,15 +43,13 @@ class Division:
                 self.monotone |= found
                 self.uncertain = self._uncertain()
             self.monotone &= self.uncertain
-            faults = {
-                id(r): self._fault(r, stratum) for stratum in self.strata for r in stratum.rules
-            }
+            rules = [(rule, stratum) for stratum in self.strata for rule in stratum.rules]
+            faults = {id(rule): self._fault(rule, stratum) for rule, stratum in rules}
             if not any(faults.values()):
                 break
             for statement in own:
-                statement.reason = next(
-                    filter(None, map(faults.get, map(id, statement.rules))), None
-                )
+                reasons = (faults[id(rule)] for rule in statement.rules)
+                statement.reason = next(filter(None, reasons), None)
         # A subjective literal must be one in the rule that has it, so both grounders may define it.
         read = self.uncertain & {name for statement in self.for_clingo for name in statement.reads}
         self.for_clingo += [bridge for bridge in own if bridge.is_bridge and bridge.heads & read]

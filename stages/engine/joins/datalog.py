@@ -13,6 +13,7 @@ import numpy as np
 
 from ....schemas.traces.joins import Purpose
 from ..core.names import Signature
+from ..language.places import Place
 from .bodies import Bodies
 from .fragment import JoinRule
 from .ground_rules import Extent
@@ -32,11 +33,14 @@ def evaluate(
     """Adds a stratum's predicates to `bodies.extents`, and any ground rules to `bodies.ground`."""
     extents, place = bodies.extents, stratum.rules[0].place
     bodies.engine.progress(f"evaluating {place}")
-    facts = {name: extents.pop(name).lower for name in stratum.predicates if name in extents}
+    facts = {
+        name: extents.pop(name).lower if name in extents else Relation.empty(name.arity)
+        for name in sorted(stratum.predicates)
+    }
     for rule in stratum.rules:
         for aggregate, around in aggregate_order(rule, stratum.predicates) or ():
             bodies.fold(aggregate, around)
-    model = _Models(stratum, bodies, facts, monotone).least
+    model = _Models(bodies, facts, monotone, place).least
     if stratum.predicates & uncertain:
         definite = [rule for rule in stratum.rules if not rule.guesses]
         positive = [rule for rule in definite if not stratum.negates_itself(rule)]
@@ -46,10 +50,9 @@ def evaluate(
             lower = model(definite, "lower", upper)
         reserve = bodies.engine.memory.reserving(place)
         for name in upper:
-            pair = lower[name], upper[name]
-            extents[name] = (
-                Extent(*pair) if name in monotone else bodies.ground.numbered(*pair, reserve)
-            )
+            extents[name] = Extent(lower[name], upper[name])
+            if name not in monotone:
+                extents[name] = bodies.ground.numbered(lower[name], upper[name], reserve)
     elif stratum.predicates:
         for name, rows in model(stratum.rules, "derivation", {}).items():
             extents[name] = Extent(rows, rows)
@@ -61,10 +64,10 @@ def evaluate(
 class _Models(NamedTuple):
     """Computes the least models of one stratum, whose predicates start with `facts`."""
 
-    stratum: Stratum
     bodies: Bodies
     facts: Model
     monotone: set[Signature]
+    place: Place
 
     def least(self, rules: Sequence[JoinRule], purpose: Purpose, denied: Model) -> Model:
         """Returns all that these rules derive, where `not p` means that `denied` lacks `p`.
@@ -72,10 +75,8 @@ class _Models(NamedTuple):
         Facts and rules that are not recursive give the seeds, and the other rules then run until
         they add no row. Only arithmetic can prevent that: see `endless.py`.
         """
-        (predicates, every_rule), bodies, engine = self.stratum, self.bodies, self.bodies.engine
-        parts = {
-            name: [self.facts[name]] if name in self.facts else [] for name in sorted(predicates)
-        }
+        bodies, engine = self.bodies, self.bodies.engine
+        parts = {name: [rows] for name, rows in self.facts.items()}
         recursive: list[RecursiveRule] = []
         looping: list[JoinRule] = []
         listed: dict[Signature, list[tuple[Argument, ...]]] = defaultdict(list)
@@ -90,14 +91,14 @@ class _Models(NamedTuple):
                 query = partial(bodies.query, body, arguments, rule.place, is_upper, denied=denied)
                 if not any(body):  # a pool of facts can have thousands of members
                     listed[name].append(bodies.arguments(arguments))
-                elif any(atom.signature in predicates for atom in needed):
+                elif any(atom.signature in parts for atom in needed):
                     recursive.append((name, query))
                     looping.append(rule)
                 else:
                     parts[name].append(list_rows(engine, query(), purpose))
         for name, rows in listed.items():
             parts[name].append(Relation(list(np.array(rows, np.int64).T.copy()), len(rows)))
-        reserve = engine.memory.reserving(every_rule[0].place)
+        reserve = engine.memory.reserving(self.place)
         seeds = {name: Relation.union(parts[name], name.arity, reserve) for name in parts}
         if not recursive or not any(rows.rows for rows in seeds.values()):
             return seeds

@@ -46,7 +46,7 @@ class Limits(NamedTuple):
     batched_subjective_atoms: int = 6
     batch_shapes: int = 256
     grounder: Literal["auto", "columns", "clingo"] = "auto"
-    """Which is tried first. The columnar engine always leaves to clingo what it cannot take."""
+    """Which is tried first. The join engine always leaves to clingo what it cannot take."""
 
 
 class Engines:
