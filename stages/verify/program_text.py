@@ -8,7 +8,6 @@ import pyarrow as pa
 
 from ...schemas.settings.solve import SolveSettings
 from ..engine.analysis.analysis import Analysis, feeds_for
-from ..engine.analysis.fact_text import statements
 from ..engine.analysis.facts import table_facts
 from ..engine.core.names import HIDDEN, Signature, atom_text, integer_term, variables
 from ..engine.core.observer import Listener
@@ -20,6 +19,7 @@ from ..engine.language.source import Source
 from ..engine.language.staging import Staging
 from ..engine.language.xlog.checks import symbol_definitions
 from .arithmetic import COMPUTED, guarded
+from .fact_text import statements
 
 ROWS = f"{HIDDEN}row_"
 TRUSTED = "kenflow's reading of the rules' text, and of the stored tables as facts"

@@ -94,7 +94,7 @@ struct Edge {
   Words condition;
 };
 
-// Collects the rules of clingo and of the columnar engine, and writes them as one program.
+// Collects the rules of clingo and of the join engine, and writes them as one program.
 class Reader {
  public:
   Reader(Atom know_marker, Atom may_marker, Semantics semantics, const ColumnarPart& columnar)
@@ -160,7 +160,7 @@ class Reader {
     }
   }
 
-  // clingo knows an uncertain atom of the columnar engine as an external, named by its number.
+  // clingo knows an uncertain atom of the join engine as an external, named by its number.
   void link(std::string_view name, size_t condition_start) {
     const Atom atom = Scanner(name.substr(kLink.size())).number();
     if (atom <= 0 || atom > columnar_.last_atom || conditions_.size() != condition_start + 1 ||

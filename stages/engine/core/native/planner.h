@@ -44,10 +44,10 @@ struct Grounding {
   // The ground subjective atoms that occur in rules, where clingo shows their bridges.
   Strings bridge_names;
   Words bridge_atoms;  // the watched atom that each is about, as above
-  Words renamed;       // the same for each of the columnar engine's atoms
+  Words renamed;       // the same for each of the join engine's atoms
 };
 
-// What the columnar engine grounded. Its atoms 1 and 2 are the markers of K and M.
+// What the join engine grounded. Its atoms 1 and 2 are the markers of K and M.
 struct ColumnarPart {
   Span<int32_t> rules;
   Atom last_atom;
@@ -57,7 +57,7 @@ struct ColumnarPart {
 // In the order of SEMANTICS in schemas/settings/solve.py.
 enum Semantics : int64_t { kG94, kK15, kS16, kFaeel };
 
-// Joins clingo's output, if there is a path to any, to the columnar engine's. A rule with a marker
+// Joins clingo's output, if there is a path to any, to the join engine's. A rule with a marker
 // in its body defines a subjective atom.
 Grounding read_aspif(const char* path, Atom know_marker, Atom may_marker, Semantics semantics,
                      const ColumnarPart& columnar);

@@ -1,4 +1,4 @@
-// Between text and the columnar engine's values, so that no row passes through Python.
+// Between text and the join engine's values, so that no row passes through Python.
 #ifndef KENFLOW_TERMS_H
 #define KENFLOW_TERMS_H
 

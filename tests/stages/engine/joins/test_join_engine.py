@@ -282,6 +282,16 @@ def test_an_xlog_aggregate_can_count_what_is_believed(tmp_path, literal, known):
     assert solve([path]).known == solve([path], limits=COLUMNS).known == [known]
 
 
+def test_two_xlog_aggregates_can_count_what_is_believed(tmp_path):
+    (path := tmp_path / "count.xlog").write_text(
+        "e(1,2). e(1,3). e(2,3). f(2). g(3)."
+        "n(A, count(B)) :- e(A,B), know f(_). m(A, count(B)) :- e(A,B), know g(B)."
+        "?- n(A, N). ?- m(A, N)."
+    )
+    known = ["m(1,1)", "m(2,1)", "n(1,2)", "n(2,1)"]
+    assert solve([path]).known == solve([path], limits=COLUMNS).known == known
+
+
 def test_an_undefined_shown_predicate_is_reported_once_beside_shown_terms():
     (warning,) = solve("p(1..2). #show X : p(X).\n#show q/1.").warnings
     assert "rules.lp:2:1: `q/1` is never defined" in warning

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
-from ...tables.cells import pc
-from ..core.names import HIDDEN, MISSING, WIDE_INTEGER, atom_text, variables
-from ..core.table_facts import Facts, Mask, Terms
-from ..language.printer import term_text
+from ..engine.core.names import HIDDEN, MISSING, WIDE_INTEGER, atom_text, variables
+from ..engine.core.table_facts import Facts, Mask, Terms
+from ..engine.language.printer import term_text
+from ..tables.cells import pc
 
 
 def statements(facts: Facts, name: str) -> Iterator[str]:
