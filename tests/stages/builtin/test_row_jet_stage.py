@@ -138,6 +138,7 @@ def test_only_old_drafts_are_swept_away():
     assert {file.name for file in Path().glob("*.tmp")} == {".kenflow-live.tmp", "old.tmp"}
 
 
+@pytest.mark.slow
 def test_a_stage_with_a_timeout_streams_from_its_own_process_and_another_is_reused(kenflow):
     run_stages(streamed={**JETS, "path": "out/jets.parquet", "timeout": 100}, table=JETS)
     assert np.allclose(tensor(pq.read_table("out/jets.parquet"), "second"), SECOND)
