@@ -41,7 +41,7 @@ class Place(NamedTuple):
 
     def at(self, offset: int) -> "Place":
         """The same statement, pointing at one of its terms. A term that we made up has -1."""
-        return self if offset < 0 else self._replace(offset=offset)
+        return self if offset < 0 else Place(*self[:3], offset, self.implied)
 
     @property
     def line(self) -> int:

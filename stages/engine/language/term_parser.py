@@ -15,6 +15,7 @@ MOST_DEPTH = 1000
 
 _SHALLOW, _FRAMES_PER_LEVEL = 50, 12
 _STRENGTHS = {"..": 1, "^": 2, "?": 3, "&": 4, "+": 5, "-": 5, "*": 6, "/": 6, "\\": 6, "**": 7}
+_SMALL_NUMBERS = re.compile(r"\((?:(?:0|[1-9][0-9]{0,8})(?:,(?!\))|(?=\))))++\)")
 _EXTREMES = {"#inf": "#inf", "#infimum": "#inf", "#sup": "#sup", "#supremum": "#sup"}
 
 
@@ -77,6 +78,10 @@ class TermParser(Tokens):
         return found
 
     def arguments(self, depth: int) -> tuple[Term, ...]:
+        if stretch := self.skip(_SMALL_NUMBERS):  # as in most atoms of a generated program
+            numbers = list(map(int, self.file.text[stretch.start + 1 : stretch.end - 1].split(",")))
+            self.file.words.update(numbers)
+            return tuple(map(Constant, numbers))
         self.expect("(")
         lists = []
         while not lists or self.take(";"):
