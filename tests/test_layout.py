@@ -90,6 +90,7 @@ def test_the_tensor_functions_need_only_numpy():
     assert not loaded & {"pydantic", "pyarrow", "clingo", "duckdb", "prefect", "ml_dtypes", "cupy"}
 
 
+@pytest.mark.slow
 def test_only_a_prefect_run_imports_prefect(kenflow):
     kenflow("init", ".")
     assert "prefect" not in modules_loaded_by("-m", "kenflow", "run", "pipeline.yaml", "--local")
@@ -99,6 +100,7 @@ def test_only_a_prefect_run_imports_prefect(kenflow):
     assert not loaded & {"prefect", "duckdb", "yaml", "cupy", "dateutil"}  # pandas loads the last
 
 
+@pytest.mark.slow
 def test_no_command_over_the_store_loads_pandas():
     Path("small.lp").write_text("{a}.")
     for command in ("solve small.lp", "eclingo small.lp", "runs", "audit", "query 'from runs'"):
@@ -128,6 +130,7 @@ def test_every_cpp_file_is_built():
     assert listed == {path for folder in PARTS for path in (ROOT / folder).rglob("*.cpp")}
 
 
+@pytest.mark.slow
 def test_an_installed_copy_works_away_from_the_checkout():
     leave = shutil.ignore_patterns(".*", "build", "*.egg-info", "*.so", "__pycache__")
     source = shutil.copytree(ROOT, "any-name 1", ignore=leave)
