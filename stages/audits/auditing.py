@@ -9,7 +9,14 @@ import pyarrow as pa
 from ...schemas.traces.catalog import TRACE_TABLES
 from ..store import locks
 from ..store.layout import Store, file_digest
-from ..store.reader import Connection, connect_to_traces, open_traces, rows_of, table_of
+from ..store.reader import (
+    Connection,
+    blaming_the_store,
+    connect_to_traces,
+    open_traces,
+    rows_of,
+    table_of,
+)
 from ..store.trends import add_views
 from ..tables.database import create_view, quote_name
 
@@ -68,9 +75,10 @@ def _connect(store: Store, run_id: str | None) -> Connection:
             columns = "* replace (if(run_id = $1, graph, map {}) as graph)"
             reused = "run_id in (select run_id from reuses)"
         sql = f"select {columns} from {table} where run_id = $1 or {reused}"
-        rows = table_of(connection, sql, run_id)
-        connection.register(f"{table} in view", rows)
-        create_view(connection, table, quote_name(f"{table} in view"))
+        copy = quote_name(f"{table} in view")
+        with blaming_the_store():
+            connection.execute(f"create table {copy} as {sql}", [run_id])
+        create_view(connection, table, copy)
     return connection
 
 
