@@ -1,5 +1,6 @@
 """The `solve` stage hands its rules and tables to the engine, and returns the result tables."""
 
+import contextlib
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
@@ -56,7 +57,10 @@ def _added_names(settings: SolveSettings, taken: Collection[str]) -> list[str]:
 
 
 def reads(settings: SolveSettings) -> list[Path]:
-    return [source.path for source in read_sources(settings.program)]
+    contents: list[tuple[Path, bytes]] = []
+    with contextlib.suppress(InputError):  # `run` raises it, and the store then keeps the file
+        read_sources(settings.program, contents)
+    return [path for path, _ in contents]
 
 
 def run(
@@ -64,8 +68,7 @@ def run(
 ) -> StageResult:
     deadline = Deadline.after(settings.time_limit)
     context.progress("reading the rules")
-    sources = read_sources(settings.program)
-    context.rules += [(source.path, source.content) for source in sources]
+    sources = read_sources(settings.program, context.rules)
     facts = {name: inputs[table] for name, table in settings.facts.items()}
     answer = solve(sources, facts, settings, context)
     if settings.world_views == "unique" and len(answer.world_views) != 1:

@@ -18,10 +18,9 @@ from .xlog.declarations import XlogNotes
 
 @dataclasses.dataclass(eq=False, repr=False)
 class Source:
-    """One file's statements, with the bytes that they were read from."""
+    """One file's statements, with the text that they were read from."""
 
     file: RuleFile
-    content: bytes
     statements: list[Statement]
     xlog: XlogNotes | None = None
 
@@ -32,8 +31,8 @@ class Source:
         if path.suffix.lower() == ".xlog":
             from .xlog.translation import translate  # the parser library is slow to import
 
-            return cls(file, content, *translate(file))
-        return cls(file, content, list(Parser(file.whole, is_own=False).statements()))
+            return cls(file, *translate(file))
+        return cls(file, list(Parser(file.whole, is_own=False).statements()))
 
     @property
     def path(self) -> Path:
@@ -93,14 +92,19 @@ def rules_in(sources: Iterable[Source], facts: bool = False) -> list[Rule]:
     return [statement for statement in statements if isinstance(statement, Rule)]
 
 
-def read_sources(paths: Sequence[Path]) -> list[Source]:
-    """The files and all that they include, each once."""
+def read_sources(
+    paths: Sequence[Path], contents: list[tuple[Path, bytes]] | None = None
+) -> list[Source]:
+    """The files and all that they include, each once. `contents` gets even one that is refused."""
     sources: dict[Path, Source] = {}
 
     def read(path: Path, setting: Setting | None) -> None:
         if path.resolve() in sources:
             return
-        source = sources[path.resolve()] = Source.parse(path, read_bytes(path, setting))
+        content = read_bytes(path, setting)
+        if contents is not None:
+            contents.append((path, content))
+        source = sources[path.resolve()] = Source.parse(path, content)
         for include in source.declared("#include"):
             # Beside the including file first, so that a pipeline runs alike from any folder.
             named, included = Path(include.name), path.parent / include.name

@@ -27,6 +27,15 @@ def test_json(kenflow):
     assert [run["run_id"] for run in kenflow.json("runs")] == [both["run_id"], first["run_id"]]
 
 
+def test_a_run_that_fails_on_a_syntax_error_keeps_its_rule_files(kenflow):
+    Path("main.lp").write_text('#include "broken.lp".')
+    Path("broken.lp").write_text("p(1. q.")
+    assert "broken.lp:1:4: syntax error" in kenflow("solve", "main.lp", status=2).stderr
+    kept = kenflow.json("query", "select name from files where role = 'rules' order by name")
+    assert [row["name"] for row in kept] == ["broken.lp", "main.lp"]
+    assert "broken.lp:1:4: syntax error" in kenflow("explain", "q", status=2).stderr
+
+
 def test_no_world_view_is_an_answer(kenflow):
     Path("none.lp").write_text("a;b. :- not &k{a}.")
     answer = kenflow.json("solve", "none.lp")
