@@ -11,6 +11,7 @@ from ..base.context import MAIN_OUTPUT, StageContext, StageResult
 from ..base.kinds import StageKind
 from ..tables.database import Query, connect_to_tables
 from ..tables.description import Description, snake_case
+from ..tables.misreading import require_sure_reading
 from ..tables.preparation import prepare
 from ..tables.reading import Reading
 
@@ -19,6 +20,9 @@ def run(
     settings: SqlSettings, inputs: Mapping[str, pa.Table], context: StageContext
 ) -> StageResult:
     query = Query.parse(settings.query, context.params, ("query",))
+    read = {name.lower() for name in query.tables}
+    tables = {name: table for name, table in inputs.items() if name.lower() in read}
+    require_sure_reading(list(tables.values()), query.strings, query.setting)
     with connect_to_tables(inputs) as connection:
         table = query.run(connection, lambda took: context.progress(f"running SQL, {took:.0f} s"))
     for column in table.schema:
@@ -30,8 +34,7 @@ def run(
                 "Cast it to text or a number; `epoch(...)` gives an interval's seconds.",
                 ("query",),
             ) from None
-    read = {name.lower() for name in query.tables}
-    sources = [Description.of(inputs[name].schema, name) for name in inputs if name.lower() in read]
+    sources = [Description.of(source.schema, name) for name, source in tables.items()]
     reading = Reading(table, _description(settings, context.stage, sources), typed=True)
     prepared = prepare(reading, settings, context.warn, inputs, context.params)
     return StageResult({MAIN_OUTPUT: prepared})
@@ -52,6 +55,7 @@ def _description(settings: SqlSettings, stage: str, sources: Sequence[Descriptio
         f"stage `{stage}`",
         taken_as_certain=[] if settings.uncertain_if else uncertain,
         taken_to_apply={name: source for name, source in absent.items() if name not in said},
+        guessed_encodings=dict(pair for s in sources for pair in s.guessed_encodings.items()),
     )
 
 

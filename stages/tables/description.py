@@ -43,6 +43,8 @@ class Description:
     """The tables that it was made from, where SQL has lost which of their rows are uncertain."""
     taken_to_apply: dict[str, str] = field(default_factory=dict)
     """Likewise for absent blanks: a column's name in snake case, and the table that had them."""
+    guessed_encodings: dict[str, str] = field(default_factory=dict)
+    """Each file behind it whose encoding is only a guess, and that guess."""
 
     @classmethod
     def of(cls, schema: pa.Schema, name: str) -> Self:
@@ -50,7 +52,10 @@ class Description:
         return cls(**json.loads(stored)) if stored else cls(name)
 
     def attach(self, table: pa.Table) -> pa.Table:
-        return table.replace_schema_metadata({_METADATA_KEY: json.dumps(asdict(self))})
+        fields = asdict(self)
+        if not self.guessed_encodings:  # an unchanged table keeps the digest that stores have
+            del fields["guessed_encodings"]
+        return table.replace_schema_metadata({_METADATA_KEY: json.dumps(fields)})
 
     def row_number(self, index: int) -> int:
         number = self.first_row + index

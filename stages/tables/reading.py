@@ -4,7 +4,7 @@ import gzip
 import io
 import re
 import zlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pyarrow as pa
@@ -60,7 +60,12 @@ def read_file(path: Path, content: bytes, intake: Intake) -> Reading:
         return Reading(*read_workbook(content, intake), False, decisions=intake.decisions)
     decoded = to_utf8(content, path, intake.settings.encoding)
     intake.decide("encoding", decoded.encoding, _report_guess(decoded, intake))
-    content = decoded.content
+    reading = _read_text(path, decoded.content, intake)
+    guesses = {intake.source: decoded.encoding} if decoded.rival else {}
+    return replace(reading, description=replace(reading.description, guessed_encodings=guesses))
+
+
+def _read_text(path: Path, content: bytes, intake: Intake) -> Reading:
     if _is_json(path, content):
         from .json_lines import read_json_lines
 

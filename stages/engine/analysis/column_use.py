@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 from ....schemas.settings.blanks import day_number
 from ...tables import cells
+from ...tables.misreading import accented_cells, misreadings
 from ..core.names import MISSING, OTHER, Constant, quoted
 from .columns import BOOLEANS, Column
 from .summary import Summary
@@ -40,6 +41,7 @@ def check_types(scope: Scope) -> Iterator[str]:
         for column in columns_among(origins):
             yield from map(summary.warning, _near_misses(column, others))
             _require_same_type(summary, column, others)
+            _require_sure_reading(summary, column, others)
 
 
 def _require_numeric_bound(
@@ -86,6 +88,17 @@ def _require_present(summary: Summary, origins: Collection[Origin], action: str)
             f"Give the table a key (`key:`, or --key {column.table}=COLUMN) to make the blank "
             "an unknown, or add `X != missing` to the rule to skip such rows.",
         )
+
+
+def _require_sure_reading(summary: Summary, column: Column, others: Collection[Origin]) -> None:
+    if not column.description.guessed_encodings or not column.is_text:
+        return
+    sought = {str(other.value) for other in others if isinstance(other, Constant)}
+    for other in columns_among(others):
+        sought |= accented_cells([other.values])
+        sought |= set(map(str, other.declared or ())) if other.is_text else set()
+    for fault in misreadings(column.description, accented_cells([column.values]), sought):
+        raise summary.place.error(fault)
 
 
 def _require_same_type(summary: Summary, column: Column, others: Collection[Origin]) -> None:

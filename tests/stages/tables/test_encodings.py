@@ -10,6 +10,7 @@ import pytest
 from kenflow.schemas.errors import InputError
 from kenflow.stages.base.files import to_text
 from support.loading import load
+from support.solving import solve
 
 WESTERN = [
     *("Muñoz", "Zoë", "São João", "Ærøskøbing", "Þórður", "Straße", "ÅÄÖ", "Œuvre", "Škoda"),
@@ -56,6 +57,51 @@ def test_a_wrong_guess_shows_the_cell_that_gives_it_away():
     cured = load(encoding="cp1250")
     assert (cured.columns["x"], cured.warnings) == (POLISH, [])
     assert cured.decided("encoding").declared
+
+
+@pytest.mark.parametrize("rule", ['x(P,"Łódź")', "x(P,C), office(C)"])
+def test_a_wrong_guess_makes_nothing_known(rule):
+    rules = f"near(P) :- {rule}. away(P) :- x(P,_), not near(P). #show away/1."
+    office = load("city\nŁódź\n", "office.csv").table
+    guessed = load(table(POLISH, "cp1250"), key="id").table
+    with pytest.raises(InputError, match=r'holds "£ódŸ"\. In cp1250 that is "Łódź"'):
+        solve(rules, {"t": guessed, "office": office})
+    cured = load(key="id", encoding="cp1250").table
+    assert solve(rules, {"t": cured, "office": office}).known == ["away(0)"]
+
+
+def test_a_guess_that_no_test_calls_in_doubt_stands():
+    guessed = load(table(["Muñoz", "Zoë"], "cp1252"), key="id").table
+    rules = 'p(P) :- x(P,"Muñoz"). p(P) :- x(P,"Łódź"). #show p/1.'
+    assert solve(rules, {"t": guessed}).known == ["p(0)"]
+
+
+def test_a_wrong_guess_decides_no_condition():
+    with pytest.raises(InputError, match='In cp1250 that is "Łódź"'):
+        load(table(POLISH, "cp1250"), uncertain_if="x = 'Łódź'")
+
+
+@pytest.mark.parametrize(
+    "query",
+    ["from t where x like '%Łód%'", "from t semi join office on x = city", "from t"],
+    ids=["pattern", "join", "passed on to the rules"],
+)
+def test_a_wrong_guess_does_not_slip_through_sql(kenflow, query):
+    Path("t.csv").write_bytes(table(POLISH, "cp1250"))
+    Path("office.csv").write_text("city\nŁódź\n", "utf-8")
+    Path("r.lp").write_text('away(P) :- t(P,C), C != "Łódź".' if query == "from t" else "", "utf-8")
+    stages = {
+        "t": {"uses": "load", "path": "t.csv"},
+        "office": {"uses": "load", "path": "office.csv"},
+        "chosen": {"uses": "sql", "query": query},
+        "decide": {"uses": "solve", "program": "r.lp", "facts": {"t": "chosen"}},
+    }
+    Path("p.yaml").write_text(
+        json.dumps({"name": "p", "stages": stages}, ensure_ascii=False), "utf-8"
+    )
+    assert (
+        "t.csv was guessed to be in cp1252" in kenflow("run", "p.yaml", "--local", status=2).stderr
+    )
 
 
 def test_json_lines_report_a_guess_too():
