@@ -9,7 +9,6 @@ from ...schemas.errors import InputError, Setting
 from ...schemas.settings.stage import Scalar
 from .database import Query, connect_to_tables, quote_name
 from .description import snake_case
-from .misreading import require_sure_reading
 
 _TABLE, _ROW = "this", "kenflow row"
 
@@ -29,6 +28,8 @@ def as_query(condition: str, params: Mapping[str, Scalar], setting: Setting) -> 
 
 def matching_rows(table: pa.Table, query: Query) -> pa.Array:
     """True, false or null for each row. A column may be spelt as in the file or as in the rules."""
+    from .misreading import require_sure_reading  # Arrow's compute functions are slow to import
+
     require_sure_reading([table], query.strings, query.setting)
     spellings = Counter(map(snake_case, table.column_names))
     taken = {name.lower() for name in table.column_names}
