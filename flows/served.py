@@ -58,8 +58,7 @@ def _run(order: Order, given: dict[str, Any]) -> Any:
             if broken:
                 raise broken
             pipeline.check_inputs(patient=True)
-            run.require_devices()
-            with showing(run, order.flow_run_id):
+            with run.equipped(), showing(run, order.flow_run_id):
                 Tasks(run).run_all()
     except locks.BusyError:
         message = f"Skipped: another run of {name} has not ended. `overlap: true` would allow both."

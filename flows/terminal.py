@@ -16,7 +16,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from ..stages.tables.stored import AnyTable
+
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_NUMBER_MARK = os.urandom(16).hex()
 
 
 def printable(text: str) -> str:
@@ -28,8 +31,15 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def status_counts(result: "pa.Table") -> dict[str, int]:
-    found = {row["values"]: row["counts"] for row in result["status"].value_counts().to_pylist()}
+def status_counts(result: "AnyTable") -> dict[str, int]:
+    from ..stages.tables import encoding
+
+    if isinstance(result, encoding.StoredTable):
+        found = encoding.status_counts(result)
+    else:
+        found = {
+            row["values"]: row["counts"] for row in result["status"].value_counts().to_pylist()
+        }
     return {status: found.get(status, 0) for status in ("known", "possible", "no")}
 
 
@@ -100,22 +110,69 @@ def plain_rows(table: "pa.Table") -> list[dict[str, Any]]:
     return [dict(zip(table.column_names, row, strict=True)) for row in zip(*columns, strict=True)]
 
 
+def shortest(value: Any, grouping: str = "") -> str:
+    """Writes a decimal with no exponent and no zeros at its end. `grouping` may be a comma."""
+    if type(value) not in (Decimal, int):
+        return str(value)
+    text = format(Decimal(value), f"{grouping}f")
+    return text.rstrip("0").rstrip(".") if "." in text else text
+
+
 def _jsonable(value: Any) -> Any:
     if isinstance(value, Decimal):
-        return int(value) if value == value.to_integral_value() else float(value)
+        return f"{_NUMBER_MARK}{shortest(value)}"
     return value.isoformat() if hasattr(value, "isoformat") else str(value)
 
 
-def print_json(value: Any) -> None:
+def _with_bare_numbers(text: str) -> str:
+    """A float would lose digits of a decimal, so each goes through `json` as marked text."""
+    return re.sub(rf'"{_NUMBER_MARK}([-.\d]+)"', r"\1", text) if _NUMBER_MARK in text else text
+
+
+def _json_text(value: Any) -> str:
     try:
-        print(json.dumps(value, default=_jsonable, allow_nan=False))
+        text = json.dumps(value, default=_jsonable, allow_nan=False)
     except ValueError:  # JSON has no NaN or infinity, so they become text
-        print(json.dumps(json.loads(json.dumps(value, default=_jsonable), parse_constant=str)))
+        text = json.dumps(json.loads(json.dumps(value, default=_jsonable), parse_constant=str))
+    return _with_bare_numbers(text)
+
+
+def print_json(value: Any) -> None:
+    print(_json_text(value))
+
+
+def print_long_json(value: Any) -> None:
+    """Prints each iterator in it as a list, without holding all of its items."""
+    sys.stdout.writelines(_json_pieces(value))
+    print()
+
+
+def _json_pieces(value: Any) -> Iterator[str]:
+    if isinstance(value, dict):
+        members = (
+            itertools.chain([f"{_json_text(name)}: "], _json_pieces(member))
+            for name, member in value.items()
+        )
+    elif isinstance(value, list):
+        members = map(_json_pieces, value)
+    elif isinstance(value, Iterator):
+        batches = iter(lambda: list(itertools.islice(value, 10_000)), [])
+        members = ([_json_text(batch)[1:-1]] for batch in batches)
+    else:
+        yield _json_text(value)
+        return
+    opening, closing = "{}" if isinstance(value, dict) else "[]"
+    yield opening
+    for number, member in enumerate(members):
+        yield from itertools.chain([", "] * bool(number), member)
+    yield closing
 
 
 def _cell(value: Any) -> str:
     if isinstance(value, dict | list):
-        return json.dumps(value, default=_jsonable, ensure_ascii=False)
+        return _with_bare_numbers(json.dumps(value, default=_jsonable, ensure_ascii=False))
+    if isinstance(value, Decimal):
+        return f"{value:f}"
     return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
 
 

@@ -22,9 +22,12 @@ from support.warm_start import run_kenflow, take_environment_as_usual
 # Workers take whole files, in order. These come first, so that none of them is left to the end.
 LONGEST_FILES = (
     *("test_serve.py", "test_sanitizers.py", "test_prefect.py", "test_store_crashes.py"),
-    *("test_pipelines.py", "test_dask.py", "test_attempts.py", "test_store.py"),
-    *("test_against_reference.py", "test_semantics.py", "test_verifying.py", "test_layout.py"),
-    *("test_join_engine.py", "test_fuzzing.py", "test_examples.py", "test_against_fillings.py"),
+    *("test_dask.py", "test_pipelines.py", "test_attempts.py", "test_store.py"),
+    *("test_semantics.py", "test_against_reference.py", "test_join_engine.py", "test_audits.py"),
+    *("test_layout.py", "test_cuda_sources.py", "test_reruns.py", "test_against_fillings.py"),
+    *("test_doctor.py", "test_verifying.py", "test_nesting.py", "test_own_kinds.py"),
+    *("test_following.py", "test_examples.py", "test_numbers_against_oracles.py"),
+    *("test_row_engine.py", "test_verifying_numbers.py", "test_fuzzing.py"),
 )
 
 
@@ -45,7 +48,8 @@ def pytest_configure(config):
 
 def pytest_terminal_summary(terminalreporter):
     if sanitizers.SANITIZER:
-        terminalreporter.write_line(f"grids: {json.dumps(GRIDS, default=sorted)}")
+        seen = {"grids": GRIDS, "threads": sanitizers.THREADS, "libraries": sanitizers.LIBRARIES}
+        terminalreporter.write_line(f"seen: {json.dumps(seen, default=sorted)}")
 
 
 @pytest.hookimpl(optionalhook=True)

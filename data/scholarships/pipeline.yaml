@@ -10,8 +10,7 @@ stages:
     path: ${applicants}
     key: id
     columns:
-      # Rules have no decimals, so 3.5 becomes 350. A blank may be any grade on the scale.
-      gpa: {scale: 100, domain: {min: 200, max: 400}}
+      gpa: {domain: {min: 2.0, max: 4.0}}    # a blank may be any grade in that range
       first_generation: {domain: [yes, no]}
 
   decide:

@@ -1,8 +1,8 @@
 % A high grade is enough. A fair one is enough for a first-generation student, or in a subject
 % that the fund favours.
-eligible(A) :- gpa(A, G), G >= 350.
-eligible(A) :- gpa(A, G), G >= 300, first_generation(A, "yes").
-eligible(A) :- gpa(A, G), G >= 300, subject(A, S), favoured(S).
+eligible(A) :- gpa(A, G), G >= 3.5.
+eligible(A) :- gpa(A, G), G >= 3.0, first_generation(A, "yes").
+eligible(A) :- gpa(A, G), G >= 3.0, subject(A, S), favoured(S).
 
 favoured("Nursing").
 favoured("Teaching").

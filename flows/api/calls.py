@@ -33,15 +33,16 @@ def solve(
     keys: Mapping[str, str | Sequence[str]] | None = None,
     domains: Mapping[str, Any] | None = None,
     load: Mapping[str, Mapping[str, Any]] | None = None,
-    constants: Mapping[str, int | str] | None = None,
+    constants: Mapping[str, object] | None = None,
     semantics: Literal["g94", "k15", "s16", "faeel"] | None = None,
     world_views: int | Literal["unique", "all"] | None = None,
     outputs: Mapping[str, Mapping[str, Any]] | None = None,
     bounds: Mapping[str, Mapping[str, Any]] | None = None,
     verify: bool = False,
     decisive_blanks: bool = False,
+    evidence: bool = False,
     device: DevicePolicy = "auto",
-    engine: Literal["auto", "kernel", "search"] = "auto",
+    engine: Literal["auto", "rows", "kernel", "search"] = "auto",
     threads: int | None = None,
     time_limit: float | None = None,
     memory_limit: int | str | None = None,
@@ -60,7 +61,7 @@ def solve(
     stage_of = {name: f"_{name}" if name == SOLVE_STAGE else name for name in tables}
     defined = {name: _plain(value) for name, value in _mapping("constants", constants).items()}
     options = {"semantics": semantics, "engine": engine, "threads": threads, "verify": verify}
-    options |= {"decisive_blanks": decisive_blanks}
+    options |= {"decisive_blanks": decisive_blanks, "evidence": evidence}
     options |= {"constants": defined, "outputs": outputs or {}, "bounds": bounds or {}}
     options |= {"world_views": 1 if world_views is None else world_views, "time_limit": time_limit}
     options |= {"memory_limit": memory_limit}
@@ -123,8 +124,8 @@ def run(
         try:
             with current.recording(resumed_from=resume):
                 checked.check_inputs(patient=True)
-                current.require_devices()
-                run_locally(current)
+                with current.equipped():
+                    run_locally(current)
         except Exception as error:
             if current.finished:
                 error.add_note(f"To go on, give resume={current.recorder.run_id!r}.")
@@ -213,6 +214,8 @@ def _as_domain(domain: Any) -> Any:
 
 def _plain(value: Any) -> Any:
     """NumPy's numbers and arrays, and pandas' columns, as Python's own."""
+    if getattr(value, "dtype", None) in ("float16", "float32"):
+        value = value.astype(str).astype(float)  # 0.3 stays 0.3
     return value.tolist() if hasattr(value, "tolist") else value
 
 

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Mapping, Sequence
+from numbers import Number
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -41,11 +42,56 @@ def given_table(name: str, data: TableLike, settings: TableSettings) -> Load:
         from ...stages.tables.preparation import prepare
         from ...stages.tables.reading import Reading
 
-        description = Description(f"`{name}`", first_row=0)
-        reading = Reading(_as_arrow(name, data), description, typed=True)
+        to_read = [header for header, how in settings.columns.items() if how.ranges or how.type]
+        table, decimals = _with_places(_as_arrow(name, _as_written(data, to_read)), data)
+        description = Description(f"`{name}`", first_row=0, inferred_decimals=decimals)
+        reading = Reading(table, description, typed=True)
         return prepare(reading, settings, context.warn, inputs)
 
     return load
+
+
+def _objects(data: Any) -> dict[Any, Any]:
+    """The columns whose cells are Python's objects, and so need not be of one type."""
+    pandas = sys.modules.get("pandas")
+    if pandas and isinstance(data, pandas.DataFrame):
+        return {name: column for name, column in data.items() if column.dtype == object}
+    columns = data.items() if isinstance(data, Mapping) else ()
+    return {name: column for name, column in columns if isinstance(column, list | tuple)}
+
+
+def _as_written(data: Any, headers: Sequence[str]) -> Any:
+    """Spells out the numbers that stand among text, as pandas reads `0.7` and `<0.5` in a sheet."""
+    from ...stages.tables.description import snake_case
+
+    mixed = {
+        name: [
+            (str(cell) if cell == cell else None) if isinstance(cell, Number) else cell
+            for cell in column
+        ]
+        for name, column in _objects(data).items()
+        if snake_case(str(name)) in map(snake_case, headers)
+        and any(isinstance(cell, str) for cell in column)
+    }
+    if not mixed:
+        return data
+    data = dict(data) if isinstance(data, Mapping) else data.copy(deep=False)
+    for name, column in mixed.items():
+        data[name] = column
+    return data
+
+
+def _with_places(table: pa.Table, data: Any) -> tuple[pa.Table, list[str]]:
+    """Keeps Python's decimals from passing for integers in a batch where all are whole."""
+    objects, whole = set(map(str, _objects(data))), []
+    for position, field in enumerate(table.schema):
+        kind = field.type
+        if field.name in objects and pa.types.is_decimal(kind) and kind.scale <= 0:
+            digits = kind.precision - kind.scale + 1
+            wider = (pa.decimal128 if digits <= 38 else pa.decimal256)(min(digits, 76), 1)
+            table = table.set_column(position, field.name, table[position].cast(wider))
+            whole.append(field.name)
+    return table, whole
 
 
 def _as_arrow(name: str, data: Any) -> pa.Table:

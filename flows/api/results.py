@@ -2,12 +2,15 @@
 
 import functools
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal, SupportsIndex
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from ...schemas.errors import suggest
-from ...stages.store.encoding import is_result
+from ...stages.tables.encoding import is_result
+from ...stages.tables.encoding import status_counts as stored_statuses
+from ...stages.tables.stored import AnyTable, StoredTable
 from ..terminal import count, status_counts
 
 if TYPE_CHECKING:
@@ -16,17 +19,41 @@ if TYPE_CHECKING:
 _MOST_TABLES = 20
 
 
-class Results(Mapping[str, pa.Table]):
-    """A run's Arrow tables, by name."""
+class _Unread:
+    """Holds a large table's file open, so that it can be read even after its store has gone."""
 
-    def __init__(self, run_id: str, tables: Mapping[str, pa.Table]) -> None:
+    def __init__(self, table: StoredTable) -> None:
+        self.contents = _contents(table)
+        self._file = pq.ParquetFile(table.path, metadata=table.metadata)
+        self._description = table.schema.metadata
+
+    def read(self) -> pa.Table:
+        return self._file.read().replace_schema_metadata(self._description)
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
+        """A copy for another process is the table itself."""
+        return self.read().__reduce_ex__(protocol)
+
+
+class Results(Mapping[str, pa.Table]):
+    """A run's Arrow tables, by name. A large one is read when it is first asked for."""
+
+    def __init__(self, run_id: str, tables: Mapping[str, AnyTable]) -> None:
         self.run_id = run_id
-        self._tables = tables
+        self._tables = {
+            name: _Unread(table) if isinstance(table, StoredTable) else table
+            for name, table in tables.items()
+        }
 
     def __getitem__(self, name: str) -> pa.Table:
         if name not in self._tables:
             raise KeyError(f"There is no table `{name}`. {suggest(str(name), self, 'tables')}")
-        return self._tables[name]
+        if isinstance(table := self._tables[name], _Unread):
+            table = self._tables[name] = table.read()
+        return table
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._tables
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._tables)
@@ -35,7 +62,7 @@ class Results(Mapping[str, pa.Table]):
         return len(self._tables)
 
     def __repr__(self) -> str:
-        lines = [f"  {name}: {_contents(self[name])}" for name in list(self)[:_MOST_TABLES]]
+        lines = [f"  {name}: {_contents(self._tables[name])}" for name in list(self)[:_MOST_TABLES]]
         if len(self) > _MOST_TABLES:
             lines.append(f"  ... and {count(len(self) - _MOST_TABLES, 'more table')}")
         return "\n".join([self._heading(), *lines])
@@ -47,7 +74,7 @@ class Results(Mapping[str, pa.Table]):
 class Solution(Results):
     """A table for each shown predicate: its arguments, `status` and `world_view`."""
 
-    def __init__(self, run_id: str, tables: Mapping[str, pa.Table], answer: "Answer") -> None:
+    def __init__(self, run_id: str, tables: Mapping[str, AnyTable], answer: "Answer") -> None:
         super().__init__(run_id, tables)
         self._answer = answer
         self.status: Literal["sat", "unsat"] = "sat" if answer.world_views else "unsat"
@@ -65,7 +92,10 @@ class Solution(Results):
         return f"Solution of run {self.run_id}: {views}{others[self.more]}"
 
 
-def _contents(table: pa.Table) -> str:
+def _contents(table: AnyTable | _Unread) -> str:
+    if isinstance(table, _Unread):
+        return table.contents
     if not is_result(table) or not len(table):
         return count(len(table), "row")
-    return ", ".join(f"{rows:,} {status}" for status, rows in status_counts(table).items() if rows)
+    counts = stored_statuses(table) if isinstance(table, StoredTable) else status_counts(table)
+    return ", ".join(f"{counts[s]:,} {s}" for s in ("known", "possible", "no") if counts[s])

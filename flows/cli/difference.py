@@ -1,6 +1,7 @@
 """Compares two stored runs for `kenflow diff`, and words the result as text or JSON."""
 
 import json
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -11,7 +12,8 @@ from ...stages.engine.core.names import atom_text
 from ...stages.store.changed_answers import ChangedTable, changed_answers
 from ...stages.store.changed_inputs import Change, changed_inputs, paired_stages
 from ...stages.store.solves import StoredRun
-from ..terminal import count
+from ...stages.tables.stored import pieces_of
+from ..terminal import count, shortest
 
 KINDS = ("rules", "data", "settings", "code")
 # So that the text fits a screen.
@@ -48,11 +50,12 @@ def compare(before: StoredRun, after: StoredRun) -> Difference:
 
 
 def difference_as_json(found: Difference) -> dict[str, Any]:
-    def rows(table: ChangedTable) -> list[dict[str, Any]]:
-        return [
-            {"arguments": arguments, "before": before, "after": after}
-            for *arguments, before, after in zip(*table.rows.to_pydict().values(), strict=True)
-        ]
+    """Each table's `rows` are an iterator, since they may not fit in memory."""
+
+    def rows(table: ChangedTable) -> Iterator[dict[str, Any]]:
+        for piece in pieces_of(table.rows):
+            for *arguments, before, after in zip(*piece.to_pydict().values(), strict=True):
+                yield {"arguments": arguments, "before": before, "after": after}
 
     return {
         "before": found.before,
@@ -126,12 +129,19 @@ def _change_lines(change: Change) -> Iterator[str]:
 
 def _table_lines(table: ChangedTable) -> Iterator[str]:
     yield f"  {table.stage}.{table.name}"
-    numbered = table.rows.append_column("row", pa.array(np.arange(len(table.rows))))
-    groups = numbered.group_by(["before", "after"], use_threads=False).aggregate([("row", "list")])
-    sizes = groups["row_list"].combine_chunks().value_lengths().to_numpy()
-    for group in np.argsort(-sizes, kind="stable")[:MOST_TRANSITIONS].tolist():
-        first = table.rows.take(groups["row_list"][group].values[:MOST_ATOMS]).to_pylist()
-        atoms = [_short(atom_text(table.name, [*map(str, row.values())][:-2])) for row in first]
-        listed = ", ".join(atoms + ["..."] * int(sizes[group] > MOST_ATOMS))
-        yield f"    {first[0]['before']} -> {first[0]['after']}: {sizes[group]:,}  {listed}"
-    yield from _rest(len(groups) - MOST_TRANSITIONS, "more transition", "    ")
+    sizes, firsts = Counter[tuple[str, str]](), defaultdict(list)
+    for piece in pieces_of(table.rows):
+        numbered = piece.append_column("row", pa.array(np.arange(len(piece))))
+        groups = numbered.group_by(["before", "after"], use_threads=False)
+        for group in groups.aggregate([("row", "list")]).to_struct_array():
+            transition, rows = (group["before"].as_py(), group["after"].as_py()), group["row_list"]
+            sizes[transition] += len(rows)
+            firsts[transition] += piece.take(rows.values[:MOST_ATOMS]).to_pylist()
+            del firsts[transition][MOST_ATOMS:]
+    for (before, after), size in sizes.most_common(MOST_TRANSITIONS):
+        first = firsts[before, after]
+        cells = (["_" if c is None else shortest(c) for c in row.values()][:-2] for row in first)
+        atoms = [_short(atom_text(table.name, arguments)) for arguments in cells]
+        listed = ", ".join(atoms + ["..."] * (size > MOST_ATOMS))
+        yield f"    {before} -> {after}: {size:,}  {listed}"
+    yield from _rest(len(sizes) - MOST_TRANSITIONS, "more transition", "    ")

@@ -78,6 +78,7 @@ def _host_checks(reporter: Reporter) -> Iterator[Check]:
                 try:
                     ran = self_test.filter_models("cpu", reporter).instruction_set
                     self_test.join("cpu", reporter)
+                    self_test.decide_rows("cpu", reporter)
                     self_test.run_tensor_kernels("cpu")
                 except KenflowError as failure:
                     raise KenflowError(f"with {name}, {failure}") from None
@@ -112,6 +113,7 @@ def _gpu_checks(reporter: Reporter) -> Iterator[Check]:
         open_cupy()
         row = self_test.filter_models("cuda", reporter)
         self_test.join("cuda", reporter)
+        self_test.decide_rows("cuda", reporter)
         self_test.run_tensor_kernels("cuda")
         if row.path != "device":
             raise KenflowError("the kernels ran, but report that no GPU ran them")

@@ -15,6 +15,7 @@ import typer
 from ... import __version__
 from ...schemas.errors import InputError, KenflowError, StoppedError
 from ...stages.base.files import is_utf8
+from ...stages.base.scratch import remove_temporary_scratch
 from ..pipeline.pandas_gate import pandas_gate
 from . import (
     doctor_command,
@@ -129,5 +130,6 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(BrokenPipeError):
             stream.flush()
+    remove_temporary_scratch()
     # All is written. An orderly exit would only wait for a large grounding to stop or be freed.
     os._exit(status)

@@ -1,8 +1,9 @@
 """Defines the commands that work with pipeline files: `run`, `serve`, `check` and `init`."""
 
 import contextlib
+import dataclasses
 import shlex
-from importlib.util import find_spec
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -21,6 +22,8 @@ from .options import (
 )
 
 app = typer.Typer()
+
+_MOST_NAMED = 8
 
 ParamOption = Annotated[list[str], repeated("--param", "NAME=VALUE", "Set a parameter.")]
 
@@ -53,12 +56,12 @@ def run(
     from ..runner.graph import run_locally
     from ..runner.resuming import read_for_run
     from ..runner.reuse import Reuse
-    from ..runner.run import Run
+    from ..runner.run import Run, require_dask
 
     if resume is not None and force:
         raise InputError("--resume keeps a run's results and --force keeps none. Give one.")
     given = GivenParams(named_values("--param", "NAME=VALUE", param))
-    # It opens again if the pipeline has a stage of the user's own.
+    # It opens again if the pipeline names a cluster, or has a stage of the user's own.
     pandas_gate.is_closed = local and dask is None and resume is None
     with keeping_stdout_for_results():
         checked, resume = read_for_run(pipeline, given, store, resume, terminal)
@@ -68,10 +71,10 @@ def run(
         opened = open_store(store) if Store.at(store).exists() else Store.at(store)
         print_forecast(Reuse(opened, checked, force, resume), output_format == "json")
         return
-    if dask is not None and not find_spec("distributed"):
-        raise InputError(
-            '--dask needs the `dask` extra: pip install ".[dask]" in kenflow\'s folder.'
-        )
+    if dask is not None:
+        checked = dataclasses.replace(checked, dask=dask or None)
+    if checked.dask:
+        require_dask()
     opened = Store.open(store, create=True)
     current = Run(checked, opened, terminal, Reuse(opened, checked, force, resume))
 
@@ -89,12 +92,7 @@ def run(
             contextlib.ExitStack() as connections,
         ):
             checked.check_inputs(patient=True)
-            if dask is not None:
-                from ..runner.dask_cluster import connected
-
-                current.dask = connections.enter_context(connected(dask))
-            else:
-                current.require_devices()
+            connections.enter_context(current.equipped())
             if local:
                 run_locally(current)
             else:
@@ -109,7 +107,7 @@ def run(
             report(published=False)
         if current.finished:
             again = ["kenflow", "run", str(pipeline), "--resume", current.recorder.run_id]
-            again += ["--local"] * local + ["--dask", dask or ""] * bool(dask)
+            again += ["--local"] * local + ["--dask", dask or ""] * (dask is not None)
             error.add_note(f"To go on: {shlex.join(again + ['--store', str(store)] * bool(store))}")
         raise
     report(published=True)
@@ -180,11 +178,25 @@ def check(
     terminal.clear()
     if output_format == "json":
         drawn = {"name": checked.name, "graph": checked.graph, "mermaid": mermaid(checked)}
-        print_json(drawn | {"warnings": findings.warnings, "unchecked": list(findings.unchecked)})
+        found = {"warnings": findings.warnings, "placements": findings.placements}
+        print_json(drawn | found | {"unchecked": list(findings.unchecked)})
     else:
         print(mermaid(checked))
+        for line in _placement_lines(findings.placements):
+            terminal.tell(line)
         warned = f", with {count(len(findings.warnings), 'warning')}" if findings.warnings else ""
         terminal.tell(f"{pipeline} is valid{warned}.")
+
+
+def _placement_lines(placements: list[dict[str, str]]) -> Iterator[str]:
+    """Yields a line for the predicates of a stage that go to one engine for one reason."""
+    alike: dict[tuple[str, str, str], list[str]] = {}
+    for row in placements:
+        alike.setdefault((row["stage"], row["engine"], row["reason"]), []).append(row["predicate"])
+    for (stage, engine, reason), predicates in alike.items():
+        more = f" and {len(predicates) - _MOST_NAMED:,} more" * (len(predicates) > _MOST_NAMED)
+        name = "row engine" if engine == "rows" else "general engine"
+        yield f"`{stage}`: {name} for {', '.join(predicates[:_MOST_NAMED])}{more} ({reason})."
 
 
 @app.command()

@@ -15,10 +15,12 @@ from ...schemas.errors import KenflowError
 from ...schemas.settings.solve import SolveOptions
 from ...schemas.traces.joins import JoinRow
 from ...schemas.traces.record import Record
+from ...schemas.traces.rows import RowBatchRow
 from ...schemas.traces.solver import ModelFilteringRow
 from ...stages.base.context import Reporter, StageContext
 from ...stages.engine.language.source import Source
 from ...stages.engine.solve import solve
+from ...stages.tables.description import Description
 from ..runner.chain import run_chain
 
 Policy = Literal["cpu", "cuda"]
@@ -32,6 +34,11 @@ JOINS = """
 r(X, Y) :- e(X, Y), Y = X + 1. r(X, Z) :- r(X, Y), e(Y, Z).
 paths(N) :- N = #count { X, Y : r(X, Y) }. #show paths/1.
 triangles(N) :- N = #count { X, Y, Z : e(X, Y), e(Y, Z), e(X, Z) }. #show triangles/1.
+"""
+# Where the age is blank, `adult` needs witnesses and `priced` every filling.
+ROWS = """
+adult(P) :- age(P, A), A >= 18. priced(P) :- adult(P). priced(P) :- age(P, A), A < 18.
+heavy(P) :- weight(P, W), W * W > 30. #show adult/1. #show priced/1. #show heavy/1.
 """
 
 
@@ -53,13 +60,26 @@ def join(device: Policy, reporter: Reporter) -> None:
     _require(views == [(known, [])] and launched, "a join")
 
 
+def decide_rows(device: Policy, reporter: Reporter) -> None:
+    people = pa.table({"id": [1, 2, 3], "age": [7, 40, None], "weight": [2.5, None, 6.5]})
+    keyed = Description("people", key=["id"]).attach(people)
+    views, rows = _solve(ROWS, {"people": keyed}, device, reporter, "rows")
+    known = ["adult(2)", "heavy(3)", "priced(1)", "priced(2)", "priced(3)"]
+    set_aside = [row.set_aside for row in rows if isinstance(row, RowBatchRow)]
+    _require(views == [(known, ["adult(3)", "heavy(2)"])] and set_aside == [0], "the row engine")
+
+
 def _solve(
-    rules: str, tables: dict[str, pa.Table], device: Policy, reporter: Reporter
+    rules: str,
+    tables: dict[str, pa.Table],
+    device: Policy,
+    reporter: Reporter,
+    engine: Literal["kernel", "rows"] = "kernel",
 ) -> tuple[list[tuple[list[str], list[str]]], list[Record]]:
     """The world views, and the trace."""
     context = StageContext("self-test", "self-test", device, reporter, run_chain)
     source = Source.parse(Path("self-test.lp"), rules.encode())
-    answer = solve([source], tables, SolveOptions(engine="kernel"), context)
+    answer = solve([source], tables, SolveOptions(engine=engine), context)
     views = [(view["known"], view["possible"]) for view in answer.named_views()]
     return views, [row for _, row in context.rows]
 

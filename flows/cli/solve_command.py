@@ -14,7 +14,7 @@ from .options import StoreOption, named_values, repeated, terminal
 app = typer.Typer()
 
 Device = Literal["auto", "cuda", "cpu"]
-Engine = Literal["auto", "kernel", "search"]
+Engine = Literal["auto", "rows", "kernel", "search"]
 Format = Literal["text", "json", "eclingo"]
 SemanticsOption = Annotated[
     str | None,
@@ -63,7 +63,7 @@ def solve(
     limit: Annotated[int, typer.Option("-n", min=0, help="How many world views; 0 for all.")] = 1,
     constants: Annotated[list[str], repeated("-c", "NAME=VALUE", "Set a constant.")] = [],
     device: Annotated[Device, typer.Option(help="Where the kernels run.")] = "auto",
-    engine: Annotated[Engine, typer.Option(help="Force kernels or search.")] = "auto",
+    engine: Annotated[Engine, typer.Option(help="Force one engine.")] = "auto",
     threads: Annotated[
         int | None, typer.Option(min=1, help="For host kernels. [default: all]")
     ] = None,
@@ -74,6 +74,9 @@ def solve(
     ] = None,
     decisive_blanks: Annotated[
         bool, typer.Option("--decisive-blanks", help="List the blanks that answers depend on.")
+    ] = False,
+    evidence: Annotated[
+        bool, typer.Option("--evidence", help="Let the rules rule out fillings of the blanks.")
     ] = False,
     output_format: Annotated[Format, typer.Option("--format")] = "text",
     out: Annotated[
@@ -89,7 +92,7 @@ def solve(
 
     options = _options(constants, semantics, limit, time_limit)
     options |= {"engine": engine, "threads": threads, "memory_limit": memory_limit}
-    options |= {"decisive_blanks": decisive_blanks}
+    options |= {"decisive_blanks": decisive_blanks, "evidence": evidence}
     pipeline = solve_pipeline(files, facts, key, domain, device, options)
     run_id, answer, rows, stop, blanks = run_solve(pipeline, store, out, terminal)
     blanks = blanks if decisive_blanks else None

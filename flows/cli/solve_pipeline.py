@@ -2,7 +2,6 @@
 
 import csv
 import os
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -79,7 +78,9 @@ def solve_pipeline(
         name, _, column = target.partition(".")
         if not column:
             raise InputError(f"--domain {target}: write it as --domain NAME.COLUMN=VALUES.")
-        is_word = re.fullmatch(r"seen|-?\d+\.\.-?\d+", values)
+        from ...schemas.settings.blanks import range_ends  # a run with no table needs none
+
+        is_word = values == "seen" or range_ends(values)
         load_of("--domain", name)["columns"][column] = {
             "domain": values if is_word else _listed(values)
         }

@@ -5,7 +5,14 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 from ...schemas.errors import AuditError
-from ..terminal import count, keeping_stdout_for_results, print_json, print_table, printable
+from ..terminal import (
+    count,
+    keeping_stdout_for_results,
+    print_json,
+    print_table,
+    printable,
+    shortest,
+)
 from .options import FormatOption, PipelineArgument, terminal
 
 if TYPE_CHECKING:
@@ -69,6 +76,6 @@ def _print_verdict(verdict: "Verdict") -> None:
 
 def _as_text(value: Any) -> str:
     if isinstance(value, dict):
-        cells = ((name, "null" if cell is None else cell) for name, cell in value.items())
+        cells = ((name, "null" if cell is None else shortest(cell)) for name, cell in value.items())
         return ", ".join(f"{name}: {cell}" for name, cell in cells)
     return "no such row" if value is None else str(value)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ...schemas.errors import AuditError, InputError
-from ..terminal import print_json, print_lines
+from ..terminal import print_lines, print_long_json
 from .options import FormatOption, RunArgument, StoreOption, open_store, show, terminal
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def verify(
     output_format: FormatOption = "text",
     store: StoreOption = None,
 ) -> None:
-    """Check a run's world views again with plain clingo, from its stored rules and inputs."""
+    """Check a run's world views again with clingo and z3, from its stored rules and inputs."""
     from ...stages.store.solves import read_run
     from ...stages.verify.limits import EVERYTHING, Effort
     from ...stages.verify.program_text import TRUSTED
@@ -91,6 +91,6 @@ def diff(
     opened = open_store(store)
     found = compare(read_run(opened, before), read_run(opened, after))
     if output_format == "json":
-        print_json(difference_as_json(found))
+        print_long_json(difference_as_json(found))
     else:
         print_lines(difference_lines(found))

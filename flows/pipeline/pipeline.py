@@ -16,6 +16,7 @@ from ...stages.base.context import MAIN_OUTPUT, Reporter
 from ...stages.base.kinds import StageKind
 from ...stages.builtin import BUILT_IN_KINDS
 from ...stages.kind_lookup import describe_bug, find_kind
+from ...stages.tables.stored import AnyTable
 
 if TYPE_CHECKING:
     from ...schemas.settings.pipeline import Schedule
@@ -124,6 +125,8 @@ class Pipeline:
     schedule: "Schedule | None" = None
     overlap: bool = True
     parallel: int | None = None
+    dask: str | None = None
+    """The address of the scheduler that its work goes to."""
     on_failure: list[str] | None = None
     document: "Document | None" = None
     file: tuple[Path, bytes] | None = None
@@ -167,7 +170,7 @@ class Pipeline:
     def offending_rows(
         self,
         audits: list[Audit],
-        tables_of: Callable[[list[Reference]], dict[str, pa.Table]],
+        tables_of: Callable[[list[Reference]], Mapping[str, AnyTable]],
         reporter: Reporter,
     ) -> Iterator[tuple[str, pa.Table]]:
         """Runs some of its audits, and yields the name of each with the rows that it selects."""

@@ -67,6 +67,7 @@ def read_pipeline(path: Path, given: GivenParams, moment: datetime | None = None
         schedule=file.schedule,
         overlap=file.overlap,
         parallel=file.parallel,
+        dask=str(substitute(file.dask or "", ("dask",), params, document)) or None,
         on_failure=file.on_failure
         and bind_command(file.on_failure, ("on_failure",), params, document),
         document=document,
@@ -74,7 +75,9 @@ def read_pipeline(path: Path, given: GivenParams, moment: datetime | None = None
     )
     _require_sql_names(file.stages, document)
     # Before any kind is imported, since pyarrow looks for pandas only once.
-    if any(str(stage.get("uses")) not in BUILT_IN_KINDS for stage in file.stages.values()):
+    if file.dask or any(
+        str(stage.get("uses")) not in BUILT_IN_KINDS for stage in file.stages.values()
+    ):
         pandas_gate.is_closed = False
     stages = {}
     for name in file.stages:

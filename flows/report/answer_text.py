@@ -3,12 +3,15 @@
 import dataclasses
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from decimal import Decimal
+from typing import Any
 
 import pyarrow as pa
 
 from ...schemas.settings.solve import SolveSettings
 from ...schemas.traces.joins import JoinRow
 from ...schemas.traces.record import Record
+from ...schemas.traces.rows import RowBatchRow, RowTotalRow
 from ...schemas.traces.solver import (
     ModelFilteringRow,
     PlanRow,
@@ -17,7 +20,8 @@ from ...schemas.traces.solver import (
     WorldViewValidationRow,
 )
 from ...stages.engine.answers.answer import Answer
-from ..terminal import count, status_counts
+from ...stages.tables.stored import AnyTable, in_memory
+from ..terminal import count, shortest, status_counts
 
 WIDTH = 100
 MOST_LINES = 30
@@ -58,7 +62,7 @@ def _view_lines(answer: Answer, number: int) -> Iterator[str]:
     for status, known in (("known", True), ("possible", False)):
         groups = {
             name: relation.first_names(number, known, WIDTH)
-            for name, relation in answer.relations.items()
+            for name, relation in answer.results.items()
         }
         total = sum(size for size, _ in groups.values())
         if not total:
@@ -85,17 +89,20 @@ def _fitted(line: str, names: Sequence[str]) -> str:
 def engine_lines(rows: Sequence[Record]) -> Iterator[str]:
     """From the trace rows, so that it claims only what was observed."""
     plans = [row for row in rows if isinstance(row, PlanRow)]
-    launches = [row for row in rows if isinstance(row, ModelFilteringRow)]
+    launches, row_launches = _launches(rows)
     searches = [row for row in rows if isinstance(row, SearchRow)]
     joins = [row for row in rows if isinstance(row, JoinRow) and row.kernel_launches]
+    totals = [row for row in rows if isinstance(row, RowTotalRow)]
+    for total in totals:
+        yield _row_line(total, [row for row in rows if isinstance(row, RowBatchRow)])
+    if row_launches and not launches:
+        yield _where(row_launches, rows)
     if joins:
         routes = Counter(row.route_taken for row in joins)
         paths = " and ".join(dict.fromkeys(str(row.path) for row in joins))
         listed = ", ".join(f"{times:,} {route}" for route, times in routes.items())
         yield f"Joins, on {paths}: {listed}."
     if launches:
-        where = dict.fromkeys(f"{row.path} ({row.instruction_set})" for row in launches)
-        why = dict.fromkeys(row.path_reason for row in rows if isinstance(row, WorkspaceResetRow))
         yield (
             f"Kernels: {count(sum(plan.kernel_components for plan in plans), 'component')} of "
             f"{count(sum(plan.kernel_shapes for plan in plans), 'shape')}, "
@@ -103,7 +110,7 @@ def engine_lines(rows: Sequence[Record]) -> Iterator[str]:
             f"{count(sum(row.lanes_evaluated for row in launches), 'lane')}, "
             f"{count(len(launches), 'round')}."
         )
-        yield f"  on {' and '.join(where)}: {'; '.join(why)}."
+        yield _where(launches + row_launches, rows)
     if searches:
         reasons = Counter(_REASONS[row.reason] for row in searches)
         yield (
@@ -119,29 +126,61 @@ def engine_lines(rows: Sequence[Record]) -> Iterator[str]:
         ):
             if rejected:
                 yield f"Compared on the host: {count(rejected, 'candidate')} {fault}."
-    if not launches and not searches:
+    if not launches and not searches and not totals:
         yield (
             "Nothing was left to enumerate." if joins else "Propagation settled it; no kernel ran."
         )
 
 
-def bound_lines(settings: SolveSettings, tables: Mapping[str, pa.Table]) -> Iterator[str]:
+def _launches(rows: Sequence[Record]) -> tuple[list[ModelFilteringRow], list[ModelFilteringRow]]:
+    """Returns the general engine's, and the row engine's. Each of those has a batch after it."""
+    general, of_rows = [], []
+    for row in rows:
+        if isinstance(row, ModelFilteringRow):
+            general.append(row)
+        elif isinstance(row, RowBatchRow):
+            of_rows.append(general.pop())
+    return general, of_rows
+
+
+def _row_line(total: RowTotalRow, batches: Sequence[RowBatchRow]) -> str:
+    groups = f" in {count(total.units, 'group')}" * (total.units != total.rows_read)
+    aside = f", and {total.units_to_general:,} by the general engine" * bool(total.units_to_general)
+    return (
+        f"Rows: {total.rows_read:,} of {total.tables}{groups}; {total.units_from_chain:,} decided "
+        f"by the kernels in {count(len(batches), 'round')}{aside}."
+    )
+
+
+def _where(launches: Sequence[ModelFilteringRow], rows: Sequence[Record]) -> str:
+    where = dict.fromkeys(f"{row.path} ({row.instruction_set})" for row in launches)
+    why = dict.fromkeys(row.path_reason for row in rows if isinstance(row, WorkspaceResetRow))
+    return f"  on {' and '.join(where)}: {'; '.join(why)}."
+
+
+def bound_lines(settings: SolveSettings, tables: Mapping[str, AnyTable]) -> Iterator[str]:
     for name in (name for name, output in settings.outputs.items() if output.over):
         counts = status_counts(tables[name])
         statuses = (f"{rows:,} {status}" for status, rows in counts.items())
         yield f"{name} over {settings.outputs[name].over}: {', '.join(statuses)}"
     for name, bound in settings.bounds.items():
-        table = tables[name]
+        table: Any = in_memory(tables[name])  # one of many groups is on disk if it was reused
         several_views = len(table) and table["world_view"][-1].as_py() > 1
         if not len(table):
             yield f"{name}: no rows"
         for row in table[:MOST_ROWS].to_pylist():
-            labels = [f"{column} {row[column]}" for column in bound.by]
+            labels = [f"{column} {shortest(row[column])}" for column in bound.by]
             labels += [f"world view {row['world_view']}"] * several_views
-            ends = dict.fromkeys(f"{row[end]:,}" for end in ("min", "max"))
-            yield f"{', '.join([name, *labels])}: {' to '.join(ends)}"
+            yield f"{', '.join([name, *labels])}: {_between(row['min'], row['max'])}"
         if len(table) > MOST_ROWS:
             yield f"... and {count(len(table) - MOST_ROWS, 'more row')} of {name}"
+
+
+def _between(least: Decimal | int | None, greatest: Decimal | int | None) -> str:
+    low, high = shortest(least, ","), shortest(greatest, ",")
+    if least is None:
+        return "unbounded" if greatest is None else f"at most {high}"
+    return f"at least {low}" if greatest is None else " to ".join(dict.fromkeys([low, high]))
 
 
 def decisive_lines(blanks: pa.Table) -> Iterator[str]:

@@ -17,10 +17,11 @@ from ...schemas.settings.stage import Scalar, StageSettings
 from ...schemas.traces.record import Record
 from ...schemas.traces.runs import DevicePolicy, RowKey
 from ...stages.base.context import MAIN_OUTPUT, Cluster, Reporter, StageContext, StageResult
-from ...stages.base.kinds import Returned
+from ...stages.base.kinds import Returned, StageKind
 from ...stages.base.publication import Publication
 from ...stages.builtin import BUILT_IN_KINDS
 from ...stages.kind_lookup import find_kind
+from ...stages.tables.stored import AnyTable, in_memory
 from ..pipeline.pipeline import blaming_the_kind
 from .chain import RunStep, call, run_chain
 
@@ -32,7 +33,11 @@ class Job(NamedTuple):
     settings: StageSettings
     device: DevicePolicy
     params: Mapping[str, Scalar]
-    inputs: Mapping[str, pa.Table]
+    inputs: Mapping[str, AnyTable]
+    scratch: Path | None = None
+    """A folder on the store's disk, where it can see that."""
+    dask: str | None = None
+    """The cluster that takes the parts of its large tables, for a process that has no client."""
     shipped: Mapping[str, bytes] | None = None
     """The files that it reads, where it cannot see this machine's."""
     code: str | None = None
@@ -69,22 +74,29 @@ def attempt(job: Job, around: Surroundings) -> Outcome:
         reporter=around.reporter,
         run_chain=functools.partial(run_chain, run=around.steps),
         cluster=around.cluster,
+        drafts=job.scratch,
     )
     result, failure = StageResult({}), None
     try:
         with blaming_the_kind(context.stage, job.settings.uses):
-            returned = find_kind(job.settings.uses).run(job.settings, job.inputs, context)
+            kind = find_kind(job.settings.uses)
+            inputs = inputs_for(kind, job.inputs)
+            returned = kind.run(job.settings, inputs, context)
             result = _as_result(returned, context.stage)
             if job.settings.uses not in BUILT_IN_KINDS:
                 from ...stages.tables.description import require_marks_in_place
 
                 for table in result.tables.values():
-                    require_marks_in_place(table, job.inputs.values(), context.stage)
+                    require_marks_in_place(table, inputs.values(), context.stage)
     except BaseException as raised:
         failure = raised
     return Outcome(
         result, failure, context.rows, context.rules, context.publication, peak_memory_bytes()
     )
+
+
+def inputs_for(kind: StageKind, tables: Mapping[str, AnyTable]) -> Mapping[str, Any]:
+    return tables if kind.streams else {name: in_memory(table) for name, table in tables.items()}
 
 
 def _as_result(returned: Returned | Any, stage: str) -> StageResult:

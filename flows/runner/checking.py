@@ -2,11 +2,12 @@
 
 from typing import NamedTuple
 
-import pyarrow as pa
-
 from ...schemas.traces.runs import WarningRow
+from ...schemas.traces.solver import PlacementRow
 from ...stages.base.context import MAIN_OUTPUT, Reporter, StageContext, StageResult
+from ...stages.tables.stored import AnyTable
 from ..pipeline.pipeline import Pipeline, Stage
+from .attempt import inputs_for
 from .chain import run_chain
 
 
@@ -14,12 +15,14 @@ class Findings(NamedTuple):
     warnings: list[dict[str, str]]
     unchecked: dict[str, str]
     """For a `solve` stage whose tables cannot be had, the stage that would have to run first."""
+    placements: list[dict[str, str]]
+    """Which engine each predicate would go to, and why."""
 
 
 def check_tables(pipeline: Pipeline, reporter: Reporter) -> Findings:
     stages = {stage.name: stage for stage in pipeline.stages}
-    tables: dict[str, pa.Table] = {}
-    findings = Findings([], {})
+    tables: dict[str, AnyTable] = {}
+    findings = Findings([], {}, [])
 
     def obstacle(stage: Stage) -> str | None:
         needed = [stages[name] for name in stage.needs]
@@ -33,11 +36,15 @@ def check_tables(pipeline: Pipeline, reporter: Reporter) -> Findings:
         inputs = {reference.text: tables[reference.stage] for reference in stage.references}
         context = StageContext("check", stage.name, "cpu", reporter, run_chain, params=stage.params)
         with pipeline.calling(stage):
-            result = (stage.kind.check_tables or stage.kind.run)(stage.settings, inputs, context)
+            result = (stage.kind.check_tables or stage.kind.run)(
+                stage.settings, inputs_for(stage.kind, inputs), context
+            )
         if isinstance(result, StageResult):
             tables[stage.name] = result.tables[MAIN_OUTPUT]
         for row in context.traced(WarningRow):
             findings.warnings.append({"stage": stage.name, "message": row.message})
+        for placed in context.traced(PlacementRow):
+            findings.placements.append({"stage": stage.name, **dict(placed)})
 
     for stage in pipeline.stages:
         if not stage.kind.check_tables:

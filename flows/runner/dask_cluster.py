@@ -1,68 +1,38 @@
 """Sends stages, and shares of a `solve`, to a Dask cluster.
 
-Workers never see the store: inputs travel with the task, and tables and trace rows come back.
+Inputs travel with the task, and tables and trace rows come back, so workers need not see the store.
+A stage over a large table stays here, and sends them its parts.
 """
 
-import contextlib
-import logging
 import os
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import dask.config
 import distributed
 
-from ...schemas.errors import KenflowError, StoppedError
-from ...schemas.traces.record import Record
-from ...schemas.traces.runs import RowKey, WarningRow
+from ...schemas.traces.runs import WarningRow
 from ...stages.base.context import Reporter, StageContext
 from ...stages.code_digest import local_modules, own_sources_digest
 from .attempt import Job, Outcome, Surroundings
-from .chain import run_chain
-from .failures import Cancelled, explained
+from .dask_client import Workers
+from .dask_tasks import REPORT_SECONDS, InTask, Staffing, gather, solve_shares
+from .failures import explained
 from .isolation import SealedJob, attempt_in_child
 
-CONNECT_SECONDS = 10
-POLL_SECONDS = 0.02
-REPORT_SECONDS = 1
-NO_WORKER_SECONDS = 600
 TOPIC = "kenflow"
-
-
-@contextlib.contextmanager
-def connected(address: str) -> Iterator["DaskCluster"]:
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
-    # Tables travel inside tasks, which Dask can start again. Scattered data dies with a worker.
-    dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"})
-    try:
-        client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise KenflowError(
-            f"The Dask scheduler at {address} does not answer ({error}).\n"
-            "Start it with `dask scheduler`, or check --dask."
-        ) from None
-    try:
-        yield DaskCluster(client)
-    finally:
-        with contextlib.suppress(Exception):
-            client.close(timeout=CONNECT_SECONDS)
 
 
 class DaskCluster:
     """Runs attempts on the cluster's workers, and passes on their progress and warnings."""
 
-    def __init__(self, client: distributed.Client) -> None:
-        self._client = client
+    def __init__(self, workers: Workers) -> None:
+        self.workers = workers
+        self._client = workers.client
         self._news: dict[str, tuple[str, str]] = {}
-        client.subscribe_topic(TOPIC, self._hear)
-
-    @property
-    def capacity(self) -> int:
-        client: Any = self._client
-        return max(1, sum(client.nthreads().values()))
+        self._client.subscribe_topic(TOPIC, self._hear)
 
     def attempt(self, job: Job, reporter: Reporter, folder: Path | None) -> Outcome:
         modules = {
@@ -70,19 +40,11 @@ class DaskCluster:
             for path in local_modules(job.settings.uses, folder)
         }
         key = f"{job.key.stage}-{os.urandom(16).hex()}"
-        sent = _Stage(SealedJob.of(job), modules, own_sources_digest(), self.capacity)
+        sent = _Stage(SealedJob.of(job), modules, own_sources_digest(), self.workers.capacity)
         workers: list[str] = []
-        patience, staffed_at = job.settings.timeout or NO_WORKER_SECONDS, time.monotonic()
 
         def waiting(_done: int) -> None:
-            nonlocal staffed_at
-            if time.monotonic() > staffed_at + REPORT_SECONDS and self._client.nthreads():
-                staffed_at = time.monotonic()
-            elif time.monotonic() > staffed_at + REPORT_SECONDS + patience:
-                raise StoppedError(
-                    f"The Dask cluster has had no worker for {patience:g} s. "
-                    "Start one with `dask worker`."
-                )
+            staffing.lost_workers()
             worker, message = self._news.get(key, ("", f"{job.key.stage}: waiting for a worker"))
             if worker and worker not in workers[-1:]:
                 if workers:
@@ -93,7 +55,8 @@ class DaskCluster:
             reporter.progress(message)
 
         try:
-            (outcome,) = _gather([self._client.submit(_run_stage, sent, key=key)], waiting)
+            staffing = Staffing(self._client, job.settings.timeout)
+            (outcome,) = gather([self._client.submit(_run_stage, sent, key=key)], waiting)
         except BaseException as failure:
             return Outcome(failure=failure)
         for _, row in outcome.rows:
@@ -106,31 +69,6 @@ class DaskCluster:
         self._news[key] = worker, message
 
 
-def _gather(futures: Sequence[distributed.Future], waiting: Callable[[int], None]) -> list[Any]:
-    """Dask starts a task again elsewhere if its worker dies, a few times."""
-    try:
-        while (done := sum(future.done() for future in futures)) < len(futures):
-            waiting(done)
-            time.sleep(POLL_SECONDS)
-        return [future.result() for future in futures]
-    except KenflowError:
-        raise
-    except distributed.KilledWorker as error:
-        raise KenflowError(
-            f"Every Dask worker that took this work died, lastly {error.last_worker.address}. "
-            "It may need more memory than they have."
-        ) from None
-    except Exception as error:
-        raise KenflowError(
-            f"The Dask cluster failed: {error!r}\n"
-            "Check that it is up, and that the scheduler and the workers have this kenflow."
-        ) from None
-    finally:
-        for future in futures:
-            with contextlib.suppress(Exception):
-                future.release()
-
-
 class _Stage(NamedTuple):
     job: SealedJob
     modules: Mapping[str, bytes]
@@ -138,70 +76,27 @@ class _Stage(NamedTuple):
     capacity: int
 
 
-class _OnWorker:
-    """Stands in for the reporter and the cluster, inside a task on a worker."""
+class _OnWorker(InTask):
+    """Stands in for the reporter and the cluster, for a stage that runs on a worker."""
 
-    def __init__(self, sources_digest: str, capacity: int = 0) -> None:
+    def __init__(self, sources_digest: str, capacity: int) -> None:
+        super().__init__(sources_digest)
         self.capacity = capacity
-        self._worker = distributed.get_worker()
-        self._key = self._worker.get_current_task()
         self._due = 0.0
-        self.address: str = self._worker.address
-        if sources_digest != own_sources_digest():
-            raise KenflowError(
-                f"The worker {self.address} has another kenflow than this machine. "
-                "Install the same one on all, and start the workers again."
-            )
-
-    def warn(self, message: str) -> None:
-        """It comes back among the trace rows."""
 
     def progress(self, message: str) -> None:
-        # Dask cannot stop a thread. It marks a task that nobody waits for, however the run ended.
-        task = self._worker.state.tasks.get(self._key)
-        if task is None or task.state == "cancelled":
-            raise Cancelled
-        if self.capacity and (now := time.monotonic()) >= self._due:
+        super().progress(message)
+        if (now := time.monotonic()) >= self._due:
             self._due = now + REPORT_SECONDS
-            self._worker.log_event(TOPIC, [self._key, self.address, message])
+            self.worker.log_event(TOPIC, [self.key, self.address, str(message)])
 
     def map(self, work: Callable[..., Any], parts: Sequence[Any], context: StageContext) -> Any:
-        def waiting(done: int) -> None:
-            context.progress(f"{done} of {len(parts)} shares solved on the cluster")
-
         # This gives up its thread meanwhile, or two solves could each wait for the other's.
         with distributed.worker_client() as client:
-            shares = (
-                _Share(work, part, context.detached(), own_sources_digest()) for part in parts
-            )
-            futures = [
-                client.submit(_run_share, share, key=f"share-{os.urandom(16).hex()}")
-                for share in shares
-            ]
-            solved = _gather(futures, waiting)
-        for share in solved:
-            for key, row in share.rows:
-                number = key.round and key.round + context.rounds
-                context.rows.append((key.model_copy(update={"round": number}), row))
-            context.rounds += share.rounds
-        for share in solved:
-            if share.failure:
-                raise share.failure
-        return [share.result for share in solved]
+            return solve_shares(client, work, parts, context)
 
-
-class _Share(NamedTuple):
-    work: Callable[[Any, StageContext], Any]
-    part: Any
-    context: StageContext
-    sources_digest: str
-
-
-class _Solved(NamedTuple):
-    result: Any
-    failure: BaseException | None
-    rows: list[tuple[RowKey, Record]]
-    rounds: int
+    def stream(self, *_work: Any, **_named: Any) -> None:
+        """A stage is sent to a worker only if its tables are small."""
 
 
 def _run_stage(stage: _Stage) -> Outcome:
@@ -218,15 +113,3 @@ def _run_stage(stage: _Stage) -> Outcome:
     ]
     failure = outcome.failure and explained(outcome.failure, portable=True)
     return outcome._replace(rows=rows, failure=failure, worker=here.address)
-
-
-def _run_share(share: _Share) -> _Solved:
-    here = _OnWorker(share.sources_digest)
-    context, result, failure = share.context.detached(), None, None
-    context.reporter, context.run_chain, context.rounds = here, run_chain, 0
-    try:
-        result = share.work(share.part, context)
-    except (Exception, Cancelled) as raised:
-        failure = explained(raised, portable=True)
-    rows = [(key.model_copy(update={"worker": here.address}), row) for key, row in context.rows]
-    return _Solved(result, failure, rows, context.rounds)

@@ -1,16 +1,21 @@
 """Brings one stage to an end: it reuses an earlier result, or tries until no retry is left."""
 
 import os
+import shutil
 import threading
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import pyarrow as pa
 
+from ...kernels.device.device import DeviceError
+from ...kernels.device.selection import Devices
 from ...schemas.errors import KenflowError
+from ...schemas.settings.solve import SolveSettings
 from ...schemas.settings.stage import StageSettings
 from ...schemas.traces.record import Record
 from ...schemas.traces.runs import RowKey, StageRow, WarningRow
@@ -19,6 +24,8 @@ from ...stages.base.publication import Publication
 from ...stages.builtin import BUILT_IN_KINDS
 from ...stages.code_digest import is_unedited, kind_sources_digest
 from ...stages.store.recorder import Kept, Recorder, output_digest
+from ...stages.tables.spool import is_large
+from ...stages.tables.stored import AnyTable, StoredTable, in_memory
 from ..pipeline.pipeline import Pipeline, Stage
 from .attempt import Job, Outcome, Surroundings, attempt, peak_memory_bytes
 from .chain import RunStep, run_chain
@@ -33,8 +40,10 @@ Load = Callable[[Mapping[str, pa.Table], StageContext], pa.Table]
 
 
 class Input(NamedTuple):
-    table: pa.Table
+    table: AnyTable
     digest: str
+    path: Path
+    """Its file in the store."""
 
 
 class Finished(NamedTuple):
@@ -62,6 +71,7 @@ class Execution:
     _started_at: datetime | None = None
     """None once the attempt has its row, so that it never gets a second."""
     _fingerprint: Fingerprint | None = None
+    _scratch: Path | None = None
 
     def run(self, steps: RunStep, reuse: "Reuse | None", dask: "DaskCluster | None") -> Finished:
         settings = self._stage.settings
@@ -74,6 +84,8 @@ class Execution:
                     digests = {name: given.digest for name, given in self._inputs.items()}
                     self._fingerprint = fingerprint(self._pipeline, self._stage, digests)
                 if reuse:
+                    if not reuse.obstacle(self._stage):
+                        self._await_fingerprint()
                     with reuse.deciding(self._stage, self._fingerprint) as decision:
                         if decision.earlier:
                             return self._take_over(decision.earlier)
@@ -81,7 +93,9 @@ class Execution:
                 with self._pipeline.locating("stages", self._stage.name):
                     if outcome.failure:
                         raise outcome.failure
-                return self._record(*self._as_stored(outcome))
+                stored = self._as_stored(outcome)
+                self._await_fingerprint()
+                return self._record(*stored)
             except BaseException as failure:
                 if outcome.publication:
                     outcome.publication.discard()
@@ -92,6 +106,7 @@ class Execution:
                     f"{self._stage.name}: attempt {self._number} of {settings.retries + 1} failed, "
                     f"and is tried again. {describe(failure)}"
                 )
+            self._clear_scratch()
             self._pause(settings.retry_delay)
 
     def take(self, load: Load) -> Finished:
@@ -101,7 +116,7 @@ class Execution:
         context = StageContext(self._recorder.run_id, stage, device, self._reporter, run_chain)
         outcome = Outcome(rows=context.rows)
         try:
-            table = load({name: given.table for name, given in self._inputs.items()}, context)
+            table = load({n: in_memory(given.table) for n, given in self._inputs.items()}, context)
             outcome = outcome._replace(result=StageResult({MAIN_OUTPUT: table}))
             return self._record(*self._as_stored(outcome))
         except BaseException as failure:
@@ -111,6 +126,18 @@ class Execution:
     def abandon(self) -> None:
         """For a thread that will not stop. Whatever it makes later is not recorded."""
         self._record_failure(Outcome(), Cancelled())
+
+    def _await_fingerprint(self) -> None:
+        assert self._fingerprint
+        with self._pipeline.calling(self._stage):
+            self._fingerprint.wait(
+                lambda doing: self._reporter.progress(f"{self._stage.name}: {doing}")
+            )
+
+    def _clear_scratch(self) -> None:
+        """After a last failure it stays until the run ends, since what was found may be wanted."""
+        if self._scratch:
+            shutil.rmtree(self._scratch, ignore_errors=True)
 
     def _pause(self, seconds: float) -> None:
         until = time.monotonic() + seconds
@@ -127,15 +154,44 @@ class Execution:
         job = Job(self._key, stage.settings, self._pipeline.device_of(stage), stage.params, tables)
         assert self._fingerprint
         files = self._fingerprint.files
-        if dask and stage.self_contained and (not files or stage.kind.reads_copies):
+        large = self._large_inputs() if dask and self._can_stay(job) else {}
+        if dask and not large and stage.self_contained and (not files or stage.kind.reads_copies):
+            job = job._replace(inputs={name: in_memory(table) for name, table in tables.items()})
             shipped = {os.path.normpath(path): path.read_bytes() for path in files}
             code = kind_sources_digest(stage.settings.uses, folder)
             return dask.attempt(job._replace(shipped=shipped, code=code), self._reporter, folder)
+        # A stage over large tables stays with the store, and the workers take their parts.
+        workers = dask.workers if dask and large and stage.kind.solves else None
+        self._scratch = self._recorder.store.scratch(self._recorder.run_id)
+        job = job._replace(inputs=tables | large, scratch=self._scratch)
         if stage.settings.timeout:
             from .isolation import SealedJob, attempt_in_child
 
-            return attempt_in_child(SealedJob.of(job), around, folder and folder.absolute())
-        return attempt(job, around)
+            sealed = SealedJob.of(job._replace(dask=workers and workers.address))
+            return attempt_in_child(sealed, around, folder and folder.absolute())
+        return attempt(job, around._replace(cluster=workers))
+
+    def _can_stay(self, job: Job) -> bool:
+        """False for a solve that only a worker should do: one that grounds, or needs its GPU."""
+        if not isinstance(job.settings, SolveSettings):
+            return self._stage.kind.streams
+        if job.settings.engine in ("kernel", "search"):
+            return False
+        try:
+            Devices(job.device)
+        except DeviceError:
+            return False
+        return True
+
+    def _large_inputs(self) -> dict[str, StoredTable]:
+        """Returns them as their files in the store, which a worker can read for itself."""
+        large = {}
+        for name, (table, _, path) in self._inputs.items():
+            if isinstance(table, StoredTable):
+                large[name] = table
+            elif is_large(len(table), path.stat().st_size):
+                large[name] = StoredTable(path)
+        return large
 
     def _as_stored(self, outcome: Outcome) -> tuple[Outcome, list[Kept]]:
         """Parquet changes a few types, and later stages must see the same whether or not reused."""
@@ -147,12 +203,14 @@ class Execution:
                 f"Stage `{self._stage.name}` made a column that Parquet cannot store: {error}"
             ) from None
         for kept in () if self._stage.kind.survives_parquet else files:
+            if isinstance(tables[kept.name], StoredTable):
+                continue
             with kept.open() as file:
                 if file.schema_arrow != tables[kept.name].schema:
                     tables[kept.name] = file.read()
         return outcome._replace(result=outcome.result._replace(tables=tables)), files
 
-    def _encode(self, name: str, table: pa.Table) -> Kept:
+    def _encode(self, name: str, table: AnyTable) -> Kept:
         def progress(done: int) -> None:
             what = f"{name or 'its table'}, {done:,} of {len(table):,} rows"
             self._reporter.progress(f"{self._stage.name}: storing {what}")
@@ -163,13 +221,15 @@ class Execution:
         for row in earlier.rows:
             if isinstance(row, WarningRow):
                 self._reporter.warn(row.message)
-        tables = {kept.name: kept.open().read() for kept in earlier.files if kept.role != "rules"}
+        files = list(map(self._recorder.take_over, earlier.files))
+        tables = {kept.name: kept.table() for kept in files if kept.role != "rules"}
         result = StageResult(tables, None, *earlier.found)
         outcome = Outcome(result, rows=[(self._key, row) for row in earlier.rows])
-        return self._record(outcome, earlier.files, earlier)
+        return self._record(outcome, files, earlier)
 
     def _record_failure(self, outcome: Outcome, failure: BaseException) -> None:
         result = outcome.result._replace(tables={})
+        self._fingerprint = self._fingerprint and self._fingerprint.if_ready()
         try:
             self._record(outcome._replace(result=result, failure=failure), [])
         except (KenflowError, Cancelled):  # a full disk must not hide the first cause
@@ -212,6 +272,11 @@ class Execution:
             self._recorder.commit(key, files + rules, [*outcome.rows, (key, row)])
             self._started_at = None
         stored = [kept._replace(content=b"") for kept in files if kept.role != "rules"]
+        for kept in stored:
+            if isinstance(table := outcome.result.tables[kept.name], StoredTable):
+                table.path = self._recorder.path_of(stage.name, kept)
+        if not failure:
+            self._clear_scratch()
         rows = [traced for _, traced in outcome.rows]
         return Finished(outcome.result, stored, rows, row, outcome.publication)
 

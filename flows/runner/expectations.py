@@ -1,8 +1,10 @@
 """Compares a table with what a pipeline's test expects of it."""
 
+import contextlib
 import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal, InvalidOperation
 from typing import Any, NamedTuple
 
@@ -16,6 +18,8 @@ from ..terminal import plain_rows
 Row = Mapping[str, Any]
 
 _FINDINGS = ("status", "min", "max")
+# Up to here an integer that is expected of a date is its days since 1970-01-01.
+_MOST_DAYS = 700_000
 
 
 class Difference(NamedTuple):
@@ -37,15 +41,19 @@ def differences(name: str, table: pa.Table, expected: Any, world_views: int) -> 
 
 
 def _comparable(value: Any, kind: pa.DataType) -> Any:
-    """YAML gives `7` as a number and `3.5` as text, whatever the column holds."""
+    """YAML gives `7` as a number, and `3.5` and a date as text, whatever the column holds."""
     if value is None:
         return None
     text = str(as_text(value))
-    if pa.types.is_floating(kind) or pa.types.is_decimal(kind):
-        try:
-            return number if (number := Decimal(text)).is_finite() else text
-        except InvalidOperation:
-            return text
+    with contextlib.suppress(InvalidOperation, ValueError):
+        if pa.types.is_date(kind) and type(value) is int and abs(value) < _MOST_DAYS:
+            return datetime(1970, 1, 1) + timedelta(value)
+        if pa.types.is_date(kind) or pa.types.is_timestamp(kind):
+            moment = datetime.fromisoformat(text)
+            return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+        is_number = pa.types.is_integer(kind) or pa.types.is_floating(kind)
+        if (is_number or pa.types.is_decimal(kind)) and Decimal(text).is_finite():
+            return Decimal(text)
     return text
 
 
@@ -54,7 +62,7 @@ def _cells(table: pa.Table, row: Row, columns: Sequence[str]) -> tuple[Any, ...]
 
 
 def _in_statuses(
-    name: str, table: pa.Table, expected: Mapping[str, list[list[Scalar]]]
+    name: str, table: pa.Table, expected: Mapping[str, list[list[Scalar | None]]]
 ) -> Iterator[Difference]:
     """A row that is not listed must be `no`."""
     if "status" not in table.column_names:

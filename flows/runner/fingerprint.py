@@ -3,29 +3,88 @@
 import hashlib
 import json
 import os
-from collections.abc import Mapping
+import threading
+from collections.abc import Callable, Mapping
+from concurrent.futures import CancelledError, Future, wait
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
+from ...schemas.errors import Setting
 from ...schemas.settings.stage import values_of_type
 from ...stages.base.files import read_bytes, require_file
+from ...stages.base.waiting import POLL_SECONDS
 from ...stages.code_digest import code_digest
 from ...stages.store.layout import file_digest
 from ..pipeline.pipeline import Pipeline, Stage
 
 # How a stage is run, and not what it computes. The device in effect is a part of its own.
 _NOT_SETTINGS = {"device", "retries", "retry_delay", "reuse", "timeout"}
+MOST_BYTES_AT_ONCE = 2**23
+"""A larger file is digested while its stage runs."""
+_BLOCK_BYTES = 2**21
+
+
+class _Digesting:
+    """Digests a large file or folder on a thread, so that its stage need not wait to begin."""
+
+    def __init__(self, path: Path, setting: Setting) -> None:
+        self.outcome: Future[str] = Future()
+        self.is_wanted = True
+        threading.Thread(target=self._work, args=(path, setting), daemon=True).start()
+
+    def _work(self, path: Path, setting: Setting) -> None:
+        try:
+            self.outcome.set_result(_content_digest(path, setting, self._file_digest))
+        except BaseException as failure:
+            self.outcome.set_exception(failure)
+
+    def _file_digest(self, path: Path) -> str | None:
+        digest, block = hashlib.sha256(), memoryview(bytearray(_BLOCK_BYTES))
+        try:
+            with path.open("rb", buffering=0) as file:
+                while size := file.readinto(block):
+                    if not self.is_wanted:
+                        raise CancelledError
+                    digest.update(block[:size])
+        except OSError:
+            return None
+        return digest.hexdigest()
 
 
 class Fingerprint(NamedTuple):
     """Holds a digest for each named part, so that a dry run can say which one changed."""
 
-    parts: dict[str, str]
+    coming: dict[str, str | _Digesting]
     files: dict[Path, tuple[int, ...] | None]
     """Each file as it stood just before it was digested."""
+
+    @property
+    def parts(self) -> dict[str, str]:
+        """Waits for those of large files."""
+        return {
+            name: part if isinstance(part, str) else part.outcome.result()
+            for name, part in self.coming.items()
+        }
+
+    def wait(self, progress: Callable[[str], None]) -> None:
+        """Waits likewise, in a way that `progress` can stop."""
+        for name, part in self.coming.items():
+            if not isinstance(part, str):
+                while wait([part.outcome], POLL_SECONDS).not_done:
+                    progress(f"digesting {name}")
+                part.outcome.result()
+
+    def if_ready(self) -> "Fingerprint | None":
+        """For a stage that has failed: gives up, rather than wait."""
+        pending = [part for part in self.coming.values() if not isinstance(part, str)]
+        if all(part.outcome.done() and not part.outcome.exception() for part in pending):
+            return self
+        for part in pending:
+            part.is_wanted = False
+        return None
 
     @property
     def digest(self) -> str:
@@ -48,7 +107,7 @@ def fingerprint(pipeline: Pipeline, stage: Stage, inputs: Mapping[str, str]) -> 
             label += "'"
         labels[path] = label
     settings = {key: value for key, value in stage.settings if key not in _NOT_SETTINGS}
-    parts = {
+    parts: dict[str, str | _Digesting] = {
         "code": code_digest(stage.settings.uses, pipeline.folder),
         "settings": _digest(_plain(settings, labels)),
         "device": pipeline.device_of(stage),
@@ -56,7 +115,9 @@ def fingerprint(pipeline: Pipeline, stage: Stage, inputs: Mapping[str, str]) -> 
     parts |= {name: _digest(value) for name, value in kind.depends_on(stage.settings).items()}
     parts |= {f"parameter {name}": _digest(value) for name, value in stage.params.items()}
     parts |= {f"table {name}": digest for name, digest in inputs.items()}
-    parts |= {label: _content_digest(path, named.get(path, ())) for path, label in labels.items()}
+    for path, label in labels.items():
+        is_large = sum((files[path] or ())[1::3]) > MOST_BYTES_AT_ONCE
+        parts[label] = (_Digesting if is_large else _content_digest)(path, named.get(path, ()))
     return Fingerprint(parts, files)
 
 
@@ -90,6 +151,7 @@ def _walk(folder: Path) -> list[Path]:
 
 
 def _stamp(path: Path) -> tuple[int, ...] | None:
+    """Returns the inode, the size and the time of change of each file in turn."""
     try:
         found = [os.stat(file) for file in (_walk(path) if os.path.isdir(path) else [path])]
     except OSError:
@@ -97,10 +159,12 @@ def _stamp(path: Path) -> tuple[int, ...] | None:
     return tuple(n for stat in found for n in (stat.st_ino, stat.st_size, stat.st_ctime_ns))
 
 
-def _content_digest(path: Path, setting: tuple[str | int, ...]) -> str:
+def _content_digest(
+    path: Path, setting: Setting, of_file: Callable[[Path], str | None] = file_digest
+) -> str:
     if path.is_dir():
-        return _digest([[str(file.relative_to(path)), file_digest(file)] for file in _walk(path)])
+        return _digest([[str(file.relative_to(path)), of_file(file)] for file in _walk(path)])
     require_file(path, setting)
     if not path.is_file():
         return os.urandom(32).hex()  # a pipe can be read only once, and is never the same twice
-    return file_digest(path) or hashlib.sha256(read_bytes(path, setting)).hexdigest()
+    return of_file(path) or hashlib.sha256(read_bytes(path, setting)).hexdigest()

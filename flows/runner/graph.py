@@ -22,7 +22,7 @@ POLL_SECONDS = 0.1
 def run_stages(run: Run, execute: Callable[[Stage], None]) -> None:
     """After a failure no stage starts, but those under way finish, for `--resume` to find."""
     most = run.pipeline.parallel or max(
-        LEAST_SIDE_BY_SIDE, available_threads(), run.dask.capacity if run.dask else 0
+        LEAST_SIDE_BY_SIDE, available_threads(), run.dask.workers.capacity if run.dask else 0
     )
     waiting, done = list(run.pipeline.stages), set[str]()
     running: dict[str, threading.Thread] = {}

@@ -18,10 +18,12 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from ...schemas.errors import KenflowError, StoppedError
-from ...stages.base.context import StageContext
+from ...stages.base.context import Cluster, StageContext
 from ...stages.base.files import shipped_files
+from ...stages.base.scratch import remove_temporary_scratch
 from ...stages.code_digest import kind_sources_digest
 from ...stages.kind_lookup import find_kind
+from ...stages.tables.stored import in_memory
 from .attempt import Job, Outcome, Surroundings, attempt
 from .chain import call
 from .failures import explained
@@ -185,6 +187,16 @@ class _Child:
             raise failure
         return results
 
+    def stream(self, *_work: Any, **_named: Any) -> None:
+        """A stage with large tables has a client of its own: see `Job.dask`."""
+
+    def _cluster(self, job: Job) -> contextlib.AbstractContextManager[Cluster | None]:
+        if not job.dask:
+            return contextlib.nullcontext(self if self.capacity else None)
+        from .dask_client import connected
+
+        return connected(job.dask)
+
     def work(self, modules: Path | None) -> None:
         self.send("ready")
         pickled, announce_steps, self.capacity = self._parent.recv()
@@ -198,14 +210,21 @@ class _Child:
             self.send("failure", KenflowError(f"{problem} Install the same there."))
             return
         shipped_files.set(job.shipped)
-        self.send("started")
-        around = Surroundings(
-            self, self if announce_steps else call, self if self.capacity else None
-        )
-        outcome = attempt(job, around)
+        try:
+            with self._cluster(job) as cluster:
+                self.send("started")
+                outcome = attempt(
+                    job, Surroundings(self, self if announce_steps else call, cluster)
+                )
+        except KenflowError as error:
+            self.send("failure", error)
+            return
         # Only what is sure to load in the parent: `detail` can hold a whole ground program.
         failure = outcome.failure and explained(outcome.failure, portable=True)
         result = outcome.result._replace(detail=None)
+        if job.scratch is None:  # the file of a large table would stay on this machine
+            result = result._replace(tables={n: in_memory(t) for n, t in result.tables.items()})
+        remove_temporary_scratch()
         self.send("outcome", outcome._replace(result=result, failure=failure))
 
 

@@ -5,15 +5,17 @@ import hashlib
 import threading
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...schemas.traces.catalog import TRACE_TABLES
 from ...schemas.traces.record import Record
 from ...stages.builtin import BUILT_IN_KINDS
 from ...stages.store import locks
-from ...stages.store.layout import Store
+from ...stages.store.layout import Store, file_digest
 from ...stages.store.reader import Connection, blaming_the_store, connect_to_traces, rows_of
 from ...stages.store.recorder import Kept, output_digest
+from ...stages.tables.spool import is_large
 from ..pipeline.pipeline import Pipeline, Stage
 from .fingerprint import Fingerprint
 
@@ -154,11 +156,7 @@ class Reuse:
         )
         kept = []
         for row in files:
-            try:
-                content = (self.store.root / row["file"]).read_bytes()
-            except (OSError, TypeError):
-                return None
-            if hashlib.sha256(content).hexdigest() != row["digest"]:
+            if (content := self._content(row)) is None:
                 return None
             kept.append(Kept(**{name: row.get(name, content) for name in Kept._fields}))
         if [row["output_digest"] for row in stages] != [output_digest(kept)]:
@@ -169,6 +167,17 @@ class Reuse:
             for row in found
         ]
         return Earlier(run_id, kept, rows, (stages[0]["world_views"], stages[0]["more"]))
+
+    def _content(self, row: dict[str, Any]) -> bytes | Path | None:
+        """Returns a file's bytes, or the path of a large table. None if it is not as recorded."""
+        try:
+            path = self.store.root / row["file"]
+            if row["rows"] is not None and is_large(row["rows"], path.stat().st_size):
+                return path if file_digest(path) == row["digest"] else None
+            content = path.read_bytes()
+        except (OSError, TypeError):
+            return None
+        return content if hashlib.sha256(content).hexdigest() == row["digest"] else None
 
 
 def _changes(before: dict[str, str], now: dict[str, str]) -> str:

@@ -8,6 +8,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,13 +16,14 @@ import pyarrow as pa
 
 from ... import __version__
 from ...kernels.device.selection import Devices
-from ...schemas.errors import AuditError, KenflowError, StoppedError
+from ...schemas.errors import AuditError, InputError, KenflowError, StoppedError
 from ...schemas.traces.runs import AuditRow, RowKey, RunRow, WarningRow
 from ...stages.base.context import Reporter, StageResult
 from ...stages.base.publication import Publication, check_destination
 from ...stages.store import locks
 from ...stages.store.layout import Store
 from ...stages.store.recorder import Kept, Recorder
+from ...stages.tables.stored import AnyTable
 from ..pipeline.pipeline import Pipeline, Reference, Stage, full_name
 from .attempt import machine
 from .chain import RunStep, call
@@ -77,7 +79,7 @@ class Run:
         return {name: finished.result for name, finished in self.finished.items()}
 
     @property
-    def tables(self) -> dict[str, pa.Table]:
+    def tables(self) -> dict[str, AnyTable]:
         """Every table of a run that has finished, by its full name, in the stages' order."""
         return {
             full_name(stage.name, output): table
@@ -131,10 +133,21 @@ class Run:
         self.row = self.row.model_copy(update=changes)
         self.recorder.write_run(self.row)
 
-    def require_devices(self) -> None:
-        """A required GPU that is missing fails the run before any work."""
-        if "cuda" in map(self.pipeline.device_of, self.pipeline.stages):
-            Devices("cuda")
+    @contextlib.contextmanager
+    def equipped(self) -> Iterator[None]:
+        """Connects to the pipeline's cluster. Without one, a GPU that is required must be here."""
+        if not (address := self.pipeline.dask):
+            if "cuda" in map(self.pipeline.device_of, self.pipeline.stages):
+                Devices("cuda")
+            yield
+            return
+        require_dask()
+        from .dask_client import connected
+        from .dask_cluster import DaskCluster
+
+        with connected(address) as workers:
+            self.dask = DaskCluster(workers)
+            yield
 
     def execute(self, stage: Stage, steps: RunStep = call) -> None:
         try:
@@ -166,14 +179,16 @@ class Run:
 
     def verify(self) -> None:
         """Adds the verifications to the findings so far, records all, and fails if any does."""
-        self.findings += self._verifications()
+        doubts: list[str] = []
+        self.findings += self._verifications(doubts)
         verdicts = [
             AuditRow(name=found.name, built_in=found.built_in, offending_rows=found.offending_rows)
             for found in self.findings
         ]
         self.recorder.commit(self._key, [], [(self._key, row) for row in verdicts])
         if failed := [f"`{finding.name}`" for finding in self.findings if finding.offending_rows]:
-            raise AuditError(f"Audit {', '.join(failed)} failed, so nothing was exported.")
+            summary = f"Audit {', '.join(failed)} failed, so nothing was exported."
+            raise AuditError("\n".join([summary, *doubts]))
 
     def export_stored(self, stage: str, folder: Path) -> None:
         """Adds a stage's tables to the publication, as copies of the files in the store."""
@@ -181,14 +196,14 @@ class Run:
             path = folder / f"{kept.name}.parquet"
             check_destination(path)
             with self.publication.drafting(path, kept.rows or 0) as file:
-                shutil.copyfile(self.recorder.store.root / self.recorder.file_of(stage, kept), file)
+                shutil.copyfile(self.recorder.path_of(stage, kept), file)
 
     def publish(self) -> None:
         self.progress("publishing")
         self.publication.publish()
 
-    def _verifications(self) -> "Iterator[Finding]":
-        """From the store and not from memory, and so of a reused result too."""
+    def _verifications(self, doubts: list[str]) -> "Iterator[Finding]":
+        """Checks from the store, and so a reused result too. `doubts` gets why any could not."""
         for stage in self.pipeline.stages:
             if not (getattr(stage.settings, "verify", False) and stage.kind.solves):
                 continue
@@ -201,11 +216,16 @@ class Run:
             row = verify_solve(solve, Effort(), None, self.progress)
             key = self._key.model_copy(update={"stage": stage.name})
             self.recorder.commit(self._key, [], [(key, row)])
+            faults = row.faults
             if row.verdict == "cannot_check":
-                self.keep_warning(f"{stage.name}: `verify` cannot check {row.not_proved[0]}.")
-            else:
-                name = f"verify-{stage.name}" + "-sample" * (row.seed is not None)
-                yield Finding(name, False, len(row.faults), pa.table({"fault": row.faults}))
+                faults = [f"cannot check {row.not_proved[0]}"]
+                doubts.append(
+                    f"`{stage.name}` is not known to be wrong, but `verify` {faults[0]}.\n"
+                    "To export it unverified, turn `verify` off. `kenflow verify --all` then "
+                    "checks the run with no limit on size."
+                )
+            name = f"verify-{stage.name}" + "-sample" * (row.seed is not None)
+            yield Finding(name, False, len(faults), pa.table({"fault": faults}))
 
     def _turn(self, waiting: Callable[[], None] | None) -> contextlib.AbstractContextManager[None]:
         if self.pipeline.overlap:
@@ -257,7 +277,7 @@ class Run:
         if problem := run_failure_command(command, folder, self.recorder.store, run):
             self.keep_warning(problem)
 
-    def _tables(self, references: list[Reference]) -> dict[str, pa.Table]:
+    def _tables(self, references: list[Reference]) -> dict[str, AnyTable]:
         return {name: given.table for name, given in self._inputs(references).items()}
 
     def _inputs(self, references: list[Reference]) -> dict[str, Input]:
@@ -265,14 +285,22 @@ class Run:
         for reference in references:
             finished = self.finished[reference.stage]
             reference.require_among(finished.result.tables)
-            digest = next(kept.digest for kept in finished.files if kept.name == reference.output)
-            inputs[reference.text] = Input(finished.result.tables[reference.output], digest)
+            kept = next(kept for kept in finished.files if kept.name == reference.output)
+            path = self.recorder.path_of(reference.stage, kept)
+            inputs[reference.text] = Input(finished.result.tables[kept.name], kept.digest, path)
         return inputs
 
 
+def require_dask() -> None:
+    if not find_spec("distributed"):
+        raise InputError(
+            '--dask and `dask:` need the `dask` extra: pip install ".[dask]" in kenflow\'s folder.'
+        )
+
+
 def _versions() -> dict[str, str]:
-    """Of the libraries that the run has loaded."""
-    return {"kenflow": __version__, "python": platform.python_version()} | {
+    """Of the libraries that the run has loaded, and of what its stored tables mean to rules."""
+    return {"kenflow": __version__, "tables": "2", "python": platform.python_version()} | {
         name: str(getattr(sys.modules[name], "__version__", ""))
         for name in _LIBRARIES
         if name in sys.modules

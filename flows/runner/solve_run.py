@@ -1,5 +1,6 @@
 """Records a run of `solve` or `eclingo`, and keeps what it found even if it was stopped."""
 
+import shutil
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from ...stages.base.publication import Publication, check_destination
 from ...stages.engine.answers.answer import Answer
 from ...stages.engine.solve import Interrupted, TimeLimitError
 from ...stages.store.layout import Store
+from ...stages.tables.stored import AnyTable, StoredTable, in_memory
 from ..pipeline.pipeline import SOLVE_STAGE, Pipeline
 from .run import Run
 
@@ -32,24 +34,38 @@ def run_solve(
     if out is not None:
         check_destination(out / "result.parquet")
     current = Run(pipeline, Store.open(store, create=True), reporter)
+    unfinished = Publication()
     try:
         with current.recording():
-            for stage in pipeline.stages:
-                current.execute(stage)
+            try:
+                for stage in pipeline.stages:
+                    current.execute(stage)
+            except BaseException as failure:
+                # A large table is in a draft, which goes when the run's record is closed.
+                if out and (so_far := _found_before(failure)):
+                    for name, table in so_far.tables.items():
+                        _add(unfinished, out / f"{name}.parquet", table)
+                raise
             if out:
                 current.export_stored(SOLVE_STAGE, out)
             current.publication.publish()
     except StoppedError as stop:
-        so_far = _found_before(stop)
-        if out and so_far:
-            publication = Publication()
-            for name, table in so_far.tables.items():
-                publication.add(out / f"{name}.parquet", table)
-            publication.publish()
-        return Outcome(current.recorder.run_id, so_far, [], stop)
+        unfinished.publish()
+        return Outcome(current.recorder.run_id, _found_before(stop), [], stop)
+    finally:
+        unfinished.discard()
     solved = current.finished[SOLVE_STAGE]
     blanks = solved.result.tables.get(DECISIVE_BLANKS)
+    blanks = None if blanks is None else in_memory(blanks)
     return Outcome(current.recorder.run_id, solved.result.detail, solved.rows, None, blanks)
+
+
+def _add(publication: Publication, path: Path, table: AnyTable) -> None:
+    if not isinstance(table, StoredTable):
+        publication.add(path, table)
+        return
+    with publication.drafting(path, len(table)) as file:
+        shutil.copyfile(table.path, file)
 
 
 def _found_before(stop: BaseException | None) -> Answer | None:

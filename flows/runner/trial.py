@@ -13,6 +13,7 @@ from ...schemas.settings.tables import LoadSettings
 from ...schemas.traces.runs import RowKey
 from ...stages.base.context import Reporter, StageResult
 from ...stages.base.files import read_bytes
+from ...stages.tables.stored import in_memory
 from ..pipeline.document import Document
 from ..pipeline.parameters import RUN_DATE
 from ..pipeline.pipeline import GivenParams, Reference, Stage
@@ -142,7 +143,8 @@ class Trial:
                 outcome.publication.discard()
             if outcome.failure:
                 raise outcome.failure
-        return outcome.result
+        tables = {name: in_memory(table) for name, table in outcome.result.tables.items()}
+        return outcome.result._replace(tables=tables)
 
     def _tables(self, references: list[Reference]) -> dict[str, pa.Table]:
         for reference in references:

@@ -18,6 +18,7 @@ from prefect.artifacts import (
 )
 from prefect.settings import get_current_settings
 
+from ...stages.base.progress import RowsDone
 from ..report.evidence import tables_of_evidence
 from ..runner.run import Run
 from .prefect_connection import is_reachable
@@ -30,11 +31,15 @@ MOST_ARTIFACT_ROWS = 500
 class _Log:
     def __init__(self) -> None:
         self._due = time.monotonic() + WATCH_SECONDS
+        self.rows: dict[str, RowsDone] = {}
+        """The latest count of each stage that goes through a large table."""
 
     def warn(self, message: str) -> None:
         get_run_logger().warning("%s", message)
 
     def progress(self, message: str) -> None:
+        if isinstance(message, RowsDone):
+            self.rows[message.stage] = message
         if (now := time.monotonic()) >= self._due:
             self._due = now + LOG_SECONDS
             get_run_logger().info("%s", message)
@@ -45,7 +50,7 @@ def showing(run: Run, flow_run_id: UUID) -> Iterator[None]:
     """Prefect is only a view, so nothing that goes wrong here fails a run."""
     log, over = _Log(), threading.Event()
     run.reporters.append(log)
-    arguments = (_watch, run, flow_run_id, over)
+    arguments = (_watch, run, flow_run_id, log, over)
     watcher = threading.Thread(target=contextvars.copy_context().run, args=arguments, daemon=True)
     watcher.start()
     try:
@@ -85,20 +90,44 @@ def _show_table(run: Run, name: str, rows: list[dict[str, Any]]) -> None:
     create_table_artifact(texts, _key(run, name), description)  # pyright: ignore[reportUnusedCoroutine]
 
 
-def _watch(run: Run, flow_run_id: UUID, over: threading.Event) -> None:
-    """Moves the progress bar, and heeds Cancel also where no runner would."""
-    artifact: Any = None
-    shown = 0.0
-    while True:
-        is_last = over.is_set()
+class _Bars:
+    """Draws the run's progress bar, and one for each stage that takes a while over its rows."""
+
+    def __init__(self, run: Run, log: _Log) -> None:
+        self._run, self._log = run, log
+        self._shown: dict[str, tuple[Any, float, str]] = {}
+
+    def draw(self) -> None:
+        run, under_way = self._run, 0.0
+        for stage, rows in self._log.rows.copy().items():
+            name = f"progress of {stage}"
+            if stage not in run.finished:
+                share = rows.done / max(rows.total, 1)
+                under_way += share
+                self._move(name, 100 * share, str(rows))
+            elif name in self._shown:
+                self._move(name, 100, str(RowsDone(stage, rows.total, rows.total, rows.verb)))
         steps_done = len(run.finished) + bool(run.findings) + run.publication.published
-        percent = 100 * steps_done / (len(run.pipeline.stages) + 2)
+        percent = 100 * (steps_done + under_way) / (len(run.pipeline.stages) + 2)
+        # A stage may pass over its rows twice, and the run's bar should not go back.
+        self._move("progress", max(percent, self._shown.get("progress", (None, 0))[1]), "Progress")
+
+    def _move(self, name: str, percent: float, text: str) -> None:
+        artifact, *shown = self._shown.get(name, (None,))
         with contextlib.suppress(Exception):
             if artifact is None:
-                artifact = create_progress_artifact(percent, _key(run, "progress"), "Progress")
-            elif percent != shown:
-                update_progress_artifact(artifact, percent)  # pyright: ignore[reportUnusedCoroutine]
-            shown = percent
+                artifact = create_progress_artifact(percent, _key(self._run, name), text)
+            elif shown != [percent, text]:
+                update_progress_artifact(artifact, percent, text)  # pyright: ignore[reportUnusedCoroutine]
+            self._shown[name] = artifact, percent, text
+
+
+def _watch(run: Run, flow_run_id: UUID, log: _Log, over: threading.Event) -> None:
+    """Moves the progress bars, and heeds Cancel also where no runner would."""
+    bars = _Bars(run, log)
+    while True:
+        is_last = over.is_set()
+        bars.draw()
         if is_last:
             return
         if not over.wait(WATCH_SECONDS):

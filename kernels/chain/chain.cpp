@@ -4,6 +4,7 @@
 #include "../device/threads.h"
 #include "candidate_generation.h"
 #include "model_filtering.h"
+#include "workspace_watch.h"
 #include "world_view_validation.h"
 
 namespace kenflow {
@@ -123,6 +124,11 @@ void tally_models(const Round* round, u64 instruction_set, Execution* ran) {
 void validate_world_views(const Round* round, u64, Execution* ran) {
   const auto work = [&](u64 item) { validate_word(*round, item); };
   *ran = {kPlain, share_items(validation_items(*round), round->workers, work)};
+}
+
+void watch_workspace(const Watch* watch, u64, Execution* ran) {
+  watch_buffers(*watch, 0, 1);
+  *ran = {kPlain, 1};
 }
 
 }  // extern "C"

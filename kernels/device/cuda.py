@@ -12,7 +12,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from .device import Arguments, Array, Buffer, Device, DeviceError, Graph, Kernel, Launch, on_gpu
+from .device import Arguments, Array, Buffer, Device, DeviceError, Graph, Kernel, on_gpu
+from .ledger import Launch
 
 # Kernels that must agree to the last bit write each fused multiply-add out.
 COMPILE_OPTIONS = ("--std=c++17", "--fmad=false")
@@ -27,8 +28,8 @@ class NoGpuError(DeviceError):
     """There is no GPU to use, as opposed to one that fails."""
 
 
-@functools.cache
-def cuda_source(stem: str) -> str:
+@functools.lru_cache(maxsize=64)
+def cuda_source(stem: str, generated: str = "") -> str:
     """Returns a `.cu` file with each header written in once, since CuPy's cache sees only this."""
     included: set[Path] = set()
 
@@ -36,6 +37,8 @@ def cuda_source(stem: str) -> str:
         if path.resolve() in included:
             return ""
         included.add(path.resolve())
+        if generated and path.name == f"{stem}_example.h":
+            return generated
         text = path.read_text(encoding="utf-8").replace("#pragma once\n", "")
         return re.sub(r'(?m)^#include "(.+)"$', lambda line: expand(path.parent / line[1]), text)
 
@@ -44,7 +47,7 @@ def cuda_source(stem: str) -> str:
 
 
 @contextlib.contextmanager
-def _failing_as(action: str) -> Iterator[None]:
+def failing_as(action: str) -> Iterator[None]:
     # CuPy's errors share no base class below Exception.
     try:
         yield
@@ -55,7 +58,7 @@ def _failing_as(action: str) -> Iterator[None]:
 
 
 def open_cupy() -> Any:
-    with _failing_as("start"):
+    with failing_as("start"):
         try:
             cupy = importlib.import_module("cupy")
         except ModuleNotFoundError as error:
@@ -84,20 +87,22 @@ class CudaDevice(Device):
     def __init__(self) -> None:
         super().__init__()
         self._cupy = open_cupy()
-        self._modules: dict[str, Any] = {}
+        self._modules: dict[tuple[str, str], Any] = {}
         self._architecture = 0
 
     def holds(self, array: Array) -> bool:
         return on_gpu(array)
 
     def prepare(self, kernels: Sequence[Kernel]) -> None:
-        for source in {kernel.source for kernel in kernels} - self._modules.keys():
-            with _failing_as(f"compile and load {source}.cu"):
-                module = self._cupy.RawModule(code=cuda_source(source), options=COMPILE_OPTIONS)
+        wanted = {(kernel.source, kernel.generated) for kernel in kernels}
+        for source, generated in wanted - self._modules.keys():
+            code = cuda_source(source, generated)
+            with failing_as(f"compile and load {source}.cu"):
+                module = self._cupy.RawModule(code=code, options=COMPILE_OPTIONS)
                 report = self.buffer("architecture", 8)
                 module.get_function("report_architecture")((1,), (1,), (report.memory,))
             self._architecture = int(self.download(report, np.uint64, 1)[0])
-            self._modules[source] = module
+            self._modules[source, generated] = module
 
     def workers(self, items: int, word_operations: float, scratch_bytes_each: int = 0) -> int:
         return max(1, min(MOST_WORKERS, items, SCRATCH_BYTES // max(1, scratch_bytes_each)))
@@ -107,26 +112,30 @@ class CudaDevice(Device):
 
     def _allocate(self, size: int) -> tuple[int, Any]:
         held = sum(buffer.size for buffer in self._buffers.values())
-        with _failing_as(f"allocate {size:,} bytes, with {held:,} in use"):
+        with failing_as(f"allocate {size:,} bytes, with {held:,} in use"):
             memory = self._cupy.empty(size, np.uint8)
         return memory.data.ptr, memory
 
     def _zero(self, buffer: Buffer, size: int) -> Literal["device", "cpu"]:
-        with _failing_as(f"zero `{buffer.name}`"):
+        with failing_as(f"zero `{buffer.name}`"):
             buffer.memory.data.memset_async(0, size)
         return self._path()
 
     def _copy_in(self, buffer: Buffer, values: NDArray[np.uint8]) -> None:
-        with _failing_as(f"receive `{buffer.name}`"):
+        with failing_as(f"receive `{buffer.name}`"):
             buffer.memory[: values.size].set(values)
 
     def _copy_out(self, buffer: Buffer, into: NDArray[np.uint8]) -> None:
-        with _failing_as(f"send `{buffer.name}`"):
+        with failing_as(f"send `{buffer.name}`"):
             buffer.memory[: into.size].get(out=into)
+
+    def _copy_within(self, source: Buffer, target: Buffer) -> None:
+        with failing_as(f"copy `{source.name}`"):
+            target.memory.data.copy_from_device_async(source.memory.data, source.size)
 
     def capture(self, launches: Sequence[tuple[Kernel, Arguments, int]]) -> Graph:
         steps = super().capture(launches).steps
-        with _failing_as("capture a graph"):
+        with failing_as("capture a graph"):
             enqueuers = [self._enqueuer(*step) for step in steps]
             # The default stream cannot be captured. A replay goes to whichever is current.
             with self._cupy.cuda.Stream(non_blocking=True) as stream:
@@ -141,31 +150,43 @@ class CudaDevice(Device):
 
     def replay(self, graph: Graph) -> None:
         threads = max(math.prod(_grid(kernel, workers)) for kernel, _, workers in graph.steps)
-        with _failing_as("replay a graph"):
-            self._ledger.launches.append(self._timed(graph.captured.launch, threads))
+        with failing_as("replay a graph"):
+            self._ledger.note(self._timed("a graph", graph.captured.launch, threads)())
         self._ledger.graph_replays += 1
 
     def _launch(self, kernel: Kernel, arguments: NDArray[Any], workers: int) -> Launch:
-        with _failing_as(f"run {kernel.name}"):
+        return self._enqueue(kernel, arguments, workers)()
+
+    def _enqueue(
+        self, kernel: Kernel, arguments: NDArray[Any], workers: int
+    ) -> Callable[[], Launch]:
+        with failing_as(f"run {kernel.name}"):
             enqueue = self._enqueuer(kernel, arguments, workers)
-            return self._timed(enqueue, math.prod(_grid(kernel, workers)))
+            return self._timed(kernel.name, enqueue, math.prod(_grid(kernel, workers)))
 
     def _enqueuer(self, kernel: Kernel, arguments: NDArray[Any], workers: int) -> Callable[[], Any]:
         blocks, threads = _grid(kernel, workers)
-        function = self._modules[kernel.source].get_function(kernel.name)
+        function = self._modules[kernel.source, kernel.generated].get_function(kernel.name)
         # CuPy passes a NumPy array of one element by value, here as the kernel's struct.
         return functools.partial(function, (blocks,), (threads,), (arguments,))
 
-    def _timed(self, enqueue: Callable[[], Any], threads: int) -> Launch:
+    def _timed(self, name: str, enqueue: Callable[[], Any], threads: int) -> Callable[[], Launch]:
+        """Enqueues work between two events, and returns a function that waits and reads them."""
         cuda = self._cupy.cuda
         start, end = cuda.Event(), cuda.Event()
         start.record()
         enqueue()
         end.record()
-        end.synchronize()
-        nanoseconds = round(cuda.get_elapsed_time(start, end) * 1e6)
         architecture = f"sm_{self._architecture // 10}" if self._architecture else "emulated"
-        return Launch(self._path(), architecture, threads, nanoseconds, "cuda_events")
+
+        @functools.cache
+        def report() -> Launch:
+            with failing_as(f"run {name}"):
+                end.synchronize()
+                nanoseconds = round(cuda.get_elapsed_time(start, end) * 1e6)
+            return Launch(self._path(), architecture, threads, nanoseconds, "cuda_events")
+
+        return report
 
 
 def _grid(kernel: Kernel, workers: int) -> tuple[int, int]:

@@ -6,13 +6,13 @@ import functools
 import math
 import struct
 from abc import ABC, abstractmethod
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, TypeVar
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
+
+from .ledger import Launch, Ledger
 
 Element = TypeVar("Element", bound=np.generic)
 
@@ -28,12 +28,14 @@ class Kernel(NamedTuple):
     """Names a kernel, which has the same name and argument on the host and on a GPU."""
 
     source: str
-    """The stem of the `.cu` file that defines it."""
+    """The stem of the `.cu` file that defines it. It is empty if only the host has the kernel."""
     name: str
     parameters: tuple[str, ...]
     """The 64-bit fields of the one struct that it takes, in order."""
     block_threads: int = 0
     """If set, a worker on a GPU is a whole block of this many threads."""
+    generated: str = ""
+    """If set, this code is compiled in place of the source's header `STEM_example.h`."""
 
 
 class Buffer(NamedTuple):
@@ -62,34 +64,12 @@ class Graph(NamedTuple):
     """The CUDA graph, on a GPU."""
 
 
-class Launch(NamedTuple):
-    """What a launch reported of itself."""
+class Watcher(Protocol):
+    """Is told of every launch, so that it can look at memory on either side of it."""
 
-    path: Literal["device", "cpu"]
-    instruction_set: str
-    threads: int
-    nanoseconds: int
-    clock: Literal["cuda_events", "monotonic"]
+    def before_kernel(self) -> None: ...
 
-
-@dataclass
-class Ledger:
-    """What a device has done. The counters are keyed by buffer name."""
-
-    allocations: Counter[str] = field(default_factory=Counter)
-    zero_ops: Counter[str] = field(default_factory=Counter)
-    zeroed_bytes: Counter[str] = field(default_factory=Counter)
-    writes: Counter[str] = field(default_factory=Counter)
-    bytes_to_device: int = 0
-    bytes_to_host: int = 0
-    launches: list[Launch] = field(default_factory=list)
-    graph_captures: int = 0
-    graph_replays: int = 0
-
-    @property
-    def path(self) -> Literal["device", "cpu"]:
-        """`device` only if there were launches, and each of them said so."""
-        return "device" if {launch.path for launch in self.launches} == {"device"} else "cpu"
+    def after_kernel(self) -> None: ...
 
 
 class Device(ABC):
@@ -98,6 +78,7 @@ class Device(ABC):
     def __init__(self) -> None:
         self._buffers: dict[str, Buffer] = {}
         self._ledger = Ledger()
+        self.watcher: Watcher | None = None
 
     @property
     def ledger(self) -> Ledger:
@@ -145,6 +126,11 @@ class Device(ABC):
         self._copy_in(buffer, _bytes_of(np.ascontiguousarray(values)))
         self._ledger.writes[buffer.name] += 1
         self._ledger.bytes_to_device += values.nbytes
+
+    def copy(self, source: Buffer, target: Buffer) -> None:
+        """Copies within the device, to the start of `target`."""
+        _require_room(target, source.size)
+        self._copy_within(source, target)
 
     def array(self, name: str, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
         """A new array on this device, with undefined content, that belongs to the caller."""
@@ -195,18 +181,44 @@ class Device(ABC):
         values = np.empty(count, dtype)
         self._copy_out(buffer, values.view(np.uint8))
         self._ledger.bytes_to_host += values.nbytes
+        self._ledger.note_read(buffer.name, size)
         return values
 
     def launch(self, kernel: Kernel, arguments: Arguments, workers: int) -> None:
         """Runs a kernel to its end. Fields that are not given are zero."""
-        self._ledger.launches.append(self._launch(*_step(kernel, arguments, workers)))
+        with self._watched():
+            self._ledger.note(self._launch(*_step(kernel, arguments, workers)))
+
+    def enqueue(self, kernel: Kernel, arguments: Arguments, workers: int) -> None:
+        """As `launch`, but a GPU is not waited for. Its kernels still run in turn."""
+        with self._watched():
+            self._ledger.reports.append(self._enqueue(*_step(kernel, arguments, workers)))
+
+    def enqueue_unseen(self, kernel: Kernel, arguments: Arguments, workers: int) -> None:
+        """Enqueues a watcher's own kernel, which is neither watched nor counted."""
+        self._enqueue(*_step(kernel, arguments, workers))
+
+    @contextlib.contextmanager
+    def _watched(self) -> Iterator[None]:
+        if self.watcher:
+            self.watcher.before_kernel()
+        yield
+        if self.watcher:
+            self.watcher.after_kernel()
 
     def capture(self, launches: Sequence[tuple[Kernel, Arguments, int]]) -> Graph:
         """Records launches without running them. Their buffers must outlive the graph."""
         return Graph([_step(*launch) for launch in launches], None)
 
     def replay(self, graph: Graph) -> None:
-        self._ledger.launches.extend(self._launch(*step) for step in graph.steps)
+        for step in graph.steps:
+            self._ledger.note(self._launch(*step))
+
+    def _enqueue(
+        self, kernel: Kernel, arguments: NDArray[Any], workers: int
+    ) -> Callable[[], Launch]:
+        launch = self._launch(kernel, arguments, workers)
+        return lambda: launch
 
     @abstractmethod
     def holds(self, array: Array) -> bool:
@@ -232,6 +244,9 @@ class Device(ABC):
 
     @abstractmethod
     def _copy_out(self, buffer: Buffer, into: NDArray[np.uint8]) -> None: ...
+
+    @abstractmethod
+    def _copy_within(self, source: Buffer, target: Buffer) -> None: ...
 
     @abstractmethod
     def _launch(self, kernel: Kernel, arguments: NDArray[Any], workers: int) -> Launch: ...

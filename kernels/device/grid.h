@@ -1,4 +1,4 @@
-// Gives every CUDA source its thread numbers, a sum over a warp, and `report_architecture`.
+// Gives every CUDA source its thread numbers, reductions over a warp, and `report_architecture`.
 #pragma once
 
 #include "portable.h"
@@ -18,6 +18,13 @@ KENFLOW_INLINE Number warp_sum(Number value, u32 stride = 1) {
     value += __shfl_xor_sync(kAllLanes, value, distance);
   }
   return value;
+}
+
+KENFLOW_INLINE u32 warp_or(u32 bits) {
+  for (u32 distance = kWarp / 2; distance; distance /= 2) {
+    bits |= __shfl_xor_sync(kAllLanes, bits, distance);
+  }
+  return bits;
 }
 
 }  // namespace kenflow

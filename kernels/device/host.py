@@ -11,7 +11,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from .device import Array, Buffer, Device, DeviceError, Kernel, Launch, on_gpu
+from .device import Array, Buffer, Device, DeviceError, Kernel, on_gpu
+from .ledger import Launch
 from .libraries import load_library
 
 INSTRUCTION_SETS = ("plain", "neon", "avx2", "avx512")
@@ -29,6 +30,13 @@ def available_instruction_sets() -> list[str]:
     """Those that this processor has, the widest last."""
     supports = _library().supports_instruction_set
     return [name for code, name in enumerate(INSTRUCTION_SETS) if supports(ctypes.c_uint64(code))]
+
+
+def ask_library(name: str, fields: NDArray[np.uint64]) -> int:
+    """Calls a function that is no kernel: it takes a struct, and only works out a size from it."""
+    function = getattr(_library(), name)
+    function.restype = ctypes.c_uint64
+    return function(ctypes.c_void_p(fields.ctypes.data))
 
 
 def available_threads() -> int:
@@ -49,7 +57,7 @@ class HostDevice(Device):
                 f"This processor has no instruction set `{chosen}`. It has: {', '.join(available)}."
             )
         self._instruction_set = ctypes.c_uint64(INSTRUCTION_SETS.index(chosen))
-        self._threads = threads or available_threads()
+        self.threads = threads or available_threads()
 
     def holds(self, array: Array) -> bool:
         return not on_gpu(array)
@@ -59,7 +67,7 @@ class HostDevice(Device):
             getattr(_library(), kernel.name).restype = None
 
     def workers(self, items: int, word_operations: float, scratch_bytes_each: int = 0) -> int:
-        return max(1, min(self._threads, items, int(word_operations / WORD_OPERATIONS_PER_THREAD)))
+        return max(1, min(self.threads, items, int(word_operations / WORD_OPERATIONS_PER_THREAD)))
 
     def _allocate(self, size: int) -> tuple[int, Any]:
         if size > sys.maxsize - ALIGNMENT:  # NumPy would raise a ValueError
@@ -77,6 +85,9 @@ class HostDevice(Device):
 
     def _copy_out(self, buffer: Buffer, into: NDArray[np.uint8]) -> None:
         into[:] = buffer.memory[: into.size]
+
+    def _copy_within(self, source: Buffer, target: Buffer) -> None:
+        ctypes.memmove(target.address, source.address, source.size)
 
     def _launch(self, kernel: Kernel, arguments: NDArray[Any], workers: int) -> Launch:
         function = getattr(_library(), kernel.name)

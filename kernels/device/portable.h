@@ -109,6 +109,13 @@ KENFLOW_INLINE u64 greater(u64 a, u64 b) { return a < b ? b : a; }
 // The lowest `count` bits, for a count from 0 to 64.
 KENFLOW_INLINE u64 low_bits(u64 count) { return count >= 64 ? ~0ull : (1ull << count) - 1; }
 
+// Makes every bit depend on every other. It is the finaliser of SplitMix64.
+KENFLOW_INLINE u64 scrambled(u64 number) {
+  number = (number ^ number >> 30) * 0xbf58476d1ce4e5b9;
+  number = (number ^ number >> 27) * 0x94d049bb133111eb;
+  return number ^ number >> 31;
+}
+
 // Bit `bit` of the numbers 64 * word ... 64 * word + 63, one number to a lane.
 KENFLOW_INLINE u64 counting_pattern(u64 bit, u64 word) {
   if (bit >= 6) return 0 - ((word >> (bit - 6)) & 1);

@@ -26,8 +26,16 @@ class Devices:
 
     def choose(self, word_operations: float) -> tuple[Device, str]:
         """The device for this much work, and the reason."""
+        return self.choose_unless(self.objection_to(word_operations))
+
+    @property
+    def host_threads(self) -> int:
+        return self._host.threads
+
+    def objection_to(self, word_operations: float) -> str | None:
+        """Says why this much work is no reason to load CuPy, or returns None if it is one."""
         pays = word_operations >= GPU_PAYS_FROM_WORD_OPERATIONS
-        return self.choose_unless(None if pays else "too little work to pay for a GPU")
+        return None if pays else "too little work to pay for a GPU"
 
     def choose_unless(self, objection: str | None) -> tuple[Device, str]:
         """The device and the reason, given what speaks against a GPU under `auto`."""

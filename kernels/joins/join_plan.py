@@ -14,6 +14,8 @@ NOTHING = -1
 WAITING_ROWS = 128
 LEAST_FOR_BITMAP = 4
 MOST_TABLE_ROWS = 2**40 - 2
+COUNTS = "counts"
+"""The ledger's name for what the host must read between launches: statuses and counts of rows."""
 
 _LAUNCH = (
     *("join", "join_count", "sink", "targets", "cuts", "slices", "positions", "status"),
@@ -179,8 +181,12 @@ class Status(NamedTuple):
     most: int = 0
 
 
-def fetch(device: Device, array: Array) -> NDArray[Any]:
-    """An array of the device's, on the host. One that lies there already is not copied."""
+def fetch(device: Device, array: Array, name: str = "rows") -> NDArray[Any]:
+    """An array of the device's, on the host. One that lies there already is not copied.
+
+    The ledger notes the read on either path, under `name`.
+    """
     if not on_gpu(array):
+        device.ledger.note_read(name, array.nbytes)
         return array
-    return device.download(buffer_of("rows", array), array.dtype.type, array.size)
+    return device.download(buffer_of(name, array), array.dtype.type, array.size)

@@ -10,7 +10,8 @@ from typing import Any, Literal, NamedTuple, NoReturn, TypeVar, cast
 
 import numpy as np
 
-from ..device.device import Array, Ledger
+from ..device.device import Array
+from ..device.ledger import Ledger
 from .arrays import (
     BF16,
     TensorError,

@@ -9,8 +9,9 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from ..device.device import Array, Device, Kernel, Ledger
+from ..device.device import Array, Device, Kernel
 from ..device.host import HostDevice
+from ..device.ledger import Ledger
 from ..device.selection import Devices
 from .arrays import FLOAT64, refusal, take, take_output, to_host
 from .scan import ValueRule, first_fault, require_valid

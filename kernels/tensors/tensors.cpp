@@ -16,17 +16,6 @@
 #include "row_jet.h"
 #include "scan.h"
 
-#define KENFLOW_PRAGMA(text) _Pragma(#text)
-#ifdef __clang__
-#define KENFLOW_BEGIN_TARGET(features) \
-  KENFLOW_PRAGMA(clang attribute push(__attribute__((target(features))), apply_to = function))
-#define KENFLOW_END_TARGET KENFLOW_PRAGMA(clang attribute pop)
-#else
-#define KENFLOW_BEGIN_TARGET(features) \
-  KENFLOW_PRAGMA(GCC push_options) KENFLOW_PRAGMA(GCC target(features))
-#define KENFLOW_END_TARGET KENFLOW_PRAGMA(GCC pop_options)
-#endif
-
 // The tests widen the plain form, to run the code of a width that their machine lacks.
 #ifndef KENFLOW_PLAIN_BYTES
 #define KENFLOW_PLAIN_BYTES 16

@@ -98,6 +98,7 @@ class PipelineFile(Settings):
     schedule: Schedule | None = None
     overlap: bool = False
     parallel: Annotated[int, Field(gt=0, le=1024)] | None = None
+    dask: str | None = None
     on_failure: Command | None = None
     stages: Annotated[dict[Name, dict[str, Any]], Field(min_length=1)]
     audits: dict[str, str] = {}

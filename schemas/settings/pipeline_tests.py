@@ -46,14 +46,14 @@ def _expected(value: Any) -> Any:
     return rows
 
 
-def _rows_with_status(status: str, rows: Any) -> list[list[Scalar]]:
+def _rows_with_status(status: str, rows: Any) -> list[list[Scalar | None]]:
     if status not in STATUSES:
         raise ValueError(
             f"`{status}` is no status. {suggest(status, STATUSES, 'statuses')}".strip(".")
         )
     if isinstance(rows, list):
         listed = [row if isinstance(row, list) else [row] for row in rows]
-        if all(isinstance(cell, Scalar) for row in listed for cell in row):
+        if all(isinstance(cell, Scalar | None) for row in listed for cell in row):
             return listed
     raise ValueError(f"list the rows that are `{status}`: `[1, 2]`, or `[[1, a], [2, b]]`")
 

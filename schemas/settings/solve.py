@@ -1,5 +1,8 @@
 """Defines the settings of the `solve` stage: its rules, tables, semantics and limits."""
 
+from datetime import date
+from decimal import Decimal
+from fractions import Fraction
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
@@ -27,20 +30,31 @@ def _semantics(name: Any) -> str | None:
     return "g94" if name == "g91" else name
 
 
+def _constant_text(value: Any) -> Any:
+    """Spells a number or a date from Python as a rule would."""
+    if isinstance(value, Fraction):
+        return f"{value.numerator}.0/{value.denominator}"
+    if isinstance(value, Decimal):
+        return f"{value:f}"
+    return str(value) if isinstance(value, float | date) else value
+
+
 class SolveOptions(Settings):
     """What the engine is asked for. A stage adds where its rules and tables come from."""
 
-    constants: dict[Predicate, Text] = {}
+    constants: dict[Predicate, Annotated[Text, BeforeValidator(_constant_text)]] = {}
     outputs: dict[str, OutputSettings] = {}
     bounds: dict[Name, BoundSettings] = {}
     decisive_blanks: bool = False
     """Whether to add a table of that name: the blanks on which a shown answer depends."""
+    evidence: bool = False
+    """Whether the rules are meant to rule out fillings of the blanks. If not, that is refused."""
     semantics: Annotated[str | None, BeforeValidator(_semantics)] = None
     """By default, what the rules ask for."""
     world_views: Annotated[int | Literal["unique", "all"], BeforeValidator(_world_view_limit)] = (
         "unique"
     )
-    engine: Literal["auto", "kernel", "search"] = "auto"
+    engine: Literal["auto", "rows", "kernel", "search"] = "auto"
     threads: Annotated[int, Field(gt=0, le=4096)] | None = None
     time_limit: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
     memory_limit: ByteCount | None = None
@@ -61,4 +75,4 @@ class _SolveInputs(StageSettings):
 
 class SolveSettings(SolveOptions, _SolveInputs):
     verify: bool = False
-    """Whether every run checks the answer again with plain clingo, before it publishes."""
+    """Whether every run checks the answer again with clingo and z3, before it publishes."""

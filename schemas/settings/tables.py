@@ -18,7 +18,7 @@ from pydantic import (
 )
 from pydantic_core import PydanticKnownError
 
-from .blanks import BlankSettings, RowSettings
+from .blanks import BlankSettings, RowSettings, as_written
 from .passwords import NO_PASSWORD_HERE, has_password
 from .stage import (
     FilePath,
@@ -80,7 +80,7 @@ def _as_header(value: Any) -> Any:
 
 
 def _as_missing(value: Any) -> Any:
-    return ["null" if item is None else item for item in as_list(value)]
+    return ["null" if item is None else as_written(item) for item in as_list(value)]
 
 
 def _as_url(url: str) -> str:
@@ -119,17 +119,28 @@ class SpellingSettings(Settings):
 
 class ColumnSettings(SpellingSettings, BlankSettings):
     scale: Annotated[int, AfterValidator(_power_of_ten)] | None = None
-    type: Literal["text", "symbol", "date", "boolean"] | None = None
+    type: Literal["text", "symbol", "integer", "decimal", "date", "timestamp", "boolean"] | None = (
+        None
+    )
 
     @model_validator(mode="after")
     def _has_one_type(self) -> Self:
-        if self.type and self.scale:
-            raise ValueError(f"`scale` makes numbers and `type: {self.type}` does not; keep one")
-        if self.decimal and (self.type or self.dates):
-            raise ValueError("`decimal` is for numbers; remove it")
-        if self.dates and (self.scale or self.type not in (None, "date")):
+        holds_numbers = self.type in (None, "integer", "decimal") and not self.dates
+        if self.scale and self.type not in (None, "integer"):
+            raise ValueError(f"`scale` makes integers and `type: {self.type}` does not; keep one")
+        for name in ("decimal", "ranges"):
+            if getattr(self, name) and not holds_numbers:
+                raise ValueError(f"`{name}` is for numbers; remove it")
+        if self.dates and (self.scale or self.type not in (None, "date", "timestamp")):
             raise ValueError("`dates` is for dates; remove it")
         return self
+
+    @property
+    def says_numbers(self) -> bool:
+        return bool(self.scale or self.decimal or self.ranges) or self.type in (
+            "integer",
+            "decimal",
+        )
 
 
 class TableSettings(SpellingSettings, RowSettings):

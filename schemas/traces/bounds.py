@@ -18,4 +18,12 @@ class BoundRow(Record):
     searched_shares: U64
     distinct_shares: U64
     """How many of those three kinds differ in shape or weights, and so were solved."""
+    linear_clusters: U64 = 0
+    """Sets of rows that rest on the same blanks, and are linear between thresholds."""
+    solver_clusters: U64 = 0
+    """The other such sets, which the exact solver took."""
+    solver_problems: U64 = 0
+    """How many different problems those posed."""
+    chain_rows: U64 = 0
+    """Possible rows of which the row engine's kernels told how they can hold together."""
     seconds: float

@@ -1,6 +1,6 @@
 """Lists the trace tables. The store adds `run_id`, `stage`, `attempt` and `round` to every row."""
 
-from . import bounds, joins, load, runs, solver, tensors, verify
+from . import bounds, joins, load, rows, runs, settling, solver, tensors, verify
 from .record import Record
 
 TRACE_TABLES: dict[str, type[Record]] = {
@@ -8,12 +8,16 @@ TRACE_TABLES: dict[str, type[Record]] = {
     "stages": runs.StageRow,
     "load": load.LoadRow,
     "joins": joins.JoinRow,
+    "settling": settling.SettlingRow,
+    "placements": solver.PlacementRow,
     "plans": solver.PlanRow,
     "workspace_reset": solver.WorkspaceResetRow,
     "candidate_generation": solver.CandidateGenerationRow,
     "model_filtering": solver.ModelFilteringRow,
     "world_view_validation": solver.WorldViewValidationRow,
     "runtime_counters": solver.RuntimeCountersRow,
+    "row_batches": rows.RowBatchRow,
+    "row_totals": rows.RowTotalRow,
     "search": solver.SearchRow,
     "bounds": bounds.BoundRow,
     "verifications": verify.VerificationRow,

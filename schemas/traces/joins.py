@@ -28,6 +28,10 @@ class JoinRow(Record):
     threads: U32 | None = None
     kernel_launches: U64 = 0
     kernel_timing: KernelTiming | None = None
+    bytes_to_device: U64 | None = None
+    bytes_to_host: U64 | None = None
+    early_row_bytes: U64 | None = None
+    """The bytes of rows that the host read between two of its kernels. None for a recursion."""
 
     @classmethod
     def of_clingo(cls, rule: str, place: str, reason: str) -> Self:

@@ -27,6 +27,12 @@ class PlanRow(Record):
     """In the row of layer 0, the whole ground program."""
 
 
+class PlacementRow(Record):
+    predicate: str
+    engine: Literal["rows", "general"]
+    reason: str
+
+
 class WorkspaceResetRow(WorkspaceResetTrace):
     path: KernelPath
     path_reason: str
@@ -52,7 +58,7 @@ class ModelFilteringRow(LaunchRow):
 class WorldViewValidationRow(LaunchRow):
     work_column = (
         "accepted + rejected_no_belief_set + rejected_assumption + rejected_constraint"
-        " + rejected_unfounded + rejected_not_maximal"
+        " + rejected_unfounded + rejected_not_maximal + coalesce(set_aside, 0)"
     )
 
     accepted: U64
@@ -61,6 +67,15 @@ class WorldViewValidationRow(LaunchRow):
     rejected_constraint: U64
     rejected_unfounded: U64 = 0
     rejected_not_maximal: U64 = 0
+    set_aside: U64 = 0
+    """The rows that the row engine left to the general one."""
+    unzeroed_words: U64 | None = None
+    """The words of the workspace that were not zero after the reset. This and the next two were
+    seen in the memory itself, and are read with the verdicts."""
+    overrun_bytes: U64 | None = None
+    """The bytes that were written just past the part of a buffer that the layout names."""
+    changed_buffers: U32 | None = None
+    """The buffers that changed while no kernel ran."""
 
 
 class RuntimeCountersRow(RuntimeCounters):

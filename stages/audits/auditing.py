@@ -39,10 +39,10 @@ def built_in_findings(
     """Audits the traces of all runs, or of one with the stages whose results it reused."""
     with locks.steady(store), _connect(store, run_id) as connection:
         files = table_of(connection, "select distinct file from files where file > ''")
-        digests = []
+        digests, by_inode = [], {}
         for number, file in enumerate(files["file"].to_pylist(), 1):
             progress(f"auditing file {number:,} of {len(files):,}")
-            digests.append(file_digest(store.root / file))
+            digests.append(_digest(store.root / file, by_inode))
         on_disk = files.append_column("digest", pa.array(digests, pa.string()))
         connection.register("files_on_disk", on_disk)
         steps = " union all by name ".join(
@@ -56,6 +56,19 @@ def built_in_findings(
             rows = table_of(connection, path.read_text(encoding="utf-8"))
             findings.append(Finding(path.stem.replace("_", "-"), True, rows.num_rows, rows))
         return findings
+
+
+def _digest(path: Path, by_inode: dict[tuple[int, int], str | None]) -> str | None:
+    """A large table that was reused is a link to the earlier run's file, and is read once."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    if status.st_nlink < 2:
+        return file_digest(path)
+    if (inode := (status.st_dev, status.st_ino)) not in by_inode:
+        by_inode[inode] = file_digest(path)
+    return by_inode[inode]
 
 
 def _connect(store: Store, run_id: str | None) -> Connection:

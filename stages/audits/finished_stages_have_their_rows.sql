@@ -7,7 +7,9 @@ with planned as (
 ),
 launched as (
     select run_id, stage, attempt, sum(component_count) as launched
-    from candidate_generation group by all
+    from candidate_generation
+    anti join row_batches using (run_id, stage, attempt, round)
+    group by all
 ),
 searched as (select run_id, stage, attempt, count(*) as searched from search group by all),
 kept as (

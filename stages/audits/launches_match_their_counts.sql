@@ -1,5 +1,5 @@
 -- Generation shows what its counts imply, and filtering evaluated a lane for every candidate and
--- for every stable model.
+-- for every stable model. In a round of rows, one lane can be a model for several outputs.
 select run_id, stage, round, 'candidate_generation' as step
 from candidate_generation
 where not coalesce(
@@ -11,4 +11,10 @@ where not coalesce(
 union all
 select run_id, stage, round, 'model_filtering'
 from model_filtering
-where not coalesce(lanes_evaluated >= candidates and lanes_evaluated >= stable_models, false)
+left join (select run_id, stage, attempt, round, candidates as boxes from row_batches)
+    using (run_id, stage, attempt, round)
+where not coalesce(
+    lanes_evaluated >= candidates
+    and coalesce(lanes_evaluated = boxes, lanes_evaluated >= stable_models),
+    false
+)

@@ -1,23 +1,26 @@
 """Defines what a stage's function is given, and what it gives back."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeVar
 
-import pyarrow as pa
-
+from ...schemas.errors import KenflowError
 from ...schemas.settings.stage import Scalar
 from ...schemas.traces.counters import PlannedJoin, RuntimeCounters, certify
 from ...schemas.traces.record import Record
 from ...schemas.traces.runs import DevicePolicy, RowKey, WarningRow
 from ...schemas.traces.solver import RuntimeCountersRow
+from .progress import RowsDone
 from .publication import Publication
+from .scratch import temporary_scratch
 
 MAIN_OUTPUT = ""
 """The name of the output of a stage that has only one."""
 
 Row = TypeVar("Row", bound=Record)
+PartWork = Callable[[Any, Any, Any], Any]
+"""Takes what all the parts of a table share, one part, and a context."""
 
 
 class Reporter(Protocol):
@@ -37,6 +40,17 @@ class Cluster(Protocol):
 
     def map(self, work: Callable[..., Any], parts: Sequence[Any], context: "StageContext") -> Any:
         """Gives each part a context of its own, and adds its trace rows to `context`."""
+        ...
+
+    def stream(
+        self,
+        work: PartWork,
+        task: Any,
+        parts: Sequence[Any],
+        context: "StageContext",
+        check: Callable[[], None],
+    ) -> Iterator[Any] | None:
+        """Does likewise for the parts of a large table, a few at a time. None if it cannot."""
         ...
 
 
@@ -64,6 +78,22 @@ class StageContext:
     rows: list[tuple[RowKey, Record]] = field(default_factory=list)
     rules: list[tuple[Path, bytes]] = field(default_factory=list)
     publication: Publication = field(default_factory=Publication)
+    drafts: Path | None = None
+    """Where `scratch` is, for an attempt that can see its run's store."""
+
+    @property
+    def scratch(self) -> Path:
+        """A folder for drafts, which goes once the stage's tables are stored."""
+        if self.drafts is None:
+            return temporary_scratch()
+        try:
+            self.drafts.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise KenflowError(
+                f"The store could not write {self.drafts}: {error.strerror}. "
+                "Mend that, or use another --store."
+            ) from error
+        return self.drafts
 
     def trace(self, row: Record, round_: int | None = None) -> None:
         key = RowKey(run_id=self.run_id, stage=self.stage, attempt=self.attempt, round=round_)
@@ -80,6 +110,11 @@ class StageContext:
         assert self.cluster
         return self.cluster.map(work, parts, self)
 
+    def spread_parts(
+        self, work: PartWork, task: Any, parts: Sequence[Any], check: Callable[[], None]
+    ) -> Iterator[Any] | None:
+        return self.cluster.stream(work, task, parts, self, check) if self.cluster else None
+
     def captured_counters(self) -> RuntimeCountersRow:
         """The counters, and whether they bear out the joins that were planned."""
         verdict = certify(self.planned_joins, self.counters)
@@ -93,6 +128,10 @@ class StageContext:
         """Also where a stage that is no longer wanted gets stopped."""
         self.reporter.progress(f"{self.stage}: {message}")
 
+    def rows_done(self, done: int, total: int, verb: str = "decided") -> None:
+        """Reports how far a pass over a table has got, to the terminal and the UI's bar."""
+        self.reporter.progress(RowsDone(self.stage, done, total, verb))
+
     def detached(self) -> "StageContext":
         """Returns an empty copy for another process, which must give it a reporter and a chain."""
         unset: Any = None
@@ -103,7 +142,8 @@ class StageContext:
 class StageResult(NamedTuple):
     """Holds the tables that a stage made, by name."""
 
-    tables: Mapping[str, pa.Table]
+    tables: Mapping[str, Any]
+    """Arrow tables. A kind that `streams` may also give a `StoredTable` in its `scratch`."""
     detail: Any = None
     """What a kind has to report beyond its tables. It stays in the process that made it."""
     world_views: int | None = None

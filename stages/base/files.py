@@ -13,6 +13,7 @@ from ...schemas.errors import InputError, Setting, suggest
 shipped_files: ContextVar[Mapping[str, bytes] | None] = ContextVar("shipped_files", default=None)
 """On another machine, these stand in for the disk. The keys are normalised paths."""
 
+SAMPLE_BYTES = 2**17
 _WESTERN = "cp1252"
 CODE_PAGES = (*(f"cp{n}" for n in (*range(1250, 1258), 874, 932, 949)), "gb18030", "big5hkscs")
 """What Windows saves text in, around the world."""
@@ -21,7 +22,7 @@ CODE_PAGES = (*(f"cp{n}" for n in (*range(1250, 1258), 874, 932, 949)), "gb18030
 _WORD_WITHOUT_ASCII = re.compile(rb"[\x80-\xff]{3}")
 _CLEAR_LEAD = 0.1
 # These bytes are accents and quotes in UTF-8. A file that has them and is not UTF-8 is damaged.
-_SIGNS_OF_UTF8 = re.compile(rb"\xc3[\xa0-\xbf]|\xe2\x80")
+SIGNS_OF_UTF8 = re.compile(rb"\xc3[\xa0-\xbf]|\xe2\x80")
 
 
 class Decoded(NamedTuple):
@@ -88,26 +89,39 @@ def to_utf8(
         encoding = "utf-8-sig" if content.startswith(codecs.BOM_UTF8) else "utf-8"
         content = content.removeprefix(codecs.BOM_UTF8)
     else:
-        encoding, rival = (encoding, None) if encoding else _detect(content, among)
+        if not encoding:
+            has_signs = content.startswith(codecs.BOM_UTF8) or SIGNS_OF_UTF8.search(content)
+            encoding, rival = detect_encoding(from_first_accent(content), bool(has_signs), among)
         try:
             content = content.decode(encoding).encode().removeprefix(codecs.BOM_UTF8)
         except UnicodeError as error:
             line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
-            raise InputError(
-                f"{path}:{line}: this is not text in {encoding.removesuffix('-sig')}. "
-                "Save it as UTF-8."
-            ) from None
+            raise not_text_in(encoding, f"{path}:{line}") from None
     if (zero := content.find(b"\0")) >= 0:
         line = content.count(b"\n", 0, zero) + 1
-        raise InputError(f"{path}:{line}: this is not text: it has a zero byte. Save it as UTF-8.")
+        raise has_a_zero_byte(f"{path}:{line}")
     return Decoded(content, encoding, rival)
 
 
-def _detect(content: bytes, among: Sequence[str]) -> tuple[str, str | None]:
-    """Returns the encoding of a file that is not valid UTF-8, and its rival if it is a guess."""
+def not_text_in(encoding: str, place: str) -> InputError:
+    return InputError(
+        f"{place}: this is not text in {encoding.removesuffix('-sig')}. Save it as UTF-8."
+    )
+
+
+def has_a_zero_byte(place: str) -> InputError:
+    return InputError(f"{place}: this is not text: it has a zero byte. Save it as UTF-8.")
+
+
+def detect_encoding(
+    sample: bytes, has_signs_of_utf8: bool, among: Sequence[str] = CODE_PAGES
+) -> tuple[str, str | None]:
+    """Returns the encoding of a file that is not valid UTF-8, and its rival if it is a guess.
+
+    The sample is what `from_first_accent` gives.
+    """
     import chardet  # a tenth of a second, which UTF-8 does not pay
 
-    sample = from_first_accent(content)
     results = chardet.detect_all(
         sample,
         ignore_threshold=True,
@@ -118,7 +132,7 @@ def _detect(content: bytes, among: Sequence[str]) -> tuple[str, str | None]:
     best = next(iter(scores))
     if best.startswith("utf"):
         return best, None
-    if content.startswith(codecs.BOM_UTF8) or _SIGNS_OF_UTF8.search(content):
+    if has_signs_of_utf8:
         return "utf-8", None
     lead = scores[best] - scores.get(_WESTERN, 0)
     if lead < _CLEAR_LEAD or not _WORD_WITHOUT_ASCII.search(sample):
@@ -130,7 +144,7 @@ def from_first_accent(content: bytes) -> bytes:
     """Returns a sample that starts on the first line that is not ASCII, however late that comes."""
     accent = re.search(rb"[\x80-\xff]", content)
     start = content.rfind(b"\n", 0, accent.start() if accent else 0) + 1
-    return content[start : start + 2**17]
+    return content[start : start + SAMPLE_BYTES]
 
 
 def _is_valid_utf8(content: bytes) -> bool:

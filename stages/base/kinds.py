@@ -22,7 +22,7 @@ class StageKind:
     """Pairs a settings model with the function that runs a stage of this kind."""
 
     settings: type[StageSettings]
-    run: Callable[[Any, Mapping[str, pa.Table], StageContext], Returned]
+    run: Callable[[Any, Mapping[str, Any], StageContext], Returned]
     _: KW_ONLY
     check: Callable[[Any], Collection[str] | None] = lambda _settings: None
     """Finds what it can before anything runs. Returns the output names, where it can tell."""
@@ -48,7 +48,9 @@ class StageKind:
     """Whether its tables come back from Parquet with the same types."""
     runs_in_check: bool = False
     """Whether `kenflow check` may run it, to get its table. It must have no effects."""
-    check_tables: Callable[[Any, Mapping[str, pa.Table], StageContext], None] | None = None
+    check_tables: Callable[[Any, Mapping[str, Any], StageContext], None] | None = None
     """What `kenflow check` calls in place of `run`, if the stage's inputs can be had."""
+    streams: bool = False
+    """Whether it takes a large table as a `StoredTable`. Other kinds get Arrow tables."""
     solves: bool = False
     """Whether it finds world views, which are summarised and can be verified."""

@@ -5,7 +5,7 @@ import os
 import stat
 import time
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -125,7 +125,7 @@ class Publication:
                 with draft.writing():
                     target.parent.mkdir(parents=True, exist_ok=True)
                     if not isinstance(content, Draft):
-                        _write(content, draft.file, path.name.lower())
+                        _write(content, draft.file, path)
                 if target.exists():
                     draft.file.chmod(target.stat().st_mode)
             for target, draft in drafts.items():
@@ -137,12 +137,20 @@ class Publication:
                 draft.discard()
 
 
-def _write(table: pa.Table, draft: Path, name: str) -> None:
+def _write(table: pa.Table, draft: Path, path: Path) -> None:
     table = table.replace_schema_metadata(None)
-    if name.endswith(".parquet"):
+    if path.name.lower().endswith(".parquet"):
         pq.write_table(table, draft)
-        return
-    from pyarrow import csv
+    else:
+        write_csv([table], draft, path)
 
-    with pa.output_stream(str(draft), compression="gzip" if name.endswith(".gz") else None) as file:
-        csv.write_csv(table, file)  # pyright: ignore[reportPrivateImportUsage]
+
+def write_csv(batches: Iterable[pa.Table], draft: Path, path: Path) -> None:
+    """Writes the draft of `path`, whose name says whether it is compressed."""
+    import pyarrow.csv
+
+    csv: Any = pyarrow.csv  # a type checker sees none of its functions
+    compression = "gzip" if path.name.lower().endswith(".gz") else None
+    with pa.output_stream(str(draft), compression=compression) as file:
+        for number, rows in enumerate(batches):
+            csv.write_csv(rows, file, csv.WriteOptions(include_header=not number))

@@ -1,6 +1,10 @@
 """The `export` stage writes a table to a file, which is published once the audits pass."""
 
-from collections.abc import Collection, Mapping
+import shutil
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
 
 import pyarrow as pa
 
@@ -8,10 +12,15 @@ from ...schemas.errors import InputError
 from ...schemas.settings.tables import TENSOR_SUFFIXES, ExportSettings
 from ..base.context import StageContext
 from ..base.kinds import StageKind
-from ..base.publication import Publication, check_destination
+from ..base.publication import Publication, check_destination, write_csv
 from ..tables.cells import has_several_values, is_text, pc, plain
-from ..tables.description import find_column
-from ..tables.formulas import without_formulas
+from ..tables.csv_writing import CsvSpelling
+from ..tables.description import Description, find_column
+from ..tables.encoding import status_counts
+from ..tables.spool import Spool
+from ..tables.stored import AnyTable, StoredTable
+
+_BATCH_ROWS = 2**17
 
 
 def check(settings: ExportSettings) -> Collection[str]:
@@ -19,16 +28,19 @@ def check(settings: ExportSettings) -> Collection[str]:
     return []
 
 
-def run(settings: ExportSettings, inputs: Mapping[str, pa.Table], context: StageContext) -> None:
-    table = _with_status(settings, inputs[settings.input])
-    path, suffix = settings.path, settings.path.suffix.lower()
-    source, headers = f"`{settings.input}`", table.column_names
-    if chosen := [find_column(name, headers, source, ("columns",)) for name in settings.columns]:
-        table = table.select(list(dict.fromkeys(chosen)))
+def run(settings: ExportSettings, inputs: Mapping[str, AnyTable], context: StageContext) -> None:
+    chosen = _choose(settings, inputs[settings.input], context)
+    path, suffix, source = settings.path, settings.path.suffix.lower(), f"`{settings.input}`"
+    for name in Description.of(chosen.schema, source).cell_ranges:
+        if name in chosen.schema.names:
+            context.warn(f"{path}: the ranges in `{name}`, such as <0.5, are written as blanks.")
     if suffix in TENSOR_SUFFIXES:
-        _write_tensors(settings, table, context.publication)
+        _write_tensors(settings, chosen.whole(), context.publication)
         return
-    for column in table.schema if suffix != ".parquet" else ():
+    if suffix == ".parquet":
+        _write_parquet(path, chosen, context.publication)
+        return
+    for column in chosen.schema:
         if has_several_values(column.type):
             raise InputError(
                 f"Column `{column.name}` of {source} has several values in a cell, which CSV "
@@ -37,45 +49,140 @@ def run(settings: ExportSettings, inputs: Mapping[str, pa.Table], context: Stage
                 ("path",),
             )
     if suffix == ".xlsx":
-        from ..tables.workbook_writing import write_workbook
-
-        with context.publication.drafting(path, table.num_rows) as file:
-            write_workbook(table, file, lambda rows: context.progress(f"{rows:,} rows written"))
-        return
-    if suffix != ".parquet" and settings.escape_formulas:
-        table = without_formulas(table, lambda text: context.warn(f"{path}: {text}"))
-    context.publication.add(path, table)
+        _write_workbook(path, chosen, context)
+    else:
+        _write_csv(settings, chosen, context)
 
 
-def _with_status(settings: ExportSettings, table: pa.Table) -> pa.Table:
-    """Returns the rows that `status` chooses. Without it, every row must be known."""
-    has_status = "status" in table.column_names and is_text(plain(table["status"]))
+@dataclass
+class _Chosen:
+    """The rows and columns of a table that are to be written."""
+
+    table: AnyTable
+    columns: list[str] | None
+    status: str | None
+    """None if every row is chosen."""
+    rows: int
+    context: StageContext
+
+    @property
+    def schema(self) -> pa.Schema:
+        whole = self.table.schema
+        return pa.schema(map(whole.field, self.columns), whole.metadata) if self.columns else whole
+
+    def batches(self, columns: list[str] | None = None) -> Iterator[pa.Table]:
+        """Yields the rows in order, all at once if they are in memory. Text may be coded."""
+        table, columns = self.table, columns or self.columns
+        if not isinstance(table, StoredTable):
+            yield self._of(table, columns)
+            return
+        read = columns and list(dict.fromkeys([*columns, *["status"] * bool(self.status)]))
+        for piece in table.pieces(_BATCH_ROWS):
+            self.context.rows_done(piece.first_row, len(table), "exported")
+            yield self._of(table.read_groups(piece.row_groups, read), columns)
+
+    def cells(self, position: int) -> Iterator[pa.ChunkedArray]:
+        if not isinstance(self.table, StoredTable):
+            return (rows.column(position) for rows in self.batches())
+        return (rows.column(0) for rows in self.batches([self.schema.names[position]]))
+
+    def whole(self) -> pa.Table:
+        if not isinstance(self.table, StoredTable):
+            return next(self.batches())
+        schema = self.schema
+        return pa.concat_tables([schema.empty_table(), *(b.cast(schema) for b in self.batches())])
+
+    def _of(self, rows: pa.Table, columns: list[str] | None) -> pa.Table:
+        selected = rows.select(columns) if columns else rows
+        return selected.filter(_is(rows["status"], self.status)) if self.status else selected
+
+
+def _is(statuses: pa.ChunkedArray, status: str) -> pa.ChunkedArray:
+    masks = [
+        pc.equal(chunk.dictionary, status).take(chunk.indices)
+        if isinstance(chunk, pa.DictionaryArray)
+        else pc.equal(plain(chunk), status)
+        for chunk in statuses.chunks
+    ]
+    return pa.chunked_array(masks, pa.bool_())
+
+
+def _choose(settings: ExportSettings, table: AnyTable, context: StageContext) -> _Chosen:
+    """Without `status` among the settings, every row must be known."""
+    source, status, rows = f"`{settings.input}`", None, len(table)
+    counts = None if settings.status == "all" else _statuses(table)
     if settings.status in ("known", "possible", "no"):
-        if not has_status:
+        if counts is None:
             raise InputError(
-                f"`{settings.input}` has no `status` column to choose rows by. "
+                f"{source} has no `status` column to choose rows by. "
                 "Remove this setting, or keep that column.",
                 ("status",),
             )
-        table = table.filter(pc.equal(table["status"], settings.status))
-    elif settings.status is None and has_status:
-        possible = pc.sum(pc.equal(table["status"], "possible")).as_py()
-        if possible:
-            raise InputError(
-                f"`{settings.input}` has {possible:,} rows that are only possible. Say which to "
-                "export: add `status: known`, `status: possible` or `status: all`.",
-                ("input",),
-            )
-        refused = (
-            "world_view" in table.column_names and pc.sum(pc.equal(table["status"], "no")).as_py()
+        if counts[settings.status] < rows:
+            status, rows = settings.status, counts[settings.status]
+    elif counts and counts["possible"]:
+        raise InputError(
+            f"{source} has {counts['possible']:,} rows that are only possible. Say which to "
+            "export: add `status: known`, `status: possible` or `status: all`.",
+            ("input",),
         )
-        if refused:
-            raise InputError(
-                f"`{settings.input}` has {refused:,} rows whose status is `no`. Say which to "
-                "export: add `status: known`, `status: no` or `status: all`.",
-                ("input",),
-            )
-    return table
+    elif counts and counts["no"] and "world_view" in table.column_names:
+        raise InputError(
+            f"{source} has {counts['no']:,} rows whose status is `no`. Say which to "
+            "export: add `status: known`, `status: no` or `status: all`.",
+            ("input",),
+        )
+    names = [find_column(n, table.column_names, source, ("columns",)) for n in settings.columns]
+    return _Chosen(table, list(dict.fromkeys(names)) or None, status, rows, context)
+
+
+def _statuses(table: AnyTable) -> Counter[str] | None:
+    """Returns how many rows have each status, or None if there is no such column of text."""
+    if "status" not in table.column_names:
+        return None
+    if not is_text(plain(pa.nulls(0, table.schema.field("status").type))):
+        return None
+    if isinstance(table, StoredTable):
+        return status_counts(table)
+    found = pc.value_counts(table["status"].cast(pa.string())).to_pylist()
+    return Counter({row["values"]: row["counts"] for row in found})
+
+
+def _write_parquet(path: Path, chosen: _Chosen, publication: Publication) -> None:
+    table = chosen.table
+    if not isinstance(table, StoredTable):
+        publication.add(path, chosen.whole())
+        return
+    with publication.drafting(path, chosen.rows) as file:
+        if chosen.schema == table.schema and not chosen.status and not table.schema.metadata:
+            shutil.copyfile(table.path, file)
+            return
+        with Spool.into(file, chosen.schema.remove_metadata(), table.coded_columns) as spool:
+            for rows in chosen.batches():
+                spool.add(rows)
+            spool.close()
+
+
+def _write_csv(settings: ExportSettings, chosen: _Chosen, context: StageContext) -> None:
+    path = settings.path
+    spelling = CsvSpelling(chosen.schema, chosen.cells, settings.escape_formulas)
+    if isinstance(chosen.table, StoredTable) and len(chosen.table):
+        with context.publication.drafting(path, chosen.rows) as file:
+            write_csv(map(spelling.spelt, chosen.batches()), file, path)
+    else:
+        context.publication.add(path, spelling.spelt(chosen.whole()))
+    if spelling.warning:
+        context.warn(f"{path}: {spelling.warning}")
+
+
+def _write_workbook(path: Path, chosen: _Chosen, context: StageContext) -> None:
+    from ..tables.workbook_writing import require_room_in_a_sheet, write_workbook
+
+    require_room_in_a_sheet(chosen.rows, len(chosen.schema))
+    with context.publication.drafting(path, chosen.rows) as file:
+        write_workbook(
+            chosen.whole(), file, lambda rows: context.progress(f"{rows:,} rows written")
+        )
 
 
 def _write_tensors(settings: ExportSettings, table: pa.Table, publication: Publication) -> None:
@@ -110,4 +217,5 @@ KIND = StageKind(
     reads=lambda _settings: (),
     reusable=False,
     writes=lambda settings: settings.path,
+    streams=True,
 )

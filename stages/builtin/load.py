@@ -6,8 +6,6 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-import pyarrow as pa
-
 from ...schemas.settings.stage import Scalar
 from ...schemas.settings.tables import TENSOR_SUFFIXES, LoadSettings
 from ..base.context import MAIN_OUTPUT, StageContext, StageResult
@@ -19,6 +17,8 @@ from ..tables.intake import Intake
 from ..tables.parquet import read_folder
 from ..tables.preparation import prepare, resolve_columns
 from ..tables.reading import HEAD_BYTES, Reading, read_file, read_headers
+from ..tables.stored import AnyTable
+from ..tables.streaming.size import is_large
 
 _AT_PATH = ("path",)
 
@@ -44,8 +44,10 @@ def check(settings: LoadSettings) -> Collection[str]:
 
 
 def run(
-    settings: LoadSettings, inputs: Mapping[str, pa.Table], context: StageContext
+    settings: LoadSettings, inputs: Mapping[str, AnyTable], context: StageContext
 ) -> StageResult:
+    if _streams(settings):
+        return StageResult({MAIN_OUTPUT: _stream(settings, inputs, context)})
     name = settings.path.name if settings.path else "the database"
 
     def tick(seconds: float) -> None:
@@ -58,6 +60,36 @@ def run(
     for decision in reading.decisions:
         context.trace(decision)
     return StageResult({MAIN_OUTPUT: table})
+
+
+def _streams(settings: LoadSettings) -> bool:
+    """Says whether the table would go to the store a batch at a time, and never be in memory."""
+    path = settings.path
+    if path is None or path.suffix.lower() in TENSOR_SUFFIXES:
+        return False
+    return is_large(path) and not _database_in(path)
+
+
+def _stream(
+    settings: LoadSettings, inputs: Mapping[str, AnyTable], context: StageContext
+) -> AnyTable:
+    from ..tables.streaming.loading import Loading  # a small table needs none of it
+
+    def progress(done: int, total: int | None) -> None:
+        if total:
+            context.rows_done(done, total, "read")
+        else:
+            context.progress(f"{done:,} rows read")
+
+    assert settings.path
+    intake = Intake(str(settings.path), settings, context.warn, _wanted_columns(settings))
+    loading = Loading(
+        settings, context.warn, inputs, context.params, lambda: context.scratch, progress
+    )
+    table = loading.load(settings.path, intake)
+    for decision in intake.decisions:
+        context.trace(decision)
+    return table
 
 
 def read(
@@ -114,7 +146,8 @@ def _is_database(settings: LoadSettings) -> bool:
 def _wanted_columns(settings: LoadSettings) -> Callable[[str], bool] | None:
     if settings.mentioned is None:
         return None
-    exact = settings.mentioned | set(map(snake_case, [*settings.key, *settings.columns]))
+    ends = [end for column in settings.columns.values() for end in column.end_columns.values()]
+    exact = settings.mentioned | set(map(snake_case, [*settings.key, *settings.columns, *ends]))
     mentioned = list(settings.mentioned)
 
     def wanted(header: str) -> bool:
@@ -144,4 +177,5 @@ KIND = StageKind(
         {} if settings.mentioned is None else {"columns read": sorted(settings.mentioned)}
     ),
     runs_in_check=True,
+    streams=True,
 )

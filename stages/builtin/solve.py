@@ -1,21 +1,31 @@
 """The `solve` stage hands its rules and tables to the engine, and returns the result tables."""
 
 import contextlib
+import functools
 from collections.abc import Collection, Mapping
 from pathlib import Path
-
-import pyarrow as pa
+from typing import TYPE_CHECKING
 
 from ...schemas.errors import InputError, KenflowError
 from ...schemas.settings.solve import DECISIVE_BLANKS, SolveSettings
 from ..base.context import StageContext, StageResult
 from ..base.kinds import StageKind
-from ..engine.answers.answer import possible_outputs
+from ..engine.answers.answer import Answer, possible_outputs
+from ..engine.answers.stage_inputs import StageInputs
 from ..engine.language.rules import Rules
 from ..engine.language.source import read_sources
 from ..engine.language.xlog.checks import default_semantics
 from ..engine.solve import Interrupted, TimeLimitError, solve
 from ..engine.solving.views import Deadline, OutOfTimeError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from ..engine.batches.byproducts import Byproduct
+    from ..engine.division import Division
+    from ..tables.stored import AnyTable
+
+Inputs = Mapping[str, "AnyTable"]
 
 
 def _rules(settings: SolveSettings) -> Rules:
@@ -35,16 +45,32 @@ def check(settings: SolveSettings) -> Collection[str] | None:
     return None if shown is None else [*shown, *settings.bounds, *added]
 
 
-def check_tables(
-    settings: SolveSettings, inputs: Mapping[str, pa.Table], context: StageContext
-) -> None:
+def check_tables(settings: SolveSettings, inputs: Inputs, context: StageContext) -> None:
     from ..engine.answers.bounds.stage_tables import check_columns
     from ..engine.checking import check_rules
 
     facts = {name: inputs[table] for name, table in settings.facts.items()}
     check_rules(read_sources(settings.program), facts, settings, context)
     if settings.outputs or settings.bounds:
-        check_columns(_rules(settings), settings, inputs, settings.facts.values())
+        tables = _in_memory(inputs, all_rows=bool(settings.bounds))
+        check_columns(_rules(settings), settings, tables, settings.facts.values())
+
+
+def _in_memory(tables: Inputs, all_rows: bool = True) -> dict[str, "pa.Table"]:
+    """Unless `all_rows`, it reads one row of a stored table whose key its load has checked."""
+    if not tables:
+        return {}
+    from ..tables.description import Description  # a run without tables needs neither
+    from ..tables.stored import StoredTable, in_memory
+
+    return {
+        name: table.read_rows(slice(0, 1))
+        if not all_rows
+        and isinstance(table, StoredTable)
+        and Description.of(table.schema, name).key
+        else in_memory(table)
+        for name, table in tables.items()
+    }
 
 
 def _added_names(settings: SolveSettings, taken: Collection[str]) -> list[str]:
@@ -63,14 +89,20 @@ def reads(settings: SolveSettings) -> list[Path]:
     return [path for path, _ in contents]
 
 
-def run(
-    settings: SolveSettings, inputs: Mapping[str, pa.Table], context: StageContext
-) -> StageResult:
+def _decisive_units(facts: Inputs, division: "Division") -> "Byproduct":
+    from ..explain.decisive_units import DecisiveUnits
+
+    return DecisiveUnits(division, facts)
+
+
+def run(settings: SolveSettings, inputs: Inputs, context: StageContext) -> StageResult:
     deadline = Deadline.after(settings.time_limit)
     context.progress("reading the rules")
     sources = read_sources(settings.program, context.rules)
     facts = {name: inputs[table] for name, table in settings.facts.items()}
-    answer = solve(sources, facts, settings, context)
+    byproducts = [functools.partial(_decisive_units, facts)] * settings.decisive_blanks
+    named = StageInputs(inputs, settings.facts)
+    answer = solve(sources, facts, settings, context, None, named, byproducts)
     if settings.world_views == "unique" and len(answer.world_views) != 1:
         names = ", ".join(map(str, settings.program))
         raise KenflowError(
@@ -82,19 +114,21 @@ def run(
         )
     try:
         context.progress("assembling the tables")
-        tables = answer.tables
-        if settings.outputs or settings.bounds:
-            # Late, since Arrow's compute functions import slowly.
-            from ..engine.answers.bounds.stage_tables import stage_tables
+        for result in answer.results.values():
+            for warning in result.warnings:
+                context.warn(warning)
+        if settings.bounds:
             from ..engine.checking import warn_of_equal_rows_in_bounds
 
             warn_of_equal_rows_in_bounds(sources, facts, settings, context)
-            fed = settings.facts.values()
-            tables = stage_tables(answer, settings, inputs, fed, context, deadline)
-        for name in _added_names(settings, tables):
-            from ..explain.decisive_blanks import decisive_blanks
+        _added_names(settings, [*answer.results, *settings.bounds])
+        if answer.rows:
+            from ..engine.batches.published import published_tables
 
-            tables = tables | {name: decisive_blanks(answer, facts, context, deadline)}
+            fed = settings.facts.values()
+            tables = published_tables(answer, settings, inputs, fed, context, deadline)
+        else:
+            tables = _general_tables(answer, settings, inputs, context, deadline)
         return StageResult(tables, answer, len(answer.world_views), answer.more)
     except OutOfTimeError:
         raise TimeLimitError(
@@ -103,6 +137,34 @@ def run(
         ) from None
     except KeyboardInterrupt:
         raise Interrupted(answer) from None
+
+
+def _general_tables(
+    answer: Answer,
+    settings: SolveSettings,
+    given: Inputs,
+    context: StageContext,
+    deadline: Deadline,
+) -> Inputs:
+    tables, is_read = answer.tables, settings.bounds or settings.decisive_blanks
+    over = {output.over for output in settings.outputs.values()}
+    inputs = _in_memory({name: table for name, table in given.items() if is_read or name in over})
+    if settings.outputs or settings.bounds:
+        # Late, since Arrow's compute functions import slowly.
+        from ..engine.answers.bounds.stage_tables import stage_tables
+
+        fed = settings.facts.values() if settings.bounds else ()
+        tables = stage_tables(answer, settings, inputs, fed, context, deadline)
+    if answer.ground.units or answer.ground.exact:
+        from ..engine.answers.descriptions import with_units
+
+        tables = with_units(tables, answer, settings)
+    if settings.decisive_blanks:
+        from ..explain.decisive_blanks import decisive_blanks
+
+        facts = {name: inputs[table] for name, table in settings.facts.items()}
+        tables = {**tables, DECISIVE_BLANKS: decisive_blanks(answer, facts, context, deadline)}
+    return tables
 
 
 KIND = StageKind(
@@ -114,5 +176,6 @@ KIND = StageKind(
     reads_copies=True,
     survives_parquet=True,
     check_tables=check_tables,
+    streams=True,
     solves=True,
 )

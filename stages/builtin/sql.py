@@ -1,6 +1,7 @@
 """The `sql` stage runs one SELECT over other stages' tables."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -11,19 +12,22 @@ from ..base.context import MAIN_OUTPUT, StageContext, StageResult
 from ..base.kinds import StageKind
 from ..tables.database import Query, connect_to_tables
 from ..tables.description import Description, snake_case
+from ..tables.inheritance import inherited
 from ..tables.misreading import require_sure_reading
 from ..tables.preparation import prepare
 from ..tables.reading import Reading
+from ..tables.stored import AnyTable, StoredTable
 
 
 def run(
-    settings: SqlSettings, inputs: Mapping[str, pa.Table], context: StageContext
+    settings: SqlSettings, inputs: Mapping[str, AnyTable], context: StageContext
 ) -> StageResult:
     query = Query.parse(settings.query, context.params, ("query",))
     read = {name.lower() for name in query.tables}
     tables = {name: table for name, table in inputs.items() if name.lower() in read}
     require_sure_reading(list(tables.values()), query.strings, query.setting)
-    with connect_to_tables(inputs) as connection:
+    on_disk = any(isinstance(table, StoredTable) for table in tables.values())
+    with connect_to_tables(inputs, context.scratch / "sql" if on_disk else None) as connection:
         table = query.run(connection, lambda took: context.progress(f"running SQL, {took:.0f} s"))
     for column in table.schema:
         try:
@@ -35,7 +39,12 @@ def run(
                 ("query",),
             ) from None
     sources = [Description.of(source.schema, name) for name, source in tables.items()]
-    reading = Reading(table, _description(settings, context.stage, sources), typed=True)
+    description = _description(settings, context.stage, sources)
+    if any(source.untold for source in sources):
+        untold = [name for name in table.column_names if table[name].null_count]
+        description = replace(description, untold=untold)
+    description = inherited(description, table, query, tables, settings, context.warn)
+    reading = Reading(table, description, typed=True, keeps_text=True)
     prepared = prepare(reading, settings, context.warn, inputs, context.params)
     return StageResult({MAIN_OUTPUT: prepared})
 
@@ -60,5 +69,10 @@ def _description(settings: SqlSettings, stage: str, sources: Sequence[Descriptio
 
 
 KIND = StageKind(
-    SqlSettings, run, check=lambda _settings: [MAIN_OUTPUT], library="duckdb", runs_in_check=True
+    SqlSettings,
+    run,
+    check=lambda _settings: [MAIN_OUTPUT],
+    library="duckdb",
+    runs_in_check=True,
+    streams=True,
 )

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ...kernels.chain.model_filtering import filter_slice, read_tally
-from ...kernels.device.device import Ledger
+from ...kernels.device.ledger import Ledger
 from ...schemas.traces.solver import ModelFilteringRow
 from .candidate_generation import Candidates
 from .observation import launch_fields

@@ -2,17 +2,18 @@
 
 from typing import Any
 
-from ...kernels.device.device import Ledger
+from ...kernels.device.ledger import Ledger
 from ...schemas.traces.candidates import KernelTiming
 
 ASSUMPTIONS = "candidate assumptions"
 WORLDS = "world views"
 MEMBERSHIP = "model membership"
 VERDICTS = "rejection reasons"
+WORKSPACE = (ASSUMPTIONS, WORLDS, MEMBERSHIP, VERDICTS)
 
 
 def host_writes(ledger: Ledger) -> int:
-    return sum(ledger.writes[name] for name in (ASSUMPTIONS, WORLDS, MEMBERSHIP, VERDICTS))
+    return sum(ledger.writes[name] for name in WORKSPACE)
 
 
 def launch_fields(ledger: Ledger) -> dict[str, Any]:

@@ -20,6 +20,7 @@ def world_view_validation(models: Models) -> Verdicts:
         rejected_no_belief_set=counts[Verdict.NO_BELIEF_SET],
         rejected_assumption=counts[Verdict.UNSUPPORTED_ASSUMPTION],
         rejected_constraint=counts[Verdict.VIOLATED_CONSTRAINT],
+        **models.workspace.watch.end()._asdict(),
         **launch_fields(batch.device.take_ledger()),
     )
     return Verdicts(batch, np.flatnonzero(verdicts == Verdict.ACCEPTED), rows, row)

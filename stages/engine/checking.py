@@ -1,25 +1,32 @@
-"""Finds a program's errors and warnings without grounding it, so that a dry run can give them."""
+"""Finds a program's errors and warnings, and which engine would get what, without solving it."""
 
-from collections.abc import Iterator, Mapping, Sequence
-
-import pyarrow as pa
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from ...schemas.settings.solve import SolveOptions
-from .analysis.analysis import Analysis, feeds_for
+from ..tables.description import Description
+from ..tables.stored import AnyTable, in_memory
+from .analysis.analysis import Analysis
 from .analysis.columns import feeds_of
+from .analysis.domains import Domain
 from .analysis.equal_rows import equal_rows_under
-from .analysis.facts import table_facts
+from .analysis.facts import check_tables, facts_of
 from .analysis.summary import summarise
-from .analysis.widths import require_32_bits
+from .analysis.thresholds import can_be_zero
+from .analysis.typed_rules import typed_sources
 from .answers.answer import table_names
 from .core.names import HIDDEN, Constant
 from .core.observer import Observer
 from .grounding.divided_program import DividedProgram, visible
+from .language.arithmetic import EXACT_QUOTIENT
 from .language.diagnostics import undefined_predicate
 from .language.rules import Rules
 from .language.source import Source
 from .language.tree import Variable, variables_in
 from .language.xlog.checks import default_semantics
+from .over_tables import analyse, place
+from .solving.engines import Engines, Limits
+
+_DIVISIONS = ("/", EXACT_QUOTIENT, "\\")
 
 
 def _rules(sources: Sequence[Source], options: SolveOptions, over_tables: bool) -> Rules:
@@ -29,17 +36,30 @@ def _rules(sources: Sequence[Source], options: SolveOptions, over_tables: bool) 
 
 def check_rules(
     sources: Sequence[Source],
-    tables: Mapping[str, pa.Table],
+    tables: Mapping[str, AnyTable],
     options: SolveOptions,
     observer: Observer,
 ) -> None:
     """Gives a run's errors and warnings, and foresees those that would come from grounding."""
     observer.progress("checking the rules")
-    rules = _rules(sources, options, bool(tables))
-    analysis = Analysis(rules, feeds_for(sources, tables))
-    facts = table_facts(analysis, observer)
-    program = DividedProgram(rules, facts if tables else None, needs_atoms=False, to_clingo=False)
-    require_32_bits(analysis, program.on_clingo())
+    if tables:
+        analysis = analyse(sources, tables, options)
+    else:
+        analysis = Analysis(
+            _rules(typed_sources(sources, {}, options.constants), options, False), []
+        )
+    check_tables(analysis, observer)
+    rules, domains = analysis.rules, analysis.domains
+    facts = [facts_of(f, domains.get(f.columns[-1]), with_cells=False) for f in analysis.feeds]
+    # Dividing the program refuses the rules that neither grounder can take.
+    DividedProgram(rules, facts if tables else None, needs_atoms=False, to_clingo=False)
+    engines = Engines(options, observer, Limits())
+    plan = place(analysis, tables, options, observer, engines) if tables else None
+    listed: Iterable[Domain | None] = domains.values()
+    if plan and plan.division:
+        listed = plan.rest.fed.values() if plan.rest else ()
+    for refusal in (domain.too_large for domain in listed if domain and domain.too_large):
+        raise refusal
     warn_of_equal_rows_in_bounds(sources, tables, options, observer)
     for warning in dict.fromkeys([*_undefined(rules, analysis), *_zero_divisors(analysis)]):
         observer.warn(warning)
@@ -47,11 +67,12 @@ def check_rules(
 
 def warn_of_equal_rows_in_bounds(
     sources: Sequence[Source],
-    tables: Mapping[str, pa.Table],
+    tables: Mapping[str, AnyTable],
     options: SolveOptions,
     observer: Observer,
 ) -> None:
-    by_row = [feed for feed in feeds_of(tables) if not feed.columns[0].description.key]
+    keyless = (name for name, own in tables.items() if not Description.of(own.schema, name).key)
+    by_row = list(feeds_of({name: in_memory(tables[name]) for name in keyless}))
     if not options.bounds or not by_row:
         return
     rules = _rules(sources, options, bool(tables))
@@ -86,10 +107,9 @@ def _zero_divisors(analysis: Analysis) -> Iterator[str]:
         tests = [*summary.unequal, *(order[:2] for order in scope.ordered)]
         pairs = (pair for test in tests for pair in (test, test[::-1]))
         guarded = {term for term, other in pairs if isinstance(other, Constant)}
-        for divisor in (r.arguments[1] for r in summary.results if r.sign in ("/", "\\")):
+        for divisor in (r.arguments[1] for r in summary.results if r.sign in _DIVISIONS):
             is_guarded = guarded & {divisor, *map(Variable, variables_in(divisor))}
-            numbers = None if is_guarded else analysis.ranges.numbers(scope.origins(divisor))
-            if numbers is not None and (numbers == 0).any():
+            if not is_guarded and can_be_zero(analysis.flow, scope.origins(divisor)):
                 yield summary.warning(
                     "a divisor here can be zero, and then an instance of this rule is dropped. "
                     "Guard against zero divisors."

@@ -1,127 +1,66 @@
 """Solves a program over tables: the engine's entry point.
 
-`solve` grounds the rules, plans the ground program, and enumerates or searches its world views.
+The rules are checked against the tables once. Those that are local to a row or a group then go to
+the row engine, and all others to the general engine.
 """
 
-import functools
-import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
-import pyarrow as pa
-
-from ...schemas.errors import StoppedError
 from ...schemas.settings.solve import SolveOptions
+from .analysis.typed_rules import typed_sources
 from .answers.answer import Answer
-from .core.ground_program import GroundProgram
+from .answers.stage_inputs import StageInputs, sums_negative_cells
 from .core.observer import Observer
-from .core.program import Program, Statuses
+from .general import Interrupted, Problem, TimeLimitError, out_of_time, solve_problem
 from .language.source import Source
 from .language.xlog.checks import default_semantics
 from .solving.engines import Engines, Limits
-from .solving.layers import world_views
-from .solving.spreading import spread_world_views
 from .solving.views import OutOfTimeError
-from .staged_grounding import ground_program
+from .staged_grounding import rules_to_ground
 
-# How long to look for one world view more than was asked for, only to say that there is one.
-GLANCE_SECONDS = 0.2
-# What reporting a world view takes, and each atom shown in it. A time limit leaves room for that.
-_VIEW_SECONDS, _ATOM_SECONDS = 3e-5, 3e-7
-_SECONDS_AFTER_CTRL_C = 0.5
+if TYPE_CHECKING:
+    from ..tables.stored import AnyTable
+    from .batches.byproducts import NewByproduct
 
-
-class TimeLimitError(StoppedError):
-    """The time limit was reached. `so_far` has the world views that were found by then."""
-
-    def __init__(self, message: str, so_far: Answer | None = None) -> None:
-        super().__init__(message)
-        self.so_far = so_far
-
-
-class Interrupted(KeyboardInterrupt):
-    """The user pressed Ctrl-C. `so_far` has the world views that were found by then."""
-
-    def __init__(self, so_far: Answer | None = None) -> None:
-        super().__init__()
-        self.so_far = so_far
+__all__ = ["Interrupted", "TimeLimitError", "solve"]
 
 
 def solve(
     sources: Sequence[Source],
-    tables: Mapping[str, pa.Table],
+    tables: Mapping[str, "AnyTable"],
     options: SolveOptions,
     observer: Observer,
     limits: Limits | None = None,
+    inputs: StageInputs | None = None,
+    byproducts: Sequence["NewByproduct"] = (),
 ) -> Answer:
     """Returns the world views that `options` asks for. `tables` has the rules' names for them.
 
-    `limits` steers the choice of engines, and never changes an answer.
+    `limits` steers the choice of engines, and never changes an answer. `inputs` has the tables that
+    bounds will read, which need not be among `tables`. If the row engine takes part, it also works
+    out the `byproducts`.
     """
-    limits = limits or Limits()
-    engines = Engines(options, observer, limits)
-    wanted, ground, found = options.wanted_views, None, []
+    engines = Engines(options, observer, limits or Limits())
     try:
+        if tables:
+            from .over_tables import solve_over_tables  # Arrow's compute functions import slowly
+
+            return solve_over_tables(
+                sources, tables, options, observer, engines, inputs, byproducts
+            )
         semantics = options.semantics or default_semantics(sources)
-        ground = ground_program(options, sources, semantics, tables, engines, observer)
-        engines.trace_ground_program(ground.program, semantics)
-        views = world_views(ground.program, engines)
-        if observer.workers:
-            left = options.model_copy(update={"time_limit": engines.deadline.seconds_left()})
-            solve_share = functools.partial(_solve_share, left, limits)
-            views = spread_world_views(ground.program, solve_share, observer)
-        for view in views:
-            found.append(view)
-            if len(found) == wanted:
-                return Answer(ground, found, _glance(views, engines))
-            engines.deadline.reserve(_seconds_to_report_one(ground))
-            engines.progress(f"{len(found):,} world views found")
-        return Answer(ground, found, False)
+        sources = typed_sources(sources, {}, options.constants, observer.warn)
+        rules = rules_to_ground(sources, options, semantics, None, check=False)
+        problem = Problem(rules, has_negative_weights=sums_negative_cells(options, inputs))
+        return solve_problem(
+            problem._replace(warnings=rules.unused_parts()), options, observer, engines
+        )
     except OutOfTimeError:
-        raise TimeLimitError(
-            f"Stopped at the time limit of {options.time_limit:g} s, with {len(found):,} of the "
-            "world views found. Allow more time, or ask for fewer.",
-            ground and Answer(ground, found, None),
-        ) from None
+        raise out_of_time(options) from None
+    except Interrupted:
+        raise
     except KeyboardInterrupt:
-        raise Interrupted(ground and _reportable(Answer(ground, found, None))) from None
+        raise Interrupted from None
     finally:
         engines.trace_searches()
-
-
-def _seconds_to_report_one(ground: GroundProgram) -> float:
-    return _VIEW_SECONDS + _ATOM_SECONDS * ground.shown_count
-
-
-def _reportable(answer: Answer) -> Answer:
-    """World views can be listed far faster than printed, and Ctrl-C must not wait for that."""
-    most = max(100, int(_SECONDS_AFTER_CTRL_C / _seconds_to_report_one(answer.ground)))
-    if len(answer.world_views) <= most:
-        return answer
-    return Answer(answer.ground, answer.world_views[:most], more=True)
-
-
-def _solve_share(
-    options: SolveOptions, limits: Limits, program: Program, observer: Observer
-) -> tuple[list[Statuses], bool]:
-    """On a worker: the wanted world views and perhaps one more, and whether those are all."""
-    engines = Engines(options, observer, limits)
-    views, found = world_views(program, engines), []
-    try:
-        for view in itertools.islice(views, options.wanted_views):
-            found.append(view)
-            engines.progress(f"{len(found):,} world views found")
-        engines.deadline.glance(GLANCE_SECONDS)
-        another = list(itertools.islice(views, 1))
-    except OutOfTimeError:
-        return found, False
-    finally:
-        engines.trace_searches()
-    return found + another, not another
-
-
-def _glance(views: Iterator[Statuses], engines: Engines) -> bool | None:
-    engines.deadline.glance(GLANCE_SECONDS)
-    try:
-        return next(views, None) is not None
-    except OutOfTimeError:
-        return None

@@ -5,17 +5,13 @@ the rest of the program as facts.
 """
 
 import itertools
-from collections.abc import Collection, Mapping, Sequence
-
-import pyarrow as pa
+from collections.abc import Collection, Sequence
 
 from ...schemas.settings.solve import SolveOptions
 from ...schemas.traces.joins import JoinRow
-from .answers.answer import Answer
+from .answers.answer import Answer, publishable
 from .core.ground_program import GroundProgram
-from .core.memory import Memory
-from .core.names import SETTLED, Signature, bridge_name
-from .core.observer import Observer
+from .core.names import EXACT_VALUE, SETTLED, Signature, bridge_name
 from .grounding.choice import why_all_to_clingo
 from .grounding.grounder import ColumnarPart, Grounder
 from .grounding.job import Job
@@ -26,32 +22,23 @@ from .solving.engines import Engines
 from .solving.layers import world_views
 
 
-def ground_program(
-    options: SolveOptions,
+def rules_to_ground(
     sources: Sequence[Source],
+    options: SolveOptions,
     semantics: str,
-    tables: Mapping[str, pa.Table],
-    engines: Engines,
-    observer: Observer,
-) -> GroundProgram:
-    memory, grounder = Memory(options.memory_limit), engines.limits.grounder
-    job = Job(options, None, [], grounder, observer, memory, engines.progress, observer.warn)
-    feeds, over_tables = [], bool(tables)
-    if tables:
-        from .analysis.analysis import feeds_for  # Arrow's compute functions are slow to import
+    unknown_cells: Collection[str] | None,
+    check: bool,
+) -> Rules:
+    """`unknown_cells` names the tables' uncertain predicates. It is None if there is no table."""
+    is_split = semantics in ("g94", "faeel")
+    staging = find_staging(sources, unknown_cells or ()) if is_split else None
+    return Rules(sources, options.constants, semantics, staging, unknown_cells is not None, check)
 
-        feeds = feeds_for(sources, tables)
-    unknown = {feed.signature.name for feed in feeds if feed.is_uncertain}
-    staging = find_staging(sources, unknown) if semantics in ("g94", "faeel") else None
-    rules = Rules(sources, options.constants, semantics, staging, over_tables, check=over_tables)
-    if tables:
-        from .analysis.analysis import Analysis
-        from .analysis.facts import table_facts
 
-        engines.progress("checking the rules against the tables")
-        analysis = Analysis(rules, feeds)
-        job = job._replace(analysis=analysis, facts=table_facts(analysis, observer))
-
+def ground_program(rules: Rules, job: Job, engines: Engines, has_suspects: bool) -> GroundProgram:
+    """`has_suspects` says that the fillings will be checked, for which the blanks are watched."""
+    options, semantics, staging = job.options, rules.semantics, rules.staging
+    over_tables = job.offered is not None
     if staging and (late := rules.bridged.late) and not options.decisive_blanks:
         rules.check()
         lower = Rules(staging.lower, options.constants, semantics, None, over_tables, check=False)
@@ -59,14 +46,23 @@ def ground_program(
         lower.add("".join(f"#show {signature}." for signature in lower.shown_signatures))
         # Its warnings, and its refusals, come again with the whole program.
         ground = _ground(lower, job._replace(warn=lambda _warning: None), is_whole=False)
-        engines.trace_ground_program(ground.program, semantics)
-        views = list(itertools.islice(world_views(ground.program, engines), 2))
-        if len(views) < 2:
-            rules.add(_settled_bridges(Answer(ground, views, False), late))
-    ground = _ground(rules, job, is_whole=True)
-    for warning in rules.unused_parts():
-        observer.warn(warning)
-    return ground
+        if _has_exact_names(ground):
+            engines.trace_ground_program(ground.program, semantics)
+            views = list(itertools.islice(world_views(ground.program, engines), 2))
+            if len(views) < 2:
+                rules.add(_settled_bridges(Answer(ground, views, False), late))
+    job = job._replace(watches_blanks=options.decisive_blanks or has_suspects)
+    return publishable(_ground(rules, job, is_whole=True), job.memory)
+
+
+def _has_exact_names(ground: GroundProgram) -> bool:
+    """Whether each shown atom can be read back from its name. That of a decimal is rounded."""
+    if (exact := ground.exact) is None:
+        return True
+    columns = (column for shown in ground.columns for column in shown.arguments)
+    return EXACT_VALUE.encode() not in ground.named.text.tobytes() and not any(
+        exact.holds(column).any() for column in columns
+    )
 
 
 def _settled_bridges(lower: Answer, late: Collection[tuple[str, Signature]]) -> str:
@@ -88,8 +84,8 @@ def _ground(rules: Rules, job: Job, is_whole: bool) -> GroundProgram:
     grounder = Grounder(rules, rules.statements)
     for source in rules.sources:
         job.observer.trace(JoinRow.of_clingo("(every rule)", str(source.path), reason))
-    flat = grounder.ground(job, ColumnarPart(), lambda _place: True)
-    for warning in grounder.diagnostics.warnings(grounder.defined):
+    flat = grounder.ground(job, ColumnarPart, lambda _place: True)
+    for warning in grounder.warnings(grounder.defined):
         job.warn(warning)
     if rules.shown_signatures is None:
         return GroundProgram(flat.program, flat.named, [], grounder.signatures, flat.bridges, [])

@@ -2,13 +2,13 @@
 
 from ..engine.language.tree import NOTS
 from ..engine.language.values import Atom
+from .checked_solver import CheckedSolver
 from .ground import GroundLiteral, GroundPart, Instance
 from .ground_text import FALSE, TRUE, View, Writer
-from .questions import Solver
 from .slices import Slice
 
 
-class Beliefs(Solver):
+class Beliefs(CheckedSolver):
     """A solver whose stable models are the belief sets of a slice.
 
     Each constraint has a switch, which shows whether it matters. `everywhere` turns them all on.
@@ -22,10 +22,10 @@ class Beliefs(Solver):
         reads = dict.fromkeys(part.parts())
         observed = [read for read in reads if not isinstance(read, GroundLiteral) or read.modality]
         rules = (instance for instance in part.instances if not instance.is_constraint)
-        self.lines = [*map(writer.unknown, part.unknowns), *map(writer.rule, rules)]
+        self.lines = [*writer.choices(), *dict.fromkeys(map(writer.rule, rules))]
         switched = [f"{{c({n})}}. {writer.rule(c, f'c({n})')}" for n, c in enumerate(constraints)]
         watching = [f"o({n}) :- {writer.part(read)}." for n, read in enumerate(observed)]
-        super().__init__([*self.lines, *switched, *watching])
+        super().__init__([*self.lines, *switched, *watching], writer.checks)
         self.lines += map(writer.rule, constraints)
         """The slice's reduct."""
         atoms, watched = self.numbered("a"), self.numbered("o")

@@ -14,11 +14,12 @@ from ..engine.language.dependencies import Dependencies
 from ..engine.language.values import Atom
 from .beliefs import Beliefs
 from .bisection import quickxplain
+from .checked_solver import CheckedSolver
+from .conditions import blanks_of
 from .demand import Demand
 from .errors import CannotExplainError
 from .ground import Instance
 from .ground_text import Writer
-from .questions import Solver
 from .reasons import Reasons
 from .rows import FILLING, TableFact
 from .slices import Slice
@@ -39,7 +40,7 @@ def conflict(demand: Demand) -> list[Reason] | None:
     Slice(demand, culprits)  # grounds all that they rest on, before any of it is doubted
     try:
         members, is_minimal = _minimal(demand.doubting(), culprits)
-    except CannotExplainError:  # clingo cannot take a wide sum apart
+    except CannotExplainError:  # a sum has too many outcomes once each of its facts is in doubt
         members, is_minimal = _minimal(demand, culprits)
     reasons = Reasons(Beliefs(Slice(demand, ()), {}))
     found = [_member(instances, demand, reasons) for instances in members]
@@ -51,13 +52,13 @@ def _member(instances: Sequence[Instance], demand: Demand, reasons: Reasons) -> 
     if isinstance(fact := instances[0].source, TableFact):
         fields = row_fields(fact)
         facts = [given.source for given in instances if isinstance(given.source, TableFact)]
-        atoms = [label(fact.atom) for fact in facts if not fact.blank]
-        blanks = list({fact.blank.column: None for fact in facts if fact.blank})
+        atoms = [label(fact.atom) for fact in facts if not fact.is_blank]
+        blanks = list({fact.predicate.headers[-1]: None for fact in facts if fact.is_blank})
         held = [*atoms, *(f"a blank `{column}`" for column in blanks)]
         text = f"{place(fields)}: {', '.join(held)}"
         return reason("row", text, **fields, atoms=atoms, blanks=blanks)
     atoms = dict.fromkeys(literal.atom for literal in instances[0].literals())
-    missing = (atom for atom in atoms if not demand.is_derivable(atom))
+    missing = (atom for atom in atoms if atom[0] != FILLING and not demand.is_derivable(atom))
     below = [literal_reason(f"not {label(atom)}", reasons.about(atom)) for atom in missing]
     return instance_reason("rule", instances[0], below + reasons.totals_in(instances[0]))
 
@@ -79,6 +80,8 @@ def _culprits(demand: Demand) -> list[Instance] | None:
 
     def conflicts(components: Sequence[Sequence[Instance]]) -> bool:
         writer = Writer(Slice(demand, itertools.chain(*components)))
+        if writer.checks and not writer.modals():
+            return not CheckedSolver(writer.program(), writer.checks).can()
         return not writer.world_views(writer.program(), 1)
 
     components = _components(demand, list(suspects))
@@ -91,12 +94,13 @@ def _culprits(demand: Demand) -> list[Instance] | None:
 
 
 def _components(demand: Demand, suspects: Sequence[Instance]) -> list[list[Instance]]:
-    """Groups the suspects that open atoms tie together."""
+    """Groups the suspects that open atoms and blanks tie together."""
     part = Slice(demand, suspects)
 
     def tied(instance: Instance) -> list[Hashable]:
         atoms = [head for head, _ in instance.heads] + [read.atom for read in instance.literals()]
-        return [instance, *(a[1] if a[0] == FILLING else a for a in atoms if a in part.atoms)]
+        opened = (a[1] if a[0] == FILLING else a for a in atoms if a in part.atoms)
+        return [instance, *opened, *(blank for atom in atoms for blank in blanks_of(atom))]
 
     level = Dependencies((tied(instance), ()) for instance in part.instances).level
     components = defaultdict(list)
@@ -113,7 +117,7 @@ def _minimal(demand: Demand, culprits: Sequence[Instance]) -> tuple[list[list[In
         owner = (fact.predicate.table, fact.row) if isinstance(fact, TableFact) else instance
         grouped[owner].append(instance)
     members, writer = list(grouped.values()), Writer(part)
-    always = [*map(writer.unknown, part.unknowns), *writer.k15_readings()]
+    always = [*writer.choices(), *writer.k15_readings()]
 
     def heads(member: Sequence[Instance]) -> list[Atom]:
         return [atom for instance in member for atom, _ in instance.heads if atom in part.atoms]
@@ -122,7 +126,7 @@ def _minimal(demand: Demand, culprits: Sequence[Instance]) -> tuple[list[list[In
         for n, member in enumerate(members):
             always += [f"{{s({n})}}.", *(writer.rule(instance, f"s({n})") for instance in member)]
             always += [f"{{{writer.name(atom)}}} :- not s({n})." for atom in heads(member)]
-        solver = Solver(always)
+        solver = CheckedSolver(always, writer.checks)
         switches = {literal: n for n, literal in sorted(solver.numbered("s").items())}
         return [members[switches[literal]] for literal in solver.least([], list(switches))], True
 

@@ -3,30 +3,25 @@
 It tells the user what to find out next. Unlike the rest of `explain`, it runs as part of a solve.
 """
 
-from collections.abc import Callable, Iterator, Mapping
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..engine.analysis.columns import Feed, feeds_of
+from ..engine.analysis.columns import feeds_of
 from ..engine.answers.answer import Answer
-from ..engine.core.ground_program import FACT, Unknowns
+from ..engine.core.alike import groups_of
+from ..engine.core.ground_program import FACT, GroundProgram, Unknowns
+from ..engine.core.names import Signature
 from ..engine.core.observer import Observer
-from ..engine.core.program import (
-    POSSIBLE,
-    UNSOLVED,
-    Indices,
-    Program,
-    Statuses,
-    cut_independent_parts,
-    propagate,
-    shapes_between,
-)
+from ..engine.core.program import Indices
 from ..engine.solving.views import Deadline
+from ..tables import cells
 from ..tables.cells import pc
-from .influence import influences
+from ..tables.description import Description
+from .decided_answers import AnswerCounter, Counts
+from .null_values import NullRows
 
 SCHEMA = pa.schema(
     {
@@ -43,27 +38,18 @@ SCHEMA = pa.schema(
 )
 
 
-class _Counts(NamedTuple):
-    """For each unknown: how many answers it decides, one of them, and whether that is sure."""
-
-    answers: Indices
-    example: Indices
-    """A watched atom, from 0."""
-    is_exact: NDArray[np.bool_]
-
-
 def decisive_blanks(
     answer: Answer, tables: Mapping[str, pa.Table], observer: Observer, deadline: Deadline
 ) -> pa.Table:
     """Returns the table for an answer that was grounded with its blanks watched."""
+    return in_order(list(found_by_search(answer, tables, observer, deadline)), observer)
 
-    def watch() -> None:
-        deadline.check()
-        observer.progress("finding the blanks that answers depend on")
 
+def in_order(pieces: Sequence[pa.Table], observer: Observer) -> pa.Table:
+    """Makes the table of its pieces, and warns of the rows that are not exact."""
     order = [("world_view", "ascending"), ("answers", "descending")]
     order += [(name, "ascending") for name in ("table_name", "source_row")]
-    found = pa.concat_tables([SCHEMA.empty_table(), *_pieces(answer, tables, watch)])
+    found = pa.concat_tables([SCHEMA.empty_table(), *pieces])
     if doubtful := len(found) - pc.sum(found["exact"], min_count=0).as_py():
         observer.warn(
             f"Search gave up on {doubtful:,} decisive blanks, which have `exact` false: "
@@ -72,27 +58,42 @@ def decisive_blanks(
     return found.sort_by(order)  # pyright: ignore[reportArgumentType]
 
 
-def _pieces(
-    answer: Answer, tables: Mapping[str, pa.Table], watch: Callable[[], None]
+def found_by_search(
+    answer: Answer, tables: Mapping[str, pa.Table], observer: Observer, deadline: Deadline
 ) -> Iterator[pa.Table]:
-    ground = answer.ground
+    """Yields the rows for what the general engine solved, a column's blanks at a time."""
+
+    def watch() -> None:
+        deadline.check()
+        observer.progress("finding the blanks that answers depend on")
+
     feeds = {(feed.table, feed.signature): feed for feed in feeds_of(tables)}
-    starts = np.cumsum([0, *(len(blanks.rows) for blanks in ground.blanks)])
-    unknown_of = np.full(ground.program.watched_count, -1)
-    for start, blanks in zip(starts, ground.blanks, strict=False):
-        atoms = blanks.atoms.reshape(len(blanks.rows), -1) if len(blanks.rows) else blanks.atoms
-        unknown_of[atoms[atoms > FACT] - 1] = start + np.nonzero(atoms > FACT)[0]
     shown = _Shown(answer)
-    for number, view in enumerate(answer.world_views if starts[-1] else (), 1):
-        counts = _counts(ground.program, view, unknown_of, shown.counts, starts[-1], watch)
-        for start, blanks in zip(starts, ground.blanks, strict=False):
-            entries = start + _first_equal(blanks)
+    counter = AnswerCounter(answer.ground, shown.counts, shown.example_of, shown.null_rows, watch)
+    sets = list(_sets_of_unknowns(answer.ground, counter))
+    for number, view in enumerate(answer.world_views if sets else (), 1):
+        counts = counter.counts_in(view)
+        for feed, is_cells, rows, entries in sets:
             own = np.flatnonzero(counts.answers[entries])
-            listed = _Counts._make(column[entries[own]] for column in counts)
-            feed = feeds[blanks.facts.table, blanks.facts.signature]
-            place = _places(feed, blanks.is_cells, blanks.rows[own])
+            listed = Counts._make(column[entries[own]] for column in counts)
+            column = feeds[feed].columns[-1].name if is_cells else None
+            place = places(feed[0], tables[feed[0]], column, rows[own])
             columns = [listed.answers, shown.names(listed.example), listed.is_exact]
             yield pa.table([*place, *columns, np.full(len(own), number)], schema=SCHEMA)
+
+
+def _sets_of_unknowns(
+    ground: GroundProgram, counter: AnswerCounter
+) -> Iterator[tuple[tuple[str, Signature], bool, Indices, Indices]]:
+    """Yields a feed, whether these are its cells, their rows, and their numbers in the counts."""
+    for start, blanks in zip(counter.starts, ground.blanks, strict=False):
+        feed = blanks.facts.table, blanks.facts.signature
+        yield feed, blanks.is_cells, blanks.rows, start + _first_equal(blanks)
+    exact = ground.exact
+    for ranges, first in zip(exact.ranges, exact.first_blanks, strict=True) if exact else ():
+        entries = first - exact.first + np.arange(len(ranges.of_rows))
+        feed = ranges.column.table, ranges.column.signature
+        yield feed, True, exact.entries.right[entries], counter.starts[-1] + entries
 
 
 def _first_equal(blanks: Unknowns) -> Indices:
@@ -108,92 +109,38 @@ def _first_equal(blanks: Unknowns) -> Indices:
 
 
 class _Shown:
-    """Finds the shown atoms that a watched atom stands for. Watched atoms count from 0 here."""
+    """Numbers the shown atoms of all parts, and finds those that a watched atom stands for."""
 
     def __init__(self, answer: Answer) -> None:
-        ground, self._parts = answer.ground, answer.shown
-        self._part_of, self._row_of = np.zeros((2, ground.program.watched_count), np.int64)
-        self.counts = np.zeros(ground.program.watched_count, np.int64)
-        """How many shown atoms each watched atom stands for."""
-        for number, part in enumerate(self._parts):
-            rows = np.flatnonzero(part.atoms > FACT)
-            atoms = part.atoms[rows] - 1
-            self._part_of[atoms], self._row_of[atoms] = number, rows
-            self.counts += np.bincount(atoms, minlength=len(self.counts))
+        self._parts, width = answer.shown, answer.ground.program.watched_count
+        self._starts = np.cumsum([0, *(len(part.atoms) for part in self._parts)])
+        self.null_rows = NullRows(answer.ground)
+        atoms = np.concatenate([part.atoms for part in self._parts])
+        atoms[self.null_rows.rows] = FACT  # those are counted by their formulas' atoms
+        rows = np.flatnonzero(atoms > FACT)
+        self.counts = np.bincount(atoms[rows] - 1, minlength=width)
+        """How many shown atoms each watched atom stands for. Watched atoms count from 0 here."""
+        self.example_of = np.zeros(width, np.int64)
+        self.example_of[atoms[rows] - 1] = rows
 
-    def names(self, atoms: Indices) -> NDArray[np.object_]:
-        names = np.empty(len(atoms), object)
-        for number, own in _groups(self._part_of[atoms]):
-            names[own] = self._parts[number].at(self._row_of[atoms[own]])
+    def names(self, rows: Indices) -> NDArray[np.object_]:
+        names = np.empty(len(rows), object)
+        for number, own in groups_of(np.searchsorted(self._starts, rows, "right") - 1):
+            names[own] = self._parts[number].at(rows[own] - self._starts[number])
         return names
 
 
-def _places(feed: Feed, is_cells: bool, rows: Indices) -> list[pa.Array]:
-    description = feed.columns[0].description
-    key = feed.columns[: len(description.key) or None]
-    texts = [column.stored.take(rows).cast(pa.string()).fill_null("") for column in key]
-    numbers, empty = description.first_row + rows, description.empty_rows
-    skipped = np.array(empty, np.int64) - np.arange(len(empty))
-    constants = [feed.table, feed.columns[-1].name if is_cells else None, description.source]
-    table, column, source = (pa.repeat(pa.scalar(c, pa.string()), len(rows)) for c in constants)
+def places(name: str, table: pa.Table, column: str | None, rows: Indices) -> list[pa.Array]:
+    """Returns the first five columns for some rows of a table, which may be a part of another."""
+    description = Description.of(table.schema, f"`{name}`")
+    key = (cells.plain(table[own].take(rows)) for own in description.key or table.column_names)
+    texts = [cells.with_blanks(own) if pa.types.is_floating(own.type) else own for own in key]
+    texts = [own.cast(pa.string()).fill_null("") for own in texts]
+    numbers = description.first_row + description.whole_positions(len(table))[rows]
+    skipped = np.array(description.empty_rows, np.int64) - np.arange(len(description.empty_rows))
+    constants = (pa.scalar(text, pa.string()) for text in (name, column, description.source))
+    names, columns, sources = (pa.repeat(constant, len(rows)) for constant in constants)
     return [
-        *(table, pc.binary_join_element_wise(*texts, ", "), column, source),
+        *(names, pc.binary_join_element_wise(*texts, ", "), columns, sources),
         pa.array(numbers + np.searchsorted(skipped, numbers, side="right")),
     ]
-
-
-def _counts(
-    program: Program,
-    view: Statuses,
-    unknown_of: Indices,
-    shown: Indices,
-    count: int,
-    watch: Callable[[], None],
-) -> _Counts:
-    """Components that are alike in shape, unknowns and statuses are worked out once."""
-    counts = _Counts(np.zeros(count, np.int64), np.zeros(count, np.int64), np.ones(count, np.bool_))
-    keep, unsolved = np.ones(program.rule_count, np.bool_), np.full_like(view, UNSOLVED)
-    simplified = propagate(program, keep, unsolved)
-    assert simplified is not None
-    cut = cut_independent_parts(simplified.program)
-    shapes = shapes_between(cut.shape_words, cut.shape_offsets)
-    watched, widths = simplified.origins[cut.watched], shapes.watched_counts
-    for shape, components in _groups(cut.shape_of):
-        atoms = watched[cut.watched_offsets[components][:, None] + np.arange(widths[shape])]
-        unknowns = unknown_of[atoms]
-        if not (unknowns >= 0).any() or not shown[atoms].any():
-            continue
-        firsts = _first_positions(unknowns)
-        labels = firsts << 34 | shown[atoms] << 2 | view[atoms]
-        rows = np.ascontiguousarray(labels).view(f"V{8 * widths[shape]}")[:, 0]
-        is_uniform = (labels == labels[0]).all()
-        kinds = (
-            np.zeros(len(rows), np.int8) if is_uniform else np.unique(rows, return_inverse=True)[1]
-        )
-        for _, alike in _groups(kinds):
-            watch()
-            own, leaders = atoms[alike[0]], firsts[alike[0]]
-            groups = [(local + 1).tolist() for first, local in _groups(leaders) if first >= 0]
-            wanted = set((np.flatnonzero(shown[own]) + 1).tolist())
-            found = influences(shapes.at(shape), view[own], groups, wanted, watch)
-            for group, (outputs, is_exact) in zip(groups, found, strict=True):
-                if len(local := np.array(sorted(outputs), np.int64) - 1):
-                    which = unknowns[alike, group[0] - 1]
-                    example = local[np.argmax(view[own[local]] == POSSIBLE)]
-                    counts.answers[which] = shown[own[local]].sum()
-                    counts.example[which], counts.is_exact[which] = atoms[alike, example], is_exact
-    return counts
-
-
-def _groups(numbers: np.ndarray) -> Iterator[tuple[int, Indices]]:
-    """Each distinct number, and where it stands."""
-    order = np.argsort(numbers, kind="stable")
-    distinct, starts = np.unique(numbers[order], return_index=True)
-    return zip(distinct.tolist(), np.split(order, starts[1:]), strict=False)
-
-
-def _first_positions(unknowns: Indices) -> Indices:
-    """For each atom of an unknown, where that unknown first occurs in its component; else -1."""
-    _, first, inverse = np.unique(unknowns.ravel(), return_index=True, return_inverse=True)
-    positions = (first % unknowns.shape[1])[inverse].reshape(unknowns.shape)
-    return np.where(unknowns >= 0, positions, -1)

@@ -13,12 +13,24 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..engine.core.names import Signature
+from ..engine.language.arithmetic import UndefinedError
 from ..engine.language.bridges import FOUNDING
-from ..engine.language.tree import Aggregate, Comparison, Head, Literal, Part, Rule, variables_in
-from ..engine.language.values import Atom, Binding, UndefinedError, compare, evaluate, signature_of
+from ..engine.language.tree import Aggregate, Head, Literal, Part, Rule
+from ..engine.language.values import Atom, Binding, Value, evaluate, signature_of
 from .aggregates import Extent, extent, verdict
+from .comparisons import outcome_under, solutions
+from .conditions import blanks_of
 from .errors import CannotExplainError
-from .ground import GroundAggregate, GroundElement, GroundLiteral, GroundPart, Instance, Tally
+from .ground import (
+    GroundAggregate,
+    GroundElement,
+    GroundLiteral,
+    GroundPart,
+    Instance,
+    Tally,
+    Terms,
+)
+from .lowering import Projection
 from .matching import fits, match
 from .ordering import Step, order
 from .rows import FILLING, Limit, Predicate, TableFact
@@ -26,7 +38,6 @@ from .rule_index import RuleIndex
 from .totals import total, tuple_positions
 
 MOST_MATCHES = 5_000_000
-_LISTED = 10
 
 Parts = dict[int, GroundPart]
 Emit = Callable[[Binding, Parts], object]
@@ -85,6 +96,8 @@ class Demand:
         """Returns the derivable atoms that match. It may leave out those beyond `limits`."""
         if call in self.derivable:
             return [call]
+        if (opened := self.index.places.opened(call)) != call:
+            return [atom for atom in self.answers(opened, limits) if fits(atom, call)]
         signature = signature_of(call)
         if signature not in self.index.definitions:
             return self._from_table(call, limits)
@@ -94,7 +107,8 @@ class Demand:
 
     def ask_last(self, goal: Atom) -> None:
         """Stops as soon as the goal is certain, and so may leave its own recursion unfinished."""
-        if goal not in self._calls and signature_of(goal) in self.index.definitions:
+        is_new = goal not in self._calls and self.index.places.opened(goal) == goal
+        if is_new and signature_of(goal) in self.index.definitions:
             self._complete(goal, hurried=True)
         else:
             self.is_derivable(goal)
@@ -108,6 +122,13 @@ class Demand:
         if reason is not None:
             return [reason]
         return self._instances.get(atom, []) if self.is_derivable(atom) else []
+
+    def add(self, atom: Atom, instances: list[Instance]) -> None:
+        """Adds an atom that no rule has, and whose instances rest on atoms that are ground."""
+        self.derivable.add(atom)
+        self._instances[atom] = instances
+        for instance in instances:
+            self._watch(instance, _NONE)
 
     def doubting(self) -> "Demand":
         """Returns a copy in which each certain atom is open, and rests on its first derivation."""
@@ -161,6 +182,11 @@ class Demand:
 
     def _instance(self, rule: Rule, binding: Binding, parts: Parts, within: _Recursion) -> Instance:
         key = (rule, *[binding[name] for name in rule.variables])
+        if self.index.places.signatures:  # different tuples can add up to the same formula
+            totals = (
+                part for _, part in sorted(parts.items()) if isinstance(part, GroundAggregate)
+            )
+            key += tuple(part.counted for part in totals)
         if (instance := self._by_binding.get(key)) is not None:
             return instance
         if not rule.is_definite:
@@ -194,7 +220,7 @@ class Demand:
         if isinstance(part, Literal) and step.binds:
             for atom in self.answers(step.call(binding), step.limits_under(binding)):
                 self._count()
-                if match(part.atom, atom, extended := dict(binding)):
+                if _matches(part, atom, extended := dict(binding)):
                     yield extended, GroundLiteral(atom, 0, part.modality)
         elif isinstance(part, Literal):
             literal = self._literal(part, binding, within)
@@ -203,25 +229,17 @@ class Demand:
                 yield binding, literal
         elif isinstance(part, Aggregate):
             tally = self.tally(part, binding, step.is_recursive, within)
-            for extended in self._assignments(step, part, tally, binding):
+            for extended, counted in self._assignments(step, part, tally, binding):
                 guards = tuple((sign, evaluate(term, extended)) for sign, term in part.guards)
-                if self.truth(aggregate := GroundAggregate(tally, guards, part.nots)) is not False:
+                aggregate = GroundAggregate(tally, guards, part.nots, counted)
+                if self.truth(aggregate) is not False:
                     yield extended, aggregate
-        elif interval := part.range:
-            low, high = (evaluate(end, binding) for end in interval[1:])
-            if isinstance(low, int) and isinstance(high, int):
-                values = range(low, high + 1) if step.binds else [evaluate(interval[0], binding)]
-                for value in values:
-                    self._count()
-                    is_inside = isinstance(value, int) and low <= value <= high
-                    if is_inside and match(interval[0], value, extended := dict(binding)):
-                        yield extended, None
         elif step.binds:
-            known, unknown = sorted(part.terms, key=lambda t: not variables_in(t) <= binding.keys())
-            if match(unknown, evaluate(known, binding), extended := dict(binding)):
+            for extended in solutions(part, binding):
+                self._count()
                 yield extended, None
-        elif _holds(part, binding):
-            yield binding, None
+        elif outcome := outcome_under(part, binding):
+            yield binding, None if outcome is True else outcome
 
     def tally(
         self, aggregate: Aggregate, binding: Binding, loops: bool, within: _Recursion = _NONE
@@ -241,7 +259,7 @@ class Demand:
                 if isinstance(last, Literal):
                     last = self._literal(last, local, within)
                 elif last is not None:
-                    last = _holds(last, local)
+                    last = outcome_under(last, local)
                 terms = tuple(evaluate(term, local) for term in element.terms)
                 tally.elements.append(GroundElement(terms, tuple(condition.values()), last))
 
@@ -262,25 +280,26 @@ class Demand:
         limits = steps[0].limits_under(shared)
         if (found := total(tally.function, predicate, call, limits, terms)) is None:
             return False
-        tally.value, rows = found
-        for fact in (fact for row in rows[:_LISTED] for fact in predicate.facts_of_row(row)):
+        tally.value = found.value
+        for fact in (fact for row in found.first_rows for fact in predicate.facts_of_row(row)):
             self.derivable.add(fact.atom)
             self._settle(fact.atom, fact)
             tally.elements.append(GroundElement((), (GroundLiteral(fact.atom),)))
-        tally.unlisted = len(rows[_LISTED:])
+        tally.unlisted = found.rows - len(found.first_rows)
         return True
 
     def _assignments(
         self, step: Step, aggregate: Aggregate, tally: Tally, binding: Binding
-    ) -> Iterator[Binding]:
+    ) -> Iterator[tuple[Binding, frozenset[Terms] | None]]:
         if not step.binds:
-            yield binding
+            yield binding, None
             return
-        for value in self.extent(tally).values():
+        for value, counted in self.extent(tally).values():
             self._count()
             extended = dict(binding)
-            if all(match(term, value, extended) for sign, term in aggregate.guards if sign == "="):
-                yield extended
+            open_terms = (term for sign, term in aggregate.guards if sign == "=")
+            if all(match(term, value, extended) for term in open_terms):
+                yield extended, counted
 
     def _literal(self, literal: Literal, binding: Binding, within: _Recursion) -> GroundLiteral:
         atom = evaluate(literal.atom, binding)
@@ -292,6 +311,9 @@ class Demand:
 
     def _from_table(self, call: Atom, limits: Sequence[Limit] = ()) -> Iterator[Atom]:
         predicate = self.tables.get(signature_of(call))
+        is_open = not limits and call.count(None) == len(call) - 1
+        if predicate and is_open and predicate.least_facts >= MOST_MATCHES:
+            raise _too_many_matches()
         atoms: dict[Atom, None] = {}
         for fact in predicate.facts(call, limits) if predicate else ():
             if not fact.blank and not fact.optional:
@@ -315,6 +337,7 @@ class Demand:
                 self._expand(within.calls.popleft(), within)
 
     def _start(self, call: Atom, within: _Recursion) -> _Call:
+        call = self.index.places.opened(call)
         if call not in self._calls:
             self._count()
             is_answered = call in self.derivable
@@ -348,7 +371,8 @@ class Demand:
         """Yields each head that matches the call, with the values that this gives its variables."""
         for rule, head in self.index.definitions_of(call):
             # Within a recursion, undoing the head's arithmetic could lead on without end.
-            if match(head.atom, call, binding := {}, undoing=rule not in self.index.recursive):
+            undoing = rule not in self.index.recursive
+            if match(head.atom, call, binding := {}, undoing, narrows=True):
                 yield rule, head, binding
 
     def _join(
@@ -384,7 +408,7 @@ class Demand:
 
         def consumer(atom: Atom) -> None:
             self._count()
-            if match(literal.atom, atom, extended := dict(binding)):
+            if _matches(literal, atom, extended := dict(binding)):
                 resume(extended, parts | {step.position: GroundLiteral(atom, 0, literal.modality)})
 
         call = self._start(step.call(binding), within)
@@ -396,7 +420,7 @@ class Demand:
         awaited = []
         for part in instance.parts.values():
             is_plain = isinstance(part, GroundLiteral)
-            if is_plain and self.index.level[signature_of(part.atom)] == within.level:
+            if is_plain and self.index.level.get(signature_of(part.atom), -1) == within.level:
                 if part.nots == 1:
                     return
                 awaited += [] if part.atom in self.certain else [part.atom]
@@ -424,9 +448,14 @@ class Demand:
         if not self._matches % 10_000:
             self.progress(f"following the rules, {self._matches:,} matches")
             if self._matches >= MOST_MATCHES:
-                raise CannotExplainError(f"it rests on over {MOST_MATCHES:,} matches of literals")
+                raise _too_many_matches()
 
 
-def _holds(comparison: Comparison, binding: Binding) -> bool:
-    values = [evaluate(term, binding) for term in comparison.terms]
-    return all(map(compare, values, comparison.relations, values[1:])) != comparison.negated
+def _too_many_matches() -> CannotExplainError:
+    return CannotExplainError(f"it rests on over {MOST_MATCHES:,} matches of literals")
+
+
+def _matches(literal: Literal, atom: Atom, binding: dict[str, Value]) -> bool:
+    if literal.modality and not isinstance(atom[0], Projection) and blanks_of(atom):
+        raise CannotExplainError("a rule below it asks which values of a blank are believed")
+    return match(literal.atom, atom, binding)

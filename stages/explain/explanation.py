@@ -9,11 +9,17 @@ from typing import Any
 from ...schemas.errors import InputError, suggest
 from ..base.context import Reporter
 from ..base.waiting import interruptibly
+from ..engine.analysis.surveys import seen_by
+from ..engine.analysis.typed_rules import typed_sources
+from ..engine.analysis.written_forms import needs_typing
 from ..engine.core.names import HIDDEN
 from ..engine.language.constants import Constants, read_value
+from ..engine.language.enclosures import UnsettledError
+from ..engine.language.source import Source
 from ..engine.language.tree import SHOWN
-from ..engine.language.values import Atom, Value, signature_of, spell
+from ..engine.language.values import UNTOLD, Atom, Value, signature_of, spell
 from ..store.solves import StoredSolve
+from .asked_atoms import Question, as_call, meant_by
 from .conflict import conflict
 from .demand import Demand
 from .errors import CannotExplainError
@@ -57,7 +63,7 @@ def _explain(
         if not chosen:
             raise _nothing_to_explain(stages, wanted)
         return [found for stage in chosen for found in stage.explain(wanted, world_view)]
-    except CannotExplainError as obstacle:
+    except (CannotExplainError, UnsettledError) as obstacle:
         subject = "why there is no world view" if wanted is None else spell(wanted)
         raise CannotExplainError(
             f"kenflow cannot explain {subject}: {obstacle}.\n"
@@ -75,6 +81,10 @@ def _read_atom(text: str) -> Value:
     return value
 
 
+def _as_stored(goal: Atom) -> Atom:
+    return goal[0].asked if isinstance(goal[0], Question) else goal
+
+
 def _nothing_to_explain(stages: "Sequence[_Stage]", wanted: Value | None) -> InputError:
     run = f"Run {stages[0].solve.run_id}"
     if wanted is None:
@@ -85,21 +95,31 @@ def _nothing_to_explain(stages: "Sequence[_Stage]", wanted: Value | None) -> Inp
     return InputError(f"{run} has no predicate `{asked}`. {hint}")
 
 
+def _typed_sources(solve: StoredSolve) -> list[Source]:
+    """The tables are looked at only if the meaning of the rules depends on them."""
+    sources, constants = solve.sources(), solve.settings.constants
+    empty = {name: file.schema().empty_table() for name, file in solve.inputs.items()}
+    if solve.saw_decimals_as_text or not needs_typing(sources, empty, constants.values()):
+        return sources
+    return typed_sources(sources, seen_by(sources, solve.any_tables()), constants)
+
+
 class _Stage:
     """One stored `solve` stage, with its rules and tables ready to be asked about."""
 
     def __init__(self, solve: StoredSolve, reporter: Reporter) -> None:
         self.solve = solve
-        tables = table_predicates(solve)
-        self._constants = Constants(solve.sources(), solve.settings.constants, bool(tables))
-        index = RuleIndex(lowered_rules(solve.sources(), self._constants.values), tables)
+        sources = _typed_sources(solve)
+        tables = table_predicates(solve, sources)
+        self._constants = Constants(sources, solve.settings.constants, bool(tables))
+        index = RuleIndex(lowered_rules(sources, self._constants.values), tables)
         self.demand = Demand(index, tables, solve.semantics(), reporter.progress)
         self._recorded = Recorded(solve, self.demand)
 
     def nearness(self, value: Value) -> int:
         """Returns 3 if the stage can derive it, 2 if it reads it, 1 if a table has it, or 0."""
         index, signature = self.demand.index, isinstance(value, tuple) and signature_of(value)
-        if signature in index.definitions or any(self.demand.rules_for((SHOWN, value))):
+        if signature in index.definitions or any(self.demand.rules_for((SHOWN, as_call(value)))):
             return 3
         return 2 if signature in index.uses else int(signature in index.level)
 
@@ -143,13 +163,11 @@ class _Stage:
         if not any(source.mentions(name) for source in self.solve.sources() for name in bare):
             spellings += look_alikes(wanted)
         goals = [*spellings, *((SHOWN, spelling) for spelling in spellings)]
-        for goal in dict.fromkeys(goals):
-            self.demand.ask_last(goal)
-            if self.demand.is_derivable(goal):
-                break
-        else:
+        meant = (meant_by(goal, self.demand) for goal in dict.fromkeys(goals))
+        if (goal := next(filter(None, meant), None)) is None:
             goal = wanted if signature_of(wanted) in self.demand.index.level else (SHOWN, wanted)
             goal = next(filter(self._is_in_a_table, spellings), goal)
+            goal = (goal[0], *(None if value == UNTOLD else value for value in goal[1:]))
         is_same = label(goal) == spell(wanted)
         return goal, [] if is_same else [f"{spell(wanted)} is read as {label(goal)}."]
 
@@ -168,7 +186,7 @@ class _Stage:
             raise CannotExplainError(DISAGREEMENT)
         reasons = Reasons(beliefs)
         status = reasons.status(goal)
-        if (stored := self._recorded.status(goal, number)) not in (None, status):
+        if (stored := self._recorded.status(_as_stored(goal), number)) not in (None, status):
             raise CannotExplainError(
                 f"it is stored as {stored} but found {status}, so {DISAGREEMENT}"
             )

@@ -1,21 +1,30 @@
 """Finds conditions on blanks, optional rows and choices under which an atom holds or fails."""
 
+import contextlib
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from ..engine.core.formulas import Blank, Formula
+from ..engine.core.numbers import Number
+from ..engine.language.enclosures import UnsettledError
 from ..engine.language.tree import Rule
 from ..engine.language.values import Atom, Value, signature_of
 from .beliefs import Beliefs
+from .conditions import Condition, blanks_of, example, is_exact, limits_of, linked_to, values_where
+from .cut_offs import sure_values
+from .errors import GaveUpError
 from .ground import GroundLiteral, Instance
 from .proofs import Proof, needs, smallest_proof
+from .range_sets import common
 from .rows import Unknown
 from .slices import Slice
 
 MOST_CASES = 300
-_MOST_TRIES = 300
+_MOST_TRIES, _MOST_WIDENED = 300, 8
 
-Filling = Mapping[Unknown | Atom, tuple[Value, ...] | bool]
-"""The values that a cell may hold; whether a row exists; whether an atom is chosen."""
+Subject = Unknown | Atom | Formula
+Filling = Mapping[Subject, tuple[Value, ...] | bool]
+"""The values that a cell may hold; whether a row exists, an atom is chosen, or a test holds."""
 
 
 class Case(NamedTuple):
@@ -37,7 +46,7 @@ def guessed_atoms(part: Slice) -> tuple[list[Instance], list[Atom]]:
         if isinstance(rule := instance.source, Rule) and rule in index.recursive:
             level = index.level_of(rule)
             for literal in instance.literals() if level in index.unstratified else ():
-                if index.level[signature_of(literal.atom)] == level:
+                if index.level.get(signature_of(literal.atom)) == level:
                     looping[literal.atom] = None
     choices = [choice for choice in part.instances if choice.heads and not choice.is_definite]
     return choices, [atom for atom in looping if atom in part.atoms]
@@ -58,7 +67,9 @@ class Fillings:
     def assumptions(self, filling: Filling) -> list[int]:
         literals = []
         for subject, value in filling.items():
-            if isinstance(value, bool):
+            if isinstance(subject, Formula):
+                literals.append(self._beliefs.condition(Condition(subject, bool(value))))
+            elif isinstance(value, bool):
                 atom = subject.atoms[0] if isinstance(subject, Unknown) else subject
                 literals.append(self._beliefs.literal(GroundLiteral(atom, not value)))
             elif isinstance(subject, Unknown):
@@ -70,11 +81,15 @@ class Fillings:
         """Returns the case with the shortest derivation, where that is quick to find."""
         beliefs = self._beliefs
         hoped = smallest_proof(beliefs.slice, atom, lambda p: beliefs.literal(p) != -beliefs.true)
-        if hoped and (case := self._case(atom, given, self._literals(hoped))):
-            return case
-        case = self._case(atom, given, [beliefs.atom(atom)])
+        case = self._case(atom, given, self._literals(hoped)) if hoped else None
+        case = case or self._case(atom, given, [beliefs.atom(atom)])
         assert case
-        return case
+        # The derivation is for one class of a number's values, and the cut-off may lie further on.
+        filling = dict(case.filling)
+        for cell in filling if len(filling) <= _MOST_WIDENED else ():
+            if isinstance(cell, Unknown) and cell.column and cell.predicate.has_classes:
+                filling[cell] = self._sure_options(filling, cell, given, -beliefs.atom(atom))
+        return case._replace(filling=filling)
 
     def failing(self, atom: Atom, given: Sequence[int]) -> Filling:
         literal = self._beliefs.atom(atom)
@@ -109,7 +124,9 @@ class Fillings:
     def _enough(self, model: set[int], given: Sequence[int], wanted: Sequence[int]) -> Filling:
         """Returns as little of the model as makes sure of the wanted literals."""
         beliefs = self._beliefs
-        said: dict[int, tuple[Unknown | Atom, tuple[Value, ...] | bool]] = {}
+        said: dict[int, tuple[Subject, tuple[Value, ...] | bool]] = {}
+        for condition in beliefs.conditions_under([]) if beliefs.checks else ():
+            said[beliefs.condition(condition)] = condition
         for subject in (*self._guessed, *beliefs.slice.unknowns):
             is_cell = isinstance(subject, Unknown) and subject.column
             for atom in subject.atoms if isinstance(subject, Unknown) else [subject]:
@@ -119,18 +136,64 @@ class Fillings:
                     said[signed] = subject, (atom[-1],) if is_cell else holds
         otherwise = [*given, beliefs.any_of(-literal for literal in wanted)]
         # Dropped first: what was not chosen, then what was, then what the tables leave open.
-        order = sorted(said, key=lambda n: (isinstance(said[n][0], Unknown), bool(said[n][1])))
+        order = sorted(said, key=lambda n: _lateness(*said[n]))
         kept = beliefs.least(otherwise, order, _MOST_TRIES)
-        filling = dict(said[literal] for literal in kept)
+        filling: dict[Subject, Any] = dict(said[literal] for literal in kept)
         for literal in kept:
             cell = said[literal][0]
             if isinstance(cell, Unknown) and cell.column and literal not in wanted:
-                rest = self.assumptions({s: v for s, v in filling.items() if s is not cell})
-                options = {value: beliefs.atom(cell.atom(value)) for value in cell.values}
-                good = beliefs.attainable([*given, *rest], options.values())
-                good -= beliefs.attainable([*otherwise, *rest], good)
-                filling[cell] = tuple(value for value, option in options.items() if option in good)
+                filling[cell] = self._sure_options(filling, cell, given, otherwise[-1])
+        for blank in dict.fromkeys(
+            b for test, _ in conditions_in(filling) for b in blanks_of(test)
+        ):
+            with contextlib.suppress(GaveUpError, UnsettledError):
+                filling = dict(self._widened(filling, blank, given, -otherwise[-1]))
         return filling
+
+    def _sure_options(
+        self, filling: Filling, cell: Unknown, given: Sequence[int], unwanted: int
+    ) -> tuple[Value, ...]:
+        """Returns all the values of a listed blank which, with the rest, rule a literal out."""
+        beliefs = self._beliefs
+        rest = [*given, *self.assumptions({s: v for s, v in filling.items() if s is not cell})]
+        options = {value: beliefs.atom(cell.atom(value)) for value in cell.values}
+        good = beliefs.attainable(rest, options.values())
+        good -= beliefs.attainable([*rest, unwanted], good)
+        return tuple(value for value, option in options.items() if option in good)
+
+    def _widened(
+        self, filling: Filling, blank: Blank, given: Sequence[int], wanted: int
+    ) -> Filling:
+        """Gives a blank that is tested on its own the whole range that makes sure of a literal."""
+        own = tuple(c for c in conditions_in(filling) if blank in blanks_of(c.test))
+        if len(filling) > _MOST_WIDENED or any(len(blanks_of(test)) > 1 for test, _ in own):
+            return filling
+        rest = {s: value for s, value in filling.items() if all(s != test for test, _ in own)}
+        narrow = values_where(blank, own)
+        sure, _ = sure_values(self._beliefs, blank, [*given, *self.assumptions(rest)], wanted)
+        for numbers in filter(is_exact, sure):
+            if common([numbers], narrow, blank.is_whole) and (len(narrow) == 1 or len(sure) == 1):
+                return rest | dict.fromkeys(limits_of(blank, numbers), True)
+        return filling
+
+    def example(self, filling: Filling, given: Sequence[int]) -> dict[Blank, Number]:
+        """Returns values for the blanks that the filling ties to each other."""
+        tied = [blanks_of(test) for test, _ in conditions_in(filling) if len(blanks_of(test)) > 1]
+        assumptions, values = [*given, *self.assumptions(filling)], {}
+        if tied and self._beliefs.can(*assumptions):
+            conditions = self._beliefs.conditions_under(assumptions)
+            for blank in (blank for blanks in tied for blank in blanks if blank not in values):
+                values |= example(linked_to(blank, conditions)) or {}
+        return {blank: values[blank] for blanks in tied for blank in blanks}
+
+
+def conditions_in(filling: Filling) -> list[Condition]:
+    return [Condition(s, bool(holds)) for s, holds in filling.items() if isinstance(s, Formula)]
+
+
+def _lateness(subject: Subject, value: object) -> tuple[bool, bool]:
+    is_test = isinstance(subject, Formula)
+    return is_test or isinstance(subject, Unknown), is_test or bool(value)
 
 
 def _merged(cases: Iterable[Case]) -> list[Case]:

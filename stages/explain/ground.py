@@ -4,9 +4,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from ..engine.core.formulas import Formula
 from ..engine.language.tree import Rule
 from ..engine.language.values import Atom, Binding, Value
-from .rows import TableFact
+from .rows import FILLING, TableFact
+
+Terms = tuple[Value, ...]
 
 
 class GroundLiteral(NamedTuple):
@@ -17,8 +20,17 @@ class GroundLiteral(NamedTuple):
     modality: str = ""
 
 
+def outcome_of(test: Formula, nots: int = 0) -> GroundLiteral:
+    """Returns the literal that says whether a test on blank numbers holds."""
+    return GroundLiteral((FILLING, test), nots)
+
+
+def test_of(atom: Atom) -> Formula | None:
+    return atom[1] if atom[0] == FILLING and isinstance(atom[1], Formula) else None
+
+
 class GroundElement(NamedTuple):
-    terms: tuple[Value, ...]
+    terms: Terms
     condition: tuple[GroundLiteral, ...]
     consequence: GroundLiteral | bool | None = None
 
@@ -30,7 +42,7 @@ class Tally:
     function: str
     is_recursive: bool
     elements: list[GroundElement] = field(default_factory=list)
-    value: int | None = None
+    value: Value | None = None
     """Where it was worked out from columns. Then only the first elements are listed."""
     unlisted: int = 0
 
@@ -39,6 +51,8 @@ class GroundAggregate(NamedTuple):
     tally: Tally
     guards: tuple[tuple[str, Value], ...]
     nots: int
+    counted: frozenset[Terms] | None = None
+    """Where it assigns a pending value: the tuples which, and which alone, count for that."""
 
 
 GroundPart = GroundLiteral | GroundAggregate
@@ -51,7 +65,7 @@ class Instance:
     source: Rule | TableFact
     binding: Binding
     parts: Mapping[int, GroundPart]
-    """By their positions in the rule's body. Comparisons, which all hold, are left out."""
+    """By their positions in the rule's body. Comparisons that surely hold are left out."""
     heads: list[tuple[Atom, tuple[GroundLiteral, ...]]]
     """Each with its condition."""
     doubts: int = 0

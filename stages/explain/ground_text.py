@@ -3,19 +3,24 @@
 Atoms go by their numbers, so no value of the user's, such as a wide integer, gets there.
 """
 
+import functools
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from fractions import Fraction
 from pathlib import Path
 
 from ...schemas.settings.solve import SolveOptions
 from ..engine.core.observer import Listener
+from ..engine.language.dependencies import Dependencies
 from ..engine.language.source import Source
 from ..engine.language.tree import MIRRORED, NOTS, Rule
 from ..engine.language.values import Atom, Value, compare, rank
 from ..engine.solve import solve
-from .aggregates import weight
-from .errors import CannotExplainError
-from .ground import GroundAggregate, GroundLiteral, GroundPart, Instance
-from .rows import Unknown
+from .aggregates import Extent, weight
+from .checked_solver import Checks, contradictions
+from .exact_totals import ExactTotals, is_plain, scale_of
+from .ground import GroundAggregate, GroundLiteral, GroundPart, Instance, Tally, Terms, literals_of
+from .lessons import all_lessons
 from .slices import Slice
 
 TRUE, FALSE = "#true", "#false"
@@ -46,12 +51,54 @@ class Writer:
         self._slice, self._atoms, self._demand = part, part.atoms, part.demand
         self._is_k15 = modal is None and part.demand.is_k15
         self._modal = modal or (_as_k15 if self._is_k15 else as_subjective)
+        self._totals = ExactTotals(self._all)
+        self._total_names = {
+            read: self._totals.name(read, found, self._looping(read.tally, found))
+            for read in dict.fromkeys(part.parts())
+            if isinstance(read, GroundAggregate) and read.tally.function
+            if self._demand.truth(read) is None
+            if not is_plain(read, found := self._demand.extent(read.tally))
+        }
+        tests = {self.name(atom): test for atom, test in part.tests.items()}
+        self.checks = Checks(tests, self._totals.guards)
+
+    @functools.cached_property
+    def _loops(self) -> dict[object, int]:
+        """Numbers the atoms and aggregates. Those that may be derived from each other are equal."""
+        edges: list[tuple[Sequence[object], Sequence[object]]] = []
+        for instance in self._slice.instances:
+            reads = [read for read in instance.parts.values() if not read.nots]
+            tallies = [read.tally for read in reads if isinstance(read, GroundAggregate)]
+            atoms = [read.atom for read in reads if isinstance(read, GroundLiteral)]
+            atoms += [literal.atom for _, condition in instance.heads for literal in condition]
+            edges.append(([atom for atom, _ in instance.heads], [*atoms, *tallies]))
+        tallies = {
+            read.tally: read for read in self._slice.parts() if isinstance(read, GroundAggregate)
+        }
+        edges += [([t], [read.atom for read in literals_of(part)]) for t, part in tallies.items()]
+        return Dependencies(edges).level
+
+    def _looping(self, tally: Tally, found: Extent) -> list[Terms]:
+        return [
+            terms
+            for terms, elements in (found.open.items() if tally.is_recursive else ())
+            if any(
+                not literal.nots and self._loops[literal.atom] == self._loops[tally]
+                for element in elements
+                for literal in element.condition
+            )
+        ]
+
+    @functools.cached_property
+    def _lessons(self) -> list[str]:
+        return list(all_lessons(self.checks))
 
     def world_views(
         self, lines: Iterable[str], most: int, seconds: float | None = None
     ) -> list[View]:
         """Solves lines that this writer wrote, with kenflow's own search."""
-        source = Source.parse(Path("slice.lp"), "\n".join([*lines, "#show a/1."]).encode())
+        lines = [*lines, *self._lessons, "#show a/1."]
+        source = Source.parse(Path("slice.lp"), "\n".join(lines).encode())
         semantics = "g94" if self._is_k15 else self._demand.semantics
         options = SolveOptions(
             semantics=semantics, world_views=most, engine="search", time_limit=seconds
@@ -69,7 +116,7 @@ class Writer:
         return TRUE if atom in self._demand.certain else FALSE
 
     def program(self) -> Iterator[str]:
-        yield from map(self.unknown, self._slice.unknowns)
+        yield from self.choices()
         yield from map(self.rule, self._slice.instances)
         yield from self.k15_readings()
 
@@ -88,8 +135,13 @@ class Writer:
         pairs = dict.fromkeys((literal.modality, literal.atom) for literal in literals)
         return [(modality, atom) for modality, atom in pairs if modality and atom in self._atoms]
 
-    def unknown(self, unknown: Unknown) -> str:
-        return f"{{{';'.join(map(self.name, unknown.atoms))}}}{'=1' if unknown.column else ''}."
+    def choices(self) -> Iterator[str]:
+        """Yields the rules that choose among all that the tables leave open."""
+        for unknown in self._slice.unknowns:
+            yield f"{{{';'.join(map(self.name, unknown.atoms))}}}{'=1' if unknown.column else ''}."
+        yield from (f"{{{name}}}." for name in self.checks.tests)
+        yield from (f":- {strong}, {weak}." for strong, weak in contradictions(self.checks.tests))
+        yield from self._totals.lines
 
     def rule(self, instance: Instance, *more: str) -> str:
         body = ";".join([*map(self.part, instance.parts.values()), *more])
@@ -109,7 +161,7 @@ class Writer:
         if (truth := self._demand.truth(part)) is not None:
             return TRUE if truth else FALSE
         if part.tally.function:
-            return NOTS[part.nots] + self._aggregate(part)
+            return NOTS[part.nots] + (self._total_names.get(part) or self._aggregate(part))
         written = [
             f"{self.part(last) if isinstance(last, GroundLiteral) else TRUE if last else FALSE}"
             f":{self._all(condition)}"
@@ -135,18 +187,22 @@ class Writer:
             guards = [(sign, ranks[bound]) for sign, bound in aggregate.guards]
             elements = [(ranks[value], *rest) for value, *rest in elements]
         else:
-            function, low, high = "#sum", found.least - 1, found.greatest + 1
-            if high - low >= 2**31:
-                raise CannotExplainError("a sum over uncertain atoms below it can pass 32 bits")
-            guards = [
-                (sign, _clamped(bound, low, high) - found.base) for sign, bound in aggregate.guards
-            ]
+            function, scale = "#sum", scale_of(found)
+            assert scale
+            guards = [_scaled(sign, bound, found, scale) for sign, bound in aggregate.guards]
+            elements = [(int(value * scale), *rest) for value, *rest in elements]
         inside = ";".join(f"{value},{number}:{condition}" for value, number, condition in elements)
         text = f"{function}{{{inside}}}{''.join(f'{sign}{bound}' for sign, bound in guards[:1])}"
         return "".join(f"{bound}{MIRRORED[sign]}" for sign, bound in guards[1:]) + text
 
 
-def _clamped(bound: Value, low: int, high: int) -> int:
-    if isinstance(bound, int):
-        return min(max(bound, low), high)
-    return low if compare(bound, "<", 0) else high
+def _scaled(sign: str, bound: Value, found: Extent, scale: Fraction) -> tuple[str, int]:
+    """Returns the same guard on the open weights alone, once the scale has made those integers."""
+    low, high = (int((end - found.base) * scale) for end in (found.least, found.greatest))
+    if not isinstance(bound, int | Fraction):
+        return sign, low - 1 if compare(bound, "<", 0) else high + 1
+    limit = (bound - found.base) * scale
+    if sign in ("=", "!=") and limit.denominator != 1:
+        return sign, high + 1
+    rounded = math.ceil(limit) if sign in ("<", ">=") else math.floor(limit)
+    return sign, min(max(rounded, low - 1), high + 1)

@@ -3,6 +3,7 @@
 Two copies of the component agree on all unknowns but one, and clasp sweeps for the outputs on which
 they can differ. The status of an atom in braces is treated as one more unknown, once something can
 change that atom; what that status can change is then credited to whatever changes the atom.
+A blank that is a range has no atoms of its own: it changes the tests of its cluster, by a `Move`.
 """
 
 from collections import defaultdict
@@ -12,7 +13,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ...schemas.errors import KenflowError
+from ..engine.core.flat_rules import CHOICE, FlatRule, rules_of
 from ..engine.core.program import FALSE, KNOWN, POSSIBLE, Program, Statuses
+from ..engine.evidence.refinement import denied_in_loop, dependencies
 from ..engine.language.dependencies import reach
 from ..engine.solving.search.clasp import SWEEPING, Clasp, Oversight
 from .bisection import must_differ
@@ -23,7 +26,6 @@ MOST_CONFLICTS = 2000
 _MOST_WORK, _MOST_FAILURES = 2**23, 8
 _FEW_OUTPUTS = 4
 _MOST_PAIRS = 10**7
-_CHOICE, _WEIGHTED = 1, 2
 
 
 class Influence(NamedTuple):
@@ -35,49 +37,51 @@ class Influence(NamedTuple):
 
 
 _NONE = Influence(set())
+Pair = tuple[tuple[bool, ...], tuple[bool, ...]]
 
 
-class _FlatRule(NamedTuple):
-    """A ground rule over numbered atoms, as native/program.h lays it out."""
+class Move(NamedTuple):
+    """What changing one blank alone can do to the tests of its cluster."""
 
-    head: Sequence[int]
-    body: Sequence[int] = ()
-    flags: int = 0
-    bound: int | None = None
-    weights: Sequence[int] = ()
-
-    def words(self, shift: int = 0) -> list[int]:
-        bound = len(self.body) if self.bound is None else self.bound
-        literals = [n + shift if n > 0 else n - shift for n in (*self.head, *self.body)]
-        return [self.flags, len(self.head), len(self.body), bound, *literals, *self.weights]
+    tests: tuple[int, ...]
+    """The positions of those that it can change."""
+    pairs: frozenset[Pair] | None = None
+    """The patterns that it can turn into each other. None if any that differ only there."""
+    is_exact: bool = True
+    """Otherwise it may be able to do less."""
 
 
-def _rules(program: Program) -> Iterator[_FlatRule]:
-    words, at = program.rule_words.tolist(), 0
-    while at < len(words):
-        flags, heads, length, bound = words[at : at + 4]
-        body = at + 4 + heads
-        head, at = words[at + 4 : body], body + length * (2 if flags & _WEIGHTED else 1)
-        yield _FlatRule(head, words[body : body + length], flags, bound, words[body + length : at])
+class Cluster(NamedTuple):
+    """The part of a cluster that lies in one component."""
+
+    atoms: dict[int, int]
+    """For the positions of its tests there."""
+    moves: Sequence[Move]
 
 
 def influences(
     program: Program,
     view: Statuses,
     unknowns: Sequence[Sequence[int]],
+    clusters: Sequence[Cluster],
     shown: Collection[int],
     watch: Callable[[], None],
 ) -> list[Influence]:
-    """For each unknown, given as its atoms: the shown atoms whose status it can change."""
+    """Returns the shown atoms whose status each unknown can change, and then each cluster's blanks.
+
+    An unknown is given as its atoms.
+    """
+    count = len(unknowns) + sum(len(cluster.moves) for cluster in clusters)
     braced = set(np.abs(program.modals).tolist())
     moving: list[int] = []
     while True:
-        found = _Twins(program, view, unknowns, moving, watch).influences(sorted({*shown, *braced}))
+        twins = _Twins(program, view, unknowns, clusters, moving, watch)
+        found = twins.influences(sorted({*shown, *braced}))
         more = {atom for influence in found for atom in influence.outputs & braced} - set(moving)
         if not more:
             break
         moving += sorted(more)
-    through = dict(zip(moving, found[len(unknowns) :], strict=True))
+    through = dict(zip(moving, found[count:], strict=True))
     onwards = {atom: influence.outputs for atom, influence in through.items()}
 
     def closed(direct: Influence) -> Influence:
@@ -85,7 +89,7 @@ def influences(
         is_exact = direct.is_exact and all(through[a].is_exact for a in through.keys() & outputs)
         return Influence(outputs.intersection(shown), is_exact)
 
-    return list(map(closed, found[: len(unknowns)]))
+    return list(map(closed, found[:count]))
 
 
 class _Twins:
@@ -96,20 +100,29 @@ class _Twins:
         program: Program,
         view: Statuses,
         unknowns: Sequence[Sequence[int]],
+        clusters: Sequence[Cluster],
         moving: Sequence[int],
         watch: Callable[[], None],
     ) -> None:
         self._view = view
-        self._unknowns = unknowns
-        self._inputs = list(unknowns)
-        self._rules = list(_rules(program))
+        moves = [(move, atoms) for atoms, own in clusters for move in own]
+        self._moves = {index: move for index, (move, _) in enumerate(moves, len(unknowns))}
+        changed = ([atoms[at] for at in move.tests if at in atoms] for move, atoms in moves)
+        self._unknowns = [*unknowns, *changed]
+        self._inputs = list(self._unknowns)
+        self._rules = list(rules_of(program))
         self._last = program.last_atom
-        filling = {atom for atoms in unknowns for atom in atoms}
-        guessing = (rule for rule in self._rules if rule.flags & _CHOICE or len(rule.head) > 1)
+        graph = dependencies(self._rules)
+        patterns = graph.below(atom for atoms, _ in clusters for atom in atoms.values())
+        filling = patterns.union(*unknowns)
+        guessing = (rule for rule in self._rules if rule.flags & CHOICE or len(rule.head) > 1)
         self._guessed = {atom for rule in guessing for atom in rule.head} - filling
         literals = (literal for rule in self._rules for literal in rule.body)
         self._negated = {-literal for literal in literals if -program.atom_count <= literal < 0}
+        self._negated -= patterns
         self._guesses = bool(self._guessed or self._negated)
+        has_loop = any(denied_in_loop(rule, graph) for rule in self._rules)
+        self._may_link = self._guesses and bool(self._guessed or moving or has_loop)
         self._is_constrained = any(not rule.head for rule in self._rules)
         self._add_statuses(program, view, moving)
         self._size = self._last
@@ -125,11 +138,17 @@ class _Twins:
         self._clasp = Clasp(SWEEPING, Oversight(watch))
         words = [word for shift in (0, self._size) for r in self._rules for word in r.words(shift)]
         self._differs: dict[int, int] = {}
-        links: list[_FlatRule] = []
+        links: list[FlatRule] = []
         for atom in range(1, program.atom_count + 1):
             differs, twin = self._differs.setdefault(atom, self._fresh()), atom + self._size
-            links += [_FlatRule([differs], [atom, -twin]), _FlatRule([differs], [twin, -atom])]
-        self._same = [self._agreement(atoms, links) for atoms in self._inputs]
+            links += [FlatRule([differs], [atom, -twin]), FlatRule([differs], [twin, -atom])]
+        self._same = [
+            self._agreement(() if index in self._moves else atoms, links)
+            for index, atoms in enumerate(self._inputs)
+        ]
+        switches = iter(self._same[len(unknowns) :])
+        for cluster in clusters:
+            links += self._moved(cluster, [next(switches) for _ in cluster.moves])
         self._clasp.add(np.array(words + [w for rule in links for w in rule.words()], np.int32))
 
     def _fresh(self) -> int:
@@ -139,31 +158,60 @@ class _Twins:
     def _add_statuses(self, program: Program, view: Statuses, moving: Sequence[int]) -> None:
         options = {atom: (self._fresh(), self._fresh(), self._fresh()) for atom in moving}
         for atom, (false, possible, known) in options.items():
-            self._rules += [_FlatRule([false, possible, known])]
-            self._rules += [_FlatRule([], [false, atom]), _FlatRule([], [known, -atom])]
+            self._rules += [FlatRule([false, possible, known])]
+            self._rules += [FlatRule([], [false, atom]), FlatRule([], [known, -atom])]
         self._inputs += options.values()
         self._today = [three[view[atom - 1] - FALSE] for atom, three in options.items()]
         for subjective, modal in enumerate(program.modals.tolist(), program.atom_count + 1):
             if abs(modal) in options:
                 false, _, known = options[abs(modal)]
-                self._rules.append(_FlatRule([subjective], [known if modal > 0 else -false]))
+                self._rules.append(FlatRule([subjective], [known if modal > 0 else -false]))
             elif view[modal - 1] == KNOWN if modal > 0 else view[-modal - 1] != FALSE:
-                self._rules.append(_FlatRule([subjective]))
+                self._rules.append(FlatRule([subjective]))
 
-    def _agreement(self, atoms: Sequence[int], links: list[_FlatRule]) -> int:
+    def _agreement(self, atoms: Sequence[int], links: list[FlatRule]) -> int:
         """The copies agree on a blank also where its row exists in only one of them."""
         same, filled, size = self._fresh(), self._fresh(), self._size
-        links.append(_FlatRule([same], flags=_CHOICE))
+        links.append(FlatRule([same], flags=CHOICE))
         if len(atoms) == 1:
-            links.append(_FlatRule([], [same, self._differs[atoms[0]]]))
+            links.append(FlatRule([], [same, self._differs[atoms[0]]]))
         for atom in atoms if len(atoms) > 1 else ():
-            links.append(_FlatRule([filled], [atom + size]))
-            links.append(_FlatRule([], [same, filled, atom, -atom - size]))
+            links.append(FlatRule([filled], [atom + size]))
+            links.append(FlatRule([], [same, filled, atom, -atom - size]))
         return same
+
+    def _moved(self, cluster: Cluster, same: Sequence[int]) -> Iterator[FlatRule]:
+        """A test differs only if a blank that can change it does. One blank keeps to its move."""
+        movers = {at: [self._differs[atom]] for at, atom in cluster.atoms.items()}
+        for own, move in zip(same, cluster.moves, strict=True):
+            for at in movers.keys() & move.tests:
+                movers[at].append(own)
+            if move.pairs is None:
+                continue
+            fits = self._fresh()
+            yield FlatRule([], [-fits, *(other for other in same if other != own)])
+            yield FlatRule([fits], [-self._differs[atom] for atom in cluster.atoms.values()])
+            for pair in move.pairs:
+                for shifts in ((0, self._size), (self._size, 0)):
+                    body = [
+                        atom + shift if pattern[at] else -atom - shift
+                        for pattern, shift in zip(pair, shifts, strict=True)
+                        for at, atom in cluster.atoms.items()
+                    ]
+                    yield FlatRule([fits], body)
+        yield from (FlatRule([], body) for body in movers.values())
+
+    def _add_indirectly(self, found: list[Influence], index: int, outputs: Sequence[int]) -> None:
+        """A move says what a blank does alone, so beside others this may be too much."""
+        found[index].outputs.update(outputs)
+        if outputs and index in self._moves and self._moves[index].pairs is not None:
+            found[index] = found[index]._replace(is_exact=False)
 
     def influences(self, outputs: Sequence[int]) -> list[Influence]:
         """Returns the influence of each unknown, and then that of each status."""
         found = [Influence(set()) for _ in self._inputs]
+        for index, move in self._moves.items():
+            found[index] = Influence(set(), move.is_exact)
         cones = [reach(atoms, self._users) for atoms in self._inputs]
         left, held = set(outputs), []
         # An output that the inputs do not settle is compared under equal guesses: first those of
@@ -171,7 +219,7 @@ class _Twins:
         for guesses in (self._guessed, self._negated, set()):
             loose, is_exact = self._varying([*self._same, *held], left) if self._guesses else _NONE
             self._flip(left - loose, held, cones, found, is_exact)
-            if self._is_constrained or self._guesses:
+            if self._is_constrained or self._may_link:
                 self._complete(left - loose, held, found)
             if not (left := loose):
                 break
@@ -255,18 +303,20 @@ class _Twins:
                     for index in needed:
                         found[index] = found[index]._replace(is_exact=False)
                 for index in needed:
-                    found[index].outputs.add(output)
+                    self._add_indirectly(found, index, [output])
                 if not needed:
                     break
 
     def _probe(self, outputs: Sequence[int], found: list[Influence]) -> None:
         """A value that allows or forbids a guess, or another value, may settle an output alone."""
         possible = [atom for atom in outputs if self._view[atom - 1] == POSSIBLE]
-        for atoms, influence in zip(self._unknowns, found, strict=False):
-            for value in [*atoms, *([-atoms[0]] if len(atoms) == 1 else [])]:
+        for index, atoms in enumerate(self._unknowns):
+            can_fail = len(atoms) == 1 or index in self._moves
+            for value in [*atoms, *(-atom for atom in atoms if can_fail)]:
                 if self._is_spent:
                     return
-                if left := [atom for atom in possible if atom not in influence.outputs]:
+                if left := [atom for atom in possible if atom not in found[index].outputs]:
                     then = self._clasp.statuses([value, *self._today], left, MOST_CONFLICTS)
                     if then is not None and not self._clasp.gave_up:
-                        influence.outputs.update(np.compress(then != POSSIBLE, left).tolist())
+                        settled = np.compress(then != POSSIBLE, left).tolist()
+                        self._add_indirectly(found, index, settled)

@@ -8,7 +8,9 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from ..engine.core.formulas import Formula
 from ..engine.core.names import HIDDEN, Constant
+from ..engine.language.arithmetic import UndefinedError
 from ..engine.language.expansion import Definitions, expand
 from ..engine.language.places import Place
 from ..engine.language.source import Source, rules_in
@@ -29,7 +31,7 @@ from ..engine.language.tree import (
     variables_of,
     with_terms,
 )
-from ..engine.language.values import UndefinedError, evaluate, term_of
+from ..engine.language.values import evaluate, term_of
 from .errors import CannotExplainError
 
 
@@ -39,6 +41,8 @@ class Projection(str):
     pattern: Function
     variables: list[str]
     """Those of the pattern that are the atom's arguments."""
+    given: frozenset[str] | None = None
+    """If it stands for an atom that may equal the pattern: the variables that a call must give."""
 
 
 def lowered_rules(sources: Sequence[Source], definitions: Definitions) -> list[Rule]:
@@ -156,9 +160,10 @@ class _Lowering:
             ranges.append(Comparison((each, operation), ("=",)))
             return each
         try:
-            return operation if variables_in(operation) else term_of(evaluate(operation))
+            value = None if variables_in(operation) else evaluate(operation)
         except UndefinedError:
             return operation
+        return operation if value is None or isinstance(value, Formula) else term_of(value)
 
 
 def _counting(aggregate: Aggregate) -> Aggregate:

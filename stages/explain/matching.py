@@ -3,8 +3,11 @@
 from typing import Any
 
 from ..engine.core.names import Constant
+from ..engine.language.arithmetic import EXACT_QUOTIENT, UndefinedError
 from ..engine.language.tree import Function, Operation, Term, Variable, variables_in
-from ..engine.language.values import Atom, Binding, UndefinedError, Value, compute, evaluate
+from ..engine.language.values import Atom, Binding, Value, compute, evaluate
+from .conditions import is_pending
+from .errors import CannotExplainError
 
 
 def fits(atom: Atom, call: Atom) -> bool:
@@ -31,8 +34,13 @@ def bindable(term: Term, bound: set[str], undoing: bool = True) -> set[str]:
     return bound
 
 
-def match(term: Term, value: Any, binding: dict[str, Value], undoing: bool = True) -> bool:
-    """Extends the binding. A value of None, and arithmetic that stays open, match anything."""
+def match(
+    term: Term, value: Any, binding: dict[str, Value], undoing: bool = True, narrows: bool = False
+) -> bool:
+    """Extends the binding. A value of None, and arithmetic that stays open, match anything.
+
+    If it only `narrows` a search, a variable that might hold a decimal is left unbound.
+    """
     if value is None:
         return True
     if isinstance(term, Variable):
@@ -40,28 +48,33 @@ def match(term: Term, value: Any, binding: dict[str, Value], undoing: bool = Tru
     if isinstance(term, Function):
         if not isinstance(value, tuple) or (value[0], len(value) - 1) != term.signature:
             return False
-        return all(match(inner, value[at], binding, undoing) for at, inner in term.plain_first)
+        arguments = term.plain_first
+        return all(match(inner, value[at], binding, undoing, narrows) for at, inner in arguments)
     if not isinstance(term, Operation):
         return isinstance(term, Constant) and evaluate(term) == value
     try:
         if variables_in(term) <= binding.keys():
             return evaluate(term, binding) == value
-        side = _unknown_side(term, binding) if undoing else None
-        return side is None or match(
-            term.arguments[side], _undone(term, side, value, binding), binding
-        )
-    except UndefinedError:
+        if (side := _unknown_side(term, binding) if undoing else None) is None:
+            return True
+        if (operand := _undone(term, side, value, binding)) is None:
+            return narrows
+        return match(term.arguments[side], operand, binding, undoing, narrows)
+    except (UndefinedError, OverflowError):
         return False
 
 
-def _undone(term: Operation, side: int, result: Value, binding: Binding) -> Value:
+def _undone(term: Operation, side: int, result: Value, binding: Binding) -> Value | None:
+    """Returns None where no one value, or between integers no integer, gives the result."""
     if len(term.arguments) == 1:
         return compute("-", result)
     other = evaluate(term.arguments[1 - side], binding)
-    if not isinstance(other, int) or not isinstance(result, int):
-        raise UndefinedError
-    if term.sign == "*":
-        if not other or result % other:
-            raise UndefinedError
-        return result // other
-    return result - other if term.sign == "+" else other - result if side else result + other
+    if term.sign == "+":
+        return compute("-", result, other)
+    if term.sign == "-":
+        return compute("-", other, result) if side else compute("+", result, other)
+    if is_pending((result, other)):
+        raise CannotExplainError("a rule below it binds a variable by a product that has a blank")
+    if not other or (isinstance(other, int) and isinstance(result, int) and result % other):
+        return None
+    return compute(EXACT_QUOTIENT, result, other)

@@ -20,6 +20,7 @@ from ..engine.language.tree import (
 )
 from ..engine.language.values import Atom, Binding, evaluate
 from .errors import CannotExplainError
+from .lowering import Projection
 from .matching import bindable
 from .rows import Limit
 
@@ -89,7 +90,7 @@ def order(
     return steps
 
 
-def _single_comparisons(parts: Iterable[Part]) -> Iterator[tuple[Term, str, Term]]:
+def single_comparisons(parts: Iterable[Part]) -> Iterator[tuple[Term, str, Term]]:
     for part in parts:
         match part:
             case Comparison((left, right), (relation,), False) if not part.range:
@@ -100,7 +101,7 @@ def _implied_range(parts: Sequence[Part], bound: set[str]) -> Comparison:
     """Where nothing else binds a variable, clingo takes the integers between its limits."""
     links = [
         (left, right) if "<" in relation else (right, left)
-        for left, relation, right in _single_comparisons(parts)
+        for left, relation, right in single_comparisons(parts)
         if relation not in "!="
     ]
 
@@ -142,7 +143,7 @@ def _limits(
 ) -> tuple[tuple[int, str, Term], ...]:
     places = {term.name: n for n, term in enumerate(atom.arguments) if isinstance(term, Variable)}
     limits = []
-    for left, relation, right in _single_comparisons(later):
+    for left, relation, right in single_comparisons(later):
         for term, sign, other in ((left, relation, right), (right, MIRRORED[relation], left)):
             if isinstance(term, Variable) and term.name in places.keys() - bound:
                 limits += [(places[term.name], sign, other)] * (variables_in(other) <= bound)
@@ -159,7 +160,8 @@ def _urgency(
         may_support_itself = loops and part.modality not in ("", *founding)
         if part.nots or (may_support_itself and is_ground):
             return ((_LAST if loops else _TEST,), bound) if is_ground else None
-        if not names <= bindable(part.atom, bound):
+        needed = part.atom.name.given if isinstance(part.atom.name, Projection) else None
+        if not names <= bindable(part.atom, bound) or not bound.issuperset(needed or ()):
             return None
         passed = [term for term in _passed(part.atom, bound, computed, loops) if term is not None]
         if may_support_itself:
@@ -171,6 +173,8 @@ def _urgency(
         return (kind, loops), bound | names
     if is_ground:
         return (_LAST if loops else _TEST,), bound
+    if part.is_exact:  # it has a pending value, which only one part of the body may bind
+        return None
     if isinstance(part, Comparison) and part.range:
         return ((_LISTED,), bound | names) if variables_in(*part.range[1:]) <= bound else None
     if isinstance(part, Aggregate):

@@ -1,6 +1,7 @@
 """Asks clingo about the stable models of a ground program, under assumptions."""
 
-from collections.abc import Iterable, Sequence
+import contextlib
+from collections.abc import Iterable, Iterator, Sequence
 
 import clingo
 
@@ -36,13 +37,27 @@ class Solver:
         }
 
     def any_of(self, literals: Iterable[int]) -> int:
-        with self._control.backend() as backend:
+        with self._adding() as backend:
             either = backend.add_atom()
             for literal in literals:
                 backend.add_rule([either], [literal])
+        return either
+
+    def free_atom(self) -> int:
+        with self._adding() as backend:
+            backend.add_rule([atom := backend.add_atom()], choice=True)
+        return atom
+
+    def forbid(self, literals: Iterable[int]) -> None:
+        with self._adding() as backend:
+            backend.add_rule([], list(literals))
+
+    @contextlib.contextmanager
+    def _adding(self) -> Iterator[clingo.Backend]:
+        with self._control.backend() as backend:
+            yield backend
             # clasp numbers atoms of its own from the last that it kept.
             backend.add_rule([backend.add_atom()])
-        return either
 
     def model(self, assumptions: Sequence[int], asked: Iterable[int] = ()) -> set[int] | None:
         """Returns the asked literals that hold in one model, or None if there is no model."""

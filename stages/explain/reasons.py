@@ -1,37 +1,50 @@
 """Builds the tree that says why an atom is known, possible or false."""
 
+import functools
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from ..engine.language.tree import Aggregate, Comparison, Head, Literal, Part, Rule, variables_in
-from ..engine.language.values import Atom, Binding, evaluate, signature_of, spell
+from ..engine.language.values import Atom, Binding, evaluate, signature_of
 from .aggregates import counts, extent
+from .asked_atoms import Question
 from .beliefs import Beliefs
-from .deciders import Decider, deciders
-from .fillings import Filling, Fillings
-from .ground import GroundAggregate, GroundLiteral, GroundPart, Instance
-from .lowering import Projection
-from .proofs import Proof, needs, smallest_proof
-from .rows import TableFact, Unknown
-from .stops import Stop, stops
-from .wording import (
-    Reason,
+from .conditions import Condition
+from .decider_text import decider_reason
+from .deciders import deciders
+from .filling_text import (
+    example_fields,
+    example_text,
     filling_fields,
     filling_text,
-    instance_reason,
-    label,
-    literal_reason,
-    meanings,
-    more,
-    part_text,
-    place,
-    reason,
-    row_reason,
-    rule_fields,
     unknown_fields,
     unknown_text,
     values_text,
+)
+from .fillings import Filling, Fillings
+from .formula_text import column_names, condition_words, total_remark
+from .founding import Founding, foundings
+from .ground import GroundAggregate, GroundLiteral, GroundPart, Instance, test_of
+from .lowering import Projection
+from .proofs import Proof, needs, smallest_proof
+from .rows import TableFact
+from .stops import Stop, stops
+from .wording import (
+    Reason,
+    asks_if_defined,
+    instance_reason,
+    is_of_filled_cells,
+    label,
+    literal_reason,
+    more,
+    part_text,
+    place,
+    ranges_remark,
+    reason,
+    row_reason,
+    rule_fields,
+    values_remark,
 )
 
 MOST_CASES, MOST_INSTANCES, MOST_ELEMENTS, MOST_RULES = 12, 3, 10, 20
@@ -48,6 +61,9 @@ class _Scope:
     proof: Proof
     truths: dict[int, bool | None] = field(default_factory=dict)
     told: set[Atom] = field(default_factory=set)
+    foundings: dict[Atom, Founding] = field(default_factory=dict)
+    left_out: dict[GroundPart, Collection[Atom]] = field(default_factory=dict)
+    """For an aggregate in a recursion: the atoms that its derivation does without."""
 
 
 class Reasons:
@@ -129,6 +145,14 @@ class Reasons:
         def is_sure(part: GroundPart) -> bool:
             return bool(self._truth(part, scope))
 
+        if atom not in scope.foundings and self._demand.index.rises_by_totals(signature_of(atom)):
+            truth = functools.partial(self._truth, scope=scope)
+            scope.foundings = (
+                foundings(self._beliefs, atom, scope.assumptions, truth) | scope.foundings
+            )
+        if founding := scope.foundings.get(atom):
+            scope.left_out |= dict.fromkeys(founding.instance.parts.values(), founding.later)
+            return founding.instance
         if atom not in scope.proof:
             scope.proof = (smallest_proof(self._slice, atom, is_sure) or {}) | scope.proof
         flat = (
@@ -146,6 +170,8 @@ class Reasons:
             return [row_reason(instance)]
         if isinstance(rule := instance.source, TableFact):
             return [row_reason(rule) | {"reasons": self._forbidding(GroundLiteral(atom, 1), scope)}]
+        if isinstance(atom[0], Question):
+            return self._conjuncts(instance, scope)
         below, level = [], self._demand.index.level
         for position, part in enumerate(rule.body):
             ground = instance.parts.get(position)
@@ -195,9 +221,7 @@ class Reasons:
         for filling, example, proof in cases[:MOST_CASES]:
             inner = self._within(scope, example, proof)
             inner.told.add(atom)
-            text = f"if {filling_text(filling)}"
-            if differing := {subject: v for subject, v in example.items() if v != filling[subject]}:
-                text += f" (shown where {filling_text(differing)})"
+            text = f"if {filling_text(filling)}{_shown_where(filling, example)}"
             fields = {"filling": filling_fields(filling), "example": filling_fields(example)}
             below.append(reason("case", text, self._derivations(atom, inner), **fields))
         below += more(len(cases) - MOST_CASES, "cases")
@@ -207,66 +231,80 @@ class Reasons:
     def _possible(self, atom: Atom) -> list[Reason]:
         whole, name = self._whole, label(atom)
         deciding, are_all = deciders(self._beliefs, atom)
-        below = list(map(self._decider, deciding))
+        below = list(map(decider_reason, deciding))
         below += [] if are_all else [reason("omitted", "and perhaps more, not looked for")]
         found = [reason("deciders", f"what decides {name}", below, atom=name)]
         case = self._fillings.holding(atom, whole.assumptions)
         failing = self._fillings.failing(atom, whole.assumptions)
-        for verb, filling, proof in (("holds", case.filling, case.proof), ("fails", failing, {})):
-            text = f"{name} {verb} if {filling_text(filling)}"
-            below = self._atom(atom, self._within(whole, filling, proof))
-            found.append(reason(verb, text, below, atom=name, filling=filling_fields(filling)))
+        for verb, (filling, shown, proof) in (("holds", case), ("fails", (failing, failing, {}))):
+            text = f"{name} {verb} if {filling_text(filling)}{_shown_where(filling, shown)}"
+            fields = {"atom": name, "filling": filling_fields(filling)}
+            values = self._fillings.example(shown, whole.assumptions)
+            text += f" (for example, {example_text(values)})" * bool(values)
+            if values or shown != filling:
+                fields["example"] = filling_fields(shown) + example_fields(values)
+            found.append(
+                reason(verb, text, self._atom(atom, self._within(whole, shown, proof)), **fields)
+            )
         return found
 
-    def _decider(self, decider: Decider) -> Reason:
-        subject = decider.subject
-        if isinstance(subject, Instance):
-            found = instance_reason("open_choice", subject)
-            return found | {"text": f"the choice at {found['text']}"}
-        if not isinstance(subject, Unknown):
-            return reason("open_choice", f"whether {label(subject)} holds", atom=label(subject))
-        fields, sure = unknown_fields(subject), []
-        for verb, options in (("holds", decider.holds_if), ("fails", decider.fails_if)):
-            if subject.column:
-                values = [option[-1] for option in options if option]
-                fields[f"{verb}_if"] = meanings(subject, values)
-                sure += [f"it {verb} for {values_text(subject, values)}"] if values else []
-            else:
-                fields[f"{verb}_if"] = ["exists" if option else "absent" for option in options]
-                sure += [f"it {verb} {'with' if row else 'without'} the row" for row in options]
-        text = f"the blank {unknown_text(subject)}"
-        text = text if subject.column else f"whether {unknown_text(subject)} exists"
-        kind = "blank" if subject.column else "optional_row"
-        return reason(kind, f"{text}: {'; '.join(sure)}" if sure else text, **fields)
+    def _conjuncts(self, instance: Instance, scope: _Scope) -> list[Reason]:
+        """Explains an atom that a question may mean, and whether its values are those asked."""
+        literals = (part for part in instance.parts.values() if isinstance(part, GroundLiteral))
+        return [found for literal in literals for found in self._signed(literal, scope)]
 
     def _part(
         self, part: Part, ground: GroundPart | None, binding: Binding, scope: _Scope
     ) -> list[Reason]:
         """Why a literal of a body holds."""
+        if not ground and asks_if_defined(part):
+            return []
         below = self._beneath(ground, scope) if ground else []
         if isinstance(part, Literal) and not part.modality and not part.nots:
             return below
-        return [literal_reason(part_text(part, binding), below, self._remark(ground, scope))]
+        remark = self._remark(ground, scope) if ground else ranges_remark(part, binding)
+        return [literal_reason(part_text(part, binding), below, remark)]
 
     def _remark(self, ground: GroundPart | None, scope: _Scope) -> str:
         if isinstance(ground, GroundAggregate) and ground.tally.function:
             found = extent(ground.tally, lambda read: self._element_truth(ground, read, scope))
-            least, greatest = spell(found.least), spell(found.greatest)
-            if least == greatest:
-                return f", as it comes to {least}"
-            return f", where it lies between {least} and {greatest}"
+            remark = total_remark(found, self._demand.truth(ground) is not None)
+            is_partial = any(
+                self._truth(GroundLiteral(a), scope) is not False
+                for a in scope.left_out.get(ground, ())
+            )
+            return (
+                remark.replace("as it comes", "as the elements below come")
+                if is_partial
+                else remark
+            )
+        if isinstance(ground, GroundLiteral) and test_of(ground.atom):
+            literal = self._beliefs.literal(ground)
+            is_open = self._beliefs.can(literal) and self._beliefs.can(-literal)
+            return "" if is_open else ", whatever the blanks hold"
         if not isinstance(ground, GroundLiteral) or not ground.modality:
             return ""
+        if is_of_filled_cells(ground.atom) and not self._demand.is_derivable(ground.atom):
+            return ", as no filled cell gives it"
         return f", as {label(ground.atom)} is {self.status(ground.atom)}"
 
     def _element_truth(
         self, aggregate: GroundAggregate, literal: GroundLiteral, scope: _Scope
     ) -> bool | None:
+        if literal.atom in scope.left_out.get(aggregate, ()):
+            return False
         is_small = len(aggregate.tally.elements) <= _MOST_ASKED_ELEMENTS
         return self._truth(literal, scope) if is_small else self._demand.truth(literal)
 
     def _beneath(self, ground: GroundPart, scope: _Scope) -> list[Reason]:
+        if isinstance(ground, GroundLiteral) and test_of(ground.atom):
+            holds = self._truth(GroundLiteral(ground.atom), scope)
+            return (
+                [] if holds is None else self._forbidding(GroundLiteral(ground.atom, holds), scope)
+            )
         if isinstance(ground, GroundLiteral):
+            if is_of_filled_cells(ground.atom) and not self._demand.is_derivable(ground.atom):
+                return []
             return self._atom(ground.atom, self._whole if ground.modality else scope)
         return self._elements(ground, scope)
 
@@ -290,21 +328,30 @@ class Reasons:
         return below + more(len(elements[MOST_ELEMENTS:]) + ground.tally.unlisted, "elements")
 
     def _signed(self, literal: GroundLiteral, scope: _Scope) -> list[Reason]:
+        if test := test_of(literal.atom):
+            holds = self._truth(GroundLiteral(literal.atom), scope)
+            text = condition_words(Condition(test, holds is not False), column_names(test))
+            return [] if holds is None else [literal_reason(text, self._beneath(literal, scope))]
         below = self._atom(literal.atom, scope)
         if self._truth(GroundLiteral(literal.atom), scope) is not False:
             return below
         return [literal_reason(f"not {label(literal.atom)}", below)]
 
     def _fails(self, call: Atom, scope: _Scope) -> list[Reason]:
-        demand, found = self._demand, self._not_in_table(call, scope)
+        demand, opened = self._demand, self._demand.index.places.opened(call)
         live = demand.instances_of(call) if call in self._slice.atoms else []
-        definitions = list(demand.rules_for(call))
+        if isinstance(call[0], Question):
+            below = [found for own in live[:MOST_ELEMENTS] for found in self._conjuncts(own, scope)]
+            return below + more(len(live) - MOST_ELEMENTS, "atoms that it may mean")
+        if opened != call and not live and list(demand.answers(opened)):
+            return self._unmatched(opened, scope)
+        found, definitions = self._not_in_table(call, scope), list(demand.rules_for(opened))
         most = MOST_INSTANCES if len(self._path) == 1 else 1
         for rule, head, given in definitions[:MOST_RULES]:
             own = list(dict.fromkeys(instance for instance in live if instance.source is rule))
             found += [self._blocked(call, instance, scope) for instance in own[:most]]
             found += more(len(own) - most, "of that rule's instances")
-            at_literals, are_all = stops(demand, rule, head, given, call)
+            at_literals, are_all = stops(demand, rule, head, given, opened)
             for some in at_literals:
                 found += [self._stopped(rule, head, stop, scope) for stop in some[:most]]
                 found += more(len(some) - most, "stopped at that literal")
@@ -369,7 +416,7 @@ class Reasons:
                 ground = GroundLiteral(evaluate(part.atom, binding), part.nots, part.modality)
             elif isinstance(part, Literal):
                 below = self._unmatched(step.call(binding), scope)
-            remark = self._remark(ground, scope)
+            remark = self._remark(ground, scope) if ground else ranges_remark(part, binding)
         below += self._beneath(ground, scope) if ground else []
         if not isinstance(part, Literal) or len(binding) > len(head.atom.arguments):
             below += [node for atom in matched for node in self._given(atom, scope)]
@@ -380,7 +427,9 @@ class Reasons:
         if others := list(self._demand.answers(call)):
             shown = ", ".join(map(label, others[:MOST_INSTANCES]))
             rest = ", and more" * (len(others) > MOST_INSTANCES)
-            return [reason("underived", f"it matches none of {shown}{rest}")]
+            remark = values_remark(others[0]) if len(others) == 1 else ""
+            below = [node for atom in others[:1] for node in self._atom(atom, scope)]
+            return [reason("underived", f"it matches none of {shown}{rest}{remark}", below)]
         return self._atom(call, scope)
 
     def _given(self, atom: Atom, scope: _Scope) -> list[Reason]:
@@ -391,6 +440,11 @@ class Reasons:
         if fact := next((source for source in rows if isinstance(source, TableFact)), None):
             return [row_reason(fact, f"supposing {label(atom)}")]
         return [reason("literal", f"supposing {label(atom)}", literal=label(atom))]
+
+
+def _shown_where(filling: Filling, example: Filling) -> str:
+    differing = {subject: v for subject, v in example.items() if v != filling[subject]}
+    return f" (shown where {filling_text(differing)})" if differing else ""
 
 
 def _repeated(atom: Atom, text: str) -> list[Reason]:

@@ -1,12 +1,24 @@
 """Indexes a program's rules by what they derive and read, and finds those that can fail."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from ..engine.core.names import Constant, Signature
 from ..engine.language.dependencies import Dependencies
-from ..engine.language.tree import Function, Head, Literal, Rule, Term, contradiction
+from ..engine.language.tree import (
+    Aggregate,
+    Function,
+    Head,
+    Literal,
+    Rule,
+    Term,
+    contradiction,
+    literals_in,
+)
 from ..engine.language.values import Atom, evaluate, signature_of
+from .monotony import Monotony
+from .pending_places import PendingPlaces
+from .rows import Predicate
 
 Definition = tuple[Rule, Head]
 
@@ -14,15 +26,18 @@ Definition = tuple[Rule, Head]
 class RuleIndex:
     """The lowered rules, arranged for the grounder. `fed` has the predicates that tables give."""
 
-    def __init__(self, rules: Sequence[Rule], fed: Collection[Signature]) -> None:
+    def __init__(self, rules: Sequence[Rule], fed: Mapping[Signature, Predicate]) -> None:
+        given = dict.fromkeys([*(head.atom.signature for r in rules for head in r.heads), *fed])
+        negated = (name for name in given if name._replace(name=name.name[1:]) in given)
+        rules = [*rules, *(contradiction(name) for name in negated if name.name[0] == "-")]
+        self.places = PendingPlaces(rules, (name for name in fed if fed[name].is_compared))
+        rules = self.places.rules
         self.definitions: dict[Signature, list[Definition]] = defaultdict(list)
         for rule in rules:
             for head in rule.heads:
                 self.definitions[head.atom.signature].append((rule, head))
         self.definitions = dict(self.definitions)
         defined = dict.fromkeys([*self.definitions, *fed])
-        negated = (name for name in defined if name._replace(name=name.name[1:]) in defined)
-        rules = [*rules, *(contradiction(name) for name in negated if name.name[0] == "-")]
         self._indexes: dict[tuple[Signature, int], dict[object, list[Definition]]] = {}
 
         proper = [rule for rule in rules if rule.body or not rule.is_definite]
@@ -34,6 +49,15 @@ class RuleIndex:
         self.derived = {head.atom.signature for rule in proper if rule.body for head in rule.heads}
         self.recursive = {
             rule for rule in proper if self.level_of(rule) in map(self.level.get, _reads(rule))
+        }
+        self._monotony = Monotony(
+            self.definitions, lambda name, at: name in fed and fed[name].may_be_negative(at)
+        )
+        self._totalled = {
+            self.level_of(rule)
+            for rule in self.recursive
+            for read in literals_in(part for part in rule.body if isinstance(part, Aggregate))
+            if self._is_in_recursion(read, rule)
         }
         self.unstratified = {
             self.level_of(rule) for rule in self.recursive if self._is_unstratified(rule)
@@ -52,13 +76,24 @@ class RuleIndex:
     def level_of(self, rule: Rule) -> int | None:
         return self.level[rule.heads[0].atom.signature] if rule.heads else None
 
+    def rises_by_totals(self, signature: Signature) -> bool:
+        """Whether it is in a recursion through aggregates that has one least model."""
+        level = self.level[signature]
+        return level in self._totalled and level not in self.unstratified
+
     def _is_unstratified(self, rule: Rule) -> bool:
         plain = [p for p in rule.body if isinstance(p, Literal) and not p.nots and not p.modality]
+        for part in (part for part in rule.body if isinstance(part, Aggregate)):
+            inside = [read for read in literals_in([part]) if self._is_in_recursion(read, rule)]
+            if inside and self._monotony.only_rises(part, rule):
+                plain += [read for read in inside if not read.nots]
         return any(
-            self.level[literal.atom.signature] == self.level_of(rule)
-            and not any(literal is other for other in plain)
+            self._is_in_recursion(literal, rule) and not any(literal is other for other in plain)
             for literal in rule.literals()
         )
+
+    def _is_in_recursion(self, literal: Literal, rule: Rule) -> bool:
+        return self.level[literal.atom.signature] == self.level_of(rule)
 
     def definitions_of(self, call: Atom) -> Sequence[Definition]:
         """Returns the heads that may match the call. An argument of None stands for any."""

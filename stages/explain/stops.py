@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
+from ..engine.language.arithmetic import UndefinedError
 from ..engine.language.tree import Head, Rule
-from ..engine.language.values import Atom, Binding, UndefinedError, evaluate
+from ..engine.language.values import Atom, Binding, evaluate
 from .demand import Demand
 from .ground import GroundLiteral
 from .matching import fits

@@ -1,12 +1,11 @@
 """Makes the nodes of an explanation, and puts rules, rows and fillings into words."""
 
-import contextlib
 import re
 from collections.abc import Iterable, Sequence
-from datetime import date, timedelta
 from typing import Any
 
-from ..engine.core.names import HIDDEN, OTHER
+from ..engine.core.formulas import Blank, Formula
+from ..engine.core.names import FILLED, HIDDEN
 from ..engine.language.places import NOWHERE
 from ..engine.language.tree import (
     MIRRORED,
@@ -19,19 +18,21 @@ from ..engine.language.tree import (
     Literal,
     Part,
     Rule,
+    Term,
     Variable,
+    variables_in,
 )
-from ..engine.language.values import UNBOUND, Atom, Binding, Value, spell
-from .fillings import Filling
-from .ground import Instance
+from ..engine.language.values import UNBOUND, Atom, Binding, evaluate, spell
+from .asked_atoms import Question
+from .conditions import Condition, blanks_of
+from .formula_text import Namer, column_names, condition_words, quantity_text, range_remark
+from .ground import Instance, test_of
 from .lowering import Projection
-from .meanings import ends_of, joined
 from .rows import TableFact, Unknown
 
 Reason = dict[str, Any]
 """As it appears in JSON."""
 
-_MOST_VALUES = 8
 _OWN_NAME = re.compile(rf"^{HIDDEN}(?:rows\w+|([a-z]+)\d*)")
 
 
@@ -50,6 +51,10 @@ def more(number: int, what: str) -> list[Reason]:
 def label(atom: Atom | Function, binding: Binding = UNBOUND) -> str:
     """Spells an atom, with `_` for None. xlog's grouping goes through atoms named `match`."""
     name, *terms = (atom.name, *atom.arguments) if isinstance(atom, Function) else atom
+    if isinstance(name, Question):
+        return label(name.asked)
+    if isinstance(atom, tuple) and (test := test_of(atom)):
+        return condition_words(Condition(test), column_names(test))
     arguments = tuple(Variable("_") if term is None else term for term in terms)
     if isinstance(name, Projection) and isinstance(atom, Function):
         return label(name.pattern, binding)
@@ -59,7 +64,18 @@ def label(atom: Atom | Function, binding: Binding = UNBOUND) -> str:
         return label(name.pattern, known)
     if name == SHOWN:
         return spell(arguments[0], binding)
-    return spell((_OWN_NAME.sub(lambda own: own[1] or "match", name), *arguments), binding)
+    return spell(
+        (_OWN_NAME.sub(lambda own: own[1] or "match", name.removeprefix(FILLED)), *arguments),
+        binding,
+    )
+
+
+def is_of_filled_cells(atom: Atom) -> bool:
+    """Whether it stands for a table's predicate where that is asked only about filled cells."""
+    name = atom[0]
+    while isinstance(name, Projection):
+        name = name.pattern.name
+    return name.startswith(FILLED)
 
 
 def part_text(part: Part, binding: Binding) -> str:
@@ -69,16 +85,65 @@ def part_text(part: Part, binding: Binding) -> str:
     if isinstance(part, Comparison):
         if not part.terms:
             return "#false" if part.negated else "#true"
-        first, *rest = (spell(term, binding) for term in part.terms)
+        if asks_if_defined(part):
+            return f"{_sides(part.terms, binding)[0]} is defined"
+        first, *rest = _sides(part.terms, binding, assigns=not part.is_exact)
         links = (f" {sign} {term}" for sign, term in zip(part.relations, rest, strict=True))
         return "not " * part.negated + first + "".join(links)
     inside = "; ".join(_element_text(element, part, binding) for element in part.elements)
     if not part.function:
         return inside
-    guards = [(sign, spell(term, binding)) for sign, term in part.guards]
+    bounds = _sides([term for _, term in part.guards], binding, assigns=not part.is_exact)
+    guards = [(sign, bound) for (sign, _), bound in zip(part.guards, bounds, strict=True)]
     left = "".join(f"{bound} {MIRRORED[sign]} " for sign, bound in guards[:-1])
     right = "".join(f" {sign} {bound}" for sign, bound in guards[-1:])
     return f"{NOTS[part.nots]}{left}{'' if part.of_atoms else part.function}{{{inside}}}{right}"
+
+
+def asks_if_defined(part: Part) -> bool:
+    is_equation = isinstance(part, Comparison) and part.is_exact and part.relations == ("=",)
+    return is_equation and part.terms[0] == part.terms[1] and not part.negated  # pyright: ignore
+
+
+def _sides(terms: Sequence[Term], binding: Binding, assigns: bool = False) -> list[str]:
+    """Spells terms with formulas for their pending variables, but for one that is assigned."""
+    names = sorted(variables_in(*terms) & binding.keys())
+    pending: Any = {n: binding[n] for n in names if isinstance(binding[n], Blank | Formula)}
+    namer: Namer = column_names(*pending.values())
+    inner: Any = {
+        n: Variable(quantity_text(value, namer, nested=True)) for n, value in pending.items()
+    }
+    texts = []
+    for term in terms:
+        if not isinstance(term, Variable) or term.name not in pending:
+            texts.append(spell(term, {**binding, **inner}))
+        else:
+            texts.append(spell(term) if assigns else quantity_text(pending[term.name], namer))
+            assigns = False
+    return texts
+
+
+def ranges_remark(part: Part, binding: Binding) -> str:
+    """Says in what range the blanks keep a comparison that this alone settles."""
+    if (
+        not isinstance(part, Comparison)
+        or not part.is_exact
+        or part.range
+        or len(set(part.terms)) < 2
+    ):
+        return ""
+    sides: Any = [evaluate(term, binding) for term in part.terms]
+    pending = [side for side in sides if isinstance(side, Blank | Formula) and blanks_of(side)]
+    if len(pending) == 2 and set(blanks_of(pending[0])) & set(blanks_of(pending[1])):
+        pending = [Formula("-", tuple(pending))]
+    return values_remark(pending)
+
+
+def values_remark(values: Sequence[Any]) -> str:
+    """Says in what ranges some values stay, where they rest on blanks."""
+    pending = [v for v in values if isinstance(v, Blank | Formula) and blanks_of(v)]
+    said = [text for value in pending if (text := range_remark(value, column_names(*pending)))]
+    return f", as {', and '.join(said)}" if said else ""
 
 
 def _element_text(element: Element, aggregate: Aggregate, binding: Binding) -> str:
@@ -131,84 +196,8 @@ def row_reason(fact: TableFact, text: str | None = None) -> Reason:
     fields, atom = row_fields(fact), label(fact.atom)
     if fact.predicate.is_cell:
         fields["column"] = fact.predicate.headers[-1]
-    remarks = [f", whose `{fields['column']}` is blank"] if fact.blank else []
+    remarks = [f", whose `{fields['column']}` is blank"] if fact.is_blank else []
     remarks += [", which may not exist"] if fact.optional else []
     return reason(
         "row", f"{text or atom}, from {place(fields)}{''.join(remarks)}", atom=atom, **fields
     )
-
-
-def unknown_fields(unknown: Unknown) -> dict[str, Any]:
-    key = zip(unknown.predicate.description.key, unknown.key, strict=False)
-    plain = {name: value if isinstance(value, int | str) else spell(value) for name, value in key}
-    return row_fields(unknown) | {"key": plain, "column": unknown.column}
-
-
-def unknown_text(unknown: Unknown) -> str:
-    row = place(row_fields(unknown))
-    return f"`{unknown.column}` of {row}" if unknown.column else row
-
-
-def values_text(cell: Unknown, values: Sequence[Value]) -> str:
-    said = meanings(cell, values)
-    others = meanings(cell, cell.values.keys() - values)
-    is_date = cell.predicate.description.types.get(cell.column or "") == "date"
-    is_long = OTHER in said or len(said) > _MOST_VALUES
-    if is_long and 0 < len(others) < _MOST_VALUES and set(others).isdisjoint([*said, OTHER]):
-        return f"anything but {_alternatives(others, is_date)}"
-    return _alternatives(said, is_date)
-
-
-def meanings(cell: Unknown, values: Iterable[Value]) -> list[str]:
-    """Terms, intervals such as `41..64` or `..17`, and `other`."""
-    chosen = set(values)
-    if any(cell.values[value] == OTHER for value in chosen):
-        chosen -= cell.predicate.unlisted
-    return joined(text for value, text in cell.values.items() if value in chosen)
-
-
-def _alternatives(texts: Sequence[str], is_date: bool) -> str:
-    texts = [_in_words(text, is_date) for text in texts]
-    if len(texts) > _MOST_VALUES:
-        texts = [*texts[: _MOST_VALUES - 1], f"{len(texts) - _MOST_VALUES + 1:,} more"]
-    return " or ".join(filter(None, [", ".join(texts[:-1]), texts[-1]]))
-
-
-def _in_words(meaning: str, is_date: bool) -> str:
-    if (ends := ends_of(meaning)) is None:
-        return "any other value" if meaning == OTHER else meaning
-    low, high = (str(end) if isinstance(end, int) else "" for end in ends)
-    upwards, downwards, every = f"at least {low}", f"at most {high}", "any number"
-    if is_date:
-        with contextlib.suppress(OverflowError):  # a day beyond the calendar stays a number
-            low, high = (day and str(date(1970, 1, 1) + timedelta(int(day))) for day in (low, high))
-            upwards, downwards, every = f"{low} or later", f"{high} or earlier", "any date"
-    if low and high:
-        return low if low == high else f"{low} to {high}"
-    return upwards if low else downwards if high else every
-
-
-def filling_text(filling: Filling) -> str:
-    phrases = []
-    for subject, value in filling.items():
-        if not isinstance(subject, Unknown):
-            phrases.append(f"{label(subject)} {'holds' if value else 'does not hold'}")
-        elif isinstance(value, bool):
-            phrases.append(f"{unknown_text(subject)} {'exists' if value else 'does not exist'}")
-        else:
-            phrases.append(f"{unknown_text(subject)} is {values_text(subject, value)}")
-    if len(phrases) > _MOST_VALUES:
-        phrases[_MOST_VALUES - 1 :] = [f"{len(phrases) - _MOST_VALUES + 1:,} more conditions hold"]
-    return ", and ".join(phrases)
-
-
-def filling_fields(filling: Filling) -> list[dict[str, Any]]:
-    entries = []
-    for subject, value in filling.items():
-        if not isinstance(subject, Unknown):
-            entries.append({"atom": label(subject), "holds": value})
-        elif isinstance(value, bool):
-            entries.append(unknown_fields(subject) | {"exists": value})
-        else:
-            entries.append(unknown_fields(subject) | {"values": meanings(subject, value)})
-    return entries

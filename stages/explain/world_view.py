@@ -1,5 +1,8 @@
 """Finds the part of a stored world view that an atom depends on."""
 
+from collections import defaultdict
+
+from ..engine.language.dependencies import reach
 from ..engine.language.values import Atom, signature_of
 from .beliefs import Beliefs
 from .demand import Demand
@@ -31,6 +34,8 @@ def beliefs_about(
     part = Slice(demand, [goal], "braces" if demand.is_k15 else "constraints")
     if not (writer := Writer(part)).modals():
         return Beliefs(part, {}), []
+    if writer.checks and _is_layered(part):
+        return _layer_by_layer(part, writer), []
     views = writer.world_views(writer.program(), 2)
     if len(views) > 1:
         # Whatever lies above can rule a world view out, or show which one was stored.
@@ -39,6 +44,38 @@ def beliefs_about(
     if not views:
         raise CannotExplainError(DISAGREEMENT)
     return Beliefs(part, views[0]), [SEVERAL_FIT] * (len(views) > 1)
+
+
+def _is_layered(part: Slice) -> bool:
+    """Whether no constraint, and no cycle through negation, rests on a belief.
+
+    Then there is one world view, and each belief follows from those below it.
+    """
+    users, conflicting = defaultdict(list), set(part.demand.index.conflicting)
+    for instance in part.instances:
+        for literal in instance.literals():
+            users[None if literal.modality else literal.atom].append(instance)
+        users[instance] += [atom for atom, _ in instance.heads]
+    above = reach([None], users)
+    return not any(
+        instance.source in conflicting for instance in part.instances if instance in above
+    )
+
+
+def _layer_by_layer(part: Slice, writer: Writer) -> Beliefs:
+    """Each turn gets one more layer of beliefs right, and needs no list of the tests' outcomes."""
+    view: View = {}
+    while True:
+        beliefs = Beliefs(part, view)
+        literals = {writer.name(atom): beliefs.atom(atom) for _, atom in writer.modals()}
+        both = {way * literal for literal in literals.values() for way in (1, -1)}
+        seen = beliefs.attainable([beliefs.everywhere], both)
+        found = {
+            name: "possible" if -n in seen else "known" for name, n in literals.items() if n in seen
+        }
+        if found == view:
+            return beliefs
+        view = found
 
 
 def _fitting(part: Slice, recorded: Recorded, number: int) -> list[View]:

@@ -3,10 +3,16 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+import duckdb
 import pyarrow as pa
 
-from ..tables.database import connect, quote_name, quote_path
-from .reader import Connection, table_of
+from ...schemas.errors import KenflowError
+from ..base.scratch import temporary_scratch
+from ..tables.database import connect_spilling, quote_name, quote_path
+from ..tables.spool import Spool
+from ..tables.stored import ROWS_AT_ONCE, AnyTable
+from .common_types import MACROS, in_one_type
+from .reader import Connection, blaming_the_store
 from .solves import StoredFile
 
 # World views come in no order, so an atom is compared by how many of them give it each status.
@@ -19,6 +25,7 @@ create macro status(known, possible, views) as
                         if(possible > 0, 'possible in ' || possible, null))
               || ' of ' || views || ' world views' end
 """
+_AN_END = "create macro an_end(total) as coalesce(shortest(total), 'unbounded')"
 _OF_AN_ATOM = """
 status(count(*) filter (side = {side} and status = 'known'),
        count(*) filter (side = {side} and status = 'possible'), {views})
@@ -28,7 +35,7 @@ sum(if(status = 'known', 1 - 2 * side, 0)) <> 0
 or sum(if(status = 'possible', 1 - 2 * side, 0)) <> 0
 """
 _OF_A_BOUND = """
-coalesce(list(distinct min || ' to ' || max) filter (side = {side}), ['none'])
+coalesce(list(distinct an_end(min) || ' to ' || an_end(max)) filter (side = {side}), ['none'])
     .list_sort().array_to_string(', ')
 """
 
@@ -37,8 +44,8 @@ class ChangedTable(NamedTuple):
     stage: str
     name: str
     columns: list[str]
-    rows: pa.Table
-    """The arguments, then `before` and `after`."""
+    rows: AnyTable
+    """The arguments, then `before` and `after`. Many stay on disk until the process ends."""
 
 
 def changed_answers(
@@ -57,8 +64,8 @@ def changed_answers(
             tables.setdefault(key := (name, is_bound, len(arguments)), {})[side] = file
             columns[key] = arguments
     views = [count or 1 for count in world_views]
-    with connect() as connection:
-        connection.execute(_STATUS)
+    with connect_spilling(temporary_scratch()) as connection:
+        connection.execute(f"{MACROS} {_AN_END}; {_STATUS}")
         for key, files in sorted(tables.items()):
             is_same = len(files) == 2 and files[0].digest == files[1].digest
             if is_same and views[0] == views[1]:
@@ -75,13 +82,22 @@ def _compared(
     is_bound: bool,
     arity: int,
     views: list[int],
-) -> pa.Table:
+) -> AnyTable:
     arguments = [quote_name(f"arg{number}") for number in range(1, arity + 1)]
     names = ", ".join([*arguments, *(["min", "max"] if is_bound else ["status"])])
+    sources = [
+        f"read_parquet({quote_path(file.path)}, hive_partitioning = false) as t({names})"
+        for file in files.values()
+    ]
+    types = zip(*(file.schema().types for file in files.values()), strict=True)
+    columns = [
+        [f"{value} as {name}" for value in in_one_type(connection, name, sources, own)]
+        for name, own in zip(arguments, types, strict=False)
+    ]
+    findings = "min::varchar as min, max::varchar as max" if is_bound else "status"
     both = " union all ".join(
-        f"select {side} as side, {names} "
-        f"from read_parquet({quote_path(file.path)}, hive_partitioning = false) as t({names})"
-        for side, file in files.items()
+        f"select {side} as side, {', '.join([*values, findings])} from {source}"
+        for side, source, *values in zip(files, sources, *columns, strict=True)
     )
     before, after = (
         (_OF_A_BOUND if is_bound else _OF_AN_ATOM).format(side=side, views=views[side])
@@ -91,4 +107,19 @@ def _compared(
     # Most atoms are as they were, which is quicker to see by counting than by naming statuses.
     differs = "true" if is_bound or views[0] != views[1] else _COUNTS_DIFFER
     grouped = f"select {selected} from ({both}) group by all having {differs}"
-    return table_of(connection, f"from ({grouped}) where before <> after order by all")
+    return _spooled(connection, f"from ({grouped}) where before <> after order by all")
+
+
+def _spooled(connection: Connection, sql: str) -> AnyTable:
+    with blaming_the_store(), Spool(folder := temporary_scratch()) as spool:
+        try:
+            batches = connection.sql(sql).to_arrow_reader(ROWS_AT_ONCE)
+        except duckdb.OutOfMemoryException as failure:
+            raise KenflowError(
+                f"The results could not be compared in {folder}: {failure}\n"
+                "Make room there, or set TMPDIR to another folder."
+            ) from None
+        spool.add(batches.schema.empty_table())
+        for batch in batches:
+            spool.add(pa.table(batch))
+        return spool.finish()

@@ -1,6 +1,7 @@
 """Finds the rules, data, settings and code that differ between two runs, for `kenflow diff`."""
 
 import difflib
+import itertools
 import json
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
@@ -83,15 +84,20 @@ def _of_stage(before: StoredRun, earlier: str, after: StoredRun, name: str) -> I
     if files[0] and files[1]:
         is_new = sorted(files[0].values()) != sorted(files[1].values())
     else:  # a database, a table from Python, or SQL that reads nothing
+        tables = (list(run.tables_of(s).values()) for run, s in ((before, earlier), (after, name)))
         is_source = new["kind"] == "load" or (not has_sources and not settings)
-        is_new = is_source and None not in made and _cells(before, earlier) != _cells(after, name)
+        is_new = is_source and None not in made and not _have_same_cells(*tables)
     if is_new:
         had, has = (None if row["error"] else f"{row['rows_out']:,} rows" for row in (old, new))
         yield Change("data", name, ", ".join(files[1]) or "its table", had, has)
 
 
-def _cells(run: StoredRun, stage: str) -> list[object]:
-    return [file.read() for file in run.tables_of(stage).values()]
+def _have_same_cells(before: list[StoredFile], after: list[StoredFile]) -> bool:
+    def are_same(old: StoredFile, new: StoredFile) -> bool:
+        pairs = itertools.zip_longest(old.pieces(), new.pieces())
+        return old.schema() == new.schema() and all(was == now for was, now in pairs)
+
+    return len(before) == len(after) and all(map(are_same, before, after))
 
 
 def _settings(stage: str, old: Row, new: Row) -> Iterator[Change]:

@@ -6,6 +6,7 @@ import hashlib
 import json
 import os
 import re
+import shutil
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
@@ -91,10 +92,14 @@ class Store(NamedTuple):
             path.parent.mkdir(parents=True, exist_ok=True)
             draft.replace(path)
 
+    def scratch(self, owner: str) -> Path:
+        """Names a folder for drafts, which whoever needs it makes. It goes with the others."""
+        return self.root.absolute() / "drafts" / f"{owner}.{os.urandom(6).hex()}.scratch"
+
     def drop_drafts(self, owner: str) -> None:
         for name in self.names("drafts"):
             if name.startswith(f"{owner}."):
-                (self.root / "drafts" / name).unlink(missing_ok=True)
+                remove(self.root / "drafts" / name)
 
     @contextlib.contextmanager
     def writing(self, path: Path) -> Iterator[None]:
@@ -143,6 +148,13 @@ class Store(NamedTuple):
                 if file.startswith(f"{folder}/") and file not in files:
                     files.add(draft)
         return [self.root / file for file in sorted(files)]
+
+
+def remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
 
 
 def run_of(trace_file: Path) -> str | None:

@@ -22,11 +22,12 @@ from .layout import (
     Journal,
     Store,
     from_parquet,
+    remove,
     run_of,
     stacked,
     to_parquet,
 )
-from .recovery import carry_out_journal, remove
+from .recovery import carry_out_journal
 
 OWNER = "maintenance"
 # A query pays for every file that it opens, and a run leaves about twenty.

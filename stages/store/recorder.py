@@ -20,8 +20,9 @@ from ...schemas.traces.catalog import TABLE_OF_RECORD, TRACE_TABLES
 from ...schemas.traces.record import Record
 from ...schemas.traces.runs import FileRow, RowKey, RunRow
 from ..base.files import flush_to_disk
+from ..tables.encoding import is_result, status_counts, write_large
+from ..tables.stored import AnyTable, StoredTable
 from . import locks
-from .encoding import is_result, write_large
 from .layout import Store, file_digest, to_parquet
 
 _FOLDERS = {"pipeline": "sources/{}.yaml", "rules": "sources/{}.lp", "table": "tables/{}.parquet"}
@@ -50,6 +51,16 @@ class Kept(NamedTuple):
     def open(self) -> pq.ParquetFile:
         content = self.content
         return pq.ParquetFile(content if isinstance(content, Path) else pa.BufferReader(content))
+
+    def table(self) -> AnyTable:
+        """Returns the table, which stays on disk if it is there."""
+        if isinstance(self.content, Path):
+            table = StoredTable(self.content)
+            if self.known is not None and self.known + (self.possible or 0) == self.rows:
+                table.statuses = {"known": self.known, "possible": self.possible or 0}
+            return table
+        with self.open() as file:
+            return file.read()
 
 
 def output_digest(files: Iterable[Kept]) -> str:
@@ -86,18 +97,23 @@ class Recorder:
             self._ended = row.status != "running"
 
     def release(self) -> None:
-        """A run that could not write its last row is left for the next command to find."""
+        """A run that could not write its last row, or drop its drafts, is left for recovery."""
         if self._claim is not None:
             with contextlib.suppress(OSError):
                 self.store.drop_drafts(self.run_id)
-            if self._ended:
-                self._live_file.unlink(missing_ok=True)
+                if self._ended:
+                    self._live_file.unlink(missing_ok=True)
             locks.close(self._claim)
             self._claim = None
 
-    def encode(self, name: str, table: pa.Table, progress: Callable[[int], None]) -> Kept:
+    def encode(self, name: str, table: AnyTable, progress: Callable[[int], None]) -> Kept:
         """A stage's only output is kept by its content, and a named one under the run."""
-        if len(table) < FEW_ROWS:
+        if isinstance(table, StoredTable):
+            is_ours = table.path.is_relative_to(self.store.root.absolute() / "drafts")
+            content = self._as_draft(table.path, is_ours)
+            digest = table.digest or file_digest(content) or ""
+            statuses = status_counts(table) if name and is_result(table) else Counter[str]()
+        elif len(table) < FEW_ROWS:
             content = to_parquet(table)
             digest = hashlib.sha256(content).hexdigest()
             statuses = Counter[str](table["status"].to_pylist() if is_result(table) else ())
@@ -108,10 +124,19 @@ class Recorder:
         counts = (statuses["known"], statuses["possible"]) if name and is_result(table) else ()
         return Kept("result" if name else "table", name, content, digest, len(table), *counts)
 
+    def take_over(self, kept: Kept) -> Kept:
+        """Makes a draft of an earlier run's large table, which leaves that run its own file."""
+        if not isinstance(kept.content, Path):
+            return kept
+        return kept._replace(content=self._as_draft(kept.content, is_ours=True))
+
     def file_of(self, stage: str | None, kept: Kept) -> str:
         if kept.role == "result":
             return f"results/{self.run_id}/{stage}/{kept.name}.parquet"
         return _FOLDERS[kept.role].format(kept.digest)
+
+    def path_of(self, stage: str | None, kept: Kept) -> Path:
+        return self.store.root.absolute() / self.file_of(stage, kept)
 
     def commit(self, key: RowKey, files: Iterable[Kept], rows: Rows) -> None:
         """Writes all or nothing. A stage's row in `stages` goes last, to vouch for the rest."""
@@ -137,6 +162,16 @@ class Recorder:
     def _live_file(self) -> Path:
         return self.store.root / "live" / self.run_id
 
+    def _as_draft(self, file: Path, is_ours: bool) -> Path:
+        """Links to a file of the store's own, which nothing changes. Any other is copied."""
+        with self.store.drafting(self.run_id) as draft:
+            if is_ours:
+                with contextlib.suppress(OSError):  # not every disk has links
+                    os.link(file, draft)
+            if not draft.exists():
+                shutil.copyfile(file, draft)
+        return draft
+
     def _put(self, file: str, content: bytes | memoryview | Path) -> None:
         self.store.put(file, content, self.run_id)
         self._folders.add((self.store.root / file).parent)
@@ -144,8 +179,15 @@ class Recorder:
     def _keep(self, key: RowKey, kept: Kept) -> FileRow:
         file = self.file_of(key.stage, kept)
         # A shared copy that was damaged would fail the audit of every later run.
-        if file_digest(self.store.root / file) != kept.digest:
+        if not _holds(self.store.root / file, kept):
             self._put(file, kept.content)
         fields = kept._asdict()
         del fields["content"]
         return FileRow(file=file, **fields)
+
+
+def _holds(file: Path, kept: Kept) -> bool:
+    with contextlib.suppress(OSError):
+        if isinstance(kept.content, Path) and file.samefile(kept.content):
+            return True
+    return file_digest(file) == kept.digest

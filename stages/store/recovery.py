@@ -3,7 +3,6 @@
 import contextlib
 import json
 import shutil
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -11,7 +10,7 @@ import pyarrow as pa
 from ...schemas.errors import KenflowError
 from ..base.files import flush_to_disk
 from . import locks
-from .layout import JOURNAL_FILE, Store, from_parquet, is_run_level, run_of, to_parquet
+from .layout import JOURNAL_FILE, Store, from_parquet, is_run_level, remove, run_of, to_parquet
 
 CRASH = "Its process ended without a word: it was killed, or its disk was full."
 
@@ -52,13 +51,6 @@ def carry_out_journal(store: Store) -> None:
     for folder in {(store.root / file).parent for file in journal.removals}:
         flush_to_disk(folder)
     (store.root / JOURNAL_FILE).unlink()
-
-
-def remove(path: Path) -> None:
-    if path.is_dir():
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)
 
 
 def as_crashed(run: pa.Table) -> pa.Table:

@@ -3,7 +3,7 @@
 import contextlib
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -17,6 +17,7 @@ from .layout import Store, file_digest, run_of
 if TYPE_CHECKING:
     from ...schemas.settings.solve import SolveSettings
     from ..engine.language.source import Source
+    from ..tables.stored import AnyTable
 
 Row = dict[str, Any]
 
@@ -38,16 +39,45 @@ class StoredFile(NamedTuple):
             raise _damaged(self.path)
         return content
 
-    def open(self) -> contextlib.AbstractContextManager[pq.ParquetFile]:
-        return _opened(self.path)
+    def open(
+        self, metadata: pq.FileMetaData | None = None
+    ) -> contextlib.AbstractContextManager[pq.ParquetFile]:
+        """Whoever has its `metadata` already spares it a reading of the footer."""
+        return _opened(self.path, metadata)
+
+    def schema(self) -> pa.Schema:
+        with self.open() as file:
+            return file.schema_arrow
 
     def headers(self) -> list[str]:
-        with self.open() as file:
-            return file.schema_arrow.names
+        return self.schema().names
 
     def read(self, columns: Sequence[str] | None = None) -> pa.Table:
         with self.open() as file:
             return file.read(columns)
+
+    def count_rows(self) -> int:
+        """How many rows the file itself has."""
+        with self.open() as file:
+            return file.metadata.num_rows
+
+    def is_large(self) -> bool:
+        from ..tables.spool import is_large
+
+        return is_large(self.count_rows(), self.path.stat().st_size)
+
+    def pieces(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
+        """Yields its cells in order, some rows at a time."""
+        from ..tables.stored import ROWS_AT_ONCE
+
+        with self.open() as file:
+            yield from map(pa.table, file.iter_batches(ROWS_AT_ONCE, None, columns, False))
+
+    def table(self) -> "AnyTable":
+        """Reads it if it is small, and otherwise leaves it on disk."""
+        from ..tables.stored import StoredTable
+
+        return StoredTable(self.path) if self.is_large() else self.read()
 
 
 class StoredSolve(NamedTuple):
@@ -68,6 +98,8 @@ class StoredSolve(NamedTuple):
     """Whether there are others; None if that was not found out."""
     error: str | None
     """Of a stage that failed, and so has no results."""
+    saw_decimals_as_text: bool = False
+    """Whether it was run by a release whose rules had no decimals and no dates."""
 
     def sources(self) -> "list[Source]":
         from ..engine.language.source import Source, with_default_queries
@@ -82,7 +114,18 @@ class StoredSolve(NamedTuple):
 
     def tables(self) -> dict[str, pa.Table]:
         """The inputs, whole and with their descriptions, as the stage got them."""
-        return {name: file.read() for name, file in self.inputs.items()}
+        tables = {name: file.read() for name, file in self.inputs.items()}
+        if not self.saw_decimals_as_text:
+            return tables
+        from ..tables.released import as_released
+
+        return {name: as_released(table, name) for name, table in tables.items()}
+
+    def any_tables(self) -> "Mapping[str, AnyTable]":
+        """The same, but large ones stay on disk, unless they have to be converted."""
+        if self.saw_decimals_as_text:
+            return self.tables()
+        return {name: file.table() for name, file in self.inputs.items()}
 
 
 class StoredRun(NamedTuple):
@@ -166,6 +209,7 @@ class StoredRun(NamedTuple):
             row.get("world_views"),
             row.get("more"),
             row["error"],
+            saw_decimals_as_text="tables" not in self.row["versions"],
         )
 
     def _rows_of(self, stage: str, rows: list[Row]) -> list[Row]:
@@ -230,9 +274,9 @@ def _rows_in_group(file: pq.ParquetFile, group: int, run_id: str) -> list[Row]:
 
 
 @contextlib.contextmanager
-def _opened(path: Path) -> Iterator[pq.ParquetFile]:
+def _opened(path: Path, metadata: pq.FileMetaData | None = None) -> Iterator[pq.ParquetFile]:
     try:
-        with pq.ParquetFile(path) as file:
+        with pq.ParquetFile(path, metadata=metadata, pre_buffer=False) as file:
             yield file
     except (OSError, pa.ArrowException) as error:
         raise _damaged(path) from error

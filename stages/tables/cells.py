@@ -2,14 +2,19 @@
 
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute
+from numpy.typing import NDArray
 
 # Its functions are generated at import, so a type checker sees none of them.
 pc: Any = pyarrow.compute
 
 INTEGER = r"^(0|-?[1-9][0-9]*)$"
 DECIMAL = r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$"
+RANGE_END = r"[-\x{2212}]?\p{Sc}?[.,]?\d(?:[\d.,]*\d)?(?:\s?[%\p{Sc}])?"
+RANGE = rf"^\s*([<>≤≥]=?\s*{RANGE_END}|{RANGE_END}\s*(\+|(-|\x{{2013}}|to)\s*{RANGE_END}))\s*$"
+"""A cell that `ranges: true` reads."""
 _BLANKS = pa.array(["", "?"])
 NUMERIC_BLANKS = ("na", "n/a", "nan", "null")
 _NO_TEXT = pa.scalar(None, pa.string())
@@ -27,6 +32,15 @@ def has_several_values(kind: pa.DataType) -> bool:
 def first_index(mask: pa.Array) -> int | None:
     index = pc.index(mask, True).as_py()
     return None if index < 0 else index
+
+
+def first_rows(coded: pa.DictionaryArray) -> NDArray[np.int64]:
+    """Returns in order the first row with each entry of the dictionary, and with a null."""
+    entries = len(coded.dictionary)
+    codes = coded.indices.cast(pa.int32()).fill_null(entries).to_numpy()
+    firsts = np.full(entries + 1, len(codes))
+    np.minimum.at(firsts, codes, np.arange(len(codes)))
+    return np.sort(firsts[firsts < len(codes)])
 
 
 def rows_where(mask: pa.Array | pa.ChunkedArray) -> list[int]:

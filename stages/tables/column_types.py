@@ -1,9 +1,8 @@
 """Gives each column its type, with its blanks as nulls."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -12,20 +11,16 @@ from ...schemas.settings.tables import ColumnSettings, TableSettings
 from ...schemas.traces.load import LoadRow
 from . import cells, dates, labels, numbers
 from .cells import pc
-from .description import BF16_MARK, Description, find_column
+from .description import BF16_MARK, Description, find_column, packed
 from .limits import MOST_CELL_BYTES, cell_too_large, require_few_columns
+from .number_columns import declared_numbers, inferred_numbers
 from .reading import Reading
-from .text_column import TextColumn
+from .spelling import decimal_texts, is_moment
+from .text_column import TextColumn, Typed
 
-_AS_IS = ColumnSettings()
+AS_IS = ColumnSettings()
+_NUMERAL = r"^-?(0|[1-9]\d*)(\.\d+)?([eE][-+]\d\d?)?$"
 _ROWS_WORTH_THREADS = 50_000
-
-
-class _Typed(NamedTuple):
-    values: pa.Array | pa.ChunkedArray
-    sql_type: str | None = None
-    decisions: Sequence[LoadRow] = ()
-    warnings: Sequence[str] = ()
 
 
 def with_types(
@@ -40,22 +35,34 @@ def with_types(
     require_few_columns(len(headers), source)
     key = {find_column(name, headers, source, ("key",)) for name in settings.key}
 
-    def convert(name: str) -> _Typed:
-        is_attribute = bool(key) and name not in key
-        return _column(reading, name, columns.get(name, _AS_IS), settings, is_attribute)
+    def convert(name: str) -> Typed:
+        return typed_column(reading, name, columns.get(name, AS_IS), settings, key)
 
     with ThreadPoolExecutor(pa.cpu_count()) as threads:
         each = threads.map if len(table) >= _ROWS_WORTH_THREADS else map
         typed = dict(zip(headers, each(convert, headers), strict=True))
+    schema, description = record_types(reading, typed, columns, warn)
+    return pa.table([column.values for column in typed.values()], schema=schema), description
+
+
+def record_types(
+    reading: Reading,
+    typed: Mapping[str, Typed],
+    columns: Mapping[str, ColumnSettings],
+    warn: Callable[[str], None],
+) -> tuple[pa.Schema, Description]:
+    """Passes on what was found about each column, and describes the table that they make."""
+    table, inherited = reading.table, reading.description
+    headers, source = table.column_names, inherited.source
     for name, column in typed.items():
-        given = columns.get(name, _AS_IS)
+        given = columns.get(name, AS_IS)
         reading.decisions.extend(column.decisions)
         reading.decisions.append(
             LoadRow(
                 source=source,
                 column_name=name,
                 decision="type",
-                value=given.type or _type_name(column, given.scale),
+                value=given.type or _type_name(column, given.scale or inherited.scales.get(name)),
                 declared=bool(given.type or given.scale),
             )
         )
@@ -66,39 +73,68 @@ def with_types(
         pa.field(name, column.values.type, metadata=BF16_MARK if name in marked else None)
         for name, column in typed.items()
     )
+    retyped = {name for name, column in columns.items() if column.type or column.scale}
+    ranges = {name: column.ranges for name, column in typed.items() if column.ranges}
     description = replace(
-        reading.description,
+        inherited,
         sql_types={name: column.sql_type for name, column in typed.items() if column.sql_type},
-        types={name: column.type for name, column in columns.items() if column.type},
+        types=_kept(inherited.types, retyped) | {n: c.type for n, c in columns.items() if c.type},
+        scales=inherited.scales | {n: c.scale for n, c in columns.items() if c.scale},
+        inferred_decimals=[
+            name
+            for name in headers
+            if name not in retyped
+            and (typed[name].is_inferred_decimal or name in inherited.inferred_decimals)
+        ],
+        guessed_integers=[
+            name
+            for name in headers
+            if name not in retyped
+            and (typed[name].is_guessed_integer or name in inherited.guessed_integers)
+        ],
+        percentages=[
+            n for n in headers if any(d.decision == "percent" for d in typed[n].decisions)
+        ],
+        cell_ranges=inherited.cell_ranges | {n: found.distinct for n, found in ranges.items()},
+        ranged_rows=inherited.ranged_rows | {n: packed(r.positions) for n, r in ranges.items()},
     )
-    return pa.table([column.values for column in typed.values()], schema=schema), description
+    return schema, description
 
 
-def _type_name(column: _Typed, scale: int | None) -> str:
-    if pa.types.is_integer(column.values.type):
+def _kept(types: Mapping[str, str], retyped: Collection[str]) -> dict[str, str]:
+    return {name: kind for name, kind in types.items() if name not in retyped}
+
+
+def _type_name(column: Typed, scale: int | None) -> str:
+    kind = column.values.type
+    if pa.types.is_integer(kind):
         return f"integer at scale {scale}" if scale else "integer"
-    if column.sql_type:
-        return "decimal"
-    return "text" if cells.is_text(column.values) else str(column.values.type)
+    if column.is_inferred_decimal or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
+        return "decimal" if getattr(kind, "scale", 1) else "integer"
+    if is_moment(kind):
+        return "date" if pa.types.is_date(kind) else "timestamp"
+    return "text" if cells.is_text(column.values) else str(kind)
 
 
-def _column(
-    reading: Reading, name: str, given: ColumnSettings, table: TableSettings, is_attribute: bool
-) -> _Typed:
+def typed_column(
+    reading: Reading, name: str, given: ColumnSettings, table: TableSettings, key: Collection[str]
+) -> Typed:
     stored = reading.table[name]
     if not cells.is_text(stored):
         stored = pa.chunked_array([cells.with_blanks(cells.plain(stored))])
     missing = [*table.missing, *given.missing]
-    is_converted = bool(given.type or given.scale or given.dates or given.decimal)
+    if given.scale and name in reading.description.scales:
+        given = given.model_copy(update={"scale": 1})  # an earlier stage has multiplied it
+    is_converted = bool(given.type or given.dates or given.says_numbers)
     if not cells.is_text(stored):
-        if not is_converted:
-            return _Typed(_as_expected(_without(stored, missing), given))
-        stored = _as_text(stored, name)
+        if not (given.type or given.dates or given.scale):
+            return Typed(without_missing(stored, missing))
+        stored = as_text(stored, name)
         table = table.model_copy(update={"decimal": "."})
     elif not (reading.typed or is_converted or missing) and (
         integers := numbers.plain_integers(stored)
     ):
-        return _Typed(integers)
+        return Typed(integers, is_plain_integers=True)
 
     column = TextColumn(name, stored, reading.description)
     if column.written.nbytes > MOST_CELL_BYTES:
@@ -107,25 +143,21 @@ def _column(
             raise cell_too_large(column.place(position))
     texts = cells.with_blanks(column.written)
     if missing:
-        before, texts = texts, _without(texts, missing)
+        before, texts = texts, without_missing(texts, missing)
         column.decide("missing", "blank", before, texts, declared=True)
-    values, sql_type = _convert(column, texts, reading, given, table), None
-    if values is None:
-        values = _tidy(column, texts, reading, given, table, is_attribute)
-    elif cells.is_text(values):
-        sql_type = numbers.sql_type(values)
-    values = _as_expected(column.spread(values), given)
-    return _Typed(values, sql_type, column.decisions, column.warnings)
-
-
-def _as_expected(
-    values: pa.Array | pa.ChunkedArray, given: ColumnSettings
-) -> pa.Array | pa.ChunkedArray:
+    typed = _convert(column, texts, reading, given, table, name in key)
+    if typed is None:
+        typed = Typed(_tidy(column, texts, reading, given, table, bool(key) and name not in key))
+    values = column.spread(typed.values)
+    typed = typed._replace(values=values, decisions=column.decisions, warnings=column.warnings)
     is_open = not given.type and values.null_count == len(values)
-    return pa.nulls(len(values), pa.int64()) if is_open and given.expects_numbers else values
+    if is_open and given.expects_numbers and not typed.is_inferred_decimal:
+        is_guess = not given.scale and not typed.ranges
+        return typed._replace(values=pa.nulls(len(values), pa.int64()), is_guessed_integer=is_guess)
+    return typed
 
 
-def _as_text(stored: pa.ChunkedArray, name: str) -> pa.ChunkedArray:
+def as_text(stored: pa.ChunkedArray, name: str) -> pa.ChunkedArray:
     try:
         return stored.cast(pa.string())
     except pa.ArrowException:
@@ -134,16 +166,20 @@ def _as_text(stored: pa.ChunkedArray, name: str) -> pa.ChunkedArray:
         ) from None
 
 
-def _without(values: pa.Array | pa.ChunkedArray, missing: Sequence[str]) -> pa.Array:
-    """With nulls for the cells that `missing` lists. A listed -1 is also -1.0."""
+def without_missing(values: pa.Array | pa.ChunkedArray, missing: Sequence[str]) -> pa.Array:
+    """With nulls for the cells that `missing` lists. A listed -1.5 is also -1.50."""
     kind = values.type
     is_number = pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
     if not missing or not (is_number or pa.types.is_temporal(kind) or cells.is_text(values)):
         return values
     texts = pc.utf8_trim_whitespace(values.cast(pa.string()))
-    whole = pc.replace_substring_regex(texts, r"^(-?\d+)\.0+$", r"\1")
     listed = pa.array([text.strip() for text in missing])
-    is_listed = pc.or_(pc.is_in(texts, listed), pc.is_in(whole, listed))
+    is_listed = pc.is_in(texts, listed)
+    numbers = listed.filter(cells.matches(listed, _NUMERAL))
+    if len(numbers):
+        numerals = pc.if_else(cells.matches(texts, _NUMERAL), texts, None)
+        spelt = decimal_texts(cells.plain(numerals))
+        is_listed = pc.or_(is_listed, pc.is_in(spelt, decimal_texts(numbers)))
     return pc.if_else(is_listed, pa.scalar(None, kind), values)
 
 
@@ -153,26 +189,32 @@ def _convert(
     reading: Reading,
     given: ColumnSettings,
     table: TableSettings,
-) -> pa.Array | None:
-    """As numbers, dates or booleans; None for text."""
-    mark, order = given.decimal or table.decimal, given.dates or table.dates
-    if given.scale:
-        return numbers.scaled(column, texts, given.scale, mark, reading.decimal)
-    if given.type == "date":
-        return dates.as_dates(column, texts, order)
+    is_key: bool,
+) -> Typed | None:
+    """As numbers, moments or booleans; None for text."""
+    marks = numbers.Marks(given.decimal or table.decimal, reading.decimal)
+    order = given.dates or table.dates
+    if given.scale or given.ranges or given.type in ("integer", "decimal"):
+        return declared_numbers(column, texts, given, marks)
+    if given.dates or given.type in ("date", "timestamp"):
+        return Typed(dates.as_moments(column, texts, order, given.type))
     if given.type == "boolean":
-        return labels.as_booleans(column, texts, declared=True)
-    if given.dates:
-        return dates.as_dates(column, texts, order).cast(pa.string())
-    if given.type or (reading.typed and not given.decimal) or texts.null_count == len(texts):
+        return Typed(labels.as_booleans(column, texts, declared=True))
+    if given.type or texts.null_count == len(texts):
         return None
+    if reading.typed and not given.decimal:
+        moments = None if reading.keeps_text else dates.moments_if_iso(column, texts)
+        return None if moments is None else Typed(moments)
     # A column of nothing but NA may be Namibia's.
     has_digits = given.expects_numbers or not cells.all_match(texts, r"^\D*$")
-    if has_digits and (found := numbers.as_numbers(column, texts, mark, reading.decimal)):
-        return found
+    # An amount in a key is a label, as of a price band.
+    has_units = is_key and pc.any(cells.matches(texts, r"[%\p{Sc}]")).as_py()
+    if has_digits and not has_units and (found := numbers.numerals_if_all(column, texts, marks)):
+        return inferred_numbers(column, found, given, is_key)
     if labels.is_boolean(texts):
-        return labels.as_booleans(column, texts, declared=False).cast(pa.string())
-    return dates.as_iso_text(column, texts, order)
+        return Typed(labels.as_booleans(column, texts, declared=False).cast(pa.string()))
+    moments = dates.moments_if_all(column, texts, order)
+    return None if moments is None else Typed(moments)
 
 
 def _tidy(
@@ -185,7 +227,7 @@ def _tidy(
 ) -> pa.Array:
     spellings = given.spellings or table.spellings
     if spellings == "merge":
-        texts = labels.merged(column, texts)
+        texts = labels.merged(column, texts, reading.commonest)
     elif spellings is None and given.type != "text":
         if not reading.typed and len(texts) <= labels.MOST_LABELS:
             texts = labels.without_strays(column, texts)

@@ -9,6 +9,8 @@ from ...schemas.errors import InputError, Setting
 from ...schemas.settings.stage import Scalar
 from .database import Query, connect_to_tables, quote_name
 from .description import snake_case
+from .sql_tree import columns_named, looks_at_one_row
+from .stored import AnyTable, StoredTable, stretches
 
 _TABLE, _ROW = "this", "kenflow row"
 
@@ -26,11 +28,30 @@ def as_query(condition: str, params: Mapping[str, Scalar], setting: Setting) -> 
     return query
 
 
-def matching_rows(table: pa.Table, query: Query) -> pa.Array:
+def matching_rows(table: AnyTable, query: Query) -> pa.ChunkedArray:
     """True, false or null for each row. A column may be spelt as in the file or as in the rules."""
     from .misreading import require_sure_reading  # Arrow's compute functions are slow to import
 
     require_sure_reading([table], query.strings, query.setting)
+    if not isinstance(table, StoredTable):
+        return pa.chunked_array([_matching(table, query)])
+    columns = _columns_read(table.column_names, query)
+    parts = stretches(table, columns) if looks_at_one_row(query.tree) else [table.read(columns)]
+    return pa.chunked_array([_matching(part, query) for part in parts])
+
+
+def _columns_read(headers: list[str], query: Query) -> list[str]:
+    """Returns them all, unless the query plainly names just some."""
+    named = columns_named(query.tree)
+    if named is None:
+        return headers
+    spellings = {header: {header.lower(), snake_case(header)} for header in headers}
+    read = [header for header in headers if spellings[header] & named]
+    is_plain = named <= {_ROW}.union(*map(spellings.__getitem__, read))
+    return read if read and is_plain else headers
+
+
+def _matching(table: pa.Table, query: Query) -> pa.Array:
     spellings = Counter(map(snake_case, table.column_names))
     taken = {name.lower() for name in table.column_names}
     aliases = "".join(

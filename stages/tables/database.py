@@ -16,14 +16,22 @@ from ...schemas.errors import InputError, KenflowError, Setting, suggest
 from ...schemas.settings.stage import Scalar
 from ..base.waiting import interruptibly
 from .description import Description
-from .sql_tree import base_tables, unsteady_parts
+from .sql_tree import base_tables, columns_in_use, unsteady_parts
+from .stored import AnyTable, StoredTable
 
 ONE_SELECT = "Give exactly one SELECT statement; nothing else is run."
 
+_SPILLING_LIMIT = "256MB"
 _PARAMETER_OR_QUOTED = re.compile(
     r"""'\$\{(?P<quoted>[^}']*)\}'(?!')|\$\{(?P<bare>[^}]*)\}"""
     r"""|(?P<text>'(?:[^']|'')*'|"[^"]*")|--[^\n]*|/\*.*?\*/""",
     re.DOTALL,
+)
+# What DuckDB says where a query takes numbers or dates for text.
+_AS_IF_TEXT = re.compile(
+    r"argument types '(~~\*?|substr\w*|replace|left|right|l?r?trim|strptime|length|regexp_\w+"
+    r"|starts_with|split_part)\((DATE|TIMESTAMP|DECIMAL|DOUBLE|BIGINT)"
+    r"|invalid (date|timestamp) field format|convert string .*[%$£€].* to (DECIMAL|INT64)"
 )
 
 
@@ -46,6 +54,14 @@ def connect() -> duckdb.DuckDBPyConnection:
         }
     )
     connection.execute("set TimeZone = 'UTC'; set enable_progress_bar = false")
+    return connection
+
+
+def connect_spilling(folder: Path) -> duckdb.DuckDBPyConnection:
+    """Returns a database of bounded memory, which keeps in `folder` whatever does not fit."""
+    connection = connect()
+    connection.execute("set temp_directory = ?", [str(folder)])
+    connection.execute(f"set memory_limit = '{_SPILLING_LIMIT}'; set threads = 2")
     return connection
 
 
@@ -90,13 +106,39 @@ def create_view(
     )
 
 
-def connect_to_tables(tables: Mapping[str, pa.Table]) -> duckdb.DuckDBPyConnection:
-    connection = connect()
+def connect_to_tables(
+    tables: Mapping[str, AnyTable], spill: Path | None = None
+) -> duckdb.DuckDBPyConnection:
+    """Tables on disk are scanned there. What DuckDB cannot hold in memory may go to `spill`."""
+    connection, files = connect(), []
     for number, (reference, table) in enumerate(tables.items()):
-        connection.register(f"input {number}", table)
-        create_view(connection, reference, quote_name(f"input {number}"), table.schema)
+        source = quote_name(name := f"input {number}")
+        if not isinstance(table, StoredTable):
+            connection.register(name, table)
+        elif all(map(_is_alike_in_parquet, table.schema.types)):
+            source = f"read_parquet({quote_path(table.path)}, hive_partitioning = false)"
+            files += [quote_text(str(table.path.resolve())), quote_path(table.path)]
+        else:
+            from pyarrow import dataset
+
+            connection.register(name, dataset.dataset(table.path, table.schema, "parquet"))
+        create_view(connection, reference, source, table.schema)
+    if files:
+        connection.execute(f"set allowed_paths = [{', '.join(files)}]")
+        # It would otherwise keep each file's bytes, up to most of the machine's memory.
+        connection.execute("set enable_external_file_cache = false")
+    if spill:
+        connection.execute(f"set temp_directory = {quote_text(str(spill))}")
     confine(connection)
     return connection
+
+
+def _is_alike_in_parquet(kind: pa.DataType) -> bool:
+    """Whether DuckDB gives such a column the same type from a file as from an Arrow table."""
+    if pa.types.is_timestamp(kind):
+        return kind.unit == "us"
+    plain = (pa.bool_(), pa.string(), pa.float32(), pa.float64(), pa.date32())
+    return pa.types.is_integer(kind) or pa.types.is_decimal128(kind) or kind in plain
 
 
 @dataclass(frozen=True)
@@ -166,15 +208,20 @@ class Query:
     @property
     def tables(self) -> list[str]:
         """The tables that it reads, without those of its own WITH clauses."""
-        return list(dict.fromkeys(base_tables(self._tree)))
+        return list(dict.fromkeys(base_tables(self.tree)))
 
     @property
     def unsteady_part(self) -> str | None:
         """What in it reads the clock or draws lots, so that it may differ from run to run."""
-        return next(unsteady_parts(self._tree), None)
+        return next(unsteady_parts(self.tree), None)
+
+    @property
+    def columns_in_use(self) -> set[str]:
+        """The columns that it does more with than select them as they stand, in lower case."""
+        return set(columns_in_use(self.tree))
 
     @functools.cached_property
-    def _tree(self) -> Any:
+    def tree(self) -> Any:
         with _parser().cursor() as connection:
             ((text,),) = connection.execute("select json_serialize_sql(?)", [self.text]).fetchall()
         tree = json.loads(text)
@@ -201,7 +248,13 @@ class Query:
                 "SQL reads only kenflow's own tables. Bring a file in with a `load` stage.",
                 self.setting,
             )
-        return InputError(f"The SQL failed. {str(error).strip()}", self.setting)
+        text = str(error).strip()
+        if _AS_IF_TEXT.search(text):
+            text += (
+                "\nA column of numbers or dates is no text, however its file spelt it. To keep its "
+                "cells as they are written, give it `type: text` where it is loaded."
+            )
+        return InputError(f"The SQL failed. {text}", self.setting)
 
 
 def _bound(value: Scalar) -> Scalar | Decimal:

@@ -1,8 +1,9 @@
 """Reads a table or a query's rows from a DuckDB or SQLite file, which is never changed."""
 
 import contextlib
+import re
 import sqlite3
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -13,13 +14,15 @@ import pyarrow as pa
 from ...schemas.errors import InputError, KenflowError, suggest
 from ...schemas.settings.stage import Scalar
 from ..base.waiting import interruptibly
-from .cells import NUMERIC_BLANKS
+from .cells import DECIMAL, NUMERIC_BLANKS, all_match, is_text
 from .database import ONE_SELECT, Query, confine, connect, quote_name, quote_text
 from .intake import Intake, setting
+from .number_types import decimals
 
 Tick = Callable[[float], None]
 
 _BATCH_ROWS = 2**15
+_DECIMAL_TYPE = r"(?i)(decimal|numeric)\s*\(\s*\d+\s*,\s*[1-9]\d*\s*\)"
 _READING = (
     sqlite3.SQLITE_SELECT,
     sqlite3.SQLITE_READ,
@@ -75,7 +78,7 @@ def read_duckdb(path: Path, params: Mapping[str, Scalar], intake: Intake, tick: 
 
 def read_sqlite(path: Path, params: Mapping[str, Scalar], intake: Intake, tick: Tick) -> pa.Table:
     intake.settle_format("SQLite", "table", "query")
-    text = intake.settings.query
+    text, declared = intake.settings.query, set[str]()
     try:
         opened = sqlite3.connect(
             f"{path.resolve().as_uri()}?mode=ro", uri=True, check_same_thread=False
@@ -88,6 +91,8 @@ def read_sqlite(path: Path, params: Mapping[str, Scalar], intake: Intake, tick: 
                 )
                 table = _chosen_table([name for (name,) in listed], intake)
                 query = Query(f"select * from {quote_name(table)}", {}, None)
+                types = connection.execute("select name, type from pragma_table_info(?)", [table])
+                declared = {name for name, kind in types if re.fullmatch(_DECIMAL_TYPE, kind)}
             else:
                 query = Query.bind(text, params, ("query",))
                 connection.set_authorizer(
@@ -95,7 +100,8 @@ def read_sqlite(path: Path, params: Mapping[str, Scalar], intake: Intake, tick: 
                         sqlite3.SQLITE_OK if action in _READING else sqlite3.SQLITE_DENY
                     )
                 )
-            return interruptibly(lambda: _fetch(connection, query), tick, connection.interrupt)
+            rows = interruptibly(lambda: _fetch(connection, query), tick, connection.interrupt)
+            return _with_decimals(rows, declared)
     except sqlite3.Error as error:
         code = getattr(error, "sqlite_errorname", "")
         if code.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
@@ -119,6 +125,18 @@ def _fetch(connection: sqlite3.Connection, query: Query) -> pa.Table:
         for chunks, cells in zip(columns, zip(*rows, strict=True), strict=True):
             chunks.append(_array(cells) or cells)
     return pa.table(list(map(_of_one_type, columns)), names)
+
+
+def _with_decimals(table: pa.Table, names: Collection[str]) -> pa.Table:
+    """SQLite keeps a DECIMAL column's 3.00 as an integer, and its 3.25 as a float."""
+    for position, name in enumerate(table.column_names):
+        column = table[position].combine_chunks()
+        if name in names and column.type in (pa.int64(), pa.float64()):
+            numerals = column.cast(pa.string())
+            if all_match(numerals, DECIMAL):
+                exact = decimals(numerals, is_declared=True)
+                table = table.set_column(position, name, column if is_text(exact) else exact)
+    return table
 
 
 def _array(cells: Sequence[Any]) -> pa.Array | None:

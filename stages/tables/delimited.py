@@ -1,12 +1,14 @@
 """Reads CSV, whatever separates its cells. They all come out as text."""
 
 import csv
+import functools
 import io
 import itertools
 import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.csv
@@ -15,199 +17,117 @@ from ...schemas.errors import InputError
 from . import quoting
 from .body import PANDAS_INDEX, Columns, empty_rows, tabulate
 from .cells import pc
+from .csv_layout import Layout
 from .description import Description
 from .foreign_rows import TOTAL
-from .header import SAMPLE_ROWS, Header, find_header, likely_header
-from .intake import Intake, setting, shown
+from .header import Header
+from .intake import Intake, setting
 from .limits import (
     MIB,
     MOST_CELL_BYTES,
     MOST_HEADER_BYTES,
     cell_too_large,
-    require_few_columns,
     require_modest_table,
 )
-from .numbers import DecimalMark, customary_mark
+from .stretch import Stretch, require_closed_quotes
 
 arrow_csv: Any = pyarrow.csv
 
-SEPARATORS = ",;\t|"
 SETTINGS = ("encoding", "separator", "header", "skip_rows", "footer", "short_rows")
 
-_LINE = re.compile(rb"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
-_BLANKS = ["", "?"]
+BLANKS = ["", "?"]
 _BATCH_ROWS = 2**15
 _MOST_LINE = 4 * MOST_CELL_BYTES
 
 
-class Layout(NamedTuple):
-    """What the start of a CSV file shows about how to read the rest."""
+@dataclass
+class OddRows:
+    """The rows of a file, so far, that have more or fewer cells than its header."""
 
-    separator: str
-    header: Header
-    start: int
-    """Of the first row below the header, in bytes."""
-    padded: bool
-    """Whether the file sets its cells off with spaces, as in `a, b`."""
-    decimal: DecimalMark
-
-
-class _Sample(NamedTuple):
-    separator: str
-    rows: list[list[str]]
-    starts: list[int]
-    """Of each row, and then of the next."""
-
-
-def find_layout(content: bytes, intake: Intake) -> Layout:
-    csv.field_size_limit(MOST_CELL_BYTES)
-    announced = re.match(rb'"?sep=([^\r\n"\x80-\xff])"?(?=[\r\n])', content)
-    given = intake.settings.separator or (announced and announced[1].decode())
-    present = [
-        mark for mark in SEPARATORS if content.find(mark.encode(), 0, MOST_HEADER_BYTES) >= 0
-    ]
-    # One that is absent stands for a file of a single column.
-    candidates = given or [*present, *[mark for mark in SEPARATORS if mark not in present][:1]]
-    samples = [_sample(content, mark, bool(announced), intake) for mark in candidates]
-    separator, rows, starts = max(samples, key=lambda sample: _fit(sample.rows, intake))
-    intake.decide("separator", separator)
-    header = find_header(rows, intake)
-    names, below = header.names, [row for row in rows[header.row :] if any(row)]
-    at = max(header.row - 1, 0)
-    line = content[starts[at] : starts[at + 1]] if rows else b""
-    if header.row and starts[at + 1] >= MOST_HEADER_BYTES:
-        raise InputError(
-            f"{intake.source}:{header.row}: the header ends past the limit of "
-            f"{MOST_HEADER_BYTES // MIB} MiB. Close its quotes, or shorten it."
-        )
-    unquoted = re.sub(rb'"[^"]*"', b'""', line)
-    padded = len(names) > 1 and unquoted.count(f"{separator} ".encode()) == len(names) - 1
-    if header.row:
-        _require_closed_quotes(content, starts[at], starts[at + 1], separator, True, intake)
-    # Some programs end each row with a separator, but not the header.
-    extra = below[0][len(names) :] if len(below) > 1 else []
-    if extra and not any(extra) and all(row[len(names) :] == extra for row in below):
-        header = header._replace(names=[*names, *extra])
-    if len(names) == 1 and not given and intake.settings.header is None:
-        _require_one_column(content[starts[header.row] : starts[-1]], header, intake)
-    return Layout(separator, header, starts[header.row], padded, customary_mark(below, separator))
-
-
-def _require_one_column(below: bytes, header: Header, intake: Intake) -> None:
-    """A title over a table of nothing but text would pass for the name of its only column."""
-    lines = [line for line in below.splitlines() if line]
-    commas = {len(re.findall(rb",(?! )", re.sub(rb'"[^"]*"', b"", line))) for line in lines}
-    if (
-        len(lines) > 1
-        and len(commas) == 1
-        and 0 not in commas
-        and re.search(rb"[A-Za-z]", lines[0])
-    ):
-        raise InputError(
-            f"{intake.source}:{header.row}: {shown(header.names[0])} is one name, and the rows "
-            "below have several cells. If it is a title, remove it, or "
-            f"{setting(f'`header: {header.row + 1}`')}. "
-            f"If it names the only column, set `header: {header.row}` there."
-        )
-
-
-def _sample(content: bytes, separator: str, announced: bool, intake: Intake) -> _Sample:
-    starts, end = [0], 0
-
-    def lines() -> Iterator[str]:
-        nonlocal end
-        for line in _LINE.finditer(content, 0, MOST_HEADER_BYTES):
-            end = line.end()
-            yield line[0].decode(errors="ignore")
-
-    header, rows = intake.settings.header, []
-    reader = csv.reader(lines(), delimiter=separator, skipinitialspace=separator != " ")
-    for row in itertools.islice(reader, SAMPLE_ROWS + (header if isinstance(header, int) else 0)):
-        if not rows:
-            require_few_columns(len(row), intake.source)
-        rows.append([] if announced and not rows else [cell.strip() for cell in row])
-        starts.append(end)
-    if announced:
-        starts[0] = starts[1]
-    return _Sample(separator, rows, starts)
-
-
-def _fit(rows: Sequence[Sequence[str]], intake: Intake) -> tuple[bool, float, bool, int, int]:
-    """Best is a header of several columns, with as many in each row below."""
-    given = intake.settings.header
-    index = given - 1 if isinstance(given, int) else 0 if given else likely_header(rows) or 0
-    widths = [len(row) for row in rows[index:] if any(row)] or [0]
-    width = len(given) if isinstance(given, list) else widths[0]
-    # A name may well hold a comma, but hardly a semicolon or a tab.
-    is_split = not any(re.search("[;\t]", name) for row in rows[index : index + 1] for name in row)
-    return width > 1, widths.count(width) / len(widths), is_split, width, -index
+    ragged: dict[int, InputError] = field(default_factory=dict)
+    """The refusal for each that a setting may yet leave out, by its position below the header."""
+    first_short: int | None = None
+    short_count: int = 0
 
 
 def read_delimited(content: bytes, layout: Layout, intake: Intake) -> tuple[pa.Table, Description]:
-    end = len(content)
-    while end > layout.start and content[end - 1] in b"\r\n":
-        end -= 1
-    body, names = memoryview(content)[layout.start : end], layout.header.names
-    _require_few_empty_lines(content, end, len(names), intake)
-    everything = list(range(len(names)))
-    wanted = [
+    whole, odd = Stretch(content, layout.start, len(content)), OddRows()
+    rows = whole.without_last_breaks()
+    require_modest_table(*weigh_empty_lines(rows, layout), intake.source)
+    wanted = wanted_positions(layout, intake)
+    everything = range(len(layout.header.names))
+    columns = parse_quoted(
+        rows, layout, everything if may_end_in_totals(rows) else wanted, intake, BLANKS
+    )
+    if columns and needs_all_cells(columns, is_last=True):
+        columns = parse_quoted(rows, layout, everything, intake, [""])
+    if columns is None:
+        columns = parse_irregular(whole, layout, intake, odd, 0)
+    record_repairs(layout, odd, intake)
+    return tabulate(unpadded(columns, layout), layout.header, intake, odd.ragged)
+
+
+def wanted_positions(layout: Layout, intake: Intake) -> list[int]:
+    return [
         position
-        for position, name in enumerate(names)
+        for position, name in enumerate(layout.header.names)
         if position == 0 or name in ("", PANDAS_INDEX) or intake.wants(name)
     ]
-    tail = bytes(body[-MOST_HEADER_BYTES // 16 :]).rstrip(b"\r\n ,;\t|")
-    if re.search(TOTAL.encode(), tail[max(map(tail.rfind, b"\r\n")) + 1 :]):
-        wanted = everything
-    ragged, spans_lines = {}, False
-    has_quotes = content.find(b'"', layout.start) >= 0
+
+
+def may_end_in_totals(rows: Stretch) -> bool:
+    tail = bytes(rows.body[-MOST_HEADER_BYTES // 16 :]).rstrip(b"\r\n ,;\t|")
+    return bool(re.search(TOTAL.encode(), tail[max(map(tail.rfind, b"\r\n")) + 1 :]))
+
+
+def parse_quoted(
+    rows: Stretch, layout: Layout, wanted: Sequence[int], intake: Intake, nulls: list[str]
+) -> Columns | None:
+    """Parses the rows while their quotes are checked, and again if a cell spans lines."""
+    body, has_quotes = rows.body, rows.content.find(b'"', rows.start, rows.end) >= 0
     with ThreadPoolExecutor(1) as beside:
         survey = has_quotes and beside.submit(quoting.survey, body, layout.separator)
-        columns = _parse(body, layout, wanted, spans_lines, _BLANKS) if body else None
+        columns = _parse(body, layout, wanted, False, nulls) if body else None
     if survey:
         is_regular, spans_lines = survey.result()
         if not is_regular:
-            _require_closed_quotes(
-                content, layout.start, end, layout.separator, layout.padded, intake
-            )
+            require_closed_quotes(rows, layout.separator, layout.padded, intake)
         if layout.padded and not is_regular:
-            columns = None  # Arrow sees a quote only right after the separator
-        elif spans_lines:
-            columns = _parse(body, layout, wanted, spans_lines, _BLANKS)
-    # Only all of its cells, as written, can show that a row is empty or that it holds totals.
-    if columns and (len(empty_rows(columns)) or not columns[0][-1].is_valid):
-        columns = _parse(body, layout, everything, spans_lines, [""])
-    if columns is None:
-        columns, ragged = _parse_irregular(content, layout, intake)
+            return None  # Arrow sees a quote only right after the separator
+        if spans_lines:
+            return _parse(body, layout, wanted, True, nulls)
+    return columns
+
+
+def needs_all_cells(columns: Columns, is_last: bool) -> bool:
+    """Only all of its cells, as written, can show that a row is empty or that it holds totals."""
+    return len(empty_rows(columns)) > 0 or (is_last and not columns[0][-1].is_valid)
+
+
+def unpadded(columns: Columns, layout: Layout) -> Columns:
+    if not layout.padded:
+        return columns
+    return {position: pc.utf8_trim_whitespace(cells) for position, cells in columns.items()}
+
+
+def record_repairs(layout: Layout, odd: OddRows, intake: Intake) -> None:
+    if odd.short_count:
+        intake.decide(
+            "short_rows", f"{odd.short_count} filled with blanks", f"row {odd.first_short}"
+        )
     if layout.padded:
         intake.decide("spaces after separators", "removed")
-        columns = {position: pc.utf8_trim_whitespace(cells) for position, cells in columns.items()}
-    return tabulate(columns, layout.header, intake, ragged)
 
 
-def _require_few_empty_lines(content: bytes, end: int, width: int, intake: Intake) -> None:
-    """Each costs a byte in the file, and a whole row in memory. A sample gives the estimate."""
-    step = 251
-    sample = content[:end:step]
+def weigh_empty_lines(rows: Stretch, layout: Layout) -> tuple[int, int]:
+    """Estimates from a sample the memory that the lines take, and their bytes but for the breaks.
+
+    An empty line costs a byte in the file, and a whole row in memory.
+    """
+    step, width = 251, len(layout.header.names)
+    sample = rows.content[: rows.end : step]
     breaks = sample.count(b"\n") + sample.count(b"\r")
-    size, stored = step * breaks * (4 * width + 64), step * (len(sample) - breaks)
-    require_modest_table(size, stored, intake.source)
-
-
-def _line_at(content: bytes, offset: int) -> int:
-    feeds, returns, both = (content.count(end, 0, offset) for end in (b"\n", b"\r", b"\r\n"))
-    return 1 + feeds + returns - both
-
-
-def _require_closed_quotes(
-    content: bytes, start: int, end: int, separator: str, padded: bool, intake: Intake
-) -> None:
-    offset = quoting.first_unclosed(memoryview(content)[start:end], separator, padded)
-    if offset is not None:
-        raise InputError(
-            f"{intake.source}:{_line_at(content, start + offset)}: a cell starts with a quote and "
-            "does not end with one. Put the whole cell in quotes, "
-            'and write each quote inside it as "".'
-        )
+    return step * breaks * (4 * width + 64), step * (len(sample) - breaks)
 
 
 def _parse(
@@ -218,7 +138,7 @@ def _parse(
     try:
         table = arrow_csv.read_csv(
             pa.BufferReader(body),
-            arrow_csv.ReadOptions(column_names=names, block_size=4 * MIB),
+            arrow_csv.ReadOptions(column_names=names, block_size=MIB),
             arrow_csv.ParseOptions(
                 delimiter=layout.separator, newlines_in_values=spans_lines, ignore_empty_lines=False
             ),
@@ -235,27 +155,30 @@ def _parse(
     return dict(zip(wanted, table.columns, strict=True))
 
 
-def _parse_irregular(
-    content: bytes, layout: Layout, intake: Intake
-) -> tuple[Columns, dict[int, InputError]]:
-    """Row by row. It also gives the refusal for each ragged row that a setting may leave out."""
+def parse_irregular(
+    stretch: Stretch, layout: Layout, intake: Intake, odd: OddRows, rows_before: int
+) -> Columns:
+    """Reads row by row, and adds to `odd`."""
     names, settings, source = layout.header.names, intake.settings, intake.source
-    width, first_line = len(names), _line_at(content, layout.start)
-    text = io.TextIOWrapper(io.BytesIO(content), "utf-8", newline="")
-    text.buffer.seek(layout.start)
+    width, ragged = len(names), odd.ragged
+    text = io.TextIOWrapper(io.BytesIO(stretch.content[: stretch.end]), "utf-8", newline="")
+    text.buffer.seek(stretch.start)
+
+    first_line = functools.cache(lambda: stretch.line_at(stretch.start))
+
+    def place(lines_read: int) -> str:
+        return f"{source}:{first_line() + lines_read}"
 
     def lines() -> Iterator[str]:
         while line := text.readline(_MOST_LINE):
             if len(line) == _MOST_LINE:
-                raise cell_too_large(f"{source}:{first_line + reader.line_num}")
+                raise cell_too_large(place(reader.line_num))
             yield line
 
     reader: Any = csv.reader(lines(), delimiter=layout.separator, skipinitialspace=layout.padded)
-    ragged: dict[int, InputError] = {}
-    short: list[int] = []
 
     def rows() -> Iterator[list[str]]:
-        for index, row in enumerate(reader):
+        for index, row in enumerate(reader, rows_before):
             if (
                 len(row) != width
                 and "".join(row).strip()
@@ -263,10 +186,14 @@ def _parse_irregular(
             ):
                 number = index + layout.header.row + 1
                 if len(row) < width and settings.short_rows:
-                    short.append(number)
+                    odd.first_short, odd.short_count = (
+                        odd.first_short or number,
+                        odd.short_count + 1,
+                    )
                 elif number not in settings.skip_rows:
-                    line = first_line + reader.line_num - 1
-                    ragged[index] = _ragged(f"{source}:{line}", number, len(row), layout.header)
+                    ragged[index] = _ragged(
+                        place(reader.line_num - 1), number, len(row), layout.header
+                    )
                     if len(ragged) > (settings.footer or 0):
                         raise next(iter(ragged.values()))
             yield row if len(row) == width else (row + [""] * width)[:width]
@@ -278,10 +205,8 @@ def _parse_irregular(
             for column, cells in zip(chunks, zip(*batch, strict=True), strict=True):
                 column.append(pa.array([cell or None for cell in cells], pa.string()))
     except csv.Error:
-        raise cell_too_large(f"{source}:{first_line + reader.line_num - 1}") from None
-    if short:
-        intake.decide("short_rows", f"{len(short)} filled with blanks", f"row {short[0]}")
-    return {n: pa.chunked_array(column, pa.string()) for n, column in enumerate(chunks)}, ragged
+        raise cell_too_large(place(reader.line_num - 1)) from None
+    return {n: pa.chunked_array(column, pa.string()) for n, column in enumerate(chunks)}
 
 
 def _ragged(place: str, number: int, cells: int, header: Header) -> InputError:

@@ -6,7 +6,7 @@ import re
 import unicodedata
 import zlib
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -15,9 +15,19 @@ from numpy.typing import NDArray
 
 from ...schemas.errors import InputError, Setting, suggest
 
-_METADATA_KEY = b"kenflow"
+METADATA_KEY = b"kenflow"
 BF16_MARK = {b"kenflow.type": b"bfloat16"}
 """On a field whose float32 values are BF16, for which Arrow has no type."""
+# The other fields are written only where they are used, so that a table keeps its digest.
+_ALWAYS = {
+    *("source", "first_row", "empty_rows", "key", "prefix", "domains", "sql_types", "types"),
+    *("absent", "uncertain", "taken_as_certain", "taken_to_apply"),
+}
+
+StoredDomain = list[str] | dict[str, int | str] | str
+"""A list of values, `seen`, or a range: `min` or `min_column`, and `max` or `max_column`."""
+WrittenRange = tuple[str | None, str | None, bool, bool]
+"""Two ends, of which None is open, and whether each is left out."""
 
 
 @dataclass(frozen=True)
@@ -30,11 +40,11 @@ class Description:
     empty_rows: list[int] = field(default_factory=list)
     key: list[str] = field(default_factory=list)
     prefix: str | None = None
-    domains: dict[str, list[str] | dict[str, int] | str] = field(default_factory=dict)
+    domains: dict[str, StoredDomain] = field(default_factory=dict)
     sql_types: dict[str, str] = field(default_factory=dict)
-    """Decimals are kept as they were written, and SQL sees them as these types."""
+    """For columns that are kept as text and that SQL sees as numbers, such as a key `3.50`."""
     types: dict[str, str] = field(default_factory=dict)
-    """Each declared `type`. Rules see a `date` as its day number, and a `symbol` as a constant."""
+    """Each declared `type`."""
     absent: dict[str, str] = field(default_factory=dict)
     """For a column, the rows whose blank does not apply, as `packed` writes them."""
     uncertain: str | None = None
@@ -45,20 +55,44 @@ class Description:
     """Likewise for absent blanks: a column's name in snake case, and the table that had them."""
     guessed_encodings: dict[str, str] = field(default_factory=dict)
     """Each file behind it whose encoding is only a guess, and that guess."""
+    scales: dict[str, int] = field(default_factory=dict)
+    """What each column with a `scale` has been multiplied by."""
+    inferred_decimals: list[str] = field(default_factory=list)
+    """The columns that are stored as decimals only because of the cells that they have today."""
+    guessed_integers: list[str] = field(default_factory=list)
+    """The columns that are all blank, and are stored as integers only because of their domain."""
+    percentages: list[str] = field(default_factory=list)
+    """The columns whose cells were written as 45%, and hold 0.45."""
+    cell_ranges: dict[str, list[WrittenRange]] = field(default_factory=dict)
+    """For a column with cells such as `<0.5`, the distinct ones. They are stored as blanks."""
+    ranged_rows: dict[str, str] = field(default_factory=dict)
+    """For such a column, each row's position in that list from 1, or 0, as `packed` writes them."""
+    taken_as_open: dict[str, str] = field(default_factory=dict)
+    """Where SQL has lost the range of a column's blanks: its name, and the column that had it."""
+    untold: list[str] = field(default_factory=list)
+    """The columns in which a null may be a result's value that rests on a blank."""
+    skipped_rows: int = 0
+    """In a stretch of a table's rows, how many come before it."""
+    origins: str | None = None
+    """In any other part of a table, each row's position in the whole, as `packed` writes them."""
 
     @classmethod
     def of(cls, schema: pa.Schema, name: str) -> Self:
-        stored = (schema.metadata or {}).get(_METADATA_KEY)
+        stored = (schema.metadata or {}).get(METADATA_KEY)
         return cls(**json.loads(stored)) if stored else cls(name)
 
     def attach(self, table: pa.Table) -> pa.Table:
-        fields = asdict(self)
-        if not self.guessed_encodings:  # an unchanged table keeps the digest that stores have
-            del fields["guessed_encodings"]
-        return table.replace_schema_metadata({_METADATA_KEY: json.dumps(fields)})
+        fields = {name: value for name, value in vars(self).items() if value or name in _ALWAYS}
+        return table.replace_schema_metadata({METADATA_KEY: json.dumps(fields)})
+
+    def predicate(self, header: str) -> str:
+        """Returns the name that rules have for a column outside the key."""
+        return (f"{self.prefix.rstrip('_')}_" if self.prefix else "") + snake_case(header)
 
     def row_number(self, index: int) -> int:
-        number = self.first_row + index
+        if self.origins:
+            index = int(self.whole_positions(int(self.origins.partition(":")[0]))[index])
+        number = self.first_row + self.skipped_rows + index
         for empty in self.empty_rows:
             number += empty <= number
         return number
@@ -67,35 +101,55 @@ class Description:
         return f"{self.source} row {self.row_number(index)}"
 
     def unpacked(self, marks: str, rows: int) -> NDArray[np.bool_]:
+        bits = np.frombuffer(self._content(marks, rows), np.uint8)
+        return np.unpackbits(bits, count=rows).view(np.bool_)
+
+    def range_positions(self, column: str, rows: int) -> NDArray[np.int32]:
+        """Unpacks a column's entry of `ranged_rows`."""
+        return np.frombuffer(self._content(self.ranged_rows[column], rows), "<i4")
+
+    def whole_positions(self, rows: int) -> NDArray[np.int64]:
+        """Returns where each row is in the table that this is a part of."""
+        if self.origins:
+            return np.frombuffer(self._content(self.origins, rows), "<i8")
+        return np.arange(self.skipped_rows, self.skipped_rows + rows)
+
+    def _content(self, marks: str, rows: int) -> bytes:
+        return zlib.decompress(self.compressed(marks, rows))
+
+    def compressed(self, marks: str, rows: int) -> bytes:
+        """Returns the bytes of some marks, which must be for this many rows."""
         count, _, text = marks.partition(":")
         if int(count) != rows:
             raise InputError(
-                f"{self.source} had {int(count):,} rows when its `uncertain_if` or absent blanks "
-                f"were settled, and has {rows:,} now. Say those in a `sql` stage after the change."
+                f"{self.source} had {int(count):,} rows when its `uncertain_if`, `ranges` or "
+                f"absent blanks were settled, and has {rows:,} now. Say those in a `sql` stage "
+                "after the change."
             )
-        bits = np.frombuffer(zlib.decompress(base64.b64decode(text)), np.uint8)
-        return np.unpackbits(bits, count=rows).view(np.bool_)
+        return base64.b64decode(text)
 
 
-def packed(mask: NDArray[np.bool_]) -> str:
+def packed(marks: NDArray[np.bool_] | NDArray[np.int32] | NDArray[np.int64]) -> str:
     """Marks are kept beside the columns, so that SQL and exports see only the user's own."""
-    return f"{len(mask)}:{base64.b64encode(zlib.compress(np.packbits(mask).data, 1)).decode()}"
+    content = np.packbits(marks) if marks.dtype == np.bool_ else marks.astype(f"<i{marks.itemsize}")
+    return f"{len(marks)}:{base64.b64encode(zlib.compress(content.data, 1)).decode()}"
 
 
 def require_marks_in_place(table: pa.Table, inputs: Iterable[pa.Table], stage: str) -> None:
     """Arrow keeps a table's metadata when its rows are sorted or filtered, and marks go by row."""
     description = Description.of(table.schema, stage)
-    if not description.absent and not description.uncertain:
+    marked = [*description.absent, *description.ranged_rows]
+    if not marked and not description.uncertain:
         return
-    telling = [*description.key, *description.absent] if description.key else table.column_names
+    telling = [*description.key, *marked] if description.key else table.column_names
     for given in inputs:
         shared = set(telling) & set(given.column_names) & set(table.column_names)
         is_its_source = given.schema.metadata == table.schema.metadata
         if is_its_source and shared and all(table[name].equals(given[name]) for name in shared):
             return
     raise InputError(
-        f"Stage `{stage}` changed the rows of {description.source}, which has `uncertain_if` or "
-        "absent blanks. Move those settings to a `sql` stage after it.",
+        f"Stage `{stage}` changed the rows of {description.source}, which has `uncertain_if`, "
+        "`ranges` or absent blanks. Move those settings to a `sql` stage after it.",
         (),
     )
 

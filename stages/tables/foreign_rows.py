@@ -50,13 +50,58 @@ def require_only_data(
             intake.warn(message)
 
 
+class Suspicion:
+    """Sees a long file's rows in stretches, and says whether `require_only_data` may object.
+
+    That needs whole columns, and most files give it no cause.
+    """
+
+    def __init__(self, names: Sequence[str], intake: Intake) -> None:
+        self._settings = intake.settings
+        self._first_name = names[0] if max(map(len, names)) >= 3 else None
+        self._has_sign = self._has_label_beside = self._has_skipped = False
+        self._blanks, self._last_row = 0, list[str]()
+
+    def see(self, columns: Cells, beside: Cells) -> None:
+        """`beside` has the columns that may count as the second. None may be empty."""
+        first = columns[0]
+        self._blanks += columns[0].null_count + (pc.any(pc.equal(first, "?")).as_py() is True)
+        name = self._first_name
+        if self._settings.header is None and name and name.lower().encode() in _letters(first):
+            same = pc.equal(pc.utf8_trim(first, "\ufeff "), self._first_name)
+            self._has_sign |= pc.any(same).as_py() is True
+        if self._settings.footer != 0:
+            self._has_sign |= _has_subtotal(first)
+            # Such a label matters only beside a blank, which few first columns have.
+            if self._blanks and not self._has_label_beside:
+                self._has_label_beside = self._has_skipped or any(map(_has_subtotal, beside))
+            self._has_skipped |= not self._blanks
+        cells = (column[-1].as_py() for column in columns)
+        self._last_row = ["" if cell in (None, "?") else cell.strip() for cell in cells]
+
+    def is_roused(self, has_unseen_beside: bool) -> bool:
+        if self._has_sign or (self._blanks and (self._has_label_beside or has_unseen_beside)):
+            return True
+        filled = list(filter(None, self._last_row))
+        if self._settings.footer is not None or not self._last_row:
+            return False
+        is_label = re.match(TOTAL, self._last_row[0]) or re.fullmatch(_SUMMARY, self._last_row[0])
+        return bool(is_label) or len(filled) == 1 or not self._last_row[0]
+
+
+def _has_subtotal(labels: pa.ChunkedArray) -> bool:
+    letters = _letters(labels)
+    has_part = any(part in letters for part in _PARTS_OF_A_TOTAL)
+    return has_part and pc.any(matches(labels, rf"^\s*({_SUBTOTAL})")).as_py() is True
+
+
 def _letters(column: pa.ChunkedArray) -> bytes:
     """Its chunks that have letters, in lower case. Far quicker to search than cell by cell."""
     buffers = (chunk.buffers()[2] for chunk in column.chunks)
     return b"".join(
         content.to_pybytes().lower()
         for content in buffers
-        if content and np.frombuffer(content, np.uint8).max() >= ord("A")
+        if content and content.size and np.frombuffer(content, np.uint8).max() >= ord("A")
     )
 
 

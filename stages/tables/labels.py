@@ -1,6 +1,8 @@
 """Reads text that names one of a few things: booleans, symbols, and labels spelt in two ways."""
 
 import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Mapping
 
 import pyarrow as pa
 
@@ -55,14 +57,28 @@ def _look(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold().strip()
 
 
-def merged(column: TextColumn, texts: pa.Array) -> pa.Array:
-    """Each cell in the commonest of the spellings that look like it."""
-    tidy = pa.array([text and _tidied(text) for text in texts.to_pylist()], pa.string())
-    counts = pc.value_counts(pc.drop_null(column.spread(tidy))).to_pylist()
-    commonest: dict[str, str] = {}
-    for entry in sorted(counts, key=lambda entry: -entry["counts"]):
-        commonest.setdefault(_look(entry["values"]), entry["values"])
-    after = pa.array([text and commonest[_look(text)] for text in tidy.to_pylist()], pa.string())
+def commonest(counts: Iterable[tuple[str, int]]) -> dict[str, str]:
+    """Returns, for each look, the commonest of its tidied spellings, or the first of those."""
+    tidy = Counter[str]()
+    for text, count in counts:
+        tidy[_tidied(text)] += count
+    chosen: dict[str, str] = {}
+    for text, _ in tidy.most_common():
+        chosen.setdefault(_look(text), text)
+    return chosen
+
+
+def counted(texts: pa.Array | pa.ChunkedArray) -> Iterable[tuple[str, int]]:
+    values, counts = pc.value_counts(pc.drop_null(texts)).flatten()
+    return zip(values.to_pylist(), counts.to_pylist(), strict=True)
+
+
+def merged(column: TextColumn, texts: pa.Array, chosen: Mapping[str, str] | None) -> pa.Array:
+    """Returns each cell in the commonest of the spellings that look like it."""
+    if chosen is None:
+        chosen = commonest(counted(column.spread(texts)))
+    tidy = (text and _tidied(text) for text in texts.to_pylist())
+    after = pa.array([text and chosen[_look(text)] for text in tidy], pa.string())
     column.decide("spellings", "merge", texts, after, declared=True)
     return after
 

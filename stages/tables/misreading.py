@@ -15,6 +15,7 @@ from . import cells
 from .cells import pc
 from .description import Description
 from .intake import setting, shown
+from .stored import AnyTable, StoredTable
 
 
 def accented_cells(columns: Iterable[pa.Array | pa.ChunkedArray]) -> set[str]:
@@ -43,16 +44,27 @@ def misreadings(
                     )
 
 
+def _columns(table: AnyTable) -> Iterator[pa.ChunkedArray]:
+    """Yields each column, that of a table on disk a row group at a time."""
+    if not isinstance(table, StoredTable):
+        yield from table.columns
+        return
+    for group in range(len(table.group_rows)):
+        yield from table.read_groups([group], None).columns
+
+
 def require_sure_reading(
-    tables: Sequence[pa.Table], query_texts: Iterable[str], at: Setting | None
+    tables: Sequence[AnyTable], query_texts: Iterable[str], at: Setting | None
 ) -> None:
     """For a query over these tables. `query_texts` are its strings, which may be patterns."""
     parts = {part for text in query_texts for part in re.split("[%_]", text)}
     for table in tables:
         description = Description.of(table.schema, "")
         if description.guessed_encodings:
-            held = accented_cells(table.columns)
-            others = (column for other in tables if other is not table for column in other.columns)
+            held = accented_cells(_columns(table))
+            others = (
+                column for other in tables if other is not table for column in _columns(other)
+            )
             for fault in misreadings(description, "\n".join(held), parts):
                 raise InputError(fault, at)
             for fault in misreadings(description, held, accented_cells(others)):

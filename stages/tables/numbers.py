@@ -1,18 +1,18 @@
-"""Reads numbers as people write them. A conversion that could lose something is never made."""
+"""Reads numbers as people write them, and gives numerals: one point, no other mark, no unit."""
 
 import re
 from collections.abc import Sequence
-from decimal import Context, Decimal
-from typing import Literal
+from typing import Literal, NamedTuple, NoReturn
 
 import numpy as np
 import pyarrow as pa
 
 from ...schemas.errors import InputError
+from .amounts import AMOUNT, without_unit
 from .cells import (
-    DECIMAL,
     INTEGER,
     NUMERIC_BLANKS,
+    RANGE,
     all_match,
     as_numerals,
     first_index,
@@ -32,8 +32,23 @@ _OF_A_NUMBER = (
 )
 _EITHER_WAY = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 _OTHER_MARK = {".": ",", ",": "."}
-# A spreadsheet shows a long id like this, and saves only what it shows.
-_ROUNDED = r"^\d\.\d{1,5}E\+(1[1-9]|[2-9]\d)$"
+_NUMERAL = r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?0*[0-9]{1,3})?$"
+_NO_NUMBER = "is not a number like the others. Write it as 1234.5, or list it under `missing:`."
+# Where these are the money, a comma stands between thousands.
+_WITH_DECIMAL_POINTS = "£$¥₹₩"
+
+
+class Marks(NamedTuple):
+    """What stands before decimals, by a setting and by the rest of the file."""
+
+    declared: DecimalMark
+    customary: DecimalMark
+
+
+class Numerals(NamedTuple):
+    texts: pa.Array
+    unit: str | None = None
+    """The currency sign that the cells had, or `%`."""
 
 
 def _grammar(mark: str) -> str:
@@ -78,25 +93,72 @@ def plain_integers(column: pa.ChunkedArray) -> pa.ChunkedArray | None:
     return integers
 
 
-def as_numbers(
-    column: TextColumn, texts: pa.Array, declared: DecimalMark, customary: DecimalMark
-) -> pa.Array | None:
-    """Integers if every cell is whole, or else decimals as text. None if one is no number."""
+def numerals_if_all(column: TextColumn, texts: pa.Array, marks: Marks) -> Numerals | None:
+    """For a column that no setting calls numbers. Returns None if a cell is no number."""
+    if all_match(texts, _OF_A_NUMBER):
+        numerals = _without_marks(column, as_numerals(texts), *marks)
+        return (
+            _recorded(column, texts, Numerals(numerals)) if all_match(numerals, _NUMERAL) else None
+        )
+    amounts = without_unit(texts)
+    if amounts is None or amounts.odd is not None:
+        return None
+    try:
+        return numerals_of(column, texts, marks)
+    except InputError as error:
+        column.warnings.append(f"{error} Until then the column is text.")
+        return None
+
+
+def numerals_of(column: TextColumn, texts: pa.Array, marks: Marks) -> Numerals:
+    """For a column that must hold numbers. Raises an error at a cell that is none."""
+    bare, unit = texts, None
     if not all_match(texts, _OF_A_NUMBER):
-        return None
-    numerals = _without_marks(column, as_numerals(texts), declared, customary)
-    if not all_match(numerals, DECIMAL):
-        return None
-    whole = _whole(column, numerals)
-    column.decide("missing", "blank", texts, pc.if_else(numerals.is_valid(), texts, numerals))
-    return numerals if whole is None else whole
+        if (amounts := without_unit(texts)) is None:
+            _refuse_stranger(column, texts)
+        bare, unit, odd = amounts
+        if odd is not None:
+            raise InputError(
+                f"{column.cell(odd)} lacks the {unit} that other cells have. "
+                "Write the whole column in one unit."
+            )
+    has_points = unit is not None and unit in _WITH_DECIMAL_POINTS and marks.customary == "."
+    if unit == "€" and marks.customary == ".":
+        marks = marks._replace(customary=None)  # 1.234 € is mostly over a thousand
+    numerals = _without_marks(column, as_numerals(bare), *marks, has_points or unit == "£")
+    column.refuse_any(pc.invert(matches(numerals, _NUMERAL)), _NO_NUMBER)
+    if unit == "%":
+        numerals = pc.binary_join_element_wise(numerals, "e-2", "")
+    return _recorded(column, texts, Numerals(numerals, unit))
+
+
+def _refuse_stranger(column: TextColumn, texts: pa.Array) -> NoReturn:
+    patterns = (f"{_OF_A_NUMBER}|{AMOUNT}", AMOUNT)
+    strangers = (first_index(pc.invert(matches(texts, pattern))) for pattern in patterns)
+    position = next((found for found in strangers if found is not None), 0)
+    is_range = matches(texts[position], RANGE).as_py()
+    cure = f"is a range. To take it as a blank that lies in it, {setting('`ranges: true`')}."
+    raise InputError(f"{column.cell(position)} {cure if is_range else _NO_NUMBER}")
+
+
+def _recorded(column: TextColumn, texts: pa.Array, numerals: Numerals) -> Numerals:
+    filled = pc.if_else(numerals.texts.is_valid(), texts, None)
+    column.decide("missing", "blank", texts, filled)
+    if unit := numerals.unit:
+        marked = pc.if_else(pc.match_substring(texts, unit), texts, None)
+        column.decide("percent" if unit == "%" else "currency", unit, marked, numerals.texts)
+    return numerals
 
 
 def _without_marks(
-    column: TextColumn, numerals: pa.Array, declared: DecimalMark, customary: DecimalMark
+    column: TextColumn,
+    numerals: pa.Array,
+    declared: DecimalMark,
+    customary: DecimalMark,
+    has_points: bool = False,
 ) -> pa.Array:
     """With a decimal point, and nothing between the thousands. Unchanged if they fit no one way."""
-    if (declared or customary) == "." and all_match(numerals, DECIMAL):
+    if (declared or customary) == "." and all_match(numerals, _NUMERAL):
         return numerals
     signed = pc.replace_substring(numerals, _MINUS, "-")
     marks = [mark for mark in declared or ".," if all_match(signed, _grammar(mark))]
@@ -105,7 +167,9 @@ def _without_marks(
             pc.invert(matches(signed, _grammar(declared))),
             f'does not fit `decimal: "{declared}"`. Give the column its own `decimal` or `type`.',
         )
-    if len(marks) == 2:
+    if len(marks) == 2 and has_points:
+        marks = ["."]
+    elif len(marks) == 2:
         for mark in ".,":
             either = pc.and_(matches(signed, _EITHER_WAY), pc.match_substring(signed, mark))
             if customary not in (mark, ","):
@@ -124,68 +188,3 @@ def _without_marks(
     bare = pc.replace_substring(bare, ",", ".")
     column.decide("decimal", mark, numerals, bare, declared is not None)
     return bare
-
-
-def _whole(column: TextColumn, numerals: pa.Array) -> pa.Array | None:
-    digits = numerals
-    if not all_match(numerals, INTEGER):
-        # 12E3 may be a code, so an exponent counts only as a program would write it.
-        exponent = r"-?\d(\.\d{1,20}[eE][-+]?|[eE][-+])\d{1,2}"
-        if not all_match(numerals, rf"^((0|-?[1-9]\d*)(\.0+)?|-0\.0+|{exponent})$"):
-            return None
-        if (position := first_index(matches(numerals, _ROUNDED))) is not None:
-            column.warnings.append(
-                f"{column.cell(position)} may be a longer number that a spreadsheet rounded, so "
-                "the column stays text. Save it with all its digits."
-            )
-            return None
-        if pc.any(matches(numerals, "[eE]")).as_py():
-            exact = [text and Decimal(text) for text in numerals.to_pylist()]
-            if any(number and number != int(number) for number in exact):
-                return None
-            digits = pa.array([None if n is None else str(int(n)) for n in exact], pa.string())
-        else:
-            digits = pc.replace_substring_regex(numerals, r"\.0+$", "")
-    try:
-        integers = digits.cast(pa.int64())
-    except pa.ArrowInvalid:
-        return None  # past 64 bits: such numbers stay text, digit for digit
-    if digits is not numerals:
-        column.decide("whole numbers", "integers", numerals, integers)
-    return integers
-
-
-def scaled(
-    column: TextColumn, texts: pa.Array, scale: int, declared: DecimalMark, customary: DecimalMark
-) -> pa.Array:
-    """Decimals as exact multiples of 1 / scale."""
-    cure = "is not a number like the others. Write it as 1234.5, or list it under `missing:`."
-    column.refuse_any(pc.invert(matches(texts, _OF_A_NUMBER)), cure)
-    numerals = _without_marks(column, as_numerals(texts), declared, customary)
-    column.refuse_any(pc.invert(matches(numerals, DECIMAL)), cure)
-    places = len(str(scale)) - 1
-    if places < 18 and all_match(numerals, rf"^-?\d{{1,{18 - places}}}(\.\d{{0,{places}}})?$"):
-        return numerals.cast(pa.decimal128(38, places)).view(pa.decimal128(38, 0)).cast(pa.int64())
-    numbers = []
-    for position, text in enumerate(numerals.to_pylist()):
-        exact = Context(prec=len(text or "") + 20, traps=[])
-        number = exact.multiply(Decimal(text or 0, exact), scale)
-        if not number.is_finite() or number.copy_abs() >= 2**63:
-            fault = f"does not fit 64 bits at scale {scale}. Use a smaller `scale`"
-        elif number != number.to_integral_value():
-            fault = f"has more decimals than scale {scale} keeps. Use a larger `scale`"
-        else:
-            numbers.append(None if text is None else int(number))
-            continue
-        raise InputError(f"{column.cell(position)} {fault}.")
-    return pa.array(numbers, pa.int64())
-
-
-def sql_type(numerals: pa.Array) -> str | None:
-    """For decimals as text, the type that lets SQL compare and add them as numbers."""
-    if numerals.null_count == len(numerals):
-        return None
-    if not all_match(numerals, r"^-?(0|[1-9][0-9]{0,14})(\.[0-9]{1,20})?([eE][-+][0-9]{1,2})?$"):
-        return None
-    places = len(numerals.drop_null()[0].as_py().partition(".")[2])
-    return f"DECIMAL(38, {places})" if all_match(numerals, rf"\.[0-9]{{{places}}}$") else "DOUBLE"

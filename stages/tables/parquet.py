@@ -3,7 +3,7 @@
 import contextlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -17,12 +17,12 @@ from .intake import Intake
 from .limits import require_few_columns, require_modest_table
 from .numbers import plain_integers
 
-_CAUTIOUS_ROWS = 256
+CAUTIOUS_ROWS = 256
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
 @contextlib.contextmanager
-def _blaming(source: object) -> Iterator[None]:
+def blaming(source: object) -> Iterator[None]:
     try:
         yield
     except (pa.ArrowException, OSError, UnicodeError) as error:
@@ -30,7 +30,7 @@ def _blaming(source: object) -> Iterator[None]:
 
 
 def read_headers(path: Path) -> list[str]:
-    with _blaming(path), path.open("rb") as file:
+    with blaming(path), path.open("rb") as file:
         return pq.read_schema(file).names
 
 
@@ -40,35 +40,46 @@ def read_file(content: bytes, intake: Intake) -> pa.Table:
 
 
 def _read(content: bytes, source: str, intake: Intake) -> pa.Table:
-    with _blaming(source):
+    with blaming(source):
         file = pq.ParquetFile(pa.BufferReader(content))
-        names = file.schema_arrow.names
-        require_few_columns(len(names), source)
-        index = _pandas_index(file.schema_arrow)
-        if index and not any(row.decision == "index" for row in intake.decisions):
-            intake.decide("index", "left out", index[0])
-        kept = [name for name in names if name not in index and intake.wants(name)] or names[:1]
+        names, kept = file.schema_arrow.names, kept_columns(file.schema_arrow, source, intake)
         table = _within_limit(file, None if kept == names else kept, content, source)
         table.validate(full=True)
         # A name also selects the columns that start with it and a dot.
         return table if kept == names else table.select(kept)
 
 
+def kept_columns(schema: pa.Schema, source: str, intake: Intake) -> list[str]:
+    names = schema.names
+    require_few_columns(len(names), source)
+    index = _pandas_index(schema)
+    if index and not any(row.decision == "index" for row in intake.decisions):
+        intake.decide("index", "left out", index[0])
+    return [name for name in names if name not in index and intake.wants(name)] or names[:1]
+
+
+def size_without_text(file: pq.ParquetFile) -> int:
+    """Estimates from its footer the memory that a file would take, but for repeated text."""
+    metadata, size = file.metadata, 0
+    leaves = list(map(file.schema.column, range(metadata.num_columns)))
+    # This raises on a list's damaged metadata, over which `group.column` would abort the process.
+    if lists := [number for number, leaf in enumerate(leaves) if leaf.max_repetition_level]:
+        file.scan_contents([leaves[number].path for number in lists])
+    widths = [max(leaf.length, 8) for leaf in leaves]
+    flat_width = sum(widths) - sum(widths[number] for number in lists)
+    for group in map(metadata.row_group, range(metadata.num_row_groups)):
+        size += group.total_byte_size + group.num_rows * flat_width
+        size += sum(group.column(number).num_values * widths[number] for number in lists)
+    return size
+
+
 def _within_limit(
     file: pq.ParquetFile, columns: list[str] | None, content: bytes, source: str
 ) -> pa.Table:
     """A few bytes can stand for a billion rows, or for one long text in each of a million."""
-    metadata, size = file.metadata, 0
-    leaves = list(map(file.schema.column, range(metadata.num_columns)))
-    # This raises on a list's damaged metadata, over which `group.column` would abort the process.
-    if lists := [leaf.path for leaf in leaves if leaf.max_repetition_level]:
-        file.scan_contents(lists)
-    for group in map(metadata.row_group, range(metadata.num_row_groups)):
-        size += group.total_byte_size
-        for number, leaf in enumerate(leaves):
-            count = group.column(number).num_values if leaf.max_repetition_level else group.num_rows
-            size += count * max(leaf.length, 8)
+    metadata, size = file.metadata, size_without_text(file)
     require_modest_table(size, len(content), source)
+    leaves = map(file.schema.column, range(metadata.num_columns))
     texts = [number for number, leaf in enumerate(leaves) if leaf.physical_type == "BYTE_ARRAY"]
     tops = set(columns or file.schema_arrow.names)
     with_text = [
@@ -78,11 +89,11 @@ def _within_limit(
         coded = pq.ParquetFile(pa.BufferReader(content), metadata=metadata, read_dictionary=texts)
         for group in range(metadata.num_row_groups):
             for column in coded.read_row_group(group, with_text).columns:
-                size += sum(map(_text_bytes, column.chunks))
+                size += sum(map(text_bytes, column.chunks))
     except (pa.ArrowException, OSError):
         # Delta encodings cannot be read as a dictionary, so they are measured as they come.
         batches = []
-        for batch in file.iter_batches(_CAUTIOUS_ROWS, columns=columns):
+        for batch in file.iter_batches(CAUTIOUS_ROWS, columns=columns):
             require_modest_table(size := size + batch.nbytes, len(content), source)
             batches.append(batch)
         if batches:
@@ -91,16 +102,16 @@ def _within_limit(
     return file.read(columns)
 
 
-def _text_bytes(values: pa.Array) -> int:
+def text_bytes(values: pa.Array) -> int:
     kind = values.type
     if isinstance(values, pa.ExtensionArray):
-        return _text_bytes(values.storage)
+        return text_bytes(values.storage)
     if pa.types.is_dictionary(kind):
         lengths = pc.binary_length(values.dictionary).take(values.indices)
         return pc.sum(lengths, min_count=0).as_py()
     if pa.types.is_struct(kind):
-        return sum(map(_text_bytes, values.flatten()))
-    return _text_bytes(values.values) if pa.types.is_nested(kind) else 0
+        return sum(map(text_bytes, values.flatten()))
+    return text_bytes(values.values) if pa.types.is_nested(kind) else 0
 
 
 def _pandas_index(schema: pa.Schema) -> list[str]:
@@ -109,14 +120,25 @@ def _pandas_index(schema: pa.Schema) -> list[str]:
     return [n for n in schema.names if is_from_pandas and re.fullmatch(r"__index_level_\d+__", n)]
 
 
-def read_folder(folder: Path, intake: Intake) -> pa.Table:
-    intake.settle_format("Parquet")
-    tables: list[pa.Table] = []
+def files_in(folder: Path) -> tuple[list[Path], list[Path]]:
+    """Returns the Parquet files in a folder, and the others."""
     files, others = [], []
     for file in _files(folder):
         is_draft = file.suffix == ".tmp" or not file.is_file()
         has_mark = not is_draft and read_bytes(file, most=4) == b"PAR1"
         (files if has_mark or file.suffix.lower() == ".parquet" else others).append(file)
+    return files, others
+
+
+def read_folder(folder: Path, intake: Intake) -> pa.Table:
+    return joined(folder, intake, lambda file: _read(read_bytes(file), str(file), intake))
+
+
+def joined(folder: Path, intake: Intake, read: Callable[[Path], pa.Table]) -> pa.Table:
+    """Returns what `read` gives of each file as one table, with the columns that folders name."""
+    intake.settle_format("Parquet")
+    tables: list[pa.Table] = []
+    files, others = files_in(folder)
     if not files:
         raise InputError(
             f"{folder} is a folder with no Parquet files. Give the path of a file.", ("path",)
@@ -126,7 +148,7 @@ def read_folder(folder: Path, intake: Intake) -> pa.Table:
         intake.warn(f"{others[0]} is not a Parquet file, and is left out of {folder}{more}.")
     partitions: dict[str, None] = {}
     for file in files:
-        table = _read(read_bytes(file), str(file), intake)
+        table = read(file)
         for part in file.parent.relative_to(folder).parts:
             name, equals, value = map(unquote, part.partition("="))
             if equals and name not in table.column_names and intake.wants(name):
@@ -142,14 +164,18 @@ def read_folder(folder: Path, intake: Intake) -> pa.Table:
     try:
         table = pa.concat_tables(map(_decoded, tables), promote_options="permissive")
     except pa.ArrowException as error:
-        raise InputError(
-            f"The files in {folder} differ in a column's type. Write them alike.\n{error}"
-        ) from None
+        raise unlike_files(folder, error) from None
     intake.decide("files", len(files), str(files[0].relative_to(folder)))
     for name in partitions:
         position = table.column_names.index(name)
         table = table.set_column(position, name, plain_integers(table[name]) or table[name])
     return table
+
+
+def unlike_files(folder: object, error: Exception) -> InputError:
+    return InputError(
+        f"The files in {folder} differ in a column's type. Write them alike.\n{error}"
+    )
 
 
 def _decoded(table: pa.Table) -> pa.Table:

@@ -3,10 +3,9 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from typing import TypeAlias
 
-import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from ...schemas.errors import InputError, Setting
 from ...schemas.settings.blanks import DomainRange, DomainSource, day_number
@@ -15,9 +14,14 @@ from ...schemas.settings.tables import ColumnSettings, TableSettings
 from . import cells
 from .cells import pc
 from .column_types import with_types
-from .description import Description, find_column, packed
+from .description import Description, StoredDomain, find_column
 from .keys import require_key
+from .marks import MarkWriter
 from .reading import Reading
+from .stored import STRETCH_ROWS, AnyTable, stretches
+
+Flags: TypeAlias = pa.ChunkedArray
+"""A boolean for each row."""
 
 
 def resolve_columns(
@@ -28,14 +32,22 @@ def resolve_columns(
     columns = {}
     for name, column in settings.columns.items():
         header = find_column(name, headers, source, ("columns", name))
-        if (column.domain is not None or column.blank == "unknown") and (not key or header in key):
-            setting = "blank" if column.domain is None else "domain"
+        said = {
+            "domain": column.domain,
+            "ranges": column.ranges,
+            "blank": column.blank == "unknown",
+        }
+        setting = next((setting for setting, value in said.items() if value), None)
+        if setting and (not key or header in key):
             raise InputError(
                 f"Only a blank in a table with a key is an unknown, and never in the key itself, "
-                f"so `{name}` can have no {'domain' if column.domain else 'unknowns'}. "
+                f"so `{name}` can have no {'unknowns' if setting == 'blank' else setting}. "
                 "Give the table a key on another column.",
                 ("columns", name, setting),
             )
+        for end in column.end_columns.values():
+            if find_column(end, headers, source, at := ("columns", name, "domain")) == header:
+                raise InputError(f"The domain of `{name}` ends at itself. Name another column.", at)
         if header in columns:
             raise InputError(f"Column `{header}` is set twice. Keep one.", ("columns", name))
         columns[header] = column
@@ -46,17 +58,39 @@ def prepare(
     reading: Reading,
     settings: TableSettings,
     warn: Callable[[str], None],
-    inputs: Mapping[str, pa.Table] = {},
+    inputs: Mapping[str, AnyTable] = {},
     params: Mapping[str, Scalar] = {},
 ) -> pa.Table:
     """`inputs` has the tables that domains come from."""
-    headers, source = reading.table.column_names, reading.description.source
-    if repeated := [name for name, count in Counter(headers).items() if count > 1]:
-        raise InputError(f"{source} has two columns `{repeated[0]}`. Rename one.", ())
-    key, columns = resolve_columns(settings, headers, source)
+    key, columns = settled_columns(reading, settings)
     table, description = with_types(reading, settings, columns, warn)
     require_key(table, key, description)
     table = description.attach(table)
+    return with_blanks_described(table, settings, warn, inputs, params).attach(table)
+
+
+def settled_columns(
+    reading: Reading, settings: TableSettings
+) -> tuple[list[str], dict[str, ColumnSettings]]:
+    headers, source = reading.table.column_names, reading.description.source
+    if repeated := [name for name, count in Counter(headers).items() if count > 1]:
+        raise InputError(f"{source} has two columns `{repeated[0]}`. Rename one.", ())
+    return resolve_columns(settings, headers, source)
+
+
+def with_blanks_described(
+    table: AnyTable,
+    settings: TableSettings,
+    warn: Callable[[str], None],
+    inputs: Mapping[str, AnyTable],
+    params: Mapping[str, Scalar],
+) -> Description:
+    """Returns a typed table's description, with its key, its domains and its marks.
+
+    Of a stored table, it holds a few bits for each row at most.
+    """
+    headers, description = table.column_names, Description.of(table.schema, "")
+    key, columns = resolve_columns(settings, headers, description.source)
     holding = {}
     for at, condition in settings.conditions():
         from .conditions import as_query, matching_rows  # DuckDB is slow to import
@@ -66,30 +100,39 @@ def prepare(
     for name, (header, column) in zip(settings.columns, columns.items(), strict=True):
         at = ("columns", name)
         if column.domain is not None:
-            domains[header] = _domain(column, inputs, (*at, "domain"))
-        marks = _absent(table, header, column, description, holding.get((*at, "absent_if")), warn)
-        if marks is not None and marks.any():
-            absent[header] = packed(marks)
-    uncertain = _uncertain(holding.get(("uncertain_if",)), description, warn)
+            domains[header] = _domain(column, headers, inputs, (*at, "domain"))
+        flags = _absent(table, header, column, description, holding.get((*at, "absent_if")), warn)
+        if marks := _packed(flags):
+            absent[header] = marks
+    uncertain = _packed(_uncertain(holding.get(("uncertain_if",)), description, warn))
     return replace(
         description,
         key=key,
         prefix=settings.prefix,
         domains=domains,
         absent=absent,
-        uncertain=packed(uncertain) if uncertain is not None and uncertain.any() else None,
-    ).attach(table)
+        uncertain=uncertain,
+    )
+
+
+def _range(column: ColumnSettings, domain: DomainRange, headers: Sequence[str]) -> StoredDomain:
+    ends: dict[str, int | str] = {}
+    for side, end in domain:
+        if side in domain.columns:
+            ends[f"{side}_column"] = find_column(end, headers, "", ())
+        elif end is not None:
+            day = day_number(str(end)) if column.type == "date" else None
+            ends[side] = end if day is None else day
+    return ends
 
 
 def _domain(
-    column: ColumnSettings, inputs: Mapping[str, pa.Table], at: Setting
-) -> list[str] | dict[str, int] | str:
+    column: ColumnSettings, headers: Sequence[str], inputs: Mapping[str, AnyTable], at: Setting
+) -> StoredDomain:
     domain = column.domain
     assert domain is not None
     if isinstance(domain, DomainRange):
-        if isinstance(domain.min, str) and column.type != "date":
-            raise InputError("A range of dates needs `type: date` on its column. Add it.", at)
-        return {name: day_number(end) or 0 if isinstance(end, str) else end for name, end in domain}
+        return _range(column, domain, headers)
     if not isinstance(domain, DomainSource):
         return domain
     if (table := inputs.get(domain.table)) is None:
@@ -98,9 +141,9 @@ def _domain(
         )
     header = find_column(domain.column, table.column_names, f"`{domain.table}`", at)
     try:
-        values = pc.unique(cells.plain(table[header])).drop_null().cast(pa.string())
+        values = _distinct(table, header).drop_null().cast(pa.string())
     except pa.ArrowException:
-        kind = table[header].type
+        kind = table.schema.field(header).type
         raise InputError(f"`{domain.name}` holds {kind}, which is no domain.", at) from None
     if not len(values):
         raise InputError(
@@ -111,35 +154,55 @@ def _domain(
     return sorted(values.to_pylist())
 
 
-def _mask(flags: pa.Array | pa.ChunkedArray) -> NDArray[np.bool_]:
-    return flags.to_numpy(zero_copy_only=False)
+def _distinct(table: AnyTable, header: str) -> pa.Array:
+    found = cells.plain(pa.nulls(0, table.schema.field(header).type))
+    for part in stretches(table, [header]):
+        found = pc.unique(pa.concat_arrays([found, cells.plain(part[0])]))
+    return found
+
+
+def _packed(flags: Flags | None) -> str | None:
+    """Returns None if no row is marked."""
+    if flags is None or not pc.any(flags).as_py():
+        return None
+    writer = MarkWriter()
+    for start in range(0, len(flags), STRETCH_ROWS):
+        writer.add(flags[start : start + STRETCH_ROWS].to_numpy(zero_copy_only=False))
+    return writer.finish()
+
+
+def _blanks(table: AnyTable, header: str) -> Flags:
+    """A cell such as `<0.5` is stored as a null, and is no blank here."""
+    flags = []
+    for part in stretches(table, [header]):
+        blank, description = part[0].is_null(), Description.of(part.schema, "")
+        if header in description.ranged_rows:
+            blank = pc.and_(blank, description.range_positions(header, len(part)) == 0)
+        flags += blank.chunks
+    return pa.chunked_array(flags, pa.bool_())
 
 
 def _absent(
-    table: pa.Table,
+    table: AnyTable,
     header: str,
     column: ColumnSettings,
     description: Description,
-    holds: pa.Array | None,
+    holds: Flags | None,
     warn: Callable[[str], None],
-) -> NDArray[np.bool_] | None:
+) -> Flags | None:
     if column.blank in (None, "unknown") and holds is None:
         return None
-    blank = _mask(table[header].is_null())
-    absent = blank & (column.blank == "absent")
-    undecided = np.zeros_like(blank)
-    if holds is not None:
-        absent = blank & _mask(pc.fill_null(holds, False))
-        undecided = blank & _mask(holds.is_null())
-    if column.blank == "error" and (left := blank & ~absent).any():
-        more = f", as it is in {left.sum() - 1:,} more" if left.sum() > 1 else ""
+    blank = _blanks(table, header)
+    absent = pc.and_(blank, column.blank == "absent" if holds is None else holds.fill_null(False))
+    if column.blank == "error" and (count := _count(left := pc.and_not(blank, absent))):
+        more = f", as it is in {count - 1:,} more" if count > 1 else ""
         raise InputError(
-            f"{description.place(int(left.argmax()))}: `{header}` is blank{more}, and its stage "
+            f"{_first(left, description)}: `{header}` is blank{more}, and its stage "
             "says `blank: error`. Fill it in, or say `blank: unknown` or `blank: absent`."
         )
-    if undecided.any():
+    if holds is not None and _count(undecided := pc.and_(blank, holds.is_null())):
         warn(
-            f"{description.place(int(undecided.argmax()))}: the `absent_if` of `{header}` is "
+            f"{_first(undecided, description)}: the `absent_if` of `{header}` is "
             f"neither true nor false in {_rows(undecided)}, since it reads a blank. There, "
             f"`{header}` is taken to apply. To choose, write `coalesce(..., true)` or `false`."
         )
@@ -147,19 +210,27 @@ def _absent(
 
 
 def _uncertain(
-    holds: pa.Array | None, description: Description, warn: Callable[[str], None]
-) -> NDArray[np.bool_] | None:
+    holds: Flags | None, description: Description, warn: Callable[[str], None]
+) -> Flags | None:
     if holds is None:
         return None
     if holds.null_count:
-        undecided = _mask(holds.is_null())
+        undecided = holds.is_null()
         warn(
-            f"{description.place(int(undecided.argmax()))}: `uncertain_if` is neither true nor "
+            f"{_first(undecided, description)}: `uncertain_if` is neither true nor "
             f"false in {_rows(undecided)}, since it reads a blank. Such a row is taken as "
             "uncertain. To choose, write `coalesce(..., true)` or `false`."
         )
-    return _mask(pc.fill_null(holds, True))
+    return holds.fill_null(True)
 
 
-def _rows(mask: NDArray[np.bool_]) -> str:
-    return "this row" if mask.sum() == 1 else f"this row and {mask.sum() - 1:,} more"
+def _count(flags: Flags) -> int:
+    return pc.sum(flags, min_count=0).as_py()
+
+
+def _first(flags: Flags, description: Description) -> str:
+    return description.place(pc.index(flags, True).as_py())
+
+
+def _rows(flags: Flags) -> str:
+    return "this row" if _count(flags) == 1 else f"this row and {_count(flags) - 1:,} more"

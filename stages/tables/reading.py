@@ -4,6 +4,7 @@ import gzip
 import io
 import re
 import zlib
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from ...schemas.traces.load import LoadRow
 from ..base.files import Decoded, from_first_accent, to_utf8
 from . import delimited, parquet
 from .body import PANDAS_INDEX
+from .csv_layout import find_layout
 from .description import Description
 from .intake import Intake, setting, shown
 from .limits import MIB, require_modest_unpacking
@@ -21,7 +23,7 @@ from .numbers import DecimalMark
 
 HEAD_BYTES = 2 * MIB
 
-_GZIP, _ZIP = b"\x1f\x8b", b"PK\x03\x04"
+GZIP, _ZIP = b"\x1f\x8b", b"PK\x03\x04"
 _REFUSED = {
     b"\xd0\xcf\x11\xe0": "is an old or an encrypted workbook. Save it as .xlsx, with no password",
     b"\xfd7zXZ\0": "is packed with xz. Unpack it, or use gzip",
@@ -42,16 +44,20 @@ class Reading:
     """Whether the source has types of its own. If not, every cell is text."""
     decimal: DecimalMark = "."
     decisions: list[LoadRow] = field(default_factory=list)
+    keeps_text: bool = False
+    """Whether its text stays text even if it spells ISO dates, as where SQL has cast them."""
+    commonest: Mapping[str, str] | None = None
+    """Where `table` is only some cells of one column, what `labels.commonest` gives for all."""
 
 
 def read_file(path: Path, content: bytes, intake: Intake) -> Reading:
-    if content.startswith(_GZIP):
+    if content.startswith(GZIP):
         content = _unpacked(content, intake)
         intake.decide("compression", "gzip")
     for mark, refusal in _REFUSED.items():
         if content.startswith(mark):
             raise InputError(f"{path} {refusal}.")
-    if _is_parquet(path, content):
+    if is_parquet(path, content):
         table = parquet.read_file(content, intake)
         return Reading(table, Description(intake.source), True, decisions=intake.decisions)
     if content.startswith(_ZIP):
@@ -59,19 +65,19 @@ def read_file(path: Path, content: bytes, intake: Intake) -> Reading:
 
         return Reading(*read_workbook(content, intake), False, decisions=intake.decisions)
     decoded = to_utf8(content, path, intake.settings.encoding)
-    intake.decide("encoding", decoded.encoding, _report_guess(decoded, intake))
+    intake.decide("encoding", decoded.encoding, report_guess(decoded, intake))
     reading = _read_text(path, decoded.content, intake)
     guesses = {intake.source: decoded.encoding} if decoded.rival else {}
     return replace(reading, description=replace(reading.description, guessed_encodings=guesses))
 
 
 def _read_text(path: Path, content: bytes, intake: Intake) -> Reading:
-    if _is_json(path, content):
+    if is_json(path, content):
         from .json_lines import read_json_lines
 
         return Reading(*read_json_lines(content, intake), False, decisions=intake.decisions)
     intake.settle_format("CSV", *delimited.SETTINGS)
-    layout = delimited.find_layout(content, intake)
+    layout = find_layout(content, intake)
     table, description = delimited.read_delimited(content, layout, intake)
     return Reading(table, description, False, layout.decimal, intake.decisions)
 
@@ -79,9 +85,9 @@ def _read_text(path: Path, content: bytes, intake: Intake) -> Reading:
 def read_headers(path: Path, head: bytes, intake: Intake) -> list[str] | None:
     """From the first `HEAD_BYTES` of a file. None if only all of a larger file can tell."""
     is_whole = len(head) < HEAD_BYTES
-    if _is_parquet(path, head):
+    if is_parquet(path, head):
         return parquet.read_headers(path)
-    if head.startswith(_GZIP):
+    if head.startswith(GZIP):
         head = _unpacked(head, intake, HEAD_BYTES // 2)
         is_whole = is_whole and len(head) < HEAD_BYTES // 2
     if not is_whole:
@@ -92,14 +98,14 @@ def read_headers(path: Path, head: bytes, intake: Intake) -> list[str] | None:
     elif head.startswith((_ZIP, b"PAR1", *_REFUSED)):
         return read_file(path, head, intake).table.column_names
     text = to_utf8(head, path, intake.settings.encoding).content
-    if _is_json(path, text):
+    if is_json(path, text):
         return read_file(path, head, intake).table.column_names if is_whole else None
     intake.settle_format("CSV", *delimited.SETTINGS)
-    header = delimited.find_layout(text, intake).header
+    header = find_layout(text, intake).header
     return [name for name in header.names if name not in ("", PANDAS_INDEX)]
 
 
-def _report_guess(decoded: Decoded, intake: Intake) -> str | None:
+def report_guess(decoded: Decoded, intake: Intake) -> str | None:
     """Warns of a guessed encoding, and returns the cell that the warning shows."""
     content, encoding, rival = decoded
     if rival is None:
@@ -125,16 +131,24 @@ def _unpacked(content: bytes, intake: Intake, most: int | None = None) -> bytes:
             while unpacked.write(file.read(most or MIB)) and not most:
                 require_modest_unpacking(unpacked.tell(), packed.tell(), intake.source)
     except (OSError, EOFError, zlib.error) as error:
-        raise InputError(
-            f"{intake.source} is damaged ({error}). Compress or fetch it again."
-        ) from None
+        raise damaged_gzip(intake.source, error) from None
     return unpacked.getvalue()
 
 
-def _is_parquet(path: Path, content: bytes) -> bool:
+def damaged_gzip(source: str, error: Exception) -> InputError:
+    return InputError(f"{source} is damaged ({error}). Compress or fetch it again.")
+
+
+def is_delimited(path: Path, head: bytes) -> bool:
+    """Says from the first bytes, once unpacked, whether a file is read as CSV."""
+    is_other = head.startswith((_ZIP, *_REFUSED)) or is_parquet(path, head)
+    return not is_other and not is_json(path, head)
+
+
+def is_parquet(path: Path, content: bytes) -> bool:
     return path.suffix.lower() == ".parquet" or content.startswith(b"PAR1\x15")
 
 
-def _is_json(path: Path, content: bytes) -> bool:
+def is_json(path: Path, content: bytes) -> bool:
     named = path.name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson", ".json"))
     return named or content[:64].lstrip().startswith(b'{"')

@@ -49,6 +49,16 @@ def base_tables(node: Any, local: frozenset[str] = frozenset()) -> Iterator[str]
         yield from base_tables([node[key] for key in node if key != "cte_map"], local)
 
 
+def columns_in_use(node: Any) -> Iterator[str]:
+    if isinstance(node, dict):
+        if node.get("type") == "COLUMN_REF":
+            yield node["column_names"][-1].lower()
+        computed = [item for item in node.get("select_list", ()) if item["type"] != "COLUMN_REF"]
+        node = [*computed, *(part for key, part in node.items() if key != "select_list")]
+    for item in node if isinstance(node, list) else ():
+        yield from columns_in_use(item)
+
+
 def unsteady_parts(node: Any) -> Iterator[str]:
     if isinstance(node, dict):
         function = str(node.get("function_name")).lower()
@@ -64,3 +74,26 @@ def unsteady_parts(node: Any) -> Iterator[str]:
         node = list(node.values())
     for item in node if isinstance(node, list) else ():
         yield from unsteady_parts(item)
+
+
+def _nodes(node: Any) -> Iterator[dict[str, Any]]:
+    if isinstance(node, dict):
+        yield node
+        node = list(node.values())
+    for item in node if isinstance(node, list) else ():
+        yield from _nodes(item)
+
+
+def looks_at_one_row(tree: Any) -> bool:
+    """Says whether a SELECT of values from one table has no window and no subquery."""
+    return not any(node.get("class") in ("WINDOW", "SUBQUERY") for node in _nodes(tree))
+
+
+def columns_named(tree: Any) -> set[str] | None:
+    """Returns each name that may be a column's, in lower case. None if it reads unnamed ones."""
+    nodes = list(_nodes(tree))
+    if any(
+        n.get("class") in ("STAR", "POSITIONAL_REFERENCE") or n.get("type") == "JOIN" for n in nodes
+    ):
+        return None
+    return {name.lower() for node in nodes for name in node.get("column_names", ())}

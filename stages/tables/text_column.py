@@ -1,16 +1,42 @@
 """Holds a column of text while it is converted, so that each distinct cell is looked at once."""
 
+import copy
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from ...schemas.errors import InputError
 from ...schemas.traces.load import LoadRow
 from .cells import first_index, pc, plain
-from .description import Description
+from .description import Description, WrittenRange
 from .intake import shown
 
-_PROBE_ROWS = 4096
+PROBE_ROWS = 4096
+
+
+class CellRanges(NamedTuple):
+    """A column's cells that are ranges, as in a description's `cell_ranges` and `ranged_rows`."""
+
+    distinct: list[WrittenRange]
+    positions: NDArray[np.int32]
+
+
+class Typed(NamedTuple):
+    """A column once it has its type, and what was found on the way."""
+
+    values: pa.Array | pa.ChunkedArray
+    sql_type: str | None = None
+    is_inferred_decimal: bool = False
+    ranges: CellRanges | None = None
+    is_guessed_integer: bool = False
+    decisions: Sequence[LoadRow] = ()
+    warnings: Sequence[str] = ()
+    is_plain_integers: bool = False
+    """Whether its cells were integers as clingo writes them, and no setting had a say."""
 
 
 @dataclass
@@ -25,7 +51,7 @@ class TextColumn:
 
     def __post_init__(self) -> None:
         # Where hardly a cell repeats, as with names or ids, finding the repeats costs too much.
-        self.is_condensed = len(pc.unique(self.cells[:_PROBE_ROWS])) < _PROBE_ROWS * 0.98
+        self.is_condensed = len(pc.unique(self.cells[:PROBE_ROWS])) < PROBE_ROWS * 0.98
         self.written: pa.Array = pc.unique(self.cells) if self.is_condensed else plain(self.cells)
 
     def spread(self, values: pa.Array) -> pa.Array | pa.ChunkedArray:
@@ -35,6 +61,12 @@ class TextColumn:
         if not self.is_condensed:
             return values
         return pc.take(values, pc.index_in(self.cells, self.written))
+
+    def repeated(self, times: int) -> "TextColumn":
+        """Returns a view for arrays that hold several runs, each with an entry for each cell."""
+        view = copy.copy(self)
+        view.written, view.is_condensed = pa.concat_arrays([self.written] * times), True
+        return view
 
     def place(self, position: int) -> str:
         if self.is_condensed:

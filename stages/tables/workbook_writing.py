@@ -21,13 +21,16 @@ _FIRST_DAY = date(1900, 3, 1)
 _OTHER_FORMAT = "Write .csv or .parquet."
 
 
-def write_workbook(table: pa.Table, file: Path, progress: Callable[[int], None]) -> None:
-    if table.num_rows > MOST_ROWS or table.num_columns > MOST_COLUMNS:
+def require_room_in_a_sheet(rows: int, columns: int) -> None:
+    if rows > MOST_ROWS or columns > MOST_COLUMNS:
         raise InputError(
             f"A sheet holds {MOST_ROWS:,} rows of {MOST_COLUMNS:,} columns, and this table has "
-            f"{table.num_rows:,} of {table.num_columns:,}. {_OTHER_FORMAT}",
+            f"{rows:,} of {columns:,}. {_OTHER_FORMAT}",
             ("path",),
         )
+
+
+def write_workbook(table: pa.Table, file: Path, progress: Callable[[int], None]) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         options = {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}
         try:
@@ -51,7 +54,7 @@ def _write_sheet(table: pa.Table, workbook: Any, progress: Callable[[int], None]
             sheet.write_number(row, column, cell)
         elif _is_date(cell):
             sheet.write_datetime(row, column, cell, moment if isinstance(cell, datetime) else day)
-        elif len(text := str(cell)) > MOST_CHARACTERS:
+        elif len(text := f"{cell:f}" if isinstance(cell, Decimal) else str(cell)) > MOST_CHARACTERS:
             raise InputError(
                 f"Row {row} of column `{names[column][:60]}` has {len(text):,} characters, and a "
                 f"workbook's cell holds {MOST_CHARACTERS:,}. {_OTHER_FORMAT}",
@@ -79,6 +82,8 @@ def _write_sheet(table: pa.Table, workbook: Any, progress: Callable[[int], None]
 
 
 def _values(column: pa.Array) -> list[Any]:
+    if pa.types.is_float32(column.type):  # widened as it stands, 19.99 is 19.98999977
+        column = column.cast(pa.string()).cast(pa.float64())
     try:
         return column.to_pylist()
     except (OverflowError, ValueError):  # such as the year 20000
@@ -90,7 +95,10 @@ def _is_number(cell: Any) -> bool:
     if isinstance(cell, float):
         return math.isfinite(cell)
     if isinstance(cell, Decimal):
-        return len(cell.as_tuple().digits) <= MOST_DIGITS
+        return (
+            abs(cell) < 10**MOST_DIGITS
+            and len("".join(map(str, cell.as_tuple().digits)).rstrip("0")) <= MOST_DIGITS
+        )
     return isinstance(cell, int) and abs(cell) < 10**MOST_DIGITS
 
 

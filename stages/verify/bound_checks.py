@@ -1,30 +1,48 @@
 """Finds a `bounds` table again, with clingo's optimisation over each part of the reduct."""
 
-from collections import Counter, defaultdict
+import math
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from fractions import Fraction
 
 import pyarrow as pa
 
 from ...schemas.settings.outputs import BoundSettings
-from . import reduct
-from .claims import Row
+from . import consequences
+from .arithmetic import PLACES, Number, written
+from .claims import Cell, Digits, PartlyBlank, Row, texts_of
 from .limits import CannotCheckError
 from .reduct import KNOWN, POSSIBLE, Part
+from .totals import in_whole_units
 from .view_finder import View
 
-Group = tuple[str, ...]
-Bounds = dict[Group, tuple[int, int]]
+Group = tuple[Cell, ...]
+Bounds = dict[Group, tuple[Number, Number]]
 
 
 def bound_faults(name: str, bound: BoundSettings, stored: pa.Table, found: Bounds) -> Iterator[str]:
-    cells = [column.cast(pa.string()).to_pylist() for column in stored.columns[:-1]]
-    claimed = {tuple(by): (int(low), int(high)) for *by, low, high in zip(*cells, strict=True)}
+    cells = [texts_of(column).to_pylist() for column in stored.columns[:-1]]
+    claimed = {tuple(by): (low, high) for *by, low, high in zip(*cells, strict=True)}
     for group in claimed | found:
-        (low, high), (least, most) = (side.get(group, (0, 0)) for side in (claimed, found))
-        if (low, high) != (least, most):
+        (low, high), (least, most) = claimed.get(group, ("0", "0")), found.get(group, (0, 0))
+        if low not in _spellings(least, math.floor) or high not in _spellings(most, math.ceil):
             where = "".join(f", {key} {value}" for key, value in zip(bound.by, group, strict=True))
-            yield f"`{name}`{where} is stored as {low} to {high}; clingo finds {least} to {most}"
+            true = f"{written(least)} to {written(most)}"
+            yield f"`{name}`{where} is stored as {low} to {high}; clingo finds {true}"
             return
+
+
+def _spellings(end: Number, outward: Callable[[Number], int]) -> list[str]:
+    """An end is stored in full, or moved outward to twelve places."""
+    texts = [written(Fraction(outward(end * 10**PLACES), 10**PLACES))]
+    return texts + [written(end)] * (Fraction(written(end)) == end)
+
+
+def _weight(cell: Cell) -> Number:
+    try:
+        return cell.exact if isinstance(cell, Digits) else int(str(cell))
+    except ValueError:
+        raise CannotCheckError("a weight is no number") from None
 
 
 def find_bound(
@@ -39,13 +57,15 @@ def find_bound(
     if not {*bound.by, *filter(None, [bound.column])} <= set(columns):
         raise CannotCheckError("it takes a column from another table")
     part_of = {atom: number for number, part in enumerate(parts) for atom in part.watched}
-    least, most = Counter[Group](), Counter[Group]()
-    uncertain = defaultdict[tuple[Group, int], Counter[int]](Counter)
+    least, most = defaultdict[Group, Number](int), defaultdict[Group, Number](int)
+    uncertain = defaultdict[tuple[Group, int], dict[int, Number]](lambda: defaultdict(int))
     for row in (row for row in atoms if row.table == bound.table):
         group = tuple(row.cells[columns.index(name)] for name in bound.by)
         for atom in atoms[row]:
             if (status := view.statuses[atom]) in (KNOWN, POSSIBLE):
-                weight = int(row.cells[columns.index(bound.column)]) if bound.column else 1
+                if any(cell is None or isinstance(cell, PartlyBlank) for cell in row.cells):
+                    raise CannotCheckError("some of its rows have values that rest on blanks")
+                weight = _weight(row.cells[columns.index(bound.column)]) if bound.column else 1
                 if status == POSSIBLE:
                     uncertain[group, part_of[atom]][atom] += weight
                 least[group] += weight * (status == KNOWN)
@@ -54,9 +74,12 @@ def find_bound(
     for (group, number), weights in uncertain.items():
         part = parts[number]
         given = tuple(view.values[atom] for atom in part.inputs)
-        weighed = tuple(weights[atom] for atom in part.watched)
-        if (key := (id(part.shape), given, weighed)) not in solved:
-            solved[key] = reduct.extremes(part.shape, given, weighed, tick)
-        least[group] += solved[key][0]
-        most[group] += solved[key][1]
+        weighed, unit = in_whole_units([weights.get(atom, 0) for atom in part.watched])
+        key = id(part if part.blanks else part.shape), given, *weighed
+        if len(weights) == 1:  # a possible atom can hold, and can fail
+            solved[key] = min(sum(weighed), 0), max(sum(weighed), 0)
+        elif key not in solved:
+            solved[key] = consequences.extremes(part, given, weighed, tick)
+        least[group] += solved[key][0] * unit
+        most[group] += solved[key][1] * unit
     return {group: (least[group], most[group]) for group in least}

@@ -1,28 +1,43 @@
-"""Writes a stored solve as text for clingo. This is the part that shares code with the engine."""
+"""Reads a stored solve as rules and facts. This is the part that shares code with the engine."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from types import MappingProxyType
 from typing import NamedTuple, Self
 
-import pyarrow as pa
+from clingo import Symbol
 
 from ...schemas.settings.solve import SolveSettings
 from ..engine.analysis.analysis import Analysis, feeds_for
-from ..engine.analysis.facts import table_facts
-from ..engine.core.names import HIDDEN, Signature, atom_text, integer_term, variables
+from ..engine.analysis.facts import check_tables
+from ..engine.analysis.surveys import seen_by
+from ..engine.analysis.typed_rules import typed_sources
+from ..engine.core.names import Signature, atom_text, variables
 from ..engine.core.observer import Listener
 from ..engine.core.table_facts import Facts
 from ..engine.language.bridges import Bridged
-from ..engine.language.printer import Printed
+from ..engine.language.parser import Parser
+from ..engine.language.places import RuleFile
 from ..engine.language.rules import Rules
 from ..engine.language.source import Source
 from ..engine.language.staging import Staging
-from ..engine.language.xlog.checks import symbol_definitions
-from .arithmetic import COMPUTED, guarded
-from .fact_text import statements
+from ..engine.language.tree import Statement, Term
+from ..tables.stored import AnyTable
+from .constants import constants_of
+from .inputs import Chosen, Inputs, rows_of
 
-ROWS = f"{HIDDEN}row_"
-TRUSTED = "kenflow's reading of the rules' text, and of the stored tables as facts"
+TRUSTED = (
+    "kenflow's reading of the rules' text, with which `/` is exact, and of the stored tables as "
+    "facts, with each column's type and each blank's range"
+)
+
+
+class SpeltOut(NamedTuple):
+    """The stored rows that a shown atom with blanks may be equal to."""
+
+    rows: list[tuple[str | None, ...]]
+    has_null_row: bool
+    """Whether the run stored the atom's own row too."""
 
 
 class Problem(NamedTuple):
@@ -33,9 +48,13 @@ class Problem(NamedTuple):
     semantics: str
     over_tables: bool
     facts: list[Facts]
-    """Where rules derive a table's predicate too, its rows are under a hidden one."""
+    """Those of the tables, once `with_facts` has read them."""
+    inputs: Inputs | None = None
     row_rules: str = ""
     shows: str = ""
+    more_facts: str = ""
+    """For clingo, as they stand."""
+    spelt_out: Mapping[Symbol, SpeltOut] = MappingProxyType({})
 
     @classmethod
     def of(
@@ -43,62 +62,56 @@ class Problem(NamedTuple):
         settings: SolveSettings,
         sources: Sequence[Source],
         semantics: str,
-        tables: Mapping[str, pa.Table],
+        tables: Mapping[str, AnyTable],
         progress: Callable[[str], None],
     ) -> Self:
+        seen = seen_by(sources, tables)
+        sources = typed_sources(sources, seen, settings.constants)
         problem = cls(sources, settings.constants, semantics, bool(tables), [])
         if not tables:
             return problem
         rules = Rules(sources, settings.constants, semantics, over_tables=True)
         listener = Listener(lambda _: None, progress)  # the run gave its warnings itself
-        given = table_facts(Analysis(rules, feeds_for(sources, tables)), listener)
+        check_tables(analysis := Analysis(rules, feeds_for(sources, seen)), listener)
         derived = rules.derived
-        both = [facts.signature for facts in given if facts.signature in derived]
+        both = [feed.signature for feed in analysis.feeds if feed.signature in derived]
         shown = [signature for signature in derived if signature not in both]
         shows = [
             *(f"#show {signature}." for signature in shown),
-            *(f"#show {_atom(fed)} : {_atom(fed)}, not {_atom(_rows_of(fed))}." for fed in both),
+            *(f"#show {_atom(fed)} : {_atom(fed)}, not {_atom(rows_of(fed))}." for fed in both),
         ]
         return problem._replace(
-            facts=[
-                facts._replace(signature=_rows_of(facts.signature))
-                if facts.signature in both
-                else facts
-                for facts in given
-            ],
-            row_rules="".join(f"{_atom(fed)} :- {_atom(_rows_of(fed))}." for fed in both),
+            inputs=Inputs(analysis, tables),
+            row_rules="".join(f"{_atom(fed)} :- {_atom(rows_of(fed))}." for fed in both),
             shows="#show." + "".join(shows) if rules.shown_signatures is None else "",
         )
+
+    def with_facts(self, chosen: Chosen) -> Self:
+        return self._replace(facts=self.inputs.facts(chosen)) if self.inputs else self
+
+    def count_facts(self, chosen: Chosen) -> int:
+        """How many `with_facts` would read."""
+        return self.inputs.fact_count(chosen) if self.inputs else 0
 
     @property
     def fact_count(self) -> int:
         return sum(len(facts.arguments[0].values) for facts in self.facts)
 
     @property
-    def options(self) -> list[str]:
-        def term(text: str) -> str:
-            return integer_term(int(text)) if re.fullmatch(r"\s*-?[1-9][0-9]*\s*", text) else text
+    def ranged_blanks(self) -> int:
+        return sum(len(facts.ranges.of_rows) for facts in self.facts if facts.ranges)
 
-        return [f"--const={name}={term(text)}" for name, text in self.constants.items()]
+    def definitions(self) -> dict[str, Term]:
+        return constants_of(self.sources, self.constants, self.over_tables)
 
-    def rules(self, staging: Staging | None = None) -> tuple[str, set[tuple[str, Signature]]]:
+    def rules(
+        self, staging: Staging | None = None
+    ) -> tuple[list[Statement], set[tuple[str, Signature]]]:
         """Returns the rules with ordinary atoms for subjective ones, and what `staging` delays."""
         bridged = Bridged(self.sources, self.semantics, staging)
-        texts = Printed(bridged.statements).text, self.row_rules, self.shows
-        return "\n".join(texts), bridged.late
-
-    def with_facts(self, rules: str) -> str:
-        """Returns all that clingo is given: these rules, guarded against wrapping, and the rows."""
-        lines = (line for facts in self.facts for line in statements(facts, facts.signature.name))
-        rows = "\n".join(lines)
-        given = "".join(f"{COMPUTED}({option.split('=', 2)[2]})." for option in self.options)
-        symbols = Printed(symbol_definitions(self.sources, self.over_tables)).text
-        return "\n".join([symbols, guarded(rules + given, rows), rows])
+        own = Parser(RuleFile(Path("<added>"), self.row_rules + self.shows).whole, is_own=True)
+        return [*bridged.statements, *own.statements()], bridged.late
 
 
 def _atom(signature: Signature) -> str:
     return atom_text(signature.name, variables(signature.arity))
-
-
-def _rows_of(signature: Signature) -> Signature:
-    return signature._replace(name=ROWS + signature.name)

@@ -1,18 +1,14 @@
-"""Cuts the reduct under a guess into parts that share no atom, and finds what holds in each."""
+"""Cuts the reduct under a guess into parts that share no atom."""
 
-import contextlib
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Collection
+from typing import Any, NamedTuple
 
-import clingo
-
-from .ground_rules import GroundRule, GroundRules
-from .limits import CannotCheckError
+from .fillings import Fillings
+from .ground_rules import GroundRules
+from .observer import GroundRule
 
 KNOWN, POSSIBLE, FALSE = "known", "possible", "false"
-_CONFLICTS_FOR_A_BOUND = 50_000
-_FEW_CHOICES = 3
 
 
 class Shape(NamedTuple):
@@ -21,6 +17,19 @@ class Shape(NamedTuple):
     rules: tuple[GroundRule, ...]
     inputs: tuple[int, ...]
     watched: tuple[int, ...]
+    tested: tuple[int, ...]
+    atoms: int
+
+
+class Blanks(NamedTuple):
+    """The comparisons in a part, on which z3 has the last word."""
+
+    fillings: Fillings
+    groups: list[list[int]]
+    numbers: dict[int, int]
+    """The number that each of their atoms has in the shape."""
+    models: dict[object, frozenset[int] | None]
+    """What clingo answered to each question so far. Parts of one shape share it."""
 
 
 class Part(NamedTuple):
@@ -31,7 +40,8 @@ class Part(NamedTuple):
     watched: list[int]
     shape: Shape
     statuses: dict[tuple[bool, ...], list[str]]
-    """Of the watched atoms, by the inputs' values. Parts of one shape share it."""
+    """Of the watched atoms, by the inputs' values. Parts of one shape and no blanks share it."""
+    blanks: Blanks | None
 
 
 def cut(program: GroundRules, watched: Collection[int]) -> list[Part]:
@@ -53,6 +63,12 @@ def cut(program: GroundRules, watched: Collection[int]) -> list[Part]:
             owned.append((first := root(atoms[0]), rule))
             for atom in atoms[1:]:
                 parents[root(atom)] = first
+    groups_of = defaultdict[int, list[list[int]]](list)
+    for group in program.fillings.groups:
+        for atom in group[1:]:
+            parents[root(atom)] = root(group[0])
+    for group in program.fillings.groups:
+        groups_of[root(group[0])].append(group)
     rules_of, watched_of = (
         defaultdict[int, list[GroundRule]](list),
         defaultdict[int, list[int]](list),
@@ -62,7 +78,7 @@ def cut(program: GroundRules, watched: Collection[int]) -> list[Part]:
     for atom in watched:
         watched_of[root(atom)].append(atom)
 
-    parts, shapes = [], dict[Shape, tuple[Shape, dict[tuple[bool, ...], list[str]]]]()
+    parts, shapes = [], dict[Shape, tuple[Shape, dict[Any, Any]]]()
     for key, atoms in watched_of.items():
         numbers: dict[int, int] = {}
         rules = [_renumbered(rule, numbers) for rule in rules_of[key]]
@@ -71,8 +87,17 @@ def cut(program: GroundRules, watched: Collection[int]) -> list[Part]:
             GroundRule((number,), ()) for atom, number in numbers.items() if atom in program.facts
         ]
         given = [atom for atom in numbers if atom in inputs]
-        shape = Shape(tuple(rules), tuple(map(numbers.__getitem__, given)), own)
-        parts.append(Part(given, atoms, *shapes.setdefault(shape, (shape, {}))))
+        tested = {atom: numbers[atom] for group in groups_of.get(key, ()) for atom in group}
+        shape = Shape(
+            tuple(rules),
+            tuple(map(numbers.__getitem__, given)),
+            own,
+            (*tested.values(),),
+            len(numbers),
+        )
+        shape, shared = shapes.setdefault(shape, (shape, {}))
+        blanks = Blanks(program.fillings, groups_of[key], tested, shared) if tested else None
+        parts.append(Part(given, atoms, shape, {} if blanks else shared, blanks))
     return parts
 
 
@@ -86,7 +111,7 @@ def _negations(program: GroundRules) -> set[int]:
         and -rule.body[0] in program.guesses
         and not rule.choice
         and rule.weights is None
-    } - program.facts
+    }.difference(program.facts, program.fillings.meanings)
 
 
 def _renumbered(rule: GroundRule, numbers: dict[int, int]) -> GroundRule:
@@ -95,97 +120,3 @@ def _renumbered(rule: GroundRule, numbers: dict[int, int]) -> GroundRule:
         return new if old > 0 else -new
 
     return GroundRule(tuple(map(literal, rule.head)), tuple(map(literal, rule.body)), *rule[2:])
-
-
-def statuses(part: Part, values: tuple[bool, ...], tick: Callable[[], None]) -> list[str]:
-    """Returns the watched atoms' statuses, for values under which the part has a stable model."""
-    if values not in part.statuses:
-        watched = part.shape.watched
-        ends = _at_the_ends(part.shape, values, tick)
-        seen = {atom: {atom in holding for holding in ends} for atom in watched}
-        # Those seen both ways are settled, and clingo would take a model for each.
-        asked = [atom for atom in watched if len(seen[atom]) < 2]
-        control = _loaded(part.shape, values)
-        with control.backend() as backend:
-            backend.add_project(asked)
-        for mode in ("cautious", "brave") if asked else ():
-            control.configuration.solve.enum_mode = mode  # pyright: ignore[reportAttributeAccessIssue, reportOptionalMemberAccess]
-            with _last_model(control, tick) as model:
-                for atom in asked:
-                    seen[atom].add(bool(model.is_consequence(atom)))
-        part.statuses[values] = [
-            POSSIBLE if len(seen[atom]) == 2 else KNOWN if True in seen[atom] else FALSE
-            for atom in watched
-        ]
-    return part.statuses[values]
-
-
-def _at_the_ends(
-    shape: Shape, values: tuple[bool, ...], tick: Callable[[], None]
-) -> list[set[int]]:
-    """The watched atoms of a model that takes every choice, and of one that takes none, if any."""
-    found = []
-    choices = [atom for rule in shape.rules if rule.choice for atom in rule.head]
-    if len(choices) > _FEW_CHOICES:
-        control = _loaded(shape, values)
-        for sign in (1, -1):
-            assumed = [sign * atom for atom in choices]
-            with control.solve(assumed, yield_=True, async_=True) as handle:
-                if model := next_model(handle, tick):
-                    found.append(set(filter(model.is_true, shape.watched)))
-    return found
-
-
-def next_model(handle: clingo.SolveHandle, tick: Callable[[], None]) -> clingo.Model | None:
-    handle.resume()
-    while not handle.wait(0.2):
-        tick()
-    return handle.model()
-
-
-def extremes(
-    shape: Shape, values: tuple[bool, ...], weights: Sequence[int], tick: Callable[[], None]
-) -> tuple[int, int]:
-    """The least and the greatest sum of the watched atoms' weights in a stable model."""
-    if sum(map(abs, weights)) >= 2**31:
-        raise CannotCheckError("its weights are past clingo's 32 bits")
-    weighed = [pair for pair in zip(shape.watched, weights, strict=True) if pair[1]]
-
-    ends = _at_the_ends(shape, values, tick) if weighed else [set[int]()]
-    reached = {sum(weight for atom, weight in weighed if atom in holding) for holding in ends}
-
-    def best(sign: int) -> int:
-        if (utmost := sum(weight for _, weight in weighed if sign * weight < 0)) in reached:
-            return utmost
-        control = _loaded(shape, values, f"--solve-limit={_CONFLICTS_FOR_A_BOUND}")
-        with control.backend() as backend:
-            backend.add_minimize(0, [(atom, sign * weight) for atom, weight in weighed])
-        with _last_model(control, tick) as model:
-            return sum(weight for atom, weight in weighed if model.is_true(atom))
-
-    return best(1), best(-1)
-
-
-def new_solver(*options: str) -> clingo.Control:
-    # With its equivalence preprocessing on, clasp loses a stable model of a rare program.
-    return clingo.Control(["--eq=0", *options], lambda _code, _message: None)
-
-
-def _loaded(shape: Shape, values: tuple[bool, ...], *options: str) -> clingo.Control:
-    control = new_solver("--models=0", *options)
-    with control.backend() as backend:
-        for rule in shape.rules:
-            rule.add_to(backend)
-        for atom, value in zip(shape.inputs, values, strict=True):
-            backend.add_rule([atom], [] if value else [atom])
-    return control
-
-
-@contextlib.contextmanager
-def _last_model(control: clingo.Control, tick: Callable[[], None]) -> Iterator[clingo.Model]:
-    with control.solve(async_=True) as handle:
-        while not handle.wait(0.2):
-            tick()
-        if not handle.get().exhausted or not (model := handle.last()):
-            raise CannotCheckError("clingo's search was too long")
-        yield model

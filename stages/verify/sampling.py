@@ -7,201 +7,142 @@ of what they share with the sample. A statement that mixes keys can only be left
 rests on it, and only if none of that can rule anything out.
 """
 
-import random
+import functools
+import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator
+from fractions import Fraction
 from typing import NamedTuple
 
-import numpy as np
 import pyarrow as pa
 
-from ..engine.core.names import HIDDEN, IDENTIFIER, MISSING, Signature, integer_term, quoted
-from ..engine.core.table_facts import Facts
-from ..engine.language.dependencies import reach
-from ..tables.cells import pc
-from .dependencies import SHOWN_TERM, Statement, read_statements, supporters
+from ..engine.analysis.columns import Column, Feed
+from ..engine.core.names import IDENTIFIER, Constant, Signature, quoted
+from ..engine.language import tree
+from .dependencies import Statement, read_statements
+from .distinct import count_distinct, draw_distinct
+from .inputs import ROWS, Chosen, Inputs, rows_among, rows_in, texts_at
+from .keys import Key, Link, NoSampleError, Plan, can_key, plan_keys
 from .program_text import Problem
-from .statements import parse
+from .rule_rewriting import SAMPLED
+from .values import number_text
 
-_SAMPLED = f"{HIDDEN}sampled"
-
-
-class NoSampleError(Exception):
-    """Its text says why no sample is sound."""
+_LARGEST_GROUPS = 20
+"""How many members the groups of a link may have, on average."""
 
 
 class Sample(NamedTuple):
-    """A problem cut down to the rows of some keys, with the rules that go with it."""
+    """The rows of some keys, with the problem and the rules that go with them."""
 
     problem: Problem
-    rules: str
+    chosen: Chosen
+    rules: list[tree.Statement]
     table: str
     keys: pa.Array
     """As the text that a result's cell would have."""
     all_keys: int
-    positions: dict[Signature, int]
+    positions: dict[Signature, tuple[int, pa.Array]]
+    """For each keyed predicate, its key's position and the keys that it is cut down to."""
     left_out: set[Signature]
-
-
-class _Plan(NamedTuple):
-    """Where each predicate has its key, and which predicates mix keys and are left out."""
-
-    positions: dict[Signature, int]
-    left_out: set[Signature]
-    kept: list[tuple[Statement, str | None]]
-    """Each statement, and its key if it has one."""
 
 
 def draw_sample(problem: Problem, size: int, seed: int) -> Sample:
-    """Picks `size` keys from the column of the largest table that leaves out the least."""
-    if not problem.facts:
+    """Picks `size` keys from the column that leaves out the least."""
+    if not (inputs := problem.inputs) or not inputs.feeds:
         raise NoSampleError("there is no table")
     # s16 only ranks k15's world views, and a sample cannot tell their rank.
     problem = problem._replace(semantics=problem.semantics.replace("s16", "k15"))
-    declarations, statements = read_statements(problem.rules()[0])
-    main = max(problem.facts, key=_rows)
-    plans, reasons = [], []
-    for position in range(main.signature.arity):
-        for greedy in (True, False) if _can_key(problem.facts, main.table, position) else ():
-            try:
-                plans.append(_plan(problem.facts, statements, main.table, position, greedy))
-            except NoSampleError as reason:
-                reasons.append(reason)
-    if not plans:
-        raise reasons[0] if reasons else NoSampleError(f"`{main.table}` has no key")
-
-    def cost(plan: _Plan) -> tuple[int, int, int]:
-        whole = sum(_rows(f) for f in problem.facts if f.signature not in plan.positions)
-        return len(plan.left_out), whole, -len(pc.unique(_keys(main, plan)))
-
-    plan = min(plans, key=cost)
-    distinct = pc.unique(_keys(main, plan))
-    chosen = random.Random(seed).sample(range(len(distinct)), min(size, len(distinct)))
-    keys = distinct.take(pa.array(sorted(chosen), pa.int64()))
-    facts = [
-        _only(fed, pc.is_in(_keys(fed, plan), keys)) if fed.signature in plan.positions else fed
-        for fed in problem.facts
-    ]
-    defined = {*problem.constants, *re.findall(r"#const\s+([\w']+)", "".join(declarations))}
-    rules = [
-        *declarations,
-        *(_with_key(statement, key) for statement, key in plan.kept if not statement.implied),
-        *(f"{_SAMPLED}({term})." for key in keys.to_pylist() for term in _terms_like(key, defined)),
-    ]
+    constants = problem.definitions()
+    declarations, statements = read_statements(problem.rules()[0], constants)
+    count = functools.cache(count_distinct)
+    main, start, plan = _best_plan(inputs, statements, size, count)
+    column = main.columns[start.group if isinstance(start, Link) else start]
+    keys = {False: draw_distinct(column, count(column), size, seed)}
+    if isinstance(start, Link):
+        members = rows_in(rows_among(column, keys[False]))
+        keys[True] = texts_at(main.columns[start.member], members)
+    positions = {fed: (at, keys[is_member]) for fed, (at, is_member) in plan.positions.items()}
+    chosen = {}
+    for feed in inputs.feeds:
+        if feed.signature in positions and feed.table not in chosen:
+            at, wanted = positions[feed.signature]
+            chosen[feed.table] = rows_among(feed.columns[at], wanted)
+    sampled = "".join(
+        f"{SAMPLED}({int(is_member)},{term})."
+        for is_member, texts in keys.items()
+        for text in texts.to_pylist()
+        for term in _terms_like(text, constants)
+    )
+    rules = (_with_key(statement, key) for statement, key in plan.kept if not statement.implied)
     return Sample(
-        problem._replace(facts=facts),
-        "\n".join(rules),
-        main.table,
-        keys,
-        len(distinct),
-        plan.positions,
+        problem._replace(more_facts=sampled),
+        chosen,
+        [*declarations, *rules],
+        main.signature.name.removeprefix(ROWS) if isinstance(start, Link) else main.table,
+        keys[False],
+        count(column),
+        positions,
         plan.left_out,
     )
 
 
-def _rows(facts: Facts) -> int:
-    return len(facts.arguments[0].values)
+def _best_plan(
+    inputs: Inputs, statements: list[Statement], size: int, count: Callable[[Column], int]
+) -> tuple[Feed, int | Link, Plan]:
+    """Tries each key of the largest table, and if those leave something out, each link."""
+    given = inputs.feeds
+    largest, found, reasons = max(given, key=inputs.rows), [], []
+
+    def attempt(main: Feed, start: int | Link) -> None:
+        for greedy in (True, False):
+            try:
+                found.append((main, start, plan_keys(given, statements, main, start, greedy)))
+            except NoSampleError as reason:
+                reasons.append(reason)
+
+    def cost(candidate: tuple[Feed, int | Link, Plan]) -> tuple[int, int, int]:
+        main, start, plan = candidate
+        whole = sum(inputs.rows(feed) for feed in given if feed.signature not in plan.positions)
+        keys = main.columns[start.group if isinstance(start, Link) else start]
+        return len(plan.left_out), whole, -count(keys)
+
+    for position in range(largest.signature.arity):
+        if can_key(given, largest.table, position):
+            attempt(largest, position)
+    if all(plan.left_out for *_, plan in found):
+        for main in given:
+            for link in _links_in(inputs, main, size, count):
+                attempt(main, link)
+    if not found:
+        raise reasons[0] if reasons else NoSampleError(f"`{largest.table}` has no key")
+    return min(found, key=cost)
 
 
-def _keys(facts: Facts, plan: _Plan) -> pa.Array:
-    values = facts.arguments[plan.positions[facts.signature]].values
-    return values.cast(pa.string()).fill_null(MISSING.value)
+def _links_in(
+    inputs: Inputs, feed: Feed, size: int, count: Callable[[Column], int]
+) -> Iterator[Link]:
+    """Yields each pair of columns that puts the rows into many small groups."""
+    firm = feed.columns[: feed.signature.arity - (feed.unknown is not None)]
+    for member, group in itertools.permutations(range(len(firm)), 2):
+        if can_key(inputs.feeds, feed.table, member) and count(firm[member]) == inputs.rows(feed):
+            groups = count(firm[group])
+            if size < groups < inputs.rows(feed) <= _LARGEST_GROUPS * groups:
+                yield Link(member, group)
 
 
-def _can_key(given: Sequence[Facts], table: str, position: int) -> bool:
-    """A table's rows stay whole, so all of its predicates must have the same column there."""
-    own = [facts for facts in given if facts.table == table]
-    return all(
-        position < facts.signature.arity - (facts.unknown is not None)
-        and facts.arguments[position].values.equals(own[0].arguments[position].values)
-        for facts in own
-    )
-
-
-def _plan(
-    given: Sequence[Facts], statements: list[Statement], main: str, position: int, greedy: bool
-) -> _Plan:
-    """If `greedy`, what a keyed statement reads under its key gets that key too."""
-    table_of = {facts.signature: facts.table for facts in given}
-    positions = {fed: position for fed, table in table_of.items() if table == main}
-    left_out: set[Signature] = set()
-
-    def give_key(signature: Signature, at: int) -> None:
-        if signature not in table_of:
-            positions[signature] = at
-        elif _can_key(given, table_of[signature], at):
-            positions.update({s: at for s, t in table_of.items() if t == table_of[signature]})
-
-    while True:
-        before, kept = (len(positions), len(left_out)), []
-        for statement in statements:
-            atoms = statement.atoms
-            keys = {a.arguments[positions[a.signature]] for a in atoms if a.signature in positions}
-            key = next(iter(keys), None)
-            unkeyed_heads = [a for a in statement.heads if a.signature not in positions]
-            is_local = key and len(keys) == 1 and all(key in a.arguments for a in unkeyed_heads)
-            if (keys and not is_local) or any(atom.signature in left_out for atom in atoms):
-                if statement.may_fail or any(a.signature == SHOWN_TERM for a in statement.heads):
-                    raise NoSampleError(f"{_named(statement)} ties rows of `{main}` together")
-                left_out.update(atom.signature for atom in statement.heads)
-                continue
-            kept.append((statement, key))
-            for atom in (atoms if greedy else statement.heads) if key else ():
-                if atom.signature not in positions and key in atom.arguments:
-                    give_key(atom.signature, atom.arguments.index(key))
-        if before == (len(positions), len(left_out)):
-            plan = _Plan(positions, left_out, kept)
-            _require_independence(given, plan, main)
-            return plan
-
-
-def _require_independence(given: Sequence[Facts], plan: _Plan, main: str) -> None:
-    failing = [statement for statement, key in plan.kept if key and statement.may_fail]
-    if not failing:
-        return
-    # What can fail under one key can rule out the other values of anything uncertain that it reads.
-    read = [str(atom.signature) for statement in failing for atom in statement.atoms]
-    below = reach(read, supporters([statement for statement, _ in plan.kept]))
-    uncertain = [f.signature for f in given if f.unknown is not None or f.optional is not None]
-    uncertain += [a.signature for s, _ in plan.kept if s.chooses for a in s.heads]
-    for signature in uncertain:
-        if signature not in plan.positions and str(signature) in below:
-            raise NoSampleError(
-                f"all rows of `{main}` share the uncertain `{_plain(signature)}`, and constrain it"
-            )
-
-
-def _plain(signature: Signature) -> str:
-    return re.sub(rf"{HIDDEN}(?:row|[km][np])_", "", str(signature))
-
-
-def _named(statement: Statement) -> str:
-    names = dict.fromkeys(f"`{_plain(atom.signature)}`" for atom in statement.atoms)
-    return "a rule over " + ", ".join([name for name in names if HIDDEN not in name][:4])
-
-
-def _with_key(statement: Statement, key: str | None) -> str:
-    node = statement.node
+def _with_key(statement: Statement, key: Key | None) -> tree.Rule:
     if key is None:
-        return str(node)
-    return str(node.update(body=[*node.body, *parse(f":- {_SAMPLED}({key}).").body]))
+        return statement.rule
+    sampled = tree.Function(SAMPLED, (Constant(int(key.is_member)), key.term))
+    return statement.rule.with_body([*statement.rule.body, tree.Literal(sampled)])
 
 
-def _terms_like(text: str, constants: set[str]) -> Iterator[str]:
+def _terms_like(text: str, constants: Collection[str]) -> Iterator[str]:
     """Every term that a result would show as this text."""
     yield quoted(text)
-    if re.fullmatch(r"0|-?[1-9][0-9]{0,18}", text):
-        yield integer_term(int(text))
+    if re.fullmatch(r"0|-?[1-9][0-9]{0,40}", text):
+        yield number_text(int(text))
+    elif re.fullmatch(r"-?(0|[1-9][0-9]{0,400})\.[0-9]{0,400}[1-9]", text):
+        yield number_text(Fraction(text))
     elif re.fullmatch(IDENTIFIER, text) and text != "not" and text not in constants:
         yield text
-
-
-def _only(facts: Facts, chosen: pa.Array) -> Facts:
-    rows = chosen.to_numpy(zero_copy_only=False)
-    masks = {
-        name: array[rows[facts.unknown] if name == "tried" else rows]
-        for name, array in facts._asdict().items()
-        if isinstance(array, np.ndarray)
-    }
-    arguments = [terms._replace(values=terms.values.filter(chosen)) for terms in facts.arguments]
-    return facts._replace(arguments=arguments, **masks)

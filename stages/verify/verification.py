@@ -2,22 +2,21 @@
 
 import contextlib
 import random
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-
-import pyarrow as pa
 
 from ...schemas.errors import AuditError, InputError
 from ...schemas.settings.solve import DECISIVE_BLANKS
 from ...schemas.traces.verify import VerificationRow
-from ..store.solves import StoredSolve
+from ..store.solves import StoredFile, StoredSolve
 from .bound_checks import bound_faults, find_bound
 from .claims import Claims, Row, faults_of_form
 from .comparison import Comparison
-from .ground_rules import ground
-from .limits import CannotCheckError, Effort, TooLargeError
+from .ground_rules import GroundRules, ground
+from .keys import NoSampleError
+from .limits import EVERYTHING, CannotCheckError, Effort, TooLargeError
 from .program_text import Problem
-from .sampling import NoSampleError, Sample, draw_sample
+from .sampling import Sample, draw_sample
 from .view_finder import GLANCE, OTHERS, View, ViewFinder
 from .whole_program import ground_whole
 
@@ -35,6 +34,13 @@ def verify_solve(
         check.not_proved.insert(0, f"anything: {reason}")
     except AuditError as damage:
         check.faults.append(str(damage))
+    if check.faults and check.may_mean_otherwise:
+        verdict = "cannot_check"
+        check.not_proved = [
+            "anything: an earlier kenflow made this run, and read numbers and dates otherwise. "
+            f"By today's rules, {check.faults[-1]}. Run it again"
+        ]
+        check.faults = []
     is_seeded = check.sample or check.checked < (solve.world_views or 0)
     return VerificationRow(
         verdict="failed" if check.faults else verdict,
@@ -59,6 +65,8 @@ class _Check:
     semantics: str | None = None
     sample: Sample | None = None
     checked: int = 0
+    may_mean_otherwise: bool = False
+    """Whether intact files may disagree with clingo only because the language has changed."""
     faults: list[str] = field(default_factory=list)
     proved: list[str] = field(default_factory=list)
     not_proved: list[str] = field(default_factory=list)
@@ -77,7 +85,7 @@ class _Check:
             return
         bounds = [name for name in solve.results if name in solve.settings.bounds]
         added = [*bounds, *[DECISIVE_BLANKS] * solve.settings.decisive_blanks]
-        results = {name: file.read() for name, file in solve.results.items() if name not in added}
+        results = {name: file for name, file in solve.results.items() if name not in added}
         self.not_proved += [f"the table `{name}`" for name in added[len(bounds) :]]
         if solve.world_views is None:
             raise CannotCheckError("the run did not record how many world views it found")
@@ -85,21 +93,18 @@ class _Check:
             self.faults += misshapen
             return
         self.semantics = solve.semantics()
-        try:
+        tables = solve.tables() if self.effort == EVERYTHING else solve.any_tables()
+        with _refusing():
             problem = Problem.of(
-                solve.settings, solve.sources(), self.semantics, solve.tables(), self.progress
+                solve.settings, solve.sources(), self.semantics, tables, self.progress
             )
-        except InputError as refusal:
-            raise CannotCheckError(f"this kenflow refuses the stored input. {refusal}") from None
         try:
             self._compare(problem, results, solve.world_views)
         except TooLargeError:
-            if not 0 < problem.fact_count <= self.effort.facts_without_sampling:
+            if not 0 < (facts := problem.count_facts({})) <= self.effort.facts_without_sampling:
                 raise
             # Few rows can ground to a great deal, and a sample of them may not.
-            self.effort = self.effort._replace(
-                facts_without_sampling=0, facts=problem.fact_count - 1
-            )
+            self.effort = self.effort._replace(facts_without_sampling=0, facts=facts - 1)
             self._compare(problem, results, solve.world_views)
         checked = [name for name in bounds if name not in self.unchecked_bounds]
         if checked and self.checked:
@@ -108,22 +113,26 @@ class _Check:
         if listed := [name for name, output in solve.settings.outputs.items() if output.over]:
             self.not_proved.append(f"that {_listed(listed)} lists each other key as `no`")
 
-    def _compare(self, problem: Problem, results: Mapping[str, pa.Table], found: int) -> None:
+    def _compare(self, problem: Problem, results: Mapping[str, StoredFile], found: int) -> None:
         effort = self.effort
         claims = self._claims(problem, results, found)
-        problem = self.sample.problem if self.sample else problem
-        if problem.fact_count > effort.facts:
-            raise CannotCheckError(f"{problem.fact_count:,} facts are too much; --all goes on")
+        problem, chosen = self.sample[:2] if self.sample else (problem, {})
+        if (facts := problem.count_facts(chosen)) > effort.facts:
+            raise CannotCheckError(f"{facts:,} facts are too much; --all goes on")
         # A row takes a rule and an output, so grounding would only find this out slowly.
         if 2 * claims.rows > effort.ground_literals * max(found, 1):
             raise TooLargeError(f"{claims.rows:,} rows of results are too much; --all goes on")
+        with _refusing():
+            problem = problem.with_facts(chosen)
         self.progress("grounding")
-        if self.sample:
-            program = ground(problem, self.sample.rules, effort.ground_literals, self.progress)
-        else:
-            program = ground_whole(problem, effort.ground_literals, self.progress)
-        finder = ViewFinder(program, self.progress)
+        program = self._ground(problem)
         atoms = claims.rows_of(program.shown)
+        if spelt_out := claims.spelt_out(program.shown, atoms):
+            program = self._ground(problem._replace(spelt_out=spelt_out))
+            atoms = claims.rows_of(program.shown)
+        if self.solve.saw_decimals_as_text and not self.faults:
+            self.may_mean_otherwise = program.has_exact_values
+        finder = ViewFinder(program, self.progress)
         comparison = Comparison(finder, atoms, problem.semantics)
 
         numbers = range(1, found + 1)
@@ -146,9 +155,14 @@ class _Check:
         else:
             self._check_others(comparison, found)
 
+    def _ground(self, problem: Problem) -> GroundRules:
+        if self.sample:
+            return ground(problem, self.sample.rules, self.effort.ground_literals, self.progress)
+        return ground_whole(problem, self.effort.ground_literals, self.progress)
+
     def _check_bounds(
         self,
-        results: Mapping[str, pa.Table],
+        results: Mapping[str, StoredFile],
         atoms: Mapping[Row, list[int]],
         finder: ViewFinder,
         view: View | None,
@@ -160,18 +174,20 @@ class _Check:
                     raise CannotCheckError("it takes every row")
                 if not view or (solve.world_views, solve.more) != (1, False):
                     raise CannotCheckError("another world view could show the same atoms")
-                columns = results[bound.table].column_names[:-2]
+                columns = results[bound.table].headers()[:-2]
                 found = find_bound(bound, columns, atoms, finder.parts, view, finder.tick)
                 self.faults += bound_faults(name, bound, solve.results[name].read(), found)
             except CannotCheckError as reason:
                 self.unchecked_bounds[name] = str(reason)
 
-    def _claims(self, problem: Problem, results: Mapping[str, pa.Table], found: int) -> Claims:
+    def _claims(self, problem: Problem, results: Mapping[str, StoredFile], found: int) -> Claims:
         """Of a sample, if one is called for and is sound."""
-        if found and problem.fact_count > self.effort.facts_without_sampling:
+        facts = problem.count_facts({})
+        if found and facts > self.effort.facts_without_sampling:
             self.progress("drawing a sample")
             try:
-                sample = draw_sample(problem, self.effort.sampled_keys, self.seed)
+                with _refusing():
+                    sample = draw_sample(problem, self.effort.sampled_keys, self.seed)
                 claims = Claims(results, sample)
                 if results and len(claims.left_out) == len(results):
                     raise NoSampleError(f"every result joins rows of `{sample.table}`")
@@ -179,7 +195,7 @@ class _Check:
                     self.sample = sample
                     return claims
             except NoSampleError as reason:
-                if problem.fact_count > self.effort.facts:
+                if facts > self.effort.facts:
                     raise CannotCheckError(
                         f"the whole is large, and no sample is sound, since {reason}; --all goes on"
                     ) from None
@@ -231,6 +247,14 @@ class _Check:
             self.proved.append(claim)
         else:
             self.faults.append(f"the run says that {claim}, and clingo finds otherwise")
+
+
+@contextlib.contextmanager
+def _refusing() -> Iterator[None]:
+    try:
+        yield
+    except InputError as refusal:
+        raise CannotCheckError(f"this kenflow refuses the stored input. {refusal}") from None
 
 
 def _listed(names: list[str]) -> str:

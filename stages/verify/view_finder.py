@@ -13,7 +13,8 @@ from typing import NamedTuple
 import clingo
 from clingo import HeuristicType
 
-from . import reduct
+from . import consequences, reduct
+from .fillings import HOPE
 from .ground_rules import GroundRules
 from .limits import CannotCheckError
 from .reduct import FALSE, KNOWN
@@ -54,10 +55,16 @@ class ViewFinder:
         self._learnt: set[tuple[int, tuple[bool, ...]]] = set()
         self._fresh = itertools.count(program.atoms)
         self._tests = 0
-        self._control = reduct.new_solver("--heuristic=Domain")
+        self._control = consequences.new_solver("--heuristic=Domain")
         with self._control.backend() as backend:
             self._add_guesser(backend)
-        self._exploring = self.switch()
+        self._exploring, self._hope, self._has_hoped = self.switch(), self.switch(), False
+        if program.doubts:
+            self.forbid([doubted := self.switch(), *(-atom for atom in program.doubts)])
+            if self._guess([doubted], False) is not None:
+                raise CannotCheckError(
+                    "a sum of exact numbers in a recursion has a negative weight"
+                )
 
     def _add_guesser(self, backend: clingo.Backend) -> None:
         """Its stable models are guesses, each with one belief set that does not contradict it."""
@@ -122,12 +129,23 @@ class ViewFinder:
     def _guess(self, assumptions: Sequence[int], extra: bool) -> dict[int, bool] | None:
         limit = str(_CONFLICTS_FOR_OTHERS) if extra else "umax"
         self._control.configuration.solve.solve_limit = limit  # pyright: ignore[reportAttributeAccessIssue, reportOptionalMemberAccess]
-        with self._control.solve(assumptions, async_=True, yield_=True) as handle:
-            if model := reduct.next_model(handle, self.tick):
-                return {atom: model.is_true(atom) for atom in self._inputs}
-            if not handle.get().unsatisfiable:
-                raise CannotCheckError("clingo's search was too long")
-        return None
+        fillings, hope = self.program.fillings, self._hope
+        for _ in range(consequences.MOST_REFUTED_MODELS):
+            with self._control.solve([*assumptions, hope], async_=True, yield_=True) as handle:
+                if not (model := consequences.next_model(handle, self.tick)):
+                    if not handle.get().unsatisfiable:
+                        break
+                    if hope < 0 or not self._has_hoped:
+                        return None
+                    hope = -hope
+                    continue
+                if not (nogoods := fillings.conflicts(fillings.groups, model.is_true, hope > 0)):
+                    return {atom: model.is_true(atom) for atom in self._inputs}
+            with self._control.backend() as backend:
+                for nogood in nogoods:
+                    self._has_hoped |= HOPE in nogood
+                    backend.add_rule([], [hope if n == HOPE else n for n in nogood])
+        raise CannotCheckError("clingo's search was too long")
 
     def _test(self, values: Mapping[int, bool], wanted: Mapping[int, str], own: int) -> View | None:
         self._tests += 1
@@ -137,7 +155,9 @@ class ViewFinder:
                 if number % 1000 == 0:
                     self.tick()
                 given = tuple(values[atom] for atom in part.inputs)
-                held = dict(zip(part.watched, reduct.statuses(part, given, self.tick), strict=True))
+                held = dict(
+                    zip(part.watched, consequences.statuses(part, given, self.tick), strict=True)
+                )
                 found |= held
                 truths = [
                     guess if self._holds(guess, status) else -guess

@@ -5,8 +5,10 @@ from collections.abc import Callable
 from ..engine.core.names import SETTLED, Signature, bridge_name
 from ..engine.language.staging import Staging, find_staging
 from .ground_rules import GroundRules, ground
-from .program_text import ROWS, Problem
+from .inputs import ROWS
+from .program_text import Problem
 from .reduct import FALSE, KNOWN
+from .values import BLANK, NEAR
 from .view_finder import OTHERS, ViewFinder
 
 
@@ -20,7 +22,8 @@ def ground_whole(
     shows = "".join(f"#show {signature}." for _, signature in late)
     lower = problem._replace(sources=staging.lower, shows=shows)
     finder = ViewFinder(ground(lower, lower.rules()[0], most_literals, progress), progress)
-    return ground(problem, rules, most_literals, progress, _settled(finder, late))
+    settled = problem._replace(more_facts=_settled(finder, late))
+    return ground(settled, rules, most_literals, progress)
 
 
 def _staging(problem: Problem) -> Staging | None:
@@ -39,6 +42,8 @@ def _settled(lower: ViewFinder, late: set[tuple[str, Signature]]) -> str:
         return ""
     facts = [f"{SETTLED}."]
     for symbol, atom in lower.program.shown.items():
+        if BLANK in str(symbol) or NEAR in str(symbol):
+            return ""
         status = view.statuses[atom]
         signature = Signature("-" * symbol.negative + symbol.name, len(symbol.arguments))
         for modality, holds in (("k", status == KNOWN), ("m", status != FALSE)):

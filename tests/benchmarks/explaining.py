@@ -8,9 +8,9 @@ from loading import adult_repeated
 from measuring import KENFLOW, report, run_once, side_by_side
 
 from kenflow.stages.base.files import flush_to_disk
-from kenflow.stages.store.encoding import write_large
 from kenflow.stages.store.layout import Store, file_digest
 from kenflow.stages.store.solves import read_run
+from kenflow.stages.tables.encoding import write_large
 from support.outside import ADULT, ROOT
 
 # Far down the table: a row of each status, and one whose answer comes through the braces.

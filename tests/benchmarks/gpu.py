@@ -18,9 +18,12 @@ from measuring import report
 from workloads import filtering_component
 
 import kenflow
+from kenflow.kernels.chain.workspace_watch import WATCH
 from kenflow.kernels.device.cuda import CudaDevice, open_cupy
 from kenflow.kernels.device.device import Device, DeviceError
 from kenflow.kernels.device.host import HostDevice, available_threads
+from kenflow.stages.engine.rows.rounds import Label
+from support import cuda_rows, row_policies
 from support.kernel_list import KERNELS
 from support.solving import solve
 from support.tensor_references import jet_inputs, random_layer, random_tokens
@@ -57,6 +60,16 @@ def filtering(small):
         return solve(rules, device=device, engine="kernel", threads=threads).views
 
     return Work("filtering", run, {}, one_core_target=("filter_models", ">=100"))
+
+
+def rows(name, job):
+    """Synthetic rows through the chain. No row of these is set aside on either path."""
+
+    def run(device, threads):
+        chain, _ = cuda_rows.chain_on(device, threads=threads)
+        return [words.tobytes() for words in chain.decide(job, Label("synthetic"))]
+
+    return Work(name, run, {}, one_core_target=("", ">=20"))
 
 
 def row_jets(small):
@@ -131,6 +144,7 @@ def join_works(small):
 
 def works(small):
     yield filtering(small)
+    yield rows("a questionnaire", row_policies.questionnaire(16 if small else 10**7))
     yield from join_works(small)
     yield row_jets(small)
     yield gdn(small, "lazy")
@@ -140,15 +154,16 @@ def works(small):
 
 def timed(work, device, threads, repeats):
     """Each kernel's median time, by its launches' own clock. A graph is taken apart for it."""
-    kind, totals = CudaDevice if device == "cuda" else HostDevice, defaultdict(list)
-    launch, seen = kind._launch, []
+    kind, method = (CudaDevice, "_enqueue") if device == "cuda" else (HostDevice, "_launch")
+    launch, seen, totals = getattr(kind, method), [], defaultdict(list)
 
     def noting(self, kernel, arguments, workers):
-        seen.append((kernel.name, made := launch(self, kernel, arguments, workers)))
+        made = launch(self, kernel, arguments, workers)
+        seen.append((kernel.name, made() if device == "cuda" else made))
         return made
 
     with (
-        mock.patch.object(kind, "_launch", noting),
+        mock.patch.object(kind, method, noting),
         mock.patch.object(kind, "replay", Device.replay),
     ):
         for _ in range(repeats):
@@ -199,7 +214,7 @@ def measure(small, repeats):
             target = BANDWIDTH_TARGET if name in work.bandwidth_targets else ">=0"
             detail = f"{work.name}: {seconds * 1e3:.3f} ms; copies at {bandwidth / 1e9:.0f} GB/s"
             lines.append((f"{name}, its floor / GPU", floor / seconds, target, detail))
-            if name in host.seconds:
+            if name in host.seconds and name != WATCH.name:
                 peer = f"{name}, {available_threads()} host cores / GPU"
                 lines.append((peer, host.seconds[name] / seconds, ">=1", work.name))
         if work.one_core_target:

@@ -8,9 +8,7 @@ from pathlib import Path
 import pyarrow.csv
 from measuring import report
 
-from kenflow.schemas.settings.tables import LoadSettings
-from kenflow.stages.builtin import load
-from kenflow.stages.tables.preparation import prepare
+from support.loading import run_load
 from support.outside import ADULT
 
 ROWS = 10**6
@@ -30,8 +28,7 @@ def seconds(work, *arguments):
 
 
 def read_and_prepare(path):
-    settings = LoadSettings(uses="load", path=path, key="id")
-    return prepare(load.read(settings, print), settings, print)
+    return run_load(path=path, key="id")[0]
 
 
 def loading(options):
@@ -47,7 +44,9 @@ def loading(options):
             for _ in range(2 * options.repeats + 1)
         ]
         ours, peer = map(statistics.median, zip(*rounds, strict=True))
-        detail = f"{ours:.2f} s beside {peer:.2f} s; read, typed and key checked"
+        detail = (
+            f"{ours:.2f} s beside {peer:.2f} s; read, typed, key checked and written as Parquet"
+        )
         report(f"load {path.stem} CSV, 1M rows / pyarrow", ours / peer, "<=2", detail)
         path.unlink()
 

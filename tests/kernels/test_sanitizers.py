@@ -1,15 +1,19 @@
 """The tests of the native code once more, under AddressSanitizer, UBSan and ThreadSanitizer."""
 
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from kenflow.kernels.device.host import available_instruction_sets
 from support import sanitizers
+from support.compiling import extensions
 from support.kernel_list import KERNELS
 from support.outside import ROOT, require
+from support.seeds import PROGRAMS
 
 # Every file here is taken but those that run no kernel of ours.
 NO_KERNELS = ("test_sanitizers", "test_cuda_sources", "test_cuda_harness", "test_real_cupy")
@@ -21,8 +25,17 @@ PLANNER_TESTS = [
     ROOT / "tests/test_fuzzing.py::test_rules",
 ]
 # These two build libraries of their own, without instruments.
-OTHER_WIDTHS = "plain-512 or vector_widths"
+OTHER_WIDTHS = ("plain-512", "vector_widths")
+VECTOR_FORMS = available_instruction_sets()[1:]
+# Each is slow here, and is run with its other parameter: on three threads, or a larger capacity.
+REPEATS = (
+    "test_instruction_sets_and_threads[1-",
+    "test_any_sequence_of_events_agrees_with_snapshots_and_float64[stand-in-4]",
+)
+# These tests share out even the least work. The others mostly leave it to one thread.
+THREADED = "threads or any_sequence_of_events or a_large_batch or an_overflow_is_refused"
 ONE_THREAD = ("follow_delta",)
+ONE_HOST_THREAD = (*ONE_THREAD, "watch_workspace")
 
 FAULTS = """
 #include <thread>
@@ -54,11 +67,13 @@ def python_under(sanitizer, *arguments):
     runtime = sanitizers.RUNTIMES[sanitizer]
     require(sys.platform == "linux" and sanitizers.path_of(runtime), f"Linux, and GCC's {runtime}")
     environment = sanitizers.environment_for(sanitizer) | {"PYTHONPATH": str(ROOT / "tests")}
+    environment["KENFLOW_TEST_PROGRAMS"] = str(PROGRAMS // 4)
     command = [sys.executable, *map(str, arguments)]
     return subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
 
 
-def passes_under(sanitizer, files, but):
+def passes_under(sanitizer, files, but, only="test"):
+    """Returns what the process saw: see `pytest_terminal_summary` in tests/conftest.py."""
     options = [
         "-x",
         "--capture=sys",
@@ -67,10 +82,16 @@ def passes_under(sanitizer, files, but):
         "--basetemp",
         Path("inner").absolute(),
     ]
-    options += ["-m", "not gpu"]
-    done = python_under(sanitizer, "-m", "pytest", *options, "-k", f"not ({but})", *files)
+    options += ["-m", "not gpu", "-k", f"({only}) and not ({' or '.join(but)})"]
+    done = python_under(sanitizer, "-m", "pytest", *options, *files)
     assert done.returncode == 0, done.stdout[-3000:] + done.stderr[:6000]
-    return done.stdout
+    return json.loads(done.stdout.partition("\nseen: ")[2].partition("\n")[0])
+
+
+def host_kernels():
+    """The entry points that report how they ran."""
+    sources = "".join(path.read_text() for path in ROOT.glob("kernels/*/*.cpp"))
+    return set(re.findall(r"^void (\w+)\([^)]*Execution\* ran\)", sources, re.MULTILINE))
 
 
 @pytest.mark.parametrize(
@@ -88,11 +109,18 @@ def test_a_fault_ends_the_process(sanitizer, fault, report):
 
 
 def test_memory_and_undefined_behaviour_with_every_cuda_kernel_at_several_grid_sizes():
-    output = passes_under("address", KERNEL_TESTS + PLANNER_TESTS, OTHER_WIDTHS)
-    grids = json.loads(output.partition("\ngrids: ")[2].partition("\n")[0])
+    """The vector forms come from one source, so the widest stands for them all."""
+    but = [*OTHER_WIDTHS, *VECTOR_FORMS[:-1], *REPEATS]
+    seen = passes_under("address", KERNEL_TESTS + PLANNER_TESTS, but)
+    assert seen["libraries"] == sorted(extensions())
+    assert seen["threads"].keys() == host_kernels()
+    grids = seen["grids"]
     least = {kernel.name: 1 if kernel.name in ONE_THREAD else 2 for kernel in KERNELS}
     assert [name for name in least if len(grids.get(name, [])) < least[name]] == []
 
 
 def test_threads():
-    passes_under("thread", KERNEL_TESTS, f"{OTHER_WIDTHS} or avx or neon or stand-in or stand_in")
+    but = [*OTHER_WIDTHS, *VECTOR_FORMS, *REPEATS, "stand-in", "stand_in"]
+    threads = passes_under("thread", KERNEL_TESTS, but, THREADED)["threads"]
+    shared = {name for name, counts in threads.items() if max(counts) > 1}
+    assert shared == host_kernels() - {*ONE_HOST_THREAD}

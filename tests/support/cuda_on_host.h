@@ -8,6 +8,7 @@
 #undef _FORTIFY_SOURCE  // its longjmp refuses to change stacks
 #define _XOPEN_SOURCE 700
 #define _DARWIN_C_SOURCE
+#include <fenv.h>
 #include <math.h>
 #include <setjmp.h>
 #include <string.h>
@@ -183,6 +184,18 @@ static Number __shfl_xor_sync(unsigned, Number value, unsigned distance) {
   return value;
 }
 
+static inline unsigned __ballot_sync(unsigned, bool vote) {
+  harness::Fiber& fiber = harness::fibers[threadIdx.x];
+  const unsigned turn = fiber.shuffles++ % 2, first = threadIdx.x - threadIdx.x % harness::kWarp;
+  fiber.offered[turn] = vote;
+  harness::wait_as(harness::kAtShuffle);
+  unsigned votes = 0;
+  for (unsigned lane = 0; lane < harness::kWarp; ++lane) {
+    votes |= harness::fibers[first + lane].offered[turn] << lane;
+  }
+  return votes;
+}
+
 // NVRTC says which types each of these really takes.
 template <class Number>
 static Number atomicAdd(Number* place, harness::As<Number> value) {
@@ -211,9 +224,33 @@ static Number atomicCAS(Number* place, harness::As<Number> expected, harness::As
 static inline void __threadfence() { harness::wait_as(harness::kReady); }
 
 inline int __popcll(unsigned long long word) { return __builtin_popcountll(word); }
+inline int __clzll(long long word) { return __builtin_clzll(word); }
 inline int __ffsll(long long word) { return __builtin_ffsll(word); }
 inline long long __mul64hi(long long a, long long b) { return __int128(a) * b >> 64; }
 
+// The operands and the result are volatile, so that the operation stays between the two switches.
+#define HARNESS_ROUNDED(name, direction, Operand, expression) \
+  inline double name(Operand first, Operand second = 0) {     \
+    [[maybe_unused]] volatile Operand a = first, b = second;  \
+    fesetround(direction);                                    \
+    volatile double result = expression;                      \
+    fesetround(FE_TONEAREST);                                 \
+    return result;                                            \
+  }
+#define HARNESS_BOTH_WAYS(name, Operand, expression)           \
+  HARNESS_ROUNDED(name##_rd, FE_DOWNWARD, Operand, expression) \
+  HARNESS_ROUNDED(name##_ru, FE_UPWARD, Operand, expression)
+HARNESS_BOTH_WAYS(__dadd, double, a + b)
+HARNESS_BOTH_WAYS(__dmul, double, a* b)
+HARNESS_BOTH_WAYS(__ddiv, double, a / b)
+HARNESS_BOTH_WAYS(__dsqrt, double, sqrt(a))
+HARNESS_BOTH_WAYS(__ll2double, long long, double(a))
+
+inline double __longlong_as_double(long long bits) {
+  double value;
+  memcpy(&value, &bits, sizeof value);
+  return value;
+}
 inline unsigned __float_as_uint(float value) {
   unsigned bits;
   memcpy(&bits, &value, sizeof bits);

@@ -32,6 +32,18 @@ def stored(rules, tables=None, *, name="rules.lp", **settings):
     ), views
 
 
+def unsolved(rules, tables, world_views):
+    """A stored solve with no results, whose blank numbers are all ranges. No engine has seen it."""
+    headers = [header for table in tables.values() for header in table.column_names[1:]]
+    solved, _ = stored("".join(f"read :- {header}(_,_). " for header in headers), tables)
+    return solved._replace(
+        rules=[_kept("rules.lp", "rules.lp", rules.encode())],
+        results={},
+        domains=[row | {"domain": []} for row in solved.domains],
+        world_views=world_views,
+    )
+
+
 def why(solved, atom=None, world_view=1):
     (explanation,) = explain([solved], atom, world_view, Listener())
     return explanation

@@ -24,4 +24,4 @@ def _declared_kernels():
 
 
 SOURCES = sorted(path.stem for path in (ROOT / "kernels").glob("*/*.cu"))
-KERNELS = sorted(set(_declared_kernels()))
+KERNELS = sorted(kernel for kernel in set(_declared_kernels()) if kernel.source)

@@ -10,6 +10,7 @@ from kenflow.schemas.settings.tables import LoadSettings
 from kenflow.schemas.traces.load import LoadRow
 from kenflow.stages.base.context import MAIN_OUTPUT, StageContext
 from kenflow.stages.builtin.load import KIND
+from kenflow.stages.tables.stored import in_memory
 
 from .solving import Listener
 
@@ -28,7 +29,13 @@ class Loaded:
         return next(r for r in self.trace if (r.decision, r.column_name) == (decision, column))
 
 
-def load(content=None, path="t.csv", params=None, mentioned=None, **settings):
+def load(*arguments, **settings):
+    """Takes what `run_load` does, and gives the table in memory however large it is."""
+    table, warnings, trace = run_load(*arguments, **settings)
+    return Loaded(in_memory(table), warnings, trace)
+
+
+def run_load(content=None, path="t.csv", params=None, mentioned=None, **settings):
     """Writes `content` to `path` first, if there is any."""
     if content is not None:
         Path(path).write_bytes(content if isinstance(content, bytes) else content.encode())
@@ -39,4 +46,4 @@ def load(content=None, path="t.csv", params=None, mentioned=None, **settings):
     context = StageContext("run", "load", "cpu", listener, run_chain, params=params or {})
     KIND.check(chosen)
     table = KIND.run(chosen, {}, context).tables[MAIN_OUTPUT]
-    return Loaded(table, listener.warnings, [r for _, r in context.rows if type(r) is LoadRow])
+    return table, listener.warnings, context.traced(LoadRow)

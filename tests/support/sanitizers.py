@@ -3,6 +3,7 @@
 test_sanitizers.py starts such a process, with the sanitizer's runtime loaded ahead of Python.
 """
 
+import collections
 import ctypes
 import os
 import sys
@@ -24,6 +25,14 @@ FLAGS = {
     "thread": ["-fsanitize=thread", "-DKENFLOW_PLAIN_BYTES=32", "-O0", "-g1"],
 }
 RUNTIMES = {"address": "libasan.so", "thread": "libtsan.so"}
+ENTRY_POINTS = {"address": "__asan_init", "thread": "__tsan_init"}
+# Instrumenting each inlined copy of a function takes far longer, and checks nothing more.
+NO_INLINING = ["-Dalways_inline=noinline", "-Wno-attributes"]
+
+LIBRARIES = set()
+"""The libraries of which this process has asked for an instrumented build."""
+THREADS = collections.defaultdict(set)
+"""The numbers of threads on which each kernel has run, in an instrumented build."""
 
 
 def path_of(library):
@@ -68,16 +77,28 @@ class _InstrumentedBuilds:
         if not flags or (SANITIZER == "thread" and "-pthread" not in flags):
             return None
         sources = including(*self._extensions[name]["sources"])
-        return ModuleSpec(name, None, origin=str(shared_library(sources, flags + FLAGS[SANITIZER])))
+        library = shared_library(sources, flags + FLAGS[SANITIZER] + NO_INLINING)
+        LIBRARIES.add(name)
+        return ModuleSpec(name, None, origin=str(library))
 
 
 def instrument():
-    from kenflow.kernels.device.host import ALIGNMENT, HostDevice
+    from kenflow.kernels.device import host
+
+    launch = host.HostDevice._launch
 
     def allocate(_device, size):
-        memory = exact_memory(size, ALIGNMENT)
+        memory = exact_memory(size, host.ALIGNMENT)
         return memory.ctypes.data, memory
+
+    def launch_instrumented(device, kernel, arguments, workers):
+        # A name is looked up only in the library itself and in those that it was linked with.
+        assert hasattr(host._library(), ENTRY_POINTS[SANITIZER]), "the plain build is in use"
+        launched = launch(device, kernel, arguments, workers)
+        THREADS[kernel.name].add(launched.threads)
+        return launched
 
     del os.environ["LD_PRELOAD"]  # compilers and commands run without it
     sys.meta_path.insert(0, _InstrumentedBuilds())
-    HostDevice._allocate = allocate
+    host._library.cache_clear()  # a conftest.py has loaded the plain build
+    host.HostDevice._allocate, host.HostDevice._launch = allocate, launch_instrumented

@@ -10,6 +10,15 @@ from kenflow.stages.base.context import StageContext
 from kenflow.stages.engine import solve as engine
 from kenflow.stages.engine.answers.answer import Answer
 from kenflow.stages.engine.language.source import read_sources
+from kenflow.stages.engine.solving.engines import Limits
+
+GENERAL = Limits(grounder="columns")
+"""Naming a grounder leaves out the row engine, and changes nothing else where there are tables."""
+
+
+def in_turn(seed):
+    """Returns limits that give every other random case to the general engine alone."""
+    return GENERAL if seed % 2 else None
 
 
 @dataclass

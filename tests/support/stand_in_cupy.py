@@ -1,7 +1,8 @@
 """A stand-in for the part of CuPy that kenflow uses, which runs CUDA sources on the host.
 
 It is stricter than a GPU: a kernel may be handed only live device memory, and during a capture
-anything but a launch is an error. It lives in the tests and is never installed. Tests put it into
+anything but a launch is an error. A copy on a stream of its own happens as late as it may: when
+something waits for it. It lives in the tests and is never installed. Tests put it into
 `sys.modules` themselves.
 """
 
@@ -50,6 +51,7 @@ class DeviceArray:
             ptr=memory.ctypes.data,
             memset_async=functools.partial(_fill, cupy, memory),
             copy_from_device_async=functools.partial(_copy, cupy, memory),
+            copy_from_host_async=functools.partial(_upload, cupy, memory),
         )
         self.flags = SimpleNamespace(c_contiguous=memory.flags.c_contiguous)
         for name in ("shape", "strides", "dtype", "size", "ndim", "nbytes"):
@@ -74,6 +76,7 @@ class DeviceArray:
 
     def set(self, values, /):
         self._cupy.forbid_in_capture("a copy from the host")
+        self._cupy.calls.append("blocking upload")
         assert isinstance(values, np.ndarray)
         assert self.flags.c_contiguous
         assert (values.shape, values.dtype) == (self.shape, self.dtype)
@@ -81,6 +84,7 @@ class DeviceArray:
 
     def get(self, *, out=None):
         self._cupy.forbid_in_capture("a copy to the host")
+        self._cupy.calls.append("download")
         if out is None:
             return self._memory.copy()
         assert (out.shape, out.dtype) == (self.shape, self.dtype)
@@ -106,8 +110,18 @@ def _copy(cupy, memory, source, size, /):
     ctypes.memmove(memory.ctypes.data, source.ptr, size)
 
 
+def _upload(cupy, memory, address, size, stream, /):
+    cupy.forbid_in_capture("an upload")
+    assert size <= memory.nbytes
+    assert cupy.is_pinned(address, size), "an upload from pageable memory overlaps nothing"
+    assert stream._non_blocking, "an upload on a blocking stream overlaps nothing"
+    cupy.calls.append("upload")
+    stream._queued.append(lambda: ctypes.memmove(memory.ctypes.data, address, size))
+
+
 def _fill(cupy, memory, value, size, /):
     cupy.forbid_in_capture("zeroing")
+    cupy.calls.append("zero")
     assert size <= memory.nbytes
     ctypes.memset(memory.ctypes.data, value, size)
 
@@ -134,26 +148,46 @@ def _launcher(name):
 def _compile(code, options):
     launchers = "".join(map(_launcher, _kernel_names(code)))
     checks = sanitizers.FLAGS["address"] if SANITIZED else ALIGNMENT_TRAPS
-    flags = [*map(HOST_OPTIONS.get, options), *checks, "-O1", "-include", PRELUDE]
+    # A generated policy is long and runs briefly, so optimising it costs more than it saves.
+    level = "-O0" if "evaluate_policy" in code else "-O1"
+    flags = [*map(HOST_OPTIONS.get, options), *checks, level, "-include", PRELUDE]
     return ctypes.CDLL(shared_library([code + launchers], flags))
 
 
 class Event:
     def __init__(self, cupy):
-        self._cupy = cupy
+        self._cupy, self._is_reached = cupy, False
 
     def record(self):
         self._cupy.forbid_in_capture("a timing event")
         self._seconds = time.perf_counter()
+        self._stream = self._cupy.stream or self._cupy.default_stream
+        self._after = len(self._stream._queued)
 
     def synchronize(self):
         self._cupy.forbid_in_capture("waiting")
-        assert self._seconds
+        is_upload = self._stream is not self._cupy.default_stream
+        self._cupy.calls.append("host waits for upload" if is_upload else "host waits for kernel")
+        self._reach()
+        self._is_reached = True
+
+    def _reach(self):
+        queued = self._stream._queued
+        for at in range(self._after):
+            copy, queued[at] = queued[at], None
+            if copy:
+                copy()
+
+
+def _elapsed(start, end, /):
+    assert end._is_reached, "CUDA cannot time an event that may still be ahead"
+    return (end._seconds - start._seconds) * 1000
 
 
 class Stream:
     def __init__(self, cupy, *, non_blocking=False):
         self._cupy, self._non_blocking = cupy, non_blocking
+        self._queued = []
 
     def __enter__(self):
         self._previous, self._cupy.stream = self._cupy.stream, self
@@ -161,6 +195,11 @@ class Stream:
 
     def __exit__(self, *_failure):
         self._cupy.stream = self._previous
+
+    def wait_event(self, event, /):
+        is_default = self is self._cupy.default_stream
+        self._cupy.calls.append("kernels wait for upload" if is_default else "upload waits")
+        event._reach()
 
     def begin_capture(self):
         self._cupy.forbid_in_capture("another capture")
@@ -185,6 +224,9 @@ class StandInCupy:
     FOR_THE_TESTS = (
         "FOR_THE_TESTS",
         "launches",
+        "calls",
+        "default_stream",
+        "is_pinned",
         "stream",
         "capture",
         "forbid_in_capture",
@@ -195,12 +237,18 @@ class StandInCupy:
 
     def __init__(self):
         self.launches = []
+        self.calls = []
+        """In order, each launch by its kernel's name, and each copy and wait."""
         self.stream = self.capture = None
+        self.default_stream = Stream(self)
+        self._pinned = weakref.WeakValueDictionary()
         self._allocations = weakref.WeakValueDictionary()
         self.cuda = SimpleNamespace(
             Event=functools.partial(Event, self),
             Stream=functools.partial(Stream, self),
-            get_elapsed_time=lambda start, end, /: (end._seconds - start._seconds) * 1000,
+            get_elapsed_time=_elapsed,
+            get_current_stream=lambda: self.stream or self.default_stream,
+            alloc_pinned_memory=self._pin,
             runtime=SimpleNamespace(
                 getDevice=lambda: 0,
                 getDeviceCount=lambda: 1,
@@ -211,6 +259,14 @@ class StandInCupy:
 
     def forbid_in_capture(self, what):
         assert self.capture is None, f"{what} during a capture"
+
+    def _pin(self, size, /):
+        memory = np.full(size, POISON, np.uint8)
+        self._pinned[memory.ctypes.data] = memory
+        return memory.data
+
+    def is_pinned(self, address, size):
+        return any(0 <= address - at <= held.size - size for at, held in self._pinned.items())
 
     def empty(self, size, dtype, /):
         self.forbid_in_capture("an allocation")
@@ -277,4 +333,5 @@ class StandInCupy:
             guards = memory[:start].tobytes() + memory[start + size :].tobytes()
             assert guards.count(POISON) == len(guards), f"{name} wrote outside a buffer"
         self.launches.append(name)
+        self.calls.append(name)
         GRIDS[name].add(blocks)

@@ -1,86 +1,83 @@
 """Refuses uses of a column that go against its type, and warns of those that can never match."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 
-from ....schemas.settings.blanks import day_number
 from ...tables import cells
 from ...tables.misreading import accented_cells, misreadings
 from ..core.names import MISSING, OTHER, Constant, quoted
 from .columns import BOOLEANS, Column
 from .summary import Summary
-from .value_flow import Missing, Origin, Scope, Unknown, is_number, meetings
+from .term_types import Types
+from .value_flow import Missing, Origin, Scope, columns_among
 
 _BOOLEAN_OTHERWISE = "^(True|TRUE|False|FALSE)$"
+# A number, perhaps with a currency sign or a percent sign.
+_AMOUNT = r"^[^0-9A-Za-z]{0,3}[0-9][0-9,. ]*(?:[eE][-+]?[0-9]+)?[^0-9A-Za-z]{0,2}$"
+_UNQUOTE = "Remove the quotes and write a plain number, or give the column `type: text`."
 
 
-def columns_among(origins: Iterable[Origin]) -> list[Column]:
-    """In an order that makes the first error, of several, the same in every run."""
-    found = {origin.column if isinstance(origin, Unknown) else origin for origin in origins}
-    columns = [origin for origin in found if isinstance(origin, Column)]
-    return sorted(columns, key=lambda column: (column.table, column.name))
-
-
-def check_types(scope: Scope) -> Iterator[str]:
+def check_columns(scope: Scope, types: Types) -> Iterator[str]:
     """Yields the warnings."""
     summary = scope.summary
     for term in summary.computed:
-        for meeting in meetings(scope.values(term), {}):
-            _ordered(summary, meeting.origins, with_numbers=True)
-    pairs = [order[:2] for order in scope.ordered] + [(term, term) for term in summary.extremes]
-    for pair in pairs:
-        for left, right in (pair, pair[::-1]):
-            for _, origins, others, _ in meetings(scope.values(left), scope.values(right)):
-                _ordered(summary, origins, any(map(is_number, others)))
-                _require_numeric_bound(summary, origins, others)
-    for _, origins, others, _ in scope.equalities():
+        _ordered(summary, scope.origins(term), types, with_numbers=True)
+    for _, origins, others, _ in types.doubtful(scope.orders):
+        _ordered(summary, origins, types, "number" in types.sorts(others))
+        _require_numeric_bound(summary, origins, others, types)
+    for _, origins, others, _ in types.doubtful(scope.equalities):
         if any(isinstance(other, Column | Missing) for other in others) or (
             len(others) > 1 and MISSING not in others
         ):
             _require_present(summary, origins, "joins on")
+        elif others != {MISSING}:
+            _require_told(summary, origins)
         for column in columns_among(origins):
-            yield from map(summary.warning, _near_misses(column, others))
-            _require_same_type(summary, column, others)
+            yield from map(summary.warning, _near_misses(column, others, types))
+            _require_same_type(summary, column, others, types)
             _require_sure_reading(summary, column, others)
 
 
 def _require_numeric_bound(
-    summary: Summary, origins: Collection[Origin], others: Collection[Origin]
+    summary: Summary, origins: Collection[Origin], others: Collection[Origin], types: Types
 ) -> None:
-    numeric = [column for column in columns_among(origins) if not column.is_text]
-    names = [other for other in others if isinstance(other, Constant) and not is_number(other)]
-    names = [name for name in names if name.value not in ("#inf", "#sup")]
-    if numeric and names and len(names) == len(others):
+    numbers = [origin for origin in origins if types.sorts([origin]) == {"number"}]
+    columns = columns_among(numbers) or columns_among(types.ingredients(numbers))
+    names = [o for o in others if isinstance(o, Constant) and types.sorts([o]) == {"text"}]
+    if columns and names and len(names) == len(others):
         name = min(names, key=repr)
-        cure = f"Define it: `#const {name.value} = ...`" if name.bare else "Remove the quotes."
-        if numeric[0].declared_type == "date" and not name.bare:
-            day = day_number(str(name.value))
-            written = "that number" if day is None else day
-            cure = f"Rules see a date as its days since 1970-01-01. Write {written}."
+        cure = f"Define it: `#const {name.value} = ...`" if name.bare else _UNQUOTE
+        what = "holds numbers" if columns_among(numbers) else "goes into a number here"
         raise summary.place.error(
-            f"`{numeric[0].name}` holds numbers, and every number is less than "
+            f"`{columns[0].name}` {what}, and every number is less than "
             f"`{name.value if name.bare else quoted(str(name.value))}`, which is none.\n{cure}",
         )
 
 
-def _ordered(summary: Summary, origins: Collection[Origin], with_numbers: bool) -> None:
+def _ordered(
+    summary: Summary, origins: Collection[Origin], types: Types, with_numbers: bool
+) -> None:
     _require_present(summary, origins, "orders or computes with")
     for column in columns_among(origins):
-        if column.holds_text and (with_numbers or column.holds_decimals):
-            cure = (
-                "Give the column a `scale` in a pipeline's `load` stage: "
-                "at `scale: 100`, 3.5 is 350."
-                if column.holds_decimals
-                else "Mend that cell, or leave it blank if it is unknown; "
-                "for decimals or leading zeros, give the column a `scale`."
-            )
+        if "text" in types.sorts([column]) and (with_numbers or column.holds_decimals):
             raise summary.place.error(
                 f"`{column.name}` holds text ({column.first_text()}), so ordering or computing "
-                f"with it as a number would go wrong.\n{cure}",
+                f"with it as a number would go wrong.\n{column.cure_for_text}",
+            )
+
+
+def _require_told(summary: Summary, origins: Collection[Origin]) -> None:
+    for column in columns_among(origin.column for origin in origins if isinstance(origin, Missing)):
+        if column.name in column.description.untold:
+            raise summary.place.error(
+                f"`{column.name}` is null at {column.first_blank()}, where an earlier result's "
+                "value rests on a blank, and this rule tests it.\nMove the test into that solve, "
+                "or give the table a key in a `sql` stage, to make the null an unknown."
             )
 
 
 def _require_present(summary: Summary, origins: Collection[Origin], action: str) -> None:
+    _require_told(summary, origins)
     for column in columns_among(origin.column for origin in origins if isinstance(origin, Missing)):
         raise summary.place.error(
             f"`{column.name}` is blank at {column.first_blank()}, and this rule {action} it. "
@@ -95,39 +92,58 @@ def _require_sure_reading(summary: Summary, column: Column, others: Collection[O
         return
     sought = {str(other.value) for other in others if isinstance(other, Constant)}
     for other in columns_among(others):
-        sought |= accented_cells([other.values])
+        sought |= accented_cells(list(other.stretches())) if other.is_text else set()
         sought |= set(map(str, other.declared or ())) if other.is_text else set()
-    for fault in misreadings(column.description, accented_cells([column.values]), sought):
+    for fault in misreadings(column.description, accented_cells([*column.stretches()]), sought):
         raise summary.place.error(fault)
 
 
-def _require_same_type(summary: Summary, column: Column, others: Collection[Origin]) -> None:
-    values = [other.value for other in others if isinstance(other, Constant)]
+def _require_same_type(
+    summary: Summary, column: Column, others: Collection[Origin], types: Types
+) -> None:
+    constants = [other for other in others if isinstance(other, Constant) and not other.bare]
+    texts = sorted(other.value for other in constants if isinstance(other.value, str))
+    if column.kind not in ("text", "integer") and set(others) == {Constant(OTHER, bare=True)}:
+        raise summary.place.error(
+            f"{column} holds {column.kind}s, and only a blank text is ever `{OTHER}`.\nTo find its "
+            "blanks, ask for a value that is possible (&m) and not known (not &k). Or give the "
+            "column `type: text`.",
+        )
     if column.is_text:
-        for text in sorted(filter(column.misspells_a_boolean, map(str, values))):
+        names = [str(other.value) for other in others if isinstance(other, Constant)]
+        for text in sorted(filter(column.misspells_a_boolean, names)):
             raise summary.place.error(f"`{column.name}` never equals {quoted(text)}. {BOOLEANS}")
-        if any(map(is_number, others)) and (column.has(cells.INTEGER) or column.holds_decimals):
+        numbers = [other for other in others if types.sorts([other]) == {"number"}]
+        has_decimals = any(map(types.is_fractional, numbers))
+        if numbers and (
+            column.has(_AMOUNT if has_decimals else cells.INTEGER) or column.holds_decimals
+        ):
+            cure = next(
+                (f"Give {other} `type: text`" for other in columns_among(numbers)),
+                "Quote the numbers",
+            )
             raise summary.place.error(
                 f"`{column.name}` holds text ({column.first_text()}), and this rule matches it "
-                "against numbers, which never equal text.\nQuote the numbers or give their "
-                f"column `type: text`; or make `{column.name}` numbers with a `scale`.",
+                f"against numbers, which never equal text.\n{cure}; or make `{column.name}` "
+                f"numbers. {column.cure_for_text}",
             )
-        return
-    for text in sorted(v for v in values if isinstance(v, str) and re.match(cells.INTEGER, v)):
-        raise summary.place.error(
-            f"`{column.name}` in {column.description.source} holds integers, which never "
-            f'equal the text "{text}".\nRemove the quotes, or give the column `type: text`.',
-        )
+    elif not column.is_moment:
+        is_all_text = column.kind == "decimal" and len(texts) == len(others)
+        for text in (text for text in texts if is_all_text or re.match(_AMOUNT, text)):
+            raise summary.place.error(
+                f"`{column.name}` in {column.description.source} holds {column.kind}s, which never "
+                f"equal the text {quoted(text)}.\n{_UNQUOTE}",
+            )
 
 
-def _near_misses(column: Column, others: Collection[Origin]) -> Iterator[str]:
+def _near_misses(column: Column, others: Collection[Origin], types: Types) -> Iterator[str]:
     """`others` is all that one test in a rule can hold the column against."""
     texts = sorted(o.value for o in others if isinstance(o, Constant) and isinstance(o.value, str))
     if {"true", "false"} & set(texts) and (
         column.holds_only("(?i)^(yes|no|y|n|t|f)$") or column.ends in ((0, 0), (0, 1), (1, 1))
     ):
         yield (
-            f'`{column.name}` holds {column.distinct[0].as_py()!r}, which never equals "true" or '
+            f'`{column.name}` holds {column.first_value!r}, which never equals "true" or '
             '"false". Give the column `type: boolean`.'
         )
     if column.description.key and others == {MISSING}:
@@ -140,10 +156,10 @@ def _near_misses(column: Column, others: Collection[Origin]) -> Iterator[str]:
     dates = [text for text in texts if re.fullmatch(r"\d\d?[-./]\d\d?[-./]\d{4}", text)]
     if dates and column.holds_only(r"^\d{4}-\d\d-\d\d"):
         yield (
-            f"`{column.name}` holds dates as in {quoted(column.distinct[0].as_py())}, which never "
+            f"`{column.name}` holds dates as in {quoted(str(column.first_value))}, which never "
             f"equal {quoted(dates[0])}. Write the year first."
         )
-    if others and all(map(is_number, others)):
+    if types.sorts(others) == {"number"}:
         yield (
             f"`{column.name}` holds text ({column.first_text()}), and so never equals the numbers "
             "that this rule matches it against."

@@ -20,6 +20,8 @@ from ..language.tree import (
     Term,
     Variable,
     contradiction,
+    subterms,
+    terms_in,
 )
 
 _MODALITIES = {marker: modality for modality, marker in MARKERS.items()}
@@ -52,6 +54,7 @@ class Counting(NamedTuple):
     counts: bool
     """False for `#min` and `#max`, and for a choice without bounds."""
     in_head: bool
+    guards: list[Term]
     equated: list[Term]
     tuples: dict[int, Function]
     """By the numbers of its elements."""
@@ -61,18 +64,18 @@ class Counting(NamedTuple):
 class Summary:
     """The terms of one expanded rule, sorted by what the rule does with them."""
 
-    place: Place
+    rule: Rule
     heads: list[Function] = field(default_factory=list)
     literals: list[Reading] = field(default_factory=list)
     equal: list[tuple[Term, Term]] = field(default_factory=list)
     unequal: list[tuple[Term, Term]] = field(default_factory=list)
     ordered: list[Order] = field(default_factory=list)
-    required: list[Order] = field(default_factory=list)
-    """Those of the orders that must hold, as they stand, in every instance."""
     computed: list[Term] = field(default_factory=list)
     """Terms that must be numbers."""
     results: list[Operation] = field(default_factory=list)
     """Its arithmetic. The value of a sum is here too, with the sign `#sum`."""
+    intervals: list[Operation] = field(default_factory=list)
+    choice_guards: list[Term] = field(default_factory=list)
     extremes: list[Term] = field(default_factory=list)
     """The weights of `#min` and `#max`."""
     never: set[tuple[Term, Constant]] = field(default_factory=set)
@@ -83,7 +86,23 @@ class Summary:
     """Heads whose effect depends on what else holds, as those of a disjunction."""
     guesses: bool = False
     is_constraint: bool = False
+    is_nested: bool = False
+    """Whether it has a compound term, or arithmetic before a conditional literal's colon."""
+    has_conditional: bool = False
+    is_bridge: bool = False
+    """Whether it is the rule that stands for braces with a `_` inside."""
     global_names: set[str] = field(default_factory=set)
+
+    @property
+    def place(self) -> Place:
+        return self.rule.place
+
+    @property
+    def has_work(self) -> bool:
+        """False for a plain fact, of which there can be very many."""
+        return bool(
+            self.rule.body or self.computed or self.guesses or self.rivals or self.is_constraint
+        )
 
     @property
     def positive(self) -> list[Function]:
@@ -121,7 +140,7 @@ class _Pass:
     """Fills in a summary as it walks over a rule."""
 
     def __init__(self, rule: Rule, bridges: Mapping[str, str], numbers: Iterator[int]) -> None:
-        self.summary = summary = Summary(rule.place)
+        self.summary = summary = Summary(rule)
         self._bridges, self._numbers = bridges, numbers
         self._scope = 0
         """The number of the element that is being read, or 0 outside all."""
@@ -134,6 +153,9 @@ class _Pass:
             elif part.function:
                 self._aggregate(part, in_head=False)
             else:
+                inside = subterms(terms_in([part.elements[0].consequence]))
+                summary.is_nested |= any(isinstance(term, Operation) for term in inside)
+                summary.has_conditional = True
                 self._elements.append(partial(self._conditional, part.elements[0], False, False))
         for read_element in self._elements:
             self._scope += 1
@@ -141,13 +163,14 @@ class _Pass:
         if summary.guesses and not rule.is_choice and not rule.directive:
             summary.rivals += summary.heads
         if summary.literals and (marked := _MODALITIES.get(summary.literals[-1].atom.name)):
-            # The rule that stands for braces with a `_` inside.
+            summary.is_bridge = True
             summary.literals = [read._replace(modality=marked) for read in summary.literals[:-1]]
 
     def _head(self, rule: Rule) -> None:
         summary, head = self.summary, rule.head
         if isinstance(head, Aggregate):
             self._aggregate(head, in_head=True)
+            summary.choice_guards += [term for _, term in head.guards]
         elif rule.directive == "#show":
             summary.shown += map(self._term, rule.heads[0].atom.arguments)
         elif rule.directive == "#edge":  # its ends meet those of all others
@@ -170,9 +193,10 @@ class _Pass:
             self.summary.global_names.add(term.name)
         for argument in term.arguments if isinstance(term, Function | Operation) else ():
             self._term(argument)
+        self.summary.is_nested |= isinstance(term, Function)
         if isinstance(term, Operation):
             self.summary.computed += term.arguments
-            self.summary.results += [term] * (term.sign != "..")
+            (self.summary.intervals if term.sign == ".." else self.summary.results).append(term)
         return term
 
     def _literal(
@@ -181,14 +205,12 @@ class _Pass:
         """Returns its atom, if any. Without `binds`, the rest matters even where it fails."""
         summary = self.summary
         if isinstance(part, Comparison):
-            negated, first = in_head != part.negated, len(summary.ordered)
+            negated = in_head != part.negated
             # A negated chain fails at any one of its links.
             filters = binds and not in_head and not (negated and len(part.relations) > 1)
             pairs = itertools.pairwise(map(self._term, part.terms))
             for (left, right), relation in zip(pairs, part.relations, strict=True):
                 self._compare(left, relation, right, negated, filters)
-            if filters and not negated and not self._scope:
-                summary.required += summary.ordered[first:]
             return None
         name = part.atom.name
         atom = Function(self._bridges.get(name, name), tuple(map(self._term, part.atom.arguments)))
@@ -239,7 +261,8 @@ class _Pass:
         for relation, term in aggregate.guards:
             self._compare(value, relation, self._term(term))
         equated = [term for relation, term in aggregate.guards if relation == "="]
-        counting = Counting(bool(aggregate.guards) and not is_extreme, in_head, equated, {})
+        guards = [term for _, term in aggregate.guards]
+        counting = Counting(bool(guards) and not is_extreme, in_head, guards, equated, {})
         summary.aggregates.append(counting)
 
         def read(element: Element) -> None:

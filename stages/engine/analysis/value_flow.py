@@ -4,6 +4,7 @@ After `old(P) :- age(P,A), A > 65.` it knows that A holds cells of the column `a
 meet 65. Type checks and the choice of a blank's domain both read the result.
 """
 
+import functools
 import itertools
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -90,11 +91,11 @@ _ANYWHERE: Path = ((Signature("", -1), -1),)
 _MOST_LABELS = 100
 
 
-def is_number(origin: Origin) -> bool:
-    if isinstance(origin, Constant):
-        return isinstance(origin.value, int)
-    column = origin.column if isinstance(origin, Unknown) else origin
-    return not column.is_text if isinstance(column, Column) else isinstance(origin, Computed)
+def columns_among(origins: Iterable[Origin]) -> list[Column]:
+    """In an order that makes the first error, of several, the same in every run."""
+    found = {origin.column if isinstance(origin, Unknown) else origin for origin in origins}
+    columns = [origin for origin in found if isinstance(origin, Column)]
+    return sorted(columns, key=lambda column: (column.table, column.name))
 
 
 def unknowns_among(origins: Iterable[Origin]) -> list[Unknown]:
@@ -179,6 +180,10 @@ class Scope:
     def __init__(self, summary: Summary, atoms: Mapping[Signature, Values]) -> None:
         self.summary = summary
         self.ordered = list(summary.ordered)
+        self.members: list[Term] = []
+        """The terms that it tests for lying in an interval. Those tests are in `ordered` too."""
+        self.solved_from = set[Origin]()
+        """All that goes into the variables that it solves for, as in `p(X+1)`."""
         self._atoms = atoms
         self.variables: dict[Variable, Values] = {}
         self._binders: dict[Variable, list[Values]] = defaultdict(list)
@@ -246,6 +251,10 @@ class Scope:
             terms += [term for order in self.ordered for term in order[:2]]
             if (variable := next(self._free(terms), None)) is None:
                 break
+            for leaf, found in self._tests:
+                if isinstance(leaf, Operation) and variable in (inner := list(subterms([leaf]))):
+                    parts = (term for term in inner if not isinstance(term, Operation))
+                    self.solved_from.update(*found.values(), *map(self.origins, parts))
             self.variables[variable] = solved
         tests = []
         for pair in pending:
@@ -253,6 +262,7 @@ class Scope:
                 if isinstance(other, Operation) and other.sign == "..":
                     low, high = other.arguments
                     self.ordered += [Order(low, term, False), Order(term, high, False)]
+                    self.members.append(term)
                     break
             else:
                 tests.append(pair)
@@ -304,17 +314,41 @@ class Scope:
             for place, origins in self.values(atom).items()
         )
 
-    def equalities(self) -> Iterator[Meeting]:
-        """Every test for equality, from both of its sides."""
+    def read_at(self, atom: Function) -> Iterator[frozenset[Origin]]:
+        """What its predicate holds at each place where the atom has no `_`."""
+        for leaf, found in self._matched(atom):
+            if not (isinstance(leaf, Variable) and leaf.name.startswith("_#")):
+                yield origins_in(found)
+
+    @functools.cached_property
+    def matches(self) -> list[Meeting]:
+        """The tests for equality that atoms make, from both of their sides."""
         pairs = [
             two for found in self._binders.values() for two in itertools.combinations(found, 2)
         ]
         rivals = [test for atom in self.summary.rivals for test in self._matched(atom)]
-        pairs += [(self.values(leaf), found) for leaf, found in self._tests + rivals]
-        pairs += [(self.values(left), self.values(right)) for left, right in self._compared]
-        for left, right in pairs:
-            yield from meetings(left, right)
-            yield from meetings(right, left)
+        pairs += [(self.values(at), found) for at, found in self._tests + rivals]
+        return list(_both_ways(pairs))
+
+    @functools.cached_property
+    def equalities(self) -> list[Meeting]:
+        """Every test for equality, from both of its sides."""
+        return [*self.matches, *_both_ways(map(self._sides, self._compared))]
+
+    @functools.cached_property
+    def orders(self) -> list[Meeting]:
+        """Every test of order, from both of its sides. `#min` and `#max` order their weights."""
+        pairs = [order[:2] for order in self.ordered] + [(at, at) for at in self.summary.extremes]
+        return list(_both_ways(map(self._sides, pairs)))
+
+    def _sides(self, pair: tuple[Term, Term]) -> tuple[Values, Values]:
+        return self.values(pair[0]), self.values(pair[1])
+
+
+def _both_ways(pairs: Iterable[tuple[Values, Values]]) -> Iterator[Meeting]:
+    for left, right in pairs:
+        yield from meetings(left, right)
+        yield from meetings(right, left)
 
 
 def _without(values: Values, kind: type) -> Values:

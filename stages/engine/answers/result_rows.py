@@ -7,8 +7,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..core.ground_program import Atoms
+from ..core.ground_program import Atoms, ShownColumns
+from ..core.numbers import Kind
 from ..core.program import FALSE, KNOWN, POSSIBLE, Indices, Statuses
+
+MOST_DIGITS = 38
+"""Of a decimal column. DuckDB reads no wider one."""
 
 _CHUNK_ROWS = 2**20
 _FACT, _LAST = np.array([KNOWN], np.uint8), np.array([POSSIBLE, FALSE], np.uint8)
@@ -23,12 +27,25 @@ class Relation(NamedTuple):
     world_view: Indices
     names: Callable[[Indices], list[str]]
     """Of some rows, as clingo spells them."""
+    source: ShownColumns | None = None
+    source_rows: Indices | slice = slice(None)
+    """Where the rows are in `source`, which has their exact values."""
+    warnings: Sequence[str] = ()
 
     @classmethod
-    def empty(cls, arity: int) -> "Relation":
+    def empty(cls, kinds: Sequence[Kind | None]) -> "Relation":
         rows = np.empty(0, np.int64)
-        columns = [string_array(np.empty(0, np.uint8), np.zeros(1, np.int64))] * arity
+        columns = [pa.nulls(0, arrow_type(kind)) for kind in kinds]
         return cls(columns, rows.astype(np.int32), rows.astype(np.bool_), rows, lambda _rows: [])
+
+    @property
+    def arity(self) -> int:
+        return len(self.arguments)
+
+    @property
+    def untold(self) -> list[int]:
+        """The positions of the arguments that hold a null."""
+        return [at for at, cells in enumerate(self.arguments) if cells.null_count]
 
     def first_names(self, world_view: int, known: bool, most: int) -> tuple[int, list[str]]:
         """How many rows have this status there, and the names of the first."""
@@ -46,6 +63,20 @@ class Relation(NamedTuple):
         return pa.table(
             columns | {"status": status, "world_view": _in_chunks(self.world_view, integer_array)}
         )
+
+
+def arrow_type(kind: Kind | None) -> pa.DataType:
+    """Returns the type of a column that has no values to tell more."""
+    match kind:
+        case "integer":
+            return pa.int64()
+        case "decimal":
+            return pa.decimal128(MOST_DIGITS, 1)
+        case "date":
+            return pa.date32()
+        case "timestamp":
+            return pa.timestamp("us")
+    return pa.string()
 
 
 def statuses_of(atoms: Atoms, view: Statuses) -> Statuses:

@@ -1,34 +1,64 @@
-"""Names the atoms that the join engine ground, which a ground program holds only as codes."""
+"""Names the atoms that a ground program holds only as codes, and makes tables of them."""
 
+import functools
 import mmap
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from ..core.ground_program import ShownColumns
+from ..core.names import Signature
+from ..core.numbers import Kind
 from ..core.program import Indices, Statuses
 from ..joins.relation import ends_of, row_keys
 from ..joins.values import Codes
 from . import result_rows
+from .result_rows import MOST_DIGITS, Relation
+
+TYPED = ("decimal", "date", "timestamp")
+"""The kinds of column that their values alone do not tell."""
 
 _SPILLED_BLOCK_ROWS = 2**22
-_BYTES_PER_TEXT = 48
+_BYTES_PER_TEXT, _BYTES_PER_NUMBER = 48, 200
+
+
+def loss_warning(signature: Signature, argument: int, loss: str) -> str:
+    return (
+        f"Argument {argument} of `{signature}` needs over {MOST_DIGITS} digits, which no "
+        f"table of numbers holds, so {loss}. The rules have the exact values. To choose the "
+        "places yourself, show `@round(X, PLACES)`."
+    )
+
+
+class _Plan(NamedTuple):
+    """Says how one column is sorted and decoded."""
+
+    cells: Codes
+    key: Codes
+    """What to sort by. It is the column itself where its codes are in order."""
+    array: Callable[[Codes], pa.Array]
+    """Decodes the cells."""
+    loss: str | None = None
 
 
 class NamedColumns:
     """Decodes the columns of one predicate, as names of atoms or as the rows of a table."""
 
     def __init__(self, shown: ShownColumns) -> None:
-        self.signature, self.arguments, self.atoms, self.values, self.memory = shown
+        self._shown = shown
+        self.signature, self.arguments, self.atoms, self.values, self.memory, *_ = shown
 
     def at(self, rows: Indices) -> list[str]:
+        if self._shown.names is not None:
+            return self._shown.names[rows].tolist()
         self._reserve(len(rows) * (128 + _BYTES_PER_TEXT * self.signature.arity))
         columns = [column[rows] for column in self.arguments]
         return self.values.atoms(self.signature.name, columns, len(rows))
 
-    def rows_in(self, views: Sequence[Statuses]) -> result_rows.Relation:
+    def rows_in(self, views: Sequence[Statuses], kinds: Sequence[Kind | None]) -> Relation:
         count, columns = len(self.atoms), self.arguments
         if self.atoms.strides == (0,) and len(views) == 1:
             rows, known = None, np.broadcast_to(True, count)
@@ -39,36 +69,38 @@ class NamedColumns:
             columns = [column[rows] for column in columns]
         # An empty table takes its types from the atoms that it might have held.
         typical = columns if len(known) else self.arguments
-        are_text = [not len(codes) or bool(self.values.is_symbol(codes).any()) for codes in typical]
-        if (order := self._order_as_text(columns, are_text, world_view)) is not None:
+        plans = list(map(self._plan, columns, typical, kinds))
+        if any(plan.key is not column for plan, column in zip(plans, columns, strict=True)):
+            order = np.argsort(row_keys([world_view, *(plan.key for plan in plans)]), kind="stable")
             rows, known = order if rows is None else rows[order], known[order]
-            columns = [column[order] for column in columns]
-        arguments = [
-            self._text(column) if is_text else self._integers(column)
-            for column, is_text in zip(columns, are_text, strict=True)
-        ]
-        atoms = self.atoms if rows is None else self.atoms[rows]
-        return result_rows.Relation(
-            arguments,
-            atoms,
+            plans = [plan._replace(cells=plan.cells[order]) for plan in plans]
+        return Relation(
+            [plan.array(plan.cells) for plan in plans],
+            self.atoms if rows is None else self.atoms[rows],
             known,
             world_view,
             lambda some: self.at(some if rows is None else rows[some]),
+            self._shown,
+            slice(None) if rows is None else rows,
+            [loss_warning(self.signature, at, p.loss) for at, p in enumerate(plans, 1) if p.loss],
         )
 
-    def _order_as_text(
-        self, columns: Sequence[Codes], are_text: Sequence[bool], world_view: Indices
-    ) -> Indices | None:
-        """None unless a column mixes kinds of value, whose codes do not sort as their text does."""
-        keys = [
-            self.values.cells(column).dictionary(in_order=True)[1]
-            if is_text and len(column) and not self.values.are_one_kind(ends_of(column))
-            else column
-            for column, is_text in zip(columns, are_text, strict=True)
-        ]
-        if all(key is column for key, column in zip(keys, columns, strict=True)):
-            return None
-        return np.argsort(row_keys([world_view, *keys]), kind="stable")
+    def _plan(self, column: Codes, typical: Codes, kind: Kind | None) -> _Plan:
+        values = self.values
+        if kind in TYPED or values.has_exact(typical):
+            from .typed_columns import typed_column  # most programs have no exact value
+
+            self._reserve(_BYTES_PER_NUMBER * len(typical))
+            distinct, positions = np.unique(typical, return_inverse=True)
+            typed, positions = typed_column(values, distinct, kind), positions[: len(column)]
+            array = functools.partial(typed.array, values)
+            return _Plan(positions, typed.ranks[positions], array, typed.loss)
+        if not values.is_symbol(typical).any() and (len(typical) or kind == "integer"):
+            return _Plan(column, column, self._integers)
+        # Where a column mixes kinds of value, its codes do not sort as its text does.
+        if len(column) and not values.are_one_kind(ends_of(column)):
+            return _Plan(column, values.cells(column).dictionary(in_order=True)[1], self._text)
+        return _Plan(column, column, self._text)
 
     def _text(self, column: Codes) -> pa.Array:
         self._reserve(_BYTES_PER_TEXT * len(column))

@@ -5,10 +5,15 @@ native/planner.h knows three of those names too.
 
 import re
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import NamedTuple
 
 HIDDEN = "__kenflow_"
 WIDE_INTEGER = f"{HIDDEN}wide"
+EXACT_VALUE = f"{HIDDEN}value"
+"""For clingo, a decimal or a formula is this function of its number among the `ExactValues`."""
+FILLED = f"{HIDDEN}filled_"
+"""Before a column's predicate, it names the one that has only the column's filled cells."""
 LINK = f"{HIDDEN}atom"
 SETTLED = f"{HIDDEN}settled"
 MARKERS = {"k": f"{HIDDEN}k", "m": f"{HIDDEN}m"}
@@ -33,17 +38,19 @@ class Signature(NamedTuple):
 
 @dataclass(unsafe_hash=True, slots=True)
 class Constant:
-    """An integer, a string, or if `bare` a name. It stands in a rule, or for what a cell holds."""
+    """A number, a string, or if `bare` a name. It stands in a rule, or for what a cell holds."""
 
-    value: int | str
+    value: int | Fraction | str
     bare: bool = False
+    is_decimal: bool = False
+    """Whether it is a number that was written with a point. 3.0 has the value 3."""
 
 
 MISSING = Constant("missing", bare=True)
 """What a blank is, in a table with no key."""
 
 
-def is_wide(value: int | str) -> bool:
+def is_wide(value: object) -> bool:
     """Whether it is an integer that clingo's 32 bits cannot hold."""
     return isinstance(value, int) and not -(2**31) <= value < 2**31
 

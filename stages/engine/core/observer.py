@@ -4,14 +4,16 @@ That is all it knows of its caller. In a pipeline the observer is the stage's co
 and `verify` use a `Listener`, which passes messages on and stores nothing.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from ....schemas.traces.counters import PlannedJoin, RuntimeCounters
 from ....schemas.traces.record import Record
 from ....schemas.traces.runs import DevicePolicy
 from ....schemas.traces.solver import RuntimeCountersRow
+from ...base.scratch import temporary_scratch
 
 Row = TypeVar("Row", bound=Record)
 
@@ -37,6 +39,15 @@ class Observer(Protocol):
     def progress(self, message: str) -> None:
         """Says what the engine is doing. It may raise, to stop the solve."""
 
+    def rows_done(self, done: int, total: int, verb: str = "decided") -> None:
+        """Says how far a pass over a table has got. It may raise, as `progress` may."""
+        self.progress(f"{done:,} of {total:,} rows {verb}")
+
+    @property
+    def scratch(self) -> Path:
+        """A folder for drafts. A stage's goes once its tables are stored."""
+        return temporary_scratch()
+
     def trace(self, row: Record, round_: int | None = None) -> None:
         """Records what was observed."""
 
@@ -56,6 +67,20 @@ class Observer(Protocol):
     def spread(self, work: Callable[[Any, Any], Any], parts: Sequence[Any]) -> list[Any]:
         """Calls `work(part, observer)` for each part on the cluster, and returns the results."""
         return [work(part, self) for part in parts]
+
+    def spread_parts(
+        self,
+        work: Callable[[Any, Any, Any], Any],
+        task: Any,
+        parts: Sequence[Any],
+        check: Callable[[], None],
+    ) -> Iterator[Any] | None:
+        """Yields `work(task, part, observer)` for each part of a table, in order, from a cluster.
+
+        Returns None if no cluster takes them. `work` may use only a part's `rows` and `read()`.
+        `check` is called while it waits, and may raise.
+        """
+        return None
 
 
 def _no_chain(_plan: object) -> None:

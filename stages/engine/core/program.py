@@ -126,6 +126,13 @@ def propagate(
     return Simplified(facts.astype(np.int64) - 1, Program(words), origins.astype(np.int64) - 1)
 
 
+def with_more_watched(program: Program, last_watched: int, rules: NDArray[np.int32]) -> Program:
+    """Adds watched atoms, and rules that mention only watched atoms. All other atoms move up."""
+    added = last_watched - program.watched_count
+    (words,) = native.call("with_more_watched", program.words, added, rules, len(rules))
+    return Program(words.view(np.int32))
+
+
 class Cut(NamedTuple):
     """Divides a program into components. Those alike but for their atoms share a *shape*.
 

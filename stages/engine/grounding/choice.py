@@ -5,6 +5,7 @@ program of guesses, or a huge one of ground rules, is quicker without it.
 """
 
 import itertools
+from collections.abc import Iterable
 
 from ..language.parser import MANY_RULES
 from ..language.rules import Rules
@@ -17,7 +18,9 @@ _LARGE_TEXT = 2**17
 
 
 def why_all_to_clingo(rules: Rules, job: Job) -> str | None:
-    if job.analysis or rules.has_wide_integers or job.grounder == "columns":
+    if job.offered is not None or job.grounder == "columns":
+        return None
+    if rules.has_wide_integers or rules.has_exact_syntax:
         return None
     if job.grounder == "clingo":
         return "clingo's grounder was asked for"
@@ -31,11 +34,28 @@ def why_all_to_clingo(rules: Rules, job: Job) -> str | None:
     written = rules_in(rules.sources)
     if (
         any(_is_long_join(rule) or _counts_on(rule) for rule in written)
-        or rules.might_pass_32_bits(written)
+        or _may_be_large(rules, written)
         or any(map(_computes, certain_rules(written)))
     ):
         return None
     return "no table, and every rule with variables is short and rests on a guess"
+
+
+def _may_be_large(rules: Rules, written: Iterable[Rule]) -> bool:
+    """Whether they multiply, or add large numbers. Past 32 bits the join engine is far quicker."""
+    signs = set()
+    for rule in written:
+        operations = (term for term in rule.terms() if isinstance(term, Operation))
+        signs |= {term.sign for term in operations if len(term.arguments) == 2}
+        signs |= {part.function for part in (rule.head, *rule.body) if isinstance(part, Aggregate)}
+    if signs.isdisjoint(["*", "**", "+", "-", "#sum", "#sum+"]):
+        return False
+    values = (getattr(term, "value", None) for term in subterms(rules.constants.values.values()))
+    return (
+        not signs.isdisjoint(["*", "**"])
+        or any(isinstance(value, int) and abs(value) >= 10_000 for value in values)
+        or any(source.has_large_numbers() for source in rules.sources)
+    )
 
 
 def _is_long_join(rule: Rule) -> bool:

@@ -1,11 +1,14 @@
 """Prepares a program for grounding: lists its statements, and says which grounder has each."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from ..core.names import HIDDEN, SETTLED, Constant, Signature
+from ..core.numbers import Kind
 from ..core.table_facts import Facts
 from ..joins.inputs import read_plain_facts
 from ..joins.lowering import SHOWN, Lowering, shown_as
+from ..joins.step_lowering import StepLowering
 from ..language import tree
 from ..language.diagnostics import undefined_predicate
 from ..language.places import Place
@@ -16,6 +19,9 @@ from ..language.tree import Declaration, Literal, Rule, contradiction, general_a
 from .division import Division
 from .statements import ANY_SHOWN, Statement, lowered, with_fused_aggregates
 
+if TYPE_CHECKING:
+    from .exactness import Exactness
+
 
 class DividedProgram:
     """Lowers every rule that it can, adds those that are only implied, and divides them all."""
@@ -24,7 +30,7 @@ class DividedProgram:
         self, rules: Rules, facts: Sequence[Facts] | None, needs_atoms: bool, to_clingo: bool
     ) -> None:
         """`facts` is None where there are no tables. `needs_atoms` is as in `Division`."""
-        self.rules, self.lowering = rules, Lowering()
+        self.rules = rules
         self.shows_everything = rules.shown_signatures is None and facts is None
         """Then clingo also lists the subjective atoms, for eclingo's format."""
         rules.check()
@@ -33,9 +39,14 @@ class DividedProgram:
         self.plain = read_plain_facts(self.plain_facts)
         self.declarations = [found for found in written if isinstance(found, Declaration)]
         self.declared = {settled := Signature(SETTLED, 0), *self._named_by("#defined")}
-        others = (rule for rule in written if isinstance(rule, Rule) and not is_plain_fact(rule))
+        others = [rule for rule in written if isinstance(rule, Rule) and not is_plain_fact(rule)]
         defined = rules.constants.values
-        every = with_fused_aggregates(lowered(rule, defined, self.lowering) for rule in others)
+        self._others, self._facts = others, facts
+        self.exactness = self._exactness()
+        self.lowering = StepLowering() if self.exactness else Lowering()
+        every = with_fused_aggregates(
+            lowered(rule, defined, self.lowering, self.exactness) for rule in others
+        )
         self.statements: list[Statement] = []
         for found in every:
             # Once a lower layer is solved, facts take the place of the bridges that ask about it.
@@ -60,6 +71,36 @@ class DividedProgram:
             self.statements.append(Statement(self._start, set(self.plain.rows)))
         self.division = self._divide(needs_atoms, to_clingo)
 
+    def _exactness(self) -> "Exactness | None":
+        """None for a program of integers and text that has no sum."""
+        written, tables = self._others, self._facts or ()
+        has_exact_values = self.rules.has_exact_syntax or any(
+            facts.ranges or any(terms.kind not in ("integer", "text") for terms in facts.arguments)
+            for facts in tables
+        )
+        aggregates = (
+            part for rule in written for part in rule.body if isinstance(part, tree.Aggregate)
+        )
+        if not has_exact_values and not any("#sum" in part.function for part in aggregates):
+            return None
+        return self._with_kinds(has_exact_values)
+
+    def _with_kinds(self, follows_kinds: bool) -> "Exactness":
+        from .exactness import Exactness
+
+        fed = {facts.signature: facts for facts in self._facts or ()}
+        fed |= {_row_predicate(signature): facts for signature, facts in fed.items()}
+        return Exactness(self._others, self.rules.constants.values, fed, self.plain, follows_kinds)
+
+    def kinds_of(self, shown: Collection[Signature]) -> dict[Signature, list[Kind | None]]:
+        """Returns the types of these predicates' tables, where there are tables or exact values.
+
+        They follow from the rules, so an empty result has them too.
+        """
+        if self.exactness and self.exactness.flow:
+            return self.exactness.of_results(shown)
+        return {} if self._facts is None else self._with_kinds(True).of_results(shown)
+
     def _named_by(self, directive: str) -> dict[Signature, Place]:
         named = (found for found in self.declarations if found.directive == directive)
         return {found.signature: found.place for found in named if found.signature}
@@ -69,8 +110,7 @@ class DividedProgram:
 
         Otherwise the rules could stand in for a blank.
         """
-        prefix = f"{HIDDEN}row_" if signature in self._derived else ""
-        return signature._replace(name=prefix + signature.name)
+        return _row_predicate(signature) if signature in self._derived else signature
 
     def _add_implied_statements(self) -> None:
         """Adds what the tables, `#show` and `-p` imply, and lists what is shown."""
@@ -108,7 +148,7 @@ class DividedProgram:
         """Adds a rule that stands in no file. clingo would get `written` in its place."""
         text = statement_text(written[0] if written else rule).strip().replace(";", ", ")
         rule.place = rule.place._replace(implied=text)
-        self.statements.append(statement := lowered(rule, {}, self.lowering))
+        self.statements.append(statement := lowered(rule, {}, self.lowering, self.exactness))
         statement.written = [rule] if written is None else written
 
     def _divide(self, needs_atoms: bool, to_clingo: bool) -> Division:
@@ -148,6 +188,10 @@ class DividedProgram:
 
 def visible(signatures: Collection[Signature]) -> list[Signature]:
     return [found for found in signatures if not found.name.startswith((HIDDEN, SHOWN))]
+
+
+def _row_predicate(signature: Signature) -> Signature:
+    return signature._replace(name=f"{HIDDEN}row_{signature.name}")
 
 
 def _showing(signature: Signature, place: Place, *more: Literal) -> Rule:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from ..core.names import HIDDEN, Signature
 from ..core.table_facts import Facts
-from ..joins.fragment import JoinRule
+from ..joins.fragment import JoinRule, Total
 from ..joins.lowering import SHOWN
 from ..joins.strata import Stratum, aggregate_order, stratify
 from ..language.dependencies import Dependencies
@@ -27,7 +27,7 @@ class Division:
         why_no_uncertain: str | None,
     ) -> None:
         self._why_no_uncertain = why_no_uncertain
-        self._blanks = {name for name, facts in fed.items() if facts.unknown is not None}
+        self._blanks = {name for name, facts in fed.items() if facts.has_choices}
         optional = {facts.table for facts in fed.values() if facts.optional is not None}
         self._optional = [{name for name in fed if fed[name].table == table} for table in optional]
         while True:
@@ -61,6 +61,8 @@ class Division:
             return "it has an aggregate over uncertain atoms"
         if rule.needs_certain & self.uncertain:
             return "it has a choice with bounds and an uncertain condition"
+        if isinstance(rule.step, Total) and not rule.step.relation:
+            aggregated |= rule.rests_on
         if aggregated & stratum.predicates or aggregate_order(rule, stratum.predicates) is None:
             return "it has an aggregate inside a recursion"
         is_uncertain = (rule.reads | stratum.predicates) & self.uncertain
@@ -72,7 +74,7 @@ class Division:
             if any(
                 rule.guesses
                 or stratum.negates_itself(rule)
-                or rule.reads & (uncertain - self.monotone if rule.modality else uncertain)
+                or rule.rests_on & (uncertain - self.monotone if rule.modality else uncertain)
                 for rule in stratum.rules
             ):
                 uncertain |= stratum.predicates
@@ -90,8 +92,9 @@ class Division:
             if rule.modality:
                 starts |= heads
                 continue
-            groups.append((heads | rule.reads) & uncertain)
-            if len(rule.heads) != 1 or (rule.body.negated | rule.body.aggregated) & uncertain:
+            groups.append((heads | rule.rests_on) & uncertain)
+            denied = (rule.body.negated | rule.body.aggregated) & uncertain
+            if len(rule.heads) != 1 or denied or (rule.step and (rule.guesses or rule.rests_on)):
                 starts |= groups[-1]
         return Dependencies((list(group), ()) for group in groups).below(starts & uncertain)
 

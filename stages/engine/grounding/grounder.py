@@ -4,7 +4,7 @@ import ctypes
 import tempfile
 import threading
 import weakref
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
 import clingo._internal
@@ -20,6 +20,9 @@ from ..language.places import Place
 from ..language.rules import Rules
 from ..language.tree import Statement
 from .growth import likeliest_to_grow
+from .guards.callbacks import Callbacks
+from .guards.program import Given, guarded
+from .guards.symbols import Symbols
 from .job import Job
 
 _internal: Any = clingo._internal
@@ -46,13 +49,22 @@ class Flat(NamedTuple):
 class Grounder:
     """One run of clingo's grounder. It checks its rules when made; add facts, then ground once."""
 
-    def __init__(self, rules: Rules, statements: Iterable[Statement]) -> None:
+    def __init__(
+        self,
+        rules: Rules,
+        statements: Sequence[Statement],
+        given: Given | None = None,
+        callbacks: Callbacks | None = None,
+    ) -> None:
+        """`given` has the spans of the facts that will be added."""
+        self._callbacks = callbacks or Callbacks(rules.constants.values, Symbols())
+        statements = guarded(statements, rules, given or {}, self._callbacks)
         # A file with no name is gone however the process ends.
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         self._aspif = f"/dev/fd/{self._file.fileno()}"
         weakref.finalize(self, self._file.close)
         self._rules = rules
-        self._control, self.diagnostics = rules.load(statements, self._aspif)
+        self._control, self._diagnostics = rules.load(statements, self._aspif)
         self._stop = ctypes.c_bool()
         self.signatures: list[Signature] = []
         """Once it is ground: the user's predicates."""
@@ -62,8 +74,16 @@ class Grounder:
     def add(self, text: str) -> None:
         self._control.add(text)
 
-    def ground(self, job: Job, columnar: ColumnarPart, is_given: Callable[[Place], bool]) -> Flat:
-        """Out of memory, it blames one of the rules for which `is_given` is true."""
+    def warnings(self, defined: Collection[Signature]) -> list[str]:
+        return [*self._diagnostics.warnings(defined), *self._callbacks.warnings]
+
+    def ground(
+        self, job: Job, columnar: Callable[[], ColumnarPart], is_given: Callable[[Place], bool]
+    ) -> Flat:
+        """Asks for the join engine's part last, since clingo's rules can bring it new tests.
+
+        Out of memory, it blames one of the rules for which `is_given` is true.
+        """
 
         def tick(seconds: float) -> None:
             job.progress(f"grounding, {seconds:.0f} s")
@@ -76,7 +96,7 @@ class Grounder:
             try:
                 interruptibly(self._write_aspif, tick)
             except RuntimeError as error:
-                raise self.diagnostics.error(error) from None
+                raise self._callbacks.error or self._diagnostics.error(error) from None
             finally:
                 self._stop.value = True
             markers = self._inspect()
@@ -84,7 +104,7 @@ class Grounder:
             last_reference = [self._control]
             del self._control
             threading.Thread(target=last_reference.clear, daemon=True).start()
-            return flatten(columnar, self._rules.semantics, self._aspif, markers)
+            return flatten(columnar(), self._rules.semantics, self._aspif, markers)
 
     def _observe(self) -> None:
         """clingo has no way to interrupt its grounder, but an observer's refusal ends it."""
@@ -99,7 +119,8 @@ class Grounder:
         _internal._lib.clingo_control_register_observer(self._control._rep, observer, False, stop)
 
     def _write_aspif(self) -> None:
-        self._control.ground([("base", [])])
+        self._control.ground([("base", [])], self._callbacks.context())
+        self._callbacks.require_no_fault(self._control.symbolic_atoms)
         self._control.enable_cleanup = False
         self._control.solve()  # only completes the file: the backend has replaced the solver
 

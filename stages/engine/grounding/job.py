@@ -1,6 +1,6 @@
 """Defines the job: all that grounding needs besides the rules, whichever grounder does it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from ....schemas.settings.solve import SolveOptions
@@ -9,15 +9,15 @@ from ..core.observer import Observer
 from ..core.table_facts import Facts
 
 if TYPE_CHECKING:
-    from ..analysis.analysis import Analysis
+    from ..analysis.columns import Feed
 
 
 class Job(NamedTuple):
     """The tables, the options and the limits under which one program is ground."""
 
     options: SolveOptions
-    analysis: "Analysis | None"
-    """Of the whole program against its tables. None if there is no table."""
+    offered: "Sequence[Feed] | None"
+    """All that the tables offer, whether the rules mention it or not. None if there is no table."""
     facts: list[Facts]
     grounder: Literal["auto", "columns", "clingo"]
     """Which is tried first."""
@@ -26,3 +26,7 @@ class Job(NamedTuple):
     progress: Callable[[str], None]
     """Like the observer's, but it also raises at the time limit."""
     warn: Callable[[str], None]
+    watches_blanks: bool = False
+    """Whether the atoms of which a filling consists are wanted in the ground program."""
+    has_negative_weights: bool = False
+    """Whether a bound sums a column with a negative cell, of a table that no rule need see."""

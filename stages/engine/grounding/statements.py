@@ -1,15 +1,21 @@
 """Lowers each rule of a program for the join engine, and notes what it defines and reads."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from ..core.names import HIDDEN, MARKERS, Signature
 from ..joins.fragment import Aggregate, Body, Element, JoinRule
 from ..joins.lowering import Lowering, OutsideError, shown_as, shown_atom
+from ..joins.step_lowering import StepLowering
 from ..language.expansion import Definitions, expand
 from ..language.places import Place
 from ..language.tree import Declaration, Literal, Rule
+
+if TYPE_CHECKING:
+    from .exactness import Exactness
 
 ANY_SHOWN = shown_as(Signature("", 0))
 """What a `#show` of a number, a variable or a tuple defines."""
@@ -29,11 +35,24 @@ class Statement:
     written: list[Rule | Declaration] = field(default_factory=list)
     """What clingo is given if it does."""
     is_bridge: bool = False
+    exact: list[Rule] = field(default_factory=list)
+    """Where it needs exact work: all its expanded rules, as `exact_rules.py` rewrites them."""
 
 
-def lowered(rule: Rule, definitions: Definitions, lowering: Lowering) -> Statement:
-    statement = Statement(rule.place, written=[rule])
-    for instance in expand(rule, definitions):
+def lowered(
+    rule: Rule, definitions: Definitions, lowering: Lowering, exactness: "Exactness | None"
+) -> Statement:
+    statement, instances = Statement(rule.place, written=[rule]), expand(rule, definitions)
+    if exactness and isinstance(lowering, StepLowering):
+        written, found = instances, list(map(exactness.rewritten, instances))
+        if any(found):
+            pairs = zip(found, written, strict=True)
+            instances = [new for exact, old in pairs for new in (exact.rules if exact else [old])]
+            statement.exact = instances
+        instances = exactness.with_counts(instances, written)
+        lowering.has_blanks = any(exact.has_blanks for exact in found if exact)
+        lowering.is_step = functools.partial(exactness.is_step, written, lowering.has_blanks)
+    for instance in instances:
         read = list(instance.literals())
         for atom, _ in instance.heads:
             if rule.directive == "#show":

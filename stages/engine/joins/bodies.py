@@ -12,6 +12,7 @@ from .fragment import (
     Plain,
 )
 from .ground_rules import Extent, GroundRules
+from .outcomes import Outcomes
 from .query import Absence, Argument, Condition, Lookup, Match, Query, with_terms
 from .relation import Relation
 from .results import fold_rows, list_rows
@@ -22,11 +23,16 @@ class Bodies:
     """Holds the extents so far, and makes queries over them. Aggregates are computed first."""
 
     def __init__(
-        self, engine: Engine, extents: dict[Signature, Extent], ground: GroundRules
+        self,
+        engine: Engine,
+        extents: dict[Signature, Extent],
+        ground: GroundRules,
+        outcomes: Outcomes,
     ) -> None:
         self.engine = engine
         self.extents = extents
         self.ground = ground
+        self.outcomes = outcomes
         self._folded: dict[int, Relation] = {}
         """By identity: the rules of one choice share an aggregate, but not its groups."""
 

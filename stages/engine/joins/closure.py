@@ -82,7 +82,7 @@ def close(
     rows = write_rows(Query((extremes,), (), outputs, place), evaluation, evaluation.slices(join))
     assert rows
     evaluation.rows_in, evaluation.rows_out = first.rows + onwards.rows, rows.rows - first.rows
-    evaluation.pause()
+    evaluation.finish()
     for rule in rules:
         evaluation.note_dispatch(join)
         evaluation.place = rule.place

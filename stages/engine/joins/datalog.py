@@ -40,25 +40,62 @@ def evaluate(
     for rule in stratum.rules:
         for aggregate, around in aggregate_order(rule, stratum.predicates) or ():
             bodies.fold(aggregate, around)
+    rules, steps = [rule for rule in stratum.rules if not rule.step], None
+    names = [rule.heads[0].signature for rule in stratum.rules if rule.step]
+    if stepped := {name: facts.pop(name) for name in names}:
+        from .steps import Steps  # most programs have none
+
+        steps = Steps(stratum, bodies)
+        if not rules:
+            steps.evaluate_alone()
+            return
     model = _Models(bodies, facts, monotone, place).least
-    if stratum.predicates & uncertain:
-        definite = [rule for rule in stratum.rules if not rule.guesses]
-        positive = [rule for rule in definite if not stratum.negates_itself(rule)]
+    is_uncertain = not stratum.predicates.isdisjoint(uncertain)
+    definite = [rule for rule in rules if not rule.guesses]
+    positive = [rule for rule in definite if not stratum.negates_itself(rule)]
+
+    def join() -> dict[Signature, Extent]:
+        if not is_uncertain:
+            return {
+                name: Extent(rows, rows) for name, rows in model(rules, "derivation", {}).items()
+            }
         lower = model(positive, "lower", {})
-        upper = model(stratum.rules, "upper", lower)
-        if len(positive) < len(definite):
-            lower = model(definite, "lower", upper)
-        reserve = bodies.engine.memory.reserving(place)
-        for name in upper:
-            extents[name] = Extent(lower[name], upper[name])
-            if name not in monotone:
-                extents[name] = bodies.ground.numbered(lower[name], upper[name], reserve)
+        upper = model(rules, "upper", {**lower, **stepped})
+        return {name: Extent(lower[name], upper[name]) for name in upper}
+
+    if steps and steps.are_linear and not is_uncertain:
+        steps.follow_frontier(facts)
+    elif steps:
+        steps.take_turns(join, is_uncertain)
     elif stratum.predicates:
-        for name, rows in model(stratum.rules, "derivation", {}).items():
-            extents[name] = Extent(rows, rows)
-        return
-    for rule in () if stratum.predicates & monotone else stratum.rules:
-        instantiate(rule, bodies)
+        extents |= join()
+    for rule in (rule for rule in rules if rule.modality):
+        _require_firm(rule, bodies)
+    if is_uncertain:
+        if len(positive) < len(definite):
+            upper = {name: extents[name].upper for name in facts}
+            lower = model(definite, "lower", upper)
+            extents |= {name: Extent(lower[name], upper[name]) for name in facts}
+        reserve = bodies.engine.memory.reserving(place)
+        for name in sorted(stratum.predicates - monotone):
+            extents[name] = bodies.ground.numbered(*extents[name][:2], reserve)
+    if (is_uncertain or not stratum.predicates) and stratum.predicates.isdisjoint(monotone):
+        start = bodies.ground.word_count
+        for rule in rules:
+            instantiate(rule, bodies)
+        if steps:
+            steps.instantiate(start)
+
+
+def _require_firm(bridge: JoinRule, bodies: Bodies) -> None:
+    """A blank is one value to the joins, and so would count as known."""
+    values = bodies.engine.values
+    for column in filter(values.has_exact, bodies.extent(bridge.heads[0]).upper.columns):
+        if values.exact.read(column, "has_blank")[0].any():
+            raise bridge.place.error(
+                "the atom in these braces holds a blank number, or what is computed from one.\n"
+                "Test that value in a rule of its own, and put that rule's head in the braces."
+            )
 
 
 class _Models(NamedTuple):

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ....kernels.device.device import Array, Device, Kernel, Launch, address_of, buffer_of, on_gpu
+from ....kernels.device.device import Array, Device, Kernel, address_of, buffer_of, on_gpu
+from ....kernels.device.ledger import Launch, Ledger
 from ....kernels.device.selection import Devices
 from ....kernels.joins import join_plan as plan
 from ....kernels.joins.join_plan import Sink, Stop
@@ -106,6 +107,8 @@ class Evaluation:
         self.planned_route = self.route_taken = "none"
         self._counts: Counter[str] = Counter()
         self._launches: list[Launch] = []
+        self._bytes_to_device = self._bytes_to_host = 0
+        self._early_row_bytes: int | None = None
         self._started = time.perf_counter()
 
     def count(self, counter: str, amount: int = 1) -> None:
@@ -174,7 +177,7 @@ class Evaluation:
             device.launch(kernel, arguments, workers)
         else:
             interruptibly(lambda: device.launch(kernel, arguments, workers), tick, stop)
-        reported = plan.fetch(device, status).tolist()
+        reported = plan.fetch(device, status, plan.COUNTS).tolist()
         self._report_faults(reported[fields:])
         return plan.Status(*reported[:fields])
 
@@ -202,19 +205,31 @@ class Evaluation:
 
     def pause(self) -> None:
         """Ends a stretch of this rule's work. A recursion has many."""
-        self.share(self.device.take_ledger().launches, time.perf_counter() - self._started)
+        self.share(self.device.take_ledger(), time.perf_counter() - self._started)
 
     def resume(self) -> None:
         self._started = time.perf_counter()
 
-    def share(self, launches: Sequence[Launch], seconds: float) -> None:
-        self._launches += launches
+    def finish(self) -> None:
+        """Ends the work of a rule that has only one stretch."""
+        ledger = self.device.ledger
+        self._early_row_bytes = sum(
+            read.size
+            for read in ledger.reads
+            if read.name != plan.COUNTS and 0 < read.launches_before < len(ledger.reports)
+        )
+        self.pause()
+
+    def share(self, ledger: Ledger, seconds: float) -> None:
+        self._launches += ledger.launches
+        self._bytes_to_device += ledger.bytes_to_device
+        self._bytes_to_host += ledger.bytes_to_host
         self.seconds += seconds
 
     def ended(self, query: Query, result: Relation) -> Relation:
         """Traces an evaluation that had one stretch of work, and passes its result on."""
         self.rows_in, self.rows_out = query.rows_in, result.rows
-        self.pause()
+        self.finish()
         self.trace()
         return result
 
@@ -246,6 +261,9 @@ class Evaluation:
                 rows_out=self.rows_out,
                 rounds=self.rounds,
                 seconds=self.seconds,
+                bytes_to_device=self._bytes_to_device,
+                bytes_to_host=self._bytes_to_host,
+                early_row_bytes=self._early_row_bytes,
                 **ran,
             )
         )

@@ -8,9 +8,15 @@ from typing import Literal, NamedTuple
 
 from ....kernels.joins.join_plan import Operation
 from ..core.names import Constant, Signature
+from ..language import tree
 from ..language.places import Place
 
 ORDERS = (Operation.LESS, Operation.AT_MOST)
+KEY, LOOSE = "__Key", "__Loose"
+"""How the variables start that `exact_rules.py` puts in a positive atom: one that should be
+computed before the atom is joined, and one that an exact comparison then matches."""
+DAY = "__Day"
+"""Before a variable that holds a date, this names its day number."""
 
 
 class Computation(NamedTuple):
@@ -110,6 +116,31 @@ class Quota(NamedTuple):
     group: tuple[str, ...] = ()
 
 
+class Calculation(NamedTuple):
+    """A step that keeps the matches which pass some exact comparisons, or assign by them."""
+
+    inputs: tuple[str, ...]
+    comparisons: tuple[tree.Comparison, ...] = ()
+    """An equation assigns to a variable on its left that has no value yet."""
+    has_blanks: bool = False
+    wants_pending: bool = False
+    """Whether to keep only the matches whose first input is pending."""
+
+
+class Total(NamedTuple):
+    """A step that adds up, or takes the extreme of, elements that may be uncertain or exact.
+
+    The rule's head has the group, and then the total, or a limit that the total must reach.
+    """
+
+    function: Literal["sum", "min", "max"]
+    elements: Signature
+    """The predicate that has the group, a weight, and the rest of each tuple."""
+    relation: str | None
+    """How the total must compare with the limit, in the direction that more elements take it."""
+    has_blanks: bool
+
+
 class JoinRule(NamedTuple):
     """A rule as the join engine takes it. Several heads are a disjunction."""
 
@@ -121,11 +152,21 @@ class JoinRule(NamedTuple):
     """Set in a bridge, whose head is K or M of its body."""
     quota: Quota | None = None
     """Of a constraint that applies only where this is missed."""
+    step: Calculation | Total | None = None
+    """What is done outside the kernels, to all that may match the body, to give the head's rows."""
 
     @property
     def reads(self) -> set[Signature]:
         counted = (atom for atom, _ in self.quota.elements) if self.quota else ()
-        return {atom.signature for atom in (*self.body.atoms, *counted)} | self.needs_certain
+        read = {atom.signature for atom in (*self.body.atoms, *counted)} | self.needs_certain
+        return read | self.rests_on if self.step else read
+
+    @property
+    def rests_on(self) -> set[Signature]:
+        """The predicates on whose truth its head's depends. A step's body only says which rows."""
+        if self.step is None:
+            return self.reads
+        return {self.step.elements} if isinstance(self.step, Total) else set()
 
     @property
     def needs_certain(self) -> set[Signature]:
@@ -134,7 +175,7 @@ class JoinRule(NamedTuple):
 
     @property
     def guesses(self) -> bool:
-        return self.is_choice or len(self.heads) > 1
+        return self.is_choice or len(self.heads) > 1 or bool(self.step and self.step.has_blanks)
 
 
 def variables_in(terms: Iterable[Term]) -> set[str]:

@@ -1,6 +1,6 @@
 """Numbers uncertain atoms, and writes columns of them as the flat rules of native/program.h."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,8 +50,8 @@ class Extent(NamedTuple):
 class GroundRules:
     """Collects the join engine's ground rules, and hands out the numbers of their atoms."""
 
-    def __init__(self) -> None:
-        self.last_atom = len(MARKER_ATOMS)
+    def __init__(self, last_atom: int = len(MARKER_ATOMS)) -> None:
+        self.last_atom = last_atom
         self._parts: list[Atoms] = [np.empty(0, np.int32)]
         self._words = 0
 
@@ -95,16 +95,29 @@ class GroundRules:
         self, bounds: Indices, lengths: Indices, atoms: NDArray[Any], reserve: Reserve
     ) -> Atoms:
         """For each of some lists, which lie end to end, an atom that says so many of it hold."""
+        heads = self.new_atoms(len(bounds))
+        self.add_weighted(heads, bounds, lengths, atoms, 1, reserve)
+        return heads
+
+    def add_weighted(
+        self,
+        heads: Atoms,
+        bounds: NDArray[Any],
+        lengths: Indices,
+        literals: NDArray[Any],
+        weights: NDArray[Any] | int,
+        reserve: Reserve,
+    ) -> None:
+        """Each head holds if the weights of its literals reach its bound. They lie end to end."""
         sizes = 5 + 2 * lengths
         reserve(_PLANNER_BYTES_PER_WORD * int(sizes.sum()))
-        heads, starts = self.new_atoms(len(bounds)), np.cumsum(sizes) - sizes
-        words = np.ones(sizes.sum(), np.int32)
+        starts, words = np.cumsum(sizes) - sizes, np.ones(sizes.sum(), np.int32)
         for offset, column in ((0, _WEIGHTED), (2, lengths), (3, bounds), (4, heads)):
             words[starts + offset] = column
-        words[spans(starts + 5, lengths)] = atoms
+        words[spans(starts + 5, lengths)] = literals
+        words[spans(starts + 5 + lengths, lengths)] = weights
         self._parts.append(words)
         self._words += len(words)
-        return heads
 
     def denied_twice(self, atoms: NDArray[Any], reserve: Reserve) -> Atoms:
         """Literals for `not not` of a column's atoms, through an atom for `not` of each."""
@@ -113,6 +126,19 @@ class GroundRules:
         absent = self.new_atoms(len(real))
         self.add(absent[:, None], [-real], reserve)
         return np.concatenate([np.zeros(len(distinct) - len(real), np.int32), -absent])[positions]
+
+    @property
+    def word_count(self) -> int:
+        return sum(map(len, self._parts))
+
+    def heads_and_bodies(self, start: int) -> Iterator[tuple[list[int], list[int]]]:
+        """Yields the atoms of each rule, from the one at that word on."""
+        words, at = self.words()[start:].tolist(), 0
+        while at < len(words):
+            flags, head_size, body_size = words[at : at + 3]
+            body = at + 4 + head_size
+            yield words[at + 4 : body], list(map(abs, words[body : body + body_size]))
+            at = body + body_size * (2 if flags & _WEIGHTED else 1)
 
     def words(self) -> Atoms:
         return np.concatenate(self._parts)

@@ -11,7 +11,7 @@ from ..core import native
 from ..core.ground_program import Atoms, Unknowns
 from ..core.memory import Reserve
 from ..core.names import MISSING, Constant, Signature
-from ..core.table_facts import Facts
+from ..core.table_facts import Facts, Mask
 from ..language.printer import statement_text
 from ..language.tree import Statement
 from .ground_rules import Extent, GroundRules
@@ -63,9 +63,12 @@ class Inputs:
         integers = [cells.ravel() for cells, _ in plain.rows.values()]
         columns = {id(terms.values): terms for facts in tables for terms in facts.arguments}
         self._columns: dict[int, Codes] = {}
-        for key, (array, bare) in columns.items():
+        decimals: dict[int, Texts] = {}
+        for key, (array, bare, kind) in columns.items():
             self._columns[key], texts = _cells_of(array)
-            if texts:
+            if texts and kind == "decimal":
+                decimals[key] = texts
+            elif texts:
                 (constants if bare else strings)[key] = texts
             else:
                 integers.append(self._columns[key])
@@ -75,8 +78,11 @@ class Inputs:
         strings["quoted"] = Texts.of(text for text, bare in words if not bare)
         integers.append(np.array([n.value for n in named if isinstance(n.value, int)], np.int64))
         self.values = values = Values(constants, strings, integers)
-        for key, (array, _) in columns.items():
-            if key in values.codes:
+        for key, (array, *_) in columns.items():
+            if key in decimals:
+                codes = values.exact.of_decimals(decimals[key].strings())
+                self._columns[key] = codes[self._columns[key]]
+            elif key in values.codes:
                 self._columns[key] = values.codes[key][self._columns[key]]
             if array.null_count:
                 is_null = array.is_null().to_numpy(zero_copy_only=False)
@@ -104,7 +110,16 @@ class Inputs:
         if facts.absent is None and facts.unknown is None and facts.optional is None:
             return Extent(every, every)
         absent, unknown, optional = facts.masks()
+        cells = self._cells_of_unknowns(facts, unknown)
+        if facts.ranges:  # a blank that is a range is a value like any other
+            last = every.columns[-1].astype(np.int64)
+            last[unknown] = cells[:, 0]
+            every, unknown = Relation([*every.columns[:-1], last]), unknown.copy()
+            unknown[unknown.copy()] = is_choice = cells[:, 0] != cells[:, 1]
+            cells = cells[is_choice]
         filled = ~absent & ~unknown
+        if not unknown.any() and facts.optional is None:
+            return Extent(every := every.only(filled), every)
         lower, maybe = every.only(filled & ~optional), every.only(filled & optional)
         if rules is None:
             return Extent(lower, Relation.union([lower, maybe], every.arity, reserve))
@@ -112,19 +127,25 @@ class Inputs:
         numbered = [_new_rows(maybe, exists[filled & optional], lower, reserve)]
         if unknown.any():
             rows = np.flatnonzero(unknown)
-            domain = np.array(list(map(self.values.code, facts.domain)), np.int64)
-            cells = np.broadcast_to(domain, (len(rows), len(domain)))
-            cells = cells if facts.tried is None else domain[facts.tried]
             reserve(cells.size * 16 * (every.arity + 1))
             atoms = rules.new_atoms(cells.size).reshape(cells.shape)
             # Nothing else derives these atoms, so a minimal model has exactly one of them.
             rules.add(atoms, [exists[rows]], reserve)
-            self.unknowns.append(Unknowns(facts, True, rows, atoms))
+            self.unknowns += [] if facts.ranges else [Unknowns(facts, True, rows, atoms)]
             keys = [np.repeat(column[rows], cells.shape[1]) for column in every.columns[:-1]]
             numbered.append(Relation([*keys, cells.flatten(), atoms.ravel()]))
         open_rows = Relation.union(numbered, every.arity + 1, reserve).sorted(reserve)
         parts = [lower, open_rows.project(tuple(range(every.arity)))]
         return Extent(lower, Relation.union(parts, every.arity, reserve), open_rows)
+
+    def _cells_of_unknowns(self, facts: Facts, unknown: Mask) -> Codes:
+        """Returns a row for each unknown cell, of the codes that it is a choice among."""
+        if facts.ranges:
+            from .ranged_cells import ranged_cells  # most programs have no exact values
+
+            return ranged_cells(self.values.exact, facts.ranges, np.flatnonzero(unknown))
+        domain = np.array(list(map(self.values.code, facts.domain)), np.int64)
+        return np.broadcast_to(domain, (int(np.count_nonzero(unknown)), len(domain)))
 
     def _exists(self, facts: Facts, rules: GroundRules, reserve: Reserve) -> Atoms:
         """For each row of the table, the atom that says so, or 0 if it surely does."""

@@ -46,11 +46,10 @@ _RELATIONS = {
     "<": Operation.LESS,
     "<=": Operation.AT_MOST,
 }
-_OPPOSITES = {"=": "!=", "!=": "=", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
 _MODALITIES = {Signature(marker, 0): modality for modality, marker in MARKERS.items()}
 # Choosing an order takes the cube of this.
 _MOST_PARTS = 128
-_UNBOUND = "a variable that only an equation or a pair of bounds can bind"
+UNBOUND = "a variable that only an equation or a pair of bounds can bind"
 _TRUE = (tree.Element((), (), tree.Comparison((), ())),)
 _FALSE = Comparison(Operation.EQUAL, 0, 1)
 
@@ -80,7 +79,7 @@ class Lowering:
         found = list(self._rules_of(rule))
         for heads, whole, *_ in found:
             if not whole.is_safe(term for atom in heads for term in atom.arguments):
-                raise OutsideError(_UNBOUND)
+                raise OutsideError(UNBOUND)
         return self._added + [lowered._replace(modality=modality) for lowered in found]
 
     def _rules_of(self, rule: tree.Rule) -> Iterator[JoinRule]:
@@ -153,7 +152,7 @@ class Lowering:
         if negated and len(links) != 1:
             raise OutsideError("`not` before several bounds, or none")
         for left, relation, right in links:
-            relation = _OPPOSITES[relation] if negated else relation
+            relation = tree.OPPOSITES[relation] if negated else relation
             if relation not in _RELATIONS:
                 left, relation, right = right, tree.MIRRORED[relation], left
             self._add(comparisons=(Comparison(_RELATIONS[relation], left, right),))
@@ -169,6 +168,14 @@ class Lowering:
         return some
 
     def _aggregate(self, aggregate: tree.Aggregate) -> None:
+        function: Any = aggregate.function.strip("#+")
+        elements = self._tuples(aggregate)
+        result, place = self._fresh(), self._place.at(aggregate.offset)
+        self._add(aggregates=[Aggregate(function, result, aggregate.shared, (*elements,), place)])
+        links = [(result, relation, self._term(term)) for relation, term in aggregate.guards]
+        self._compare(links, aggregate.nots == 1)
+
+    def _tuples(self, aggregate: tree.Aggregate) -> list[Element]:
         if not aggregate.function:
             raise OutsideError("a conditional literal")
         elements, kinds = [], {}
@@ -188,13 +195,9 @@ class Lowering:
                 self._add(comparisons=(Comparison(Operation.LESS, 0, terms[0]),))
             condition, self._body = self._body, around
             if not condition.is_safe(terms, aggregate.shared):
-                raise OutsideError(_UNBOUND)
+                raise OutsideError(UNBOUND)
             elements.append(Element(terms, condition))
-        function: Any = aggregate.function.strip("#+")
-        result, place = self._fresh(), self._place.at(aggregate.offset)
-        self._add(aggregates=[Aggregate(function, result, aggregate.shared, (*elements,), place)])
-        links = [(result, relation, self._term(term)) for relation, term in aggregate.guards]
-        self._compare(links, aggregate.nots == 1)
+        return elements
 
     def _atom(self, atom: tree.Function) -> Atom:
         return Atom(atom.signature, tuple(map(self._plain, atom.arguments)))

@@ -130,10 +130,14 @@ class Recursion:
             else:
                 self._round(variants)
             watch.check(self._rounds, self._engine.memory)
+        results = {name: rows.relation() for name, rows in self._sets.items()}
+        ledger = self._device.take_ledger()
+        for evaluation in self._evaluations[:1]:
+            evaluation.share(ledger, 0)
         for evaluation in self._evaluations:
             evaluation.rounds = self._rounds
             evaluation.trace()
-        return {name: rows.relation() for name, rows in self._sets.items()}
+        return results
 
     def _bound_the_columns(self) -> None:
         """A value that is not computed comes from a seed, a fixed relation or a constant."""
@@ -248,7 +252,7 @@ class Recursion:
         self._rounds += status.rounds
         for rows in self._seeds:
             rows.count_rows()
-        after, ran = plan.fetch(self._device, words).tolist(), {}
+        after, ran = plan.fetch(self._device, words, plan.COUNTS).tolist(), {}
         for variant, join in zip(variants, joins, strict=True):
             header = plan.Join(*after[: len(join.header)])
             del after[: header.words]
@@ -260,6 +264,6 @@ class Recursion:
         for rows in self._seeds if status.stop & Stop.FULL else ():
             if rows.is_nearly_full:
                 rows.grow()
-        launches = self._device.take_ledger().launches
+        ledger = self._device.take_ledger()
         for evaluation in ran:
-            evaluation.share(launches, time.perf_counter() - started)
+            evaluation.share(ledger, time.perf_counter() - started)

@@ -107,7 +107,7 @@ def write_rows(query: Query, evaluation: Evaluation, slices: Slices) -> Relation
     evaluation.reserve(status.matches * row_bytes)
     columns = [device.array("rows", (status.matches,), kind) for kind in kinds]
     if status.matches and columns:
-        counts = plan.fetch(device, slices.positions)
+        counts = plan.fetch(device, slices.positions, plan.COUNTS)
         device.write(buffer_of("counts", slices.positions), np.cumsum(counts) - counts)
         table = plan.Table(len(columns), status.matches).words(0, columns)
         evaluation.run(slices, Sink.WRITE, device.keep("table", table))

@@ -72,7 +72,8 @@ class RowSet:
 
     def count_rows(self) -> int:
         """After a launch. The kernels also count the rows that did not fit."""
-        counted = plan.fetch(self._device, self.table[plan.TABLE_ROWS : plan.TABLE_ROWS + 1])
+        word = self.table[plan.TABLE_ROWS : plan.TABLE_ROWS + 1]
+        counted = plan.fetch(self._device, word, plan.COUNTS)
         self.rows = min(int(counted[0]), self._header.capacity)
         return self.rows
 
@@ -92,10 +93,10 @@ class RowSet:
                 every_row = 2 ** (self.arity * self._header.side_bits) + capacity
                 self._reserve(2 * every_row * row_bytes)
                 capacity = every_row
-        held = self.relation().columns
+        held = self._columns
         self._columns = [device.array("rows", (capacity,), kind) for kind in kinds]
         for column, values in zip(self._columns, held, strict=True) if self.rows else ():
-            device.write(buffer_of("rows", column), values)
+            device.copy(buffer_of("rows", values[: self.rows]), buffer_of("rows", column))
         self._snapshot = Relation.empty(self.arity)
         self._header = self._header._replace(capacity=capacity)
         if self._has_totals:

@@ -14,7 +14,7 @@ from ..core.names import HIDDEN, IDENTIFIER, MARKERS, SETTLED, Constant, Signatu
 from .dependencies import Dependencies
 from .expansion import global_variables
 from .printer import statement_text
-from .safety import is_safe, ways_to_bind
+from .safety import is_safe, text_to_check, ways_to_bind
 from .source import Source, read_out
 from .staging import Staging
 from .tree import (
@@ -134,7 +134,7 @@ class Bridged:
         for size in range(min(len(recursive), _MOST_RECURSIVE_BINDERS) + 1):
             for chosen in map(set, itertools.combinations(recursive, size)):
                 trial = _ordinary(rule, literals, atoms, [*certain, *chosen])
-                if not any(fewer <= chosen for fewer in least) and is_safe(statement_text(trial)):
+                if not any(fewer <= chosen for fewer in least) and is_safe(text_to_check(trial)):
                     least.append(chosen)
         self.binds_recursively |= least != [set()]
         return [[*certain, *chosen] for chosen in least] or [positive + binding]

@@ -1,5 +1,6 @@
 """Restates clingo's messages in terms of the user's own files, each with its cure."""
 
+import functools
 import re
 from collections.abc import Collection
 from pathlib import Path
@@ -41,10 +42,12 @@ class Diagnostics:
 
     def warnings(self, defined: Collection[Signature]) -> list[str]:
         explained = []
+        # Many rules may read one undefined predicate, and the search for a like name is slow.
+        explain = functools.cache(functools.partial(_explain_warning, defined=defined))
         for code, message in self._messages.values():
             if position := _POSITION.match(message):
                 detail = " ".join(message.split("\n")[1:]).strip()
-                text = _explain_warning(code, position[4].rstrip(":"), detail, defined)
+                text = explain(code, position[4].rstrip(":"), detail)
                 explained.append(f"{self._locate(position)}: {text}")
         if self._logged >= MOST_MESSAGES:
             explained.append("There may be more warnings. Mend those above to see them.")

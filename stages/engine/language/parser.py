@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from ..core.names import HIDDEN, Constant, Signature
 from .places import Place
 from .term_parser import TermParser, negated, require_shallow
-from .tokens import NAME, STRING, TEXT
+from .tokens import DATE, NAME, STRING, TEXT
 from .tree import (
     EDGE,
     MIRRORED,
@@ -62,8 +62,13 @@ def _plain_facts(is_own: bool) -> re.Pattern[str]:
 
 @functools.cache
 def _ordinary_rules() -> re.Pattern[str]:
-    """Short rules with no directive, subjective literal, long number, or aggregate in the body."""
-    piece = rf"[A-Za-z][\w']*+|[-+*/\\|,;()<>=! \t\n]|\d{{1,9}}+(?!\w)|_(?![\w'])|{STRING}"
+    """Short rules with no directive, subjective literal, or aggregate in the body.
+
+    Their numbers are small integers, and they have no arithmetic: a minus can only start a term.
+    """
+    number = rf"(?!{DATE})\d{{1,9}}+(?!\w|\.\d)"
+    minus = r"(?:(?<=[:(,;{<>=.])|(?<=[,;{<>=.][ \n])|(?<=:- )|(?<=[ ,;]not ))-"
+    piece = rf"[A-Za-z][\w']*+|[|,;()<>=! \t\n]|{minus}|{number}|_(?![\w'])|{STRING}"
     rule = rf"(?:{piece}|[{{}}]){{0,400}}+(?:{piece}|:){{0,400}}+\.(?!\.)"
     return re.compile(rf"(?:{rule})++", re.ASCII)
 
@@ -109,7 +114,9 @@ class Parser(TermParser):
             self.advance()
             literal = self._literal("member")
             members.append(Element((), self._condition(), literal))
-        return () if members == [((), (), ((), (), True))] else tuple(members)  # `#false`
+        return (
+            () if members == [Element((), (), Comparison((), (), True))] else tuple(members)
+        )  # `#false`
 
     def _body(self, neck: str, may_be_empty: bool = True) -> list[Part]:
         parts: list[Part] = []
@@ -231,7 +238,7 @@ class Parser(TermParser):
 
     def signature(self, atom: Function) -> Signature:
         """The rest of `name/arity`."""
-        if atom.arguments or not self.take("/") or not self.token[:1].isdigit():
+        if atom.arguments or not self.take("/") or not self.token.isdigit():
             raise self.unexpected()
         return Signature(atom.name, int(self.number(1).value))
 
@@ -316,7 +323,9 @@ class Parser(TermParser):
 
 def _as_signature(term: Term) -> Signature | None:
     match term:
-        case Operation("/", (Constant(str(name), True), Constant(int(arity)))) if arity >= 0:
+        case Operation("/", (Constant(str(name), True), Constant(int(arity), _, False))) if (
+            arity >= 0
+        ):
             return None if name in ("#inf", "#sup") else Signature(name, arity)
         case Operation("/", (Operation("-", (Constant() as name,)), arity)):
             plain = _as_signature(Operation("/", (name, arity)))

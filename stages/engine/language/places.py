@@ -20,6 +20,9 @@ class RuleFile:
         """Where each starts and ends, in order. The front end fills this in, and `words`."""
         self.words: set[int | str] = set()
         """The names and integers in what was parsed."""
+        self.has_decimals = False
+        """Whether it has a number with a point, or a built-in function such as `@sqrt`."""
+        self.has_arithmetic = False
 
     @property
     def whole(self) -> "Place":

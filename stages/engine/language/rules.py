@@ -1,6 +1,7 @@
 """A whole program, with its constants worked out and its subjective literals bridged."""
 
 import functools
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from .places import RuleFile
 from .printer import Printed
 from .source import Source, read_out
 from .staging import Staging
-from .tree import Aggregate, Operation, PlainFacts, Rule, Statement, Term, subterms
+from .tree import Declaration, PlainFacts, Rule, Statement, Term, subterms
 from .xlog.checks import Declarations
 
 
@@ -35,6 +36,7 @@ class Rules:
         """Without `check`, unsafe variables are refused only by `check` or `load`."""
         self.sources = sources
         self.semantics = semantics
+        self.staging = staging
         self.declarations = Declarations(sources)
         shows = [signature for source in sources for signature in source.shown_signatures()]
         self.shown_signatures = [*dict.fromkeys(filter(None, shows))] if shows else None
@@ -43,6 +45,7 @@ class Rules:
         self.bridged = Bridged(sources, semantics, staging)
         self.statements = self.bridged.statements + self.constants.symbols
         self._is_checked = False
+        self._instances: dict[Rule, list[Rule]] = {}
         if check:
             self.check()
 
@@ -54,7 +57,15 @@ class Rules:
     def expanded(self) -> list[Rule]:
         """Every rule and fact. This parses the plain facts too, which is slow if they are many."""
         rules = (rule for rule in read_out(self.statements, facts=True) if isinstance(rule, Rule))
-        return [new for rule in rules for new in expand(rule, self.constants.values)]
+        return [new for rule in rules for new in self.instances(rule)]
+
+    def instances(self, rule: Rule) -> list[Rule]:
+        """Returns the expanded rules that one rule stands for."""
+        if not rule.body:
+            return expand(rule, self.constants.values)
+        if rule not in self._instances:
+            self._instances[rule] = expand(rule, self.constants.values)
+        return self._instances[rule]
 
     @property
     def derived(self) -> list[Signature]:
@@ -65,24 +76,16 @@ class Rules:
     @property
     def has_wide_integers(self) -> bool:
         words = [word for source in self.sources for word in source.file.words]
-        return any(map(is_wide, words + _values_in(self.constants.given.values())))
+        return any(map(is_wide, words + _values_in(self.constants.values.values())))
 
-    def might_pass_32_bits(self, rules: Iterable[Rule]) -> bool:
-        """Whether some of these rules multiply, or add where there are large numbers to add."""
-        signs = set()
-        for rule in rules:
-            operations = (term for term in rule.terms() if isinstance(term, Operation))
-            signs |= {term.sign for term in operations if len(term.arguments) == 2}
-            signs |= {
-                part.function for part in (rule.head, *rule.body) if isinstance(part, Aggregate)
-            }
-        if signs.isdisjoint(["*", "**", "+", "-", "#sum", "#sum+"]):
-            return False
-        values = _values_in(self.constants.values.values())
-        return (
-            not signs.isdisjoint(["*", "**"])
-            or any(isinstance(value, int) and abs(value) >= 10_000 for value in values)
-            or any(source.has_large_numbers() for source in self.sources)
+    @functools.cached_property
+    def has_exact_syntax(self) -> bool:
+        """Whether it has a decimal or a built-in function, or may compute with a date."""
+        files = [*(source.file for source in self.sources), *self.constants.files]
+        if any(file.has_decimals for file in files):
+            return True
+        return any(file.has_arithmetic for file in files) and any(
+            re.search(r"-\d\d-\d\d", file.text) for file in files
         )
 
     def check(self) -> None:
@@ -97,8 +100,12 @@ class Rules:
         """Gives clingo some of the statements, and checks them.
 
         With a path for `aspif`, the caller goes on to ground them, and the result is written there.
+        It must then have guarded them.
         """
-        diagnostics = Diagnostics(printed := Printed(statements))
+        defined = self.constants.for_clingo
+        statements = (defined(s) if isinstance(s, Declaration) else s for s in statements)
+        printed = Printed(statements, fold=None if aspif else self.constants.folded)
+        diagnostics = Diagnostics(printed)
         control = clingo.Control(self.constants.options, diagnostics.log, MOST_MESSAGES)
         if aspif:
             control.register_backend(clingo.BackendType.Aspif, aspif, True)
@@ -125,5 +132,5 @@ class Rules:
         ]
 
 
-def _values_in(terms: Iterable[Term]) -> list[int | str]:
+def _values_in(terms: Iterable[Term]) -> list[object]:
     return [term.value for term in subterms(terms) if isinstance(term, Constant)]

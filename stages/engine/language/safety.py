@@ -5,8 +5,10 @@ from collections.abc import Iterable, Iterator
 
 import clingo
 
-from .printer import statement_text
+from .printer import Printer
 from .tree import Comparison, Function, Literal, Part, Rule, Variable, variables_of
+
+text_to_check = Printer(fold=lambda term: term).statement
 
 
 def is_safe(rule: str) -> bool:
@@ -44,7 +46,7 @@ def ways_to_bind(rule: Rule) -> Iterator[list[Part]]:
         return [parts[at] for at in sorted([*chosen, *comparisons])]
 
     def unbound(chosen: Iterable[int]) -> list[str] | None:
-        return _unsafe_variables(statement_text(Rule(head, body(chosen), rule.place)))
+        return _unsafe_variables(text_to_check(Rule(head, body(chosen), rule.place)))
 
     if not binders:
         yield body([])

@@ -1,12 +1,16 @@
 """Parses the terms and atoms of the `.lp` language, and holds all front ends to their limits."""
 
+import functools
 import re
 import sys
 from collections.abc import Iterable
+from fractions import Fraction
 
 from ..core.names import Constant
+from ..core.numbers import days_of, simplest
+from .arithmetic import FUNCTIONS
 from .places import Place, RuleFile
-from .tokens import NAME, NUMBER, TEXT, VARIABLE, Tokens
+from .tokens import BARE_DATE, NAME, NUMBER, TEXT, VARIABLE, Tokens
 from .tree import Function, Operation, Pool, Term, Variable
 from .values import opposite
 
@@ -14,6 +18,7 @@ MOST_DEPTH = 1000
 """clingo follows a term by recursion, and a much deeper one would overrun its stack."""
 
 _SHALLOW, _FRAMES_PER_LEVEL = 50, 12
+_MOST_DIGITS = 100
 _STRENGTHS = {"..": 1, "^": 2, "?": 3, "&": 4, "+": 5, "-": 5, "*": 6, "/": 6, "\\": 6, "**": 7}
 _SMALL_NUMBERS = re.compile(r"\((?:(?:0|[1-9][0-9]{0,8})(?:,(?!\))|(?=\))))++\)")
 _EXTREMES = {"#inf": "#inf", "#infimum": "#inf", "#sup": "#sup", "#supremum": "#sup"}
@@ -30,11 +35,14 @@ class TermParser(Tokens):
         start = left.offset if isinstance(left, Function | Operation) else self.start
         left = left or self.operand(depth)
         while (strength := _STRENGTHS.get(sign := self.token, 0)) >= weakest:
+            # What `/` and `**` mean depends on their operands, so a message may point at one.
+            offset = self.start if sign in ("/", "**") else start
             self.advance()
             self.operators += 1
+            self.file.has_arithmetic = True
             # `**` groups to the right, and the others to the left.
             right = self.term(depth + 1, strength + (sign != "**"))
-            left = Operation(sign, (left, right), start)
+            left = Operation(sign, (left, right), offset)
         return left
 
     def operand(self, depth: int) -> Term:
@@ -43,6 +51,11 @@ class TermParser(Tokens):
             _allow_depth(depth, self.file.at(start))
         if kind == NUMBER:
             return self.number(1)
+        if kind == BARE_DATE:
+            self.advance()
+            return date(token, self.file.at(start))
+        if token == "@":
+            return self._built_in(depth)
         if kind > TEXT and token not in ("-", "~", "|", "(", *_EXTREMES):
             raise self.unexpected()
         self.advance()
@@ -73,9 +86,21 @@ class TermParser(Tokens):
         return negated(self.operand(depth + 1), start)
 
     def number(self, sign: int) -> Constant:
-        found = integer(sign * int(self.token[:100], 0), self.file, self.start)
+        found = number("-" * (sign < 0) + self.token, self.file, self.start)
         self.advance()
         return found
+
+    def _built_in(self, depth: int) -> Term:
+        start = self.start
+        self.advance()
+        sign = f"@{self.token}"
+        _require_built_in(sign, self.file.at(start))
+        self.advance()
+        self.expect("(")
+        operands = self.terms(depth + 1)
+        self.expect(")")
+        self.operators += len(operands)
+        return built_in(sign, operands, self.file.at(start))
 
     def arguments(self, depth: int) -> tuple[Term, ...]:
         if stretch := self.skip(_SMALL_NUMBERS):  # as in most atoms of a generated program
@@ -119,9 +144,54 @@ def _unescaped(escape: re.Match[str]) -> str:
 def negated(term: Term, offset: int) -> Term:
     if isinstance(term, Function):
         return Function(opposite(term.name), term.arguments, offset)
-    if isinstance(term, Constant) and isinstance(term.value, int) and term.value > -(2**63):
-        return Constant(-term.value)
+    if isinstance(term, Constant) and not isinstance(term.value, str) and term.value > -(2**63):
+        return Constant(-term.value, is_decimal=term.is_decimal)
     return Operation("-", (term,), offset)
+
+
+def _require_built_in(sign: str, place: Place) -> None:
+    if sign not in FUNCTIONS:
+        raise place.error(
+            f"external functions are never run. Only {', '.join(FUNCTIONS)} are built in. "
+            "Compute this in a `sql` stage."
+        )
+
+
+def built_in(sign: str, operands: tuple[Term, ...], place: Place) -> Term:
+    """Returns a call, with the number of operands that the function has in the tree."""
+    _require_built_in(sign, place)
+    place.file.has_decimals = place.file.has_arithmetic = True
+    if sign in ("@min", "@max"):
+        if not operands[1:]:
+            raise place.error(f"{sign} takes two values or more. Over a group, use #{sign[1:]}.")
+        return functools.reduce(lambda *pair: Operation(sign, pair, place.offset), operands)
+    if sign == "@round" and len(operands) == 1:
+        operands += (Constant(0),)
+    if len(operands) != FUNCTIONS[sign]:
+        places = ", and perhaps a number of places" * (sign == "@round")
+        raise place.error(f"{sign} takes one value{places}. Remove the others.")
+    return Operation(sign, operands, place.offset)
+
+
+def date(text: str, place: Place) -> Constant:
+    if days_of(text) is None:
+        raise place.error(
+            f"{text} is not a date. Write a day that exists as year-month-day, as in 2026-01-31. "
+            "For a subtraction, put spaces around the minus signs."
+        )
+    return Constant(text)
+
+
+def number(text: str, file: RuleFile, offset: int) -> Constant:
+    if len(text) > _MOST_DIGITS:
+        raise file.at(offset).error(
+            f"this number is out of range: it has over {_MOST_DIGITS} digits. Shorten it."
+        )
+    if "." not in text:
+        return integer(int(text, 0), file, offset)
+    file.has_decimals, value = True, simplest(Fraction(text))
+    integer(int(value), file, offset)
+    return Constant(value, is_decimal=True)
 
 
 def integer(value: int, file: RuleFile, offset: int) -> Constant:

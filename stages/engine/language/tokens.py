@@ -8,12 +8,15 @@ from ..core.names import HIDDEN
 from .places import Place
 
 STRING = r'"(?:[^"\\\n]|\\["\\n])*+"'
-NAME, VARIABLE, NUMBER, TEXT, _COMMENT, MARK = range(1, 7)
+DATE = r"(?:\d{4}-\d\d-\d\d|(?:19|20)\d\d-\d\d?-\d\d?)(?!\d)"
+"""What is meant as a date, and so is never a subtraction. It may still be a wrong one."""
+NAME, VARIABLE, BARE_DATE, NUMBER, TEXT, _COMMENT, MARK = range(1, 8)
 """The kinds of token. A mark is anything else, and at the end it is empty."""
 
 _TOKEN = re.compile(
     r"[ \t\r\n]*+(?:((?!not(?![\w']))[_']*[a-z][\w']*)|([_']*[A-Z][\w']*|_)"
-    rf"|(0x[0-9a-fA-F]+|0o[0-7]+|0b[01]+|0|[1-9][0-9]*)|({STRING})|(%\*|%.*|#!.*)"
+    rf"|({DATE})|(0x[0-9a-fA-F]+|0o[0-7]+|0b[01]+|(?:0|[1-9]\d*+)(?:\.\d+)?)"
+    rf"|({STRING})|(%\*|%.*|#!.*)"
     r"|(not|#sum\+|#\w+|:[-~]|\.\.|\*\*|[<>!=]=|<>|.|$))",
     re.ASCII,
 )
@@ -29,7 +32,6 @@ _REFUSED = {
     ),
     "#theory": "the only theory atoms are &k{...} and &m{...}. Remove this #theory.",
     "#script": "#script is never run. Compute the values in a `sql` stage.",
-    "@": "external functions are never run. Compute this in a `sql` stage.",
     '"': "this string is not closed on its line, or has a stray backslash. "
     'Inside a string, write \\\\, \\" and \\n.',
 }
@@ -108,8 +110,14 @@ class Tokens:
 def syntax_cure(place: Place) -> str:
     """Guesses from the text around a syntax error what the user should do about it."""
     before, after = place.file.text[: place.offset], place.file.text[place.offset :]
-    if re.search(r"\d\.\d", before[-12:] + after[:2]):
-        return "Rules have no decimals: give the column a `scale`, and write 3.5 as 350."
+    if re.match(r"\.\d", after) or re.search(r"\d\.\d+[eE]$", before[-40:] + after[:1]):
+        return "Write a decimal in full, with digits on both sides of its point, as in 0.5."
+    if re.match(r"[^%]*\d%", before.rstrip().rpartition("\n")[2]):
+        return "A `%` starts a comment. Write a percentage as a decimal: 45% is 0.45."
+    if re.search(r"\d$", before[-1:]) and re.match(r"[eE][-+]?\d", after):
+        return "Write a number in full, with no exponent."
+    if re.search(r"\d,0$", before[-3:]) and after[:1].isdigit():
+        return "Write a number with no commas between its thousands."
     if not re.sub("%.*", "", after).strip():
         return "End the last statement with a full stop."
     if ":-" in before.rpartition(".")[2] and ":-" in after.partition(".")[0]:

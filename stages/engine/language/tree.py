@@ -17,6 +17,7 @@ SHOWN, EDGE = f"{HIDDEN}shown", f"{HIDDEN}edge"
 """The names of the heads of `#show term : body.` and of `#edge (from, to) : body.`"""
 
 MIRRORED = {">": "<", "<": ">", "<=": ">=", ">=": "<=", "!=": "!=", "=": "="}
+OPPOSITES = {"=": "!=", "!=": "=", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
 NOTS = ("", "not ", "not not ")
 
 
@@ -104,12 +105,14 @@ class Comparison(NamedTuple):
     terms: tuple[Term, ...]
     relations: tuple[str, ...]
     negated: bool = False
+    is_exact: bool = False
+    """Whether it needs more than 64-bit integers. `grounding/exact_rules.py` marks those."""
 
     @property
     def range(self) -> tuple[Term, Term, Term] | None:
         """For `X = low..high`, those three terms."""
         match self:
-            case ((member, Operation("..", (low, high))), ("=",), False):
+            case ((member, Operation("..", (low, high))), ("=",), False, _):
                 return member, low, high
         return None
 
@@ -137,6 +140,8 @@ class Aggregate(NamedTuple):
     offset: int = -1
     shared: tuple[str, ...] = ()
     """After `expansion.py`: the rule's global variables that occur in the elements."""
+    is_exact: bool = False
+    """As in a `Comparison`."""
 
 
 Part = Literal | Comparison | Aggregate
@@ -272,7 +277,7 @@ def is_plain_fact(statement: Statement) -> bool:
         return False
     return all(
         isinstance(term, Constant)
-        and not is_wide(term.value)
+        and not (term.is_decimal or is_wide(term.value))
         and not (term.bare and term.value in ("#inf", "#sup"))
         for term in statement.heads[0].atom.arguments
     )
@@ -304,6 +309,25 @@ def with_terms(element: Element, change: Callable[[Term], Term]) -> Element:
         tuple(_with_terms(part, change) for part in condition),
         consequence and _with_terms(consequence, change),
     )
+
+
+def with_literals(rule: Rule, change: Callable[[Literal], Literal]) -> Rule:
+    """A copy, with `change` applied to each literal of the body, in its aggregates too."""
+
+    def plain(old: Literal | Comparison) -> Literal | Comparison:
+        return change(old) if isinstance(old, Literal) else old
+
+    def element(old: Element) -> Element:
+        consequence = old.consequence and plain(old.consequence)
+        return Element(old.terms, tuple(map(plain, old.condition)), consequence)
+
+    def part(old: Part) -> Part:
+        is_aggregate = isinstance(old, Aggregate)
+        return (
+            old._replace(elements=tuple(map(element, old.elements))) if is_aggregate else plain(old)
+        )
+
+    return rule.with_body(map(part, rule.body))
 
 
 def terms_in(parts: Iterable[Part | Element | None], local: bool = True) -> Iterator[Term]:

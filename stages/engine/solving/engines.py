@@ -46,14 +46,22 @@ class Limits(NamedTuple):
     batched_subjective_atoms: int = 6
     batch_shapes: int = 256
     grounder: Literal["auto", "columns", "clingo"] = "auto"
-    """Which is tried first. The join engine always leaves to clingo what it cannot take."""
+    """Which is tried first. The join engine always leaves to clingo what it cannot take.
+    Naming one also leaves out the row engine."""
 
 
 class Engines:
     """Solves the shapes of each cut, and remembers their world views for the rest of the solve."""
 
-    def __init__(self, options: SolveOptions, observer: Observer, limits: Limits) -> None:
-        self.deadline = Deadline.after(options.time_limit)
+    def __init__(
+        self,
+        options: SolveOptions,
+        observer: Observer,
+        limits: Limits,
+        deadline: Deadline | None = None,
+    ) -> None:
+        """Where a solve has several programs, each gets engines of its own, and one `deadline`."""
+        self.deadline = Deadline(deadline.at) if deadline else Deadline.after(options.time_limit)
         self.most_branches = np.inf if options.engine == "kernel" else limits.branches
         self._options = options
         self._devices = Devices(observer.device, options.threads)
@@ -86,10 +94,12 @@ class Engines:
         """The same for parts that may have several layers. The large go to `backtrack`, if any."""
         return self._solve("independent_parts", program, cut, backtrack)
 
-    def trace_ground_program(self, program: Program, semantics: str) -> None:
+    def trace_ground_program(self, program: Program | None, semantics: str) -> None:
+        """`program` is None where the row engine has left nothing to ground."""
         self._has_ground = True
-        sizes = {"atoms": program.atom_count, "rules": program.rule_count}
-        self._observer.trace(PlanRow(layer=0, cut="none", semantics=semantics, **sizes))
+        atoms, rules = (0, 0) if program is None else (program.atom_count, program.rule_count)
+        row = PlanRow(layer=0, cut="none", atoms=atoms, rules=rules, semantics=semantics)
+        self._observer.trace(row)
 
     def trace_searches(self) -> None:
         """Also captures the counters, unless the last round did and none has risen since."""
@@ -163,7 +173,7 @@ class Engines:
             if engine == "kernel" and not backtrack and not taken.all():
                 index = int(np.argmin(taken))
                 raise _refusal(shapes.at(index), reasons[index])
-            if engine == "auto" and not backtrack:
+            if engine in ("auto", "rows") and not backtrack:
                 seconds = limits.costs.kernels(work, compiled.summaries["literal_count"])
                 cheaper = taken & self._cheaper_to_search(seconds, shapes, small, taken)
                 views = self._try_search(shapes, np.flatnonzero(cheaper & ~small), seconds)

@@ -5,9 +5,11 @@ import os
 import signal
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
 from pathlib import Path
 
 import duckdb
+import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -175,3 +177,29 @@ def test_a_failed_audit_is_an_exception_and_publishes_nothing():
     assert not Path("out.csv").exists()
     with pytest.raises(api.AuditError, match="fails `none`"):
         api.open_store().audit()
+
+
+def of_values(rules, cells, frame=dict, **options):
+    table = frame({"id": list(range(len(cells))), "v": cells})
+    return api.solve(rules, {"t": table}, keys={"t": "id"}, store=False, **options).world_views
+
+
+@pytest.mark.parametrize("frame", [dict, pd.DataFrame])
+def test_numbers_among_ranges(frame):
+    cells, load = [1.234, "<0.5", float("nan"), 0], {"t": {"columns": {"v": {"ranges": True}}}}
+    views = of_values("low(P) :- v(P,V), V < 1.", cells, frame, load=load)
+    assert views == [{"known": ["low(1)", "low(3)"], "possible": ["low(2)"]}]
+
+
+@pytest.mark.filterwarnings("ignore:.*holds whole numbers with a point")
+@pytest.mark.parametrize("frame", [dict, pd.DataFrame])
+def test_whole_decimals_are_decimals(frame):
+    cells = [Decimal(3), None]
+    assert of_values("z(P) :- v(P,V), V > 3, V < 4.", cells, frame)[0]["possible"] == ["z(1)"]
+    with pytest.raises(api.InputError, match="type: decimal"):
+        of_values("half(P,V/2) :- v(P,V).", cells, frame)
+
+
+def test_a_narrow_float_is_its_shortest_spelling():
+    views = of_values("z(P) :- v(P,limit).", [0.3], constants={"limit": np.float32(0.3)})
+    assert views[0]["known"] == ["z(0)"]

@@ -42,12 +42,27 @@ def test_check_gives_the_warnings_and_stores_nothing(kenflow):
               safe(P,40/W) :- weeks(P,W), W > 0."""
     Path("rules.lp").write_text(RULES + more)
     done = kenflow("check", "pipeline.yaml")
-    aggregate, typo, divisor, verdict = done.stderr.splitlines()
+    aggregate, typo, divisor, *placements, verdict = done.stderr.splitlines()
+    assert all(" engine for " in line for line in placements)
     assert "rules.lp:3:1: this rule for `n/1` assigns an aggregate" in aggregate
     assert "`lsted/1` is never defined, so it never holds. Did you mean `listed/1`?" in typo
     assert "rules.lp:5:15: a divisor" in divisor
     assert verdict == "pipeline.yaml is valid, with 3 warnings."
     assert not Path(".kenflow").exists()
+
+
+def test_check_says_which_engine_gets_what(kenflow):
+    Path("rules.lp").write_text(RULES + "any :- &m{works(_)}.")
+    assert kenflow("check", "pipeline.yaml").stderr.splitlines()[:2] == [
+        "`decide`: row engine for listed/1, works/1 (it is local to a row of `person`).",
+        "`decide`: general engine for any/0 (rules.lp:3:1: its head names no row or small group).",
+    ]
+    last = kenflow.json("check", "pipeline.yaml")["placements"][-1]
+    assert (last["stage"], last["predicate"], last["engine"]) == ("decide", "any/0", "general")
+    Path("pipeline.yaml").write_text(PIPELINE.replace("program:", "engine: rows, program:"))
+    kenflow("check", "pipeline.yaml")
+    Path("rules.lp").write_text(RULES + "any :- works(_).")
+    assert "Engine `rows` was required" in kenflow("check", "pipeline.yaml", status=2).stderr
 
 
 def test_check_runs_the_sql_that_feeds_the_rules(kenflow):
@@ -56,8 +71,8 @@ def test_check_runs_the_sql_that_feeds_the_rules(kenflow):
     assert "blanks of `hours` are absent, and takes them as unknown" in absent["message"]
     assert warning["stage"] == "decide"
     assert "stage `adults` reads people.csv, some of whose rows may not exist" in warning["message"]
-    Path("rules.lp").write_text("twice(P,H*2) :- hours(P,H).")
-    assert "rules.lp:1:1: `hours` is blank" in kenflow("check", "pipeline.yaml", status=2).stderr
+    Path("rules.lp").write_text('full(P) :- hours(P,"40").')
+    assert "holds integers" in kenflow("check", "pipeline.yaml", status=2).stderr
 
 
 def test_check_says_what_it_cannot_reach(kenflow):

@@ -7,8 +7,11 @@ import pytest
 
 import kenflow as api
 from kenflow.flows.cli.difference import compare, difference_as_json, difference_lines
+from kenflow.flows.terminal import print_json, print_long_json
 from kenflow.stages.store.layout import Store
 from kenflow.stages.store.solves import read_run
+from kenflow.stages.tables.stored import StoredTable
+from support.large_runs import as_large
 
 pytestmark = pytest.mark.filterwarnings("ignore::kenflow.KenflowWarning")
 
@@ -116,3 +119,17 @@ def test_the_text_fits_a_screen_and_the_json_is_whole(kenflow):
 def test_runs_from_before_settings_were_recorded():
     shutil.copytree(Path(__file__).parents[2] / "stages/store/stores/format-1/store", ".kenflow")
     assert compared("e204bbb0", "fc150d01").world_views == {"decide": (None, None)}
+
+
+def test_many_changes_stay_on_disk_and_are_printed_alike(capsys):
+    people = "id,age\n" + "".join(f"{n},{'' if n % 9 == 0 else n}\n" for n in range(60))
+    runs = solve(people=people), solve(people=people, limit=50, domains={"person.age": [1, 20]})
+    whole = difference_as_json(small := compared(*runs))
+    whole["answers"][0]["rows"] = list(whole["answers"][0]["rows"])
+    print_json(whole)
+    expected = capsys.readouterr().out, list(difference_lines(small))
+    with as_large():
+        found = compared(*runs)
+        assert isinstance(found.answers[0].rows, StoredTable)
+        print_long_json(difference_as_json(found))
+        assert (capsys.readouterr().out, list(difference_lines(found))) == expected

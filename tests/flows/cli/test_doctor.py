@@ -104,9 +104,13 @@ def test_the_wrong_build_fails_and_a_stand_in_is_never_taken_for_a_gpu(with_driv
     assert checks["cupy"].status == checks["gpu"].status == "failed"
     assert "built for CUDA 13, which this driver is too old for" in checks["cupy"].detail
     assert checks["gpu"].detail == "the kernels ran, but report that no GPU ran them"
-    assert {"filter_models", "join_graph", "row_jet_channels", "gdn_carry"} <= set(
-        stand_in_cupy.launches
-    )
+    assert {
+        "filter_models",
+        "join_graph",
+        "settle_open_rows",
+        "row_jet_channels",
+        "gdn_carry",
+    } <= set(stand_in_cupy.launches)
 
 
 @pytest.mark.gpu

@@ -125,14 +125,22 @@ q(P) :- workclass(P,W), not gov(W), hours_per_week(P,H), H >= 40.
 @pytest.mark.parametrize(("rules", "counts"), [(RULE_A, (16403, 1179)), (RULE_B, (22315, 896))])
 def test_adult(kenflow, rules, counts):
     Path("rule.lp").write_text(rules)
-    answer = kenflow.json("solve", "rule.lp", "--facts", f"person={ADULT}", "--key", "person=id")
-    (view,) = answer["world_views"]
+    solve = ("solve", "rule.lp", "--facts", f"person={ADULT}", "--key", "person=id")
+    (view,) = kenflow.json(*solve)["world_views"]
     assert (len(view["known"]), len(view["possible"])) == counts
-    (work,) = kenflow.query(
+    assert kenflow.query("select rows_read, units_from_chain from row_totals") == [
+        {"rows_read": 32561, "units_from_chain": 32561}
+    ]
+    assert kenflow.json("audit")["passed"]
+
+    assert kenflow.json(*solve, "--engine", "kernel", "--store", "general")["world_views"] == [view]
+    (work,) = kenflow.json(
+        "query",
         "select sum(kernel_components) as kernels, sum(search_components) as searched, "
-        "(select sum(stable_models) from model_filtering) as models from plans"
+        "(select sum(stable_models) from model_filtering) as models from plans",
+        *("--store", "general"),
     )
     assert work["kernels"] >= 1836
     assert work["models"] > 0
     assert work["searched"] == 0
-    assert kenflow.json("audit")["passed"]
+    assert kenflow.json("audit", "--store", "general")["passed"]

@@ -153,3 +153,36 @@ def test_check_finds_a_misspelt_column_of_a_bound(kenflow):
         "check", "p.yaml", "--param", "people=people.csv", "--param", "out=o.csv", status=2
     )
     assert "p.yaml:18: `cost` has no column `regoin`. Did you mean `region`?" in done.stderr
+
+
+def test_decimals_dates_and_ranges_are_compared_by_value(kenflow):
+    Path("rules.lp").write_text("cost(P, I/3, D+1) :- income(P, I), seen(P, D).")
+    Path("p.yaml").write_text("""\
+name: t
+params: {people: }
+stages:
+  people: {uses: load, path: "${people}", key: id, columns: {income: {type: decimal, ranges: true}}}
+  decide: {uses: solve, program: rules.lp, facts: {p: people}, bounds: {spend: {sum: cost.arg2}}}
+tests:
+  right:
+    given: &rows
+      people:
+        - {id: 1, income: 10.5, seen: 2026-01-31}
+        - {id: 2, income: ">=1", seen: 2026-01-31T08:30:00}
+    expect:
+      decide.cost: {known: [[1.0, 3.50, 2026-02-01], [2, null, "2026-02-01 08:30"]]}
+      decide.spend: {min: 3.833333333333, max: null}
+      people: [{seen: "2026-01-31T01:00+01:00"}, {seen: 2026-01-31T08:30:00Z}]
+  day-numbers:
+    given: {people: [{id: 1, income: 3, seen: 1970-01-10}]}
+    expect: {decide.cost: {known: [[1, 1, 10]]}}
+  wrong:
+    given: *rows
+    expect: {decide.spend: {min: 3.83, max: null}}
+""")
+    right, day_numbers, wrong = kenflow.json("test", "p.yaml", status=3)["tests"]
+    assert right["passed"]
+    assert day_numbers["passed"]
+    assert [found["actual"] for found in wrong["differences"]] == [
+        {"min": 3.833333333333, "max": None}
+    ]

@@ -287,7 +287,7 @@ def test_long_sql_can_be_interrupted(kenflow):
     assert_nothing_exported()
 
 
-def test_sql_sees_decimals_as_numbers_and_an_export_keeps_them_as_written(kenflow):
+def test_sql_and_an_export_see_decimals_as_numbers_and_codes_as_written(kenflow):
     prices = '"id","even","mixed","version"\n1,"9.50","9.5","3.10"\n2,"100.00","100.25","3.9"\n'
     Path("prices.csv").write_text(prices)
     Path("prices.yaml").write_text("""\
@@ -299,7 +299,8 @@ stages:
   all: {uses: export, input: prices, path: all.csv}
 """)
     assert kenflow.json("run", "prices.yaml", "--local")["tables"]["dear"] == 1
-    assert Path("all.csv").read_text() == prices
+    exported = '"id","even","mixed","version"\n1,9.50,9.50,"3.10"\n2,100.00,100.25,"3.9"\n'
+    assert Path("all.csv").read_text() == exported
     assert kenflow.query(
         "select max(even) as a, max(mixed) as b, min(version) as c from prices"
     ) == [{"a": 100, "b": 100.25, "c": "3.10"}]

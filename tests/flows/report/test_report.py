@@ -19,8 +19,11 @@ def test_the_report(kenflow, page):
     assert page.locator("svg[aria-label^='The stages'] rect").count() == 5
     assert page.locator(".bar").count() == 5
     assert page.locator("tr", has_text="decide.eligible").inner_text().split()[1:] == ["109", "41"]
-    (lanes,) = kenflow.query("select lanes_evaluated as n from model_filtering limit 1")
-    assert f"{lanes['n']:,}" in page.locator("tr", has_text="lanes_evaluated").inner_text()
+    (lanes,) = kenflow.query(
+        "select distinct sum(lanes_evaluated) as n from model_filtering group by run_id"
+    )
+    shown = page.locator("tr", has_text="lanes_evaluated").inner_text()
+    assert shown.split()[-1] == f"{int(lanes['n']):,}"
     assert page.locator("figure").count() == 6
     assert page.locator("figure", has_text="Run time").locator("circle").count() == 2
 

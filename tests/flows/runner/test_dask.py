@@ -11,7 +11,9 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import distributed
+import numpy as np
 import psutil
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 
@@ -167,6 +169,99 @@ def test_a_worker_that_is_killed_during_a_share(kenflow, cluster):
     assert answers(spread["run_id"]) == answers(alone) != []
     once, again = kenflow.query("select sum(stable_models) from model_filtering group by run_id")
     assert once == again, "the lost share must be in the traces once"
+
+
+ROWS = 2**20
+LARGE = f"""\
+name: large
+params: {{cluster: "", most: 3600}}
+dask: ${{cluster}}
+stages:
+  t:
+    uses: sql
+    query: select range as id, nullif(range % 7, 0) as x from range({ROWS})
+    key: id
+  s: {{uses: solve, program: rules.lp, facts: {{t: t}}, engine: rows, time_limit: "${{most}}"}}
+"""
+
+
+@pytest.fixture
+def large(cluster):
+    """The arguments that run a policy over four parts' worth of rows, on the pipeline's cluster."""
+    Path("pipeline.yaml").write_text(LARGE)
+    Path("rules.lp").write_text("high(P) :- x(P, X), X > 5. #show high/1.")
+    return "run", "pipeline.yaml", "--local", "--param", f"cluster={cluster.address}"
+
+
+def workers_of_the_right_answer(run_id):
+    """Checks the answer, and that each row is in the traces once. Returns who decided them."""
+    found = pq.read_table(f".kenflow/results/{run_id}/s/high.parquet")
+    ids = np.flatnonzero(np.isin(np.arange(ROWS) % 7, [0, 6]))
+    assert np.array_equal(found["arg1"], ids)
+    assert np.array_equal(pc.equal(found["status"], "known"), ids % 7 == 6)
+    (file,) = Path(".kenflow/traces/row_batches").glob(f"{run_id}.*")
+    batches = pq.read_table(file).to_pydict()
+    assert sum(batches["rows_in"]) == ROWS
+    return set(batches["worker"])
+
+
+def test_workers_read_and_decide_their_own_parts(kenflow, cluster, large):
+    done = kenflow(*large, "--format", "json")
+    run_id = json.loads(done.stdout)["run_id"]
+    assert workers_of_the_right_answer(run_id) == set(cluster.pids)
+    assert "warning" not in done.stderr
+    Path("rules.lp").write_text(Path("rules.lp").read_text() + " ")
+    alone = kenflow.json(*large, "--dask", "")["run_id"]
+    assert workers_of_the_right_answer(alone) == {None}
+    results = (Path(f".kenflow/results/{run}/s/high.parquet") for run in (run_id, alone))
+    assert len({file.read_bytes() for file in results}) == 1
+
+
+def test_the_general_engine_still_grounds_a_large_table_on_a_worker(kenflow, cluster, large):
+    Path("rules.lp").write_text("first(P) :- x(P, 1), P < 2, t(P), P > 0. #show first/1.")
+    pipeline = LARGE.replace("engine: rows", "engine: kernel").replace("range % 7, 0", "1, 0")
+    Path("pipeline.yaml").write_text(pipeline)
+    assert kenflow.json(*large)["tables"]["s.first"] == 1
+    assert {row["worker"] for row in kenflow.query("from stages")} <= set(cluster.pids)
+
+
+def test_a_worker_that_cannot_see_the_store_is_sent_its_rows(kenflow, cluster, large):
+    """With a timeout too, under which the stage's own process sends them."""
+
+    def see_the_store(can):
+        from kenflow.flows.runner import dask_parts
+
+        dask_parts.can_see = os.path.exists if can else lambda _sign: False
+
+    Path("pipeline.yaml").write_text(LARGE.replace("engine: rows", "engine: rows, timeout: 1h"))
+    cluster.client.run(see_the_store, False)
+    try:
+        done = kenflow(*large, "--format", "json")
+    finally:
+        cluster.client.run(see_the_store, True)
+    assert done.stderr.count("cannot see the store") == 1
+    assert workers_of_the_right_answer(json.loads(done.stdout)["run_id"]) <= set(cluster.pids)
+
+
+def test_a_worker_that_is_killed_amid_the_parts(kenflow, cluster, large):
+    kenflow(*large, "--param", "most=0.001", status=4)  # and its table is kept for the next run
+    (victim, pid), (survivor, _) = cluster.pids.items()
+
+    def only_its_parts_are_left():
+        tasks = cluster.client.processing()
+        return tasks[victim] and not tasks[survivor]
+
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        with started(*large, "--format", "json", stdout=subprocess.PIPE) as process:
+            eventually(only_its_parts_are_left)
+            os.kill(pid, signal.SIGKILL)
+            run = json.loads(process.stdout.read())
+    finally:
+        os.kill(pid, signal.SIGKILL)
+    assert run["status"] == "completed"
+    assert workers_of_the_right_answer(run["run_id"]) == {survivor}
+    assert not list(Path(".kenflow/drafts").iterdir())
 
 
 def test_a_scheduler_that_is_down(kenflow):

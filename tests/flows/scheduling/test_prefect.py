@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import logging
 import os
 import signal
 import socket
@@ -14,8 +15,12 @@ from pathlib import Path
 import httpx
 import pytest
 
+from kenflow.flows.pipeline.pipeline import GivenParams
+from kenflow.flows.pipeline.pipeline_file import read_pipeline
+from kenflow.flows.runner.run import Run
 from kenflow.flows.scheduling.own_server import embedded_server
 from kenflow.flows.scheduling.prefect_environment import NO_USAGE_REPORTS
+from kenflow.stages.base.context import StageContext
 from kenflow.stages.store.layout import Store
 from support.operating import api_client, started, tasks_of
 from support.quick import too_slow_for_a_quick_run
@@ -189,3 +194,29 @@ print(json.dumps(settings.get_current_settings().to_environment_variables()))
     effective = json.loads(done.stdout)
     names = [name for name in NO_USAGE_REPORTS if name.startswith("PREFECT_")]
     assert [effective[name] for name in names] == ["False"] * 4
+
+
+def test_a_bar_shows_the_rows_done(monkeypatch):
+    from kenflow.flows.scheduling import prefect_view
+
+    bars = {}
+
+    def draw(key, percent, text):
+        bars[key] = round(percent), text
+        return key
+
+    monkeypatch.setattr(prefect_view, "update_progress_artifact", draw)
+    monkeypatch.setattr(prefect_view, "create_progress_artifact", lambda p, k, t: draw(k, p, t))
+    monkeypatch.setattr(prefect_view, "get_run_logger", lambda: logging.getLogger(__name__))
+    run = Run(read_pipeline(Path("pipeline.yaml"), GivenParams()), Store(Path()), Listener())
+    run.reporters.append(log := prefect_view._Log())
+    view = prefect_view._Bars(run, log)
+    StageContext("run", "plan", "cpu", run, None).rows_done(800, 1000)
+    view.draw()
+    assert bars == {
+        "rounds-progress": (20, "Progress"),
+        "rounds-progress-of-plan": (80, "plan: 800 of 1,000 rows decided (80%)"),
+    }
+    run.finished["plan"] = None
+    view.draw()
+    assert [percent for percent, _ in bars.values()] == [100, 25]

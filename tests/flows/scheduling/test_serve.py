@@ -115,12 +115,12 @@ def test_a_schedule_fires_and_the_ui_shows_the_run(server, kenflow, page):
     page.goto(f"{server.address}/v2/runs/flow-run/{run['flow_run_id']}")
     page.get_by_text(run["run_id"]).first.wait_for()
     page.locator("canvas").wait_for()
-    page.get_by_text("Kernels: 96 components").wait_for()
+    page.get_by_text("Rows: 300 of applicant; 300 decided by the kernels").wait_for()
     page.get_by_role("tab", name="Task Runs").click()
     for name in ("applicants", "decide", "to_interview", *steps):
         page.get_by_role("link", name=name).first.wait_for()
     page.get_by_role("tab", name="Artifacts").click()
-    page.get_by_text("scholarships-progress").wait_for()
+    page.get_by_text("scholarships-progress", exact=True).wait_for()
     for artifact, shown in {
         "answers": "decide.eligible",
         "paths": "cpu (",
@@ -139,8 +139,18 @@ def test_the_form_starts_a_run_and_cancel_stops_it(server, kenflow, page):
     page.wait_for_function(
         "field => field.value == '0'", arg=page.get_by_label("failures").element_handle()
     )
-    page.get_by_label("until").fill("go")
-    page.get_by_role("button", name="Submit").click()
+
+    def submit():
+        """Prefect's form can ignore a click while it is still checking its fields."""
+        page.get_by_label("until").fill("go")
+        page.get_by_role("button", name="Submit").click()
+        for _ in range(100):
+            if any(url.endswith("/create_flow_run") for url in page.requests):
+                return True
+            page.wait_for_timeout(200)
+        return False
+
+    eventually(submit)
     pid = pid_in("pids")
     (run,) = kenflow.query("from runs where status = 'running' and pipeline = 'held'")
     assert (run["params"]["until"], run["scheduled_for"]) == ("go", None)

@@ -73,6 +73,7 @@ def test_cuda_sources_on_the_host_at_several_grid_sizes(workers, stand_in_cupy, 
         "filter_models",
         "tally_models",
         "validate_world_views",
+        "watch_workspace",
     }
 
 

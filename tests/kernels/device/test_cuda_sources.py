@@ -7,14 +7,22 @@ import pytest
 
 from kenflow.kernels.chain.round import ROUND_FIELDS, TASK
 from kenflow.kernels.device.cuda import cuda_source
+from kenflow.kernels.rows import cuda_batch
+from kenflow.kernels.rows.cuda_code import policy_code
+from kenflow.kernels.rows.launcher import Tally
 from kenflow.kernels.tensors import gdn_buffers
 from support.kernel_list import KERNELS, SOURCES
 from support.nvrtc import compile_cuda
+from support.row_policies import loans, questionnaire
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="NVRTC is published for Linux")
 
 RECORDS = {
     "model_filtering": {"kenflow::Task": TASK.names},
+    "row_cells": {
+        "kenflow::RowColumn": cuda_batch.Column._fields,
+        "kenflow::RowTally": Tally._fields,
+    },
     "gdn_recurrence": {
         "kenflow::GdnCall": gdn_buffers.Call._fields,
         "kenflow::GdnCounts": gdn_buffers.Counts._fields,
@@ -22,10 +30,10 @@ RECORDS = {
 }
 
 
-def compiled(stem, architecture):
+def compiled(stem, architecture, generated=""):
     """CuPy adds the last option to ours."""
     return compile_cuda(
-        cuda_source(stem), f"-arch={architecture}", "--ptxas-options=-v", "-ftz=true"
+        cuda_source(stem, generated), f"-arch={architecture}", "--ptxas-options=-v", "-ftz=true"
     )
 
 
@@ -68,6 +76,14 @@ def test_no_register_is_spilled(stem, architecture):
     spills = re.findall(report, compiled(stem, architecture).log)
     assert {k.name for k in KERNELS if k.source == stem} <= dict(spills).keys()
     assert [(name, size) for name, size in spills if size != "0"] == []
+
+
+@pytest.mark.parametrize("job", [questionnaire, loans])
+def test_a_generated_policy_lives_in_registers(job):
+    result = compiled("row_policy", "sm_90", policy_code(job(1).program).text)
+    assert not result.failed, result.log
+    assert "warning" not in result.log, result.log
+    assert set(re.findall(r"(\d+) bytes (?:stack frame|spill stores)", result.log)) == {"0"}
 
 
 @pytest.mark.parametrize("stem", SOURCES)

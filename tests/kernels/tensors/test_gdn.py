@@ -33,7 +33,9 @@ class Machine:
     def __init__(self, seed, sizes, capacity, policy):
         self.random = np.random.default_rng(seed)
         self.layers = [random_layer(self.random, *layer) for layer in sizes]
-        self.carried = ObservedVerifier(self.layers, SLOTS, capacity=capacity, device=policy)
+        self.carried = ObservedVerifier(
+            self.layers, SLOTS, capacity=capacity, device=policy, threads=3
+        )
         self.snapshots = GdnVerifier(self.layers, SLOTS, device=policy, threads=1)
         self.plain = [[PlainSequence(layer) for _ in range(SLOTS)] for layer in self.layers]
         self.pend = np.zeros((len(sizes), SLOTS), int)
@@ -136,11 +138,12 @@ def test_the_usual_and_the_tallest_sizes(policy, form, sizes):
 
 
 @pytest.mark.parametrize("batch", [33, 70])
-def test_a_large_batch_is_each_sequence_alone(policy, batch):
+def test_a_large_batch_is_each_sequence_alone(policy, batch, monkeypatch):
+    monkeypatch.setattr(host, "WORD_OPERATIONS_PER_THREAD", 1)
     random = np.random.default_rng(7)
     layer = random_layer(random, 1, 1, 4, 4)
     tokens, accepted = random_tokens(random, layer, batch, 3), random.integers(1, 4, batch)
-    verifier = GdnVerifier(layer, batch, device=policy)
+    verifier = GdnVerifier(layer, batch, device=policy, threads=3)
     found = verifier.verify(range(batch), *tokens).output
     verifier.commit(range(batch), accepted)
     assert to_host(verifier.bindings[0].pend).tolist() == accepted.tolist()

@@ -151,6 +151,8 @@ def test_threads_change_nothing(monkeypatch):
         row_jet_gauss_newton(logits, decoded, targets=decoded[:, 0], threads=n) for n in (1, 5)
     )
     assert_same(five, one)
+    one, five = (row_jet(logits, decoded, threads=n) for n in (1, 5))
+    assert_same(five, one)
 
 
 def test_any_layout_and_any_library():

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import duckdb
 import pyarrow.parquet as pq
@@ -19,6 +20,7 @@ from support.solving import Listener
 
 RULES = "a :- not &k{b}. b :- not &k{a}. c;d. x;y. x :- y. y :- x."
 RULES += "e(1,2). e(2,3). e(1,3). t(A,B,C) :- e(A,B), e(B,C), e(A,C)."
+RULES += "heavy :- weight(_,W), W * W > 30."
 
 DOCTORINGS = [
     ("resets-match-layouts", "workspace_reset", "update t set candidate_assumption_bytes = 0"),
@@ -30,10 +32,16 @@ DOCTORINGS = [
     ("resets-match-layouts", "workspace_reset", "update t set model_membership_bytes = null"),
     ("resets-match-layouts", "workspace_reset", "update t set rejection_reason_bytes = 99"),
     ("resets-match-layouts", "workspace_reset", "update t set device_zero_ops = 3"),
+    ("resets-match-layouts", "world_view_validation", "update t set unzeroed_words = 1"),
+    ("resets-match-layouts", "world_view_validation", "update t set overrun_bytes = 1"),
+    ("no-host-writes", "world_view_validation", "update t set changed_buffers = 1"),
+    ("no-transfer-before-validation", "joins", "update t set early_row_bytes = 8"),
     ("no-host-writes", "workspace_reset", "update t set host_write_ops = 1"),
     ("no-host-writes", "candidate_generation", "update t set host_write_ops = 1"),
     ("candidates-add-up", "world_view_validation", "update t set accepted = accepted + 1"),
     ("candidates-add-up", "model_filtering", "update t set candidates = 0"),
+    ("open-tests-add-up", "settling", "update t set by_witnesses = 0"),
+    ("open-tests-add-up", "settling", "update t set open_tests = null"),
     ("launches-match-their-counts", "candidate_generation", "update t set literal_count = 0"),
     ("launches-match-their-counts", "model_filtering", "update t set lanes_evaluated = 0"),
     ("finished-stages-have-their-rows", "stages", "update t set status = 'failed'"),
@@ -61,6 +69,19 @@ DOCTORINGS = [
     ("finished-stages-have-their-rows", "files", "delete from t where name = 'c'"),
     ("files-match-digests", "files", "update t set digest = 'other'"),
     ("reuse-is-backed-by-work", "stages", "update t set reused_from = 'other'"),
+]
+
+ROW_DOCTORINGS = [
+    ("rows-are-settled-once", "row_batches", "update t set by_witnesses = by_witnesses + 1"),
+    ("rows-are-settled-once", "row_batches", "update t set mismarked = 1"),
+    ("rows-are-settled-once", "world_view_validation", "update t set set_aside = null"),
+    ("candidates-add-up", "world_view_validation", "update t set set_aside = 0"),
+    ("launches-match-their-counts", "row_batches", "update t set candidates = 0"),
+    ("rows-add-up", "row_batches", "delete from t where round = 2"),
+    ("rows-add-up", "row_totals", "delete from t"),
+    ("rows-add-up", "row_totals", "update t set rows_read = rows_read + 1"),
+    ("rows-add-up", "row_totals", "update t set units_to_general = 0"),
+    ("rows-add-up", "row_totals", "update t set units_to_general = 0, units_from_chain = units"),
 ]
 
 TENSOR_DOCTORINGS = [
@@ -93,7 +114,8 @@ def original(tmp_path_factory):
     folder = tmp_path_factory.mktemp("original")
     (folder / "rules.lp").write_text(RULES)
     command = [sys.executable, "-m", "kenflow", "solve", "rules.lp", "--store", "store"]
-    subprocess.run(command, cwd=folder, check=True)
+    (folder / "t.csv").write_text("id,weight\n1,2.5\n2,\n")
+    subprocess.run([*command, "--facts", "t=t.csv", "--key", "t=id"], cwd=folder, check=True)
     return folder / "store"
 
 
@@ -106,13 +128,21 @@ def failures(store):
     return [finding.name for finding in built_in_findings(store, None) if finding.offending_rows]
 
 
+def fails(store, audit):
+    """Runs that audit alone, since all of them together take most of a second."""
+    Path("alone").mkdir()
+    shutil.copy(BUILT_IN / f"{audit.replace('-', '_')}.sql", "alone")
+    with mock.patch("kenflow.stages.audits.auditing.BUILT_IN", Path("alone")):
+        return failures(store) == [audit]
+
+
 def test_an_honest_run_passes(store):
     assert failures(store) == []
 
 
 def test_every_audit_is_doctored():
     audits = {path.stem.replace("_", "-") for path in BUILT_IN.glob("*.sql")}
-    assert audits == {audit for audit, _, _ in DOCTORINGS + TENSOR_DOCTORINGS}
+    assert audits == {audit for audit, _, _ in DOCTORINGS + ROW_DOCTORINGS + TENSOR_DOCTORINGS}
 
 
 def doctor(store, table, change):
@@ -125,7 +155,34 @@ def doctor(store, table, change):
 @pytest.mark.parametrize(("audit", "table", "change"), DOCTORINGS)
 def test_a_doctored_trace_fails(store, audit, table, change):
     doctor(store, table, change)
-    assert audit in failures(store)
+    assert fails(store, audit)
+
+
+@pytest.fixture(scope="module")
+def row_run(tmp_path_factory):
+    """Has two rounds. A row whose x is blank is set aside, since no double is the root of two."""
+    folder = tmp_path_factory.mktemp("rows")
+    (folder / "rules.lp").write_text("ok(P) :- x(P,X), y(P,Y), Y > 3, X * X = 2.")
+    lines = (f"{row},{row % 7 / 2 or ''},{row % 5 or ''}\n" for row in range(100))
+    (folder / "t.csv").write_text("id,x,y\n" + "".join(lines))
+    settings = {"engine": "rows", "workspace": {"max_candidates": 64}}
+    tables = [f"t={folder / 't.csv'}"], ["t=id"], []
+    pipeline = solve_pipeline([folder / "rules.lp"], *tables, "cpu", settings)
+    store = Store.open(folder / "store", create=True)
+    run = Run(pipeline, store, Listener())
+    with run.recording():
+        for stage in pipeline.stages:
+            run.execute(stage)
+        run.audit()
+    assert failures(store) == []
+    return folder / "store"
+
+
+@pytest.mark.parametrize(("audit", "table", "change"), ROW_DOCTORINGS)
+def test_a_doctored_trace_of_rows_fails(row_run, audit, table, change):
+    store = Store.open(shutil.copytree(row_run, Path(".kenflow")))
+    doctor(store, table, change)
+    assert fails(store, audit)
 
 
 @pytest.fixture(scope="module")
@@ -144,7 +201,7 @@ def tensor_runs(tmp_path_factory):
 def test_a_doctored_tensor_trace_fails(tensor_runs, audit, table, change):
     store = Store.open(shutil.copytree(tensor_runs, Path(".kenflow")))
     doctor(store, table, change)
-    assert audit in failures(store)
+    assert fails(store, audit)
 
 
 @pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_bytes(b"changed")])

@@ -1,12 +1,13 @@
 """An exported cell is never a formula, and a workbook loses nothing."""
 
 import csv
-from datetime import date
+from datetime import date, datetime
 from decimal import Decimal
 from pathlib import Path
 
 import openpyxl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from kenflow.flows.runner.chain import run_chain
@@ -14,7 +15,10 @@ from kenflow.flows.terminal import print_csv, printable
 from kenflow.schemas.errors import InputError
 from kenflow.schemas.settings.tables import ExportSettings
 from kenflow.stages.base.context import StageContext
+from kenflow.stages.builtin import export as export_stage
 from kenflow.stages.builtin.export import KIND
+from kenflow.stages.tables.description import Description
+from kenflow.stages.tables.stored import StoredTable
 from support.loading import load
 from support.solving import Listener
 
@@ -70,7 +74,7 @@ def test_a_workbook_reads_back():
     assert load(path="t.xlsx").columns == {
         "n": [5, 2**63 - 1],
         "wide": [str(10**30 + 1), None],
-        "day": ["2031-01-31", "1850-01-01"],
+        "day": [date(2031, 1, 31), date(1850, 1, 1)],
         "flag": ["true", None],
         "x": ["0.5", "inf"],
     }
@@ -95,3 +99,63 @@ def test_rows_that_were_refused_go_out_only_when_asked_for():
     for status, ids in [("no", ["2"]), (False, ["2"]), ("known", ["1"]), ("all", ["1", "2"])]:
         export(table, "t.csv", status=status)
         assert first_column("t.csv") == ["id", *ids]
+
+
+def on_disk(table, monkeypatch):
+    """The table as a file of many row groups, which cannot be read whole."""
+    monkeypatch.setattr(export_stage, "_BATCH_ROWS", 4)
+    monkeypatch.setattr(StoredTable, "read", None)
+    pq.write_table(table, "stored", row_group_size=4)
+    return StoredTable(Path("stored"))
+
+
+def late_oddities():
+    """Only the last rows show that times need fractions, and the first column has a formula."""
+    noon = datetime(2020, 1, 1, 12)
+    return pa.table(
+        {
+            "note": ["a", None] * 9 + ["=late", "b"],
+            "other": ["@early"] + ["c"] * 19,
+            "whole": [noon] * 20,
+            "fine": [noon] * 19 + [noon.replace(microsecond=5)],
+            "tiny": pa.array([Decimal(0)] * 20, pa.decimal128(20, 12)),
+            "status": ["possible"] * 5 + ["known", "no", "known"] * 5,
+            "world_view": [1] * 20,
+        }
+    )
+
+
+@pytest.mark.parametrize("path", ["t.csv", "t.csv.gz", "t.parquet", "t.xlsx"])
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"status": "all"},
+        {"status": "known", "columns": ["fine", "note"]},
+        {"status": "possible", "escape_formulas": False},
+        {"status": "all", "columns": ["status"]},
+    ],
+)
+@pytest.mark.parametrize("rows", [slice(None), slice(5, None), slice(0)])
+def test_a_table_on_disk_is_exported_as_one_in_memory(path, settings, rows, monkeypatch):
+    def exported(table):
+        warnings = export(table, path, **settings)
+        if path == "t.parquet":
+            return warnings, pq.read_table(path), pq.read_schema(path).metadata
+        if path == "t.xlsx":
+            return warnings, list(openpyxl.load_workbook(path).active.values)
+        with pa.input_stream(path) as file:
+            return warnings, file.read()
+
+    table = late_oddities()[rows]
+    table = Description("t.csv").attach(table) if rows.start else table
+    assert exported(table) == exported(on_disk(table, monkeypatch))
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [(slice(None), "5 rows that are only possible"), (slice(5, None), "5 rows whose status is")],
+)
+def test_the_statuses_of_a_table_on_disk_are_counted_in_full(rows, message, monkeypatch):
+    with pytest.raises(InputError, match=message):
+        export(on_disk(late_oddities()[rows], monkeypatch), "t.csv")
+    assert [path.name for path in Path().iterdir()] == ["stored"]

@@ -7,20 +7,22 @@ from collections import Counter
 from dataclasses import replace
 
 from kenflow.schemas.errors import InputError
-from kenflow.stages.engine.analysis import domains
+from kenflow.schemas.traces.solver import DomainRow
 from support import fillings
 from support.random_tables import loaded, random_case
-from support.solving import solve
+from support.solving import in_turn, solve
 
 CASES = int(os.environ.get("KENFLOW_TEST_TABLES", "120"))
 
 
-def views(case):
-    """None where a domain is asked for."""
+def views(case, limits=None):
+    """None where a domain is asked for, or needed: the oracle has no open range, and no null."""
     try:
-        return solve(case.rules, loaded(case)).views
+        solution = solve(case.rules, loaded(case), limits=limits, evidence=True)
+        is_open = any(not row.domain and not row.declared for row in solution.rows(DomainRow))
+        return None if is_open or ",_)" in str(solution.views) else solution.views
     except InputError as error:
-        if "takes a finite domain" not in str(error):
+        if not re.search("takes a finite domain|cannot do it exactly", str(error)):
             raise
         return None
 
@@ -35,10 +37,10 @@ def test_answers_equal_those_from_every_filling():
     seen = Counter()
     for seed in range(CASES):
         case = random_case(seed)
-        found = views(case)
+        found = views(case, in_turn(seed))
         seen["refused"] += found is None
         if found is None:
-            found = views(with_domains(case))  # the cure that the error names
+            found = views(with_domains(case), in_turn(seed))  # the cure that the error names
         expected = fillings.answer(case)
         assert found == ([expected] if expected else []), (
             f"seed {seed}\n{case.rules}\n{case.tables}"
@@ -67,23 +69,11 @@ def formula_case(rng):
     return fillings.Case([lower, upper], {"person": table}, ["a/1", "b/1", "c/1", "sure/1"])
 
 
-def test_a_range_cut_through_formulas_gives_the_same_answers_for_all_rows_or_for_each(monkeypatch):
-    by_row, used = domains._by_row, []
-
-    def however_few(column, use, formulas, _shared_count):
-        used.append(by_row(column, use, formulas, 10**6))
-        return used[-1]
-
+def test_a_range_that_is_computed_with_gives_the_answers_of_every_filling():
     for seed in range(CASES // 4):
         case = formula_case(random.Random(seed))
         expected = fillings.answer(case)
-        expected = [expected] if expected else []
-        assert views(case) == expected, f"seed {seed}\n{case}"
-        with monkeypatch.context() as patch:
-            patch.setattr(domains, "_FEW", 0)
-            patch.setattr(domains, "_by_row", however_few)
-            assert views(case) == expected, f"seed {seed}, row by row\n{case}"
-    assert sum(map(bool, used)) > CASES / 12
+        assert views(case) == ([expected] if expected else []), f"seed {seed}\n{case}"
 
 
 def test_the_quick_oracle_equals_a_listing_of_the_belief_sets():

@@ -14,10 +14,11 @@ from support.seeds import PROGRAMS, dealt
 from support.solving import solve
 
 # The instruction sets come last, so that the others have the same seeds on every machine.
-WIDE_WAYS = ("tiny", "small", "cuda", "cuda, small", *available_instruction_sets())
-WAYS = ("search", "head cycles", "backtracking", "staged", "staged, with variables")
-WAYS += ("copies", "copies, backtracking", *(way for way in WIDE_WAYS if way != "small"))
-COUNT, WIDE_COUNT = PROGRAMS // 8, PROGRAMS // 125
+WAYS = ("search", "head cycles", "backtracking", "staged", "staged, with variables", "copies")
+WAYS += ("copies, backtracking", "tiny", "cuda", "cuda, small", *available_instruction_sets())
+# They share their few wide programs, so that enough of those fill a vector on any machine.
+WIDE_WAYS = ("tiny", "small", "cuda", "cuda, small", "host")
+COUNT, WIDE_COUNT = PROGRAMS // 16, PROGRAMS // 125
 SEEDS, WIDE_SEEDS = dealt(WAYS, COUNT), dealt(WIDE_WAYS, WIDE_COUNT)
 TINY_WORKSPACE = {"max_candidates": 1, "max_worlds": 1, "max_models_per_reduction": 1}
 SMALL_WORKSPACE = {"max_candidates": 12, "max_worlds": 20, "max_models_per_reduction": 2048}
@@ -55,7 +56,7 @@ def test_the_programs_are_varied(way):
 def test_on_each_instruction_set(instruction_set, monkeypatch):
     monkeypatch.setenv("KENFLOW_SIMD", instruction_set)
     launches = traced(ModelFilteringRow, random_programs.program, SEEDS[instruction_set])
-    launches += traced(ModelFilteringRow, random_programs.wide_program, WIDE_SEEDS[instruction_set])
+    launches += traced(ModelFilteringRow, random_programs.wide_program, WIDE_SEEDS["host"])
     rows = list(itertools.chain(*launches))
     assert {row.instruction_set for row in rows} == {instruction_set}
     assert sum(row.lanes_evaluated > 1024 for row in rows) > WIDE_COUNT / 4

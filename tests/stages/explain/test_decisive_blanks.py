@@ -75,7 +75,7 @@ def test_a_row_that_qualifies_whatever_its_blank_is_not_listed():
     ],
 )
 def test_just_the_blanks_that_matter(rules, expected, semantics):
-    assert cells(rules, "out/1", semantics=semantics) == expected
+    assert cells(rules, "out/1", semantics=semantics, evidence=True) == expected
 
 
 def test_an_optional_row_is_listed_without_the_blanks_that_do_not_matter():

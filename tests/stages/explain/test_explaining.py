@@ -16,8 +16,9 @@ from support.loading import load
 from support.random_tables import loaded
 
 
-def over(rules, **tables):
-    return stored(rules, loaded(Case([rules + "".join(f"%{n}(" for n in tables)], tables, [])))[0]
+def over(rules, evidence=False, **tables):
+    case = Case([rules + "".join(f"%{n}(" for n in tables)], tables, [])
+    return stored(rules, loaded(case), evidence=evidence)[0]
 
 
 # Each is explained for every atom that it shows, and for the ones beside it that are false.
@@ -127,7 +128,7 @@ def test_a_hidden_atom_may_have_any_value_that_a_representative_stands_for(polic
 def test_a_constraint_is_named_where_it_settles_a_blank():
     rules = 'paid(P) :- job(P,"a").\n:- job(P,W), W != "a", P > 1.'
     table = Table({"id": [1, 2], "job": [None, None]}, ["id"], {"job"})
-    solved = over(rules, person=table)
+    solved = over(rules, evidence=True, person=table)
     assert why(solved, "paid(1)")["status"] == "possible"
     assert [node["line"] for node in nodes(why(solved, "paid(2)"), "constraint")] == [2]
 

@@ -126,7 +126,7 @@ def test_explanations_hold_in_every_filling_of_random_tables():
     for seed in SEEDS:
         case = random_case(seed, most_blanks=2)
         try:
-            solved, views = stored(case.rules, loaded(case))
+            solved, views = stored(case.rules, loaded(case), evidence=True)
         except InputError:
             continue
         if not views:

@@ -16,6 +16,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from kenflow.flows.runner.housekeeping import open_store
+from kenflow.schemas.traces.catalog import TRACE_TABLES
 from kenflow.stages.audits.auditing import built_in_findings
 from kenflow.stages.store import locks
 from kenflow.stages.store.layout import Store, file_digest
@@ -61,11 +62,13 @@ CONTENTS = {}
 
 
 def contents(store):
-    """Each run's status, and every row that it has. Stores with the same files are read once."""
-    files = frozenset(files_in(store.root, ".").items())
-    if files not in CONTENTS:
-        CONTENTS[files] = read_contents(store)
-    return dict(CONTENTS[files])
+    """Each run's status, and every row that it has. Stores that list the same are read once."""
+    listed = (path for table in TRACE_TABLES for path in store.trace_files(table))
+    files = frozenset((path.relative_to(store.root), file_digest(path)) for path in listed)
+    seen = (files, *locks.dead_runs(store))
+    if seen not in CONTENTS:
+        CONTENTS[seen] = read_contents(store)
+    return dict(CONTENTS[seen])
 
 
 def read_contents(store):

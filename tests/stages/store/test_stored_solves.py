@@ -18,10 +18,10 @@ from kenflow.flows.runner.reuse import Reuse
 from kenflow.flows.runner.run import Run
 from kenflow.schemas.errors import AuditError, InputError
 from kenflow.stages.store import maintenance
-from kenflow.stages.store.encoding import ROW_GROUP_ROWS
 from kenflow.stages.store.layout import Store
 from kenflow.stages.store.recorder import Recorder
 from kenflow.stages.store.solves import read_run
+from kenflow.stages.tables.encoding import ROW_GROUP_ROWS
 from support.solving import Listener
 
 FILES = {

@@ -34,7 +34,7 @@ def table(cells, encoding):
 @pytest.mark.parametrize("cell", WESTERN)
 def test_a_few_accents_stay_western(cell, rows):
     for content in (table([cell] * rows, "cp1252"), ("x\n" + f"{cell}\n" * rows).encode("cp1252")):
-        loaded = load(content)
+        loaded = load(content, columns={"x": {"type": "text"}})
         assert loaded.columns["x"] == [cell] * rows
         decision = loaded.decided("encoding")
         assert (decision.value, decision.example, decision.declared) == ("cp1252", cell, False)

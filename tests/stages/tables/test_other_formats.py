@@ -2,6 +2,7 @@
 
 import gzip
 from datetime import date, datetime
+from decimal import Decimal
 from pathlib import Path
 
 import openpyxl
@@ -16,8 +17,8 @@ from support.loading import load
 COLUMNS = {
     "id": [1, 2],
     "zip": ["01234", "20095"],
-    "gpa": ["1.234", None],
-    "born": ["1990-03-04", "1985-12-25"],
+    "gpa": [Decimal("1.234"), None],
+    "born": [date(1990, 3, 4), date(1985, 12, 25)],
     "member": ["true", "false"],
 }
 ROWS = [
@@ -68,7 +69,7 @@ def test_a_workbook_loses_no_error_and_no_time():
     rows = [["n", "at"], [0.1 + 0.2, moments[0]], ["#DIV/0!", moments[1]]]
     assert load(path=workbook(s=rows)).columns == {
         "n": ["0.3", "#DIV/0!"],
-        "at": list(map(str, moments)),
+        "at": moments,
     }
 
 

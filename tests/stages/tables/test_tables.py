@@ -138,7 +138,7 @@ def test_parquet_types():
         }
     )
     assert solve("r(A,B,C,D,E) :- t(A,B,C,D,E).", {"t": load(table)}).known == [
-        'r(2,"1.50","2026-01-02","x","true")',
+        'r(2,1.5,"2026-01-02","x","true")',
         "r(missing,missing,missing,missing,missing)",
     ]
 
@@ -255,10 +255,10 @@ def test_two_tables_cannot_feed_one_predicate():
     ("content", "key", "rules", "message"),
     [
         (
-            "s,g\n1,1.2\n",
+            "s,g\n1,1.2\n2,1.20\n",
             "s",
             "top(S) :- g(S,G), G > 3.",
-            r'`g` holds text \("1.2", table.csv row 2.*scale',
+            r'`g` holds text \("1.2", table.csv row 2.*`type: decimal`',
         ),
         ("s,g\n1,x\n", "s", "h(f(G)) :- g(_,G). top(G+1) :- h(f(G)).", "`g` holds text"),
         ("s,g\n1,x\n", "s", "top(N) :- N = #sum{G,S : g(S,G)}.", "`g` holds text"),
@@ -271,8 +271,6 @@ def test_two_tables_cannot_feed_one_predicate():
             "`g` is blank at table.csv row 3.*--key",
         ),
         ("s,g\n1,\n2,\n", [], "same(S,T) :- t(S,G), t(T,G).", "joins on"),
-        ("s,g\n1,4\n2,\n", "s", "top(S) :- g(S,G), G * 2 > 3.", "row 3.*--domain t.g="),
-        ("s,g\n1,4\n2,\n", "s", "top(G) :- g(_,G).", "row 3.*reaches the answer"),
         ("s,g\n1,a\n2,\n", "s", 'low(S) :- g(S,G), G < "m".', "orders"),
         ("s,g\n1,a\n2,\n3,\n", "s", "same(S,T) :- g(S,G), g(T,G).", "other blanks"),
         ("s,g,h\n1,a,a\n2,,\n", "s", "differ(S) :- g(S,G), h(S,H), G != H.", "other blanks"),
@@ -290,6 +288,12 @@ def test_a_use_that_would_go_wrong_is_refused(content, key, rules, message):
         solve(rules, {"t": load(content, key=key)})
 
 
+def test_a_blank_number_with_no_domain_can_be_computed_with_and_shown():
+    table = load("s,g\n1,4\n2,\n", key="s")
+    solution = solve("top(S) :- g(S,G), G * 2 > 3. is(S,G) :- g(S,G).", {"t": table})
+    assert (solution.known, solution.possible) == (["is(1,4)", "is(2,_)", "top(1)"], ["top(2)"])
+
+
 def test_arithmetic_that_fits_is_not_refused():
     table = load("s,g\n1,2000000000\n2,5\n3,-2000000000\n", key="s")
     rules = """total(N) :- N = #sum{G,S : g(S,G)}. share(G/1000*100) :- g(2,G).
@@ -304,7 +308,7 @@ def test_the_domain_gives_a_column_of_blanks_its_type(content):
         rules, {"t": load(content, key="id", columns={"g": {"domain": "0..4"}})}
     ).views == [([], [])]
     with pytest.raises(InputError, match="holds text"):
-        solve(rules, {"t": load(content, key="id", columns={"g": {"domain": ["1.5", "2.5"]}})})
+        solve(rules, {"t": load(content, key="id", columns={"g": {"domain": ["1.5", "high"]}})})
 
 
 @pytest.mark.parametrize(
@@ -365,7 +369,7 @@ def test_booleans_and_dates_spelt_otherwise_than_they_are_read():
         solve('p(P) :- a(P,"True").', {"t": load(text, key="id")})
     with pytest.raises(InputError, match="Booleans are read as"):
         solve("p(P) :- a(P,_).", {"t": load(text, key="id", columns={"a": {"domain": ["True"]}})})
-    rules = 'p(P) :- b(P,"true"). q(P) :- d(P,"31/01/2024").'
-    boolean, day = solve(rules, {"t": load(text, key="id")}).warnings
+    (boolean,) = solve('p(P) :- b(P,"true").', {"t": load(text, key="id")}).warnings
     assert "`type: boolean`" in boolean
-    assert "year first" in day
+    with pytest.raises(InputError, match="not spelt as a date"):
+        solve('q(P) :- d(P,"31/01/2024").', {"t": load(text, key="id")})

@@ -15,10 +15,11 @@ import kenflow as api
 from kenflow.stages.engine.answers.answer import Answer
 from kenflow.stages.store.layout import Store
 from kenflow.stages.store.solves import read_run
+from kenflow.stages.verify import limits
 from kenflow.stages.verify.limits import Effort
-from kenflow.stages.verify.verification import verify_solve
 from support.outside import ROOT
 from support.seeds import PROGRAMS
+from support.verifying import forged, sampled, stored, verified, with_first
 
 pytestmark = pytest.mark.filterwarnings("ignore::kenflow.KenflowWarning")
 
@@ -32,37 +33,8 @@ COOKS = 'cook(P) :- job(P,"cook"), age(P,A), A > 17.'
 ASK = COOKS + "ask(P) :- person(P), &m{cook(P)}, not &k{cook(P)}."
 
 
-def stored(rules, facts=None, **options):
-    run_id = api.solve(rules, facts, **{"world_views": "all"} | options).run_id
-    return read_run(Store.open(None), run_id).solves()[0]
-
-
 def over_people(rules, more=None, **options):
     return stored(rules, {"person": PEOPLE} | (more or {}), **{"keys": {"person": "id"}} | options)
-
-
-def verified(solve, seed=0, **effort):
-    return verify_solve(solve, Effort(**effort), seed, lambda _: None)
-
-
-def sampled(solve, seed=0, keys=4):
-    return verified(solve, seed, facts_without_sampling=0, sampled_keys=keys)
-
-
-def forged(solve, name, change):
-    """With one result changed, and a digest to match."""
-    file, path = solve.results[name], Path(f"forged-{name}.parquet")
-    pq.write_table(change(file.read()), path)
-    digest = hashlib.sha256(path.read_bytes()).hexdigest()
-    return solve._replace(results=solve.results | {name: file._replace(path=path, digest=digest)})
-
-
-def with_first(column, value):
-    def change(table):
-        values = pa.array([value, *table[column].to_pylist()[1:]], table[column].type)
-        return table.set_column(table.column_names.index(column), column, values)
-
-    return change
 
 
 @pytest.mark.slow
@@ -171,22 +143,18 @@ def test_xlog_passes():
         ("p(M) :- M = #min{X : t(X); 3}.", -(2**40)),
     ],
 )
-def test_values_past_32_bits_cannot_be_checked(rules, value):
-    assert verified(stored(rules, {"t": {"x": [5]}})).verdict == "verified"
-    row = verified(stored(rules, {"t": {"x": [value]}}))
-    assert (row.verdict, row.faults) == ("cannot_check", [])
-    assert "32 bits" in row.not_proved[0]
+def test_values_past_32_bits_are_checked(rules, value):
+    solve = stored(rules, {"t": {"x": [value]}})
+    assert verified(solve).verdict == "verified"
+    assert verified(forged(solve, "p", with_first("arg1", 3))).verdict == "failed"
 
 
 def test_wide_literals_and_constants():
-    def verdict(rules, **constants):
-        return verified(stored(f"t(7; -5000000000). {rules}", constants=constants)).verdict
-
-    assert verdict("p :- t(n).", n=-5_000_000_000) == "verified"
-    assert verdict("p(X) :- t(X), X < 3.") == "cannot_check"
-    assert verdict("#const n = 5000000000. p(n + 1).") == "cannot_check"
-    assert verdict("#const n = 100000. p(n * n).") == "cannot_check"
-    assert verified(stored("p(n+1).", constants={"n": 2**40})).verdict == "cannot_check"
+    rules = (
+        "t(7; -5000000000). #const big = 5000000000. #const n = 100000. "
+        "a :- t(given). b(X) :- t(X), X < 3. c(big + 1). d(n * n). e(given - 1). f(big)."
+    )
+    assert verified(stored(rules, constants={"given": -5_000_000_000})).verdict == "verified"
 
 
 def test_a_stage_in_another_process_can_be_verified():
@@ -256,7 +224,9 @@ def test_a_sample_is_seeded_and_sees_a_forged_row_only_if_it_draws_it():
     ],
 )
 def test_rows_that_the_rules_join_stay_together(rules, outcome):
-    solve = over_people(ASK + rules, {"visit": {"who": [1, 1, 2, 9], "day": [1, 2, 3, 4]}})
+    solve = over_people(
+        ASK + rules, {"visit": {"who": [1, 1, 2, 9], "day": [1, 2, 3, 4]}}, evidence=True
+    )
     for seed in range(3):
         row = sampled(solve, seed)
         assert row.verdict == "verified"
@@ -295,7 +265,7 @@ def test_no_sample_of_a_random_program_raises_a_false_alarm():
 
 
 def test_too_much_is_not_a_failure():
-    solve = over_people(ASK + ":- #count{P : cook(P)} > 4.")
+    solve = over_people(ASK + ":- #count{P : cook(P)} > 4.", evidence=True)
     row = verified(solve, facts_without_sampling=0, facts=10)
     assert row.verdict == "cannot_check"
     assert "no sample is sound" in row.not_proved[0]
@@ -326,17 +296,33 @@ def test_a_stage_that_verifies_publishes_no_wrong_answer(monkeypatch):
     }
 
 
+def test_a_stage_that_cannot_be_verified_publishes_nothing(monkeypatch):
+    Path("rules.lp").write_text("{p(1..3)}. q(X) :- &m{p(X)}.")
+    Path("pipeline.yaml").write_text(
+        "name: trial\nstages:\n  decide: {uses: solve, program: rules.lp, verify: true}\n"
+        "  out: {uses: export, input: decide.q, path: out.csv}\n"
+    )
+    monkeypatch.setattr(limits, "Effort", lambda: Effort(ground_literals=1))
+    with pytest.raises(api.AuditError, match=r"(?s)verify-decide.*too much.*turn `verify` off"):
+        api.run("pipeline.yaml")
+    assert not Path("out.csv").exists()
+
+
 def test_it_uses_none_of_the_solver():
     solver = {"solving", "joins", "kernels", "answers", "grounding", "staged_grounding", "native"}
+    solver |= {"exact", "guards"}
+    numbers = {"arithmetic", "values", "enclosures", "formulas"}
     for path in (ROOT / "stages/verify").glob("*.py"):
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.ImportFrom):
                 assert not solver & {*(node.module or "").split("."), *(a.name for a in node.names)}
-    # The front end that it shares must not call the solver either.
+                assert node.level == 1 or not numbers & {*(node.module or "").split(".")}
+    # The front end that it shares must not call the solver either, and plain rules need no z3.
     over_people(ASK)
     probe = (
         "import kenflow.kernels.device.libraries as ours\n"
         "ours.load_library = None\n"
+        "import sys; sys.modules['z3'] = None\n"
         "from kenflow.flows.cli.main import main; main()"
     )
     done = subprocess.run([sys.executable, "-c", probe, "verify"], capture_output=True, text=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from kenflow.stages.engine.language.source import Source
-from kenflow.stages.verify import reduct
+from kenflow.stages.verify import consequences
 from kenflow.stages.verify.claims import Row
 from kenflow.stages.verify.comparison import Comparison
 from kenflow.stages.verify.program_text import Problem
@@ -37,7 +37,7 @@ def test_exactly_the_true_world_views_pass(draw, semantics, monkeypatch):
     refused = 0
     for seed in SEEDS[semantics]:
         # Half of them take the short cut that is meant for parts with many choices.
-        monkeypatch.setattr(reduct, "_FEW_CHOICES", 99 * (seed % 2))
+        monkeypatch.setattr(consequences, "_FEW_CHOICES", 99 * (seed % 2))
         rules, rng = draw(seed), random.Random(seed)
         text, atoms = random_programs.text(rules), sorted({a for r in rules for a in r.head})
         hidden = set(rng.sample(atoms, rng.randrange(len(atoms) + 1) // 2))

@@ -12,8 +12,12 @@ from ....tables.cells import pc
 from ...analysis.columns import Column, feeds_of
 from ...core.names import atom_text, variables
 from ...core.program import Indices
-from .keys import Link, distinct_rows, key_by_name, key_of, position_of
+from ...joins.values import Codes
+from .keys import Link, as_in_results, distinct_rows, key_by_name, key_of, position_of
 from .outputs import Output
+from .ratios import Ratios, narrowed
+
+_NUMERAL = r"^-?\d+(\.\d+)?$"
 
 
 class Groups(NamedTuple):
@@ -24,12 +28,23 @@ class Groups(NamedTuple):
     """For each group, whether it is listed even where it has no row."""
 
 
+class Weights(NamedTuple):
+    """What each row of a result weighs."""
+
+    firm: Ratios
+    argument: int | None = None
+    """In place of `firm`: the result's own argument, whose exact values the table does not have."""
+    fewest_places: int = 0
+    """1 where the totals are decimals, even if they are whole today."""
+
+
 class Field(NamedTuple):
     """A column of the result itself, or of the table that `link` leads to."""
 
     values: pa.Array
     link: Link | None = None
     header: str = ""
+    argument: int | None = None
 
     def by_row(self) -> pa.Array:
         return self.values if self.link is None else self.values.take(self.link.rows)
@@ -48,48 +63,74 @@ class Fields:
             and 0 < len(key := key_by_name(key_of(table), output.columns)) == len(key_of(table))
         ]
 
-    def weights(self, name: str | None, setting: Setting) -> Indices:
+    def weights(self, name: str | None, setting: Setting) -> Weights:
         """1 for a count."""
+        relation = self._output.relation
         if name is None:
-            return np.ones(len(self._output.relation.known), np.int64)
-        field = self._find(name, setting)
+            return Weights(Ratios.whole(np.ones(len(relation.known), np.int64)))
+        field = self.find(name, setting)
+        if field.link and (column := field.link.columns[field.header]).kind == "decimal":
+            return Weights(_fractions(column.values)[field.link.rows], fewest_places=1)
         if field.link:
-            field = field._replace(values=field.link.columns[field.header].values)
+            field = field._replace(values=as_in_results(field.link.columns[field.header]))
         values = field.by_row()
-        if values.null_count < len(values) and not pa.types.is_integer(values.type):
-            odd = cells.first_index(pc.invert(cells.matches(values, cells.INTEGER)))
+        is_decimal = pa.types.is_decimal(values.type)
+        if values.null_count < len(values) and not (is_decimal or pa.types.is_integer(values.type)):
+            texts = values.drop_null().cast(pa.string())
+            odd = cells.first_index(pc.invert(cells.matches(texts, _NUMERAL)))
             raise InputError(
-                f"`{name}` of `{self._output.name}` holds "
-                f"{(values.drop_null()[0] if odd is None else values[odd]).as_py()!r}, which is no "
-                "integer, and so cannot be summed. Decimals need a `scale` where they are loaded.",
+                f"`{name}` of `{self._output.name}` holds {texts[odd or 0].as_py()!r}, which is no "
+                "number, and so cannot be summed. Bound a predicate that has only numbers there.",
                 setting,
             )
-        return values.cast(pa.int64()).fill_null(0).to_numpy()
+        if is_decimal or (field.argument is not None and values.null_count):
+            places = int(is_decimal and values.type.scale > 0)
+            return Weights(Ratios.zeros(0), field.argument if len(values) else None, places)
+        whole = pa.nulls(len(values), pa.int64()) if values.type != pa.int64() else values
+        return Weights(Ratios.whole(whole.fill_null(0).to_numpy()))
 
     def groups(self, names: Sequence[str], setting: Setting) -> Groups:
         if not names:
             rows = len(self._output.relation.known)
             return Groups([], np.zeros(rows, np.int64), np.ones(1, np.bool_))
-        fields = [self._find(name, (*setting, at)) for at, name in enumerate(names)]
+        fields = [self.find(name, (*setting, at)) for at, name in enumerate(names)]
         # Where one table has all the columns, it also has the groups that no row falls in.
         link = fields[0].link if all(field.link is fields[0].link for field in fields) else None
         columns = [field.values if link else field.by_row() for field in fields]
-        numbers, firsts = distinct_rows(columns)
-        distinct = pa.table({str(at): column.take(firsts) for at, column in enumerate(columns)})
-        order = pc.sort_indices(distinct, [(name, "ascending") for name in distinct.column_names])
-        rank = np.empty(len(order), np.int64)
-        rank[order.to_numpy()] = np.arange(len(order))
-        columns = [column.combine_chunks() for column in distinct.take(order).columns]
+        for at, (name, field) in enumerate(zip(names, fields, strict=True)):
+            self._require_firm(name, field, (*setting, at))
+        # Two numbers may be written alike, and yet be two groups.
+        codes = [self._codes(field) for field in fields if pa.types.is_decimal(field.values.type)]
+        columns, numbers = distinct_in_order(columns, [pa.array(c) for c in codes if c is not None])
         filled = [column.is_valid().to_numpy(zero_copy_only=False) for column in columns]
-        of_row = rank[numbers[link.rows] if link else numbers]
+        of_row = numbers[link.rows] if link else numbers
         return Groups(columns, of_row, np.all(filled, axis=0) & (link is not None))
 
-    def _find(self, name: str, setting: Setting) -> Field:
+    def _codes(self, field: Field) -> Codes | None:
+        relation = self._output.relation
+        if field.argument is None or relation.source is None:
+            return None
+        return relation.source.arguments[field.argument][relation.source_rows]
+
+    def _require_firm(self, name: str, field: Field, setting: Setting) -> None:
+        output, codes = self._output, self._codes(field)
+        if codes is None or not (source := output.relation.source):
+            return
+        if len(rows := np.flatnonzero(source.values.rest_on_blanks(codes))):
+            (atom,) = output.relation.names(rows[:1])
+            raise InputError(
+                f"`{name}` rests on a blank in {atom}, so that row could fall in any group.\n"
+                "Group by a band that the rules give it, as in `band(P, low) :- income(P, I), "
+                "I < 1000.`, or list the blank's `domain`.",
+                setting,
+            )
+
+    def find(self, name: str, setting: Setting) -> Field:
         output, over = self._output, self._output.over
         if (at := position_of(name, output.columns)) is not None:
             if over and at in over.key and not over.stray_key():
                 return Field(over.pairs[at][1], over, over.key[at])
-            return Field(output.relation.arguments[at])
+            return Field(output.relation.arguments[at], argument=at)
         for links in ([over] if over else [], self._links):
             found = [
                 (link, link.table.column_names[at])
@@ -147,3 +188,27 @@ class Fields:
         links = [output.over, *self._links] if output.over else self._links
         known = [*output.columns, *(name for link in links for name in link.table.column_names)]
         return f"{suggest(name, known, 'columns')} They are named under `outputs`."
+
+
+def distinct_in_order(
+    columns: Sequence[pa.Array], identities: Sequence[pa.Array]
+) -> tuple[list[pa.Array], Indices]:
+    """Returns the distinct rows in order, and where each row is among those.
+
+    Rows that differ only in their `identities` are distinct too, and keep the order that they had.
+    """
+    numbers, firsts = distinct_rows([*columns, *identities])
+    distinct = pa.table({str(at): column.take(firsts) for at, column in enumerate(columns)})
+    order = pc.sort_indices(distinct, [(name, "ascending") for name in distinct.column_names])
+    rank = np.empty(len(order), np.int64)
+    rank[order.to_numpy()] = np.arange(len(order))
+    return [column.combine_chunks() for column in distinct.take(order).columns], rank[numbers]
+
+
+def _fractions(numerals: pa.Array) -> Ratios:
+    """Reads a column's decimals, with zero for a blank."""
+    coded = numerals.fill_null("0").dictionary_encode()
+    texts = coded.dictionary.to_pylist()
+    tops = np.array([int(text.replace(".", "")) for text in texts], object)
+    bottoms = np.array([10 ** len(text.partition(".")[2]) for text in texts], object)
+    return Ratios(narrowed(tops), narrowed(bottoms))[coded.indices.to_numpy()]

@@ -1,5 +1,6 @@
 """Finds the row of an input table that each row of a result is about."""
 
+import contextlib
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,10 +10,13 @@ import numpy as np
 import pyarrow as pa
 
 from .....schemas.errors import InputError, Setting
+from ....tables import spelling
 from ....tables.cells import pc
 from ....tables.description import Description, snake_case
+from ....tables.stored import AnyTable, pieces_of
 from ...analysis.columns import Column, feeds_of
 from ...core.program import Indices
+from ..result_rows import MOST_DIGITS, arrow_type
 
 
 class Distinct(NamedTuple):
@@ -44,12 +48,35 @@ def _compact(column: pa.Array) -> Indices | None:
 
 def of_one_type(argument: pa.Array, key: pa.Array) -> tuple[pa.Array, pa.Array]:
     """A result's column is text as soon as one value is, and an empty one has any type."""
-    if argument.type == key.type or not len(argument):
-        return argument.cast(key.type), key
-    if not len(key):
-        return argument, key.cast(argument.type)
-    text = key.type if pa.types.is_integer(argument.type) else argument.type
-    return argument.cast(text), key.cast(text)
+    if argument.type == key.type:
+        return argument, key
+    if not len(argument) or not len(key):
+        return (key[:0], key) if len(key) else (argument, argument[:0])
+    types = argument.type, key.type
+    if all(map(spelling.is_moment, types)):
+        return argument.cast(arrow_type("timestamp")), key.cast(arrow_type("timestamp"))
+    if all(pa.types.is_integer(own) or pa.types.is_decimal(own) for own in types):
+        common = pa.decimal128(MOST_DIGITS, max(getattr(own, "scale", 0) for own in types))
+        with contextlib.suppress(pa.ArrowInvalid):
+            return argument.cast(common), key.cast(common)
+    text = next(filter(pa.types.is_large_string, types), pa.string())
+    return _as_text(argument).cast(text), _as_text(key).cast(text)
+
+
+def _as_text(column: pa.Array) -> pa.Array:
+    if spelling.is_moment(column.type):
+        return spelling.moment_texts(column)
+    return spelling.decimal_texts(column) if pa.types.is_decimal(column.type) else column
+
+
+def as_in_results(column: Column) -> pa.Array:
+    """Returns a column's values in the type that a result would have for them."""
+    if column.kind != "decimal":
+        return column.values.cast(arrow_type(column.kind)) if column.is_moment else column.values
+    places = pc.binary_length(pc.replace_substring_regex(column.values, r"^[^.]*\.?", ""))
+    with contextlib.suppress(pa.ArrowInvalid):
+        return column.values.cast(pa.decimal128(MOST_DIGITS, pc.max(places).as_py() or 1))
+    return column.values
 
 
 def position_of(name: str, names: Sequence[str]) -> int | None:
@@ -58,6 +85,15 @@ def position_of(name: str, names: Sequence[str]) -> int | None:
         return names.index(name)
     alike = [at for at, other in enumerate(names) if snake_case(other) == snake_case(name) != ""]
     return alike[0] if len(alike) == 1 else None
+
+
+def has_negative_cell(table: AnyTable, name: str) -> bool:
+    """False if there is no such column."""
+    at = position_of(name, table.column_names)
+    if at is None or pa.types.is_nested(table.schema.types[at]):
+        return False
+    pieces = pieces_of(table, [table.column_names[at]])
+    return any(pc.any(pc.starts_with(own[0].cast(pa.string()), "-")).as_py() for own in pieces)
 
 
 @dataclass(eq=False)
@@ -78,7 +114,7 @@ class Link:
     @functools.cached_property
     def pairs(self) -> dict[int, tuple[pa.Array, pa.Array]]:
         return {
-            at: of_one_type(self._arguments[at], self.columns[header].values)
+            at: of_one_type(self._arguments[at], as_in_results(self.columns[header]))
             for at, header in self.key.items()
         }
 
@@ -109,7 +145,10 @@ class Link:
         if not len(strays := np.flatnonzero(self.rows < 0)):
             return None
         values = {header: self._arguments[at][strays[0]].as_py() for at, header in self.key.items()}
-        return ", ".join(f"`{header}` = {value!r}" for header, value in values.items())
+        spelt = (
+            repr(v) if isinstance(v, str) else "_" if v is None else v for v in values.values()
+        )
+        return ", ".join(f"`{header}` = {text}" for header, text in zip(values, spelt, strict=True))
 
 
 def key_of(table: pa.Table) -> list[str]:

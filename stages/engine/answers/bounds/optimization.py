@@ -1,4 +1,4 @@
-"""Finds the least weighted sum over the stable models of a component too large to enumerate."""
+"""Asks clasp about a component's stable models: their least weighted sum, or their parts."""
 
 import contextlib
 import math
@@ -10,7 +10,7 @@ import clingo
 import numpy as np
 
 from ...core.program import Program
-from ...solving.search.clasp import Clasp, Oversight, choices, read_model, rules
+from ...solving.search.clasp import Clasp, Oversight, choices, constraint, read_model, rules, signed
 from ...solving.views import TrialEndedError
 
 _WEIGHT_LIMIT = 2**31 - 1
@@ -40,6 +40,18 @@ def least_sum(shape: Program, weights: Mapping[int, int], watch: Callable[[], No
                 optimizer = _Optimizer(shape, [strategy], _ending_after(seconds, watch))
                 return taken + unit * optimizer.minimize(costs)
         seconds *= 3
+
+
+def projected_models(
+    shape: Program, atoms: list[int], most: int, watch: Callable[[], None]
+) -> list[list[bool]]:
+    """Returns the ways in which these atoms hold in stable models, up to one more than `most`."""
+    clasp, found = Clasp([], Oversight(watch)), []
+    clasp.add(shape.rule_words)
+    while len(found) <= most and (model := clasp.model([], max(atoms))) is not None:
+        found.append(model[atoms].tolist())
+        clasp.add(constraint(signed(np.array(atoms), model[atoms])))
+    return found
 
 
 def _ending_after(seconds: float, watch: Callable[[], None]) -> Callable[[], None]:

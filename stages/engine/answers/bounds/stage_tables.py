@@ -1,8 +1,7 @@
 """Builds the tables that `outputs` and `bounds` ask for, from an answer and the input tables."""
 
 import time
-from collections.abc import Collection, Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Mapping
 
 import numpy as np
 import pyarrow as pa
@@ -14,17 +13,17 @@ from .....schemas.traces.solver import DomainRow
 from ...core.ground_program import FACT, UNCONSTRAINED
 from ...core.names import OTHER
 from ...core.observer import Observer
-from ...core.program import Indices
+from ...core.program import Indices, Statuses
 from ...language.rules import Rules
 from ...solving.views import Deadline
 from ..answer import Answer
 from ..result_rows import Relation
-from .extremes import MOST_LANES, BeliefSets, Terms
+from .extremes import MOST_LANES, BeliefSets, Effort, Terms
 from .groups import Fields, Groups
 from .names import check_names, expected_arities
 from .open_values import merging_warning
 from .outputs import Output, describe_output, output_table
-from .wide_sums import Wide, add_by_group, as_columns, widened
+from .wide_sums import add_by_group, as_columns, widened
 
 
 def check_columns(
@@ -36,7 +35,7 @@ def check_columns(
     }
     facts = {table: inputs[table] for table in fed}
     for table, arity in (expected_arities(rules, bool(fed)) or named).items():
-        relation = Relation.empty(arity)._replace(arguments=[pa.array([], pa.int64())] * arity)
+        relation = Relation.empty(("integer",) * arity)
         described = options.outputs.get(table, OutputSettings())
         fields = Fields(describe_output(table, relation, described, inputs), facts)
         for name, bound in options.bounds.items():
@@ -68,8 +67,13 @@ def stage_tables(
         )
     facts = {table: inputs[table] for table in fed}
     fields = {name: Fields(outputs[name], facts) for name in described}
+
+    def watch(message: str = "finding the bounds") -> None:
+        deadline.check()
+        observer.progress(message)
+
     bounds = [
-        _Bound(name, options, outputs[bound.table], fields[bound.table], answer)
+        _Bound(name, options, outputs[bound.table], fields[bound.table], answer, watch)
         for name, bound in options.bounds.items()
     ]
     open_columns = {row.column_name for row in observer.traced(DomainRow) if OTHER in row.domain}
@@ -77,76 +81,88 @@ def stage_tables(
         if warning := merging_warning(outputs[bound.table], bound.by, facts, open_columns):
             observer.warn(f"The bound `{name}`: {warning}")
 
-    def watch() -> None:
-        deadline.check()
-        observer.progress("finding the bounds")
-
     most_lanes = 0 if options.engine == "search" else MOST_LANES
     for number, view in enumerate(answer.world_views if bounds else (), 1):
         belief_sets = BeliefSets(answer.ground.program, view, most_lanes, watch)
         for bound in bounds:
             watch()
-            observer.trace(bound.find(number, belief_sets))
+            observer.trace(bound.find(number, view, belief_sets))
     return tables | {bound.name: bound.table() for bound in bounds}
-
-
-class _Found(NamedTuple):
-    """Rows of a bound's table."""
-
-    groups: Indices
-    least: Wide
-    greatest: Wide
-    world_view: Indices
 
 
 class _Bound:
     """Collects the rows of one bound's table, a world view at a time."""
 
     def __init__(
-        self, name: str, options: SolveOptions, output: Output, fields: Fields, answer: Answer
+        self,
+        name: str,
+        options: SolveOptions,
+        output: Output,
+        fields: Fields,
+        answer: Answer,
+        progress: Callable[[str], None],
     ) -> None:
         bound, relation = options.bounds[name], output.relation
-        self.name = name
-        self._by = bound.by
-        self._relation = relation
+        self.name, self._by, self._relation = name, bound.by, relation
         self._groups: Groups = fields.groups(bound.by, ("bounds", name, "by"))
         weights = fields.weights(bound.column, ("bounds", name, "sum"))
-        self._terms = Terms(relation.atoms.astype(np.int64), self._groups.of_row, weights)
-        nothing = np.empty(0, np.int64)
-        self._found = [_Found(nothing, widened(nothing), widened(nothing), nothing)]
+        has_blanks = relation.source is not None and relation.source.unmerged is not None
+        if has_blanks or weights.fewest_places or weights.argument is not None:
+            from .exact_bound import ExactBound  # most bounds add up plain integers
 
-    def find(self, number: int, belief_sets: BeliefSets) -> BoundRow:
+            self._totals = ExactBound(name, answer.ground, relation, weights, progress)
+        else:
+            self._totals = _IntegerBound(relation, weights.firm.top)
+        self._listed = [np.empty(0, np.int64)]
+
+    def find(self, number: int, view: Statuses, belief_sets: BeliefSets) -> BoundRow:
         start = time.perf_counter()
         rows = slice(*np.searchsorted(self._relation.world_view, [number, number + 1]))
-        terms, is_known = self._terms.only(rows), self._relation.known[rows]
-        known, possible = terms.only(is_known), terms.only(~is_known)
-        least = np.zeros((len(self._groups.listed), 2), np.int64)
-        add_by_group(least, known.groups, widened(known.weights))
-        greatest = least.copy()
-        free = possible.only(possible.atoms == UNCONSTRAINED)
-        assert (free.weights >= 0).all()
-        add_by_group(greatest, free.groups, widened(free.weights))
-        effort = belief_sets.add_extremes(possible.only(possible.atoms > FACT), least, greatest)
-        effort = effort._replace(direct_rows=effort.direct_rows + len(free.atoms))
-
-        listed = self._groups.listed.copy()
-        listed[terms.groups] = True
-        groups = np.flatnonzero(listed)
-        self._found.append(
-            _Found(groups, least[groups], greatest[groups], np.full(len(groups), number))
-        )
+        groups, is_listed = self._groups.of_row[rows], self._groups.listed.copy()
+        is_listed[groups] = True
+        self._listed.append(listed := np.flatnonzero(is_listed))
+        positions = (np.cumsum(is_listed) - 1)[groups]
+        effort = self._totals.add_view(rows, positions, len(listed), view, belief_sets)
+        known = int(np.count_nonzero(self._relation.known[rows]))
         return BoundRow(
             name=self.name,
             world_view=number,
-            groups=len(groups),
-            known_rows=len(known.atoms),
-            possible_rows=len(possible.atoms),
+            groups=len(listed),
+            known_rows=known,
+            possible_rows=len(groups) - known,
             seconds=time.perf_counter() - start,
             **effort._asdict(),
         )
 
     def table(self) -> pa.Table:
-        found = _Found(*map(np.concatenate, zip(*self._found, strict=True)))
-        by = [column.take(found.groups) for column in self._groups.columns]
-        columns = [*by, *as_columns(found.least, found.greatest), pa.array(found.world_view)]
+        by = [column.take(np.concatenate(self._listed)) for column in self._groups.columns]
+        views = np.repeat(np.arange(len(self._listed)), list(map(len, self._listed)))
+        columns = [*by, *self._totals.columns(), pa.array(views)]
         return pa.table(columns, [*self._by, "min", "max", "world_view"])
+
+
+class _IntegerBound:
+    """Finds the totals of firm 64-bit weights."""
+
+    def __init__(self, relation: Relation, weights: Indices) -> None:
+        self._relation, self._weights = relation, weights
+        self._ends = [np.zeros((2, 0, 2), np.int64)]
+
+    def add_view(
+        self, rows: slice, groups: Indices, count: int, _view: Statuses, belief_sets: BeliefSets
+    ) -> Effort:
+        terms = Terms(self._relation.atoms[rows].astype(np.int64), groups, self._weights[rows])
+        is_known = self._relation.known[rows]
+        known, possible = terms.only(is_known), terms.only(~is_known)
+        self._ends.append(np.zeros((2, count, 2), np.int64))
+        least, greatest = self._ends[-1]
+        add_by_group(least, known.groups, widened(known.weights))
+        greatest[:] = least
+        free = possible.only(possible.atoms == UNCONSTRAINED)
+        assert (free.weights >= 0).all()
+        add_by_group(greatest, free.groups, widened(free.weights))
+        effort = belief_sets.add_extremes(possible.only(possible.atoms > FACT), least, greatest)
+        return effort._replace(direct_rows=effort.direct_rows + len(free.atoms))
+
+    def columns(self) -> list[pa.Array]:
+        return as_columns(*np.concatenate(self._ends, axis=1))

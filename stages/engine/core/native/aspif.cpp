@@ -84,6 +84,12 @@ std::string unwrap_wide_integers(std::string_view name) {
   return plain;
 }
 
+// Whether a name is that of a number that went in wrapped, as `#show X : p(X).` can give.
+bool is_number(std::string_view name) {
+  return name.substr(0, kWideInteger.size()) == kWideInteger ||
+         name.substr(0, kExactValue.size()) == kExactValue;
+}
+
 struct Output {
   std::string_view name;
   size_t condition_start, condition_length;
@@ -187,7 +193,7 @@ class Reader {
         const std::string_view name = in.string();
         const size_t start = conditions_.size();
         append_literals(in, conditions_);
-        if (name.substr(0, kHiddenPrefix.size()) != kHiddenPrefix) {
+        if (name.substr(0, kHiddenPrefix.size()) != kHiddenPrefix || is_number(name)) {
           outputs_.push_back({name, start, conditions_.size() - start});
         } else if (name.substr(0, kLink.size()) == kLink) {
           link(name, start);

@@ -7,6 +7,7 @@
 #include "clingo_calls.h"
 #include "copies.h"
 #include "extremes.h"
+#include "holding.h"
 #include "planner.h"
 #include "terms.h"
 
@@ -99,6 +100,14 @@ Reply* step_dictionary(const char* text, const int64_t* offsets, int64_t count, 
   });
 }
 
+Reply* step_holding(const uint64_t* may_hold, const uint64_t* may_fail, int64_t words,
+                    const int64_t* lines, int64_t count) {
+  return reply_with([&](Reply& reply) {
+    Holding found = list_holding(may_hold, may_fail, size_t(words), {lines, size_t(count)});
+    reply.take(found.units, found.members, found.known);
+  });
+}
+
 // After the lists, for each predicate: its arity and count, its cells, their kinds.
 Reply* step_plain_facts(const char* text, int64_t length) {
   return reply_with([&](Reply& reply) {
@@ -125,6 +134,13 @@ Reply* step_propagate(const int32_t* words, const uint8_t* keep, const Status* s
     Simplified simplified = propagate(Program(words), keep, status);
     if (simplified.conflict) return;
     reply.take(simplified.facts, simplified.program, simplified.origins);
+  });
+}
+
+Reply* step_with_more_watched(const int32_t* words, int64_t added, const int32_t* rules,
+                              int64_t length) {
+  return reply_with([&](Reply& reply) {
+    reply.take(with_more_watched(Program(words), Atom(added), {rules, size_t(length)}));
   });
 }
 

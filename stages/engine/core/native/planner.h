@@ -13,6 +13,7 @@ using Offsets = std::vector<int64_t>;
 // These match stages/engine/core/names.py.
 constexpr std::string_view kHiddenPrefix = "__kenflow_";
 constexpr std::string_view kWideInteger = "__kenflow_wide(\"";
+constexpr std::string_view kExactValue = "__kenflow_value(";
 constexpr std::string_view kLink = "__kenflow_atom(";
 
 // Strings end to end, as Arrow keeps them.

@@ -161,4 +161,23 @@ class Program {
   std::vector<const int32_t*> rules_;
 };
 
+// Adds watched atoms after the program's own, so that all its later atoms move up. The added rules
+// mention only watched atoms.
+inline Words with_more_watched(const Program& program, Atom added, Span<int32_t> rules) {
+  const Atom watched = program.watched_count();
+  Words words{program.atom_count() + added, watched + added, program.subjective_count(),
+              program.rule_count()};
+  const Atom first_subjective = program.atom_count() + 1, last = program.last_atom();
+  for (Atom atom = first_subjective; atom <= last; ++atom) words.push_back(program.modal(atom));
+  for (Atom atom = first_subjective; atom <= last; ++atom) words.push_back(program.role(atom));
+  for (const Rule& rule : program) {
+    RuleList::write(rule, words, [&](Literal literal) {
+      return std::abs(literal) <= watched ? literal : shifted(literal, added);
+    });
+  }
+  for (const int32_t* at = rules.begin(); at < rules.end(); at += RuleList::length(at)) ++words[3];
+  words.insert(words.end(), rules.begin(), rules.end());
+  return words;
+}
+
 }  // namespace kenflow

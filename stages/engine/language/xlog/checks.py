@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from ...core.names import OTHER, OWN_OTHER, Constant, Signature, quoted
+from ...core.numbers import Number, decimal_text
 from ..places import NOWHERE
 from ..source import Source, rules_in
 from ..tree import Aggregate, Comparison, Declaration, Rule
@@ -67,7 +68,7 @@ class Declarations:
                 raise use.place.error(f"{fault[1]}. Mend one of the two.")
 
     def fault(
-        self, signature: Signature, values: Sequence[Sequence[int | str | None]]
+        self, signature: Signature, values: Sequence[Sequence[Number | str | None]]
     ) -> tuple[int, str] | None:
         """An argument's position, and what is wrong with it."""
         if not (arities := self.by_name.get(signature.name)):
@@ -78,7 +79,7 @@ class Declarations:
         for position, type_name in enumerate(arities[signature.arity].types):
             for value in values[position]:
                 if value is not None and not fits(value, type_name):
-                    shown = quoted(value[:60]) if isinstance(value, str) else value
+                    shown = quoted(value[:60]) if isinstance(value, str) else decimal_text(value)
                     return position, (
                         f"{shown} is no `{type_name}`, as argument {position + 1} of "
                         f"{self._quote(signature)} must be"

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from ...core.names import Signature
+from ...core.numbers import Number, days_of
 from ..places import Place
 
 INTEGER_TYPES = {
@@ -12,7 +13,9 @@ INTEGER_TYPES = {
     "i64": range(-(2**63), 2**63),
     "bool": range(2),
 }
-TYPES = (*INTEGER_TYPES, "symbol")
+DECIMAL_TYPES = ("f32", "f64")
+"""Either holds any number, exactly."""
+TYPES = (*INTEGER_TYPES, *DECIMAL_TYPES, "symbol")
 
 
 class TypeDeclaration(NamedTuple):
@@ -31,7 +34,7 @@ class Use(NamedTuple):
     """An atom in a fact, a rule or a query."""
 
     signature: Signature
-    constants: tuple[int | str | None, ...]
+    constants: tuple[Number | str | None, ...]
     place: Place
 
 
@@ -47,7 +50,10 @@ class XlogNotes(NamedTuple):
     quoted_symbols: set[str]
 
 
-def fits(value: int | str, type_name: str) -> bool:
-    if isinstance(value, int):
-        return value in INTEGER_TYPES.get(type_name, ())
-    return type_name == "symbol" or (type_name == "bool" and value in ("true", "false"))
+def fits(value: Number | str, type_name: str) -> bool:
+    """A date is a symbol, and also its day number."""
+    if isinstance(value, str):
+        is_named = type_name == "symbol" or (type_name == "bool" and value in ("true", "false"))
+        return is_named or ((days := days_of(value)) is not None and fits(days, type_name))
+    is_whole = isinstance(value, int)
+    return type_name in DECIMAL_TYPES or (is_whole and value in INTEGER_TYPES.get(type_name, ()))

@@ -7,20 +7,18 @@ from lark import Lark, ParseTree, UnexpectedInput, UnexpectedToken
 
 from ..places import RuleFile
 
-NO_FLOATS = "floats are not supported. Scale to integers: write 3.5 as 350."
 NO_PROBABILITIES = (
     "probabilistic facts are not supported. State what is uncertain as a blank cell, "
     "or as a disjunction in an `.lp` file."
 )
 _REFUSED = {
     "probability": NO_PROBABILITIES,
-    "float": NO_FLOATS,
     "list": "lists are not supported. Give each element an argument or a row of its own.",
     "use": "imports are not supported. Name every file on the command line, or under `program`.",
     "func": "functions of your own are not supported. Write the expression after `is`.",
 }
 _OUTSIDE = re.compile(
-    r'"[^"\n]*"|//.*|(?P<probability>(?<![\w.])(?:\d+(?:\.\d+)?\s*)?::)|(?P<float>(?<!\w)\d+\.\d)'
+    r'"[^"\n]*"|//.*|(?P<probability>(?<![\w.])(?:\d+(?:\.\d+)?\s*)?::)'
     r"|(?P<list>\[|\blist\s*<\s*[a-z]\w*\s*>)|(?P<use>\b(?:use|import)\s+(?!is\b)[a-z\"])"
     r"|(?P<func>\bfunc\s+[a-z])"
 )

@@ -11,7 +11,7 @@ from lark import Token, Tree
 from .....schemas.errors import InputError, suggest
 from ...core.names import HIDDEN, OTHER, OWN_OTHER, Constant, Signature
 from ..places import Place, RuleFile
-from ..term_parser import integer, negated, require_shallow
+from ..term_parser import built_in, date, negated, number, require_shallow
 from ..tree import (
     SHOWN,
     Aggregate,
@@ -27,14 +27,15 @@ from ..tree import (
     Term,
     Variable,
 )
-from .declarations import TYPES, TypeDeclaration, Use, XlogNotes
-from .parsing import NO_FLOATS, NO_PROBABILITIES, parse
+from .declarations import DECIMAL_TYPES, TYPES, TypeDeclaration, Use, XlogNotes
+from .parsing import NO_PROBABILITIES, parse
 
 Node = Any
 """A tree or a token, as the parser library gives them."""
 
 _AGGREGATES = ("count", "sum", "min", "max")
 _FUNCTIONS = {"abs": 1, "min": 2, "max": 2, "pow": 2, "cast": 2}
+_BUILT_IN = ("round", "sqrt", "ln", "exp")
 _MODES = {"faeel": "faeel", "g91": "g94"}
 _SPELLINGS = {"%": "\\", "==": "="}
 _VALUE = Variable("_Value")
@@ -46,7 +47,7 @@ def translate(file: RuleFile) -> tuple[list[Statement], XlogNotes]:
     file.comments += [
         found.span() for found in re.finditer('"[^"\n]*"|(//.*)', file.text) if found[1]
     ]
-    for node in sorted(nodes, key=lambda node: node.data != "domain"):
+    for node in sorted(nodes, key=lambda node: (node.data != "domain", node.data != "declaration")):
         try:
             statements += translator.statement(node)
         except RecursionError:
@@ -88,6 +89,8 @@ class _Translator:
         self._types = {name: name for name in TYPES}
         self._digest = hashlib.sha256(file.text.encode()).hexdigest()[:12]
         self._numbers = itertools.count()
+        self._decimals: set[str] = set()
+        """The variables of the body at hand that are declared `f32` or `f64`."""
 
     def statement(self, node: Node) -> Sequence[Statement]:
         start, end = _offset(node), node.children[-1].end_pos
@@ -117,8 +120,6 @@ class _Translator:
         self._types[name] = self._type(type_name)
 
     def _type(self, name: Node) -> str:
-        if name in ("f32", "f64"):
-            raise self._refuse(name, NO_FLOATS)
         if not isinstance(name, Token) or name not in self._types:
             raise self._refuse(
                 name, f"this is not a type. {suggest(str(name), self._types, 'types')}"
@@ -158,7 +159,7 @@ class _Translator:
         if not _is(term, "atom") or term.children[0] not in (*_AGGREGATES, "logsumexp"):
             return False
         if term.children[0] == "logsumexp":
-            raise self._refuse(term, f"`logsumexp` gives a float, and {NO_FLOATS}")
+            raise self._refuse(term, "`logsumexp` is not supported. Use `exp`, `sum` and `ln`.")
         if len(term.children) != 2 or not _is(term.children[1], "VARIABLE"):
             raise self._refuse(term, "an aggregate takes one variable. Bind one with `is`.")
         return True
@@ -202,6 +203,15 @@ class _Translator:
 
     def _body(self, nodes: Sequence[Node]) -> list[Part]:
         parts: list[Part] = []
+        atoms = [node.children[-1].children for node in nodes if _is(node, "literal")]
+        self._decimals = {
+            str(term)
+            for name, *terms in atoms
+            for declared in self.notes.declarations
+            if declared.signature == (name, len(terms))
+            for term, kind in zip(terms, declared.types, strict=True)
+            if kind in DECIMAL_TYPES and _is(term, "VARIABLE")
+        }
         for node in nodes:
             if _is(node, "literal"):
                 parts.append(self._literal(node.children[:-1], self._atom(node.children[-1])))
@@ -225,7 +235,9 @@ class _Translator:
     def _atom(self, node: Node) -> Function:
         name, *terms = node.children
         atom = Function(str(name), tuple(map(self._term, terms)), _offset(name))
-        self.notes.uses.append(Use(atom.signature, tuple(map(_constant, terms)), self._at(name)))
+        values = (term.value if isinstance(term, Constant) else None for term in atom.arguments)
+        constants = tuple(OTHER if value == OWN_OTHER else value for value in values)
+        self.notes.uses.append(Use(atom.signature, constants, self._at(name)))
         return atom
 
     def _term(self, node: Node) -> Term:
@@ -237,22 +249,28 @@ class _Translator:
                 if terms
                 else Constant(str(name), True)
             )
-        if (value := _constant(node)) is None:
+        if _is(node, "VARIABLE"):
             return Variable(str(node), _offset(node))
-        if isinstance(value, int):
-            return integer(value, self._place.file, _offset(node))
+        if _is(node, "negative") or _is(node, "NUMBER"):
+            written = "".join(map(str, node.children)) if isinstance(node, Tree) else node
+            return number(re.sub(r"^(-?)0+(?=\d)", r"\1", written), self._place.file, _offset(node))
+        if _is(node, "DATE"):
+            return date(str(node), self._at(node))
         if _is(node, "STRING"):
-            self.notes.quoted_symbols.add(value)
-            return Constant(value)
-        if value == "not":
+            self.notes.quoted_symbols.add(node[1:-1])
+            return Constant(node[1:-1])
+        if (value := str(node)) == "not":
             raise self._refuse(node, 'as a value, write `not` in quotes: "not".')
         self.notes.bare_symbols.add(value)
         return Constant(OWN_OTHER if value == OTHER else value, bare=True)
 
     def _expression(self, node: Node, body: list[Part]) -> Term:
         """What takes a literal of its own is added to `body`."""
-        if isinstance(node, Token) or (_is(node, "negative") and _is(node.children[1], "INTEGER")):
+        if isinstance(node, Token) and node in self._decimals:
+            return self._as_decimal(self._term(node), node)
+        if isinstance(node, Token) or (_is(node, "negative") and _is(node.children[1], "NUMBER")):
             return self._term(node)
+        self._place.file.has_arithmetic = True
         if _is(node, "negative"):
             return negated(self._expression(node.children[1], body), _offset(node))
         if _is(node, "operation"):
@@ -260,10 +278,14 @@ class _Translator:
                 node.children[1],
                 [self._expression(side, body) for side in node.children[::2]],
             )
-            return Operation(_SPELLINGS.get(sign, str(sign)), tuple(sides), _offset(node))
+            offset = _offset(sign if sign == "/" else node)
+            return Operation(_SPELLINGS.get(sign, str(sign)), tuple(sides), offset)
         name, *arguments = node.children
+        if name in _BUILT_IN:
+            operands = tuple(self._expression(argument, body) for argument in arguments)
+            return built_in(f"@{name}", operands, self._at(name))
         if name not in _FUNCTIONS:
-            hint = suggest(name, _FUNCTIONS, "functions")
+            hint = suggest(name, [*_FUNCTIONS, *_BUILT_IN], "functions")
             raise self._refuse(name, f"there is no function `{name}`. {hint}")
         if len(arguments) != _FUNCTIONS[name]:
             raise self._refuse(name, f"`{name}` takes {_FUNCTIONS[name]}. Mend the call.")
@@ -271,9 +293,9 @@ class _Translator:
         if name == "abs":
             return Operation("|", (first,), _offset(name))
         if name == "cast":
-            if self._type(arguments[1]) in ("symbol", "bool"):
-                raise self._refuse(name, "`cast` takes only integer types. Remove it.")
-            return first
+            if (wanted := self._type(arguments[1])) in ("symbol", "bool"):
+                raise self._refuse(name, "`cast` takes only integer types, f32 and f64. Remove it.")
+            return self._as_decimal(first, name) if wanted in DECIMAL_TYPES else first
         second = self._expression(arguments[1], body)
         if name == "pow":
             return Operation("**", (first, second), _offset(name))
@@ -284,14 +306,6 @@ class _Translator:
         body.append(Aggregate(f"#{name}", elements, (("=", result),), offset=_offset(name)))
         return result
 
-
-def _constant(node: Node) -> int | str | None:
-    if isinstance(node, Tree):
-        return -_integer(node.children[1]) if _is(node, "negative") else None
-    if node.type in ("VARIABLE", "INTEGER"):
-        return _integer(node) if node.type == "INTEGER" else None
-    return node[1:-1] if node.type == "STRING" else str(node)
-
-
-def _integer(digits: Node) -> int:
-    return int(digits.lstrip("0")[:100] or "0")  # any longer is as far out of range
+    def _as_decimal(self, term: Term, at: Node) -> Term:
+        self._place.file.has_arithmetic = True
+        return Operation("*", (term, number("1.0", self._place.file, _offset(at))), _offset(at))

@@ -25,14 +25,11 @@ def warnings(rules):
     ("rules", "expected"),
     [
         ("n(N) :- N = #count{P : ok(P)}.", "this rule for `n/1` assigns an aggregate"),
-        ("n(R,N) :- region(_,R), N = #count{P : ok(P), region(P,R)}.", "assigns an aggregate"),
         ("n(N) :- N = #count{A,B : link(A,B)}.", "uncertain rows of `link`"),
         ("many :- #count{P : ok(P)} > 1.", "`many/0` welds"),
-        (":- #count{P : ok(P)} > 2.", "this constraint welds .* read as evidence"),
-        ("1 {pick(P) : ok(P)} 1.", "`pick/1` welds .* read as evidence"),
-        (":- person(P), not ok(P).", "this constraint depends on .* rules out every filling"),
-        (":- age(P,A), A < 0.", "rules out every filling"),
-        ("bad(P) :- person(P), not ok(P), not bad(P).", "read as evidence"),
+        (":- #count{P : ok(P)} > 3.", "this constraint welds"),
+        ("{pick(P) : ok(P)} 1.", "`pick/1` welds"),
+        ("t(T) :- T = #sum{A,P : age(P,A)}.", "`t/1` welds"),
         ("any :- ok(_). again :- any.", "`any/0` welds"),
         ("has(R) :- ok(P), region(P,R).", "`has/1` welds"),
         ("pair(P,Q) :- ok(P), ok(Q).", "`pair/2` welds"),
@@ -49,6 +46,9 @@ def test_a_rule_that_ties_rows_together_is_named(rules, expected):
 @pytest.mark.parametrize(
     "rules",
     [
+        "n(R,N) :- region(_,R), N = #count{P : ok(P), region(P,R)}.",
+        "low(R) :- region(_,R), #sum{A,P : region(P,R), age(P,A)} < 50. a(P) :- low(R), boss(P,_).",
+        "out(1). out(B) :- boss(_,B), #sum{A,P : age(P,A), boss(P,B), out(P)} >= 50.",
         "no(P) :- person(P), not ok(P). in(R,P) :- ok(P), region(P,R).",
         "sure(P) :- &k{ok(P)}. n(N) :- N = #count{P : sure(P)}. :- n(9).",
         "f(P,a) :- ok(P). n(P,N) :- person(P), N = #count{F : f(P,F)}.",
@@ -70,13 +70,11 @@ def test_a_first_column_of_ids_leads_to_one_row_as_a_key_does(second_order, warn
     assert bool(solve(f"{OK} ship(O) :- order(O,P), ok(P).", tables).warnings) == warned
 
 
-@pytest.mark.parametrize(
-    ("test", "warned"),
-    [("A < 0", False), ("A > 99", False), ("A >= 99", True), ("not A > 99", True)],
-)
-def test_a_constraint_that_no_filling_can_break_gets_no_warning(test, warned):
-    people = loaded(PEOPLE, key="id", columns={"age": {"domain": "0..99"}})
-    assert bool(solve(f":- age(P,A), {test}.", {"person": people}).warnings) == warned
+@pytest.mark.parametrize(("groups", "warned"), [(2, True), (25, False)])
+def test_an_aggregate_for_each_group_is_named_if_the_groups_are_large(groups, warned):
+    text = "id,age,region\n" + "".join(f"{row},,{row % groups}\n" for row in range(50))
+    rules = f"{OK} many(R) :- region(_,R), #count{{P : ok(P), region(P,R)}} > 0."
+    assert bool(solve(rules, {"person": loaded(text, key="id")}).warnings) == warned
 
 
 @pytest.mark.parametrize(

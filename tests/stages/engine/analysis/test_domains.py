@@ -1,10 +1,15 @@
-"""Which values are tried for a blank, and when none can stand for another."""
+"""Which values are tried for a blank, and when it stays a range."""
+
+import random
+from fractions import Fraction
 
 import pytest
 
 from kenflow.schemas.errors import InputError
 from kenflow.schemas.traces.solver import DomainRow
-from kenflow.stages.engine.analysis import domains
+from kenflow.stages.engine.core.numbers import moment_text
+from kenflow.stages.engine.language.values import COMPARISONS
+from support.analysing import analysed
 from support.deciding import loaded
 from support.solving import solve
 
@@ -13,13 +18,20 @@ TWO_BLANKS = "id,age,cap,job\n1,30,35,clerk\n2,,,\n3,,60,\n"
 WIDE = {"age": {"domain": "0..99999"}}
 
 
-def people(rules, text=PEOPLE, tables=None, **columns):
-    return solve(rules, {"person": loaded(text, key="id", columns=columns)} | (tables or {}))
+def people(rules, text=PEOPLE, tables=None, evidence=False, **columns):
+    person = loaded(text, key="id", columns=columns)
+    return solve(rules, {"person": person} | (tables or {}), evidence=evidence)
 
 
 def intervals(solution, column="age"):
     (row,) = (row for row in solution.rows(DomainRow) if row.column_name == column)
     return list(zip(row.domain, row.stands_for, strict=True))
+
+
+def ranged(solution, column="age"):
+    """The range that the run took the column's blanks as, or None if it listed values."""
+    (row,) = (row for row in solution.rows(DomainRow) if row.column_name == column)
+    return None if row.domain else row.stands_for[0]
 
 
 @pytest.mark.parametrize(
@@ -31,7 +43,7 @@ def intervals(solution, column="age"):
         ("A = 18..65000", [("17", "..17"), ("18", "18..65000"), ("65001", "65001..")]),
         ("A < 2 * 9 - 1", [("16", "..16"), ("17", "17..")]),
         ("cap(P,C), A < C", [("49", "..49"), ("50", "50..")]),
-        ("cap(P,C), A < C * 2", [("99", "..99"), ("100", "100..")]),
+        ("A > 17.5", [("17", "..17"), ("18", "18..")]),
         ("person(P)", [("0", "..")]),
     ],
 )
@@ -47,25 +59,64 @@ def test_a_range_costs_only_its_thresholds():
     assert solution.possible == ["old(2)"]
 
 
-def test_a_range_is_cut_where_a_formula_passes_a_threshold():
-    rules = "ok(P) :- age(P,A), A * 12 + 1 > 600."
-    assert intervals(people(rules, **WIDE)) == [("49", "0..49"), ("50", "50..99999")]
-    with pytest.raises(InputError, match="computes with it, which takes a finite domain"):
-        people(rules)
+@pytest.mark.parametrize(
+    ("body", "domain", "expected"),
+    [
+        ("A <= 3", None, [("3", "..3"), ("4", "3<..")]),
+        ("A >= 3, A < 3.5", None, [("2", "..<3"), ("3", "3..<3.5"), ("4", "3.5..")]),
+        ("A != 0.5", "0..1", [("0", "0..<0.5"), ("0.5", "0.5"), ("1", "0.5<..1")]),
+        ("A > 0.1, A < 0.2", "0.1..0.2", [("0.1", "0.1"), ("0.11", "0.1<..<0.2"), ("0.2", "0.2")]),
+        ("A < 1.0 / 3", "0..1", [("0", "0..<1/3"), ("1", "1/3..1")]),
+    ],
+)
+def test_a_real_number_is_cut_into_points_and_what_lies_between(body, domain, expected):
+    solution = people(f"ok(P) :- age(P,A), {body}.", "id,age\n1,0.15\n2,\n", age={"domain": domain})
+    assert intervals(solution) == expected
+    assert solution.possible == ["ok(2)"]
+
+
+@pytest.mark.parametrize("is_moment", [False, True])
+def test_classes_of_reals_give_the_answers_of_a_fine_grid(is_moment):
+    def spelt(number):
+        return moment_text(number) if is_moment else str(float(number))
+
+    for seed in range(12):
+        rng = random.Random(seed)
+        tests = [(rng.choice(list(COMPARISONS)), Fraction(rng.randrange(5), 2)) for _ in range(4)]
+        quote = '"' * is_moment
+        a, b, c, d = (f"A {sign} {quote}{spelt(at)}{quote}" for sign, at in tests)
+        rules = f"""ok :- age(2,A), {a}, {b}. ok :- age(2,A), {c}. :- age(2,A), not {d}.
+                    sure :- &k{{age(2,A)}}."""
+        grid = [Fraction(eighths, 8) for eighths in range(17)]
+        passed = [[COMPARISONS[sign](value, at) for sign, at in tests] for value in grid]
+        outcomes = [(a and b) or c for a, b, c, d in passed if d]
+        known = ["ok"] * all(outcomes) + ["sure"] * (len(outcomes) == 1)
+        expected = [(known, ["ok"] * (len(set(outcomes)) == 2))] if outcomes else []
+        domain = {"min": spelt(0), "max": spelt(2)}
+        text = f"id,age\n1,{spelt(Fraction(1, 2))}\n2,\n"
+        table = loaded(text, key="id", columns={"age": {"domain": domain}})
+        assert solve(rules, {"person": table}, evidence=True).views == expected, rules
+
+
+def test_a_column_spelt_with_points_has_blanks_between_its_integers():
+    rules = "z(P) :- age(P,G), G <= 3. z(P) :- age(P,G), G >= 4."
+    assert people(rules, "id,age\n1,3.0\n2,4.0\n3,\n").possible == ["z(3)"]
+    assert people(rules, "id,age\n1,3\n2,4\n3,\n").possible == []
 
 
 @pytest.mark.parametrize(
-    "rules",
+    ("cell", "expected"),
     [
-        "ok(P) :- age(P,A), Y = A * 12, Y >= 600.",
-        "y(P,A*12) :- age(P,A). z(P,Y/100) :- y(P,Y). ok(P) :- z(P,Z), Z >= 6. #show ok/1.",
-        "ok(P) :- age(P,A), cap(P,C), C - 2 * A < -48.",
+        ("1990-05-01", ["..2008-01-01", "2008-01-02.."]),
+        ("1990-05-01 08:30", ["..2008-01-01", "2008-01-01<.."]),
     ],
 )
-def test_thresholds_are_carried_back_through_arithmetic(rules):
-    solution = people(rules, PEOPLE.replace("70,,", "70,80,"), **WIDE)
-    assert [interval for _, interval in intervals(solution)] == ["0..49", "50..99999"]
-    assert solution.possible == ["ok(2)"]
+def test_a_moment_is_cut_at_its_thresholds(cell, expected):
+    solution = people('ok(P) :- born(P,B), B <= "2008-01-01".', f"id,born\n1,{cell}\n2,\n")
+    assert intervals(solution, "born") == [
+        *zip(['"2008-01-01"', '"2008-01-02"'], expected, strict=True)
+    ]
+    assert (solution.known, solution.possible) == (["ok(1)"], ["ok(2)"])
 
 
 def test_a_range_is_cut_at_all_that_a_smaller_blank_holds():
@@ -75,13 +126,13 @@ def test_a_range_is_cut_at_all_that_a_smaller_blank_holds():
 
 
 @pytest.mark.parametrize("test", ["A > C", "A + C > 2 * C"])
-def test_thresholds_from_a_blanks_own_row_cost_the_other_rows_nothing(test):
-    # Every value for every row would be 16 million fillings.
-    text = "id,age,cap\n" + "".join(f"{row},,{row - 2}\n" for row in range(4000))
+def test_a_blank_with_many_thresholds_stays_a_range(test):
+    text = "id,age,cap\n" + "".join(f"{row},,{row - 2}\n" for row in range(400))
     rules = f"ok(P) :- age(P,A), cap(P,C), {test}."
-    solution = people(rules, text, age={"domain": "0..3000"})
+    solution = people(rules, text, age={"domain": "0..300"})
     assert solution.known == ["ok(0)", "ok(1)"]
-    assert solution.possible == sorted(f"ok({row})" for row in range(2, 3002))
+    assert solution.possible == sorted(f"ok({row})" for row in range(2, 302))
+    assert ranged(solution) == "0..300"
 
 
 def test_a_boolean_blank_is_true_or_false_if_its_type_says_so():
@@ -93,19 +144,6 @@ def test_a_boolean_blank_is_true_or_false_if_its_type_says_so():
     wanted = {"wanted": loaded("a\nTRUE\nmaybe\n", "wanted")}
     (warning,) = people("p(P) :- a(P,X), wanted(X).", "id,a\n1,TRUE\n", wanted).warnings
     assert "spells otherwise" in warning
-
-
-@pytest.mark.parametrize(
-    ("test", "column", "cure"),
-    [
-        ('D < "2000-01-01"', {}, "`type: date`"),
-        ('D < "2000-01-01"', {"type": "date"}, "Write 10957"),
-        ("20000 - D > 6570", {"type": "date"}, "min: 1900-01-01"),
-    ],
-)
-def test_the_cure_for_a_date(test, column, cure):
-    with pytest.raises(InputError, match=cure):
-        people(f"ok(P) :- born(P,D), {test}.", "id,born\n1,1990-01-01\n2,\n", born=column)
 
 
 def test_a_blank_by_key_is_not_missing():
@@ -129,8 +167,13 @@ def test_thresholds_come_from_a_lookup_table():
 def test_an_interval_is_not_a_known_value():
     rules = """:- age(2,A), A < 65. :- job(2,"clerk"). :- job(2,"cook").
                sure(P) :- &k{age(P,A)}. sure_of_job(P) :- &k{job(P,J)}."""
-    assert people(rules).known == ["sure(1)", "sure(3)", "sure_of_job(1)", "sure_of_job(3)"]
-    assert "sure(2)" in people(rules, age={"domain": "0..65"}).known
+    assert people(rules, evidence=True).known == [
+        "sure(1)",
+        "sure(3)",
+        "sure_of_job(1)",
+        "sure_of_job(3)",
+    ]
+    assert "sure(2)" in people(rules, evidence=True, age={"domain": "0..65"}).known
 
 
 def test_a_batch_in_which_a_column_is_all_blank():
@@ -141,32 +184,75 @@ def test_a_batch_in_which_a_column_is_all_blank():
 
 
 @pytest.mark.parametrize(
+    "rules",
+    [
+        "ok(P) :- age(P,A), 900 / A > 5.",
+        "y(A/9) :- age(_,A). ok :- #count{Y : y(Y)} > 2. #show ok/0.",
+        "ok(P) :- age(P,A), A > N, N = #count{Q : person(Q)}.",
+        "n(0). n(X+1) :- n(X), X < 9. ok(P) :- age(P,A), n(A).",
+        "ok :- #sum{A,P : age(P,A)} > 50.",
+        "ok :- #max{A : age(_,A)} > 50.",
+        "ok(P) :- age(P,A), cap(P,C), A < C.",
+        "ok(P) :- age(P,A), A * 2 > 5, &k{age(P,_)}.",
+    ],
+)
+def test_where_no_value_can_stand_for_another_a_blank_stays_a_range(rules):
+    assert ranged(people(rules, TWO_BLANKS)) == ".."
+    small = {"domain": "29..31"}
+    assert ranged(people(rules, TWO_BLANKS, age=small, cap=small)) == "29..31"
+
+
+@pytest.mark.parametrize("condition", ["person(P)", "person(P), person(Q) : person(Q)"])
+def test_a_sum_outside_a_recursion_keeps_a_small_range_with_negative_values(condition):
+    rules = f"ok(P) :- {condition}. in(P) :- ok(P), #sum{{A,P : age(P,A)}} > 5. #show in/1."
+    assert ranged(people(rules, TWO_BLANKS, age={"domain": "-5..5"})) == "-5..5"
+
+
+@pytest.mark.parametrize(
+    ("rules", "most"),
+    [
+        ("ok(P) :- age(P,A), age(Q,B), A < B.", 100),
+        ("h(f(P),A) :- age(P,A). ok :- #sum{A,X : h(X,A)} > 5. #show ok/0.", 20_000),
+        ("d(0). n(D+A) :- d(D), age(_,A). d(D) :- n(D), D < 30. #show.", 1000),
+        ("is(P,A) :- age(P,A).", 20_000),
+        ("#show age/2.", 20_000),
+        ("#show f(A) : age(_,A).", 20_000),
+        ("y(P,A*2) :- age(P,A).", 20_000),
+        ("y(P,A*A) :- age(P,A).", 141),
+        ("t(P,T) :- person(P), T = #sum{A : age(P,A)}.", 141),
+    ],
+)
+def test_where_a_small_range_is_listed(rules, most):
+    def domain(size):
+        table = loaded(TWO_BLANKS, key="id", columns={"age": {"domain": f"1..{size}"}})
+        (found,) = analysed(rules, {"person": table}).domains.values()
+        return found
+
+    assert len(domain(most).values) == most
+    assert domain(most + 1).ranges
+
+
+@pytest.mark.parametrize(
     ("rules", "reason"),
     [
-        ("ok(P) :- age(P,A), 900 / A > 5.", "computes with it"),
-        ("y(P,A*2) :- age(P,A). ok(P) :- &k{y(P,Y)}. #show ok/1.", "computes with it"),
-        ("y(A/9) :- age(_,A). ok :- #count{Y : y(Y)} > 2. #show ok/0.", "computes with it"),
-        ("y(P,A*2) :- age(P,A).", "computes with it"),
-        ("ok(P) :- age(P,A+1), A > 5.", "could be almost anything"),
-        ("ok(P) :- age(P,A), A > N, N = #count{Q : person(Q)}.", "could be almost anything"),
-        ("n(0). n(X+1) :- n(X), X < 9. ok(P) :- age(P,A), n(A).", "could be almost anything"),
-        ("ok :- #sum{A,P : age(P,A)} > 50.", "computes with it"),
-        ("ok :- #max{A : age(_,A)} > 50.", "the least or the greatest"),
-        ("ok(P) :- age(P,A), age(Q,B), A < B.", "other blanks"),
-        ("ok(P) :- age(P,A), cap(P,C), A < C.", "other blanks, those of `cap`"),
-        ("p(A) :- age(2,A). -p(A) :- age(3,A). #show.", "other blanks"),
-        ("#edge (A,B) : age(2,A), age(3,B).", "other blanks"),
-        ("p(A); q(A) :- age(_,A). #show.", "other blanks"),
+        ("y(P,A*2) :- age(P,A). ok(P) :- &k{y(P,Y)}. #show ok/1.", "in `&k` or `&m`.*computes"),
+        ("y(P,A*2) :- age(P,A). ok(P) :- person(P), &m{y(P,60)}. #show ok/1.", "in `&k` or `&m`"),
+        ("ok(P) :- age(P,A+1), A > 5.", "solves for a variable"),
+        ("ok(P) :- age(P,A), X = 1..A, X > 29.", "an end of `..`"),
+        ("ok(P) :- age(P,A), A & 1 = 1.", "its bits"),
+        ("ok(P) :- age(P,A), (A*2,P) > (60,2).", "compares compound terms"),
+        ("{p(P)} A - 29 :- age(P,A).", "bounds a choice"),
+        ("p(A) :- age(2,A). -p(A+9) :- age(3,A). #show.", "classical negation"),
+        ("#edge (A,B+9) : age(2,A), age(3,B).", "`#edge`"),
+        ("p(A); q(A) :- age(_,A). #show.", "disjunction.*other blanks"),
         ("ok(P) :- age(P,A), &m{age(P,B)}, A < B.", "other blanks"),
         ("m(A) :- &m{age(2,A)}. ok :- #count{A : m(A)} > 2. #show ok/0.", "counts the values"),
         ("{p(A)} :- &m{age(2,A)}. #show.", "chooses among"),
         ("p(A) :- age(2,A), &m{p(A)}. #show.", ""),
-        ("is(P,A) :- age(P,A).", "reaches the answer, in `is/2`.*Or `#show`"),
-        ("#show age/2.", "reaches the answer, in `age/2`"),
-        ("#show f(A) : age(_,A).", "reaches the answer"),
+        ("may(P,A) :- &m{age(P,A)}.", "reaches the answer, in `may/2`"),
     ],
 )
-def test_where_no_value_can_stand_for_another_a_finite_domain_is_used_whole(rules, reason):
+def test_where_a_range_cannot_go_a_finite_domain_is_used_whole(rules, reason):
     with pytest.raises(
         InputError, match=f"(?s)`age` is blank at people.csv row 3.*{reason}"
     ) as error:
@@ -176,13 +262,45 @@ def test_where_no_value_can_stand_for_another_a_finite_domain_is_used_whole(rule
     assert intervals(solution) == [("29", "29"), ("30", "30"), ("31", "31")]
 
 
-def test_a_domain_too_large_to_use_whole_is_refused(monkeypatch):
-    rules = "ok(P) :- age(P,A), 900 / A > 5."
-    with pytest.raises(InputError, match=r"computes with it\. So more than 20,000 values"):
+@pytest.mark.parametrize(
+    ("rule", "known"),
+    [
+        ("q(P,A) :- &k{age(P,A)}.", ["q(1,30)"]),
+        ("q(P,0) :- age(P,A), &k{age(P,A)}, A < 40.", ["q(1,0)"]),
+        ("q(P,0) :- &m{age(P,A)}, not &k{age(P,A)}.", ["q(2,0)", "q(3,0)"]),
+        ("q(P,0) :- age(P,A), not &k{age(P,A)}.", ["q(2,0)", "q(3,0)"]),
+        ("q(P,0) :- person(P), not &k{age(P,30)}.", ["q(2,0)", "q(3,0)"]),
+    ],
+)
+def test_braces_may_ask_whether_a_cell_is_known_in_a_column_that_is_summed(rule, known):
+    rules = f"{rule} big :- #sum{{A,P : age(P,A)}} > 99. #show q/2. #show big/0."
+    solution = people(rules, TWO_BLANKS)
+    assert (solution.known, solution.possible, ranged(solution)) == (known, ["big"], "..")
+    # A constraint could make a blank known.
+    with pytest.raises(InputError, match="in `&k` or `&m`"):
+        people(f"{rules} :- age(2,A), A != 5.", TWO_BLANKS)
+
+
+def test_only_memory_limits_a_domain_that_is_used_whole():
+    rules = "ok(P) :- age(P,A), A & 1 = 1."
+    assert people(rules, age={"domain": "0..25000"}).possible == ["ok(2)"]
+    with pytest.raises(InputError, match=r"its bits.* values would have .* the memory limit"):
         people(rules, age={"domain": f"0..{10**15}"})
-    monkeypatch.setattr(domains, "MOST_FILLINGS", 150)
-    with pytest.raises(InputError, match="101 values would have to be tried for each of its 2"):
-        people(rules, TWO_BLANKS, age={"domain": "0..100"})
+
+
+@pytest.mark.parametrize(
+    ("rules", "known", "possible"),
+    [
+        ("ok(P) :- age(P,A), A <= 3. ok(P) :- age(P,A), A >= 4.", ["ok(1)"], []),
+        ("ok(P) :- age(P,A), A <= 3.0. ok(P) :- age(P,A), A >= 4.", [], ["ok(1)"]),
+        ("ok(P) :- age(P,A), A * 2 > 3.", [], ["ok(1)"]),
+        ("ok(P) :- age(P,A), A > 2026-01-31.", [], ["ok(1)"]),
+        ("ok(P) :- age(P,A), 2026-01-31 - A < 90.", [], ["ok(1)"]),
+    ],
+)
+def test_a_column_that_is_all_blank_takes_its_type_from_the_rules(rules, known, possible):
+    solution = people(rules, "id,age\n1,\n")
+    assert (solution.known, solution.possible) == (known, possible)
 
 
 @pytest.mark.parametrize(
@@ -240,10 +358,11 @@ def test_symbols_are_constants():
 @pytest.mark.parametrize(
     "domain", [{"min": "1970-01-05", "max": "1970-01-06"}, ["1970-01-05", "1970-01-06"], "4..5"]
 )
-def test_dates_are_day_numbers(domain):
+def test_a_small_range_of_dates_is_shown_day_by_day(domain):
     text = "id,born\n1,1970-01-06\n2,\n"
     solution = people("on(P,D) :- born(P,D).", text, born={"type": "date", "domain": domain})
-    assert (solution.known, solution.possible) == (["on(1,5)"], ["on(2,4)", "on(2,5)"])
+    assert solution.known == ['on(1,"1970-01-06")']
+    assert solution.possible == ['on(2,"1970-01-05")', 'on(2,"1970-01-06")']
 
 
 @pytest.mark.parametrize(
@@ -252,7 +371,7 @@ def test_dates_are_day_numbers(domain):
         ({"job": {"domain": "1..3"}}, "holds text .* cannot be a range"),
         ({"age": {"domain": ["a"]}}, "cannot hold `a`"),
         ({"age": {"domain": [10**30]}}, "cannot hold"),
-        ({"age": {"domain": {"min": "2020-01-01", "max": "2021-01-01"}}}, "needs `type: date`"),
+        ({"age": {"domain": {"min": "2020-01-01", "max": "2021-01-01"}}}, "holds integers"),
     ],
 )
 def test_a_domain_that_does_not_fit_its_column(column, message):
@@ -266,3 +385,28 @@ def test_an_empty_domain_is_refused():
     for domain in ([], "5..4"):
         with pytest.raises(ValueError, match=r"empty domain|no value lies"):
             people("", age={"domain": domain})
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        "r(P,A) :- age(P,A). r(P,A*2) :- r(P,A), 0 < A < 20. ok(P) :- r(P,24).",
+        "r(P,A) :- age(P,A). r(P,A/2) :- r(P,A). ok(P) :- r(P,6).",
+        "ok(2) :- #sum{A-7,own : age(2,A); A-7,P : ok(P), age(P,A)} > 0.",
+    ],
+)
+def test_a_small_range_is_listed_for_a_recursion_that_needs_its_values(rules):
+    solution = people(f"{rules} #show ok/1.", age={"domain": "0..9"})
+    assert (solution.known, solution.possible, ranged(solution)) == ([], ["ok(2)"], None)
+
+
+def test_a_running_total_stays_a_range():
+    rules = "t(0,0). t(P,T+A) :- t(P-1,T), age(P,A). ok :- t(3,T), T > 105. #show ok/0."
+    solution = people(rules, age={"domain": "0..9"})
+    assert (solution.possible, ranged(solution)) == (["ok"], "0..9")
+
+
+def test_a_blank_is_cut_at_the_rows_of_a_lookup_table():
+    solution = people("band(1..300). ok(P) :- age(P,A), band(A). #show ok/1.")
+    assert (solution.known, solution.possible) == (["ok(1)", "ok(3)"], ["ok(2)"])
+    assert len(intervals(solution)) == 302

@@ -175,6 +175,10 @@ def test_the_counts_of_real_graphs(name):
         ("n(7640891576939301132;a). p(X) :- n(X), X < a.", "p(7640891576939301132)"),
         ("a;b. p(2000000000+2000000000) :- a. :- b.", "p(4000000000)"),
         ("#const big = 5000000000. p(big - 1).", "p(4999999999)"),
+        ("#const a = 100000. #const b = a*a. p(b).", "p(10000000000)"),
+        ("n(100000). big(X*X) :- n(X). p(f(X)) :- big(X), X > 0.", "p(f(10000000000))"),
+        ("d(2000000000). p(f(X+X)) :- d(X).", "p(f(4000000000))"),
+        ("2{n(2000000000;2000000001)}. p(S) :- S = #sum { X : n(X) }.", "p(4000000001)"),
         ("#const n = 1000. #const m = -(n * n) / 2. p(m).", "p(-500000)"),
         ("blocked(4294967303). acct(7). p(A) :- acct(A), &k{blocked(A)}. p(0).", "p(0)"),
         (
@@ -195,12 +199,8 @@ def test_integers_have_64_bits(rules, known):
         ("n(4000000000).\np(X*X) :- n(X).", "overflows"),
         ("n(2).\nn(X**2) :- n(X).", "overflows"),
         ("n(9000000000000000000,1..2).\np(S) :- S = #sum { X,I : n(X,I) }.", "overflows"),
-        ("n(100000). big(X*X) :- n(X).\np(f(X)) :- big(X), X > 0.", "32 bits"),
-        ("n(100000).\np(f(X*X)) :- n(X).", "32 bits"),
-        ("d(2000000000).\np(f(X+X)) :- d(X).", "32 bits"),
-        ("{n(2000000000;2000000001)}.\ns(S) :- S = #sum { X : n(X) }.", "32 bits"),
-        ("#const a = 100000.\n#const b = a*a. p(b).", "32 bits"),
-        ("\n#const b = 2**40. p(b).", "32 bits"),
+        ("n(4000000000).\np(f(X*X)) :- n(X).", "overflows"),
+        ("#const a = 4000000000.\n#const b = a*a. p(b).", "64 bits"),
     ],
 )
 def test_what_does_not_fit_is_an_error_at_its_rule(rules, fault):
@@ -330,4 +330,4 @@ def test_monotone_rules_over_optional_rows_need_no_ground_rule():
     assert solution.known == ["doubt(3)", "doubt(4)", "out(1,2)", "out(3,4)", "sure(2)"]
     assert solution.possible == ["out(1,3)", "out(1,4)", "out(2,3)", "out(2,4)"]
     assert solution.answer.ground.program.rule_count == 0
-    assert solve(f"{rules} :- not out(1,4).", {"e": roads}).possible == []
+    assert solve(f"{rules} :- not out(1,4).", {"e": roads}, evidence=True).possible == []

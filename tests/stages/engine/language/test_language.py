@@ -105,7 +105,9 @@ REFUSALS = {
     "a b.": "syntax error",
     "a :- b": "full stop",
     "x :- &k{p(1 2)}.": "syntax error",
-    "p(3.5).": "no decimals",
+    "p(.5).": "digits on both sides",
+    "p(2026-02-30).": "not a date",
+    "p(@min(1)).": "two values or more",
     "city(zoë).": "only in a string",
     'p("C:\\temp").': "backslash",
     "%* a": "never closed",
@@ -152,7 +154,7 @@ def test_rules_as_windows_saves_them(encoding):
 def test_constants():
     rules = "#const n = 1. p(n, who)."
     assert solve(rules, constants={"n": 3, "who": '"Ann"'}).known == ['p(3,"Ann")']
-    for bad in ("Ann", "9223372036854775808", "f(4294967303)", "é", "", "1. more", "1\\0", "a+1"):
+    for bad in ("Ann", "9223372036854775808", "2026-13-01", "é", "", "1. more", "1\\0", "a+1"):
         with pytest.raises(InputError, match="The constant `n` cannot be"):
             solve(rules, constants={"n": bad})
 

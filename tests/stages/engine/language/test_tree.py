@@ -12,11 +12,12 @@ from clingo import ast
 from kenflow.schemas.errors import InputError
 from kenflow.stages.engine.core.names import Constant
 from kenflow.stages.engine.language import parser
+from kenflow.stages.engine.language.arithmetic import ARITHMETIC, UndefinedError
 from kenflow.stages.engine.language.expansion import expand
 from kenflow.stages.engine.language.printer import Printed
 from kenflow.stages.engine.language.source import Source, read_out, rules_in
 from kenflow.stages.engine.language.tree import Operation, PlainFacts, Rule, Unread
-from kenflow.stages.engine.language.values import ARITHMETIC, UndefinedError, evaluate
+from kenflow.stages.engine.language.values import evaluate
 from support.fuzzing import assert_survives, mutant, words
 from support.solving import solve
 
@@ -33,7 +34,7 @@ PROGRAMS = [
 ]
 WORDS = words(b". .. , ; : :- | ( ) { } - + * ** = < not #count #show #true X _ 0 a [ ] %")
 # kenflow's integers are wider than clingo's, and clingo alone reads `#showa/1` as two words.
-BEYOND_CLINGO = re.compile(rb"\w{9}|#show\w|\x00|\r")
+BEYOND_CLINGO = re.compile(rb"\d\.\d|\w{9}|#show\w|\x00|\r")
 
 
 def source(text):

@@ -104,7 +104,7 @@ def test_more(wanted, more):
 
 
 def test_more_is_left_open_when_finding_out_takes_too_long(monkeypatch):
-    monkeypatch.setattr("kenflow.stages.engine.solve.GLANCE_SECONDS", -1)
+    monkeypatch.setattr("kenflow.stages.engine.general.GLANCE_SECONDS", -1)
     options = {"world_views": 1, "engine": "search", "limits": Limits(batched_rules=0)}
     assert solve(CHOICES, constants={"n": 1}, **options).answer.more is None
 

@@ -122,7 +122,7 @@ def test_the_time_limit_covers_the_bounds():
     [
         ({"count": "cots"}, "Did you mean `cost`"),
         ({"sum": "cost.amont"}, "Did you mean `amount`"),
-        ({"sum": "cost.region"}, "holds 'north', which is no integer"),
+        ({"sum": "cost.region"}, "holds 'north', which is no number"),
         ({"count": "cost", "by": "team"}, r"row 3: `team` is blank.*\n.*, team\(V0,X\)"),
         ({"count": "cost", "by": "region", "outputs": {}}, "add `cost: {over: person}`"),
         ({"count": "cost", "by": "region", "rules": "cost(9, 1)."}, "a row with `id` = 9"),

@@ -47,7 +47,9 @@ def test_bounds_equal_those_from_every_filling():
     for seed in range(CASES):
         case = with_costs(random_case(seed, most_blanks=2), random.Random(seed))
         try:
-            decided = decide(case.rules, loaded(case), outputs=OUTPUTS, bounds=BOUNDS)
+            decided = decide(
+                case.rules, loaded(case), outputs=OUTPUTS, bounds=BOUNDS, evidence=True
+            )
         except InputError as error:
             if "takes a finite domain" not in str(error):
                 raise

@@ -5,6 +5,7 @@ import pyarrow as pa
 import pytest
 
 from kenflow.schemas.errors import InputError
+from support.loading import load
 from support.solving import solve
 
 STAFF = 'pay(1, sales, 10). pay(2, sales, 10). pay(3, sales, 40). pay(4, "R&D", -5).\n'
@@ -26,6 +27,14 @@ def xlog(*texts, tables=None, **settings):
         ("n(7). v(A,B) :- n(X), A is 1 + X * 2 - 3, B is (X - 1) / 4 % 2. ?- v(A,B).", "v(12,1)"),
         ("n(-7). v(A,B) :- n(X), A is abs(X)-1, B is pow(cast(X, i64), 2). ?- v(_,_).", "v(6,49)"),
         ("n(7). v(A) :- n(X), A is min(X, 3) + max(-X, 2). ?- v(A).", "v(5)"),
+        ("pred n(f64). n(-0.50). v(A) :- n(X), A is max(X, -1) / 4, X < 3. ?- v(A).", "v(-0.125)"),
+        (
+            "n(7). v(A,B) :- n(X), A is cast(X, f64)/2, B is round(sqrt(X), 1). ?- v(_,_).",
+            "v(3.5,2.6)",
+        ),
+        ("n(5, 5). v(A,B) :- n(X,Y), A is X/2, B is Y/2. pred n(f64, u32). ?- v(_,_).", "v(2.5,2)"),
+        ("d(2026-03-01). v(A) :- d(D), A is D - 2026-01-31. ?- v(A).", "v(29)"),
+        ("n(1, 0.1). n(2, 0.2). t(sum(X)) :- n(_, X). ?- t(S).", "t(0.3)"),
         ("p(1,2). p(2,2). p(3,4). ?- p(1, X).", "p(1,2)"),
         ("p(1,2). p(2,2). p(3,4). ?- p(X, X). ?- p(_, 4).", "p(2,2) p(3,4)"),
         ("n(1). k(X) :- know n(X). other(X) :- k(X).", "k(1)"),
@@ -103,9 +112,9 @@ def test_tables_are_checked_and_their_text_equals_symbols():
     [
         ("0.3::rain().", 1, "probabilistic facts"),
         ("evidence(rain(), true).", 1, "probabilistic facts"),
-        ("p(1.5).", 3, "floats"),
-        ("pred p(f64).", 8, "floats"),
-        ("t(logsumexp(X)) :- p(X).", 3, "floats"),
+        ("p(2026-02-30).", 3, "not a date"),
+        ("pred p(i64). p(1.5).", 14, "1.5 is no `i64`"),
+        ("t(logsumexp(X)) :- p(X).", 3, "not supported"),
         ("p([1, 2]).", 3, "lists"),
         ("use graph.", 1, "imports"),
         ("func twice(X) = X * 2.", 1, "functions of your own"),
@@ -125,7 +134,7 @@ def test_tables_are_checked_and_their_text_equals_symbols():
         ("p(X) :- not know q(X).", 3, "`X` is an unsafe variable"),
         ("t(count(Y)) :- p(X).", 9, "does not bind `Y`"),
         ("t(sum(1)) :- p(X).", 3, "takes one variable"),
-        ("t(Y) :- p(X), Y is sqrt(X).", 20, "no function `sqrt`"),
+        ("t(Y) :- p(X), Y is sine(X).", 20, "no function `sine`"),
         ("p :- q().", 3, "`(`, even with no arguments"),
         ("p(1) q(2).", 6, "expected a full stop"),
         ("p(1)", 5, "before the end of the file"),
@@ -169,3 +178,11 @@ def test_a_term_that_is_nested_without_end():
 def test_a_warning_names_the_users_line():
     (warning,) = xlog("flagged(1).\nclear() :- not know flaged(1).").warnings
     assert warning.startswith("rules.xlog:2:21: `flaged/1` is never defined")
+
+
+def test_a_column_that_is_declared_f64_has_no_whole_blanks():
+    rules, content = "pred v(u32, f64). z(P) :- v(P,V), V > 3, V < 4. ?- z(P).", "id,v\n1,5\n2,\n"
+    with pytest.raises(InputError, match="Give it `type: decimal`"):
+        xlog(rules, tables={"t": load(content, key="id").table})
+    table = load(content, key="id", columns={"v": {"type": "decimal"}}).table
+    assert xlog(rules, tables={"t": table}).possible == ["z(2)"]

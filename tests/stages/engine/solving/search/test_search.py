@@ -71,7 +71,7 @@ def test_learns_from_an_unfounded_view():
 @pytest.mark.parametrize("semantics", SEMANTICS)
 @pytest.mark.parametrize("weld", ["", "all :- a(X) : X = 1..n."])
 def test_the_first_of_very_many_world_views(weld, semantics, engine, monkeypatch):
-    monkeypatch.setattr("kenflow.stages.engine.solve.GLANCE_SECONDS", 600)
+    monkeypatch.setattr("kenflow.stages.engine.general.GLANCE_SECONDS", 600)
     options = {"constants": {"n": 1000}, "world_views": 1, "semantics": semantics}
     solution = solve(CHOICES + weld, engine=engine, **options)
     assert (len(solution.views), solution.answer.more) == (1, True)

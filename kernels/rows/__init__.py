@@ -1,0 +1,1 @@
+"""Holds the kernels of the row engine, which decide a batch of rows under one compiled policy."""

@@ -1,0 +1,1 @@
+"""Compiles the part of a program that is local to a row or a group, and runs it on batches."""

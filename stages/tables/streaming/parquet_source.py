@@ -1,0 +1,217 @@
+"""Reads large Parquet files in batches, and offers their pages to be kept as they are."""
+
+import contextlib
+import functools
+import os
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from .. import footer, parquet
+from ..cells import plain
+from ..description import Description
+from ..intake import Intake
+from ..limits import require_modest_table
+from ..reading import Reading
+from .batches import Batch, BatchColumn, Original, Pages, at_hand, in_one_piece
+from .splicing import as_stored, can_keep
+
+BATCH_ROWS = 2**17
+KEPT_ROWS = range(2**14, 2**20 + 1)
+"""A row group of another size is cut up, or joined with others."""
+_KEPT_BYTES, _BATCH_BYTES = 2**28, 2**25
+_LONGEST_UNMEASURED = 256
+
+
+class ParquetSource:
+    """A `Source` for one file, or for a folder of them."""
+
+    def __init__(self, path: Path, intake: Intake) -> None:
+        self._intake, self._files = intake, list[tuple[Path, list[str], int]]()
+        if path.is_dir():
+            self._samples = parquet.joined(path, intake, self._sample)
+        else:
+            intake.settle_format("Parquet")
+            self._samples = self._sample(path)
+        self.rows: int | None = sum(rows for *_, rows in self._files)
+        description = Description(intake.source)
+        self.reading = Reading(self._samples[:0], description, True, decisions=intake.decisions)
+
+    def _sample(self, path: Path) -> pa.Table:
+        """Returns a file's first row, which is enough to settle the types of a folder's columns."""
+        with parquet.blaming(path), _opened(path) as file:
+            names = parquet.kept_columns(file.schema_arrow, str(path), self._intake)
+            self._files.append((path, names, file.metadata.num_rows))
+            if len(set(names)) < len(names):
+                return file.schema_arrow.empty_table()  # a repeated name is refused next
+            first = next(file.iter_batches(1, columns=names, use_threads=False), None)
+            table = pa.table(first) if first else file.schema_arrow.empty_table()
+            return table.select(names)
+
+    def batches(self, threads: Executor) -> Iterator[Batch]:
+        waiting: list[Mapping[str, pa.Array]] = []
+        rows = size = 0
+        for part in self._parts():
+            if not isinstance(part, Batch):
+                waiting.append(part)
+                rows += len(next(iter(part.values())))
+                size += sum(cells.nbytes for cells in part.values())
+            if waiting and (isinstance(part, Batch) or rows >= BATCH_ROWS or size >= _BATCH_BYTES):
+                yield _joined(waiting, rows)
+                waiting, rows, size = [], 0, 0
+            if isinstance(part, Batch):
+                yield part
+        if waiting:
+            yield _joined(waiting, rows)
+
+    def _parts(self) -> Iterator[Batch | Mapping[str, pa.Array]]:
+        filled = (file for file in self._files if file[2])
+        for number, (path, names, _) in enumerate(filled):
+            sample = self._samples[number : number + 1]
+            named = {n: sample[n][0] for n in sample.column_names if n not in names}
+            with parquet.blaming(path):
+                file = _File(path, names, named, sample.schema, self._intake.source)
+                yield from file.parts()
+
+
+class _File:
+    """One file of a table. `named` has the values that its folders give some further columns."""
+
+    def __init__(
+        self,
+        path: Path,
+        names: list[str],
+        named: Mapping[str, pa.Scalar],
+        schema: pa.Schema,
+        source: str,
+    ) -> None:
+        self._path, self._names, self._named, self._schema = path, names, named, schema
+        self._source, self._readers, self._lock = source, threading.local(), threading.Lock()
+        with _opened(path) as file, path.open("rb") as raw:
+            self._metadata, own = file.metadata, file.schema_arrow
+            self._groups = footer.row_groups(footer.footer_in(raw))
+            self._size, self._stored = 0, os.fstat(raw.fileno()).st_size
+            self._weigh(parquet.size_without_text(file))
+        leaves = list(map(self._metadata.schema.column, range(self._metadata.num_columns)))
+        flat = footer.flat_leaves(self._metadata, own)
+        self._leaves = {name: flat[name] for name in names if name in flat}
+        self._texts = {
+            n for n, at in self._leaves.items() if leaves[at].physical_type == "BYTE_ARRAY"
+        }
+        self._keepable = {
+            name
+            for name, at in self._leaves.items()
+            if can_keep(leaves[at], own.field(name).type, schema.field(name).type)
+        }
+
+    def parts(self) -> Iterator[Batch | Mapping[str, pa.Array]]:
+        for number, group in enumerate(self._groups):
+            chunks = {name: group.chunks[leaf] for name, leaf in self._leaves.items()}
+            size = sum(chunk.unpacked_size for chunk in chunks.values())
+            # The text of these cannot be measured before it is spelt out.
+            is_risky = len(chunks) < len(self._names) or any(
+                c.shares_prefixes for c in chunks.values()
+            )
+            if group.rows in KEPT_ROWS and size <= _KEPT_BYTES and not is_risky:
+                columns = {name: self._column(number, name, chunks[name]) for name in self._names}
+                for name, value in self._named.items():
+                    columns[name] = BatchColumn(functools.partial(pa.repeat, value, group.rows))
+                yield Batch(group.rows, columns)
+            elif group.rows:
+                most = max(1, min(BATCH_ROWS // 4, group.rows * _BATCH_BYTES // max(size, 1)))
+                coded = [name for name in self._texts if chunks[name].is_coded]
+                yield from self._cut_up(number, parquet.CAUTIOUS_ROWS if is_risky else most, coded)
+
+    def _cut_up(
+        self, group: int, rows: int, coded: Sequence[str]
+    ) -> Iterator[Mapping[str, pa.Array]]:
+        with _opened(self._path, self._metadata, coded, 2**18) as file:
+            for batch in file.iter_batches(rows, [group], self._names):
+                columns = {name: self._checked(name, batch.column(name)) for name in self._names}
+                yield columns | {
+                    n: pa.repeat(value, len(batch)) for n, value in self._named.items()
+                }
+
+    def _column(self, group: int, name: str, chunk: footer.Chunk) -> BatchColumn:
+        read = functools.partial(self._read, group, name, chunk)
+        if name not in self._keepable:
+            return BatchColumn(read)
+        pages, texts = functools.partial(self._pages, chunk), functools.partial(self._listed, chunk)
+        return BatchColumn(read, Original(pages, chunk.nulls, texts))
+
+    def _read(self, group: int, name: str, chunk: footer.Chunk) -> pa.Array:
+        with parquet.blaming(self._path):
+            cells = None
+            if name in self._texts and chunk.dictionary_size:
+                # Pages in a delta encoding cannot be read into a dictionary.
+                with contextlib.suppress(pa.ArrowException, OSError):
+                    cells = self._decoded(group, name, True)
+            if cells is None:
+                cells = self._decoded(group, name, False)
+            if len(cells) != self._groups[group].rows:
+                raise OSError(f"Column `{name}` has another number of rows than its row group.")
+            return self._checked(name, in_one_piece(cells))
+
+    def _decoded(self, group: int, name: str, is_coded: bool) -> pa.ChunkedArray:
+        """Each thread has readers of its own, since one cannot be shared."""
+        readers = vars(self._readers).setdefault("by_coding", {})
+        if is_coded not in readers:
+            readers[is_coded] = _opened(self._path, self._metadata, self._texts if is_coded else ())
+        return readers[is_coded].read_row_group(group, [name], use_threads=False)[name]
+
+    def _checked(self, name: str, cells: pa.Array) -> pa.Array:
+        cells.validate(full=True)
+        if name not in self._leaves:
+            self._weigh(cells.nbytes)
+        elif name in self._texts:
+            self._weigh(parquet.text_bytes(cells) if pa.types.is_dictionary(cells.type) else 0)
+        kind = self._schema.field(name).type
+        is_coded_text = pa.types.is_dictionary(cells.type) and as_stored(cells.type) == pa.string()
+        if cells.type == kind or (is_coded_text and as_stored(kind) == pa.string()):
+            return cells
+        try:
+            return cells.cast(kind)
+        except pa.ArrowException as error:
+            raise parquet.unlike_files(self._source, error) from None
+
+    def _weigh(self, size: int) -> None:
+        with self._lock:
+            self._size += size
+            require_modest_table(self._size, self._stored, self._path)
+
+    def _pages(self, chunk: footer.Chunk) -> Pages:
+        with parquet.blaming(self._path), self._path.open("rb", buffering=0) as file:
+            if not (
+                chunk.start >= len(footer.MARK) and 0 <= chunk.size <= self._stored - chunk.start
+            ):
+                raise OSError("A column lies outside the file.")
+            return Pages(chunk, os.pread(file.fileno(), chunk.size, chunk.start))
+
+    def _listed(self, chunk: footer.Chunk) -> list[bytes] | None:
+        with parquet.blaming(self._path), self._path.open("rb", buffering=0) as file:
+            texts = footer.small_dictionary(file.fileno(), chunk)
+        return texts if texts and max(map(len, texts)) <= _LONGEST_UNMEASURED else None
+
+
+def _opened(
+    path: Path, metadata: pq.FileMetaData | None = None, coded: Iterable[str] = (), buffer: int = 0
+) -> pq.ParquetFile:
+    # Given a name, Arrow might take it for the address of another file system.
+    file = pa.OSFile(os.fsencode(path))
+    return pq.ParquetFile(
+        file, metadata=metadata, read_dictionary=list(coded), buffer_size=buffer, pre_buffer=False
+    )
+
+
+def _joined(parts: Sequence[Mapping[str, pa.Array]], rows: int) -> Batch:
+    columns = {}
+    for name in parts[0]:
+        arrays = [part[name] for part in parts]
+        if len({cells.type for cells in arrays}) > 1:  # only some are dictionaries
+            arrays = list(map(plain, arrays))
+        columns[name] = at_hand(pa.chunked_array(arrays))
+    return Batch(rows, columns)
