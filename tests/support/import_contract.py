@@ -22,8 +22,8 @@ ORDER = {
         *("terminal.py", "__init__.py"),
     ],
     "stages": [
-        *(MODULES, "builtin", "explain", "verify", "chain", "audits", "store", "engine"),
-        *("tensors", "tables", "base"),
+        *(MODULES, "builtin", "explain", "verify", "queries", "chain", "audits", "store"),
+        *("engine", "tensors", "tables", "base"),
     ],
     "stages/engine": [
         *(
