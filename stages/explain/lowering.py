@@ -131,10 +131,11 @@ class _Lowering:
             elif isinstance(part, Literal):
                 yield self._projected(part)
             elif part.negated or not part.relations:
-                yield Comparison(part.terms, ("=",)) if part.relations == ("!=",) else part
+                is_equation = part.relations == ("!=",)
+                yield part._replace(relations=("=",), negated=False) if is_equation else part
             else:  # each link of `1 < X = Y` on its own, since an equation can bind
                 links = zip(itertools.pairwise(part.terms), part.relations, strict=True)
-                yield from (Comparison(pair, (relation,)) for pair, relation in links)
+                yield from (Comparison(pair, (sign,), place=part.place) for pair, sign in links)
 
     def _projected(self, literal: Literal) -> Literal:
         """An atom with `_` in it gives way to one that holds if any of its instances does."""

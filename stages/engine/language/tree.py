@@ -107,12 +107,14 @@ class Comparison(NamedTuple):
     negated: bool = False
     is_exact: bool = False
     """Whether it needs more than 64-bit integers. `grounding/exact_rules.py` marks those."""
+    place: Place | None = None
+    """In a rule that a query became, the condition or the value that it says."""
 
     @property
     def range(self) -> tuple[Term, Term, Term] | None:
         """For `X = low..high`, those three terms."""
         match self:
-            case ((member, Operation("..", (low, high))), ("=",), False, _):
+            case ((member, Operation("..", (low, high))), ("=",), False, _, _):
                 return member, low, high
         return None
 
