@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import re
 import tempfile
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
@@ -14,22 +13,22 @@ from ...schemas.settings.solve import SolveSettings
 from ...schemas.settings.stage import StageSettings, as_text
 from ...schemas.settings.tables import LoadSettings, TableSettings
 from ...schemas.traces.runs import DevicePolicy
-from ...stages.base.files import is_utf8, shipped_files
+from ...stages.base.files import shipped_files
 from ...stages.store.layout import Store
 from ..pipeline.pipeline import SOLVE_STAGE, GivenParams, Pipeline, Stage, references_in
 from ..pipeline.validation import validate
 from ..runner.run import Run
-from .inputs import RulesAsText, TableLike, given_table
+from .inputs import RulesAsText, TableLike, given_table, program_of
 from .reporting import StrPath, reporting, store_path
 from .results import Results, Solution
 
-_FILE_NAME = re.compile(r"[^\n%]*\.(lp|xlog)", re.IGNORECASE)
-
 
 def solve(
-    rules: StrPath | Sequence[StrPath],
+    rules: StrPath | Sequence[StrPath] | None = None,
     facts: Mapping[str, TableLike | StrPath] | None = None,
     *,
+    sql: str | None = None,
+    params: Mapping[str, object] | None = None,
     keys: Mapping[str, str | Sequence[str]] | None = None,
     domains: Mapping[str, Any] | None = None,
     load: Mapping[str, Mapping[str, Any]] | None = None,
@@ -41,6 +40,7 @@ def solve(
     verify: bool = False,
     decisive_blanks: bool = False,
     evidence: bool = False,
+    plain_sql: bool = True,
     device: DevicePolicy = "auto",
     engine: Literal["auto", "rows", "kernel", "search"] = "auto",
     threads: int | None = None,
@@ -48,14 +48,15 @@ def solve(
     memory_limit: int | str | None = None,
     store: StrPath | Literal[False] | None = None,
 ) -> Solution:
-    """Finds what is known, and what is only possible, by some rules over some tables.
+    """Finds what is known, and what is only possible, by some SQL or rules over some tables.
 
-    `rules` is text, a path, or a list of them. `facts` gives each table a predicate's name. `keys`
-    loads a table by key, so that its blanks are unknowns; `domains` says what they may hold, by
-    "table.column"; `load` has any other setting of the `load` stage, by table. The rest are the
-    settings of the `solve` stage. The run is recorded in the store, unless that is False.
+    `sql` is text: views, or one SELECT, whose table is `result`. `params` has its `${values}`.
+    `rules` is the text of rules, a path, or a list of them. `facts` names the tables. `keys` loads
+    a table by key, which rules need for its blanks to be unknowns; `domains` says what blanks may
+    hold, by "table.column"; `load` has any other setting of the `load` stage, by table. The rest
+    are the settings of the `solve` stage. The run is recorded in the store, unless that is False.
     """
-    texts, program = _program(rules)
+    texts, program = program_of(rules, sql)
     tables = _mapping("facts", facts)
     loads = _load_settings(tables, keys, domains, load)
     stage_of = {name: f"_{name}" if name == SOLVE_STAGE else name for name in tables}
@@ -64,7 +65,8 @@ def solve(
     options |= {"decisive_blanks": decisive_blanks, "evidence": evidence}
     options |= {"constants": defined, "outputs": outputs or {}, "bounds": bounds or {}}
     options |= {"world_views": 1 if world_views is None else world_views, "time_limit": time_limit}
-    options |= {"memory_limit": memory_limit}
+    options |= {"memory_limit": memory_limit, "plain_sql": plain_sql}
+    options |= {"params": {name: _plain(v) for name, v in _mapping("params", params).items()}}
     options |= {"uses": "solve", "program": program, "facts": stage_of, "device": device}
     settings = validate(SolveSettings, options, lambda _setting, text: InputError(text))
     stages = {stage_of[name]: _stage(stage_of[name], loads[name], stage_of) for name in tables}
@@ -138,25 +140,6 @@ def _stage(name: str, settings: StageSettings, stage_of: Mapping[str, str]) -> S
     for reference in references:
         _require_table(str(reference.setting[0]), reference.text, stage_of.values())
     return Stage(name, settings, references)
-
-
-def _program(rules: StrPath | Sequence[StrPath]) -> tuple[dict[str, bytes], list[Path]]:
-    """The rules that are text, by the names that they get, and the paths of all."""
-    texts, paths = {}, []
-    for part in rules if isinstance(rules, list | tuple) else [rules]:
-        if not isinstance(part, str | os.PathLike):
-            raise InputError(f"`rules` holds a {type(part).__name__}. Give text or a path.")
-        if isinstance(part, str) and not (_FILE_NAME.fullmatch(part) or os.path.isfile(part)):
-            name = f"<rules {len(texts) + 1}>" if texts else "<rules>"
-            if not is_utf8(part):
-                raise InputError(f"{name} holds a character that is not Unicode. Remove it.")
-            texts[name] = part.encode()
-            paths.append(Path(name))
-        else:
-            paths.append(Path(part))
-    if not paths:
-        raise InputError("`rules` is an empty list. Give text or a path.")
-    return texts, paths
 
 
 def _mapping(argument: str, value: object) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Takes rules and tables that a Python caller has in memory, where a stage expects files."""
 
 import os
+import re
 import sys
 from collections.abc import Mapping, Sequence
 from numbers import Number
@@ -12,7 +13,16 @@ import pyarrow as pa
 from ...schemas.errors import InputError
 from ...schemas.settings.tables import TableSettings
 from ...stages.base.context import StageContext
+from ...stages.base.files import is_utf8
 from ..runner.execution import Load
+from .reporting import StrPath
+
+SQL_TEXT = "result.sql"
+"""What the text of `sql=` is called, since a bare SELECT's table is named after its file."""
+_FILE_NAME = re.compile(r"[^\n%]*\.(lp|xlog|sql)", re.IGNORECASE)
+_SQL_START = re.compile(
+    r"\s*(--.*\n\s*)*(create\s+(or\s+replace\s+)?view|select|with|from)\s+[\w*\"]", re.IGNORECASE
+)
 
 
 class ArrowStream(Protocol):
@@ -32,6 +42,37 @@ class RulesAsText(dict[str, bytes]):
 
     def __missing__(self, path: str) -> bytes:
         return Path(path).read_bytes()
+
+
+def program_of(
+    rules: StrPath | Sequence[StrPath] | None, sql: str | None
+) -> tuple[dict[str, bytes], list[Path]]:
+    """Returns the parts that are text, by the names that they get, and the paths of all."""
+    texts, paths = {}, []
+
+    def add(name: str, text: str) -> None:
+        if not is_utf8(text):
+            raise InputError(f"{name} holds a character that is not Unicode. Remove it.")
+        texts[name] = text.encode()
+        paths.append(Path(name))
+
+    for part in [] if rules is None else rules if isinstance(rules, list | tuple) else [rules]:
+        if not isinstance(part, str | os.PathLike):
+            raise InputError(f"`rules` holds a {type(part).__name__}. Give text or a path.")
+        if not isinstance(part, str) or _FILE_NAME.fullmatch(part) or os.path.isfile(part):
+            paths.append(Path(part))
+        elif _SQL_START.match(part):
+            raise InputError("This text is SQL, and not rules. Give it as `sql=`.")
+        else:
+            add(f"<rules {len(texts) + 1}>" if texts else "<rules>", part)
+    if sql is not None:
+        if not isinstance(sql, str) or (_FILE_NAME.fullmatch(sql) and not _SQL_START.match(sql)):
+            raise InputError("`sql` takes a query's text. Give a file as the first argument.")
+        add(SQL_TEXT, sql)
+    if not paths:
+        fault = "There is nothing to solve" if rules is None else "`rules` is an empty list"
+        raise InputError(f"{fault}. Give `sql=`, the text of rules, or a path.")
+    return texts, paths
 
 
 def given_table(name: str, data: TableLike, settings: TableSettings) -> Load:

@@ -1,14 +1,16 @@
 """Gives a pipeline's parameters their values, and fills in `${name}` in settings and commands."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC, date, datetime
+from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from ...schemas.errors import Setting, suggest
+from ...schemas.errors import InputError, Setting, suggest
 from ...schemas.settings.pipeline import PipelineFile
 from ...schemas.settings.stage import CommandLineText, Scalar, as_text
+from ...stages.base.files import read_bytes, to_text
 from .document import Document, plain_scalar
 from .pipeline import GivenParams
 
@@ -76,6 +78,27 @@ def substitute(value: Any, at: Setting, params: Mapping[str, Scalar], document: 
     if isinstance(first, CommandLineText):
         return CommandLineText.typed_in(first.directory, text)
     return text
+
+
+def named_in_sql(
+    program: Sequence[Path], params: Mapping[str, Scalar], own: Collection[str]
+) -> dict[str, Scalar]:
+    """Returns those that the `.sql` files name, so that no other makes their stage run again.
+
+    `own` has the names that the stage itself gives values.
+    """
+    names: set[str] = set()
+    for path in (path for path in program if path.suffix.lower() == ".sql"):
+        try:
+            # A pipe can be read only once, and a file may be yet to arrive.
+            if not path.is_file():
+                return dict(params)
+            names.update(_PARAMETER.findall(to_text(read_bytes(path), path)))
+        except (InputError, OSError):
+            return dict(params)  # the stage says what is wrong
+    names -= set(own)
+    # With a misspelt name, all are kept, so that the error can suggest one.
+    return {name: params[name] for name in params if name in names or not names <= params.keys()}
 
 
 def bind_command(

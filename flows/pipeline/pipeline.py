@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 import pyarrow as pa
 
 from ...schemas.errors import InputError, KenflowError, Setting, StoppedError, suggest
+from ...schemas.settings.solve import SolveSettings
 from ...schemas.settings.stage import Scalar, StageSettings, values_of_type
 from ...schemas.traces.runs import DevicePolicy
 from ...stages.base.context import MAIN_OUTPUT, Reporter
@@ -78,7 +79,9 @@ class Stage(NamedTuple):
 
     @property
     def params(self) -> Mapping[str, Scalar]:
-        """Those that are not written into its settings."""
+        """Those that its SQL names."""
+        if isinstance(self.settings, SolveSettings):
+            return self.settings.params
         return {name: value for query in self._queries for name, value in query.params.items()}
 
     @property

@@ -12,6 +12,7 @@ from ...schemas.errors import InputError, Setting, suggest
 from ...schemas.settings.blanks import RowSettings
 from ...schemas.settings.passwords import NO_PASSWORD_HERE, has_password
 from ...schemas.settings.pipeline import PipelineFile
+from ...schemas.settings.solve import SolveSettings
 from ...schemas.settings.stage import values_of_type
 from ...schemas.settings.tables import LoadSettings, SqlSettings
 from ...stages.base.files import read_bytes
@@ -22,7 +23,7 @@ from ...stages.tables.conditions import as_query
 from ...stages.tables.database import Query
 from .document import MOST_BYTES, Document, read_document
 from .pandas_gate import pandas_gate
-from .parameters import bind_command, resolve, substitute
+from .parameters import bind_command, named_in_sql, resolve, substitute
 from .pipeline import (
     Audit,
     GivenParams,
@@ -120,6 +121,9 @@ def _stage(name: str, file: PipelineFile, pipeline: Pipeline, document: Document
             lambda setting, text: document.error((*at, *setting), f"stage `{name}`: {text}"),
             document.path.parent,
         )
+    if isinstance(settings, SolveSettings):
+        params = named_in_sql(settings.program, pipeline.params, settings.parameter_values)
+        settings = settings.model_copy(update={"params": params | settings.params})
     references = references_in(settings)
     query = None
     if isinstance(settings, SqlSettings):

@@ -107,6 +107,8 @@ def fingerprint(pipeline: Pipeline, stage: Stage, inputs: Mapping[str, str]) -> 
             label += "'"
         labels[path] = label
     settings = {key: value for key, value in stage.settings if key not in _NOT_SETTINGS}
+    if kind.solves:
+        del settings["params"]  # each is a part of its own
     parts: dict[str, str | _Digesting] = {
         "code": code_digest(stage.settings.uses, pipeline.folder),
         "settings": _digest(_plain(settings, labels)),

@@ -1,5 +1,6 @@
 """Defines the settings of the `solve` stage: its rules, tables, semantics and limits."""
 
+import re
 from datetime import date
 from decimal import Decimal
 from fractions import Fraction
@@ -10,7 +11,18 @@ from pydantic import BeforeValidator, Field
 from ..traces.workspace import WorkspaceCapacities
 from .outputs import BoundSettings, OutputSettings
 from .sizes import ByteCount
-from .stage import FilePath, Name, Predicate, Settings, StageSettings, TableName, Text, as_list
+from .stage import (
+    FilePath,
+    Name,
+    Predicate,
+    Scalar,
+    Settings,
+    StageSettings,
+    TableName,
+    Text,
+    as_list,
+    as_sql_value,
+)
 
 SEMANTICS = ("g94", "k15", "s16", "faeel")
 DECISIVE_BLANKS = "decisive_blanks"
@@ -37,6 +49,19 @@ def _constant_text(value: Any) -> Any:
     if isinstance(value, Decimal):
         return f"{value:f}"
     return str(value) if isinstance(value, float | date) else value
+
+
+def _parameter(value: Any) -> Any:
+    return _constant_text(value) if isinstance(value, float | Decimal | date) else value
+
+
+def _constant_value(text: str) -> Scalar | Decimal:
+    """A constant is text, since rules parse it. To SQL it is the value that it spells."""
+    if re.fullmatch(r"-?(0|[1-9]\d{0,37})", text):
+        return int(text)
+    if quoted := re.fullmatch(r"""(["'])(.*)\1""", text):
+        return quoted[2]
+    return text == "true" if text in ("true", "false") else as_sql_value(text)
 
 
 class SolveOptions(Settings):
@@ -76,3 +101,13 @@ class _SolveInputs(StageSettings):
 class SolveSettings(SolveOptions, _SolveInputs):
     verify: bool = False
     """Whether every run checks the answer again with clingo and z3, before it publishes."""
+    params: dict[str, Annotated[Scalar, BeforeValidator(_parameter)]] = {}
+    """What `${name}` stands for in the `.sql` files. A pipeline adds its own that they name."""
+    plain_sql: bool = True
+    """Whether to count the rows of each view that plain SQL would have got wrong."""
+
+    @property
+    def parameter_values(self) -> dict[str, Scalar | Decimal]:
+        """All that a `.sql` file can name: the `params`, and the `constants` too."""
+        values = {name: as_sql_value(value) for name, value in self.params.items()}
+        return values | {name: _constant_value(text) for name, text in self.constants.items()}

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from decimal import Decimal
 from os.path import expanduser
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -46,6 +47,13 @@ def as_text(value: Any) -> Any:
     if isinstance(value, bool):
         return str(value).lower()
     return str(value) if isinstance(value, int) else value
+
+
+def as_sql_value(parameter: Scalar) -> Scalar | Decimal:
+    """YAML keeps `0.1` as text, so that it stays exact. To SQL it is a number."""
+    if isinstance(parameter, str) and re.fullmatch(r"-?(0|[1-9]\d{0,17})\.\d{1,18}", parameter):
+        return Decimal(parameter)
+    return parameter
 
 
 class CommandLineText(str):

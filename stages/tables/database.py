@@ -13,7 +13,7 @@ import duckdb
 import pyarrow as pa
 
 from ...schemas.errors import InputError, KenflowError, Setting, suggest
-from ...schemas.settings.stage import Scalar
+from ...schemas.settings.stage import Scalar, as_sql_value
 from ..base.waiting import interruptibly
 from .description import Description
 from .sql_tree import base_tables, columns_in_use, unsteady_parts
@@ -186,7 +186,9 @@ class Query:
                 raise InputError(f"There is no parameter `{name}`. {hint}", setting)
             placeholder = f"{prefix}{len(values) + 1}"
             named[name] = params[name]
-            values[placeholder] = str(params[name]) if match["quoted"] else _bound(params[name])
+            values[placeholder] = (
+                str(params[name]) if match["quoted"] else as_sql_value(params[name])
+            )
             return f"${placeholder}"
 
         return cls(_PARAMETER_OR_QUOTED.sub(bind, text), values, setting, named)
@@ -255,8 +257,3 @@ class Query:
                 "cells as they are written, give it `type: text` where it is loaded."
             )
         return InputError(f"The SQL failed. {text}", self.setting)
-
-
-def _bound(value: Scalar) -> Scalar | Decimal:
-    is_decimal = isinstance(value, str) and re.fullmatch(r"-?(0|[1-9]\d{0,17})\.\d{1,18}", value)
-    return Decimal(value) if is_decimal else value
