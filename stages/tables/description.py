@@ -71,6 +71,8 @@ class Description:
     """Where SQL has lost the range of a column's blanks: its name, and the column that had it."""
     untold: list[str] = field(default_factory=list)
     """The columns in which a null may be a result's value that rests on a blank."""
+    predicates: dict[str, str] = field(default_factory=dict)
+    """For the rules that a query becomes, the name of each column's predicate."""
     skipped_rows: int = 0
     """In a stretch of a table's rows, how many come before it."""
     origins: str | None = None
@@ -87,6 +89,8 @@ class Description:
 
     def predicate(self, header: str) -> str:
         """Returns the name that rules have for a column outside the key."""
+        if header in self.predicates:
+            return self.predicates[header]
         return (f"{self.prefix.rstrip('_')}_" if self.prefix else "") + snake_case(header)
 
     def row_number(self, index: int) -> int:

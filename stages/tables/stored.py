@@ -2,6 +2,7 @@
 
 import bisect
 import contextlib
+import copy
 import functools
 import itertools
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -65,6 +66,13 @@ class StoredTable:
     def metadata(self) -> pq.FileMetaData:
         status = self.path.stat()
         return _footer(_File(self.path, (status.st_ino, status.st_size, status.st_mtime_ns)))
+
+    def with_schema(self, schema: pa.Schema, in_key_order: bool) -> "StoredTable":
+        """Returns the same file under another description."""
+        table = copy.copy(self)
+        table.schema, table.in_key_order, table.digest = schema, in_key_order, None
+        vars(table).pop("coded_columns", None)
+        return table
 
     def pieces(self, rows: int) -> list[Piece]:
         """Cuts it into pieces of about this many rows. No row group is split."""
