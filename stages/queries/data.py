@@ -61,6 +61,11 @@ class Data(Mapping[str, KeyedTable]):
         names = table.column_names if columns is None else columns
         return Scan(tuple(Field(own, table.column(own).type) for own in names), name, place=place)
 
+    @property
+    def catalog(self) -> Mapping[str, Scan]:
+        """What `resolve` needs. A table is looked at only if a query names it."""
+        return _Catalog(self)
+
     def add_table(self, hint: str, table: AnyTable) -> KeyedTable:
         """Adds a derived table, under a new name.
 
@@ -85,3 +90,17 @@ class Data(Mapping[str, KeyedTable]):
             if table.is_among(is_read):
                 tables[table.predicate] = table.for_engine(is_read, self.observer)
         return tables
+
+
+class _Catalog(Mapping[str, Scan]):
+    def __init__(self, data: Data) -> None:
+        self._data = data
+
+    def __getitem__(self, name: str) -> Scan:
+        return self._data.scan(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._data.given)
+
+    def __len__(self) -> int:
+        return len(self._data.given)

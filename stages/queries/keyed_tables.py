@@ -54,7 +54,8 @@ class KeyedTable:
         return len(self.given)
 
     def _private_name(self, header: str) -> str:
-        return f"{PRIVATE}{self.predicate.removeprefix(PRIVATE)}_{len(self._columns)}_{snake_case(header)}"
+        table = self.predicate.removeprefix(PRIVATE)
+        return f"{PRIVATE}{table}_{len(self._columns)}_{snake_case(header)}"
 
     def column(self, name: str) -> TableColumn:
         return self._columns[name]
@@ -166,7 +167,7 @@ class KeyedTable:
         return self._once("is blank", name, make)
 
     def as_it_is(self, name: str) -> TableColumn:
-        """Returns a column with this one's filled cells, and NULL for its blanks. None is copied."""
+        """Returns a column with this one's filled cells, and NULL for its blanks."""
         column = self.column(name)
 
         def make() -> TableColumn:
@@ -236,7 +237,7 @@ class KeyedTable:
             own,
             key=self.key,
             predicates={name: column.predicate for name, column in self._columns.items()},
-            types={**{h: "text" for h in own.types.keys() - types.keys()}, **types},
+            types=dict.fromkeys(own.types, "text") | types,
             scales={header: scale for header, scale in own.scales.items() if header in kept},
             inferred_decimals=[*own.inferred_decimals, *decimals],
         )
@@ -262,7 +263,7 @@ class KeyedTable:
             is_shared = name in self._shared or (self._keeps_key and name in own.key)
             if is_shared and (own.types.get(name) == "symbol" or name in own.sql_types):
                 raise InputError(
-                    f"Both rules and SQL read `{name}` of {own.source}, and would give it different "
-                    "types. Give the column `type: text`.",
+                    f"Both rules and SQL read `{name}` of {own.source}, and would give it "
+                    "different types. Give the column `type: text`.",
                     at,
                 )

@@ -6,6 +6,7 @@ towards "unknown" and "may be NULL".
 """
 
 from collections.abc import Callable, Iterable, Mapping
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from ..engine.language.sql import expressions as e
@@ -30,6 +31,7 @@ class State(NamedTuple):
 
 Scope = Mapping[Field, State]
 """The fields that an expression can read."""
+NO_FIELDS: Scope = MappingProxyType({})
 
 
 class Reached(NamedTuple):
@@ -74,14 +76,14 @@ class Reach:
             self._free[id(node)] = node, tuple(dict.fromkeys(free))
         return self._free[id(node)][1]
 
-    def scope(self, relation: Relation, outer: Scope = {}) -> Scope:
+    def scope(self, relation: Relation, outer: Scope = NO_FIELDS) -> Scope:
         """Returns what the relation's own expressions read: its inputs' fields, and `outer`."""
         scope = dict(outer)
         for given in inputs_of(relation):  # A lateral join's right side reads its left.
             scope |= self.relation(given, scope).fields
         return scope
 
-    def relation(self, relation: Relation, outer: Scope = {}) -> Reached:
+    def relation(self, relation: Relation, outer: Scope = NO_FIELDS) -> Reached:
         key = relation, tuple(map(outer.get, self.free_fields(relation)))
         if key not in self._reached:
             has_unknown_rows, states = self._of_relation(relation, outer)
@@ -228,7 +230,7 @@ class Reach:
         """
         done: dict[Relation, Relation] = {}
 
-        def rewritten(node: Any, scope: Scope = {}) -> Any:
+        def rewritten(node: Any, scope: Scope = NO_FIELDS) -> Any:
             if isinstance(node, Expression):
                 return value(node, scope) or with_children(
                     node, lambda part: rewritten(part, scope)
