@@ -41,6 +41,9 @@ class Repeats(NamedTuple):
     codes: Codes
 
 
+NO_REPEATS = Repeats(*np.empty((3, 0), np.int64))
+
+
 class Members(NamedTuple):
     """Says which items of a list each cluster has."""
 

@@ -16,6 +16,7 @@ import numpy as np
 
 from ....base.waiting import interruptibly
 from ...core import native
+from ...core.ground_program import FACT
 from ...core.program import (
     UNSOLVED,
     Cut,
@@ -31,6 +32,7 @@ from .ratios import Ratios, narrowed, times
 from .wide_sums import Wide, add_by_group, halves, widened
 
 MOST_LANES = 2**16
+_MOST_MODELS = 64
 
 
 class Terms(NamedTuple):
@@ -80,16 +82,18 @@ class BeliefSets:
     """Finds the extremes of totals in one world view. It cuts the reduct up once for all bounds."""
 
     _program: Program
-    _view: Statuses
+    view: Statuses
     _most_lanes: int
     _watch: Callable[[], None]
     _models: dict[tuple[int, ...], list[list[bool]]] = field(default_factory=dict)
 
     def extended(self, rules: GroundRules) -> "BeliefSets":
         """Returns these belief sets with more atoms. The rules must rule none of them out."""
+        if not rules.word_count:
+            return self
         program = with_more_watched(self._program, rules.last_atom, rules.words())
         view = np.full(rules.last_atom, UNSOLVED, np.uint8)
-        view[: len(self._view)] = self._view
+        view[: len(self.view)] = self.view
         return BeliefSets(program, view, self._most_lanes, self._watch)
 
     def shares(self, atoms: Indices, groups: Indices, weights: Ratios) -> Shares:
@@ -99,7 +103,7 @@ class BeliefSets:
         cut, component_of, local_atom, facts = self._components
         # Unlike a possible atom, an added one may always or never hold, even alone in its share.
         chosen = np.flatnonzero(component_of[atoms] >= 0)
-        twins = chosen[self._view[atoms[chosen] - 1] == UNSOLVED]
+        twins = chosen[self.view[atoms[chosen] - 1] == UNSOLVED]
         settled = np.flatnonzero(np.isin(atoms, facts))
         scaled = Ratios.joined([weights[chosen], Ratios.zeros(len(twins))])
         chosen = np.concatenate([chosen, twins])
@@ -116,32 +120,37 @@ class BeliefSets:
         effort = self.add_extremes(terms, *totals)
         ends = [times(wide[:, 0], np.array([2**32])) + wide[:, 1] for wide in totals]
         ends = [end.astype(object) for end in ends] if is_wide.any() else ends
-        spans = np.stack([starts, np.append(starts[1:], len(chosen))[: len(starts)]], axis=1)
-        for share, (start, end) in zip(np.flatnonzero(is_wide), spans[is_wide], strict=True):
-            own, numbers = atoms[chosen[start:end]], scaled[start:end].tolist()
-            if len(own) == 1:
-                ends[0][share], ends[1][share] = min(*numbers, 0), max(*numbers, 0)
-                effort = effort._replace(direct_rows=effort.direct_rows + 1)
-                continue
-            pairs = itertools.chain(*zip(local_atom[own].tolist(), numbers, strict=True))
-            shape = cut.shapes.at(int(cut.shape_of[component_of[own[0]]]))
-            ends[0][share], ends[1][share] = self._search(shape, list(pairs))
-            effort = effort._replace(searched_shares=effort.searched_shares + 1)
+        sizes = np.diff(starts, append=len(chosen))
+        lone, tied = (np.flatnonzero(is_wide & own) for own in (sizes == 1, sizes > 1))
+        for end, pick in zip(ends, (np.minimum, np.maximum), strict=True):
+            end[lone] = pick(scaled[starts[lone]], 0)
+        shapes = cut.shape_of[component_of[atoms[chosen[starts[tied]]]]].tolist()
+        for share, shape in zip(tied.tolist(), shapes, strict=True):
+            own = slice(starts[share], starts[share] + sizes[share])
+            local, numbers = local_atom[atoms[chosen[own]]].tolist(), scaled[own].tolist()
+            ends[0][share], ends[1][share] = self._wide_extremes(shape, local, numbers)
+        effort = effort._replace(
+            direct_rows=effort.direct_rows + len(lone),
+            searched_shares=effort.searched_shares + len(tied),
+        )
         least, greatest = (Ratios.joined([Ratios(end, units), weights[settled]]) for end in ends)
         return Shares(groups[np.concatenate([chosen[starts], settled])], least, greatest, effort)
 
+    def components_of(self, atoms: Indices) -> tuple[Indices, np.ndarray]:
+        """Returns each atom's component, or -1 if it has none, and whether it then always holds."""
+        if not (atoms > FACT).any():
+            return np.full(len(atoms), -1), atoms == FACT
+        _, component_of, _, facts = self._components
+        return component_of[atoms], (atoms == FACT) | np.isin(atoms, facts)
+
     def cases(self, atoms: list[int], most: int) -> list[list[int]] | None:
         """Returns each subset of these atoms that a belief set has, or None for too many."""
-        from .optimization import projected_models
-
         cut, component_of, local_atom, _ = self._components
         parts = []
         for component in dict.fromkeys(component_of[atoms].tolist()):
             own = [atom for atom in atoms if component_of[atom] == component]
-            shape, *local = key = int(cut.shape_of[component]), *local_atom[own].tolist()
-            if key not in self._models:
-                self._models[key] = projected_models(cut.shapes.at(shape), local, most, self._watch)
-            parts.append([list(itertools.compress(own, model)) for model in self._models[key]])
+            models = self._models_of(int(cut.shape_of[component]), local_atom[own].tolist(), most)
+            parts.append([list(itertools.compress(own, model)) for model in models])
             if math.prod(map(len, parts)) > most:
                 return None
         return [list(itertools.chain(*case)) for case in itertools.product(*parts)]
@@ -182,7 +191,7 @@ class BeliefSets:
     @functools.cached_property
     def _components(self) -> Components:
         program = self._program
-        reduct = propagate(program, solved=self._view)
+        reduct = propagate(program, solved=self.view)
         assert reduct is not None
         cut = cut_independent_parts(reduct.program)
         widths, atoms = np.diff(cut.watched_offsets), reduct.origins[cut.watched] + 1
@@ -190,6 +199,22 @@ class BeliefSets:
         component_of[atoms] = np.repeat(np.arange(len(widths)), widths)
         local_atom[atoms] = np.arange(len(atoms)) - np.repeat(cut.watched_offsets[:-1], widths) + 1
         return Components(cut, component_of, local_atom, reduct.facts + 1)
+
+    def _models_of(self, shape: int, atoms: list[int], most: int) -> list[list[bool]]:
+        from .optimization import projected_models
+
+        if (key := (most, shape, *atoms)) not in self._models:
+            program = self._components.cut.shapes.at(shape)
+            self._models[key] = projected_models(program, atoms, most, self._watch)
+        return self._models[key]
+
+    def _wide_extremes(self, shape: int, atoms: list[int], weights: list[int]) -> tuple[int, int]:
+        """Native code takes no weight past 64 bits. A shape's few models serve all its shares."""
+        if len(models := self._models_of(shape, atoms, _MOST_MODELS)) <= _MOST_MODELS:
+            totals = [sum(itertools.compress(weights, model)) for model in models]
+            return min(totals), max(totals)
+        pairs = itertools.chain(*zip(atoms, weights, strict=True))
+        return self._search(self._components.cut.shapes.at(shape), list(pairs))
 
     def _search(self, shape: Program, pairs: list[int]) -> tuple[int, int]:
         from .optimization import least_sum  # most bounds search nothing

@@ -4,6 +4,8 @@ New rules choose one end of one segment for each cluster, among those whose test
 the belief set. A new atom for each end and row carries the weight that the row has there.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ...core.ground_program import FACT
@@ -19,26 +21,49 @@ from .variables import in_order
 from .weighted_atoms import WeightedAtoms, none_of
 
 
-def linear_weights(
-    clusters: Clusters, rules: GroundRules, reserve: Reserve
-) -> tuple[WeightedAtoms, Mask]:
-    """Adds to the rules. Returns the new atoms, and which clusters they stand for."""
-    roundings = Roundings.of(clusters.exact, clusters.rows.formulas)
-    segments, is_whole = segments_of(clusters, roundings)
-    is_done = np.bincount(segments.clusters, minlength=clusters.count) > 0
+class FittingSegments(NamedTuple):
+    """The segments that have a value, and what their tests make of each."""
+
+    segments: Segments
+    low: Ratios
+    high: Ratios
+    is_whole: Mask
+    fits: Indices
+    """A literal which says that the tests come out in the belief set as they do on the segment."""
+    is_possible: Mask
+    """It fails where a test that is the same in all belief sets comes out otherwise."""
+    evaluation: Evaluation
+
+
+def fitting_segments(
+    clusters: Clusters, roundings: Roundings, rules: GroundRules, reserve: Reserve, among: Mask
+) -> FittingSegments:
+    segments, is_whole = segments_of(clusters, roundings, among)
     segments, low, high = _with_whole_ends(segments, is_whole[segments.clusters])
     evaluation, count = Evaluation(clusters.exact, segments), len(segments.clusters)
-    rows, tests, repeats = clusters.rows, clusters.tests, clusters.repeats
-
+    tests = clusters.tests
     owners, items, lines = evaluated(evaluation, clusters.own_tests, tests.codes, segments.clusters)
     atoms, holds = tests.atoms[items], lines.offset.top != 0
     is_open = atoms > FACT
-    is_ruled_out = np.bincount(owners[~is_open & (holds != (atoms == FACT))], minlength=count) > 0
+    is_possible = np.bincount(owners[~is_open & (holds != (atoms == FACT))], minlength=count) == 0
     fits = none_of(rules, count, owners[is_open], np.where(holds, -atoms, atoms)[is_open], reserve)
+    is_whole = is_whole[segments.clusters]
+    return FittingSegments(segments, low, high, is_whole, fits, is_possible, evaluation)
 
-    kept = np.flatnonzero(~is_ruled_out)
+
+def linear_weights(
+    clusters: Clusters, among: Mask, rules: GroundRules, reserve: Reserve
+) -> tuple[WeightedAtoms, Mask]:
+    """Adds to the rules. Returns the new atoms, and which of the clusters they stand for."""
+    roundings = Roundings.of(clusters.exact, clusters.rows.formulas)
+    found = fitting_segments(clusters, roundings, rules, reserve, among)
+    segments, low, high, is_whole, fits, is_possible, evaluation = found
+    is_done = np.bincount(segments.clusters, minlength=clusters.count) > 0
+    rows, repeats, count = clusters.rows, clusters.repeats, len(segments.clusters)
+
+    kept = np.flatnonzero(is_possible)
     of_end, values, directions = _ends(kept, low[kept], high[kept])
-    chosen = _choose_one(segments.clusters[of_end], fits[of_end], rules, reserve)
+    chosen = choose_one(segments.clusters[of_end], fits[of_end], rules, reserve)
 
     owners, items, lines = evaluated(
         evaluation, clusters.own_rows, roundings.inside, segments.clusters
@@ -52,7 +77,7 @@ def linear_weights(
     is_first = none_of(rules, len(items), repeated, repeats.earlier_atoms[pairs], reserve)
 
     ends, at = Members.of(owners, count).of_each(of_end)
-    is_approached = ~segments.is_point & ~is_whole[segments.clusters]
+    is_approached = ~segments.is_point & ~is_whole
     sides = np.where(low[of_end] < values, -1, 1) * is_approached[of_end]
     inside = lines.slope[at] * values[ends] + lines.offset[at]
     weights = only(roundings, items[at]).apply(inside, sides[ends] * lines.slope[at].signs)
@@ -60,8 +85,8 @@ def linear_weights(
     growth = lines.slope[at] * Ratios.whole(directions[ends])
     atoms = rules.new_atoms(len(at))
     rules.add(atoms[:, None], [chosen[ends], rows.atoms[items[at]], is_first[at]], reserve)
-    found = atoms.astype(np.int64), rows.groups[items[at]], weights, weights, growth, growth
-    return WeightedAtoms(*found), is_done
+    columns = atoms.astype(np.int64), rows.groups[items[at]], weights, weights, growth, growth
+    return WeightedAtoms(*columns), is_done
 
 
 def _with_whole_ends(segments: Segments, is_whole: Mask) -> tuple[Segments, Ratios, Ratios]:
@@ -84,7 +109,7 @@ def _ends(segments: Indices, low: Ratios, high: Ratios) -> tuple[Indices, Ratios
     return of_end, values, directions
 
 
-def _choose_one(clusters: Indices, fits: Indices, rules: GroundRules, reserve: Reserve) -> Indices:
+def choose_one(clusters: Indices, fits: Indices, rules: GroundRules, reserve: Reserve) -> Indices:
     """Returns an atom for each option. Of a cluster's, which lie together, just one holds."""
     chosen, passed = (rules.new_atoms(len(clusters)) for _ in range(2))
     is_first, is_last = np.diff(clusters, prepend=-1) != 0, np.diff(clusters, append=-1) != 0

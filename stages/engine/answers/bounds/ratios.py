@@ -76,6 +76,18 @@ class Ratios:
         """One of each two must be finite."""
         return times(self.top, other.bottom) < times(other.top, self.bottom)
 
+    def lies_below(self, other: "Ratios") -> Mask:
+        """As `<`, where both may be infinite."""
+        return np.where(
+            self.is_infinite & other.is_infinite, self.signs < other.signs, self < other
+        )
+
+    def lesser(self, other: "Ratios") -> "Ratios":
+        return self.where(self.lies_below(other), other)
+
+    def greater(self, other: "Ratios") -> "Ratios":
+        return other.where(self.lies_below(other), self)
+
     def inverse(self) -> "Ratios":
         """That of zero is zero."""
         return Ratios(self.bottom * self.signs, np.where(self.top == 0, 1, np.abs(self.top)))

@@ -109,7 +109,7 @@ class Evaluation:
         return (line.slope * self._inside[where] + line.offset).signs
 
 
-def segments_of(clusters: Clusters, roundings: Roundings) -> tuple[Segments, Mask]:
+def segments_of(clusters: Clusters, roundings: Roundings, among: Mask) -> tuple[Segments, Mask]:
     """Returns the segments of the clusters that can be cut so, and whose values are whole."""
     fit, variables, spans = variables_of(clusters)
     lists = clusters.own_rows, clusters.own_tests, clusters.own_repeats
@@ -117,6 +117,7 @@ def segments_of(clusters: Clusters, roundings: Roundings) -> tuple[Segments, Mas
     is_fit, is_whole, has_gaps = np.zeros((3, clusters.count), np.bool_)
     sizes = sum(members.counts for members in lists) * (1 + lists[1].counts + lists[2].counts)
     is_fit[fit], is_whole[fit] = sizes[fit] < _MOST_EVALUATIONS, spans.is_whole
+    is_fit &= among
     has_gaps[fit] = ~spans.is_whole & ~spans.is_dense
     pending, done = _whole_spans(fit, variables, spans), []
     while len((pending := only(pending, is_fit[pending.clusters])).clusters) or not done:

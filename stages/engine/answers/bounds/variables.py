@@ -82,7 +82,7 @@ def _spans(exact: ExactValues, codes: Codes) -> Spans:
         if sign == NUMBER:
             found = _of_numbers(Ratios.read(exact, own))
         elif sign == BLANK:
-            found = _of_blanks(exact, own)
+            found = spans_of_blanks(exact, own)
         elif SIGNS[sign][0] in ("+", "-", "*", "/."):
             sides = exact.read(own, "left", "right")[: SIGNS[sign][1]]
             found = _combined(SIGNS[sign][0], *(_spans(exact, side) for side in sides))
@@ -99,9 +99,9 @@ def _of_numbers(numbers: Ratios) -> Spans:
     return Spans(numbers, numbers, yes, yes, is_whole, yes, np.zeros(len(yes), np.int64))
 
 
-def _of_blanks(exact: ExactValues, codes: Codes) -> Spans:
+def spans_of_blanks(exact: ExactValues, codes: Codes) -> Spans:
     (columns,) = exact.read(codes, "left")
-    parts = []
+    parts = [(np.empty(0, np.int64), _of_numbers(Ratios.zeros(0)))]
     for number in np.unique(columns).tolist():
         rows, ranges = np.flatnonzero(columns == number), exact.ranges[number]
         low, high, is_low_strict, is_high_strict = zip(*ranges.distinct, strict=True)

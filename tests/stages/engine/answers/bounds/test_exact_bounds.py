@@ -76,7 +76,7 @@ def test_a_weight_on_a_households_sum_needs_no_solver():
 
 
 def test_rows_that_pose_the_same_problem_are_solved_once():
-    decided = bounded("cost(P, I*I) :- income(P,I), I < 3.")
+    decided = bounded("cost(P, I*I*I) :- income(P,I), I < 3.")
     (row,) = (row for row in decided.trace if isinstance(row, BoundRow))
     assert (row.solver_clusters, row.solver_problems) == (2, 1)
 
