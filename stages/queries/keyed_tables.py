@@ -134,7 +134,7 @@ class KeyedTable:
             if (nulls := nulls if unknown is None else nulls & ~unknown).any():
                 absent[name] = packed(nulls)
         texts = [field.name for field in table.schema if field.type == pa.string()]
-        types = dict.fromkeys(texts, "text")
+        types = dict.fromkeys(texts, "text") | dict.fromkeys(description.sql_types, "decimal")
         return replace(description, absent=absent, types=types).attach(table)
 
     def _once(self, what: str, name: str, make: Callable[[], TableColumn]) -> TableColumn:
