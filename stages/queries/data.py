@@ -80,7 +80,7 @@ class Data(Mapping[str, KeyedTable]):
 
     def engine_tables(self, sources: Sequence[Source]) -> dict[str, AnyTable]:
         """Returns what the engine must get, for the whole program as rules."""
-        made_up = [source for source in sources if source not in self._rules]
+        made_up = [source for source in sources if source.sql]
 
         def is_read(name: str) -> bool:
             return any(source.mentions(name) for source in made_up)

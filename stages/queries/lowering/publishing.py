@@ -1,0 +1,60 @@
+"""Gives a view the predicate that is shown, and the one that other rules read."""
+
+from ...engine.core.names import Signature
+from ...engine.language.places import Place
+from ...engine.language.sql import relations as r
+from ...engine.language.tree import Term
+from ..glossary import INTERNAL, Argument, Gloss
+from ..results import PublishedView, Slot
+from .lowering import Lowering
+from .rows import Rows
+from .sets import cells_of
+
+
+def _branches(lowering: Lowering, relation: r.Relation) -> list[Rows]:
+    """Returns relations that together have its rows, so that a union needs no predicate."""
+    match relation:
+        case r.UnionAll():
+            found = [(rows, own) for own in relation.inputs for rows in _branches(lowering, own)]
+            return [rows.with_cells(relation.fields, cells_of(rows, own)) for rows, own in found]
+        case r.Project() | r.Group(keys=(_, *_), totals=()):
+            return [
+                lowering.projected(relation, rows) for rows in _branches(lowering, relation.input)
+            ]
+    return [lowering.rows(relation, Rows(), as_set=True)]
+
+
+def publish(lowering: Lowering, view: r.View) -> PublishedView:
+    """Equal rows are one atom, which has their status."""
+    writer, fields, place = lowering.writer, view.relation.fields, view.relation.place
+    branches = _branches(lowering, view.relation)
+    slots, meanings = list[Slot](), list[Argument]()
+    for field in fields:
+        cells = [rows.cells[field] for rows in branches]
+        has_flag = any(cell.published.may_be_null for cell in cells)
+        flag = len(meanings) if has_flag else None
+        meanings += [INTERNAL] * has_flag + [Argument("value", field.name)]
+        slots.append(Slot(len(meanings) - 1, flag, any(cell.told for cell in cells)))
+    name = writer.declare(Gloss("result", view.place, view.name, tuple(meanings)))
+    for rows in branches:
+        head, body = list[Term](), rows.body
+        for field, slot in zip(fields, slots, strict=True):
+            both, parts = writer.flagged(rows, rows.cells[field].published, field.type.kind, place)
+            head, body = [*head, *both[slot.flag is None :]], body + parts
+        writer.add(name, (tuple(head), body), place)
+    return PublishedView(view.name, view.place, fields, Signature(name, len(meanings)), (*slots,))
+
+
+def export(lowering: Lowering, relation: r.Relation, place: Place, name: str = "") -> Signature:
+    """Defines a predicate with an argument for each field, which has the value itself.
+
+    A row with a NULL gives no atom, as in a table that rules read by row.
+    """
+    writer, fields = lowering.writer, relation.fields
+    gloss = Gloss("row", place, name, tuple(Argument("value", field.name) for field in fields))
+    name = writer.declare(gloss, name)
+    for rows in _branches(lowering, relation):
+        cells = cells_of(rows, relation)
+        body = rows.body + tuple(part for cell in cells for part in cell.parts)
+        writer.add(name, (tuple(cell.term for cell in cells), body), relation.place)
+    return Signature(name, len(fields))

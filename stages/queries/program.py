@@ -1,0 +1,138 @@
+"""Compiles a program's `.sql` files into rules over keyed tables, which the engine then solves."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from ...schemas.settings.outputs import OutputSettings
+from ...schemas.settings.solve import SolveOptions
+from ..engine.core.names import Signature
+from ..engine.core.observer import Observer
+from ..engine.language.source import Source, rules_in
+from ..engine.language.sql.relations import Relation, View
+from ..engine.language.sql.resolving import resolve
+from ..engine.language.tree import Declaration
+from ..tables.description import snake_case
+from ..tables.stored import AnyTable
+from .data import Data
+from .glossary import Gloss
+from .lowering.lowering import Lowering
+from .lowering.publishing import export, publish
+from .results import PublishedView
+
+
+class Program(NamedTuple):
+    """What the engine is given, and what is needed to speak of its answer in the queries' terms."""
+
+    sources: list[Source]
+    """Each `.sql` source now has statements."""
+    tables: Mapping[str, AnyTable]
+    """They have keys, and the derived ones are among them."""
+    options: SolveOptions
+    views: Sequence[PublishedView]
+    glossary: Mapping[Signature, Gloss]
+    faults: Mapping[Signature, str]
+    """Shown predicates that must hold in no outcome, each with the error to give if it does."""
+    plans: Sequence[View]
+    """The views as they were written, before any rewriting."""
+    data: Data
+
+
+def compile_program(
+    sources: Sequence[Source],
+    tables: Mapping[str, AnyTable],
+    options: SolveOptions,
+    observer: Observer,
+    parameters: Mapping[str, object] = {},
+    *,
+    shortcuts: bool = True,
+) -> Program:
+    """Without `shortcuts`, every condition that rules can say is a rule."""
+    rules = [source for source in sources if not source.sql]
+    data = Data(tables, observer, rules)
+    scripts = [source.sql for source in sources if source.sql]
+    plans = resolve(scripts, data.catalog, parameters, observer.warn)
+    views = plans
+    lowering = Lowering(data, is_plain=not shortcuts)
+    read = _read_by_rules(views, rules)
+    ready = _ready(views, data, shortcuts)
+    published = [publish(lowering, view) for view in ready]
+    exported = [
+        export(lowering, view.relation, view.place, snake_case(view.name))
+        for view in _ready(read, data, shortcuts)
+    ]
+    shown = [*(view.signature for view in published if view.signature), *lowering.faults]
+    lowered = lowering.writer.sources(_showing_all(sources), shown, exported)
+    return Program(
+        lowered,
+        data.engine_tables(lowered),
+        _engine_options(options, published, rules),
+        published,
+        lowering.writer.glossary,
+        lowering.faults,
+        plans,
+        data,
+    )
+
+
+def _ready(views: Sequence[View], data: Data, shortcuts: bool) -> list[View]:
+    """Leaves only what rules can say."""
+    return list(views)
+
+
+def lower_plans(
+    sources: Sequence[Source], data: Data, shortcuts: bool, relations: Sequence[Relation]
+) -> tuple[list[Source], Mapping[str, AnyTable], list[Signature]]:
+    """Returns a program that shows the distinct rows of each relation, and the predicates."""
+    lowering = Lowering(data)
+    views = _ready([View("", own, own.place) for own in relations], data, shortcuts)
+    shown = [export(lowering, view.relation, view.place) for view in views]
+    lowered = lowering.writer.sources([source for source in sources if source.sql], shown)
+    return lowered, data.engine_tables(lowered), shown
+
+
+def _read_by_rules(views: Sequence[View], rules: Sequence[Source]) -> list[View]:
+    return [
+        view
+        for view in views
+        if any(source.xlog or source.mentions(snake_case(view.name)) for source in rules)
+    ]
+
+
+def _showing_all(sources: Sequence[Source]) -> list[Source]:
+    """Rules that have no `#show` go on showing all that they derive."""
+    rules = [source for source in sources if not source.sql]
+    if any(source.shown_signatures() for source in rules):
+        return list(sources)
+
+    def showing(source: Source) -> Source:
+        heads = {
+            signature: rule.place
+            for rule in rules_in([source], facts=True)
+            if not rule.directive or rule.directive == "#external"
+            for head in rule.heads
+            for signature in head.atom.signatures
+        }
+        shows = [Declaration("#show", place, signature) for signature, place in heads.items()]
+        return dataclasses.replace(source, statements=source.statements + shows)
+
+    return [source if source.sql else showing(source) for source in sources]
+
+
+def _engine_options(
+    options: SolveOptions, views: Sequence[PublishedView], rules: Sequence[Source]
+) -> SolveOptions:
+    """A constant that only queries use is a parameter, and a view's columns have their names."""
+    constants = {
+        name: value
+        for name, value in options.constants.items()
+        if any(source.mentions(name) for source in rules)
+    }
+    outputs = dict(options.outputs)
+    for view in views:
+        outputs.pop(view.name, None)
+        if view.signature and view.argument_names:
+            outputs[view.signature.name] = OutputSettings.model_construct(
+                columns=view.argument_names
+            )
+    return options.model_copy(update={"constants": constants, "outputs": outputs})
