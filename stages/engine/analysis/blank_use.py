@@ -84,6 +84,8 @@ class Use:
     """Whether it matters that they equal some other value."""
     no_classes: Reason | None = None
     """Why no value can stand for another, if none can."""
+    is_only_compared: bool = True
+    """Whether all that stands against classes is that a query compares it with other blanks."""
     no_range: Reason | None = None
     """Why values must be listed, if they must."""
     shown: Reason | None = None
@@ -126,9 +128,12 @@ class BlankUse:
         """Returns the blanks among these origins, and those that go into the results among them."""
         return unknowns_among(self._types.ingredients(origins))
 
-    def _forbid_classes(self, origins: Iterable[Origin], summary: Summary, action: str) -> None:
+    def _forbid_classes(
+        self, origins: Iterable[Origin], summary: Summary, action: str, compares: bool = False
+    ) -> None:
         for unknown in self._blanks_in(origins):
             use = self.of[unknown.column]
+            use.is_only_compared &= compares and summary.place.file.is_query
             use.no_classes = use.no_classes or Reason(summary, f"this rule {action}")
 
     def _forbid_ranges(
@@ -208,7 +213,7 @@ class BlankUse:
                 if size_of(other.column) >= size_of(column):
                     whose = "" if other.column is column else f", those of `{other.column.name}`"
                     self._forbid_classes(
-                        [unknown], summary, f"compares it with other blanks{whose}"
+                        [unknown], summary, f"compares it with other blanks{whose}", compares=True
                     )
             test = Test(summary, sides, orders, apart - itself, others - apart - itself)
             if test.apart or test.beside:

@@ -18,6 +18,7 @@ from ..core.memory import Memory
 from ..core.names import MISSING, OTHER, Constant
 from ..core.numbers import Kind, Number, Range, moment_text
 from ..core.table_facts import Ranges
+from ..language.dependencies import reach
 from ..language.printer import term_text
 from .blank_use import FEW, BlankUse, Reason, Use, finite_values, size_of
 from .classes import Cut, classes_of_list, classes_of_range, range_text
@@ -39,6 +40,8 @@ _MOST_STEPS, _MOST_LOOKED_UP, _MOST_FILLINGS = 1000, 20_000, 2_000_000
 _MOST_THRESHOLDS = 1_000_000
 # The least memory that a listed value takes, and that each blank takes for it.
 _VALUE_BYTES, _FILLING_BYTES = 300, 150
+# Open texts that are compared with each other need a value for each blank.
+_MOST_COMPARED_TEXTS = 64
 _NO_TEXT = (MISSING.value, "#inf", "#sup")
 
 
@@ -90,6 +93,8 @@ class DomainChoice:
             return Domain(
                 numbers.values + texts.values, numbers.stands_for + texts.stands_for, kind
             )
+        if texts := self._text_for_queries(column):
+            return texts
         for test in (test for test in use.tests if test.orders):
             raise _refusal(column, Reason(test.summary, "this rule orders it as text"))
         return self._open_text(column, use)
@@ -171,6 +176,34 @@ class DomainChoice:
         numbers = self._listed[column] = [n for n in listed if not isinstance(n, str)]
         values = tuple(_term(number, column.kind) for number in numbers)
         return Domain(values, [range_text(Range(n, n), column.kind) for n in numbers], column.kind)
+
+    def _text_for_queries(self, column: Column) -> Domain | None:
+        """Lists texts for open blanks that a query orders, or compares with each other.
+
+        Only how the blanks compare with each other and with the named texts matters. So it is
+        enough to have as many unnamed texts as blanks, and with an order, that many in each gap.
+        No query shows such a text. Returns None where this is not needed, or will not do.
+        """
+        partners = {own: use.partners for own, use in self._uses.items() if own.is_open}
+        uses = {own: self._uses[own] for own in reach([column], partners) if own.is_open}
+        orders = [test for use in uses.values() for test in use.tests if test.orders]
+        is_compared = any(use.no_classes for use in uses.values())
+        is_across = any(use.across_rows for use in uses.values())
+        count = sum(own.blank_count if is_across else 1 for own in uses)
+        if (
+            not (orders or is_compared)
+            or count > _MOST_COMPARED_TEXTS
+            or not all(test.summary.place.file.is_query for test in orders)
+            or not all(u.is_only_compared and u.witnesses == 1 for u in uses.values())
+            or any(use.shown or own.bare or not own.is_text for own, use in uses.items())
+        ):
+            return None
+        named = {text for own, use in uses.items() for some in _texts(own, use) for text in some}
+        starts = {"", *named} if orders else {max(named, default="")}
+        texts = named.union(starts, (s + "\1" * n for s in starts for n in range(1, count + 1)))
+        self._reserve(column, len(texts), Reason(None, "the query compares it with many texts"))
+        values = tuple(map(Constant, sorted(texts)))
+        return Domain(values, [term_text(own) * (own.value in named) for own in values], "text")
 
     def _open_text(self, column: Column, use: Use) -> Domain:
         if use.no_classes:

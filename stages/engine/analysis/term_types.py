@@ -43,7 +43,7 @@ class Types:
             (_sign_at(result := Computed(summary, term)), result)
             for summary in flow.scopes
             for term in summary.results
-            if term.sign in ("/", "**")
+            if term.sign in ("/", "**") and not summary.place.file.is_query
         ]
         self._inputs: dict[Any, frozenset[Origin]] = {
             result: frozenset().union(*operands) for result, operands in self.operands.items()
@@ -124,7 +124,7 @@ class Types:
             origin: [result for result in results if not _rounds_to_whole(result)]
             for origin, results in self._users.items()
         }
-        exact = [r for r in self.operands if r in self._with_decimals and sign_of(r) == "/"]
+        exact = [r for r in self._with_decimals & self.operands.keys() if _is_users_quotient(r)]
         return reach([*exact, *self._seeds(_starts_fractions)], users)
 
     def is_fractional(self, origin: Origin) -> bool:
@@ -137,6 +137,8 @@ class Types:
 
     def is_exact(self, result: Computed) -> bool:
         """Of a `/` or a `**`."""
+        if result.summary.place.file.is_query:  # a query's exact operations have their own signs
+            return False
         is_power = sign_of(result) == "**"
         return result in self._with_decimals or (is_power and result in self._fractional)
 
@@ -243,7 +245,13 @@ def _starts_fractions(origin: Origin) -> bool:
     )
 
 
+def _is_users_quotient(result: Computed) -> bool:
+    return sign_of(result) == "/" and not result.summary.place.file.is_query
+
+
 def _divides(result: Computed) -> bool:
+    if result.summary.place.file.is_query:  # `//` says that it truncates
+        return False
     match result.term:
         case Operation("**", (_, Constant(int(exponent)))):
             return exponent < 0

@@ -112,7 +112,8 @@ class _Checks:
             self._has_plain_base(operation)
         if sign in (*BITWISE, ".."):
             self.whole(operation, every)
-        if sign == "/" and not types.is_exact(Computed(self._summary, operation)):
+        is_query = self._summary.place.file.is_query
+        if sign == "/" and not (is_query or types.is_exact(Computed(self._summary, operation))):
             self._divides_integers(operation, every)
         if sign in ("@sqrt", "@ln", "@exp", "@round"):
             divisions = [o for o in operands[0] if isinstance(o, Computed) and sign_of(o) == "/"]

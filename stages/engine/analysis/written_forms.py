@@ -42,7 +42,8 @@ def has_times(sources: Sequence[Source]) -> bool:
 
 def divides(sources: Sequence[Source]) -> bool:
     """Whether a rule has a `/` or a `**`."""
-    return any(_writes(source, r"/|\*\*", ("/", "**")) for source in sources)
+    written = (source for source in sources if not source.file.is_query)
+    return any(_writes(source, r"/|\*\*", ("/", "**")) for source in written)
 
 
 def _writes(source: Source, pattern: str, signs: Collection[str]) -> bool:

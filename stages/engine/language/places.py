@@ -25,6 +25,11 @@ class RuleFile:
         self.has_arithmetic = False
 
     @property
+    def is_query(self) -> bool:
+        """Whether it holds SQL. Its rules are then made up, and their types were checked there."""
+        return self.path.suffix.lower() == ".sql"
+
+    @property
     def whole(self) -> "Place":
         return Place(self, 0, len(self.text), 0)
 

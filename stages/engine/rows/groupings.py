@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from ..analysis.columns import Column, Feed
+from ..core.names import FILLED
 from ..language.dependencies import reach
 from ..language.tree import Rule, Variable
 from .anchors import Anchor, Anchors
@@ -20,7 +21,8 @@ def groupings(
     """Yields each table's own key first, and then the columns by which its rows may be grouped."""
     tables: dict[str, dict[str, Column]] = defaultdict(dict)
     for feed in feeds:
-        tables[feed.table] |= {column.name: column for column in feed.columns}
+        own = feed.columns[: -1 if feed.signature.name.startswith(FILLED) else None]
+        tables[feed.table] |= {column.name: column for column in own}
     uncertain = {feed.table for feed in feeds if feed.is_uncertain}
     names = sorted(tables, key=lambda table: (table not in uncertain, -sizes[table]))
     keys = {table: [tables[table][name] for name in _key(tables[table])] for table in names}

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from ..analysis.columns import Feed
-from ..core.names import HIDDEN, Signature
+from ..core.names import Signature
 from ..language.dependencies import Dependencies
 from ..language.tree import Aggregate, Literal, Rule, literals_in
 from .anchors import Anchors, LocalRule, local_rule
@@ -69,11 +69,7 @@ def find_locality(
     `rules` are typed and expanded, with their subjective literals as written. `stated` has the
     predicates of any plain facts that are not among them, and `refused` those that did not compile.
     """
-    keyed = [
-        feed
-        for feed in feeds
-        if feed.columns[0].description.key and not feed.signature.name.startswith(HIDDEN)
-    ]
+    keyed = [feed for feed in feeds if feed.columns[0].description.key]
     if not keyed:
         return "the rules read no table that has a key"
     program = _Program(rules, feeds, stated, refused)

@@ -67,6 +67,10 @@ def compared(left: Term, relation: str, right: Term, place: Place | None = None)
     return Comparison((left, right), (relation,), place=place)
 
 
+class Link(Comparison):
+    """An equation of two variables that a rule may write as one, which is how engines see a join."""
+
+
 class Key(NamedTuple):
     """One part of a row's identity."""
 

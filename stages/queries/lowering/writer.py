@@ -222,8 +222,12 @@ def _binds(part: object, variable: Variable) -> bool:
 
 
 def _unified(case: Case) -> Case:
-    head, body = case
-    return head, tuple(dict.fromkeys(body))
+    """Gives the two variables of each link one name."""
+    while link := next((part for part in case[1] if isinstance(part, Link)), None):
+        kept, gone = link.terms
+        rest = case[0], tuple(part for part in case[1] if part is not link)
+        case = substituted(rest, lambda old, kept=kept, gone=gone: kept if old == gone else old)
+    return case[0], tuple(dict.fromkeys(case[1]))
 
 
 def _stating(source: Source, statements: list[Rule | Declaration]) -> Source:
