@@ -11,7 +11,7 @@ class Argument(NamedTuple):
     """One argument of a made-up predicate.
 
     A `key` is the key column `name` of `table`. A `value` is that of the column or expression
-    `name`. What is `internal`, such as a branch's number or a flag for NULL, means nothing to users.
+    `name`. What is `internal`, such as a branch's number or a flag for NULL, is not for users.
     """
 
     kind: Literal["key", "value", "internal"]

@@ -5,7 +5,7 @@ from ...engine.language.tree import MIRRORED, OPPOSITES
 from ..glossary import GlossKind
 from .lowerer import Lowerer
 from .rows import FALSE, TRUE, Parts, Rows, Ways, compared
-from .subqueries import existence, membership
+from .subqueries import equation, existence, membership
 from .totals import compared_total
 
 CONDITIONS = (e.Compare, e.Connect, e.IsNull, e.Exists, e.In)
@@ -51,10 +51,16 @@ def _comparison(lowerer: Lowerer, compare: e.Compare, rows: Rows, truth: bool) -
     left, right = lowerer.value(compare.left, rows), lowerer.value(compare.right, rows)
     if right.members and not left.members:
         left, right, relation = right, left, MIRRORED[relation]
+    if relation == "=" and not left.members:
+        return [equation(rows, left, right, place)]
     if not left.members or right.members:
         return [(*left.parts, *right.parts, compared(left.term, relation, right.term, place))]
     found = compared_total(lowerer.writer, rows, left, relation, right, place)
-    return [lowerer.writer.atom(rows, found, place, _kind(truth))] if lowerer.is_plain else found
+    return (
+        [lowerer.writer.atom(rows, found, place, _kind(truth))]
+        if lowerer.writer.is_plain
+        else found
+    )
 
 
 def may_be_null(lowerer: Lowerer, condition: e.Expression, rows: Rows) -> bool:

@@ -15,8 +15,6 @@ class Lowerer(Protocol):
 
     data: Data
     writer: RuleWriter
-    is_plain: bool
-    """Whether values and comparisons of aggregates get predicates of their own, to be explained."""
     faults: dict[Signature, str]
     """Predicates that must hold in no outcome, each with the error to give if it does."""
     recurring: dict[str, tuple[Rows, Relation]]

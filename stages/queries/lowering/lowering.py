@@ -27,7 +27,7 @@ class Lowering(Lowerer):
     """Lowers the plans of one program. A relation that several use gets its predicates once."""
 
     def __init__(self, data: Data, is_plain: bool = False) -> None:
-        self.data, self.is_plain, self.writer = data, is_plain, RuleWriter()
+        self.data, self.writer = data, RuleWriter(is_plain)
         self.faults: dict[Signature, str] = {}
         self.recurring: dict[str, tuple[Rows, r.Relation]] = {}
         self._named: dict[tuple[r.Relation, bool], Rows] = {}
@@ -92,7 +92,7 @@ class Lowering(Lowerer):
         cells = [self.value(value, rows) for value in values]
         for at, (field, value) in enumerate(zip(relation.fields, values, strict=True)):
             is_computed = isinstance(cells[at].term, Operation) and not isinstance(value, Read)
-            if self.is_plain and is_computed:
+            if self.writer.is_plain and is_computed:
                 cells[at] = self._with_name(cells[at], field.name, value, rows)
         return rows.with_cells(relation.fields, cells)
 

@@ -14,7 +14,9 @@ from ...engine.core.numbers import simplest
 from ...engine.language.places import Place
 from ...engine.language.sql.expressions import Field, Kind
 from ...engine.language.tree import (
+    Aggregate,
     Comparison,
+    Element,
     Function,
     Operation,
     Part,
@@ -67,8 +69,13 @@ def compared(left: Term, relation: str, right: Term, place: Place | None = None)
     return Comparison((left, right), (relation,), place=place)
 
 
+def element(terms: tuple[Term, ...], condition: Parts) -> Element:
+    """The condition must have no aggregate in it."""
+    return Element(terms, tuple(part for part in condition if not isinstance(part, Aggregate)))
+
+
 class Link(Comparison):
-    """An equation of two variables that a rule may write as one, which is how engines see a join."""
+    """An equation of two variables that a rule may write as one. Engines then see a join."""
 
 
 class Key(NamedTuple):

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from ...engine.core.names import Constant
 from ...engine.language.places import Place
 from ...engine.language.sql import expressions as e
-from ...engine.language.tree import Aggregate, Comparison, Element, Literal, Part, Term, Variable
+from ...engine.language.tree import Aggregate, Comparison, Literal, Part, Term, Variable
 from ..glossary import INTERNAL, Gloss, GlossKind
 from .lowerer import Lowerer
-from .rows import ONE, Cell, Parts, Rows, Ways, compared, terms_of, variables
+from .rows import ONE, Cell, Link, Parts, Rows, Ways, element, terms_of, variables
 from .writer import RuleWriter
 
 
@@ -29,7 +29,11 @@ def existence(writer: RuleWriter, inner: Rows, place: Place, kind: GlossKind = "
         values = [writer.variable() for _ in links]
         held = writer.define(gloss, values, [(tuple(link.terms[1] for link in links), inside)])
         equal = zip(links, values, strict=True)
-        body = (*outside, *held, *(link._replace(terms=(link.terms[0], v)) for link, v in equal))
+        tests = (
+            (Link if isinstance(given, Variable) else Comparison)((given, value), ("=",), place=at)
+            for ((given, _), *_, at), value in equal
+        )
+        body = (*outside, *held, *tests)
     return writer.atom(_around(inner), [body], place, kind)
 
 
@@ -63,8 +67,13 @@ def _split(inner: Rows) -> tuple[Parts, list[Comparison], Parts] | None:
     return (tuple(outside), links, tuple(inside)) if links else None
 
 
-def equation(left: Cell, right: Cell, place: Place | None = None) -> Parts:
-    return (*left.parts, *right.parts, compared(left.term, "=", right.term, place))
+def equation(rows: Rows, left: Cell, right: Cell, place: Place) -> Parts:
+    """A value that may be untold keeps its own variable, unless it is matched with a key."""
+    terms, keys = (left.term, right.term), terms_of(rows.outer_keys + rows.keys)
+    is_link = not (left.told or right.told) or any(term in keys for term in terms)
+    is_link &= all(isinstance(cell.term, Variable) and not cell.members for cell in (left, right))
+    equal = (Link if is_link else Comparison)(terms, ("=",), place=place)
+    return (*left.parts, *right.parts, equal)
 
 
 def membership(lowerer: Lowerer, test: e.In, rows: Rows, truth: bool) -> Ways:
@@ -79,9 +88,9 @@ def membership(lowerer: Lowerer, test: e.In, rows: Rows, truth: bool) -> Ways:
 
     def alike(left: Cell, right: Cell) -> Ways:
         nulls = [writer.neither(inner, [cell.exists], place) for cell in (left, right)]
-        return [equation(left, right, place), *nulls]
+        return [equation(inner, left, right, place), *nulls]
 
-    match = found([equation(*pair, place) for pair in pairs], "holds")
+    match = found([equation(inner, *pair, place) for pair in pairs], "holds")
     if truth:
         return [match]
     if pairs[1:]:
@@ -121,7 +130,7 @@ def _require_one_row(lowerer: Lowerer, inner: Rows, place: Place) -> None:
     writer, own = lowerer.writer, terms_of(inner.keys)
     gloss = Gloss("step", place, "", tuple(key.meaning for key in inner.keys))
     row = writer.about(_around(inner), gloss, [(own, inner.body)], own)
-    several = Aggregate("#count", (Element(own, row),), ((">", ONE),))
+    several = Aggregate("#count", (element(own, row),), ((">", ONE),))
     body = (*inner.outer_body, several) if isinstance(row[0], Literal) else row
     match writer.define(gloss._replace(arguments=()), (), [((), body)]):
         case (Literal(atom),):

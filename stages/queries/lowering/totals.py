@@ -3,15 +3,15 @@
 from ...engine.core.names import Constant
 from ...engine.language.arithmetic import EXACT_QUOTIENT
 from ...engine.language.places import Place
-from ...engine.language.tree import Aggregate, Element, Operation, Term
-from .rows import NEVER, ZERO, Cell, Members, Parts, Rows, Ways, compared
+from ...engine.language.tree import Aggregate, Operation, Term
+from .rows import NEVER, ZERO, Cell, Members, Parts, Rows, Ways, compared, element
 from .writer import RuleWriter
 
 
 def _aggregate(members: Members, function: str, relation: str, bound: Term) -> Aggregate:
     terms = members.identity if function == "count" else (members.weight, *members.identity)
-    element = Element(terms or (ZERO,), members.condition)
-    return Aggregate(f"#{function}", (element,), ((relation, bound),), offset=members.place.offset)
+    elements = (element(terms or (ZERO,), members.condition),)
+    return Aggregate(f"#{function}", elements, ((relation, bound),), offset=members.place.offset)
 
 
 def total_cell(writer: RuleWriter, members: Members) -> Cell:

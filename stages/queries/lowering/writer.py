@@ -32,6 +32,7 @@ from .rows import (
     ZERO,
     Cell,
     Key,
+    Link,
     Parts,
     Rows,
     Ways,
@@ -50,7 +51,9 @@ _INTEGER_SIGNS = ("+", "-", "*", "/", "\\", "|", "..")
 class RuleWriter:
     """Holds the rules so far. Those that nothing shown depends on are dropped at the end."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_plain: bool) -> None:
+        self.is_plain = is_plain
+        """Whether to keep each condition and value apart, so that it can be explained."""
         self.glossary: dict[Signature, Gloss] = {}
         self._rules: dict[Signature, list[Rule]] = defaultdict(list)
         self._names: dict[object, str] = {}
@@ -75,7 +78,8 @@ class RuleWriter:
         return name
 
     def add(self, name: str, case: Case, place: Place) -> None:
-        head, body = _unified(case)
+        head, body = case if self.is_plain else _unified(case)
+        body = tuple(dict.fromkeys(body))
         if NEVER not in body:
             self._rules[Signature(name, len(head))].append(Rule(Function(name, head), body, place))
 
@@ -85,10 +89,8 @@ class RuleWriter:
         if not cases:
             return (NEVER,)
         numbers = itertools.count()
-        form = (
-            gloss,
-            substituted(tuple(cases), functools.cache(lambda _: Constant(next(numbers), True))),
-        )
+        numbered = functools.cache(lambda _: Constant(next(numbers), bare=True))
+        form = gloss, substituted(tuple(cases), numbered)
         if form not in self._names:
             self._names[form] = self.declare(gloss)
             for case in cases:
@@ -167,7 +169,7 @@ class RuleWriter:
     def sources(
         self, sources: Sequence[Source], shown: Iterable[Signature], read: Iterable[Signature] = ()
     ) -> list[Source]:
-        """Gives the `.sql` sources the rules behind what is `shown`, and what other rules `read`."""
+        """Gives the `.sql` sources the rules behind what is `shown`, or `read` by others."""
         shown = list(shown)
         needs = {
             signature: [literal.atom.signature for rule in rules for literal in rule.literals()]
@@ -227,7 +229,7 @@ def _unified(case: Case) -> Case:
         kept, gone = link.terms
         rest = case[0], tuple(part for part in case[1] if part is not link)
         case = substituted(rest, lambda old, kept=kept, gone=gone: kept if old == gone else old)
-    return case[0], tuple(dict.fromkeys(case[1]))
+    return case
 
 
 def _stating(source: Source, statements: list[Rule | Declaration]) -> Source:
