@@ -60,6 +60,10 @@ class KeyedTable:
     def column(self, name: str) -> TableColumn:
         return self._columns[name]
 
+    def is_in_rules(self, name: str) -> bool:
+        """Whether an `.lp` or `.xlog` file names this column too."""
+        return name in self._shared
+
     @property
     def has_uncertain_rows(self) -> bool:
         return bool(self.description.uncertain)

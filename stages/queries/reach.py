@@ -5,7 +5,7 @@ rest on a blank. A row that an outer join pads with NULL is a row of its own. Ev
 towards "unknown" and "may be NULL".
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -27,6 +27,8 @@ class State(NamedTuple):
     may_be_null: bool = False
     is_blank: bool = False
     """Whether plain SQL may have NULL for it only because a blank goes into it."""
+    is_padded: bool = False
+    """Whether it comes from the side of an outer join that may have no match."""
 
 
 Scope = Mapping[Field, State]
@@ -50,6 +52,34 @@ def _any_of(states: Iterable[State]) -> State:
 
 def inputs_of(relation: Relation) -> list[Relation]:
     return [child for child in children(relation) if isinstance(child, Relation)]
+
+
+def operands(condition: Expression | None, word: str = "and") -> Iterator[Expression]:
+    """Yields the conditions that it joins with this word."""
+    if isinstance(condition, e.Connect) and condition.word == word:
+        for argument in condition.arguments:
+            yield from operands(argument, word)
+    elif condition is not None:
+        yield condition
+
+
+def uncast(value: Expression) -> Expression:
+    while isinstance(value, e.Compute) and value.sign == "cast":
+        value = value.arguments[0]
+    return value
+
+
+def _joined(join: r.Join, scope: Scope) -> list[State]:
+    """In plain SQL, a blank that a left join compares has no match, and so never comes out."""
+    padded = {"inner": (), "left": join.right.fields, "full": join.fields}[join.kind]
+    tests = [own for own in operands(join.condition) if isinstance(own, e.Compare)]
+    sides = [uncast(side) for test in tests for side in (test.left, test.right)]
+    compared = {side.field for side in sides if isinstance(side, e.Read) and join.kind == "left"}
+    states = {field: scope[field] for field in join.fields}
+    for field in states.keys() & padded:
+        is_blank = states[field].is_blank and field not in compared
+        states[field] = State(states[field].is_unknown, True, is_blank, True)
+    return list(states.values())
 
 
 class Reach:
@@ -114,15 +144,9 @@ class Reach:
                 return rows, [scope[field] for field in relation.fields]
             case r.Project():
                 return rows, [self.value(value, scope) for value in relation.values]
-            case r.Join(kind=kind, condition=condition):
+            case r.Join(condition=condition):
                 rows |= condition is not None and self.value(condition, scope).is_unknown
-                padded = {*relation.right.fields} if kind == "left" else {*relation.fields}
-                return rows, [
-                    scope[f]._replace(may_be_null=True)
-                    if kind != "inner" and f in padded
-                    else scope[f]
-                    for f in relation.fields
-                ]
+                return rows, _joined(relation, scope)
             case r.Group():
                 keys = [self.value(key, scope) for key in relation.keys]
                 rows |= any(key.is_unknown for key in keys)
@@ -187,7 +211,7 @@ class Reach:
         state = _any_of(states)
         match expression:
             case e.IsNull():
-                return State(state.is_unknown and state.may_be_null)
+                return State(state.is_unknown, is_padded=state.is_padded)
             case e.Compute(sign="least" | "greatest"):
                 return state._replace(may_be_null=all(own.may_be_null for own in states))
             case e.Compute(sign="/" | "//" | "%", arguments=(_, e.Value(value=divisor))) if divisor:
@@ -206,7 +230,7 @@ class Reach:
         state = _any_of([*results, self._result(case.otherwise, case, scope)])
         tested = _any_of(tests)
         is_blank = state.is_blank or (tested.is_blank and state.may_be_null)
-        return State(state.is_unknown or tested.is_unknown, state.may_be_null, is_blank)
+        return _any_of([state, tested])._replace(may_be_null=state.may_be_null, is_blank=is_blank)
 
     def _result(self, result: Expression, case: e.Case, scope: Scope) -> State:
         """In a COALESCE, a value is taken only where a test has shown that it is not NULL."""

@@ -9,6 +9,9 @@ from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
+from ...engine.language.sql import expressions as e
+
+NUMBERS = ("integer", "decimal")
 WIDTHS = {"BIGINT": 2**63, "HUGEINT": 2**127, "BIGNUM": math.inf}
 TOO_NARROW = "kenflow needs wider numbers"
 """The error that the SQL itself raises, where it cannot go on exactly."""
@@ -41,6 +44,19 @@ class Float(NamedTuple):
 
 
 Number = Exact | Float
+
+
+def is_irrational(node: object) -> bool:
+    """Whether it is an operation whose result may be."""
+    if not isinstance(node, e.Compute):
+        return False
+    last = node.arguments[-1]
+    is_whole = (
+        isinstance(last, e.Value) and isinstance(last.value, int | Fraction) and last.value % 1 == 0
+    )
+    return node.sign in ("sqrt", "ln", "exp") or (
+        node.sign == "**" and not is_whole and last.type.kind != "integer"
+    )
 
 
 class Arithmetic:

@@ -97,7 +97,10 @@ class QueryWriter:
                         value if function in ("lowest", "highest") else f"({value} is true)"
                     )
                 return self._select(values, source)
-        assert isinstance(relation, r.ForeignQuery), "only rules can give what rules derive"
+            case r.Derived():  # It stands only under values that nothing reads.
+                nulls = [self.values.value(Value(None, type=f.type), {}) for f in relation.fields]
+                return self._select(nulls, "(select 1)", " where false")
+        assert isinstance(relation, r.ForeignQuery)
         return self._foreign(relation, outer)
 
     def _scan(self, scan: r.Scan) -> Query:

@@ -11,7 +11,7 @@ from ...engine.language.sql import expressions as e
 from ...engine.language.sql.expressions import Expression, Field, Type
 from ...engine.language.sql.relations import Relation
 from ...tables.database import quote_text
-from .numbers import Arithmetic, Exact, Float, Number
+from .numbers import NUMBERS, Arithmetic, Exact, Float, Number, is_irrational
 
 if TYPE_CHECKING:
     from sqlglot import exp
@@ -22,7 +22,6 @@ Names = Mapping[Field, Sql]
 Query = tuple[str, list[Sql]]
 """A SELECT, and how to read each of its relation's fields from it."""
 
-NUMBERS = ("integer", "decimal")
 _MOMENTS = ("date", "timestamp")
 
 
@@ -43,19 +42,6 @@ def with_parts(value: Sql, parts: Sequence[str]) -> Sql:
 def places_in(kind: Type) -> int | None:
     found = re.fullmatch(r"DECIMAL\(\d+, ?(\d+)\)", kind.name)
     return int(found[1]) if found else None
-
-
-def is_irrational(node: object) -> bool:
-    """Whether it is an operation whose result may be."""
-    if not isinstance(node, e.Compute):
-        return False
-    last = node.arguments[-1]
-    is_whole = (
-        isinstance(last, e.Value) and isinstance(last.value, int | Fraction) and last.value % 1 == 0
-    )
-    return node.sign in ("sqrt", "ln", "exp") or (
-        node.sign == "**" and not is_whole and last.type.kind != "integer"
-    )
 
 
 def filled_in(template: "exp.Expr", arguments: Sequence[str]) -> str:
@@ -149,7 +135,8 @@ class ValueWriter:
             case int() | Fraction():
                 return self.numbers.constant(constant.value)
             case date():
-                return f"'{constant.value}'::{'TIMESTAMP' if isinstance(constant.value, datetime) else 'DATE'}"
+                kind = "TIMESTAMP" if isinstance(constant.value, datetime) else "DATE"
+                return f"'{constant.value}'::{kind}"
         return f"{quote_text(constant.value)}::{constant.type.name}"
 
     def _chosen(self, tests: Sequence[str], results: Sequence[Sql]) -> Sql:

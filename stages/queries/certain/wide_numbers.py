@@ -5,9 +5,7 @@ import math
 from collections import defaultdict
 from decimal import Decimal
 from fractions import Fraction
-
-import duckdb
-import duckdb.func
+from typing import TYPE_CHECKING
 
 from ...engine.core.formulas import Formula
 from ...engine.language.arithmetic import (
@@ -16,6 +14,9 @@ from ...engine.language.arithmetic import (
     UndefinedError,
     calculate,
 )
+
+if TYPE_CHECKING:
+    import duckdb
 
 _SIGNS = {"**": EXACT_POWER, "round": "@round", "sqrt": "@sqrt", "ln": "@ln", "exp": "@exp"}
 _ENCLOSING = decimal.Context(prec=60, Emax=9999, Emin=-9999, traps=[decimal.Overflow])
@@ -110,8 +111,9 @@ def _nearest_float(spelt: list[str | None]) -> float | None:
     return integer_of(top) / integer_of(bottom) if top and bottom else None
 
 
-def add_functions(connection: duckdb.DuckDBPyConnection, failures: list[InexactError]) -> None:
+def add_functions(connection: "duckdb.DuckDBPyConnection", failures: list[InexactError]) -> None:
     """DuckDB wraps an error in one of its own, so each is put in `failures` too."""
+    import duckdb.func
 
     def exact_operation(sign: str, spelt: list[str | None] | None) -> list[str] | None:
         try:
