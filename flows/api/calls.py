@@ -12,10 +12,11 @@ from ...schemas.errors import InputError, Setting, StoppedError, suggest
 from ...schemas.settings.solve import SolveSettings
 from ...schemas.settings.stage import StageSettings, as_text
 from ...schemas.settings.tables import LoadSettings, TableSettings
+from ...schemas.traces.plain_sql import by_view
 from ...schemas.traces.runs import DevicePolicy
 from ...stages.base.files import shipped_files
 from ...stages.store.layout import Store
-from ..pipeline.pipeline import SOLVE_STAGE, GivenParams, Pipeline, Stage, references_in
+from ..pipeline.pipeline import SOLVE_STAGE, GivenParams, Pipeline, Stage, full_name, references_in
 from ..pipeline.validation import validate
 from ..runner.run import Run
 from .inputs import RulesAsText, TableLike, given_table, program_of
@@ -99,7 +100,8 @@ def solve(
                 "The rules have other world views, and this one is no more right than they are. "
                 'Give world_views="all", or a number.'
             )
-        return Solution(current.recorder.run_id, result.tables, result.detail)
+        plain = by_view(current.finished[SOLVE_STAGE].rows)
+        return Solution(current.recorder.run_id, result.tables, plain, result.detail)
 
 
 def run(
@@ -132,7 +134,12 @@ def run(
             if current.finished:
                 error.add_note(f"To go on, give resume={current.recorder.run_id!r}.")
             raise
-    return Results(current.recorder.run_id, current.tables)
+    plain = {
+        full_name(stage, view): row
+        for stage, finished in current.finished.items()
+        for view, row in by_view(finished.rows).items()
+    }
+    return Results(current.recorder.run_id, current.tables, plain)
 
 
 def _stage(name: str, settings: StageSettings, stage_of: Mapping[str, str]) -> Stage:

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ...schemas.errors import suggest
+from ...schemas.traces.plain_sql import PlainSqlRow
 from ...stages.tables.encoding import is_result
 from ...stages.tables.encoding import status_counts as stored_statuses
 from ...stages.tables.stored import AnyTable, StoredTable
@@ -15,6 +16,7 @@ from ..terminal import count, status_counts
 
 if TYPE_CHECKING:
     from ...stages.engine.answers.answer import Answer
+    from ...stages.queries.query_answer import QueryAnswer
 
 _MOST_TABLES = 20
 
@@ -38,8 +40,12 @@ class _Unread:
 class Results(Mapping[str, pa.Table]):
     """A run's Arrow tables, by name. A large one is read when it is first asked for."""
 
-    def __init__(self, run_id: str, tables: Mapping[str, AnyTable]) -> None:
+    def __init__(
+        self, run_id: str, tables: Mapping[str, AnyTable], plain_sql: Mapping[str, PlainSqlRow]
+    ) -> None:
         self.run_id = run_id
+        self.plain_sql = dict(plain_sql)
+        """For each view, the rows that plain SQL would have `missed`, and those `not_known`."""
         self._tables = {
             name: _Unread(table) if isinstance(table, StoredTable) else table
             for name, table in tables.items()
@@ -62,7 +68,10 @@ class Results(Mapping[str, pa.Table]):
         return len(self._tables)
 
     def __repr__(self) -> str:
-        lines = [f"  {name}: {_contents(self._tables[name])}" for name in list(self)[:_MOST_TABLES]]
+        lines = []
+        for name in list(self)[:_MOST_TABLES]:
+            lines.append(f"  {name}: {_contents(self._tables[name])}")
+            lines += [f"    {self.plain_sql[name].sentence}"] if name in self.plain_sql else []
         if len(self) > _MOST_TABLES:
             lines.append(f"  ... and {count(len(self) - _MOST_TABLES, 'more table')}")
         return "\n".join([self._heading(), *lines])
@@ -72,10 +81,16 @@ class Results(Mapping[str, pa.Table]):
 
 
 class Solution(Results):
-    """A table for each shown predicate: its arguments, `status` and `world_view`."""
+    """A table for each view or shown predicate: its columns, `status` and `world_view`."""
 
-    def __init__(self, run_id: str, tables: Mapping[str, AnyTable], answer: "Answer") -> None:
-        super().__init__(run_id, tables)
+    def __init__(
+        self,
+        run_id: str,
+        tables: Mapping[str, AnyTable],
+        plain_sql: Mapping[str, PlainSqlRow],
+        answer: "Answer | QueryAnswer",
+    ) -> None:
+        super().__init__(run_id, tables, plain_sql)
         self._answer = answer
         self.status: Literal["sat", "unsat"] = "sat" if answer.world_views else "unsat"
         self.more: bool | None = answer.more

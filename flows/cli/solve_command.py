@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 import typer
 
 from ...schemas.errors import InputError, KenflowError
-from ..terminal import print_json, print_lines
+from ..terminal import print_json, print_lines, print_long_json
 from .options import StoreOption, named_values, repeated, terminal
 
 app = typer.Typer()
@@ -44,7 +44,10 @@ class _Renaming(NamedTuple):
 @app.command()
 def solve(
     files: Annotated[
-        list[Path], typer.Argument(metavar="FILE...", help="Rules, in `.lp` or `.xlog` files.")
+        list[Path],
+        typer.Argument(
+            metavar="FILE...", help="Queries in `.sql` files, or rules in `.lp` or `.xlog`."
+        ),
     ],
     facts: Annotated[
         list[str],
@@ -53,7 +56,8 @@ def solve(
         ),
     ] = [],
     key: Annotated[
-        list[str], repeated("--key", "NAME=COLUMN", "Load a table by key: blanks are unknowns.")
+        list[str],
+        repeated("--key", "NAME=COLUMN", "A key. Rules need it for blanks to be unknowns."),
     ] = [],
     domain: Annotated[
         list[str],
@@ -61,7 +65,9 @@ def solve(
     ] = [],
     semantics: SemanticsOption = None,
     limit: Annotated[int, typer.Option("-n", min=0, help="How many world views; 0 for all.")] = 1,
-    constants: Annotated[list[str], repeated("-c", "NAME=VALUE", "Set a constant.")] = [],
+    constants: Annotated[
+        list[str], repeated("-c", "NAME=VALUE", "Set a ${parameter} or a constant.", "--param")
+    ] = [],
     device: Annotated[Device, typer.Option(help="Where the kernels run.")] = "auto",
     engine: Annotated[Engine, typer.Option(help="Force one engine.")] = "auto",
     threads: Annotated[
@@ -78,13 +84,18 @@ def solve(
     evidence: Annotated[
         bool, typer.Option("--evidence", help="Let the rules rule out fillings of the blanks.")
     ] = False,
+    plain_sql: Annotated[
+        bool, typer.Option(help="Count the rows that plain SQL would have got wrong.")
+    ] = True,
     output_format: Annotated[Format, typer.Option("--format")] = "text",
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write each result table here, as Parquet.")
     ] = None,
     store: StoreOption = None,
 ) -> None:
-    """Find the world views of some rules over some tables."""
+    """Find what is known, and what is only possible, by SQL or rules over some tables."""
+    from ...schemas.traces.plain_sql import as_json
+    from ...stages.engine.answers.answer import Answer
     from ..report.answer_text import answer_lines, decisive_lines, engine_lines
     from ..runner.solve_run import run_solve
     from .eclingo_format import eclingo_lines
@@ -92,7 +103,9 @@ def solve(
 
     options = _options(constants, semantics, limit, time_limit)
     options |= {"engine": engine, "threads": threads, "memory_limit": memory_limit}
-    options |= {"decisive_blanks": decisive_blanks, "evidence": evidence}
+    options |= {"decisive_blanks": decisive_blanks, "evidence": evidence, "plain_sql": plain_sql}
+    if output_format == "eclingo" and any(file.suffix.lower() == ".sql" for file in files):
+        raise InputError("--format eclingo is for rules. For SQL, use --format json, or --out.")
     pipeline = solve_pipeline(files, facts, key, domain, device, options)
     run_id, answer, rows, stop, blanks = run_solve(pipeline, store, out, terminal)
     blanks = blanks if decisive_blanks else None
@@ -102,15 +115,23 @@ def solve(
         status = "unknown" if stop else "sat" if views else "unsat"
         more = answer.more if answer else None
         found = {"run_id": run_id, "status": status, "more": more, "world_views": views}
-        print_json(found if blanks is None else found | {"decisive_blanks": blanks.to_pylist()})
+        found |= {} if blanks is None else {"decisive_blanks": blanks.to_pylist()}
+        if answer is None or isinstance(answer, Answer):
+            print_json(found)
+        else:
+            from ..report.view_text import rows_as_json
+
+            tables = {name: rows_as_json(table) for name, table in answer.tables.items()}
+            print_long_json(found | {"tables": tables, "plain_sql": as_json(rows)})
     elif output_format == "eclingo":
+        assert answer is None or isinstance(answer, Answer)
         print_lines(eclingo_lines(answer, stopped=bool(stop)))
     elif stop:
         if answer and answer.world_views:
             print_lines(answer_lines(answer))
         print(f"Run {run_id} was stopped, so the status is unknown.")
     elif answer:
-        print_lines(answer_lines(answer))
+        print_lines(answer_lines(answer, rows))
         if blanks is not None:
             print_lines(decisive_lines(blanks))
         print_lines(engine_lines(rows))
@@ -142,6 +163,7 @@ def eclingo(
     """Solve with eclingo's arguments, output and exit statuses."""
     import tempfile
 
+    from ...stages.engine.answers.answer import Answer
     from ..runner.solve_run import run_solve
     from .eclingo_format import eclingo_lines, statistics_lines
     from .solve_pipeline import solve_pipeline
@@ -153,6 +175,8 @@ def eclingo(
     if len(limits) > 1:
         raise KenflowError("The number of world views is given twice. Keep one.")
     names = [word for word in arguments if not word.isdecimal()] or ["-"]
+    if any(name.lower().endswith(".sql") for name in names):
+        raise _BadProgramError("eclingo takes rules. For SQL, use kenflow solve.")
     with tempfile.TemporaryDirectory() as folder:
         piped = Path(folder) / "stdin.lp"
         if "-" in names:
@@ -165,6 +189,7 @@ def eclingo(
         except InputError as error:
             raise _BadProgramError(str(error).replace(str(piped), "<stdin>")) from None
     terminal.clear()
+    assert answer is None or isinstance(answer, Answer)
     print_lines(eclingo_lines(answer, stopped=bool(stop)))
     if stop:
         raise stop

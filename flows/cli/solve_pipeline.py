@@ -35,13 +35,16 @@ def _listed(text: str) -> list[str]:
 
 
 def _predicate_names(files: Sequence[Path]) -> frozenset[str] | None:
-    """Every name in the rules that could be a column's. None if they cannot be read yet."""
+    """Every name in the rules that could be a column's. None if that cannot be told."""
     if not all(map(os.path.isfile, files)):
         return None  # a pipe can be read only once
     try:
         sources = read_sources(files)
     except InputError:
         return None  # the stage says why, in the run's record
+    scripts = [source.sql for source in sources if source.sql]
+    if any(script.has_star for script in scripts):
+        return None
     rules = rules_in(sources, facts=True)
     names = {term.name for rule in rules for term in rule.terms() if isinstance(term, Function)}
     names |= {
@@ -50,6 +53,10 @@ def _predicate_names(files: Sequence[Path]) -> frozenset[str] | None:
         for found in source.declarations
         if found.signature
     }
+    if scripts:
+        from ...stages.tables.description import snake_case
+
+        names |= {snake_case(name) for script in scripts for name in script.columns}
     return frozenset(name.lstrip("-") for name in names)
 
 

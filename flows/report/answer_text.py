@@ -4,12 +4,13 @@ import dataclasses
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
 from ...schemas.settings.solve import SolveSettings
 from ...schemas.traces.joins import JoinRow
+from ...schemas.traces.plain_sql import by_view
 from ...schemas.traces.record import Record
 from ...schemas.traces.rows import RowBatchRow, RowTotalRow
 from ...schemas.traces.solver import (
@@ -22,6 +23,9 @@ from ...schemas.traces.solver import (
 from ...stages.engine.answers.answer import Answer
 from ...stages.tables.stored import AnyTable, in_memory
 from ..terminal import count, shortest, status_counts
+
+if TYPE_CHECKING:
+    from ...stages.queries.query_answer import QueryAnswer
 
 WIDTH = 100
 MOST_LINES = 30
@@ -36,13 +40,19 @@ _REASONS = {
 }
 
 
-def answer_lines(answer: Answer) -> Iterator[str]:
+def answer_lines(answer: "Answer | QueryAnswer", rows: Sequence[Record] = ()) -> Iterator[str]:
     found = len(answer.world_views)
     if not found:
         yield "No world view: the rules and facts contradict each other."
         return
     others = {True: ", and there are more", False: "", None: "; there may be more"}[answer.more]
-    yield f"{count(found, 'world view')}{others}."
+    if isinstance(answer, Answer) or found > 1 or others:
+        yield f"{count(found, 'world view')}{others}."
+    if not isinstance(answer, Answer):
+        from .view_text import view_lines  # Arrow's compute functions import slowly.
+
+        yield from view_lines(answer.tables, found, by_view(rows))
+        return
     shown = min(found, MOST_VIEWS)
     if found > shown:
         answer = dataclasses.replace(answer, world_views=answer.world_views[:shown])

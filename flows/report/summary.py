@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from ...schemas.settings.solve import SolveSettings
 from ...schemas.traces.launches import LaunchRow
+from ...schemas.traces.plain_sql import as_json, by_view
 from ..terminal import count, plain_rows, print_lines, print_table, printable
 from .evidence import paths_taken
 
@@ -51,15 +52,19 @@ def stage_lines(run: "Run", stage: "Stage") -> Iterator[str]:
             f"{',' * bool(rows)} reused from run {source}" if source else ""
         )
     if solves:
+        from ...stages.engine.answers.answer import Answer
         from .answer_text import answer_lines, bound_lines, engine_lines
 
         # The answer itself stays behind where a stage is reused, or runs in another process.
-        counts = (
-            f"{kept.name}: {kept.known:,} known, {kept.possible:,} possible" for kept in answers
-        )
-        lines = list(answer_lines(result.detail) if result.detail else counts)
-        if not result.detail and len(lines) > MOST_TABLES:
-            lines[MOST_TABLES:] = [f"... and {count(len(lines) - MOST_TABLES, 'more table')}"]
+        if isinstance(result.detail, Answer):
+            lines = list(answer_lines(result.detail))
+        else:
+            lines, plain = [], by_view(finished.rows)
+            for kept in answers[:MOST_TABLES]:
+                lines.append(f"{kept.name}: {kept.known:,} known, {kept.possible:,} possible")
+                lines += [f"  {plain[kept.name].sentence}"] if kept.name in plain else []
+            if len(answers) > MOST_TABLES:
+                lines.append(f"... and {count(len(answers) - MOST_TABLES, 'more table')}")
         assert isinstance(stage.settings, SolveSettings)
         lines += bound_lines(stage.settings, result.tables)
         lines += [] if source else engine_lines(finished.rows)
@@ -80,11 +85,17 @@ def print_run(run: "Run", published: bool) -> None:
 
 def run_as_json(run: "Run", published: bool) -> dict[str, Any]:
     sources = {stage: run.finished[stage].row.reused_from for stage in run.pipeline.graph}
+    plain = {
+        f"{stage}.{view}": counts
+        for stage in run.pipeline.graph
+        for view, counts in as_json(run.finished[stage].rows).items()
+    }
     return {
         "run_id": run.recorder.run_id,
         "status": "completed" if published else "failed",
         "tables": {name: table.num_rows for name, table in run.tables.items()},
         "reused": {stage: source for stage, source in sources.items() if source},
+        **({"plain_sql": plain} if plain else {}),
         "audits": findings_as_json(run.findings),
         "exports": [str(path) for path in run.publication.rows if published],
     }

@@ -20,7 +20,7 @@ from ..pipeline.pipeline import Pipeline, Stage
 from .fingerprint import Fingerprint
 
 # Findings about the data, which hold for a reused result too. Rows that record work never carry.
-CARRIED_TABLES = ("warnings", "domains", "load")
+CARRIED_TABLES = ("warnings", "domains", "load", "plain_sql")
 
 _HISTORY = """
 create table history as

@@ -2,7 +2,7 @@
 
 import shutil
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import pyarrow as pa
 
@@ -18,10 +18,13 @@ from ...stages.tables.stored import AnyTable, StoredTable, in_memory
 from ..pipeline.pipeline import SOLVE_STAGE, Pipeline
 from .run import Run
 
+if TYPE_CHECKING:
+    from ...stages.queries.query_answer import QueryAnswer
+
 
 class Outcome(NamedTuple):
     run_id: str
-    answer: Answer | None
+    answer: "Answer | QueryAnswer | None"
     """None if the run was stopped before it had a ground program."""
     rows: list[Record]
     stop: StoppedError | None

@@ -1,6 +1,6 @@
 """Lists the trace tables. The store adds `run_id`, `stage`, `attempt` and `round` to every row."""
 
-from . import bounds, joins, load, rows, runs, settling, solver, tensors, verify
+from . import bounds, joins, load, plain_sql, rows, runs, settling, solver, tensors, verify
 from .record import Record
 
 TRACE_TABLES: dict[str, type[Record]] = {
@@ -20,6 +20,7 @@ TRACE_TABLES: dict[str, type[Record]] = {
     "row_totals": rows.RowTotalRow,
     "search": solver.SearchRow,
     "bounds": bounds.BoundRow,
+    "plain_sql": plain_sql.PlainSqlRow,
     "verifications": verify.VerificationRow,
     "row_jet": tensors.RowJetRow,
     "gdn_carry": tensors.GdnCarryRow,

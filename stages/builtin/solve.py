@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,8 +12,9 @@ from ..base.context import StageContext, StageResult
 from ..base.kinds import StageKind
 from ..engine.answers.answer import Answer, possible_outputs
 from ..engine.answers.stage_inputs import StageInputs
+from ..engine.core.observer import Observer
 from ..engine.language.rules import Rules
-from ..engine.language.source import read_sources
+from ..engine.language.source import Source, read_sources
 from ..engine.language.xlog.checks import default_semantics
 from ..engine.solve import Interrupted, TimeLimitError, solve
 from ..engine.solving.views import Deadline, OutOfTimeError
@@ -33,8 +34,16 @@ def _rules(settings: SolveSettings) -> Rules:
     return Rules(sources, settings.constants, settings.semantics or default_semantics(sources))
 
 
+def _has_queries(sources: Sequence[Source]) -> bool:
+    return any(source.sql for source in sources)
+
+
 def check(settings: SolveSettings) -> Collection[str] | None:
     rules = _rules(settings)
+    if _has_queries(rules.sources):
+        from .solve_queries import table_names
+
+        return table_names(rules.sources, settings)
     if settings.outputs or settings.bounds:
         from ..engine.answers.bounds.names import check_names, expected_arities
 
@@ -50,7 +59,12 @@ def check_tables(settings: SolveSettings, inputs: Inputs, context: StageContext)
     from ..engine.checking import check_rules
 
     facts = {name: inputs[table] for name, table in settings.facts.items()}
-    check_rules(read_sources(settings.program), facts, settings, context)
+    if _has_queries(sources := read_sources(settings.program)):
+        from .solve_queries import check_queries
+
+        check_queries(sources, facts, settings, inputs, context)
+        return
+    check_rules(sources, facts, settings, context)
     if settings.outputs or settings.bounds:
         tables = _in_memory(inputs, all_rows=bool(settings.bounds))
         check_columns(_rules(settings), settings, tables, settings.facts.values())
@@ -100,6 +114,22 @@ def run(settings: SolveSettings, inputs: Inputs, context: StageContext) -> Stage
     context.progress("reading the rules")
     sources = read_sources(settings.program, context.rules)
     facts = {name: inputs[table] for name, table in settings.facts.items()}
+    if not _has_queries(sources):
+        return _solve_rules(inputs, deadline, sources, facts, settings, context)
+    from .solve_queries import solve_queries  # The SQL parser is slow to import.
+
+    solve_rules = functools.partial(_solve_rules, inputs, deadline)
+    return solve_queries(sources, facts, settings, inputs, context, deadline, solve_rules)
+
+
+def _solve_rules(
+    inputs: Inputs,
+    deadline: Deadline,
+    sources: Sequence[Source],
+    facts: Inputs,
+    settings: SolveSettings,
+    context: Observer,
+) -> StageResult:
     byproducts = [functools.partial(_decisive_units, facts)] * settings.decisive_blanks
     named = StageInputs(inputs, settings.facts)
     answer = solve(sources, facts, settings, context, None, named, byproducts)
@@ -143,7 +173,7 @@ def _general_tables(
     answer: Answer,
     settings: SolveSettings,
     given: Inputs,
-    context: StageContext,
+    context: Observer,
     deadline: Deadline,
 ) -> Inputs:
     tables, is_read = answer.tables, settings.bounds or settings.decisive_blanks

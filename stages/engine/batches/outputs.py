@@ -9,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 
 from ....schemas.settings.outputs import OutputSettings
-from ....schemas.settings.solve import SolveOptions
 from ...tables import cells
 from ...tables.cells import pc
 from ...tables.description import Description
@@ -20,76 +19,83 @@ from ..answers.bounds.keys import Link, key_of_over
 from ..answers.bounds.outputs import Output, describe_output, output_table
 from ..answers.descriptions import description_of
 from ..answers.result_rows import Relation, arrow_type
-from ..answers.row_results import in_view
+from ..answers.row_results import NewSpool, in_view
 from ..core.observer import Observer
 from ..solving.views import Deadline
 from .drafts import is_in_order, sort_key
 from .sorting import sorted_pieces
 
+Describe = Callable[[pa.Schema], dict[bytes, bytes] | None]
+"""Gives the metadata of a result that has these columns."""
+
+
+def result_metadata(answer: Answer, name: str, schema: pa.Schema) -> dict[bytes, bytes] | None:
+    names = answer.table_names
+    units = {at: own for (shown, at), own in answer.units.items() if names.get(shown) == name}
+    description = description_of(name, schema, units, answer.results[name].untold)
+    return description.attach(schema.empty_table()).schema.metadata if description else None
+
 
 class Outputs:
-    """Makes the published tables of an answer that the row engine had a part in."""
+    """Makes the published tables of the row engine's results, and of views."""
 
     def __init__(
         self,
-        answer: Answer,
-        options: SolveOptions,
+        world_views: int,
         inputs: Mapping[str, AnyTable],
         observer: Observer,
         deadline: Deadline,
+        new_spool: NewSpool,
     ) -> None:
         """`inputs` has each table by the name that `over` calls it."""
-        assert answer.rows
-        self._answer, self._options, self._inputs = answer, options, inputs
-        self._observer, self._deadline, self._new_spool = observer, deadline, answer.rows.new_spool
+        self._world_views, self._inputs = world_views, inputs
+        self._observer, self._deadline, self._new_spool = observer, deadline, new_spool
 
-    def table(self, name: str) -> AnyTable:
-        """A table on disk comes with its description."""
-        table, arity = self._answer.tables[name], self._answer.results[name].arity
-        settings = self._options.outputs.get(name, OutputSettings())
+    def table(
+        self, name: str, table: AnyTable, settings: OutputSettings, describe: Describe
+    ) -> AnyTable:
+        """`table` is sorted. One that comes back on disk has its description."""
+        arity = len(table.column_names) - 2
         columns = settings.columns or [f"arg{at + 1}" for at in range(arity)]
         names = [*columns, "status", "world_view"]
         if settings.over is None:
             if not isinstance(table, StoredTable):
                 return table.rename_columns(names)
-            is_described = (table.schema.metadata or None) == self._metadata(name, table.schema)
+            is_described = (table.schema.metadata or None) == describe(table.schema)
             if table.column_names == names and is_described:
                 return table
-            return self._spooled(name, (own.rename_columns(names) for own in pieces_of(table)))
+            return self._spooled(
+                name, describe, (own.rename_columns(names) for own in pieces_of(table))
+            )
         over, setting = self._inputs[settings.over], ("outputs", name, "over")
         first = over.read_rows(slice(0, 1)) if isinstance(over, StoredTable) else over
         key = dict(
             sorted(key_of_over(settings.over, first, settings.columns, arity, setting).items())
         )
         is_large = isinstance(table, StoredTable) or isinstance(over, StoredTable)
-        views = len(self._answer.world_views)
+        views = self._world_views
         if is_large and views and len(over) and _is_plain_key(first, key, table):
-            return self._spooled(name, self._merged(name, columns, settings.over, key))
+            return self._spooled(
+                name, describe, self._merged(name, table, columns, settings.over, key)
+            )
         whole, over = in_memory(table), in_memory(over)
         output = describe_output(name, _relation(whole), settings, {settings.over: over})
         return output_table(output, whole, views, self._observer.warn).replace_schema_metadata()
 
-    def _metadata(self, name: str, schema: pa.Schema) -> dict[bytes, bytes] | None:
-        answer = self._answer
-        names = answer.table_names
-        units = {at: own for (shown, at), own in answer.units.items() if names.get(shown) == name}
-        description = description_of(name, schema, units, answer.results[name].untold)
-        return description.attach(schema.empty_table()).schema.metadata if description else None
-
-    def _spooled(self, name: str, pieces: Iterator[pa.Table]) -> AnyTable:
+    def _spooled(self, name: str, describe: Describe, pieces: Iterator[pa.Table]) -> AnyTable:
         first = next(pieces)
         with self._new_spool(first.schema, ()) as spool:
             for piece in itertools.chain([first], pieces):
                 self._deadline.check()
                 self._observer.progress(f"{spool.num_rows:,} rows of `{name}` written")
                 spool.add(piece)
-            return spool.finish(self._metadata(name, first.schema) or {})
+            return spool.finish(describe(first.schema) or {})
 
     def _merged(
-        self, name: str, columns: Sequence[str], over: str, key: Mapping[int, str]
+        self, name: str, table: AnyTable, columns: Sequence[str], over: str, key: Mapping[int, str]
     ) -> Iterator[pa.Table]:
         """Goes through the result and the keys of `over` side by side, both in the keys' order."""
-        table, views, warnings = self._answer.tables[name], len(self._answer.world_views), []
+        views, warnings = self._world_views, []
 
         def warn_once(message: str) -> None:
             if not warnings:

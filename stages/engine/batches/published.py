@@ -1,7 +1,9 @@
 """Builds all the tables of a `solve` stage in which the row engine had a part."""
 
+import functools
 from collections.abc import Collection, Mapping
 
+from ....schemas.settings.outputs import OutputSettings
 from ....schemas.settings.solve import DECISIVE_BLANKS, SolveOptions
 from ...tables.stored import AnyTable, StoredTable, in_memory
 from ..answers.answer import Answer
@@ -33,10 +35,14 @@ def published_tables(
     if named := [
         name for name in {**options.outputs, **dict.fromkeys(stored)} if name not in of_rest
     ]:
-        from .outputs import Outputs
+        from .outputs import Outputs, result_metadata
 
-        outputs = Outputs(answer, options, inputs, observer, deadline)
-        tables |= {name: outputs.table(name) for name in named}
+        views = len(answer.world_views)
+        outputs = Outputs(views, inputs, observer, deadline, answer.rows.new_spool)
+        for name in named:
+            settings = options.outputs.get(name, OutputSettings())
+            describe = functools.partial(result_metadata, answer, name)
+            tables[name] = outputs.table(name, tables[name], settings, describe)
     made = dict(of_rest)
     for byproduct, findings in answer.rows.byproducts:
         made |= byproduct.tables(findings, answer, observer, deadline)

@@ -1,0 +1,132 @@
+"""The part of the `solve` stage for a program with `.sql` files: it compiles them into rules,
+and publishes the answer as their views' tables."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+
+from ...schemas.errors import InputError, suggest
+from ...schemas.settings.solve import DECISIVE_BLANKS, SolveSettings
+from ..base.context import StageContext, StageResult
+from ..engine.answers.answer import Answer, possible_outputs
+from ..engine.core.observer import Observer
+from ..engine.language.source import Source
+from ..engine.solve import Interrupted, TimeLimitError
+from ..engine.solving.views import Deadline, OutOfTimeError
+from ..queries.keyed_tables import PRIVATE
+from ..queries.outputs import check_view_names, with_outputs
+from ..queries.program import Program, compile_program
+from ..queries.query_answer import QueryAnswer
+from ..queries.results import view_tables
+from ..queries.wording import Wording
+from ..tables.stored import AnyTable
+
+Tables = Mapping[str, AnyTable]
+SolveRules = Callable[[Sequence[Source], Tables, SolveSettings, Observer], StageResult]
+
+
+def table_names(sources: Sequence[Source], settings: SolveSettings) -> list[str] | None:
+    """Checks the names of the stage's tables, and returns them if they can be told unsolved."""
+    rules = [source for source in sources if not source.sql]
+    shown = possible_outputs(rules) if rules else []
+    added = [*settings.bounds, *[DECISIVE_BLANKS] * settings.decisive_blanks]
+    check_view_names(sources, [*(shown or ()), *added])
+    if shown is None:
+        return None
+    names = [*(name for source in sources if source.sql for name in source.sql.view_names), *shown]
+    named = [(("outputs", name), name) for name in settings.outputs]
+    named += [(("bounds", name, own.form), own.table) for name, own in settings.bounds.items()]
+    for setting, name in named:
+        if name not in names:
+            raise InputError(f"There is no view `{name}`. {suggest(name, names, 'views')}", setting)
+    return [*names, *added]
+
+
+def _compiled(
+    sources: Sequence[Source], facts: Tables, settings: SolveSettings, observer: Wording
+) -> Program:
+    table_names(sources, settings)
+    observer.progress("reading the queries")
+    program = compile_program(sources, facts, settings, observer, settings.parameter_values)
+    observer.learn(program)
+    return program
+
+
+def check_queries(
+    sources: Sequence[Source],
+    facts: Tables,
+    settings: SolveSettings,
+    inputs: Tables,
+    context: StageContext,
+) -> None:
+    from ..engine.checking import check_rules
+
+    with Wording(context, sources).rewording_errors() as observer:
+        program = _compiled(sources, facts, settings, observer)
+        check_rules(program.sources, program.tables, program.options, observer)
+
+
+def solve_queries(
+    sources: Sequence[Source],
+    facts: Tables,
+    settings: SolveSettings,
+    inputs: Tables,
+    context: StageContext,
+    deadline: Deadline,
+    solve_rules: SolveRules,
+) -> StageResult:
+    started, program = time.monotonic(), None
+    try:
+        with Wording(context, sources).rewording_errors() as observer:
+            program = _compiled(sources, facts, settings, observer)
+            deadline.check()
+            left = {"time_limit": deadline.seconds_left()}
+            options = settings.model_copy(update=dict(program.options) | left)
+            solved = solve_rules(program.sources, program.tables, options, observer)
+            answer = _published(program, solved.detail, solved.tables)
+            tables = dict(answer.tables)
+            check_view_names(sources, tables.keys() - set(answer.views))
+            if settings.plain_sql and answer.world_views:
+                _compare(sources, facts, settings, answer, context, deadline, started)
+            for name in filter(settings.outputs.__contains__, answer.views):
+                tables[name] = with_outputs(
+                    name, tables[name], len(answer.world_views), settings, inputs, context, deadline
+                )
+    except OutOfTimeError:
+        raise _out_of_time(settings) from None
+    except (TimeLimitError, Interrupted) as stop:
+        # What was found has made-up names, and only a program of several world views finds a part.
+        stop.so_far = None
+        raise _out_of_time(settings) if isinstance(stop, TimeLimitError) else stop from None
+    results = {name: table for name, table in tables.items() if "status" in table.column_names}
+    return solved._replace(tables=tables, detail=answer._replace(tables=results))
+
+
+def _out_of_time(settings: SolveSettings) -> TimeLimitError:
+    return TimeLimitError(
+        f"Stopped at the time limit of {settings.time_limit:g} s. Allow more time."
+    )
+
+
+def _published(program: Program, answer: Answer, of_engine: Tables) -> QueryAnswer:
+    views = view_tables(program, answer)
+    others = {name: table for name, table in of_engine.items() if not name.startswith(PRIVATE)}
+    return QueryAnswer(views | others, answer, list(views))
+
+
+def _compare(
+    sources: Sequence[Source],
+    facts: Tables,
+    settings: SolveSettings,
+    answer: QueryAnswer,
+    context: StageContext,
+    deadline: Deadline,
+    started: float,
+) -> None:
+    from ..queries.plain import compare_with_plain_sql
+
+    def tick(_seconds: float) -> None:
+        context.progress("comparing with plain SQL")
+
+    views = {name: answer.tables[name] for name in answer.views}
+    for row in compare_with_plain_sql(sources, facts, settings.parameter_values, views, None, tick):
+        context.trace(row)

@@ -1,0 +1,101 @@
+"""Puts what the engine says of made-up rules in the words of the queries that they came from."""
+
+import contextlib
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from ...schemas.errors import KenflowError
+from ...schemas.traces.joins import JoinRow
+from ...schemas.traces.record import Record
+from ...schemas.traces.rows import RowBatchRow, RowTotalRow
+from ...schemas.traces.solver import DomainRow, PlacementRow
+from ..engine.core.observer import Observer
+from ..engine.language.places import Place
+from ..engine.language.source import Source
+from .keyed_tables import PRIVATE
+from .program import Program
+
+_MADE_UP = re.compile(rf"\b\w*?({PRIVATE}\w+)(?:/\d+)?")
+_LONGEST_NAME = 60
+
+
+class Wording:
+    """An observer that rewords warnings and trace rows, and passes all else on to another."""
+
+    def __init__(self, observer: Observer, sources: Sequence[Source]) -> None:
+        vars(self).update(_observer=observer, _sources=sources, _names={}, _views={}, _said=set())
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._observer, name)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        setattr(self._observer, name, value)
+
+    def learn(self, program: Program) -> None:
+        """Until then, as in the solves behind `lowest`, a name is known only by its spelling."""
+        self._names.update(_names(program))
+        for signature, gloss in program.glossary.items():
+            self._views[str(signature)] = self._view_at(gloss.place)
+
+    def _view_at(self, place: Place) -> str | None:
+        views = (view for source in self._sources if source.sql for view in source.sql.definitions)
+        around = (
+            view.name
+            for view in views
+            if view.place.file is place.file and view.place.start <= place.offset <= view.place.end
+        )
+        return next(around, None)
+
+    def reworded(self, text: str) -> str:
+        return _MADE_UP.sub(lambda found: self._names.get(found[1]) or _hint(found[1]), text)
+
+    def warn(self, message: str) -> None:
+        if self._is_new(message := self.reworded(message)):
+            self._observer.warn(message)
+
+    def trace(self, row: Record, round_: int | None = None) -> None:
+        if isinstance(row, PlacementRow) and PRIVATE in row.predicate:
+            if not (view := self._views.get(row.predicate)):
+                return
+            row = row.model_copy(update={"predicate": view})
+        if isinstance(row, PlacementRow | DomainRow | JoinRow | RowBatchRow | RowTotalRow):
+            texts = {name: self.reworded(text) for name, text in row if isinstance(text, str)}
+            row = row.model_copy(update=texts)
+        if not isinstance(row, PlacementRow | DomainRow) or self._is_new(repr(row)):
+            self._observer.trace(row, round_)
+
+    def _is_new(self, text: str) -> bool:
+        """Many rules come from one view, and a view may take several solves."""
+        is_new = text not in self._said
+        self._said.add(text)
+        return is_new
+
+    @contextlib.contextmanager
+    def rewording_errors(self) -> Iterator[Any]:
+        """Yields itself, to be given to the engine as its observer."""
+        try:
+            yield self
+        except KenflowError as error:
+            error.args = (self.reworded(str(error)),)
+            raise
+
+
+def _names(program: Program) -> Mapping[str, str]:
+    """Returns what a user would call each made-up predicate."""
+    names = {}
+    for signature, gloss in program.glossary.items():
+        text = gloss.name or gloss.place.text
+        names[signature.name] = text if len(text) <= _LONGEST_NAME else f"{text[:_LONGEST_NAME]}…"
+    for name, table in program.data.items():
+        names[table.predicate] = own = _hint(name)
+        for header in table.column_names:
+            names[table.column(header).predicate] = f"{own}.{header}"
+    return names
+
+
+def _hint(name: str) -> str:
+    """Returns the words of the query that went into a made-up name."""
+    if not name.startswith(PRIVATE):
+        return name
+    return re.sub(r"_\d+_", ".", re.sub(rf"^{PRIVATE}(\d+_)?|__\d+$", "", name))
