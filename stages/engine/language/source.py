@@ -5,7 +5,7 @@ import functools
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from ....schemas.errors import InputError, Setting
 from ...base.files import exists, read_bytes, require_file, to_text
@@ -15,6 +15,9 @@ from .places import RuleFile
 from .tree import Declaration, PlainFacts, Rule, Statement, Unread
 from .xlog.declarations import XlogNotes
 
+if TYPE_CHECKING:
+    from .sql.script import Script
+
 
 @dataclasses.dataclass(eq=False, repr=False)
 class Source:
@@ -23,6 +26,8 @@ class Source:
     file: RuleFile
     statements: list[Statement]
     xlog: XlogNotes | None = None
+    sql: "Script | None" = None
+    """A `.sql` file's queries. It has no statements until they are compiled over tables."""
 
     @classmethod
     @functools.lru_cache(maxsize=16)  # a file is read to check it, to digest it and to solve it
@@ -32,6 +37,10 @@ class Source:
             from .xlog.translation import translate  # the parser library is slow to import
 
             return cls(file, *translate(file))
+        if path.suffix.lower() == ".sql":
+            from .sql.script import Script  # so is this one
+
+            return cls(file, [], sql=Script.parse(file))
         return cls(file, list(Parser(file.whole, is_own=False).statements()))
 
     @property
