@@ -14,10 +14,13 @@ from ..engine.language.sql.resolving import resolve
 from ..engine.language.tree import Declaration
 from ..tables.description import snake_case
 from ..tables.stored import AnyTable
+from .certain.settling import settle_certain
 from .data import Data
 from .glossary import Gloss
+from .likes import settle_likes
 from .lowering.lowering import Lowering
 from .lowering.publishing import export, publish
+from .null_tests import settle_null_tests
 from .results import PublishedView
 
 
@@ -52,10 +55,10 @@ def compile_program(
     data = Data(tables, observer, rules)
     scripts = [source.sql for source in sources if source.sql]
     plans = resolve(scripts, data.catalog, parameters, observer.warn)
-    views = plans
+    views = settle_null_tests(plans, data)
     lowering = Lowering(data, is_plain=not shortcuts)
     read = _read_by_rules(views, rules)
-    ready = _ready(views, data, shortcuts)
+    ready = _ready(views, data, shortcuts, publishing=True)
     published = [publish(lowering, view) for view in ready]
     exported = [
         export(lowering, view.relation, view.place, snake_case(view.name))
@@ -75,9 +78,11 @@ def compile_program(
     )
 
 
-def _ready(views: Sequence[View], data: Data, shortcuts: bool) -> list[View]:
+def _ready(
+    views: Sequence[View], data: Data, shortcuts: bool, publishing: bool = False
+) -> list[View]:
     """Leaves only what rules can say."""
-    return list(views)
+    return settle_certain(settle_likes(views, data), data, shortcuts, publishing)
 
 
 def lower_plans(
