@@ -71,6 +71,8 @@ class Description:
     """Where SQL has lost the range of a column's blanks: its name, and the column that had it."""
     untold: list[str] = field(default_factory=list)
     """The columns in which a null may be a result's value that rests on a blank."""
+    said_unknown: list[str] = field(default_factory=list)
+    """In a table with no key, the columns that say `blank: unknown`."""
     predicates: dict[str, str] = field(default_factory=dict)
     """For the rules that a query becomes, the name of each column's predicate."""
     skipped_rows: int = 0

@@ -38,10 +38,10 @@ def resolve_columns(
             "blank": column.blank == "unknown",
         }
         setting = next((setting for setting, value in said.items() if value), None)
-        if setting and (not key or header in key):
+        if setting and header in key:
             raise InputError(
-                f"Only a blank in a table with a key is an unknown, and never in the key itself, "
-                f"so `{name}` can have no {'unknowns' if setting == 'blank' else setting}. "
+                f"A key is never blank, so `{name}` can have no "
+                f"{'unknowns' if setting == 'blank' else setting}. "
                 "Give the table a key on another column.",
                 ("columns", name, setting),
             )
@@ -112,6 +112,7 @@ def with_blanks_described(
         domains=domains,
         absent=absent,
         uncertain=uncertain,
+        said_unknown=[h for h, own in columns.items() if own.blank == "unknown" and not key],
     )
 
 

@@ -33,6 +33,7 @@ def check_tables(analysis: Analysis, observer: Observer) -> None:
     rules, domains = analysis.rules, analysis.domains
     columns = dict.fromkeys(column for feed in analysis.feeds for column in feed.columns)
     for column in columns:
+        _require_key_for_unknowns(column)
         _require_usable_cells(column, rules)
     ranged = [column for column, domain in domains.items() if domain.ranges]
     warnings += warnings_across_rows(analysis.flow, analysis.feeds, ranged)
@@ -121,6 +122,18 @@ def _report_domain(feed: Feed, domain: Domain, observer: Observer) -> None:
 def _written(value: Constant) -> str:
     is_decimal = isinstance(value.value, Fraction) and places_of(value.value) is not None
     return spell(value) if is_decimal else term_text(value)
+
+
+def _require_key_for_unknowns(column: Column) -> None:
+    own = column.description
+    said = {"domain": own.domains, "ranges": own.cell_ranges, "unknowns": own.said_unknown}
+    for setting in (name for name, columns in said.items() if column.name in columns):
+        if not own.key:
+            raise InputError(
+                f"To rules, only a blank in a table with a key is an unknown, so {column} can "
+                f"have no {setting}. Give the table a key on another column.",
+                ("facts", column.table),
+            )
 
 
 def _require_usable_cells(column: Column, rules: Rules) -> None:

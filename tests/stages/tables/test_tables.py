@@ -88,7 +88,7 @@ def test_a_file_as_people_save_it(saving):
         ("id,x\n1,a\n,b\n", {"key": "id"}, "row 3: the key `id` is blank"),
         ("x\n3.555\n", {"columns": {"x": {"scale": 100}}}, 'row 2: "3.555" .* more decimals'),
         ("x\n1\nabc\n", {"columns": {"x": {"scale": 100}}}, 'row 3: "abc" .* not a number'),
-        ("x\n1\n", {"columns": {"x": {"domain": [1]}}}, "table with a key"),
+        ("x\n1\n", {"key": "x", "columns": {"x": {"domain": [1]}}}, "A key is never blank"),
     ],
 )
 def test_a_bad_file(content, settings, message):
