@@ -93,7 +93,8 @@ def view_tables(program: Compiled, answer: Answer) -> dict[str, AnyTable]:
 
 def _known(view: PublishedView, world_views: int) -> pa.Table:
     assert view.certain is not None
-    rows = view.certain.rename_columns([field.name for field in view.fields])
+    columns = list(map(_typed, view.certain.columns, view.fields))
+    rows = pa.table(columns, [field.name for field in view.fields])
     rows = rows.append_column("status", pa.repeat("known", len(rows)))
     numbered = (
         rows.append_column("world_view", pa.repeat(number, len(rows)))
@@ -118,7 +119,8 @@ def decoded(view: PublishedView, atoms: pa.Table) -> pa.Table:
 def _typed(cells: pa.ChunkedArray, field: Field) -> pa.ChunkedArray:
     """The engine's types follow the values, which may all be whole, or all be midnights."""
     kind, wanted = field.type.kind, _TYPES.get(field.type.kind, cells.type)
-    if cells.type == wanted or (kind == "decimal" and pa.types.is_decimal(cells.type)):
+    is_fractional = pa.types.is_decimal(cells.type) or pa.types.is_floating(cells.type)
+    if cells.type == wanted or (kind == "decimal" and is_fractional):
         return cells
     if not len(cells):
         return pa.chunked_array([], wanted)

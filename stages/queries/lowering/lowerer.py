@@ -2,11 +2,11 @@
 
 from typing import Protocol
 
-from ...engine.core.names import Signature
+from ...engine.language.places import Place
 from ...engine.language.sql.expressions import Expression
 from ...engine.language.sql.relations import Relation
 from ..data import Data
-from .rows import Cell, Rows
+from .rows import Cell, Parts, Rows
 from .writer import RuleWriter
 
 
@@ -15,8 +15,6 @@ class Lowerer(Protocol):
 
     data: Data
     writer: RuleWriter
-    faults: dict[Signature, str]
-    """Predicates that must hold in no outcome, each with the error to give if it does."""
     recurring: dict[str, tuple[Rows, Relation]]
     """The rows so far of each recursion that is being lowered."""
 
@@ -25,3 +23,7 @@ class Lowerer(Protocol):
         ...
 
     def value(self, expression: Expression, rows: Rows) -> Cell: ...
+
+    def forbid(self, body: Parts, place: Place, fault: str) -> None:
+        """Has the query refused, after the solve, if the body holds in any outcome."""
+        ...

@@ -1,6 +1,7 @@
 """Turns the relations of a plan into rules, each kind by the module that is named for it."""
 
 from ...engine.core.names import Signature
+from ...engine.language.places import Place
 from ...engine.language.sql import relations as r
 from ...engine.language.sql.expressions import Expression, Read
 from ...engine.language.sql.walking import outer_fields, walk
@@ -14,7 +15,7 @@ from .joins import joined
 from .lowerer import Lowerer
 from .measures import measured
 from .recursion import recursed
-from .rows import Cell, Key, Rows, terms_of
+from .rows import Cell, Key, Parts, Rows, terms_of
 from .sets import cells_of, counted_copies, distinct, set_against, united
 from .values import value_of
 from .writer import RuleWriter, value_gloss
@@ -29,6 +30,7 @@ class Lowering(Lowerer):
     def __init__(self, data: Data, is_plain: bool = False) -> None:
         self.data, self.writer = data, RuleWriter(is_plain)
         self.faults: dict[Signature, str] = {}
+        """Predicates that must hold in no outcome, each with the error to give if it does."""
         self.recurring: dict[str, tuple[Rows, r.Relation]] = {}
         self._named: dict[tuple[r.Relation, bool], Rows] = {}
         self._values: dict[tuple[int, int], tuple[Cell, Expression, Rows]] = {}
@@ -40,6 +42,11 @@ class Lowering(Lowerer):
                 cell = self._with_name(cell, "", expression, rows)
             self._values[key] = cell, expression, rows
         return self._values[key][0]
+
+    def forbid(self, body: Parts, place: Place, fault: str) -> None:
+        match self.writer.define(Gloss("step", place, "", ()), (), [((), body)]):
+            case (Literal(atom),):
+                self.faults[atom.signature] = place.message(fault)
 
     def _with_name(self, cell: Cell, name: str, expression: Expression, rows: Rows) -> Cell:
         gloss = value_gloss(name, expression.place)

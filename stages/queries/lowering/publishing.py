@@ -1,10 +1,15 @@
 """Gives a view the predicate that is shown, and the one that other rules read."""
 
+import pyarrow as pa
+
 from ...engine.core.names import Signature
 from ...engine.language.places import Place
 from ...engine.language.sql import relations as r
+from ...engine.language.sql.expressions import Read
+from ...engine.language.sql.walking import walk
 from ...engine.language.tree import Term
 from ..glossary import INTERNAL, Argument, Gloss
+from ..reach import Reach
 from ..results import PublishedView, Slot
 from .lowering import Lowering
 from .rows import Rows
@@ -24,9 +29,27 @@ def _branches(lowering: Lowering, relation: r.Relation) -> list[Rows]:
     return [lowering.rows(relation, Rows(), as_set=True)]
 
 
+def _is_plain_data(lowering: Lowering, relation: r.Relation) -> bool:
+    """Whether it only selects certain columns, which then need not pass through the engine."""
+    for node in walk(relation):
+        if not isinstance(node, r.Project | r.Use | r.Scan | Read):
+            return False
+    return Reach(lowering.data).relation(relation).is_certain
+
+
+def _distinct(lowering: Lowering, view: r.View) -> pa.Table:
+    from ..certain.running import run, run_sql  # DuckDB is slow to import.
+
+    rows = run(view.relation, lowering.data)
+    rows = rows.rename_columns([f"c{at}" for at in range(rows.num_columns)])
+    return run_sql("select distinct * from found order by all", {"found": rows}, lowering.data)
+
+
 def publish(lowering: Lowering, view: r.View) -> PublishedView:
     """Equal rows are one atom, which has their status."""
     writer, fields, place = lowering.writer, view.relation.fields, view.relation.place
+    if not writer.is_plain and _is_plain_data(lowering, view.relation):
+        return PublishedView(view.name, view.place, fields, None, (), _distinct(lowering, view))
     branches = _branches(lowering, view.relation)
     slots, meanings = list[Slot](), list[Argument]()
     for field in fields:

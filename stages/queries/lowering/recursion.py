@@ -2,28 +2,25 @@
 
 from collections.abc import Sequence
 
+from ...engine.core.names import Constant
 from ...engine.language.sql.relations import Recursion
 from ...engine.language.sql.walking import outer_fields
-from ...engine.language.tree import Function, Literal, Term
+from ...engine.language.tree import Aggregate, Function, Literal, Term
 from ..glossary import INTERNAL, Gloss
 from .groups import ValueKeys
 from .lowerer import Lowerer
-from .rows import Cell, Parts, Rows, terms_of
+from .rows import ONE, Cell, Parts, Rows, element, terms_of
 from .sets import cells_of
 from .writer import context
 
 
 def recursed(lowerer: Lowerer, recursion: Recursion, around: Rows, as_set: bool) -> Rows:
-    if recursion.keeps_copies and not as_set:
-        raise recursion.place.error(
-            "an unknown reaches this recursion, and how often UNION ALL gives a row would matter "
-            "here.\nWrite UNION, with a column that tells the rows apart."
-        )
-    start = lowerer.rows(recursion.start, around, True)
+    as_set = as_set or not recursion.keeps_copies
+    start = lowerer.rows(recursion.start, around, as_set)
     like = cells_of(start, recursion.start)
     # A round that finds more values that may be NULL or untold is done again.
     while True:
-        rows, found = _attempt(lowerer, recursion, around, start, like)
+        rows, found = _attempt(lowerer, recursion, around, start, like, as_set)
         if all(map(_covers, like, found)):
             return rows
         like = [
@@ -37,7 +34,12 @@ def _covers(cell: Cell, other: Cell) -> bool:
 
 
 def _attempt(
-    lowerer: Lowerer, recursion: Recursion, around: Rows, start: Rows, like: Sequence[Cell]
+    lowerer: Lowerer,
+    recursion: Recursion,
+    around: Rows,
+    start: Rows,
+    like: Sequence[Cell],
+    as_set: bool,
 ) -> tuple[Rows, list[Cell]]:
     """Returns the rows if their values are no worse than `like`, and the values of the step."""
     writer, place, name = lowerer.writer, recursion.place, recursion.name
@@ -58,8 +60,9 @@ def _attempt(
     rows = rows.with_cells(recursion.fields, cells)
     before = dict(lowerer.recurring)
     lowerer.recurring[name] = rows, recursion
-    step = lowerer.rows(recursion.step, around, True)
+    step = lowerer.rows(recursion.step, around, as_set)
     lowerer.recurring = before
+    derivations = []
     for source, relation in ((start, recursion.start), (step, recursion.step)):
         given = cells_of(source, relation)
         terms, parts = own.bound(writer, source, given, place)
@@ -68,4 +71,19 @@ def _attempt(
         for at, its_predicate in told.items():
             cell = given[at].published
             writer.add(its_predicate, ((*shared, *terms, cell.term), body + cell.parts), place)
+        origin, gloss = terms_of(source.keys), Gloss("step", place, "", meanings)
+        gloss = gloss._replace(arguments=meanings + (INTERNAL,) * len(origin))
+        others = writer.renamed(origin)
+        read = (*shared, *terms_of(own.keys), *others)
+        found = writer.define(gloss, read, [(shared + terms + origin, body)])
+        derivations.append(element((Constant(len(derivations)), *others), found))
+    if not as_set:
+        # While no row is derived twice, UNION ALL gives the same rows as UNION.
+        twice = Aggregate("#count", tuple(derivations), ((">", ONE),))
+        lowerer.forbid(
+            (*rows.body, twice),
+            place,
+            "an unknown reaches this recursion, and its UNION ALL can give a row twice, which "
+            "would count here.\nWrite UNION, with a column that tells the rows apart.",
+        )
     return rows, cells_of(step, recursion.step)

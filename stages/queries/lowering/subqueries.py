@@ -131,10 +131,9 @@ def _require_one_row(lowerer: Lowerer, inner: Rows, place: Place) -> None:
     gloss = Gloss("step", place, "", tuple(key.meaning for key in inner.keys))
     row = writer.about(_around(inner), gloss, [(own, inner.body)], own)
     several = Aggregate("#count", (element(own, row),), ((">", ONE),))
-    body = (*inner.outer_body, several) if isinstance(row[0], Literal) else row
-    match writer.define(gloss._replace(arguments=()), (), [((), body)]):
-        case (Literal(atom),):
-            lowerer.faults[atom.signature] = place.message(
-                "this subquery can give several rows, where one value is needed.\n"
-                "Use an aggregate such as `max`, or IN or EXISTS."
-            )
+    lowerer.forbid(
+        (*inner.outer_body, several),
+        place,
+        "this subquery can give several rows, where one value is needed.\n"
+        "Narrow its WHERE, or select an aggregate such as `max`.",
+    )
