@@ -13,6 +13,7 @@ from ..data import Data
 from ..reach import Reach
 from .columns import for_duckdb
 from .numbers import Arithmetic, Exact, Float
+from .templates import Template
 from .values import Names, Query, Sql, ValueWriter, parts_of, with_parts
 
 
@@ -216,16 +217,12 @@ class QueryWriter:
         return Exact(old.top, bottom, new.is_enclosed)
 
     def _foreign(self, query: r.ForeignQuery, outer: Names) -> Query:
-        inputs = []
+        template, inputs = Template(query, self.values), []
         for number, given in enumerate(query.inputs, 1):
             text, values = self.query(given, outer)
-            pairs = enumerate(zip(values, given.fields, strict=True), 1)
-            columns = [f"{self.values.native(value, f.type)} as c{at}" for at, (value, f) in pairs]
+            columns = [f"{own} as c{at}" for at, own in enumerate(template.input(given, values), 1)]
             inputs.append(f"input_{number} as (select {', '.join(columns) or 1} from ({text}))")
-        names = [f"v{next(self._count)}" for _ in query.fields]
-        values = [
-            self.values.of_native(name, f.type) for name, f in zip(names, query.fields, strict=True)
-        ]
-        named = f"({query.template.sql('duckdb', comments=False)}) own({', '.join(names)})"
-        text, values = self._select(values, named if names else named[:-2])
+        names = [f"v{next(self._count)}" for _ in range(template.width)]
+        source = f"({template.text}) own({', '.join(names or ['unread'])})"
+        text, values = self._select(template.results(names), source)
         return (f"with {', '.join(inputs)} {text}" if inputs else text), values

@@ -38,8 +38,13 @@ def test_a_blank_may_be_an_error():
 def test_by_row_an_absent_blank_takes_its_row_along():
     table = loaded(PEOPLE, columns={"spouse_pay": {"blank": "absent"}})
     assert solve("low(P) :- t(P,_,X), X < 70.", {"t": table}).known == ["low(1)", "low(4)"]
+
+
+@pytest.mark.parametrize("setting", [{"blank": "unknown"}, {"domain": [5, 10]}])
+def test_by_row_no_blank_is_an_unknown(setting):
+    table = loaded(PEOPLE, columns={"spouse_pay": setting})
     with pytest.raises(InputError, match="table with a key"):
-        loaded(PEOPLE, columns={"spouse_pay": {"blank": "unknown"}})
+        solve("person(P) :- t(P,_,_).", {"t": table})
 
 
 def test_an_uncertain_row_may_or_may_not_exist():
