@@ -77,7 +77,8 @@ class StoredTable:
         """Returns the whole of it, or its survey."""
         headers = self._with_ends(header)
         if self.layout.is_cut:
-            table = stored.StoredTable(self._file.path)
+            table = self._file.table()
+            assert isinstance(table, stored.StoredTable)
             whole = Surveyed(table, survey(table, headers))
             return self._column_in(whole.survey.rows, header, whole)
         table = self._file.read(headers)

@@ -100,10 +100,14 @@ class StoredSolve(NamedTuple):
     """Of a stage that failed, and so has no results."""
     saw_decimals_as_text: bool = False
     """Whether it was run by a release whose rules had no decimals and no dates."""
+    compiled: "list[Source] | None" = None
+    """The rules that its queries became, once `queries/replay.py` has compiled them again."""
 
     def sources(self) -> "list[Source]":
         from ..engine.language.source import Source, with_default_queries
 
+        if self.compiled is not None:
+            return self.compiled
         sources = [Source.parse(Path(file.name), file.content()) for file in self.rules]
         return with_default_queries(sources)
 

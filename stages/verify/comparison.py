@@ -1,6 +1,6 @@
 """Holds a run's world views against those that clingo finds."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from .claims import Row, Statuses
 from .ground_rules import is_tight
@@ -40,7 +40,7 @@ class Comparison:
     def has_another(self, share: float = OTHERS) -> bool:
         return next(self._views(None, share), None) is not None
 
-    def differences(self, claimed: Statuses) -> Iterator[str]:
+    def differences(self, claimed: Statuses, spell: Callable[[Row], str]) -> Iterator[str]:
         """Says how the statuses differ from one world view that is not yet matched."""
         if not (view := next(self._views(None), None)):
             yield "clingo finds no world view that is left for it"
@@ -49,7 +49,7 @@ class Comparison:
         rows = [row for row in claimed | found if claimed.get(row) != found.get(row)]
         for row in rows[:MOST_DIFFERENCES]:
             stored, true = (" and ".join(side.get(row, [FALSE])) for side in (claimed, found))
-            yield f"{row} is stored as {stored}, and clingo finds it {true}"
+            yield f"{spell(row)} is stored as {stored}, and clingo finds it {true}"
         if len(rows) > MOST_DIFFERENCES:
             yield f"{len(rows) - MOST_DIFFERENCES:,} more rows differ"
 

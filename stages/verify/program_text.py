@@ -27,8 +27,8 @@ from .constants import constants_of
 from .inputs import Chosen, Inputs, rows_of
 
 TRUSTED = (
-    "kenflow's reading of the rules' text, with which `/` is exact, and of the stored tables as "
-    "facts, with each column's type and each blank's range"
+    "kenflow's reading of the text of rules and queries, with which `/` is exact, and of the "
+    "stored tables as facts, with each column's type and each blank's range"
 )
 
 

@@ -4,6 +4,7 @@ import contextlib
 import random
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from ...schemas.errors import AuditError, InputError
 from ...schemas.settings.solve import DECISIVE_BLANKS
@@ -19,6 +20,9 @@ from .program_text import Problem
 from .sampling import Sample, draw_sample
 from .view_finder import GLANCE, OTHERS, View, ViewFinder
 from .whole_program import ground_whole
+
+if TYPE_CHECKING:
+    from .queries.published import Published
 
 
 def verify_solve(
@@ -41,6 +45,9 @@ def verify_solve(
             f"By today's rules, {check.faults[-1]}. Run it again"
         ]
         check.faults = []
+    if published := check.published:
+        for texts in (check.faults, check.proved, check.not_proved):
+            texts[:] = map(published.reworded, texts)
     is_seeded = check.sample or check.checked < (solve.world_views or 0)
     return VerificationRow(
         verdict="failed" if check.faults else verdict,
@@ -71,6 +78,8 @@ class _Check:
     proved: list[str] = field(default_factory=list)
     not_proved: list[str] = field(default_factory=list)
     unchecked_bounds: dict[str, str] = field(default_factory=dict)
+    published: "Published | None" = None
+    """Set if the program has queries. `solve` is then that of their plain rules."""
 
     def progress(self, message: str) -> None:
         self.report(f"verifying {self.solve.stage}: {message}")
@@ -93,25 +102,50 @@ class _Check:
             self.faults += misshapen
             return
         self.semantics = solve.semantics()
-        tables = solve.tables() if self.effort == EVERYTHING else solve.any_tables()
         with _refusing():
-            problem = Problem.of(
-                solve.settings, solve.sources(), self.semantics, tables, self.progress
-            )
-        try:
-            self._compare(problem, results, solve.world_views)
-        except TooLargeError:
-            if not 0 < (facts := problem.count_facts({})) <= self.effort.facts_without_sampling:
-                raise
-            # Few rows can ground to a great deal, and a sample of them may not.
-            self.effort = self.effort._replace(facts_without_sampling=0, facts=facts - 1)
-            self._compare(problem, results, solve.world_views)
+            has_queries = any(source.sql for source in solve.sources())
+        (self._check_queries if has_queries else self._check_rules)(results, solve.world_views)
         checked = [name for name in bounds if name not in self.unchecked_bounds]
         if checked and self.checked:
             self.proved.append(f"the bounds {_listed(checked)}")
         self.not_proved += [f"the bound `{n}`: {why}" for n, why in self.unchecked_bounds.items()]
         if listed := [name for name, output in solve.settings.outputs.items() if output.over]:
             self.not_proved.append(f"that {_listed(listed)} lists each other key as `no`")
+
+    def _check_queries(self, results: Mapping[str, StoredFile], found: int) -> None:
+        from ..queries.replay import replayed  # rules alone need neither sqlglot nor DuckDB
+        from .queries.published import Published
+
+        bounds = self.solve.settings.bounds
+        with _refusing(), replayed(self.solve, self.solve.sources(), self.progress) as replay:
+            self.published = published = Published(replay)
+            tested = published.on_fillings(self.effort, self.seed, self.progress)
+            self.faults += tested.faults
+            self.proved += tested.proved
+            self.not_proved += tested.not_proved
+            of_views = [name for name, bound in bounds.items() if bound.table in published.names]
+            self.unchecked_bounds |= dict.fromkeys(of_views, "it is over a view")
+            others = {name: bound for name, bound in bounds.items() if name not in of_views}
+            settings = replay.solve.settings.model_copy(update={"bounds": others})
+            self.solve = replay.solve._replace(settings=settings)
+            self._check_rules(published.as_atoms(results), found)
+
+    def _check_rules(self, results: Mapping[str, StoredFile], found: int) -> None:
+        solve = self.solve
+        assert self.semantics
+        tables = solve.tables() if self.effort == EVERYTHING else solve.any_tables()
+        with _refusing():
+            problem = Problem.of(
+                solve.settings, solve.sources(), self.semantics, tables, self.progress
+            )
+        try:
+            self._compare(problem, results, found)
+        except TooLargeError:
+            if not 0 < (facts := problem.count_facts({})) <= self.effort.facts_without_sampling:
+                raise
+            # Few rows can ground to a great deal, and a sample of them may not.
+            self.effort = self.effort._replace(facts_without_sampling=0, facts=facts - 1)
+            self._compare(problem, results, found)
 
     def _compare(self, problem: Problem, results: Mapping[str, StoredFile], found: int) -> None:
         effort = self.effort
@@ -145,7 +179,8 @@ class _Check:
             if not (view := comparison.match(claimed, alone=not self.sample)):
                 self.faults.append(f"world view {number} is not a world view of the rules")
                 with contextlib.suppress(CannotCheckError):
-                    self.faults += comparison.differences(claimed)
+                    spell = self.published.row_text if self.published else str
+                    self.faults += comparison.differences(claimed, spell)
                 return
             self._check_bounds(results, atoms, finder, view if comparison.is_exact else None)
         if found:

@@ -1,0 +1,104 @@
+"""Compiles a stored solve's queries again, with no shortcut, for `explain` and `verify`.
+
+They then get what looks like a stored solve of plain rules.
+"""
+
+import contextlib
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ...schemas.settings.solve import SolveOptions
+from ...schemas.traces.record import Record
+from ...schemas.traces.solver import DomainRow
+from ..engine.analysis.facts import check_tables
+from ..engine.core.observer import Listener
+from ..engine.language.source import Source
+from ..engine.over_tables import analyse
+from ..store.solves import Row, StoredFile, StoredSolve
+from ..tables.stored import AnyTable, StoredTable
+from .program import Program, compile_program
+
+
+class _Redescribed(StoredFile):
+    """A file whose table has been given another description."""
+
+    held: StoredTable
+
+    def schema(self) -> pa.Schema:
+        return self.held.schema
+
+    def read(self, columns: Sequence[str] | None = None) -> pa.Table:
+        return self.held.read(columns)
+
+    def table(self) -> AnyTable:
+        return self.held
+
+
+@dataclass
+class _Quiet(Listener):
+    """Keeps only the domains. The run has given its warnings."""
+
+    folder: Path = Path()
+    domains: tuple[Row, ...] = ()
+
+    @property
+    def scratch(self) -> Path:
+        return self.folder
+
+    def trace(self, row: Record, round_: int | None = None) -> None:
+        if isinstance(row, DomainRow):
+            self.domains += (row.model_dump(),)
+
+
+class Replay(NamedTuple):
+    """A program, and the same as a solve. That has the run's own results. `folder` is for drafts."""
+
+    program: Program
+    solve: StoredSolve
+    folder: Path
+
+    def domains(self) -> list[Row]:
+        """Returns the rows that a run of these rules would have left in the `domains` trace."""
+        program, observer = self.program, _Quiet(lambda _: None, lambda _: None)
+        if program.tables:
+            check_tables(analyse(program.sources, program.tables, program.options), observer)
+        return list(observer.domains)
+
+
+@contextlib.contextmanager
+def replayed(
+    solve: StoredSolve, sources: Sequence[Source], progress: Callable[[str], None]
+) -> Iterator[Replay]:
+    """`sources` are the solve's own, and perhaps more."""
+    # A listener has no kernel chain.
+    changes = {"engine": "search", "time_limit": None, "bounds": {}, "decisive_blanks": False}
+    settings = solve.settings.model_copy(update=changes)
+    with tempfile.TemporaryDirectory(prefix="kenflow-") as name:
+        folder = Path(name)
+        observer = _Quiet(lambda _: None, progress, solve.stage, folder=folder)
+        given = sources, solve.any_tables(), settings, observer, settings.parameter_values
+        program = compile_program(*given, shortcuts=False)
+        options = {name: getattr(program.options, name) for name in SolveOptions.model_fields}
+        inputs = {
+            name: _as_file(name, table, folder / f"input-{number}.parquet")
+            for number, (name, table) in enumerate(program.tables.items())
+        }
+        plain = solve._replace(
+            settings=settings.model_copy(update=options), inputs=inputs, compiled=program.sources
+        )
+        yield Replay(program, plain, folder)
+
+
+def _as_file(name: str, table: AnyTable, path: Path) -> StoredFile:
+    if isinstance(table, StoredTable):
+        file = _Redescribed(name, table.path, "", len(table))
+        file.held = table
+        return file
+    pq.write_table(table, path)
+    return StoredFile(name, path, "", len(table))

@@ -1,0 +1,96 @@
+"""Holds what a verification needs of a solve with queries: its plain rules, and its views' rows."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from ....schemas.errors import AuditError
+from ...engine.language.sql.relations import Measured
+from ...engine.language.sql.walking import walk
+from ...queries.keyed_tables import PRIVATE
+from ...queries.null_tests import settle_null_tests
+from ...queries.replay import Replay
+from ...store.solves import StoredFile
+from ...tables.cells import pc
+from ..claims import Row
+from ..limits import CannotCheckError, Effort
+from .encoded_results import atom_as_row, encoded
+from .outcomes import run_on_fillings
+
+_ROWS_FOR_A_FACT = 5
+"""DuckDB is given so many times more rows than clingo is given facts."""
+
+
+class Findings(NamedTuple):
+    faults: list[str]
+    proved: list[str]
+    not_proved: list[str]
+
+
+class Published:
+    """The tables that the views of a stored solve published."""
+
+    def __init__(self, replay: Replay) -> None:
+        self._replay, self._program = replay, replay.program
+        self._views = {view.signature.name: view for view in replay.program.views if view.signature}
+        self.names = [view.name for view in replay.program.views]
+        for view in replay.program.views:
+            file = replay.solve.results.get(view.name)
+            if file is None or len(file.headers()) != len(view.fields) + 2:
+                raise AuditError(f"the run has no table with the columns of the view `{view.name}`")
+
+    def as_atoms(self, results: Mapping[str, StoredFile]) -> dict[str, StoredFile]:
+        """Returns the results, with each view's table replaced by that of its predicate."""
+        others = {name: file for name, file in results.items() if name not in self.names}
+        return others | {
+            name: encoded(view, results[view.name], self._replay.folder)
+            for name, view in self._views.items()
+        }
+
+    def row_text(self, row: Row) -> str:
+        view = self._views.get(row.table)
+        return atom_as_row(view, row.cells) if view else str(row)
+
+    def reworded(self, text: str) -> str:
+        """Puts the names of views, tables and columns in place of made-up ones."""
+        names = {made.name: gloss.name for made, gloss in self._program.glossary.items()}
+        for name, table in self._program.data.items():
+            names[table.predicate] = name if name in self._program.data.given else ""
+            names |= {table.column(own).predicate: own for own in table.column_names}
+        return re.sub(
+            rf"\w*?({PRIVATE}\w+)(/\d+)?", lambda made: names.get(made[1]) or "a subquery", text
+        )
+
+    def on_fillings(self, effort: Effort, seed: int, progress: Callable[[str], None]) -> Findings:
+        """Has DuckDB run each view on some fillings."""
+        program, solve, found = self._program, self._replay.solve, Findings([], [], [])
+        counts: dict[str, int] = {}
+        for view in settle_null_tests(program.plans, program.data):
+            if view.name not in self.names or not solve.world_views:
+                continue
+            if any(
+                measure.function in ("lowest", "highest")
+                for node in walk(view.relation)
+                if isinstance(node, Measured)
+                for measure in node.measures
+            ):
+                found.not_proved.append(
+                    f"that `lowest` and `highest` in `{view.name}` are exact: kenflow found them "
+                    "again itself"
+                )
+            try:
+                if solve.settings.evidence:
+                    raise CannotCheckError("`evidence` may rule fillings out")
+                if sum(map(len, program.data.given.values())) > effort.facts * _ROWS_FOR_A_FACT:
+                    raise CannotCheckError("the tables are too large; --all goes on")
+                rows = solve.results[view.name].read()
+                rows = rows.filter((pc.field("world_view") == 1) & (pc.field("status") != "no"))
+                counts[view.name], faults = run_on_fillings(view, program.data, rows, seed, progress)
+                found.faults.extend(faults)
+            except CannotCheckError as reason:
+                found.not_proved.append(f"`{view.name}` in DuckDB: {reason}")
+        for count in sorted(set(counts.values())):
+            names = ", ".join(f"`{name}`" for name in counts if counts[name] == count)
+            where = f"on each of {count} fillings" if count > 1 else "where nothing is unknown"
+            found.proved.append(f"DuckDB agrees with {names} {where}")
+        return found
