@@ -85,6 +85,21 @@ class SolveOptions(Settings):
     memory_limit: ByteCount | None = None
     """By default, most of what is free."""
     workspace: WorkspaceCapacities = Field(default_factory=WorkspaceCapacities)
+    _weighed_keys: int | None = None
+
+    @property
+    def weighed_keys(self) -> int | None:
+        """Set if the caller will bound the shown atoms itself, with weights of any sign.
+
+        So many of their first arguments are keys. The others are never listed for being shown.
+        """
+        return self._weighed_keys
+
+    def for_weighing(self, keys: int, time_limit: float | None) -> "SolveOptions":
+        plain = {"outputs": {}, "bounds": {}, "decisive_blanks": False, "world_views": "unique"}
+        options = self.model_copy(update=plain | {"time_limit": time_limit})
+        options._weighed_keys = keys
+        return options
 
     @property
     def wanted_views(self) -> int | None:

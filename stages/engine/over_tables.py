@@ -51,6 +51,8 @@ def place(
     """Divides the program, and traces how. Returns None if the general engine was asked for."""
     if options.engine not in ("auto", "rows") or engines.limits.grounder != "auto":
         return None
+    if options.weighed_keys is not None:  # Only the general engine keeps a ground program.
+        return None
     from .dividing import divide
     from .placements import refusal
 

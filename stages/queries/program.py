@@ -9,8 +9,9 @@ from ...schemas.settings.solve import SolveOptions
 from ..engine.core.names import Signature
 from ..engine.core.observer import Observer
 from ..engine.language.source import Source, rules_in
-from ..engine.language.sql.relations import Relation, View
+from ..engine.language.sql.relations import Derived, Measured, Relation, View
 from ..engine.language.sql.resolving import resolve
+from ..engine.language.sql.walking import walk
 from ..engine.language.tree import Declaration
 from ..tables.description import snake_case
 from ..tables.stored import AnyTable
@@ -56,6 +57,8 @@ def compile_program(
     scripts = [source.sql for source in sources if source.sql]
     plans = resolve(scripts, data.catalog, parameters, observer.warn)
     views = settle_null_tests(plans, data)
+    if _has_extremes(views):
+        views = _with_extremes_settled(views, sources, data, options, shortcuts)
     lowering = Lowering(data, is_plain=not shortcuts)
     read = _read_by_rules(views, rules)
     ready = _ready(views, data, shortcuts, publishing=True)
@@ -85,15 +88,44 @@ def _ready(
     return settle_certain(settle_likes(views, data), data, shortcuts, publishing)
 
 
-def lower_plans(
-    sources: Sequence[Source], data: Data, shortcuts: bool, relations: Sequence[Relation]
-) -> tuple[list[Source], Mapping[str, AnyTable], list[Signature]]:
-    """Returns a program that shows the distinct rows of each relation, and the predicates."""
-    lowering = Lowering(data)
-    views = _ready([View("", own, own.place) for own in relations], data, shortcuts)
-    shown = [export(lowering, view.relation, view.place) for view in views]
-    lowered = lowering.writer.sources([source for source in sources if source.sql], shown)
-    return lowered, data.engine_tables(lowered), shown
+def _has_extremes(views: Sequence[View]) -> bool:
+    nodes = walk(*(view.relation for view in views))
+    measures = (own for node in nodes if isinstance(node, Measured) for own in node.measures)
+    return any(measure.function in ("lowest", "highest") for measure in measures)
+
+
+def _with_extremes_settled(
+    views: Sequence[View],
+    sources: Sequence[Source],
+    data: Data,
+    options: SolveOptions,
+    shortcuts: bool,
+) -> list[View]:
+    from .extremes.settling import settle_extremes  # most programs ask for none
+    from .extremes.solving import Lowered, Solver
+
+    def lower(relations: Sequence[Relation]) -> Lowered:
+        """The other files come along if these rows rest on them, or if they are evidence."""
+        has_rules = options.evidence or any(isinstance(n, Derived) for n in walk(*relations))
+        own = [source for source in sources if source.sql or has_rules]
+        rules = [source for source in own if not source.sql]
+        lowering, read = Lowering(data), _read_by_rules(views, rules)
+        for view in (view for view in read if _has_extremes([view])):
+            raise view.place.error(
+                f"The rules read `{view.name}`, which has `lowest` or `highest`, and those must "
+                "be found after the rules are solved.\nMove those rules to a later stage."
+            )
+        asked = [View("", relation, relation.place) for relation in relations]
+        exported = [
+            export(lowering, view.relation, view.place, snake_case(view.name))
+            for view in _ready([*asked, *read], data, shortcuts)
+        ]
+        shown = exported[: len(asked)]
+        lowered = lowering.writer.sources(own, [*shown, *lowering.faults], exported)
+        own_options = _engine_options(options, [], rules)
+        return Lowered(lowered, data.engine_tables(lowered), own_options, shown, lowering.faults)
+
+    return settle_extremes(views, data, Solver(lower, options, data.observer))
 
 
 def _read_by_rules(views: Sequence[View], rules: Sequence[Source]) -> list[View]:

@@ -25,7 +25,7 @@ from .summary import contradictions, summarise
 from .surveys import SeenTable
 from .term_types import Types
 from .type_checks import check_numbers_and_dates
-from .value_flow import trace_values
+from .value_flow import Origin, trace_values
 
 
 class Analysis:
@@ -87,7 +87,8 @@ class Analysis:
         if not feeds:
             return {}
         uses, memory = self.uses, Memory(options.memory_limit if options else None)
-        domains = DomainChoice(self.flow, self.types, uses, memory).domains(feeds)
+        choice = DomainChoice(self.flow, self.types, uses, memory, self._in_weighed_keys())
+        domains = choice.domains(feeds)
         ranged = {column: found.ranges for column, found in domains.items() if found.ranges}
         if options and ranged:
             monotony = Monotony(self.flow, self.types, uses, self.feeds)
@@ -95,6 +96,18 @@ class Analysis:
                 ends = ranged[column]._replace(ends_suffice=True)
                 domains[column] = domains[column]._replace(ranges=ends)
         return domains
+
+    def _in_weighed_keys(self) -> set[Origin] | None:
+        """Returns what reaches a key of a shown atom, if the caller will weigh those."""
+        if not self._options or (count := self._options.weighed_keys) is None:
+            return None
+        return {
+            origin
+            for signature in self._shown or ()
+            for place, origins in self.flow.atoms.get(signature, {}).items()
+            if place.path and place.path[0][1] < count
+            for origin in origins
+        }
 
 
 def feeds_for(

@@ -61,7 +61,11 @@ class Domain(NamedTuple):
 class DomainChoice:
     """Chooses a `Domain` for each of some feeds' last columns."""
 
-    def __init__(self, flow: Flow, types: Types, uses: BlankUse, memory: Memory) -> None:
+    def __init__(
+        self, flow: Flow, types: Types, uses: BlankUse, memory: Memory, to_list: set[Origin] | None
+    ) -> None:
+        """If `to_list` is given, nothing else is listed for being shown."""
+        self._to_list = to_list
         self._flow, self._types, self._uses, self._memory = flow, types, uses.of, memory
         self._listed: dict[Column, Sequence[Number]] = {}
         """The numbers of the columns that were listed whole."""
@@ -137,7 +141,8 @@ class DomainChoice:
                 sizes[origin] = min(product, 1e99) ** (1 + (sign_of(origin) == "#sum"))
             return sizes[origin]
 
-        least = min(map(size, use.shown_in))
+        shown = use.shown_in if self._to_list is None else use.shown_in & self._to_list
+        least = min(map(size, shown), default=math.inf)
         is_few = least <= FEW or least * column.blank_count <= MOST_SHOWN_IN_ALL
         partners = (size_of(column) * size_of(other) for other in use.partners)
         heaviest = max([*map(size, use.results), *partners], default=0)

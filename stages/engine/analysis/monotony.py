@@ -164,6 +164,8 @@ class Monotony:
 
     def _weighs_negatively(self, column: Column, options: SolveOptions) -> bool:
         """Whether a bound on something that the blanks push may have a weight below zero."""
+        if options.weighed_keys is not None:
+            return True
         pushed = {head for head, _ in self._reached(column) if isinstance(head, Signature)}
         sums = [bound for bound in options.bounds.values() if bound.column]
         for bound, signature in itertools.product(sums, pushed):

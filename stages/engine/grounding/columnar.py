@@ -68,6 +68,8 @@ class _Grounding:
         Two fixpoints cannot settle that.
         """
         monotone = self._program.division.monotone.intersection(self._program.shown)
+        if monotone and self._job.options.weighed_keys is not None:
+            return True
         values, bounds = self._inputs.values, self._job.options.bounds.values()
         relations = [self._extents[signature].upper for signature in monotone if bounds]
         exact = [
@@ -97,7 +99,8 @@ class _Grounding:
 
         def own_part() -> ColumnarPart:
             self._tests = tests = self._outcomes.finish(job.progress)
-            if tests and (job.watches_blanks or job.options.bounds):
+            is_weighed = job.options.bounds or job.options.weighed_keys is not None
+            if tests and (job.watches_blanks or is_weighed):
                 watched.append(tests.atoms)
             atoms = np.concatenate([np.empty(0, np.int32), *watched])
             job.progress("joining the ground rules")

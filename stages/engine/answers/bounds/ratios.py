@@ -43,6 +43,8 @@ class Ratios:
     @classmethod
     def read(cls, exact: "ExactValues", codes: NDArray[np.int64]) -> "Ratios":
         """Takes the codes of firm numbers or moments."""
+        if not exact.symbols.is_symbol(codes).any():
+            return cls.whole(narrowed(codes))
         distinct, positions = np.unique(codes, return_inverse=True)
         return cls(*map(narrowed, exact.read(distinct, "numerator", "denominator")))[positions]
 
@@ -92,6 +94,10 @@ class Ratios:
         """That of zero is zero."""
         return Ratios(self.bottom * self.signs, np.where(self.top == 0, 1, np.abs(self.top)))
 
+    def reduced(self) -> "Ratios":
+        common = np.maximum(np.gcd(self.top, self.bottom), 1)
+        return Ratios(narrowed(self.top // common), narrowed(self.bottom // common))
+
     def floor(self) -> "Ratios":
         """Infinity stays."""
         return Ratios(self.top // np.maximum(self.bottom, 1), 1 - self.is_infinite.astype(np.int64))
@@ -129,7 +135,5 @@ def times(left: Whole, right: Whole) -> Whole:
 
 
 def _reduced(top: Whole, bottom: Whole) -> Ratios:
-    if max(size_of(top), size_of(bottom)) >= 2**24:
-        common = np.maximum(np.gcd(top, bottom), 1)
-        top, bottom = narrowed(top // common), narrowed(bottom // common)
-    return Ratios(top, bottom)
+    found = Ratios(top, bottom)
+    return found.reduced() if max(size_of(top), size_of(bottom)) >= 2**24 else found

@@ -1,0 +1,125 @@
+"""Finds the ends of one query's values, for each of its rows or groups."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ...engine.answers.bounds.ratios import Ratios
+from ...engine.answers.bounds.solved_weights import UnsettledClusterError
+from ...engine.core.ground_program import FACT
+from ...engine.core.numbers import PLACES
+from ...engine.language.sql import relations as r
+from ...engine.language.sql.expressions import read
+from ...engine.language.sql.relations import Measure, Relation
+from ..keyed_tables import Cells
+from ..reach import Reach
+from .aggregates import UnsuitedError
+from .identities import Identities
+from .outcomes import OpenValueError, Outcomes
+from .questions import Finder, GroupQuestions, Members, of_value
+
+Solve = Callable[[Sequence[Relation], int, Measure], Outcomes]
+"""Solves some relations that open with so many keys. Its errors point at the measure."""
+
+
+class Found(NamedTuple):
+    columns: list[Cells]
+    """The keys of each row that some outcome has, and then each measure."""
+    are_known: bool
+    """True only if every outcome has all those rows."""
+
+
+def find_ends(
+    given: Relation, measures: Sequence[Measure], identities: Identities, reach: Reach, solve: Solve
+) -> Found:
+    """Aggregates are first tried through their members. The rules work out any that are left."""
+    ends: dict[int, Cells] = {}
+    keys, are_known = [], False
+    if isinstance(given, r.Group):
+        questions, finders = GroupQuestions(given, identities, reach), {}
+        for at, measure in enumerate(measures):
+            with contextlib.suppress(UnsuitedError):
+                finders[at] = questions.of(measure.argument)
+        if finders:
+            every = questions.members.counting() if given.keys else None
+            outcomes = _solved(solve, questions.relations, questions.members, measures, finders)
+            keys, ends = _columns(outcomes, questions.members, measures, finders)
+            are_known = every is None or _are_known(outcomes, every)
+    if len(ends) < len(measures):
+        rows = identities.of(given)
+        members = Members(rows, [read(field, given.place) for field in rows.identity], reach)
+        left = [at for at in range(len(measures)) if at not in ends]
+        finders = {at: of_value(members, measures[at].argument) for at in left}
+        every = members.counting()
+        outcomes = _solved(solve, [*members.relations.values()], members, measures, finders)
+        own_keys, more = _columns(outcomes, members, measures, finders)
+        assert not ends or own_keys == keys, "both solves must find the same groups"
+        keys, ends = own_keys, ends | more
+        are_known = isinstance(given, r.Group) and (not given.keys or _are_known(outcomes, every))
+    return Found([*keys, *(ends[at] for at in range(len(measures)))], are_known)
+
+
+def _are_known(outcomes: Outcomes, every: Relation) -> bool:
+    rows = outcomes.rows[every]
+    return len(np.unique(rows.groups[rows.atoms == FACT])) == outcomes.group_count
+
+
+def _solved(
+    solve: Solve,
+    relations: Sequence[Relation],
+    members: Members,
+    measures: Sequence[Measure],
+    finders: Mapping[int, Finder],
+) -> Outcomes:
+    own = [measures[at] for at in finders]
+    try:
+        return solve(relations, len(members.keys), own[0])
+    except OpenValueError as error:
+        if error.position < len(members.keys):
+            key = members.keys[error.position].place.text
+            raise own[0].place.error(
+                f"`{own[0].function}` is found for each group, and the key `{key}` rests on a "
+                "blank that can hold too many values to list.\nGive that column a `domain` of a "
+                "few values, or group by a band, with CASE."
+            ) from None
+        measure = next(m for m in own if m.argument.type.kind == "text")
+        raise measure.place.error(
+            f"`{measure.function}` of text needs to know all the texts that a blank can hold.\n"
+            "List them in the column's `domain`."
+        ) from None
+
+
+def _columns(
+    outcomes: Outcomes, members: Members, measures: Sequence[Measure], finders: Mapping[int, Finder]
+) -> tuple[list[Cells], dict[int, Cells]]:
+    """Returns the keys, and each measure whose method suits the rows."""
+    pairs = zip(outcomes.keys, members.keys, strict=True)
+    keys, ends = [outcomes.column(numbers, key.type) for numbers, key in pairs], {}
+    for at, find in finders.items():
+        function, value, _ = measure = measures[at]
+        with contextlib.suppress(UnsuitedError), _refusing(measure):
+            found = find(outcomes, function == "highest")
+            if outcomes.is_rounded:
+                found = -_rounded_down(-found) if function == "highest" else _rounded_down(found)
+            ends[at] = outcomes.column(found, value.type)
+    return keys, ends
+
+
+def _rounded_down(numbers: Ratios) -> Ratios:
+    """Cuts short the numbers that stand for irrational ones, which have twice the places."""
+    unit, numbers = Ratios.of([10**PLACES]), numbers.reduced()
+    is_long = numbers.bottom % 10 ** (PLACES + 1) == 0
+    return ((numbers * unit).floor() * unit.inverse()).where(is_long, numbers)
+
+
+@contextlib.contextmanager
+def _refusing(measure: Measure) -> Iterator[None]:
+    try:
+        yield
+    except UnsettledClusterError as error:
+        raise measure.place.error(
+            f"`{measure.function}` cannot be settled exactly here: it rests on {error.blank}, and "
+            f"{error.reason}.\nFill in that cell, or list its `domain`."
+        ) from None

@@ -1,0 +1,171 @@
+"""Replaces each `lowest` and `highest` by a column of a certain table that is joined to the rows."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import pyarrow as pa
+
+from ...engine.language.sql import expressions as e
+from ...engine.language.sql import relations as r
+from ...engine.language.sql.expressions import Expression, Field, Value, read
+from ...engine.language.sql.relations import Measure, Relation, View
+from ...engine.language.sql.walking import Node, children, rewriter, walk
+from ..certain.columns import as_relation
+from ..certain.settling import settle_certain
+from ..data import Data
+from ..reach import Reach
+from .finding import Found, Solve, find_ends
+from .identities import ZERO, Identities, without_nulls
+
+_OPPOSITE = {"lowest": "highest", "highest": "lowest"}
+
+
+def is_end(measure: Measure) -> bool:
+    return measure.function in _OPPOSITE
+
+
+def settle_extremes(views: Sequence[View], data: Data, solve: Solve) -> list[View]:
+    """The deepest go first, so that one may be taken of another."""
+    used = _fields_read([view.relation for view in views])
+
+    def settled(node: Node) -> Node:
+        if isinstance(node, r.Measured) and any(map(is_end, node.measures)):
+            return _Settling(node, data, solve).relation(used)
+        return node
+
+    rewritten = rewriter(settled)
+    return [view._replace(relation=rewritten(view.relation)) for view in views]
+
+
+def _fields_read(roots: Sequence[Relation]) -> set[Field]:
+    """Leaves out what only `lowest` and `highest` read."""
+    values: list[Node] = []
+    for node in walk(*roots):
+        if isinstance(node, r.Measured):
+            values += [measure.argument for measure in node.measures if not is_end(measure)]
+        elif isinstance(node, Relation):
+            values += [child for child in children(node) if isinstance(child, Expression)]
+    found, seen = set[Field](), set[int]()
+    while values:
+        if id(value := values.pop()) not in seen:
+            seen.add(id(value))
+            found.update([value.field] if isinstance(value, e.Read) else ())
+            values += [child for child in children(value) if isinstance(child, Expression)]
+    return found
+
+
+class _Settling:
+    """Settles the measures of one query."""
+
+    def __init__(self, measured: r.Measured, data: Data, solve: Solve) -> None:
+        self._measured, self._data, self._solve = measured, data, solve
+        self._reach, self._place, self._input = Reach(data), measured.place, measured.input
+        self._scope = dict(self._reach.relation(self._input).fields)
+        if isinstance(
+            group := self._input, r.Group
+        ):  # A group is the same only with the same keys.
+            for key in group.fields[: len(group.keys)]:
+                self._scope[key] = self._scope[key]._replace(is_unknown=False)
+        self._asked: dict[tuple[str, Expression], tuple[Measure, Field]] = {}
+
+    def relation(self, used: set[Field]) -> Relation:
+        fields, rows, place = self._measured.fields, self._input, self._place
+        measures = dict(zip(fields[len(rows.fields) :], self._measured.measures, strict=True))
+        ends = {field: self._end(own) for field, own in measures.items() if is_end(own)}
+        others = {field: own for field, own in measures.items() if not is_end(own)}
+        values = [ends.get(field) or read(field, place) for field in fields]
+
+        def with_others(given: Relation) -> Relation:
+            own = given.fields + tuple(others)
+            return r.Measured(own, given, (*others.values(),), place=place) if others else given
+
+        if self._asked:
+            read_here = {field for end in ends.values() for field in self._reach.free_fields(end)}
+            rows = self._with_ends(with_others, used | read_here)
+        else:
+            rows = with_others(rows)
+        values = [
+            value if field in rows.fields or field in ends else Value(None, type=field.type)
+            for field, value in zip(fields, values, strict=True)
+        ]
+        return r.Project(fields, rows, tuple(values), place=place)
+
+    def _is_unknown(self, value: Expression) -> bool:
+        return value.type.kind != "null" and self._reach.value(value, self._scope).is_unknown
+
+    def _end(self, measure: Measure) -> Expression:
+        """Returns it in terms of the table's columns. What all outcomes agree on stays outside."""
+        function, value, place = measure
+        if not self._is_unknown(value):
+            return value
+
+        def of(inner: Expression, is_same_way: bool) -> Expression:
+            own = function if is_same_way else _OPPOSITE[function]
+            return self._end(Measure(own, inner, place))  # pyright: ignore[reportArgumentType]
+
+        match value if isinstance(self._input, r.Group) else None:
+            case e.Compute(arguments=(Value(), _) | (_, Value())):
+                pass
+            case e.Compute("+" | "-", (left, right)) as own if not self._is_unknown(right):
+                return replace(own, arguments=(of(left, True), right))
+            case e.Compute("+" | "-", (left, right)) as own if not self._is_unknown(left):
+                return replace(own, arguments=(left, of(right, own.sign == "+")))
+            case e.Compute("/", (left, right)) as own if not self._is_unknown(right):
+                same, opposite = (
+                    replace(own, arguments=(of(left, w), right)) for w in (True, False)
+                )
+                is_positive = e.Compare(">", right, ZERO, place=place)
+                return e.Case(((is_positive, same),), opposite, type=value.type, place=place)
+        field = Field(f"{function} {len(self._asked) + 1}", value.type)
+        return read(self._asked.setdefault((function, value), (measure, field))[1], place)
+
+    def _with_ends(self, with_others: Callable[[Relation], Relation], used: set[Field]) -> Relation:
+        measures, ends = zip(*self._asked.values(), strict=True)
+        given, data, place = self._input, self._data, self._place
+        self._require_alone(measures)
+        if any(isinstance(node, r.ForeignQuery) for node in walk(given)):
+            given = settle_certain([View("", given, place)], data, everything=False)[0].relation
+        identities = Identities(data)
+        rows, identity, _ = identities.of(given)
+        found = find_ends(given, measures, identities, self._reach, self._solve)
+        own = [read(field, place) for field in identity]
+        keys = without_nulls(own, self._reach, self._reach.relation(rows).fields)
+
+        # Where the table has all that is read of rows that are known, nothing else need be solved.
+        is_enough = keys == own and used.isdisjoint(set(rows.fields) - set(identity))
+        if found.are_known and is_enough and with_others(rows) is rows:
+            return self._table(found, measures, [*identity, *ends])
+        fields = [Field(f"key {at}", key.type) for at, key in enumerate(keys, 1)]
+        table = self._table(found, measures, [*fields, *ends])
+        tests = [
+            e.Compare("=", key, read(field, place), place=place)
+            for key, field in zip(keys, fields, strict=True)
+        ]
+        condition = (
+            e.Connect("and", (*tests,), place=place) if tests[1:] else next(iter(tests), None)
+        )
+        rows = with_others(rows)
+        return r.Join(rows.fields + table.fields, "inner", rows, table, condition, place=place)
+
+    def _table(self, found: Found, measures: Sequence[Measure], fields: list[Field]) -> Relation:
+        table = pa.table(found.columns, names=[f"c{at}" for at in range(len(fields))])
+        return as_relation(self._data, measures[0].function, table, fields, self._place)
+
+    def _require_alone(self, measures: Sequence[Measure]) -> None:
+        """They are found before the query is solved, so they can read nothing from around it."""
+        given = self._input
+        nodes = list(walk(given, *(measure.argument for measure in measures)))
+        whole = {node.name for node in nodes if isinstance(node, r.Recursion)}
+        for measure in measures:
+            free = {*self._reach.free_fields(measure.argument)} - {*given.fields}
+            for field in [*self._reach.free_fields(given), *free]:
+                raise measure.place.error(
+                    f"`{measure.function}` over an unknown cannot be in a subquery that reads "
+                    f"`{field.name}` of the query around it.\nTake it in a view of its own, "
+                    "grouped by what the two share, and join that view."
+                )
+        if any(isinstance(node, r.Recurrence) and node.name not in whole for node in nodes):
+            raise measures[0].place.error(
+                f"`{measures[0].function}` over an unknown cannot be in the step of a recursion.\n"
+                "Take it of the finished recursion, or in a view that the step reads."
+            )
