@@ -15,7 +15,7 @@ stages:
 
   decide:
     uses: solve
-    program: [policy.lp]
+    program: [policy.sql]
     facts: {applicant: applicants}
 
   award:
@@ -28,7 +28,7 @@ stages:
     uses: sql
     query: |
       select applicants.* from applicants
-      join decide.interview on id = arg1
+      join decide.interview using (id)
       where status = 'known'
       order by id
 
@@ -51,5 +51,5 @@ tests:                                       # kenflow test pipeline.yaml
 audits:
   few-interviews: select count(*) from decide.interview having count(*) > 100
   nobody-is-both-awarded-and-interviewed: |
-    select arg1 from decide.eligible join decide.interview using (arg1)
+    select id from decide.eligible join decide.interview using (id)
     where eligible.status = 'known'

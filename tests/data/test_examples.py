@@ -36,7 +36,7 @@ def test_scholarships_agree_with_filling_in_the_blanks(kenflow):
     awarded = [row["id"] for row in applicants if outcomes(row) == {True}]
     undecided = [row["id"] for row in applicants if outcomes(row) == {True, False}]
     assert (len(awarded), len(undecided)) == (109, 41)
-    assert [row["arg1"] for row in rows("job/out/awards.csv")] == awarded
+    assert [row["id"] for row in rows("job/out/awards.csv")] == awarded
     assert [row["id"] for row in rows("job/out/interviews.csv")] == undecided
 
 
@@ -100,7 +100,7 @@ def test_the_examples_in_the_manual(example, kenflow, capsys):
 
 def test_init_overwrites_nothing(kenflow):
     Path("job").mkdir()
-    Path("job/policy.lp").write_text("mine")
+    Path("job/policy.sql").write_text("mine")
     assert "already exists" in kenflow("init", "job", status=2).stderr
     assert [path.read_text() for path in Path("job").iterdir()] == ["mine"]
     assert "Did you mean `census`?" in kenflow("init", "x", "--example", "cencus", status=2).stderr
