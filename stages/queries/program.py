@@ -23,6 +23,7 @@ from .lowering.lowering import Lowering
 from .lowering.publishing import export, publish
 from .null_tests import settle_null_tests
 from .results import PublishedView
+from .shortcuts.shortening import shortened
 
 
 class Program(NamedTuple):
@@ -61,7 +62,8 @@ def compile_program(
         views = _with_extremes_settled(views, sources, data, options, shortcuts)
     lowering = Lowering(data, is_plain=not shortcuts)
     read = _read_by_rules(views, rules)
-    ready = _ready(views, data, shortcuts, publishing=True)
+    short = shortened(views, data) if shortcuts and not options.evidence else views
+    ready = _ready(short, data, shortcuts, publishing=True)
     published = [publish(lowering, view) for view in ready]
     exported = [
         export(lowering, view.relation, view.place, snake_case(view.name))

@@ -1,0 +1,212 @@
+"""Works out in DuckDB whether a row must, may or cannot find a match, where keys are blank.
+
+Each key of a pair of rows is filled on both sides, blank on one, or blank on both. The rows may
+match if each filled key equals the other, or lies in the domain of the other's blank, and two blanks'
+domains meet. They are free to, since no blank is read twice.
+
+A row must find a match only among the sure rows with filled keys: any other row can be left out,
+or its blank can take another value, since that has at least two. If the row has blanks itself,
+those sure rows must have all that the blanks can be between them, which is a matter of counting.
+"""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from ...engine.language.sql import expressions as e
+from ...engine.language.sql import relations as r
+from ...engine.language.sql.expressions import Expression, Field
+from ...engine.language.sql.relations import Relation
+from ..certain.columns import is_quotient
+from .domains import Domain, domain_of
+from .independent_rows import independent_rows
+from .plain_forms import same_or_absent
+from .trees import InapplicableError, Tree, fields_read, joined, require, without
+from .writing import TRUE
+
+_MOST_BLANK_KEYS = 3
+_TURNED = {"=": "=", "!=": "!=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
+SAME = "is not distinct from"
+
+
+class Tie(NamedTuple):
+    """A comparison of our value with theirs."""
+
+    ours: Expression
+    relation: str
+    theirs: Expression
+
+
+class Key(NamedTuple):
+    """A tie with blanks. A side that has none has no domain."""
+
+    name: str
+    relation: str
+    ours: Domain | None
+    theirs: Domain | None
+
+
+class Way(NamedTuple):
+    """One way for two rows to match, as SQL over our row `l` and their row `r`."""
+
+    ours: str
+    both: str
+    takes_their_blank: bool
+
+
+class Match(NamedTuple):
+    """The rows of both sides. For a key `k`, each has `k`, `k_is_blank` and `k_fits`.
+
+    That says whether a filled key is in the other side's domain. Our rows are all those of a scan,
+    each with its `row`, and theirs have `is_sure`.
+    """
+
+    scan: r.Scan
+    ours: pa.Table
+    theirs: pa.Table
+    keys: list[Key]
+    others: dict[str, str]
+    """The certain values that both sides have, and how ours must compare with theirs."""
+
+    @property
+    def is_theirs_sure(self) -> bool:
+        return all(chunk.false_count == 0 for chunk in self.theirs["is_sure"].chunks)
+
+    @property
+    def is_theirs_certain(self) -> bool:
+        return self.is_theirs_sure and not any(key.theirs for key in self.keys)
+
+    @property
+    def tied(self) -> list[str]:
+        return [f"l.{name} {relation} r.{name}" for name, relation in self.others.items()]
+
+    def ways(self) -> list[Way]:
+        """The first has no blank. No row of theirs matches one of ours in two ways."""
+        return [
+            Way(
+                _all([way.ours for way in ways]),
+                _all([*(way.both for way in ways), *self.tied]),
+                any(way.takes_their_blank for way in ways),
+            )
+            for ways in itertools.product(*map(_ways, self.keys))
+        ]
+
+    def verdicts(self) -> str:
+        """Returns a query of our rows in `ours`, with `may` and `must`."""
+        filled, *others = self.ways()
+        may = " or ".join(["is_found", *map(found, others)])
+        sure = found(filled._replace(both=f"r.is_sure and {filled.both}"))
+        must = " or ".join(["is_found" if self.is_theirs_sure else sure, *self._coverings()])
+        first = f"select *, {found(filled)} as is_found from ours l"
+        return f"select *, {may} as may, {must} as must from ({first}) l"
+
+    def _coverings(self) -> Iterator[str]:
+        """Yields, for each set of our keys, the test that they are blank and cannot escape."""
+        finite = [key for key in self.keys if key.ours and key.ours.size <= len(self.theirs)]
+        for count in range(1, len(finite) + 1):
+            for blank in itertools.combinations(finite, count):
+                rest = [next(_ways(key)) for key in self.keys if key not in blank]
+                ours = [*(f"l.{key.name}_is_blank" for key in blank), *(way.ours for way in rest)]
+                both = [*(f"r.{key.name}_fits" for key in blank), *(way.both for way in rest)]
+                values = ", ".join(f"r.{key.name}" for key in blank)
+                counted = f"select count(distinct ({values})) from theirs r where r.is_sure"
+                size = math.prod(key.ours.size for key in blank if key.ours)
+                yield _all([*ours, f"({counted} and {_all([*both, *self.tied])}) = {size}"])
+
+
+def _all(conditions: Sequence[str]) -> str:
+    return " and ".join(conditions) or "true"
+
+
+def found(way: Way) -> str:
+    return f"({way.ours} and exists (from theirs r where {way.both}))"
+
+
+def _ways(key: Key) -> Iterator[Way]:
+    k = key.name
+    if key.relation == SAME:
+        yield Way(f"not l.{k}_is_blank", f"not r.{k}_is_blank and l.{k} {SAME} r.{k}", False)
+    else:
+        yield Way("true", f"l.{k} = r.{k}", False)
+    if key.ours:
+        yield Way(f"l.{k}_is_blank", f"r.{k}_fits", False)
+    if key.theirs:
+        yield Way(f"l.{k}_fits", f"r.{k}_is_blank", True)
+    if key.ours and key.theirs and key.ours.meets(key.theirs):
+        yield Way(f"l.{k}_is_blank", f"r.{k}_is_blank", True)
+
+
+def match_of(tree: Tree, subquery: Relation, shown: Sequence[Field] = ()) -> Match:
+    """Reads a subquery that is tied to the rows of one scan. Their rows get `shown` as `g0`…"""
+    outer = tree.reach.free_fields(subquery)
+    scans = {tree.scans.get(field) for field in outer}
+    scan = scans.pop() if len(scans) == 1 else None
+    if not scan or set(outer) & tree.padded:
+        raise InapplicableError
+    tying = [c for c in joined(subquery)[1] if set(outer) & set(tree.reach.free_fields(c))]
+    ties = [_tie(tree, condition, set(outer)) for condition in tying]
+    blank = [tie for tie in ties if tree.column(tie.ours) or tree.column(tie.theirs)]
+    require(0 < len(blank) <= _MOST_BLANK_KEYS and tree.are_private(subquery))
+    reads = tree.unknowns(subquery)
+    for side in (side for tie in blank for side in (tie.ours, tie.theirs)):
+        require(all(reads[name] == 1 for name in tree.unknowns(side)))
+
+    keys = [_key(tree, f"k{at}", tie) for at, tie in enumerate(blank)]
+    certain = {f"c{at}": tie for at, tie in enumerate(ties) if tie not in blank}
+    rows = independent_rows(tree, without(subquery, tying), *(tie.theirs for tie in blank))
+    ours = {"row": tree.row_number(scan)} | {name: tie.ours for name, tie in certain.items()}
+    theirs = {"is_sure": rows.is_sure} | {name: tie.theirs for name, tie in certain.items()}
+    theirs |= {f"g{at}": e.read(field) for at, field in enumerate(shown)}
+    for key, tie in zip(keys, blank, strict=True):
+        for values, side in ((ours, tie.ours), (theirs, tie.theirs)):
+            values |= {key.name: side, f"{key.name}_is_blank": tree.is_blank(side)}
+    left, right = tree.rows(scan, ours), tree.rows(rows.relation, theirs)
+    require(not any(map(is_quotient, (*left.columns, *right.columns))))
+    require(all(left[name].type == right[name].type for name in certain))
+    for key in keys:
+        left, right = _with_fit(left, key.name, key.theirs), _with_fit(right, key.name, key.ours)
+    return Match(scan, left, right, keys, {name: tie.relation for name, tie in certain.items()})
+
+
+def _tie(tree: Tree, condition: Expression, outer: set[Field]) -> Tie:
+    def is_ours(value: Expression) -> bool:
+        return outer.issuperset(tree.reach.free_fields(value))
+
+    if is_ours(condition):
+        require(tree.is_certain(condition))
+        return Tie(condition, "=", TRUE)
+    is_either = isinstance(condition, e.Connect) and condition.word == "or"
+    compared = condition.arguments[0] if is_either else condition  # pyright: ignore[reportAttributeAccessIssue]
+    if not isinstance(compared, e.Compare):
+        raise InapplicableError
+    left, relation, right = compared.left, compared.relation, compared.right
+    require(tree.is_plain(left) and tree.is_plain(right))
+    require(not is_either or condition == same_or_absent(tree, left, right))
+    if not is_ours(left):
+        left, relation, right = right, _TURNED[relation], left
+    require(is_ours(left) and outer.isdisjoint(fields_read(right)))
+    return Tie(left, SAME if is_either else relation, right)
+
+
+def _key(tree: Tree, name: str, tie: Tie) -> Key:
+    kind = tie.ours.type.kind
+    require(tie.relation in ("=", SAME))
+    require(kind == tie.theirs.type.kind and kind in ("integer", "text", "date"))
+    ours, theirs = (column and domain_of(column) for column in map(tree.column, tie[::2]))
+    require(not theirs or theirs.size > 1)
+    return Key(name, tie.relation, ours, theirs)
+
+
+def _with_fit(rows: pa.Table, name: str, domain: Domain | None) -> pa.Table:
+    """Adds whether each key is in the domain, and makes dates their days."""
+    cells = rows[name]
+    require(not pa.types.is_decimal(cells.type))
+    if pa.types.is_date(cells.type):
+        cells = cells.cast(pa.int32()).cast(pa.int64())
+    elif not pa.types.is_integer(cells.type):
+        cells = cells.cast(pa.string())
+    fits = domain.holds(cells) if domain else pa.repeat(False, len(rows))
+    return rows.drop_columns(name).append_column(name, cells).append_column(f"{name}_fits", fits)

@@ -1,0 +1,181 @@
+"""Seeded random queries of the shapes that shortcuts take, and of shapes that they must leave.
+
+The domains are small and differ by side, so that blanks often run out of values, or of number.
+"""
+
+import random
+import re
+from decimal import Decimal
+
+from .sql_oracle import ABSENT, BLANK, Case, Column, Table, days, filling_count
+
+MOST_FILLINGS = 64
+_KEYS = [
+    [Column("integer", values, how) for values, how in some]
+    for some in (
+        [([1, 2], "range"), ([1, 2, 3], "range"), ([2, 3], "range"), ([3, 4], "range")],
+        [([1, 2], "list"), ([1, 3], "list"), ([2, 3, 4], "list"), ([1, 2], "range"), ([2], "list")],
+    )
+] + [
+    [Column("text", ["p", "q"], "open"), Column("text", ["p", "q"]), Column("text", ["q", "r"])],
+    [Column("date", days(first, 2), "range") for first in ("2026-01-30", "2026-01-31")],
+]
+_AMOUNTS = [
+    Column("integer", [0, 1, 2], "range"),
+    Column("integer", [-1, 0, 1], "range"),
+    Column("integer", [1, 2], "range"),
+    Column("integer", [0, 1]),
+    Column("integer", [-2, 0, 3]),
+    Column("decimal", [Decimal("0.5"), Decimal("2.25")]),
+]
+_BIT, _ID = Column("integer", [1, 2], "range"), Column("integer", [1, 2, 3, 4, 5], "open")
+
+
+def _tables(rng, script):
+    keys, tables = rng.choice(_KEYS), {}
+    filled = [value for column in keys for value in column.values]
+    for name in "ab":
+        columns = {"id": _ID, "g": _BIT, "j": _BIT, "k": rng.choice(keys)}
+        columns |= {"x": rng.choice(_AMOUNTS), "y": rng.choice(_AMOUNTS)}
+        rows = [
+            {header: rng.choice(column.values) for header, column in columns.items()}
+            | {"id": number, "k": rng.choice(rng.choice([filled, columns["k"].values]))}
+            for number in range(1, rng.choice([3, 4, 5, 6]))
+        ]
+        tables[name] = Table(columns, rows, key=rng.choice(["id", None]))
+    read = re.findall(r"\b([ab])\.([jkxy])\b", script) or [("a", "x")]
+    read += [cell for cell in read if cell[1] == "k"] * 2
+    has_absent, has_uncertain = rng.random() < 0.3, rng.random() < 0.4
+    for _ in range(rng.randint(1, 8)):
+        name, header = rng.choice(read)
+        table, position = tables[name], rng.randrange(len(tables[name].rows))
+        row, before = table.rows[position], table.rows[position][header]
+        if has_absent and rng.random() < 0.3:
+            row[header] = ABSENT
+        elif has_uncertain and rng.random() < 0.4 and 2 * filling_count(tables) <= MOST_FILLINGS:
+            table.uncertain.add(position)
+        else:
+            row[header] = BLANK
+            row[header] = BLANK if filling_count(tables) <= MOST_FILLINGS else before
+    return tables
+
+
+def _test(rng, table):
+    return rng.choice(
+        ["@.x > 0", "@.x between 1 and 2", "@.x != 1", "not (@.x < 1 or @.j = 1)", "@.g = 1"]
+    ).replace("@", table)
+
+
+def _maybe(rng, text, chance=0.3):
+    return text if rng.random() < chance else ""
+
+
+def _shown(rng):
+    return rng.choice(["a.id", "a.g", "a.g", "a.g", "1", "a.id, «a.k»", "«a.k»", "a.g, «a.x»"])
+
+
+def _tie(rng):
+    more = ["", "", "", " and a.j = b.j", " and a.g = b.g", " and b.id < a.id", " and a.g = 1"]
+    return "b.k = a.k" + rng.choice(more) + _maybe(rng, f" and {_test(rng, 'b')}")
+
+
+def _match(rng):
+    inner = _maybe(rng, f" where {_test(rng, 'b')}")
+    return rng.choice(["", "not "]) + rng.choice(
+        [
+            f"exists (from b where {_tie(rng)})",
+            f"(a.k in (select {_maybe(rng, 'distinct ')}b.k from b{inner}))",
+        ]
+    )
+
+
+def _matches(rng):
+    match, shown, own = _match(rng), _shown(rng), _test(rng, "a")
+    word = rng.choice(["except", "intersect"])
+    return rng.choice(
+        [
+            *[f"select {shown} from a where {match}{_maybe(rng, f' and {own}', 0.4)}"] * 4,
+            f"select distinct {shown} from a where {match} or {own}",
+            f"select {shown}, {match} as found from a",
+            f"select {shown} from a left join b on {_tie(rng)} where b.id is null",
+            f"select a.g from a where {match} union select b.id from b where b.g = 1",
+            f"select a.g from a where {match} and {_match(rng)}",
+            f"select c.g from a join a c on a.g = c.id where {match}",
+            f"select count(*) from a where {match}",
+            f"select a.g from a where a.id < 4 {word} select b.j from b",
+            f"select a.g, a.id from a {word} select b.g, b.j from b",
+        ]
+    )
+
+
+def _joins(rng):
+    shown = rng.choice([_shown(rng), "b.g", "a.id, b.g", "a.g, b.g", "a.g, b.id, «b.k»"])
+    where = _maybe(rng, f" where {_test(rng, rng.choice('ab'))}")
+    return rng.choice(
+        [
+            *[f"select {shown} from a join b on {_tie(rng)}{where}"] * 3,
+            f"select {shown} from a left join b on {_tie(rng)}{where}",
+            f"select a.id, c.g from a, b, a c where {_tie(rng)} and c.id = b.g",
+        ]
+    )
+
+
+def _total(rng):
+    function = rng.choice(["sum", "sum", "avg", "min", "max"])
+    argument = rng.choice(
+        ["a.y"] * 6
+        + [
+            "a.id",
+            "2 * a.y - a.g",
+            "a.x * a.y",
+            "a.y - a.y",
+            "case when a.j = 1 then a.y else 1 end",
+        ]
+    )
+    return rng.choice(
+        [
+            *[f"{function}({argument})"] * 4,
+            f"{function}({argument}) filter ({_test(rng, 'a')})",
+            f"count(*) filter ({_test(rng, 'a')})",
+            rng.choice(["count(*)", "count(a.y)", "count(distinct a.y)"]),
+        ]
+    )
+
+
+def _totals(rng):
+    def test():
+        relation = rng.choice(["<", "<=", ">", ">=", "=", "!="])
+        return f"{_total(rng)} {relation} {rng.choice([0, 1, 1, 2, 3, 1.5, 'count(*)'])}"
+
+    having = rng.choice([test(), test(), f"not {test()}", f"{test()} or {test()}"])
+    source = rng.choice(["a", "a", "a", "a join b on b.id = a.g", "a join b on b.g = a.g"])
+    source += _maybe(rng, f" where {_test(rng, 'a')}", 0.4)
+    function = rng.choice(["sum", "min", "max"])
+    return rng.choice(
+        [
+            *[f"select a.g from {source} group by a.g having {having}"] * 4,
+            f"select 1 from {source} having {having}",
+            f"select a.g, count(*) from {source} group by a.g having {having}",
+            f"select a.g, «{function}(a.y)» from {source} group by a.g having {function}(a.y) > 1",
+            f"select count(*) from (select a.g from {source} group by a.g having {having})",
+        ]
+    )
+
+
+FAMILIES = {"matches": _matches, "joins": _joins, "totals": _totals}
+
+
+def random_case(family, seed):
+    """`«a.k»` marks a selected value, which is null where it rests on a blank that is not listed."""
+    rng = random.Random(f"{family} {seed}")
+    script = FAMILIES[family](rng)
+    tables = _tables(rng, script)
+
+    def as_published(found):
+        value, (name, header) = found[1], re.search(r"([ab])\.(\w)", found[1]).groups()
+        if tables[name].columns[header].declared == "list":
+            return value
+        is_blank = f"{name}.{header}__blank"
+        return f"if({f'bool_or({is_blank})' if '(' in value else is_blank}, null, {value})"
+
+    return Case(tables, re.sub("[«»]", "", script), re.sub("«(.*?)»", as_published, script))
