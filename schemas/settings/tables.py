@@ -207,8 +207,18 @@ class LoadSettings(LayoutSettings, TableSettings):
         return narrowed
 
 
+def _as_blanks(value: Any) -> Any:
+    """YAML reads `null` as no value."""
+    return "null" if value is None else value
+
+
 class SqlSettings(TableSettings):
     query: str
+    blanks: Annotated[
+        Literal["unknown", "null"],
+        BeforeValidator(_as_blanks, json_schema_input_type=Literal["unknown", "null"] | None),
+    ] = "unknown"
+    """What a blank is to the query, on the way to a `solve`. `null` is plain SQL."""
 
 
 def _exportable(path: Path) -> Path:

@@ -70,6 +70,10 @@ class StageContext:
     attempt: int = 1
     params: Mapping[str, Scalar] = field(default_factory=dict)
     """Those that the stage's SQL names."""
+    feeds_a_solve: bool = True
+    """Whether a `solve` reads its table, directly or through other stages."""
+    upstream: Mapping[str, Any] = field(default_factory=dict)
+    """For a `solve`, each `EarlierStage` that it may have to solve along, by name."""
     cluster: Cluster | None = None
     rounds: int = 0
     counters: RuntimeCounters = field(default_factory=RuntimeCounters)

@@ -1,8 +1,10 @@
 """The `sql` stage runs one SELECT over other stages' tables."""
 
+import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -10,12 +12,18 @@ from ...schemas.errors import InputError
 from ...schemas.settings.tables import SqlSettings
 from ..base.context import MAIN_OUTPUT, StageContext, StageResult
 from ..base.kinds import StageKind
+from ..tables.carrying import Carrier, needs_row_numbers
 from ..tables.database import Query, connect_to_tables
-from ..tables.description import Description, snake_case
+from ..tables.description import Description
+from ..tables.doubts import Doubts
+from ..tables.encoding import is_result
 from ..tables.inheritance import inherited
+from ..tables.lineage import lineage_of
 from ..tables.misreading import require_sure_reading
+from ..tables.numbering import NumberedQuery, SourceRows
 from ..tables.preparation import prepare
 from ..tables.reading import Reading
+from ..tables.sql_tree import may_repeat_rows
 from ..tables.stored import AnyTable, StoredTable
 
 
@@ -26,10 +34,50 @@ def run(
     read = {name.lower() for name in query.tables}
     tables = {name: table for name, table in inputs.items() if name.lower() in read}
     require_sure_reading(list(tables.values()), query.strings, query.setting)
+    carries = context.feeds_a_solve and settings.blanks == "unknown"
+    doubts = {name: Doubts(name, table) for name, table in tables.items() if carries}
+    may_repeat = may_repeat_rows(query.tree)
+    numbered = [n for n, given in doubts.items() if needs_row_numbers(given, may_repeat, settings)]
     on_disk = any(isinstance(table, StoredTable) for table in tables.values())
     with connect_to_tables(inputs, context.scratch / "sql" if on_disk else None) as connection:
-        table = query.run(connection, lambda took: context.progress(f"running SQL, {took:.0f} s"))
-    for column in table.schema:
+        table, rows = _selected(query, numbered, connection, context)
+    _require_storable(table.schema)
+    schemas = {name: given.schema for name, given in tables.items()}
+    lineage = lineage_of(query.tree, schemas, table.column_names)
+    description = inherited(f"stage `{context.stage}`", table, lineage, tables, settings)
+    reading = Reading(table, description, typed=True, keeps_text=True)
+    table = prepare(reading, settings, context.warn, inputs, context.params)
+    if carries:
+        table = Carrier(table, lineage, doubts, rows, settings).description().attach(table)
+    elif context.feeds_a_solve and is_result(table):
+        table = replace(Description.of(table.schema, ""), statuses={}).attach(table)
+    elif not context.feeds_a_solve:
+        for name, column in lineage.deciding.union(*(own.used for own in lineage.origins)):
+            if column in (given := Description.of(schemas[name], name)).cell_ranges:
+                context.warn(
+                    f"`{column}` of {given.source} has ranges such as <0.5, and SQL sees each as "
+                    "NULL. To test them, put the query in a `solve` stage's program."
+                )
+    return StageResult({MAIN_OUTPUT: table})
+
+
+def _selected(
+    query: Query, numbered: Sequence[str], connection: duckdb.DuckDBPyConnection, context: StageContext
+) -> tuple[pa.Table, Mapping[str, SourceRows]]:
+    """Returns the query's result, and where its rows are in the `numbered` tables, if it can."""
+
+    def tick(took: float) -> None:
+        context.progress(f"running SQL, {took:.0f} s")
+
+    # With an aggregate, say, the numbers do not bind. No unknown is then carried by row.
+    with contextlib.suppress(duckdb.Error, InputError, RecursionError):
+        if numbered and (rewritten := NumberedQuery(query, numbered)).numbers:
+            return rewritten.split(rewritten.prepared(connection).run(connection, tick))
+    return query.run(connection, tick), {}
+
+
+def _require_storable(schema: pa.Schema) -> None:
+    for column in schema:
         try:
             pq.write_table(pa.Table.from_batches([], pa.schema([column])), pa.BufferOutputStream())
         except pa.ArrowNotImplementedError:
@@ -38,34 +86,6 @@ def run(
                 "Cast it to text or a number; `epoch(...)` gives an interval's seconds.",
                 ("query",),
             ) from None
-    sources = [Description.of(source.schema, name) for name, source in tables.items()]
-    description = _description(settings, context.stage, sources)
-    if any(source.untold for source in sources):
-        untold = [name for name in table.column_names if table[name].null_count]
-        description = replace(description, untold=untold)
-    description = inherited(description, table, query, tables, settings, context.warn)
-    reading = Reading(table, description, typed=True, keeps_text=True)
-    prepared = prepare(reading, settings, context.warn, inputs, context.params)
-    return StageResult({MAIN_OUTPUT: prepared})
-
-
-def _description(settings: SqlSettings, stage: str, sources: Sequence[Description]) -> Description:
-    """Notes the marks that the query has dropped, and that the settings do not make again."""
-    uncertain = [source.source for source in sources if source.uncertain]
-    uncertain += [name for source in sources for name in source.taken_as_certain]
-    absent = {snake_case(name): source.source for source in sources for name in source.absent}
-    absent |= {name: origin for source in sources for name, origin in source.taken_to_apply.items()}
-    said = {
-        snake_case(name)
-        for name, column in settings.columns.items()
-        if column.blank or column.absent_if
-    }
-    return Description(
-        f"stage `{stage}`",
-        taken_as_certain=[] if settings.uncertain_if else uncertain,
-        taken_to_apply={name: source for name, source in absent.items() if name not in said},
-        guessed_encodings=dict(pair for s in sources for pair in s.guessed_encodings.items()),
-    )
 
 
 KIND = StageKind(

@@ -16,7 +16,7 @@ from ...schemas.errors import InputError, KenflowError, Setting, suggest
 from ...schemas.settings.stage import Scalar, as_sql_value
 from ..base.waiting import interruptibly
 from .description import Description
-from .sql_tree import base_tables, columns_in_use, unsteady_parts
+from .sql_tree import base_tables, unsteady_parts
 from .stored import AnyTable, StoredTable
 
 ONE_SELECT = "Give exactly one SELECT statement; nothing else is run."
@@ -216,11 +216,6 @@ class Query:
     def unsteady_part(self) -> str | None:
         """What in it reads the clock or draws lots, so that it may differ from run to run."""
         return next(unsteady_parts(self.tree), None)
-
-    @property
-    def columns_in_use(self) -> set[str]:
-        """The columns that it does more with than select them as they stand, in lower case."""
-        return set(columns_in_use(self.tree))
 
     @functools.cached_property
     def tree(self) -> Any:

@@ -21,8 +21,11 @@ BF16_MARK = {b"kenflow.type": b"bfloat16"}
 # The other fields are written only where they are used, so that a table keeps its digest.
 _ALWAYS = {
     *("source", "first_row", "empty_rows", "key", "prefix", "domains", "sql_types", "types"),
-    *("absent", "uncertain", "taken_as_certain", "taken_to_apply"),
+    *("absent", "uncertain"),
 }
+
+ROWS = ""
+"""In place of a column's name, it stands for which rows a table has."""
 
 StoredDomain = list[str] | dict[str, int | str] | str
 """A list of values, `seen`, or a range: `min` or `min_column`, and `max` or `max_column`."""
@@ -49,10 +52,6 @@ class Description:
     """For a column, the rows whose blank does not apply, as `packed` writes them."""
     uncertain: str | None = None
     """The rows that may or may not exist, likewise."""
-    taken_as_certain: list[str] = field(default_factory=list)
-    """The tables that it was made from, where SQL has lost which of their rows are uncertain."""
-    taken_to_apply: dict[str, str] = field(default_factory=dict)
-    """Likewise for absent blanks: a column's name in snake case, and the table that had them."""
     guessed_encodings: dict[str, str] = field(default_factory=dict)
     """Each file behind it whose encoding is only a guess, and that guess."""
     scales: dict[str, int] = field(default_factory=dict)
@@ -67,8 +66,21 @@ class Description:
     """For a column with cells such as `<0.5`, the distinct ones. They are stored as blanks."""
     ranged_rows: dict[str, str] = field(default_factory=dict)
     """For such a column, each row's position in that list from 1, or 0, as `packed` writes them."""
-    taken_as_open: dict[str, str] = field(default_factory=dict)
-    """Where SQL has lost the range of a column's blanks: its name, and the column that had it."""
+    rests_on: dict[str, str] = field(default_factory=dict)
+    """Each column, or ROWS, that a stage made from an unknown, and what it did with that.
+
+    Its cells are those of plain SQL, so a `solve` must solve the stage along, or refuse.
+    """
+    rests_on_status: str | None = None
+    """The same for its rows, where reading the `statuses` that it passes on settles them."""
+    copies: dict[str, list[str]] = field(default_factory=dict)
+    """Each column, or ROWS, whose unknowns are those of other tables, as `people.income`."""
+    own_blanks: dict[str, str] = field(default_factory=dict)
+    """Each column, or ROWS, of which a `sql` stage says what its query alone does not, and what."""
+    statuses: dict[str, str] | None = None
+    """The columns that hold an earlier result's `status` and `world_view`. None to go by name."""
+    source_key: list[str] = field(default_factory=list)
+    """For a `sql` stage with no key, the columns that hold the key of the table that it reads."""
     untold: list[str] = field(default_factory=list)
     """The columns in which a null may be a result's value that rests on a blank."""
     said_unknown: list[str] = field(default_factory=list)
@@ -83,10 +95,15 @@ class Description:
     @classmethod
     def of(cls, schema: pa.Schema, name: str) -> Self:
         stored = (schema.metadata or {}).get(METADATA_KEY)
-        return cls(**json.loads(stored)) if stored else cls(name)
+        if not stored:
+            return cls(name)
+        # A table that an earlier release stored has some fields that no longer mean anything.
+        fields = cls.__dataclass_fields__
+        return cls(**{key: value for key, value in json.loads(stored).items() if key in fields})
 
     def attach(self, table: pa.Table) -> pa.Table:
         fields = {name: value for name, value in vars(self).items() if value or name in _ALWAYS}
+        fields |= {"statuses": {}} if self.statuses == {} else {}
         return table.replace_schema_metadata({METADATA_KEY: json.dumps(fields)})
 
     def predicate(self, header: str) -> str:

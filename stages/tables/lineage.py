@@ -3,13 +3,16 @@
 It reads DuckDB's parse tree, and errs towards saying that something cannot be told.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from .description import Description
+from .sql_tree import branches_of, may_repeat_rows, merges_rows, optional_sides, with_clauses
 
 Node = Mapping[str, Any]
 
@@ -21,6 +24,7 @@ _OF_THE_FIRST = {
 }
 _OF_ALL = {"+", "-", "greatest", "ifnull", "least", "operator_coalesce"}
 _OF_NONE = {"count", "dense_rank", "ntile", "rank", "row_number", "sign"}
+_NULL_TESTS = ("OPERATOR_IS_NULL", "OPERATOR_IS_NOT_NULL", "OPERATOR_COALESCE")
 
 
 class Source(NamedTuple):
@@ -36,9 +40,35 @@ class Origin(NamedTuple):
     sources: frozenset[Source] = frozenset()
     scale: int | None = 1
     """What it is multiplied by, through the `scale` of its sources. None if that cannot be told."""
-    row: object = None
-    """For a source's cell as it stands: a token that all the cells of one input row share."""
     is_cast_to_decimal: bool = False
+    cells: frozenset[Source] = frozenset()
+    """The columns whose cells it can be, as they stand."""
+    reads: frozenset[Source] = frozenset()
+    """The columns that it is computed from, or chosen by."""
+    may_lack_a_match: bool = False
+    """Whether it comes from the side of an outer join that can be missing."""
+
+    @property
+    def used(self) -> frozenset[Source]:
+        return self.cells | self.reads
+
+
+@dataclass
+class Lineage:
+    """What a query does with its inputs."""
+
+    origins: list[Origin] = field(default_factory=list)
+    """One for each column of the result."""
+    deciding: set[Source] = field(default_factory=set)
+    """The columns whose values decide which rows the result has."""
+    tested: set[Source] = field(default_factory=set)
+    """Those that it tests for NULL as they stand. That reads the table as it is."""
+    named: set[Source] = field(default_factory=set)
+    """Those that it names, and does not only pass on by `*`."""
+    scans: Counter[str] = field(default_factory=Counter)
+    """How often it reads each table."""
+    may_repeat: bool = False
+    """Whether one row of a table can give several."""
 
 
 class _Named(NamedTuple):
@@ -51,59 +81,122 @@ class _UntoldError(Exception):
     """The query makes its columns in a way that is not followed here, such as PIVOT."""
 
 
-def origins_of(tree: Node, inputs: Mapping[str, pa.Schema], names: Sequence[str]) -> list[Origin]:
-    """Returns an origin for each of `names`, which are the columns of the query's result."""
+def lineage_of(tree: Node, inputs: Mapping[str, pa.Schema], names: Sequence[str]) -> Lineage:
+    """`names` are the columns of the query's result."""
     tracer = _Tracer(inputs)
+    lineage = tracer.lineage
+    lineage.may_repeat = may_repeat_rows(tree)
     try:
         columns = tracer.query(tree["statements"][0]["node"], {}, [])
     except (_UntoldError, RecursionError, KeyError):  # a later DuckDB may shape a node otherwise
-        everything = [column.origin for name in inputs for column in tracer.table(name)]
-        return [_mixed(everything)] * len(names)
+        mixed = _mixed(column.origin for name in inputs for column in tracer.table(name))
+        lineage.deciding |= mixed.sources
+        lineage.origins = [_computed(mixed, mixed.sources)] * len(names)
+        return lineage
     if len(columns) == len(names):
-        return [column.origin for column in columns]
-    by_name = {column.name: column.origin for column in reversed(columns)}
-    return [by_name.get(name.lower(), Origin()) for name in names]
+        lineage.origins = [column.origin for column in columns]
+    else:
+        by_name = {column.name: column.origin for column in reversed(columns)}
+        other = Origin(reads=_used(columns))
+        lineage.origins = [by_name.get(name.lower(), other) for name in names]
+    return lineage
 
 
 class _Tracer:
     def __init__(self, inputs: Mapping[str, pa.Schema]) -> None:
-        self._inputs = inputs
+        self._inputs, self.lineage = inputs, Lineage()
 
     def table(self, reference: str) -> list[_Named]:
         found = next((name for name in self._inputs if name.lower() == reference.lower()), None)
         if found is None:
             return []  # a recursive WITH clause, inside itself
-        schema, row = self._inputs[found], object()
+        self.lineage.scans[found] += 1
+        schema = self._inputs[found]
         scales = Description.of(schema, found).scales
-        return [
-            _Named("", n.lower(), Origin(frozenset([Source(found, n)]), scales.get(n, 1), row))
-            for n in schema.names
-        ]
+        own = {name: frozenset([Source(found, name)]) for name in schema.names}
+        return [_Named("", n.lower(), Origin(own[n], scales.get(n, 1), cells=own[n])) for n in own]
 
     def query(self, node: Node, clauses: Mapping[str, Any], outer: list[_Named]) -> list[_Named]:
         """Returns a query's columns. It can see WITH `clauses`, and the columns of `outer` ones."""
-        for clause in node.get("cte_map", {}).get("map", []):
-            clauses = {**clauses, clause["key"].lower(): (clause["value"], clauses)}
-        if node["type"] != "SELECT_NODE":
-            parts = node.get("children") or [
-                node[side] for side in ("left", "right") if side in node
-            ]
-            branches = [self.query(part, clauses, outer) for part in parts]
-            if not branches or node.get("setop_type") == "UNION_BY_NAME":
-                raise _UntoldError
-            return [
-                alike[0]._replace(origin=_merged(column.origin for column in alike))
-                for alike in zip(*branches, strict=False)
-            ]
-        given, columns = self._relation(node["from_table"], clauses, outer), []
+        clauses, given = with_clauses(node, clauses), []
+        if node["type"] == "SELECT_NODE":
+            given = self._relation(node["from_table"], clauses, outer)
+            columns = self._selected(node, given, clauses, outer)
+        else:
+            columns = self._united(node, clauses, outer)
+        scope, deciding = [*given, *columns, *outer], self.lineage.deciding
+        conditions = ("where_clause", "group_expressions", "having", "qualify")
+        deciding |= self._reads([node.get(name) for name in conditions], clauses, scope)
+        if any(modifier["type"] != "ORDER_MODIFIER" for modifier in node["modifiers"]):
+            # In ORDER BY an alias comes first, and a number or ALL stands for selected columns.
+            for order in (scope, [*columns, *scope]):
+                deciding |= self._reads(node["modifiers"], clauses, order)
+            orders = [o["expression"] for m in node["modifiers"] for o in m.get("orders", ())]
+            if any(order["class"] in ("CONSTANT", "STAR") for order in orders):
+                deciding |= _used(columns)
+        if not merges_rows(node):
+            return columns
+        deciding |= _used(columns)
+        return [c._replace(origin=_computed(c.origin, c.origin.used)) for c in columns]
+
+    def _united(self, node: Node, clauses: Mapping[str, Any], outer: list[_Named]) -> list[_Named]:
+        if not (branches := [self.query(part, clauses, outer) for part in branches_of(node)]):
+            raise _UntoldError
+        groups: Iterable[Sequence[_Named]] = zip(*branches, strict=False)
+        if node.get("setop_type") == "UNION_BY_NAME":
+            every = [column for branch in branches for column in branch]
+            names = dict.fromkeys(column.name for column in every)
+            groups = [[column for column in every if column.name == name] for name in names]
+        elif len(set(map(len, branches))) > 1:
+            self.lineage.deciding.update(*map(_used, branches))
+        return [alike[0]._replace(origin=_merged(c.origin for c in alike)) for alike in groups]
+
+    def _selected(
+        self, node: Node, given: list[_Named], clauses: Mapping[str, Any], outer: list[_Named]
+    ) -> list[_Named]:
+        columns = []
         for item in node["select_list"]:
             scope = [*given, *columns, *outer]
             if item["class"] == "STAR":
                 columns += self._starred(item, given, clauses, scope)
             else:
                 name = item.get("alias") or item.get("column_names", [""])[-1]
-                columns.append(_Named("", name.lower(), self._value(item, clauses, scope)))
+                columns.append(_Named("", name.lower(), self._column(item, clauses, scope)))
         return columns
+
+    def _column(self, node: Node, clauses: Mapping[str, Any], scope: list[_Named]) -> Origin:
+        origin, reads = self._value(node, clauses, scope), self._reads(node, clauses, scope)
+        if node.get("function_name") in ("unnest", "unlist"):
+            self.lineage.deciding |= reads
+        return origin if _find(node, scope) else _computed(origin, reads)
+
+    def _reads(self, node: Any, clauses: Mapping[str, Any], scope: list[_Named]) -> set[Source]:
+        """Returns the columns whose values go into some expressions."""
+        if isinstance(node, list):
+            return set().union(*(self._reads(part, clauses, scope) for part in node))
+        if not isinstance(node, dict):
+            return set()
+        if "select_list" in node or node.get("type") in ("SET_OPERATION_NODE", "RECURSIVE_CTE_NODE"):
+            return set(_used(self.query(node, clauses, scope)))
+        if node.get("subquery_type") == "EXISTS":
+            self.query(node["subquery"]["node"], clauses, scope)
+            return set()
+        if node.get("class") == "STAR":
+            return set(_used(scope))
+        if node.get("class") == "COLUMN_REF":
+            # A name that is no column's may be that of a whole row, or lead into a struct.
+            parts = {part.lower() for part in node["column_names"]}
+            found = _find(node, scope)
+            meant = [found] if found else [c for c in scope if {c.name, c.relation} & parts]
+            self.lineage.named.update(*(column.origin.cells for column in meant))
+            return set(_used(meant))
+        if node.get("type") in _NULL_TESTS:
+            first, *others = node["children"]
+            if (found := _find(first, scope)) and not found.origin.may_lack_a_match:
+                self.lineage.tested |= found.origin.cells
+                self.lineage.named |= found.origin.cells
+                return self._reads(others, clauses, scope) | found.origin.reads
+        return self._reads(list(node.values()), clauses, scope)
 
     def _starred(
         self, star: Node, given: list[_Named], clauses: Mapping[str, Any], scope: list[_Named]
@@ -120,7 +213,7 @@ class _Tracer:
         for own, name, origin in given:
             is_chosen = relation == own.removeprefix(".") if relation else not own.startswith(".")
             if is_chosen and name not in excluded:
-                value = self._value(replaced[name], clauses, scope) if name in replaced else origin
+                value = self._column(replaced[name], clauses, scope) if name in replaced else origin
                 yield _Named("", renamed.get(name, name).lower(), value)
 
     def _relation(
@@ -133,8 +226,19 @@ class _Tracer:
             right = self._relation(node["right"], clauses, [*left, *outer])
             shared = {name.lower() for name in node.get("using_columns", ())}
             shared |= {column.name for column in left if node.get("ref_type") == "NATURAL"}
+            shared &= {column.name for column in right}
+            matched = _used(column for column in left + right if column.name in shared)
+            self.lineage.named |= matched
+            conditions = [node.get("condition"), node.get("ranking_expression")]
+            self.lineage.deciding |= matched | self._reads(conditions, clauses, left + right + outer)
             if node.get("join_type") in ("SEMI", "ANTI"):
                 return left
+            left, right = (
+                [c._replace(origin=c.origin._replace(may_lack_a_match=True)) for c in side]
+                if is_optional
+                else side
+                for side, is_optional in zip((left, right), optional_sides(node), strict=True)
+            )
             return left + [
                 c._replace(relation="." * (c.name in shared) + c.relation) for c in right
             ]
@@ -149,6 +253,8 @@ class _Tracer:
             columns = self.query(node["subquery"]["node"], clauses, outer)
         elif kind == "PIVOT":
             raise _UntoldError
+        else:  # VALUES or a table function, which may read the columns to its left
+            self.lineage.deciding |= self._reads(dict(node), clauses, outer)
         relation = (node.get("alias") or node.get("table_name", "")).lower()
         renamed = _renamed(columns, node.get("column_name_alias", ()))
         return [column._replace(relation=relation) for column in renamed]
@@ -156,9 +262,7 @@ class _Tracer:
     def _value(self, node: Node, clauses: Mapping[str, Any], scope: list[_Named]) -> Origin:
         kind = node["class"]
         if kind == "COLUMN_REF":
-            *qualifiers, name = (part.lower() for part in node["column_names"])
-            found = (c for c in scope if qualifiers[-1:] in ([], [c.relation.removeprefix(".")]))
-            return next((column.origin for column in found if column.name == name), Origin())
+            return found.origin if (found := _find(node, scope)) else Origin()
         # As in `v.abs()`, what qualifies a function may be its first argument.
         is_method = node.get("qualified_name", {}).get("path", [])[:-1] not in ([], ["main"])
         if kind in ("STAR", "POSITIONAL_REFERENCE") or is_method:
@@ -180,6 +284,23 @@ class _Tracer:
         return _applied(node.get("function_name", node["type"]).lower(), parts, operands)
 
 
+def _find(node: Node, scope: list[_Named]) -> _Named | None:
+    """Returns the column that an expression names, if it is just a name."""
+    if node["class"] != "COLUMN_REF":
+        return None
+    *qualifiers, name = (part.lower() for part in node["column_names"])
+    found = (c for c in scope if qualifiers[-1:] in ([], [c.relation.removeprefix(".")]))
+    return next((column for column in found if column.name == name), None)
+
+
+def _used(columns: Iterable[_Named]) -> frozenset[Source]:
+    return frozenset().union(*(column.origin.used for column in columns))
+
+
+def _computed(origin: Origin, reads: Iterable[Source]) -> Origin:
+    return origin._replace(cells=frozenset(), reads=frozenset(reads))
+
+
 def _renamed(columns: list[_Named], names: Sequence[str]) -> list[_Named]:
     first = [c._replace(name=name.lower()) for c, name in zip(columns, names, strict=False)]
     return first + columns[len(names) :]
@@ -192,7 +313,10 @@ def _merged(origins: Iterable[Origin]) -> Origin:
     return Origin(
         frozenset(source for origin in origins for source in origin.sources),
         scales.pop() if len(scales) == 1 else None,
-        is_cast_to_decimal=any(origin.is_cast_to_decimal for origin in origins),
+        any(origin.is_cast_to_decimal for origin in origins),
+        frozenset(cell for origin in origins for cell in origin.cells),
+        frozenset(source for origin in origins for source in origin.reads),
+        any(origin.may_lack_a_match for origin in origins),
     )
 
 

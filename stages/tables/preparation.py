@@ -142,24 +142,25 @@ def _domain(
         )
     header = find_column(domain.column, table.column_names, f"`{domain.table}`", at)
     try:
-        values = _distinct(table, header).drop_null().cast(pa.string())
+        values = values_in(table, header)
     except pa.ArrowException:
         kind = table.schema.field(header).type
         raise InputError(f"`{domain.name}` holds {kind}, which is no domain.", at) from None
-    if not len(values):
+    if not values:
         raise InputError(
             f"`{domain.name}` has no values, and an empty domain leaves a blank nothing to hold. "
             "Fill that table, or take the domain from another.",
             at,
         )
-    return sorted(values.to_pylist())
+    return values
 
 
-def _distinct(table: AnyTable, header: str) -> pa.Array:
+def values_in(table: AnyTable, header: str) -> list[str]:
+    """Returns a column's distinct values, as a domain lists them."""
     found = cells.plain(pa.nulls(0, table.schema.field(header).type))
     for part in stretches(table, [header]):
         found = pc.unique(pa.concat_arrays([found, cells.plain(part[0])]))
-    return found
+    return sorted(found.drop_null().cast(pa.string()).to_pylist())
 
 
 def _packed(flags: Flags | None) -> str | None:

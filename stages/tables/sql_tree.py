@@ -1,6 +1,6 @@
 """Asks DuckDB's parse tree which tables a query reads, and whether it uses the clock or chance."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 # Written without brackets, these parse as columns.
@@ -49,16 +49,6 @@ def base_tables(node: Any, local: frozenset[str] = frozenset()) -> Iterator[str]
         yield from base_tables([node[key] for key in node if key != "cte_map"], local)
 
 
-def columns_in_use(node: Any) -> Iterator[str]:
-    if isinstance(node, dict):
-        if node.get("type") == "COLUMN_REF":
-            yield node["column_names"][-1].lower()
-        computed = [item for item in node.get("select_list", ()) if item["type"] != "COLUMN_REF"]
-        node = [*computed, *(part for key, part in node.items() if key != "select_list")]
-    for item in node if isinstance(node, list) else ():
-        yield from columns_in_use(item)
-
-
 def unsteady_parts(node: Any) -> Iterator[str]:
     if isinstance(node, dict):
         function = str(node.get("function_name")).lower()
@@ -97,3 +87,42 @@ def columns_named(tree: Any) -> set[str] | None:
     ):
         return None
     return {name.lower() for node in nodes for name in node.get("column_names", ())}
+
+
+def with_clauses(query: Mapping[str, Any], outer: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Returns the WITH clauses that a query sees, each with those that it sees itself."""
+    for clause in query.get("cte_map", {}).get("map", []):
+        outer = {**outer, clause["key"].lower(): (clause["value"], outer)}
+    return outer
+
+
+def branches_of(query: Mapping[str, Any]) -> list[Any]:
+    """Returns the queries that a set operation or a recursion combines."""
+    return query.get("children") or [query[side] for side in ("left", "right") if query.get(side)]
+
+
+def merges_rows(query: Mapping[str, Any]) -> bool:
+    """Says whether it groups its rows, drops equal ones, or compares them with another query's."""
+    if any(modifier["type"] == "DISTINCT_MODIFIER" for modifier in query["modifiers"]):
+        return True
+    if query["type"] != "SELECT_NODE":
+        return not (query.get("setop_all") and query["setop_type"].startswith("UNION"))
+    is_grouped = query["group_expressions"] or query["group_sets"] or query["having"]
+    return bool(is_grouped) or query["aggregate_handling"] != "STANDARD_HANDLING"
+
+
+def optional_sides(join: Mapping[str, Any]) -> tuple[bool, bool]:
+    """Says of the left side and of the right whether a row of the join can lack it."""
+    kind = "FULL" if join["ref_type"] == "POSITIONAL" else join["join_type"]
+    return kind in ("RIGHT", "FULL", "OUTER"), kind in ("LEFT", "FULL", "OUTER")
+
+
+def has_a_window(node: Any) -> bool:
+    return any(inner.get("class") == "WINDOW" for inner in _nodes(node))
+
+
+def may_repeat_rows(tree: Any) -> bool:
+    return any(
+        node.get("type") == "JOIN" or node.get("function_name") in ("unnest", "unlist")
+        for node in _nodes(tree)
+    )

@@ -45,10 +45,10 @@ class Column(ColumnCells):
     def has_domain(self) -> bool:
         """Whether its stage says anything of what its blanks hold."""
         said = (self.description.domains, self.description.cell_ranges)
-        return any(self.name in columns for columns in said) or self._is_boolean
+        return any(self.name in columns for columns in said) or self.is_boolean
 
     @property
-    def _is_boolean(self) -> bool:
+    def is_boolean(self) -> bool:
         """By its source's type or its setting. Text that only looks so may hold something else."""
         return self.declared_type == "boolean" or pa.types.is_boolean(self.stored.type)
 
@@ -57,7 +57,7 @@ class Column(ColumnCells):
         """Its domain in order, if that is finite and the same for each row. Moments are days."""
         declared = self.description.domains.get(self.name)
         if declared is None:
-            return ["false", "true"] if self._is_boolean else None
+            return ["false", "true"] if self.is_boolean else None
         if isinstance(declared, str):
             seen = self.distinct.sort().to_pylist()
             return seen if self.is_text else sorted(map(self.number_of, seen))
@@ -106,7 +106,7 @@ class Column(ColumnCells):
 
     @functools.cached_property
     def holds_booleans(self) -> bool:
-        return self._is_boolean or self.holds_only("^(true|false)$")
+        return self.is_boolean or self.holds_only("^(true|false)$")
 
     def misspells_a_boolean(self, text: str) -> bool:
         is_as_read = self.declared_type in (None, "boolean")
@@ -315,11 +315,6 @@ class Column(ColumnCells):
         """Yields the warnings for rules that use its blanks."""
         if not self.has_unknowns or isinstance(self.declared, list):
             return
-        if origin := self.description.taken_as_open.get(self.name):
-            yield (
-                f"{self.description.source} reads {origin}, whose blanks have a range, and takes "
-                f"those of `{self.name}` to have none. Give the column a `domain` here too."
-            )
         if self.passes_for_integers and self.name not in self.description.percentages:
             yield (
                 f"{self} holds whole numbers with a point, as in 3.0, so a blank may hold 3.5. "

@@ -1,7 +1,6 @@
 """Checks the rules against the tables, and says what each table gives each predicate."""
 
 import dataclasses
-from collections.abc import Iterator
 from fractions import Fraction
 
 import numpy as np
@@ -11,7 +10,6 @@ from ....schemas.errors import InputError
 from ....schemas.traces.solver import DomainRow
 from ...tables import cells
 from ...tables.cells import pc
-from ...tables.description import snake_case
 from ..core.names import MISSING, Constant
 from ..core.numbers import Range, places_of
 from ..core.observer import Observer
@@ -46,27 +44,12 @@ def check_tables(analysis: Analysis, observer: Observer) -> None:
                 f'{column} holds the text "missing", but a '
                 "bare `missing` means a blank cell. To match the text, put it in quotes."
             )
-    warnings += [warning for column in columns for warning in _lost_marks(column)]
     warnings += [warning for column in domains for warning in column.doubts()]
     for warning in dict.fromkeys(warnings):
         observer.warn(warning)
     for feed in analysis.feeds:
         if (domain := domains.get(feed.columns[-1])) is not None:
             _report_domain(feed, domain, observer)
-
-
-def _lost_marks(column: Column) -> Iterator[str]:
-    description = column.description
-    for source in description.taken_as_certain:
-        yield (
-            f"{description.source} reads {source}, some of whose rows may not exist, and takes "
-            "them all as certain. Give it an `uncertain_if` too; `false` says that this is meant."
-        )
-    if column.has_unknowns and (source := description.taken_to_apply.get(snake_case(column.name))):
-        yield (
-            f"{description.source} reads {source}, where blanks of `{column.name}` are absent, and "
-            "takes them as unknown. Give the column a `blank` or an `absent_if` here too."
-        )
 
 
 def facts_of(feed: Feed, domain: Domain | None, with_cells: bool = True) -> Facts:

@@ -1,0 +1,299 @@
+"""Decides which of a solve's tables it can take as they are, and which stages it solves along."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from ...schemas.errors import InputError
+from ...schemas.settings.stage import as_sql_value
+from ..engine.core.names import Signature
+from ..engine.language.source import Source, with_default_queries
+from ..engine.language.tree import Rule
+from ..tables.cells import pc
+from ..tables.description import ROWS, packed
+from ..tables.doubts import Doubts
+from ..tables.parts import part_of
+from ..tables.stored import AnyTable, in_memory
+from .earlier import Upstream, stage_of
+from .programs import (
+    StageProgram,
+    argument_lists,
+    looks_for_missing,
+    predicates_of,
+    unread_in,
+    with_given_constants,
+)
+
+if TYPE_CHECKING:
+    from ..engine.language.sql.script import Definition
+
+_READ_STATUS = "read its `status`, which takes its rows as certain data"
+
+
+@dataclass(eq=False)
+class Supply:
+    """Gives the rows of a table: the table itself, or the `program` that made it."""
+
+    doubts: Doubts
+    program: StageProgram | None = None
+    read: set[str] = field(default_factory=set)
+    """The columns that any program reads."""
+    advice: str = ""
+    """What an error in solving it along must add."""
+
+
+class Use(NamedTuple):
+    """Some rules or views of one program that read a table under one name, and in one way."""
+
+    program: StageProgram
+    name: str
+    supply: Supply
+    is_without_status: bool
+    rules: Collection[Rule] | None
+    """None for all, where the table has a key or no status."""
+    views: "Collection[Definition]" = ()
+
+
+def cures(stage: str) -> str:
+    return (
+        f"Move the query of stage `{stage}` into the program, as a view of a `.sql` file. "
+        "Or say `blanks: null` on that stage, for plain SQL, to which a blank is NULL."
+    )
+
+
+class Plan:
+    """Holds the programs of a solve, each after those that it reads, and how they read tables."""
+
+    def __init__(self, own: StageProgram, tables: Mapping[str, AnyTable], upstream: Upstream):
+        self.own, self._upstream = own, upstream
+        self._forced: set[str] = set()
+        """The tables that hold a second copy of some unknown."""
+        while True:
+            self.programs: list[StageProgram] = []
+            self.uses: list[Use] = []
+            self._supplies: dict[tuple[str, str], Supply] = {}
+            self._add(own, tables)
+            if not (copy := next(self._copies(), None)):
+                return
+            self._forced.add(copy)
+
+    def _add(self, program: StageProgram, tables: Mapping[str, AnyTable]) -> None:
+        for name, reference in program.facts.items():
+            try:
+                doubts = self._original(reference, tables[reference])
+                self.uses += self._uses(program, name, _with_source_key(program, name, doubts))
+            except InputError as error:
+                if program is self.own and error.setting == ():
+                    raise InputError(str(error), ("facts", name)) from None
+                raise
+        self.programs.append(program)
+
+    def _original(self, reference: str, table: AnyTable) -> Doubts:
+        """Looks through a stage of the user's own that has passed a table on as it was."""
+        earlier = self._upstream.get(stage_of(reference))
+        if earlier and not (earlier.settings or earlier.query):
+            for name, given in earlier.inputs.items():
+                if given.schema.equals(table.schema, True) and in_memory(given) == in_memory(table):
+                    return self._original(name, given)
+        return Doubts(reference, table)
+
+    def _uses(self, program: StageProgram, name: str, doubts: Doubts) -> Iterator[Use]:
+        headers, description = doubts.table.column_names, doubts.description
+        fed = predicates_of(name, headers, description)
+        in_rules = {column for own in fed.keys() & program.read for column in fed[own]}
+        views, in_views = program.views_over(name), program.columns_in_views(name, headers)
+        short = short_form(name, doubts)
+        has_short_form = short in program.read and not (in_rules and short in program.derived)
+        if not (in_rules or views or has_short_form):
+            if program is self.own:
+                yield Use(program, name, self._supply(doubts, _form(doubts)), False, None)
+            return
+        if description.key and in_rules:
+            is_read = not in_rules.isdisjoint(doubts.status_columns)
+            yield self._use(program, name, doubts, in_rules, is_read)._replace(rules=None)
+        elif not description.key:
+            by_row = defaultdict[bool, dict[Rule, set[str]]](dict)
+            for rule, read in _columns_by_rule(program, name, headers):
+                is_read = not read.isdisjoint(doubts.status_columns)
+                is_read |= looks_for_missing(rule) and _has_nulls(doubts, read)
+                by_row[is_read][rule] = read
+            if Signature(name, len(headers)) in program.shown:
+                yield self._use(program, name, doubts, set(headers), True)
+            for is_read, rules in by_row.items():
+                read = set[str]().union(*rules.values())
+                yield self._use(program, name, doubts, read, is_read)._replace(rules=rules)
+            if has_short_form:
+                yield self._use(program, name, doubts, set(doubts.data_columns), False)
+        if views:
+            from .views import reads_column
+
+            for is_read in (True, False):
+                own = [v for v in views if reads_column(v, name, doubts.status_columns) == is_read]
+                if own:
+                    use = self._use(program, name, _as_for_sql(doubts), in_views, is_read)
+                    yield use._replace(views=own)
+
+    def _use(
+        self, program: StageProgram, name: str, doubts: Doubts, read: set[str], is_data: bool
+    ) -> Use:
+        """`is_data` says that it reads a result's status, or asks which cells are null."""
+        description = doubts.description
+        is_without_status = bool(doubts.statuses) and not is_data
+        reasons = [description.rests_on.get(column) for column in (ROWS, *sorted(read))]
+        if doubts.name in self._forced:
+            reasons.append(f"`{doubts.name}` has unknowns that another of its tables has too")
+        if is_without_status:
+            reasons.append(description.rests_on_status)
+            if "possible" in doubts.other_statuses:
+                reasons.append(f"`{doubts.name}` has rows that are only possible")
+            if description.statuses is None:
+                untold = sorted(read.intersection(description.untold))
+                reasons += (f"`{column}` of `{doubts.name}` rests on a blank" for column in untold)
+        if reason := next(filter(None, reasons), None):
+            supply = self._solved(doubts, reason, read, is_data)
+        elif is_without_status and doubts.other_statuses:
+            supply = self._supply(Doubts(doubts.name, _known_rows(doubts)), f"known {_form(doubts)}")
+        else:
+            supply = self._supply(doubts, _form(doubts))
+        supply.read |= read
+        return Use(program, name, supply, is_without_status, ())
+
+    def _supply(self, doubts: Doubts, form: str) -> Supply:
+        return self._supplies.setdefault((doubts.name, form), Supply(doubts))
+
+    def _solved(self, doubts: Doubts, reason: str, read: set[str], is_data: bool) -> Supply:
+        stage, own_blanks = stage_of(doubts.name), doubts.description.own_blanks
+        earlier, fault = self._upstream.get(stage), f"{reason[0].upper()}{reason[1:]}"
+        if not earlier or not (earlier.settings or earlier.query):
+            raise InputError(f"{fault}. {_cures_without_rules(doubts)}", ())
+        if not earlier.has_one_world_view:
+            raise InputError(
+                f"{fault}, and stage `{stage}` has several world views, so their dependence cannot "
+                f"be carried. Choose one by its `world_view`, and {_READ_STATUS}.",
+                (),
+            )
+        if said := next(filter(None, map(own_blanks.get, (ROWS, *sorted(read)))), None):
+            raise InputError(
+                f"{fault}. It cannot be solved along with the program, since it has {said}.\n"
+                "Give such settings where the table is loaded, and `blank: absent` to a column in "
+                f"which the query makes NULL. Or else: {cures(stage)}",
+                (),
+            )
+        if is_data:
+            raise InputError(
+                f"{fault}, so it has no one `status` or `missing` to read. {cures(stage)}", ()
+            )
+        supply = self._supply(doubts, "solved")
+        cure = cures(stage) if earlier.query else f"Or {_READ_STATUS}."
+        supply.advice = f"{fault}, so stage `{stage}` is solved along with the program. {cure}"
+        supply.program = next((own for own in self.programs if own.stage == stage), None)
+        if not supply.program:
+            supply.program = self._program(stage, supply.advice)
+            self._add(supply.program, earlier.inputs)
+        return supply
+
+    def _program(self, stage: str, advice: str) -> StageProgram:
+        earlier = self._upstream[stage]
+        if settings := earlier.settings:
+            sources = with_default_queries([Source.parse_anew(*file) for file in earlier.rules])
+            sources = with_given_constants(stage, sources, settings.constants)
+            facts, values = settings.facts, settings.parameter_values
+        else:
+            text = str(earlier.query).encode()
+            sources = [Source.parse_anew(Path(f"<stage {stage}>.sql"), text, advice)]
+            facts = {reference: reference for reference in earlier.inputs}
+            values = {name: as_sql_value(value) for name, value in earlier.params.items()}
+        if any(source.sql for source in sources):
+            from .views import with_values
+
+            sources = [with_values(source, values) for source in sources]
+        return StageProgram(stage, sources, facts, settings)
+
+    def _copies(self) -> Iterator[str]:
+        """Yields the tables that are read beside another that has the same unknowns."""
+        holders = defaultdict[str, list[Doubts]](list)
+        in_play = {use.supply for use in self.uses if not use.supply.program and use.supply.read}
+        supplies = [supply for supply in self._supplies.values() if supply in in_play]
+        if len(supplies) < 2 or not any(own.doubts.description.copies for own in supplies):
+            return
+        by_row = {u.supply for u in self.uses if not u.supply.doubts.description.key}
+        by_row -= {use.supply for use in self.uses if use.views}
+        for supply in supplies:
+            # To rules, a blank in a table with no key is the constant `missing`.
+            for column in (ROWS, *(() if supply in by_row else sorted(supply.read))):
+                for root in supply.doubts.roots(column):
+                    holders[root].append(supply.doubts)
+        for sharing in (own for own in holders.values() if len(set(own)) > 1):
+            yield from (doubts.name for doubts in sharing if doubts.description.copies)
+
+
+def _form(doubts: Doubts) -> str:
+    """Tells apart the descriptions under which one table is read."""
+    return repr(doubts.table.schema.metadata)
+
+
+def short_form(name: str, doubts: Doubts) -> Signature | None:
+    """Returns the predicate by which rules can read a result without its last two columns."""
+    is_result = doubts.statuses and not doubts.description.key
+    return Signature(name, len(doubts.data_columns)) if is_result else None
+
+
+def _columns_by_rule(
+    program: StageProgram, name: str, headers: list[str]
+) -> Iterator[tuple[Rule, set[str]]]:
+    """Yields each rule that reads a table by row, with the columns that it looks at."""
+    for rule in program.rules:
+        atoms = (literal.atom for literal in rule.literals() if literal.atom.name == name)
+        lists = [own for atom in atoms for own in argument_lists(atom) if len(own) == len(headers)]
+        if lists:
+            is_unread = unread_in(rule)
+            pairs = itertools.chain(*(zip(headers, own, strict=True) for own in lists))
+            yield rule, {header for header, term in pairs if not is_unread(term)}
+
+
+def _has_nulls(doubts: Doubts, columns: set[str]) -> bool:
+    return any(doubts.blanks(column).any() for column in columns)
+
+
+def _with_source_key(program: StageProgram, name: str, doubts: Doubts) -> Doubts:
+    """A `sql` stage with no key keeps its input's, unless rules read its table by row."""
+    description, table = doubts.description, doubts.table
+    if not description.source_key or Signature(name, len(table.column_names)) in program.read:
+        return doubts
+    return Doubts(doubts.name, replace(description, key=description.source_key).attach_to(table))
+
+
+def _known_rows(doubts: Doubts) -> AnyTable:
+    table = doubts.description.attach(in_memory(doubts.table))
+    are_known = [pc.equal(table[name], "known").to_numpy() for name in doubts.status_columns]
+    return part_of(table, np.flatnonzero(np.logical_and.reduce(are_known)))
+
+
+def _as_for_sql(doubts: Doubts) -> Doubts:
+    """A null in a result is SQL's NULL, unless it rests on a blank."""
+    description = doubts.description
+    if not doubts.statuses or description.statuses is not None or description.key:
+        return doubts
+    told = (name for name in doubts.data_columns if name not in description.untold)
+    absent = {name: packed(nulls) for name in told if (nulls := doubts.blanks(name)).any()}
+    if not absent:
+        return doubts
+    return Doubts(doubts.name, replace(description, absent=absent).attach_to(doubts.table))
+
+
+def _cures_without_rules(doubts: Doubts) -> str:
+    if doubts.description.rests_on or doubts.description.copies:
+        return (
+            "A stage of your own cannot be solved along with the program. Move it before the "
+            "unknowns come in, or put a `sql` stage with `blanks: null` before it, which takes "
+            "its table as certain data."
+        )
+    return (
+        "They may depend on each other, and the rules that made them are not at hand. Solve both "
+        f"programs as one, or as two stages of one pipeline. Or {_READ_STATUS}."
+    )
