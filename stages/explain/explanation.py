@@ -1,40 +1,20 @@
-"""Explains an atom of a stored run: picks the stages and world views, and checks the result."""
+"""Explains an atom or a view's row of a stored run: reads the question, and picks the stages."""
 
-import itertools
+import contextlib
 import sys
 import threading
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 from ...schemas.errors import InputError, suggest
 from ..base.context import Reporter
 from ..base.waiting import interruptibly
-from ..engine.analysis.surveys import seen_by
-from ..engine.analysis.typed_rules import typed_sources
-from ..engine.analysis.written_forms import needs_typing
 from ..engine.core.names import HIDDEN
-from ..engine.language.constants import Constants, read_value
+from ..engine.language.constants import read_value
 from ..engine.language.enclosures import UnsettledError
-from ..engine.language.source import Source
-from ..engine.language.tree import SHOWN
-from ..engine.language.values import UNTOLD, Atom, Value, signature_of, spell
+from ..engine.language.values import Value, signature_of, spell
 from ..store.solves import StoredSolve
-from .asked_atoms import Question, as_call, meant_by
-from .conflict import conflict
-from .demand import Demand
 from .errors import CannotExplainError
-from .lowering import lowered_rules
-from .reasons import Reasons
-from .recorded import Recorded, look_alikes
-from .rows import table_predicates
-from .rule_index import RuleIndex
-from .wording import label
-from .world_view import DISAGREEMENT, beliefs_about
-
-MOST_WORLD_VIEWS = 4
-
-Explanation = dict[str, Any]
-"""As it appears in JSON."""
+from .explained_stage import ExplainedStage, Explanation
 
 
 def explain(
@@ -52,23 +32,80 @@ def explain(
 
 
 def _explain(
-    solves: Sequence[StoredSolve], atom: str | None, world_view: int | None, reporter: Reporter
+    solves: Sequence[StoredSolve], text: str | None, world_view: int | None, reporter: Reporter
 ) -> list[Explanation]:
-    wanted = None if atom is None else _read_atom(atom)
-    try:
-        stages = [_Stage(solve, reporter) for solve in solves]
+    views = [view for solve in solves for view in _views_of(solve)]
+    if views and text is not None and (found := _of_rows(solves, text, world_view, reporter)):
+        return found
+    if not (with_rules := [own for own in solves if not all(s.sql for s in own.sources())]):
+        raise _no_view(solves[0], text, views)
+    wanted = None if text is None else _read_atom(text)
+    subject = "why there is no world view" if wanted is None else spell(wanted)
+    with _giving_up_on(subject, "an atom below it"), contextlib.ExitStack() as stack:
+        stages = [stack.enter_context(_opened(solve, reporter)) for solve in with_rules]
         nearness = [0 if wanted is None else stage.nearness(wanted) for stage in stages]
         chosen = [s for s, n in zip(stages, nearness, strict=True) if n == max(nearness) > 0]
         chosen = chosen or [stage for stage in stages if not stage.world_views()]
         if not chosen:
-            raise _nothing_to_explain(stages, wanted)
+            raise _nothing_to_explain(stages, wanted, views)
         return [found for stage in chosen for found in stage.explain(wanted, world_view)]
+
+
+def _views_of(solve: StoredSolve) -> list[str]:
+    """Returns the views whose tables it published."""
+    names = (name for source in solve.sources() if source.sql for name in source.sql.view_names)
+    return [name for name in names if name in solve.results]
+
+
+def _opened(
+    solve: StoredSolve, reporter: Reporter
+) -> contextlib.AbstractContextManager[ExplainedStage]:
+    if not any(source.sql for source in solve.sources()):
+        return contextlib.nullcontext(ExplainedStage(solve, reporter))
+    from .queries.query_stage import query_stage  # rules alone need neither sqlglot nor DuckDB
+
+    return query_stage(solve, None, reporter)
+
+
+def _of_rows(
+    solves: Sequence[StoredSolve], text: str, world_view: int | None, reporter: Reporter
+) -> list[Explanation]:
+    """Explains a row in each stage that has the view which the question names."""
+    from .queries.asked_rows import read_question, view_named
+    from .queries.query_stage import query_stage
+
+    found = []
+    for solve in solves:
+        if named := view_named(text, _views_of(solve)):
+            asked = read_question(*named, solve.results[named[0]])
+            with (
+                _giving_up_on(str(asked), "a row of a view that it reads"),
+                query_stage(solve, asked, reporter) as stage,
+            ):
+                found += stage.explain_row(world_view)
+    return found
+
+
+@contextlib.contextmanager
+def _giving_up_on(subject: str, instead: str) -> Iterator[None]:
+    try:
+        yield
     except (CannotExplainError, UnsettledError) as obstacle:
-        subject = "why there is no world view" if wanted is None else spell(wanted)
         raise CannotExplainError(
             f"kenflow cannot explain {subject}: {obstacle}.\n"
-            "Ask about an atom below it, or check the run with `kenflow verify`."
+            f"Ask about {instead}, or check the run with `kenflow verify`."
         ) from None
+
+
+def _no_view(solve: StoredSolve, text: str | None, views: Sequence[str]) -> InputError:
+    if solve.error and not views:
+        return InputError(
+            f"`{solve.stage}` failed in run {solve.run_id}, with no answer:\n{solve.error}"
+        )
+    if text is None:
+        return InputError(f'Name a row of a view: kenflow explain "{views[0]}(…)".')
+    name = text.partition("(")[0].strip().partition(" ")[0]
+    return InputError(f"Run {solve.run_id} has no view `{name}`. {suggest(name, views, 'views')}")
 
 
 def _read_atom(text: str) -> Value:
@@ -81,120 +118,13 @@ def _read_atom(text: str) -> Value:
     return value
 
 
-def _as_stored(goal: Atom) -> Atom:
-    return goal[0].asked if isinstance(goal[0], Question) else goal
-
-
-def _nothing_to_explain(stages: "Sequence[_Stage]", wanted: Value | None) -> InputError:
+def _nothing_to_explain(
+    stages: Sequence[ExplainedStage], wanted: Value | None, views: Sequence[str]
+) -> InputError:
     run = f"Run {stages[0].solve.run_id}"
     if wanted is None:
         return InputError(f"{run} has a world view, so name an atom: kenflow explain 'p(1)'.")
-    names = [str(signature) for stage in stages for signature in stage.demand.index.level]
+    names = [str(signature) for stage in stages for signature in stage.signatures()]
     asked = str(signature_of(wanted)) if isinstance(wanted, tuple) else spell(wanted)
-    hint = suggest(asked, (name for name in names if HIDDEN not in name), "predicates")
+    hint = suggest(asked, dict.fromkeys([*names, *views]), "predicates")
     return InputError(f"{run} has no predicate `{asked}`. {hint}")
-
-
-def _typed_sources(solve: StoredSolve) -> list[Source]:
-    """The tables are looked at only if the meaning of the rules depends on them."""
-    sources, constants = solve.sources(), solve.settings.constants
-    empty = {name: file.schema().empty_table() for name, file in solve.inputs.items()}
-    if solve.saw_decimals_as_text or not needs_typing(sources, empty, constants.values()):
-        return sources
-    return typed_sources(sources, seen_by(sources, solve.any_tables()), constants)
-
-
-class _Stage:
-    """One stored `solve` stage, with its rules and tables ready to be asked about."""
-
-    def __init__(self, solve: StoredSolve, reporter: Reporter) -> None:
-        self.solve = solve
-        sources = _typed_sources(solve)
-        tables = table_predicates(solve, sources)
-        self._constants = Constants(sources, solve.settings.constants, bool(tables))
-        index = RuleIndex(lowered_rules(sources, self._constants.values), tables)
-        self.demand = Demand(index, tables, solve.semantics(), reporter.progress)
-        self._recorded = Recorded(solve, self.demand)
-
-    def nearness(self, value: Value) -> int:
-        """Returns 3 if the stage can derive it, 2 if it reads it, 1 if a table has it, or 0."""
-        index, signature = self.demand.index, isinstance(value, tuple) and signature_of(value)
-        if signature in index.definitions or any(self.demand.rules_for((SHOWN, as_call(value)))):
-            return 3
-        return 2 if signature in index.uses else int(signature in index.level)
-
-    def world_views(self) -> int:
-        solve = self.solve
-        if solve.error and "has no world view" in solve.error:
-            return 0
-        if solve.error:
-            raise InputError(
-                f"`{solve.stage}` failed in run {solve.run_id}, with no answer:\n{solve.error}"
-            )
-        if solve.world_views is None:
-            raise CannotExplainError("the run did not record how many world views it found")
-        return solve.world_views
-
-    def explain(self, wanted: Value | None, world_view: int | None) -> list[Explanation]:
-        count, stage = self.world_views(), self.solve.stage
-        if wanted is None or not count:
-            if (members := conflict(self.demand)) is None:
-                raise CannotExplainError(DISAGREEMENT)
-            found = {"stage": stage, "world_view": None, "atom": None, "status": "unsat"}
-            return [found | {"notes": [], "reasons": members}]
-        if world_view and world_view > count:
-            raise InputError(f"--world-view {world_view}: `{stage}` stored {count:,}.")
-        goal, notes = self._goal(wanted)
-        numbers = [world_view] if world_view else range(1, min(count, MOST_WORLD_VIEWS) + 1)
-        found = [self._in_world_view(goal, number, notes) for number in numbers]
-        if not world_view and count > MOST_WORLD_VIEWS:
-            found[-1]["notes"].append(f"There are {count:,} world views. See --world-view.")
-        return found
-
-    def _goal(self, wanted: Value) -> tuple[Atom, list[str]]:
-        if not isinstance(wanted, tuple):
-            return (SHOWN, wanted), []
-        if not self._recorded.is_shown(signature_of(wanted)):
-            for predicate, value in itertools.product(self.demand.tables.values(), wanted[1:]):
-                predicate.represent(value)
-        # As in the rules, `#const` gives way, and in xlog a bare symbol may be a string.
-        spellings = [wanted, (wanted[0], *map(self._constants.resolved, wanted[1:]))]
-        bare = [value[0] for value in wanted[1:] if isinstance(value, tuple)]
-        if not any(source.mentions(name) for source in self.solve.sources() for name in bare):
-            spellings += look_alikes(wanted)
-        goals = [*spellings, *((SHOWN, spelling) for spelling in spellings)]
-        meant = (meant_by(goal, self.demand) for goal in dict.fromkeys(goals))
-        if (goal := next(filter(None, meant), None)) is None:
-            goal = wanted if signature_of(wanted) in self.demand.index.level else (SHOWN, wanted)
-            goal = next(filter(self._is_in_a_table, spellings), goal)
-            goal = (goal[0], *(None if value == UNTOLD else value for value in goal[1:]))
-        is_same = label(goal) == spell(wanted)
-        return goal, [] if is_same else [f"{spell(wanted)} is read as {label(goal)}."]
-
-    def _is_in_a_table(self, atom: Atom) -> bool:
-        """Whether all its arguments are the key of some row."""
-        keyed = (fed.signature for fed in self.demand.tables.values() if not fed.is_cell)
-        return any(
-            self.demand.is_derivable((name, *atom[1:]))
-            for name, arity in keyed
-            if arity == len(atom) - 1
-        )
-
-    def _in_world_view(self, goal: Atom, number: int, notes: list[str]) -> Explanation:
-        beliefs, more = beliefs_about(goal, self.demand, self._recorded, number)
-        if not beliefs.can(beliefs.everywhere):
-            raise CannotExplainError(DISAGREEMENT)
-        reasons = Reasons(beliefs)
-        status = reasons.status(goal)
-        if (stored := self._recorded.status(_as_stored(goal), number)) not in (None, status):
-            raise CannotExplainError(
-                f"it is stored as {stored} but found {status}, so {DISAGREEMENT}"
-            )
-        return {
-            "stage": self.solve.stage,
-            "world_view": number,
-            "atom": label(goal),
-            "status": status,
-            "notes": notes + more,
-            "reasons": reasons.about(goal),
-        }

@@ -54,7 +54,7 @@ _MOST_ASKED_ELEMENTS = 500
 
 
 @dataclass
-class _Scope:
+class Scope:
     """The belief sets that some assumptions leave. What is said within it holds in them all."""
 
     assumptions: Sequence[int]
@@ -74,7 +74,7 @@ class Reasons:
         self._slice = beliefs.slice
         self._demand = beliefs.slice.demand
         self._fillings = Fillings(beliefs)
-        self._whole = _Scope([beliefs.everywhere], {})
+        self._whole = Scope([beliefs.everywhere], {})
         self._path: list[tuple[Atom, bool]] = []
 
     def status(self, atom: Atom) -> str:
@@ -95,7 +95,7 @@ class Reasons:
             for found in self._part(rule.body[position], part, instance.binding, self._whole)
         ]
 
-    def _truth(self, part: GroundPart, scope: _Scope) -> bool | None:
+    def _truth(self, part: GroundPart, scope: Scope) -> bool | None:
         if (truth := self._demand.truth(part)) is not None or not self._beliefs.covers(part):
             return truth
         if (literal := self._beliefs.literal(part)) not in scope.truths:
@@ -103,18 +103,17 @@ class Reasons:
             scope.truths[literal] = None if holds and fails else holds
         return scope.truths[literal]
 
-    def _atom(self, atom: Atom, scope: _Scope) -> list[Reason]:
+    def _atom(self, atom: Atom, scope: Scope) -> list[Reason]:
         """Explains an atom. An argument of None stands for any, and then none is derivable."""
         truth = None not in atom and self._truth(GroundLiteral(atom), scope)
         if isinstance(fact := self._demand.certain.get(atom), TableFact):
             return [row_reason(fact)]
         if truth is None and (scope is not self._whole or atom not in self._slice.atoms):
             return []
-        state = "is possible" if truth is None else "holds" if truth else "does not hold"
         if atom in scope.told:
-            return _repeated(atom, f"{state}, as above")
+            return self._repeated(atom, truth, ", as above")
         if self._is_too_deep(atom, truth is False):
-            return _repeated(atom, f"{state}; ask about it to see why")
+            return self._repeated(atom, truth, "; ask about it to see why")
         scope.told.add(atom)
         self._path.append((atom, truth is False))
         if truth is None:
@@ -124,6 +123,10 @@ class Reasons:
         self._path.pop()
         return found
 
+    def _repeated(self, atom: Atom, truth: bool | None, where: str) -> list[Reason]:
+        state = "is possible" if truth is None else "holds" if truth else "does not hold"
+        return [reason("reference", f"{label(atom)} {state}{where}", atom=label(atom))]
+
     def _is_too_deep(self, atom: Atom, fails: bool) -> bool:
         level = self._demand.index.level.get
         failures = [level(signature_of(above)) for above, failed in self._path if failed]
@@ -131,14 +134,14 @@ class Reasons:
         is_far |= failures.count(level(signature_of(atom))) >= _RECURSION_DEPTH
         return len(self._path) >= _DEPTH or (fails and is_far)
 
-    def _derivations(self, atom: Atom, scope: _Scope) -> list[Reason]:
+    def _derivations(self, atom: Atom, scope: Scope) -> list[Reason]:
         """The steps of a recursion follow each other, so that a long path makes no deep tree."""
         found, pending = [], deque([atom])
         while pending:
             found += self._derivation(pending.popleft(), scope, pending)
         return found
 
-    def _support(self, atom: Atom, scope: _Scope) -> Instance | TableFact | None:
+    def _support(self, atom: Atom, scope: Scope) -> Instance | TableFact | None:
         if atom in self._demand.certain:
             return self._demand.certain[atom]
 
@@ -163,7 +166,7 @@ class Reasons:
         )
         return scope.proof.get(atom) or next(flat, None)
 
-    def _derivation(self, atom: Atom, scope: _Scope, pending: deque[Atom]) -> list[Reason]:
+    def _derivation(self, atom: Atom, scope: Scope, pending: deque[Atom]) -> list[Reason]:
         if (instance := self._support(atom, scope)) is None:
             return [self._cases(atom, scope)]
         if isinstance(instance, TableFact):
@@ -184,7 +187,7 @@ class Reasons:
             ):
                 scope.told.add(ground.atom)
                 pending.append(ground.atom)
-                below += _repeated(ground.atom, "holds, as below")
+                below += self._repeated(ground.atom, True, ", as below")
             else:
                 below += self._part(part, ground, instance.binding, scope)
         if isinstance(atom[0], Projection):
@@ -200,7 +203,7 @@ class Reasons:
         kind = "rule" if instance.is_definite else "choice"
         return [reason(kind, text, below, atom=label(atom), **fields)]
 
-    def _forbidding(self, part: GroundPart, scope: _Scope) -> list[Reason]:
+    def _forbidding(self, part: GroundPart, scope: Scope) -> list[Reason]:
         """Names the constraints without which the part could hold."""
         beliefs = self._beliefs
         otherwise = [*scope.assumptions[1:], beliefs.literal(part)]
@@ -212,10 +215,10 @@ class Reasons:
             node["text"] = f"it cannot be otherwise, by {node['text']}"
         return found + more(len(needed) - MOST_RULES, "constraints")
 
-    def _within(self, scope: _Scope, filling: Filling, proof: Proof) -> _Scope:
-        return _Scope([*scope.assumptions, *self._fillings.assumptions(filling)], proof)
+    def _within(self, scope: Scope, filling: Filling, proof: Proof) -> Scope:
+        return Scope([*scope.assumptions, *self._fillings.assumptions(filling)], proof)
 
-    def _cases(self, atom: Atom, scope: _Scope) -> Reason:
+    def _cases(self, atom: Atom, scope: Scope) -> Reason:
         cases, are_all = self._fillings.cases(atom, scope.assumptions)
         below = []
         for filling, example, proof in cases[:MOST_CASES]:
@@ -229,32 +232,35 @@ class Reasons:
         return reason("cases", f"{label(atom)} holds in every case", below, atom=label(atom))
 
     def _possible(self, atom: Atom) -> list[Reason]:
-        whole, name = self._whole, label(atom)
         deciding, are_all = deciders(self._beliefs, atom)
         below = list(map(decider_reason, deciding))
         below += [] if are_all else [reason("omitted", "and perhaps more, not looked for")]
-        found = [reason("deciders", f"what decides {name}", below, atom=name)]
-        case = self._fillings.holding(atom, whole.assumptions)
-        failing = self._fillings.failing(atom, whole.assumptions)
-        for verb, (filling, shown, proof) in (("holds", case), ("fails", (failing, failing, {}))):
-            text = f"{name} {verb} if {filling_text(filling)}{_shown_where(filling, shown)}"
-            fields = {"atom": name, "filling": filling_fields(filling)}
-            values = self._fillings.example(shown, whole.assumptions)
-            text += f" (for example, {example_text(values)})" * bool(values)
-            if values or shown != filling:
-                fields["example"] = filling_fields(shown) + example_fields(values)
-            found.append(
-                reason(verb, text, self._atom(atom, self._within(whole, shown, proof)), **fields)
-            )
-        return found
+        found = reason("deciders", f"what decides {label(atom)}", below, atom=label(atom))
+        return [found, self._filling(atom, True), self._filling(atom, False)]
 
-    def _conjuncts(self, instance: Instance, scope: _Scope) -> list[Reason]:
+    def _filling(self, atom: Atom, holds: bool) -> Reason:
+        """Gives a filling under which a possible atom holds, or one under which it fails."""
+        whole, name, verb = self._whole, label(atom), "holds" if holds else "fails"
+        if holds:
+            filling, shown, proof = self._fillings.holding(atom, whole.assumptions)
+        else:
+            filling = shown = self._fillings.failing(atom, whole.assumptions)
+            proof = {}
+        text = f"{name} {verb} if {filling_text(filling)}{_shown_where(filling, shown)}"
+        fields = {"atom": name, "filling": filling_fields(filling)}
+        values = self._fillings.example(shown, whole.assumptions)
+        text += f" (for example, {example_text(values)})" * bool(values)
+        if values or shown != filling:
+            fields["example"] = filling_fields(shown) + example_fields(values)
+        return reason(verb, text, self._atom(atom, self._within(whole, shown, proof)), **fields)
+
+    def _conjuncts(self, instance: Instance, scope: Scope) -> list[Reason]:
         """Explains an atom that a question may mean, and whether its values are those asked."""
         literals = (part for part in instance.parts.values() if isinstance(part, GroundLiteral))
         return [found for literal in literals for found in self._signed(literal, scope)]
 
     def _part(
-        self, part: Part, ground: GroundPart | None, binding: Binding, scope: _Scope
+        self, part: Part, ground: GroundPart | None, binding: Binding, scope: Scope
     ) -> list[Reason]:
         """Why a literal of a body holds."""
         if not ground and asks_if_defined(part):
@@ -265,7 +271,7 @@ class Reasons:
         remark = self._remark(ground, scope) if ground else ranges_remark(part, binding)
         return [literal_reason(part_text(part, binding), below, remark)]
 
-    def _remark(self, ground: GroundPart | None, scope: _Scope) -> str:
+    def _remark(self, ground: GroundPart | None, scope: Scope) -> str:
         if isinstance(ground, GroundAggregate) and ground.tally.function:
             found = extent(ground.tally, lambda read: self._element_truth(ground, read, scope))
             remark = total_remark(found, self._demand.truth(ground) is not None)
@@ -289,14 +295,14 @@ class Reasons:
         return f", as {label(ground.atom)} is {self.status(ground.atom)}"
 
     def _element_truth(
-        self, aggregate: GroundAggregate, literal: GroundLiteral, scope: _Scope
+        self, aggregate: GroundAggregate, literal: GroundLiteral, scope: Scope
     ) -> bool | None:
         if literal.atom in scope.left_out.get(aggregate, ()):
             return False
         is_small = len(aggregate.tally.elements) <= _MOST_ASKED_ELEMENTS
         return self._truth(literal, scope) if is_small else self._demand.truth(literal)
 
-    def _beneath(self, ground: GroundPart, scope: _Scope) -> list[Reason]:
+    def _beneath(self, ground: GroundPart, scope: Scope) -> list[Reason]:
         if isinstance(ground, GroundLiteral) and test_of(ground.atom):
             holds = self._truth(GroundLiteral(ground.atom), scope)
             return (
@@ -308,7 +314,7 @@ class Reasons:
             return self._atom(ground.atom, self._whole if ground.modality else scope)
         return self._elements(ground, scope)
 
-    def _elements(self, ground: GroundAggregate, scope: _Scope) -> list[Reason]:
+    def _elements(self, ground: GroundAggregate, scope: Scope) -> list[Reason]:
         below, is_conditional = [], not ground.tally.function
         elements = [
             (counted, element)
@@ -327,7 +333,7 @@ class Reasons:
                 below += [found for literal in literals for found in self._signed(literal, scope)]
         return below + more(len(elements[MOST_ELEMENTS:]) + ground.tally.unlisted, "elements")
 
-    def _signed(self, literal: GroundLiteral, scope: _Scope) -> list[Reason]:
+    def _signed(self, literal: GroundLiteral, scope: Scope) -> list[Reason]:
         if test := test_of(literal.atom):
             holds = self._truth(GroundLiteral(literal.atom), scope)
             text = condition_words(Condition(test, holds is not False), column_names(test))
@@ -337,7 +343,7 @@ class Reasons:
             return below
         return [literal_reason(f"not {label(literal.atom)}", below)]
 
-    def _fails(self, call: Atom, scope: _Scope) -> list[Reason]:
+    def _fails(self, call: Atom, scope: Scope) -> list[Reason]:
         demand, opened = self._demand, self._demand.index.places.opened(call)
         live = demand.instances_of(call) if call in self._slice.atoms else []
         if isinstance(call[0], Question):
@@ -359,7 +365,7 @@ class Reasons:
         found += more(len(definitions) - MOST_RULES, "rules")
         return found or [reason("underived", f"no rule or fact gives {label(call)}")]
 
-    def _not_in_table(self, call: Atom, scope: _Scope) -> list[Reason]:
+    def _not_in_table(self, call: Atom, scope: Scope) -> list[Reason]:
         if (predicate := self._demand.tables.get(signature_of(call))) is None:
             return []
         rows = list(predicate.facts(call))
@@ -380,7 +386,7 @@ class Reasons:
         source = predicate.description.source
         return found or [reason("no_row", f"no row of {source} gives {label(call)}", file=source)]
 
-    def _blocked(self, atom: Atom, instance: Instance, scope: _Scope) -> Reason:
+    def _blocked(self, atom: Atom, instance: Instance, scope: Scope) -> Reason:
         """Says why an instance that grounding kept does not give the atom."""
         rule, binding, beliefs = instance.source, instance.binding, self._beliefs
         assert isinstance(rule, Rule)
@@ -399,7 +405,7 @@ class Reasons:
             text = f"is stopped by {' and '.join(clash)}, which never hold together"
         return _stop(rule, binding, literal, text, self._forbidding(GroundLiteral(atom), scope))
 
-    def _stopped(self, rule: Rule, head: Head, stop: Stop, scope: _Scope) -> Reason:
+    def _stopped(self, rule: Rule, head: Head, stop: Stop, scope: Scope) -> Reason:
         """Says why grounding dropped an instance."""
         step, binding, matched, is_undefined = stop
         part = step.part if step else Literal(head.atom)
@@ -423,7 +429,7 @@ class Reasons:
         verb = "is stopped by" if step else "ends at"
         return _stop(rule, binding, text, f"{verb} {text}{remark}", below)
 
-    def _unmatched(self, call: Atom, scope: _Scope) -> list[Reason]:
+    def _unmatched(self, call: Atom, scope: Scope) -> list[Reason]:
         if others := list(self._demand.answers(call)):
             shown = ", ".join(map(label, others[:MOST_INSTANCES]))
             rest = ", and more" * (len(others) > MOST_INSTANCES)
@@ -432,7 +438,7 @@ class Reasons:
             return [reason("underived", f"it matches none of {shown}{rest}{remark}", below)]
         return self._atom(call, scope)
 
-    def _given(self, atom: Atom, scope: _Scope) -> list[Reason]:
+    def _given(self, atom: Atom, scope: Scope) -> list[Reason]:
         """Explains an atom that gave a variable its value."""
         if atom in self._demand.certain:
             return self._atom(atom, scope)
@@ -445,10 +451,6 @@ class Reasons:
 def _shown_where(filling: Filling, example: Filling) -> str:
     differing = {subject: v for subject, v in example.items() if v != filling[subject]}
     return f" (shown where {filling_text(differing)})" if differing else ""
-
-
-def _repeated(atom: Atom, text: str) -> list[Reason]:
-    return [reason("reference", f"{label(atom)} {text}", atom=label(atom))]
 
 
 def _stop(rule: Rule, binding: Binding, part: str | None, text: str, below: list[Reason]) -> Reason:

@@ -104,6 +104,8 @@ class Predicate:
         self.is_cell = bool(self.description.key) and len(self.headers) > len(self.description.key)
         self.unlisted: set[Value] = set()
         """Text that the run left to `other`."""
+        self.is_read_by_queries = False
+        """Whether to write its text in SQL's quotes."""
         self._meanings: list[str] = domain.get("stands_for") or []
         self._texts: list[str] = domain.get("domain", [])
         self._blanks: dict[int, Unknown] = {}

@@ -1,7 +1,7 @@
 """Makes the nodes of an explanation, and puts rules, rows and fillings into words."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from ..engine.core.formulas import Blank, Formula
@@ -36,6 +36,12 @@ Reason = dict[str, Any]
 _OWN_NAME = re.compile(rf"^{HIDDEN}(?:rows\w+|([a-z]+)\d*)")
 
 
+class Worded(str):
+    """The name of a predicate that a query became. Its atoms are said in the query's words."""
+
+    words: Callable[[Atom], str]
+
+
 def reason(kind: str, text: str, below: Iterable[Reason] = (), **fields: Any) -> Reason:
     return {"kind": kind, "text": text, **fields, "reasons": list(below)}
 
@@ -55,6 +61,13 @@ def label(atom: Atom | Function, binding: Binding = UNBOUND) -> str:
         return label(name.asked)
     if isinstance(atom, tuple) and (test := test_of(atom)):
         return condition_words(Condition(test), column_names(test))
+    if isinstance(name, Worded):
+        if isinstance(atom, Function):
+            terms = [
+                evaluate(t, binding) if variables_in(t) <= binding.keys() else None
+                for t in atom.arguments
+            ]
+        return name.words((name, *terms))
     arguments = tuple(Variable("_") if term is None else term for term in terms)
     if isinstance(name, Projection) and isinstance(atom, Function):
         return label(name.pattern, binding)
@@ -158,6 +171,8 @@ def _element_text(element: Element, aggregate: Aggregate, binding: Binding) -> s
 
 
 def instance_text(rule: Rule, binding: Binding) -> str:
+    if rule.place.file.is_query:
+        return label(rule.heads[0].atom, binding)
     heads = []
     for atom, condition in rule.heads:
         conditions = ", ".join(part_text(part, binding) for part in condition)

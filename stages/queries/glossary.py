@@ -20,6 +20,8 @@ class Argument(NamedTuple):
 
 
 INTERNAL = Argument("internal")
+NULL_FLAG = Argument("internal", "null")
+"""It is 1 if the value after it is NULL."""
 
 
 class Gloss(NamedTuple):

@@ -65,6 +65,11 @@ class KeyedTable:
         return name in self._shared
 
     @property
+    def columns(self) -> list[TableColumn]:
+        """Its own, and those that have been derived so far."""
+        return list(self._columns.values())
+
+    @property
     def has_uncertain_rows(self) -> bool:
         return bool(self.description.uncertain)
 

@@ -7,7 +7,7 @@ from ...engine.language.places import Place
 from ...engine.language.sql.expressions import Field
 from ...engine.language.sql.relations import Group, Total
 from ...engine.language.tree import Term
-from ..glossary import INTERNAL, Argument, Gloss
+from ..glossary import INTERNAL, NULL_FLAG, Argument, Gloss
 from .lowerer import Lowerer
 from .rows import ONE, ZERO, Cell, Key, Members, Parts, Rows, compared, terms_of
 from .totals import total_cell
@@ -27,7 +27,7 @@ class ValueKeys(NamedTuple):
         keys, cells, source = list[Key](), list[Cell](), writer.variable()
         for field, model in zip(fields, like, strict=True):
             flag, value = writer.variable("null"), writer.variable(field.name)
-            keys += [Key(flag, "integer", INTERNAL, source)] * model.may_be_null
+            keys += [Key(flag, "integer", NULL_FLAG, source)] * model.may_be_null
             meaning = Argument("value", field.name)
             keys.append(Key(value, field.type.kind, meaning, source, not model.told))
             is_filled = (compared(flag, "=", ZERO),) * model.may_be_null

@@ -40,7 +40,9 @@ def atom_as_row(view: PublishedView, arguments: Sequence[Cell]) -> str:
     """Writes the row that an atom stands for."""
     texts = []
     for field, slot in zip(view.fields, view.slots, strict=True):
-        cell = None if slot.flag is not None and arguments[slot.flag] == "1" else arguments[slot.value]
+        cell = (
+            None if slot.flag is not None and arguments[slot.flag] == "1" else arguments[slot.value]
+        )
         is_bare = cell is not None and field.type.kind in ("integer", "decimal", "boolean")
         texts.append(cell if is_bare else value_text(cell))
     return f"{view.name}({', '.join(texts)})"

@@ -63,7 +63,9 @@ class Filler:
         if own.uncertain:
             is_kept = draw.generator.random(rows) < draw.keeps
             table = table.filter(is_kept | ~own.unpacked(own.uncertain, rows))
-        spelt = {c.name: own.sql_types[c.header] for c in self._columns if c.header in own.sql_types}
+        spelt = {
+            c.name: own.sql_types[c.header] for c in self._columns if c.header in own.sql_types
+        }
         types = {c.name: own.types[c.header] for c in self._columns if c.header in own.types}
         return Description(own.source, sql_types=spelt, types=types).attach(table)
 
@@ -73,7 +75,9 @@ class Filler:
         values, starts, counts = self._choices[column.name]
         chosen = draw.generator.integers(counts) if draw.end is None else draw.end % counts
         given = cells.plain(column.cells).cast(values.type)
-        return pc.replace_with_mask(given, pa.array(column.seen.blanks), values.take(starts + chosen))
+        return pc.replace_with_mask(
+            given, pa.array(column.seen.blanks), values.take(starts + chosen)
+        )
 
 
 class _Choices(NamedTuple):

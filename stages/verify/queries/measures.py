@@ -49,7 +49,10 @@ def without_measures(relation: Relation) -> tuple[Relation, list[Role | None]]:
         elif isinstance(node, Relation) and roles:
             inputs = [] if isinstance(node, Filter | Join) else list(children(node))
             is_compared = any(
-                field in roles for own in inputs if isinstance(own, Relation) for field in own.fields
+                field in roles
+                for own in inputs
+                if isinstance(own, Relation)
+                for field in own.fields
             )
             if is_compared or reads_one(c for c in children(node) if isinstance(c, Expression)):
                 raise CannotCheckError(f"its rows depend on a measure, at {node.place}")

@@ -21,7 +21,6 @@ from ...queries.certain.columns import fractions_of
 from ...queries.certain.running import run
 from ...queries.data import Data
 from ...queries.spelling import row_text
-from ...tables.description import Description
 from ..limits import CannotCheckError
 from .filled_tables import Filler, draws, some_values
 from .measures import Role, without_measures
@@ -40,11 +39,19 @@ class Tested(NamedTuple):
 
 
 def run_on_fillings(
-    view: View, data: Data, published: pa.Table, seed: int, progress: Callable[[str], None]
+    view: View,
+    data: Data,
+    published: pa.Table,
+    may_be_untold: Sequence[bool],
+    seed: int,
+    progress: Callable[[str], None],
 ) -> Tested:
-    """`published` has the view's rows in one world view, and then their status."""
+    """`published` has the view's rows in one world view, and then their status.
+
+    A null in a column that `may_be_untold` stands for any value.
+    """
     relation, roles = without_measures(view.relation)
-    fillers, rows = _fillers(relation, data), _PublishedRows(published, roles)
+    fillers, rows = _fillers(relation, data), _PublishedRows(published, roles, may_be_untold)
     size = sum(len(data[name]) for name in fillers) + len(published)
     count = min(max(_ROWS_IN_ALL // max(size, 1), _FEWEST_FILLINGS), _MOST_FILLINGS)
     count = count if any(filler.has_unknowns for filler in fillers.values()) else 1
@@ -89,13 +96,13 @@ def _hint(node: Value | Like) -> Number | str | None:
 class _PublishedRows:
     """A view's published rows, looked up by the cells that an outcome's row must share."""
 
-    def __init__(self, table: pa.Table, roles: Sequence[Role | None]) -> None:
+    def __init__(
+        self, table: pa.Table, roles: Sequence[Role | None], may_be_any: Sequence[bool]
+    ) -> None:
         self._types, self._roles = table.schema.types[: len(roles)], roles
         self._rows = self._rows_of(table)
         statuses = table["status"].to_pylist()
         self._known = {n for n, status in enumerate(statuses) if status == "known"}
-        untold = Description.of(table.schema, "").untold
-        may_be_any = [name in untold for name in table.column_names]
         self._by_positions = defaultdict(lambda: defaultdict(list))
         for number, row in enumerate(self._rows):
             positions = tuple(

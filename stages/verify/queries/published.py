@@ -64,7 +64,7 @@ class Published:
     def on_fillings(self, effort: Effort, seed: int, progress: Callable[[str], None]) -> Findings:
         """Has DuckDB run each view on some fillings."""
         program, solve, found = self._program, self._replay.solve, Findings([], [], [])
-        counts: dict[str, int] = {}
+        counts, slots = dict[str, int](), {view.name: view.slots for view in program.views}
         for view in settle_null_tests(program.plans, program.data):
             if view.name not in self.names or not solve.world_views:
                 continue
@@ -85,7 +85,10 @@ class Published:
                     raise CannotCheckError("the tables are too large; --all goes on")
                 rows = solve.results[view.name].read()
                 rows = rows.filter((pc.field("world_view") == 1) & (pc.field("status") != "no"))
-                counts[view.name], faults = run_on_fillings(view, program.data, rows, seed, progress)
+                untold = [slot.may_be_untold for slot in slots[view.name]]
+                counts[view.name], faults = run_on_fillings(
+                    view, program.data, rows, untold, seed, progress
+                )
                 found.faults.extend(faults)
             except CannotCheckError as reason:
                 found.not_proved.append(f"`{view.name}` in DuckDB: {reason}")

@@ -1,0 +1,90 @@
+"""Opens a stored solve that has queries, so that its rows and its atoms can be explained."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from ...base.context import Reporter
+from ...engine.core.names import Signature
+from ...engine.language.tree import Rule
+from ...engine.language.values import Atom
+from ...queries.keyed_tables import PRIVATE
+from ...queries.replay import Replay, replayed
+from ...store.solves import Row, StoredSolve
+from ..beliefs import Beliefs
+from ..explained_stage import ExplainedStage, Explanation
+from ..reasons import Reasons
+from .asked_rows import QUESTION, AskedRow
+from .query_reasons import QueryReasons
+from .statements import Statements, in_sql
+
+
+@contextlib.contextmanager
+def query_stage(
+    solve: StoredSolve, asked: AskedRow | None, reporter: Reporter
+) -> Iterator["QueryStage"]:
+    sources = [*solve.sources(), *([asked.as_query()] if asked else [])]
+    with replayed(solve, sources, reporter.progress) as replay:
+        yield QueryStage(replay, asked, reporter)
+
+
+class QueryStage(ExplainedStage):
+    """A stage whose queries have been compiled again, with the question if it is about a view."""
+
+    def __init__(self, replay: Replay, asked: AskedRow | None, reporter: Reporter) -> None:
+        self._program, self._asked = replay.program, asked
+        self._words = Statements(replay.program)
+        for source in replay.program.sources:
+            self._words.name_atoms([rule for rule in source.statements if isinstance(rule, Rule)])
+        domains = list(map(self._with_real_cut_offs, replay.domains()))
+        super().__init__(replay.solve._replace(domains=domains), reporter)
+        self._words.predicates = self.demand.tables
+        for signature in self._words.feeds.keys() & self.demand.tables.keys():
+            self.demand.tables[signature].is_read_by_queries = True
+
+    def _with_real_cut_offs(self, domain: Row) -> Row:
+        """A number that stands for a class of them would mean nothing in a query's terms."""
+        columns = {str(name): column for name, (_, column) in self._words.feeds.items()}
+        column, meanings = columns.get(domain["predicate"]), domain["stands_for"] or ()
+        has_classes = column and column.domain == "range" and any(".." in own for own in meanings)
+        return domain | {"domain": []} if has_classes else domain
+
+    def signatures(self) -> list[Signature]:
+        return [signature for signature in super().signatures() if PRIVATE not in signature.name]
+
+    def _reasons(self, beliefs: Beliefs) -> Reasons:
+        return QueryReasons(beliefs, self._words)
+
+    def _stored_status(self, goal: Atom, number: int) -> str | None:
+        if self._asked:
+            return self._asked.stored_status(number)
+        return super()._stored_status(goal, number)
+
+    def explain_row(self, world_view: int | None) -> list[Explanation]:
+        assert self._asked
+        (question,) = (view for view in self._program.views if view.name == QUESTION.stem)
+        (name, *arguments), notes = self._asked.goal(question)
+        goal = (self._words.worded(name), *arguments)
+        self._words.asked[goal] = str(self._asked)
+        self.demand.is_derivable(goal)
+        return self.explain_goal(lambda: (goal, notes), world_view)
+
+    def explain_goal(
+        self, find_goal: Callable[[], tuple[Atom, list[str]]] | None, world_view: int | None
+    ) -> list[Explanation]:
+        return self._in_own_names(super().explain_goal(find_goal, world_view))
+
+    def _in_own_names(self, node: Any) -> Any:
+        """Gives tables and functions the user's names, and leaves out a made-up key."""
+        if isinstance(node, list):
+            return list(map(self._in_own_names, node))
+        if not isinstance(node, Mapping):
+            return node
+        found = {name: self._in_own_names(value) for name, value in node.items()}
+        found |= {name: in_sql(node[name]) for name in ("text", "condition") if name in node}
+        tables = (own for own in self._program.data.values() if own.predicate == node.get("table"))
+        if table := next(tables, None):
+            found["table"] = table.name if self._words.is_given(table) else None
+            if "key" in node:
+                found["key"] = {n: v for n, v in node["key"].items() if n in table.column_names}
+        return found
