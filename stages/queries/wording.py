@@ -17,7 +17,29 @@ from .keyed_tables import PRIVATE
 from .program import Program
 
 _MADE_UP = re.compile(rf"\b\w*?({PRIVATE}\w+)(?:/\d+)?")
+_ABOUT_RULES = re.compile(rf"{PRIVATE}|&k|\b(atom|rule|predicate|variable|unit|tuple|head)s?\b")
 _LONGEST_NAME = 60
+_RULE_FILE = re.compile(r"\.(lp|xlog):\d+:\d+|<rules[ \d]*>", re.IGNORECASE)
+# What the engine says to those who write rules, and what that means to those who write SQL.
+_PHRASES = {
+    r"operation undefined in `.*": "this is undefined in some rows, as a division by zero is, and is NULL there.",
+    r"and then an instance of this rule is dropped\. Guard.*": "and then the quotient is NULL.",
+    r'''holds "(.*)", which does not equal this rule's "(.*)"''': r"holds '\\1', which does not equal '\\2'",
+    r"For a total across many rows, use `bounds`.*": "Select lowest(...) and highest(...) of it instead.",
+    r"partial totals of uncertain elements": "values that it may take",
+    r" Or `#show` only predicates that do not hold the value\\.": " Or do not select it.",
+    r"Show what follows from it instead, or leave it out with #show": "Select round(x, 6) instead",
+    r"The rules have the exact values\\. To choose the places yourself, show": "To choose the places, select",
+    r"Argument \\d+ of `": "A column of `",
+    r"Narrow it, count in place of listing, or": "Narrow it, give its blanks smaller domains, or",
+    r"Bound that number in the rule, as in `N < 100`": "Bound that number, as in `where n < 100`",
+    r"Add the key of their row to the tuple": "Move the aggregate out of the recursion",
+    r"`@round\\(X, ?(\\w+)\\)`": r"round(x, \\1)",
+    r"`@round`": "round(...)",
+    r"\\b([Tt]his|[Tt]he) rule\\b(?: for `[^`]*`)?": r"\\1 query",
+    r"\\bthe rules (match|use)\\b": lambda found: f"the query {found[1].replace('ch', 'che')}s",
+    r"\\b(which|so) rules cannot": r"\\1 a query over blanks cannot",
+}
 
 
 class Wording:
@@ -48,6 +70,13 @@ class Wording:
         return next(around, None)
 
     def reworded(self, text: str) -> str:
+        """The lines that it quotes, which are indented, stay as the user wrote them."""
+        if not _RULE_FILE.search(text):
+            lines = text.split("\n")
+            text = "\n".join(line if line.startswith("    ") else _in_sql(line) for line in lines)
+        return self._renamed(text)
+
+    def _renamed(self, text: str) -> str:
         return _MADE_UP.sub(lambda found: self._names.get(found[1]) or _hint(found[1]), text)
 
     def warn(self, message: str) -> None:
@@ -58,9 +87,9 @@ class Wording:
         if isinstance(row, PlacementRow) and PRIVATE in row.predicate:
             if not (view := self._views.get(row.predicate)):
                 return
-            row = row.model_copy(update={"predicate": view})
+            row = row.model_copy(update={"predicate": view, "reason": _reason(row)})
         if isinstance(row, PlacementRow | DomainRow | JoinRow | RowBatchRow | RowTotalRow):
-            texts = {name: self.reworded(text) for name, text in row if isinstance(text, str)}
+            texts = {name: self._renamed(text) for name, text in row if isinstance(text, str)}
             row = row.model_copy(update=texts)
         if not isinstance(row, PlacementRow | DomainRow) or self._is_new(repr(row)):
             self._observer.trace(row, round_)
@@ -79,6 +108,19 @@ class Wording:
         except KenflowError as error:
             error.args = (self.reworded(str(error)),)
             raise
+
+
+def _in_sql(line: str) -> str:
+    for pattern, phrase in _PHRASES.items():
+        line = re.sub(pattern, phrase, line)
+    return line
+
+
+def _reason(row: PlacementRow) -> str:
+    """The engine's reasons against its row engine are about the shape of the made-up rules."""
+    if row.engine == "rows" or not _ABOUT_RULES.search(row.reason):
+        return row.reason
+    return "it is not local to one row, or to a small group of rows"
 
 
 def _names(program: Program) -> Mapping[str, str]:

@@ -24,6 +24,8 @@ _BOUNDS = (
 )
 # Groups with up to this many uncertain rows each, on average, are solved quickly.
 _SMALL_GROUP = 20
+# SQL has no other way to write a join or a total, so it is warned only where time is at stake.
+_MANY_FOR_A_QUERY = 500
 
 
 class Doubt(NamedTuple):
@@ -126,7 +128,10 @@ def warnings_across_rows(
             ]
             if uses:
                 rule = _Crossings(flow.scopes[summary], uses, fed, doubtful)
-                if warning := rule.warning(ranged):
+                warning = rule.warning(ranged)
+                if warning and summary.place.file.is_query:
+                    warning = rule.query_warning()
+                if warning:
                     warnings.setdefault(summary, summary.warning(warning))
                 for head in rule.heads:
                     doubts[head.signature] |= set(rule.doubts_of(head, reported=bool(warning)))
@@ -202,6 +207,17 @@ class _Crossings:
             f"is slow if they are many. Keep one row's key in the head, or ask about the other "
             f"rows with &k or &m. {_BOUNDS}"
         )
+
+    def query_warning(self) -> str | None:
+        table = max((use.doubt.table for use in self._uses), key=lambda t: self._doubtful[t].ends)
+        if self._doubtful[table].ends[0] < _MANY_FOR_A_QUERY:
+            return None
+        cure = (
+            "For the least and the most that a total can be, select lowest(...) and highest(...) of it."
+            if self._summary.aggregates
+            else "It is quicker where each result row rests on a few rows: select their keys too."
+        )
+        return f"this ties together the many rows of `{table}` that are in doubt, which may be slow. {cure}"
 
     def _weighs(self, aggregate: Counting, ranged: Collection[Column]) -> bool:
         """Whether its total is a formula over blanks that are ranges."""
