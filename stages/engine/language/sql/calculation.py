@@ -8,7 +8,7 @@ from fractions import Fraction
 from typing import Any
 
 from ..places import Place
-from .expressions import QUOTIENT, Compute, Expression, Type, Value
+from .expressions import INTEGER, QUOTIENT, Compute, Expression, Type, Value
 from .foreign import applied
 from .operators import (
     MICROSECONDS_A_DAY,
@@ -30,8 +30,6 @@ from .types import (
     digits_of,
     rounded_type,
 )
-
-_BIGINT = Type("integer", "BIGINT")
 
 
 def _round(value: Fraction, places: Fraction = Fraction(0)) -> Fraction:
@@ -84,7 +82,7 @@ def _folded(sign: str, values: list[Any], kind: Type, place: Place) -> Value:
     if kind.kind == "decimal":
         return Value(Fraction(result), type=kind, place=place)
     if kind == INT32 and abs(result) >= 2**31:
-        kind = _BIGINT
+        kind = INTEGER
     return Value(int(result), type=kind, place=place)
 
 
@@ -106,7 +104,8 @@ def _operand(value: Expression) -> Expression:
             else "Cast it to an integer, to count true as 1."
         )
         raise value.place.error(
-            f"`{value.place.text}` is {described(value.type)}, so it cannot be computed with. {cure}"
+            f"`{value.place.text}` is {described(value.type)}, so it cannot be computed with. "
+            + cure
         )
     return converted(value, INT32) if value.type.kind == "null" else value
 
@@ -129,7 +128,7 @@ def arithmetic(sign: str, left: Expression, right: Expression, place: Place) -> 
             sign = "/"
         return computed(sign, (left, right), arithmetic_type(sign, left.type, right.type), place)
     if sign == "-" and left.type.kind == right.type.kind == "date":
-        return computed(sign, (left, right), _BIGINT, place)
+        return computed(sign, (left, right), INTEGER, place)
     if sign == "-" and left.type.kind in MOMENTS and right.type.kind in MOMENTS:
         # This is DuckDB's interval. `in_days` makes it a number where it is compared.
         return applied("an interval between timestamps", "$1 - $2", (left, right), place)

@@ -43,7 +43,7 @@ _CLOCKS = (
     exp.Localtimestamp,
 )
 _WRAPPERS = (exp.Window, exp.Filter, exp.IgnoreNulls, exp.RespectNulls, exp.WithinGroup)
-_VALUES = (exp.Condition, exp.Subquery, exp.Interval, exp.Tuple, exp.Filter, exp.AtTimeZone)
+_VALUES = (exp.Condition, exp.Query, exp.Interval, exp.Tuple, exp.Filter, exp.AtTimeZone)
 _NO_VALUES = (exp.PropertyEQ, exp.Kwarg, exp.Literal, exp.Null, exp.Boolean)
 
 
@@ -53,9 +53,14 @@ def call(node: exp.Expr, scope: Scope, bind: Bind) -> Expression:
     if not isinstance(function, exp.Anonymous):
         return other(node, scope, bind)
     name = _SYNONYMS.get(function.name.lower(), function.name.lower())
+    if name == "exists":
+        raise place.error("write EXISTS with one pair of brackets round a SELECT.")
     found = None
     if name in _TOTALS:
-        found = _total(name, function.expressions, node, scope, bind)
+        with scope.columns_first():
+            found = _total(name, function.expressions, node, scope, bind)
+    elif name == "array" and function.find(exp.Query):
+        raise place.error("write this as a subquery with `list`: (select list(x order by x) …).")
     elif node is function and name in _MEASURES:
         found = _measure(name, [bind(given, scope) for given in function.expressions], scope, place)
     elif node is function and name in ("grouping", "grouping_id"):
@@ -172,6 +177,9 @@ def other(node: exp.Expr, scope: Scope, bind: Bind) -> Expression:
         name += " OVER" * isinstance(node, exp.Window)
         return scope.defer(Call(name, template, tuple(arguments), place, False), kind)
     if is_aggregate:
+        with scope.columns_first():
+            template, arguments = template_of(node, scope, bind)
+        kind, _ = examine(template, [found.type for found in arguments], place)
         work = Call(name, template, tuple(arguments), place, True)
         return _owner(arguments, scope).defer(work, kind)
     return foreign(name, template, arguments, kind, place)
@@ -181,7 +189,9 @@ def _construct(node: exp.Expr) -> str:
     names = {"dpipe": "||", "trycast": "TRY_CAST", "bracket": "[…]", "array": "a list"}
     names |= {"strposition": "position", "dot": "a part of a struct", "tuple": "a row"}
     names |= {"regexpfullmatch": "SIMILAR TO", "like": "LIKE with a pattern that is no constant"}
-    return names.get(node.key, node.key.upper())
+    return names.get(
+        node.key, node.sql_name().lower() if isinstance(node, exp.Func) else node.key.upper()
+    )
 
 
 def template_of(node: exp.Expr, scope: Scope, bind: Bind) -> tuple[exp.Expr, list[Expression]]:
@@ -203,7 +213,7 @@ def template_of(node: exp.Expr, scope: Scope, bind: Bind) -> tuple[exp.Expr, lis
             is_own |= key == "this" and isinstance(part, exp.PropertyEQ | exp.Kwarg)
             new = [child(c, variables, is_own) for c in (held if type(held) is list else [held])]
             parts[key] = new if type(held) is list else new[0]
-        return type(part)(**parts)
+        return _with_one_distinct(type(part)(**parts))
 
     def child(part: object, variables: frozenset[str], is_own: bool) -> object:
         if not isinstance(part, exp.Expr):
@@ -215,6 +225,18 @@ def template_of(node: exp.Expr, scope: Scope, bind: Bind) -> tuple[exp.Expr, lis
         return slot(bind(part, scope), arguments)
 
     return copied(node, frozenset()), arguments
+
+
+def _with_one_distinct(node: exp.Expr) -> exp.Expr:
+    """sqlglot would write the arguments of `string_agg(distinct s, ',')` as one row."""
+    first = node.expressions[0] if isinstance(node, exp.Anonymous) and node.expressions else None
+    distinct = first.this if isinstance(first, exp.Order) else first
+    if isinstance(distinct, exp.Distinct) and len(distinct.expressions) > 1:
+        head, *rest = distinct.expressions
+        if isinstance(first, exp.Order):
+            rest[-1] = exp.Order(this=rest[-1], expressions=first.expressions)
+        node.set("expressions", [exp.Distinct(expressions=[head]), *rest])
+    return node
 
 
 def _with_named_window(window: exp.Window, scope: Scope) -> exp.Window:

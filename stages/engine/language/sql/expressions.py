@@ -14,8 +14,6 @@ from ..places import NOWHERE, Place
 if TYPE_CHECKING:
     from sqlglot import exp
 
-    from .relations import Relation
-
 Kind = Literal["integer", "decimal", "date", "timestamp", "text", "boolean", "null", "other"]
 
 
@@ -38,6 +36,17 @@ class Field:
 
     name: str
     type: Type
+
+
+@dataclass(frozen=True, eq=False)
+class Relation:
+    """A bag of rows; `relations.py` has its kinds.
+
+    `fields` are its columns, in order. `place` spans the clause that it comes from.
+    """
+
+    fields: tuple[Field, ...]
+    place: Place = field(default=NOWHERE, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -125,7 +134,7 @@ class Like(Expression):
 
 @dataclass(frozen=True)
 class Exists(Expression):
-    relation: "Relation"
+    relation: Relation
 
 
 @dataclass(frozen=True)
@@ -133,14 +142,14 @@ class In(Expression):
     """IN with a subquery that has a field for each argument. It is NULL where SQL says so."""
 
     arguments: tuple[Expression, ...]
-    relation: "Relation"
+    relation: Relation
 
 
 @dataclass(frozen=True)
 class Scalar(Expression):
     """A subquery of one field and at most one row. With no row it is NULL."""
 
-    relation: "Relation"
+    relation: Relation
 
 
 @dataclass(frozen=True)

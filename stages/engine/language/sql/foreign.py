@@ -10,7 +10,7 @@ from decimal import Decimal, localcontext
 from fractions import Fraction
 from typing import Any
 
-from sqlglot import exp
+from sqlglot import ErrorLevel, UnsupportedError, exp
 
 from ..places import Place
 from .expressions import Expression, Field, Foreign, Type, Value
@@ -29,6 +29,14 @@ def _database() -> Any:
 
 def sql_of(node: exp.Expr) -> str:
     return node.sql("duckdb")
+
+
+def _faithful_sql(node: exp.Expr, place: Place) -> str:
+    """Refuses what sqlglot would write with another meaning."""
+    try:
+        return node.sql("duckdb", unsupported_level=ErrorLevel.RAISE)
+    except UnsupportedError as error:
+        raise place.error(f"this cannot be run. {error}") from None
 
 
 def _ask(query: str, place: Place, wants_rows: bool) -> tuple[list[Field], list[tuple[Any, ...]]]:
@@ -50,7 +58,7 @@ def rows_of(query: str, place: Place) -> list[tuple[Any, ...]]:
     return _ask(query, place, wants_rows=True)[1]
 
 
-def _over_nothing(template: exp.Expr, inputs: Sequence[Sequence[Type]]) -> str:
+def _over_nothing(template: exp.Expr, inputs: Sequence[Sequence[Type]], place: Place) -> str:
     """Returns the query, over empty tables `input_1`, `input_2`… that have these types."""
     tables = []
     for number, types in enumerate(inputs, 1):
@@ -59,12 +67,12 @@ def _over_nothing(template: exp.Expr, inputs: Sequence[Sequence[Type]]) -> str:
             for at, kind in enumerate(types, 1)
         ]
         tables.append(f"input_{number} as (select {', '.join(columns) or 1} where false)")
-    return f"{'with ' * bool(tables)}{', '.join(tables)} {sql_of(template)}"
+    return f"{'with ' * bool(tables)}{', '.join(tables)} {_faithful_sql(template, place)}"
 
 
 def fields_of(template: exp.Expr, inputs: Sequence[Sequence[Type]], place: Place) -> list[Field]:
     """Returns the columns that the template of a `ForeignQuery` gives."""
-    return _ask(_over_nothing(template, inputs), place, wants_rows=False)[0]
+    return _ask(_over_nothing(template, inputs, place), place, wants_rows=False)[0]
 
 
 def filled(template: exp.Expr, arguments: Sequence[exp.Expr]) -> exp.Expr:
@@ -86,7 +94,7 @@ def examine(template: exp.Expr, types: Sequence[Type], place: Place) -> tuple[Ty
     if len(fields) != 1:
         raise place.error("this gives several columns. Select each of them by name.")
     # Of no rows, only an aggregate makes one.
-    return fields[0].type, bool(rows_of(_over_nothing(query, [types]), place))
+    return fields[0].type, bool(rows_of(_over_nothing(query, [types], place), place))
 
 
 def spelling(number: int | Fraction, places: int = 0) -> str | None:
@@ -167,5 +175,6 @@ def slot(argument: Expression, kept: list[Expression]) -> exp.Expr:
     """Returns what stands for an argument in a template, and keeps it unless it is a constant."""
     if (constant := constant_sql(argument)) is not None:
         return constant
-    kept.append(argument)
-    return exp.Placeholder(this=str(len(kept)))
+    if argument not in kept:
+        kept.append(argument)
+    return exp.Placeholder(this=str(kept.index(argument) + 1))

@@ -124,12 +124,11 @@ def table_function(node: exp.Expr, scope: Scope) -> Rows:
     is_counted = any(node.args.get(key) for key in ("ordinality", "offset"))
     table = exp.Table(
         this=exp.Anonymous(this=name, expressions=arguments),
-        alias=exp.TableAlias(this=exp.to_identifier("made")),
         ordinality=is_counted,
     )
-    everything = [exp.Column(this=exp.Star(), table=exp.to_identifier("made"))]
+    everything = [exp.Column(this=exp.Star(), table=exp.to_identifier(name))]
     if all(constant_sql(value) for value in values):
-        return offering(_described(name, _select(everything, table), [], place), name)
+        return offering(_described(name, _select([exp.Star()], table), [], place), name)
     template = _select(everything)
     template.set("joins", [exp.Join(this=table)])
     source = project(OneRow((), place=place), values, place)

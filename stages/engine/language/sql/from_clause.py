@@ -158,4 +158,8 @@ def _aliased(rows: Rows, node: exp.Expr) -> Rows:
     if node.alias_column_names or len(set(names)) < len(names):
         names = renamed(names, node.alias_column_names, place_of(node))
     values = [column.value for column in columns]
+    is_function = isinstance(node, exp.Unnest) or isinstance(node.this, exp.Func)
+    if is_function and len(names) == 1 and not node.alias_column_names:
+        own = Column(node.alias, names[0], values[0], is_merged=True)
+        return Rows(rows.relation, [Column("", node.alias, values[0]), own])
     return Rows(rows.relation, list(map(Column, [node.alias] * len(names), names, values)))

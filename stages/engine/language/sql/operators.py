@@ -10,6 +10,7 @@ from sqlglot import exp
 from ..places import Place
 from .expressions import (
     BOOLEAN,
+    INTEGER,
     QUOTIENT,
     TEXT,
     Case,
@@ -24,9 +25,9 @@ from .expressions import (
 )
 from .foreign import (
     applied,
-    constant_sql,
     data_type,
     examine,
+    filled,
     foreign,
     rows_of,
     slot,
@@ -83,7 +84,8 @@ def cast(value: Expression, kind: Type, place: Place) -> Expression:
     source = value.type
     if source.kind == "null" or (isinstance(value, Value) and value.value is None):
         return Value(None, type=kind, place=place)
-    if source == kind:
+    # A blank decimal may have more places than its type says.
+    if source == kind and (kind.kind != "decimal" or not digits_of(kind)):
         return value
     spelt = as_it_is_spelt(value)
     if any({spelt.type.kind, kind.kind} <= {*family} for family in (NUMBERS, MOMENTS)):
@@ -96,7 +98,8 @@ def cast(value: Expression, kind: Type, place: Place) -> Expression:
         return compare("!=", value, Value(0, type=INT32, place=place), place)
     if source.kind in NUMBERS and kind.kind in NUMBERS:
         had, has = digits_of(source), digits_of(kind)
-        if not has or (had and had[1] <= has[1]):
+        is_sure = source.kind == "integer" or isinstance(value, Value)
+        if not has or (is_sure and had and had[1] <= has[1]):
             return _widened(value, kind, place)
         if had or kind.kind == "decimal":  # a float's half would go to the even integer
             places = Value(has[1], type=INT32, place=place)
@@ -160,6 +163,9 @@ def comparable(values: Sequence[Expression], place: Place) -> list[Expression]:
     """As `unified`, but two numbers or two moments need no cast to be compared."""
     kind = mixed_type(values, place)
     family = next((found for found in (NUMBERS, MOMENTS) if kind.kind in found), ())
+    if kind.kind == "decimal":  # DuckDB would round a string to the places of today's cells
+        spelt = zip(map(as_it_is_spelt, values), values, strict=True)
+        values = [new if new.type.kind in NUMBERS else old for new, old in spelt]
     return [value if value.type.kind in family else converted(value, kind) for value in values]
 
 
@@ -169,45 +175,39 @@ def condition(value: Expression) -> Expression:
     return converted(value, BOOLEAN)
 
 
-def interval_parts(interval: Expression) -> tuple[int, Fraction] | None:
-    """Returns the months and the days of a constant interval."""
-    constant = constant_sql(interval) if interval.type == INTERVAL else None
-    if constant is None:
-        return None
-    parts = "12 * year(i) + month(i), epoch_us(i - to_months((12 * year(i) + month(i))::int))"
-    ((months, rest),) = rows_of(
-        f"select {parts} from (select {sql_of(constant)} i)", interval.place
-    )
-    return None if months is None else (months, Fraction(rest, MICROSECONDS_A_DAY))
-
-
 def in_days(value: Expression) -> Expression | None:
     """Returns an interval as a number of days, if it has no months and the rules can say it."""
     if value.type != INTERVAL or not isinstance(value, Foreign):
         return None
-    if parts := interval_parts(value):
-        months, days = parts
-        kind, held = (INT32, int(days)) if days.denominator == 1 else (QUOTIENT, days)
-        return None if months else Value(held, type=kind, place=value.place)
-    parts = [converted(part, TIMESTAMP) for part in value.arguments if part.type.kind in MOMENTS]
-    template = value.template
-    if isinstance(template, exp.Sub) and parts:
-        # A constant stands in the template, and not among the arguments.
+    template, arguments, place = value.template, value.arguments, value.place
+    if not arguments:
+        return _constant_days(template, place)
+    if isinstance(template, exp.Sub) and all(own.type.kind in MOMENTS for own in arguments):
         sides = [
-            parts.pop(0) if isinstance(side, exp.Placeholder) else _moment_in(side, value.place)
+            converted(arguments[int(side.name) - 1], TIMESTAMP)
+            if isinstance(side, exp.Placeholder)
+            else foreign("", exp.cast(side, "timestamp"), (), TIMESTAMP, place)
             for side in (template.left, template.right)
         ]
-        return Compute("-", tuple(sides), type=QUOTIENT, place=value.place)
-    unit = template.text("unit").lower().removesuffix("s")
-    if isinstance(template, exp.Interval) and unit == "day":
-        return value.arguments[0] if value.arguments[0].type.kind == "integer" else None
-    return None
+        return Compute("-", tuple(sides), type=QUOTIENT, place=place)
+    is_multiple = isinstance(template, exp.Interval | exp.Mul) and len(arguments) == 1
+    if not is_multiple or arguments[0].type.kind != "integer":
+        return None
+    unit = _constant_days(filled(template, [exp.Literal.number(1)]), place)
+    if unit is None or unit.value == 1:
+        return unit and arguments[0]
+    return Compute("*", (arguments[0], unit), type=unit.type, place=place)
 
 
-def _moment_in(constant: exp.Expr, place: Place) -> Expression:
-    return foreign(
-        "", exp.Cast(this=constant.copy(), to=data_type(TIMESTAMP)), (), TIMESTAMP, place
-    )
+def _constant_days(interval: exp.Expr, place: Place) -> Value | None:
+    query = f"select year(i), month(i), epoch_us(i) from (select {sql_of(interval)} as i)"
+    ((years, months, microseconds),) = rows_of(query, place)
+    if years != 0 or months != 0:
+        return None
+    days = Fraction(microseconds, MICROSECONDS_A_DAY)
+    if days.denominator == 1:
+        return Value(int(days), type=INTEGER, place=place)
+    return Value(days, type=QUOTIENT, place=place)
 
 
 def compare(relation: str, left: Expression, right: Expression, place: Place) -> Expression:

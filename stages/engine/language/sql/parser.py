@@ -21,6 +21,9 @@ TOO_DEEP = "this is nested too deeply. Move a part of it into a view of its own.
 _MASK = str.maketrans("${}", f"{PARAMETER}\ue001\ue002")
 _UNMASK = {masked: plain for plain, masked in _MASK.items()}
 _SPECIAL_SYNTAX = ("CAST", "TRY_CAST", "EXTRACT", "OVERLAY", "POSITION", "SUBSTRING", "TRIM")
+_KEPT = ("COLUMNS", "LAG", "LEAD", "FIRST_VALUE", "LAST_VALUE", "NTH_VALUE")
+_KEPT += ("PERCENTILE_CONT", "PERCENTILE_DISC", "MODE")
+"""sqlglot writes IGNORE NULLS and WITHIN GROUP rightly only in the functions that it knows."""
 _DUCKDB = Dialect.get_or_raise("duckdb")
 
 
@@ -67,7 +70,7 @@ class _MistakeError(Exception):
 class _Parser(DuckDBParser):
     """It leaves each function as it was written, where sqlglot would translate it."""
 
-    FUNCTIONS: ClassVar = {"COLUMNS": exp.Columns.from_arg_list}  # pyright: ignore
+    FUNCTIONS: ClassVar = {name: DuckDBParser.FUNCTIONS[name] for name in _KEPT}  # pyright: ignore
     FUNCTION_PARSERS: ClassVar = {  # pyright: ignore
         name: DuckDBParser.FUNCTION_PARSERS[name] for name in _SPECIAL_SYNTAX
     }
@@ -91,7 +94,14 @@ class _Parser(DuckDBParser):
         return super().expression(instance, *arguments, **options)
 
     def _parse_set_operations(self, this: Any, *arguments: Any, **options: Any) -> Any:
-        return super()._parse_set_operations(self.spanned(this, self.opened), *arguments, **options)
+        if isinstance(this, exp.Select):
+            self.spanned(this, self.opened)
+        return super()._parse_set_operations(this, *arguments, **options)
+
+    def _parse_as_command(self, start: Token) -> Any:
+        if self._curr and any(token.token_type == TokenType.VIEW for token in self._tokens[1:5]):
+            self.raise_error("")
+        return super()._parse_as_command(start)
 
     def _warn_unsupported(self) -> None:
         """A statement that sqlglot gives up on is refused later, as one that is no view."""
@@ -172,6 +182,8 @@ def parse(file: RuleFile) -> list[exp.Expr]:
     try:
         return [statement for statement in parser.parse(tokens, file.text) if statement]
     except ParseError as error:
+        if isinstance(error.__context__, RecursionError):
+            raise file.at(parser._prev.start).error(TOO_DEEP) from None
         is_placed = isinstance(error.__cause__, _MistakeError)
         _refuse(file, *(error.__cause__.args if is_placed else ("", parser.opened)))
     except RecursionError:

@@ -41,6 +41,8 @@ def subquery(node: exp.Expr, scope: Scope, width: int) -> Relation:
 
 def comparison(node: exp.Expr, scope: Scope, bind: Bind) -> Expression:
     relation, place, right = RELATIONS[type(node)], place_of(node), node.expression
+    if type(node.this) in RELATIONS or type(right) in RELATIONS:
+        raise place.error("comparisons cannot be chained. Join them with AND, or use BETWEEN.")
     if isinstance(right, exp.Any | exp.All):
         if isinstance(right, exp.Any):
             return _any(node.this, relation, right.this, scope, bind, place)
@@ -112,6 +114,8 @@ def _of_one_kind(value: Expression, column: Expression) -> list[Expression]:
 
 def membership(node: exp.In, scope: Scope, bind: Bind, is_negated: bool = False) -> Expression:
     place, query = place_of(node), node.args.get("query")
+    if len(node.expressions) == 1 and isinstance(node.expressions[0], exp.Values):
+        query = node.expressions[0]
     if query:
         values = _members(node.this, scope, bind)
         found = _in(values, subquery(query, scope, len(values)), place)

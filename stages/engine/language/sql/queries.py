@@ -7,10 +7,10 @@ from sqlglot import exp
 
 from ..places import Place
 from .binding import bind
-from .expressions import NULL, TEXT, Expression, Field, Type, Value
+from .expressions import NULL, QUOTIENT, TEXT, Expression, Field, Type, Value
 from .foreign_queries import pivoted
 from .from_clause import renamed, source
-from .operators import cast, converted, mixed_type, unified
+from .operators import converted, mixed_type, unified
 from .parser import place_of
 from .relations import Compared, OneRow, Project, Recurrence, Recursion, Relation, UnionAll
 from .scopes import Scope, fresh, project, reads, use
@@ -25,6 +25,8 @@ def query(node: exp.Expr, scope: Scope) -> Relation:
     """Returns a relation whose fields are its own, so that nothing within it reads them."""
     if clause := node.args.get("with_"):
         scope = _with(clause, scope)
+    if (limit := node.args.get("limit")) and isinstance(limit.expression, exp.Var):  # LIMIT ALL
+        node.set("limit", None)
     if isinstance(node, exp.Select):
         return select(node, scope)
     if isinstance(node, exp.SetOperation):
@@ -95,20 +97,29 @@ def _recursion(node: exp.CTE, scope: Scope) -> Relation:
         scope = _with(clause, scope)
     start = query(body.left, scope)
     fields = _with_columns(start, node).fields
-    inner = _naming(scope, name, lambda at: Recurrence(fresh(fields), name, place=at))
-    step = query(body.right, inner)
-    _require_alike([start, step])
+    while True:
+        inner = _naming(scope, name, lambda at, own=fields: Recurrence(fresh(own), name, place=at))
+        step = query(body.right, inner)
+        _require_alike([start, step])
+        wider = tuple(map(_widened, fields, step.fields))
+        if wider == fields:
+            break
+        fields = wider
     # DuckDB casts each round's rows to the types of the first.
-    values = [_narrowed(value, f.type) for value, f in zip(reads(step), fields, strict=True)]
+    types = [field.type for field in fields]
+    start, step = (_as(own, list(map(converted, reads(own), types))) for own in (start, step))
     keeps_copies = not body.args.get("distinct")
-    return Recursion(fresh(fields), name, start, _as(step, values), keeps_copies, place=place)
+    return Recursion(fresh(fields), name, start, step, keeps_copies, place=place)
 
 
-def _narrowed(value: Expression, kind: Type) -> Expression:
-    if kind.kind == "null" and value.type.kind != "null":
-        raise value.place.error("a column that starts as NULL needs a type: `null::integer`.")
-    has_places = kind.kind == "decimal" and digits_of(kind)
-    return cast(value, kind, value.place) if has_places else converted(value, kind)
+def _widened(field: Field, later: Field) -> Field:
+    """A decimal that gains places in each round stays exact, and a NULL takes the step's type."""
+    if field.type.kind == "null" and later.type.kind != "null":
+        return Field(field.name, later.type)
+    had, has = digits_of(field.type), digits_of(later.type)
+    if field.type.kind == later.type.kind == "decimal" and had and (not has or has[1] > had[1]):
+        return Field(field.name, QUOTIENT)
+    return field
 
 
 def _require_alike(relations: Sequence[Relation]) -> None:

@@ -5,23 +5,16 @@ also read the fields of the queries around it. A relation that is named, as a vi
 one object, which each `Use` gives fields of its own.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from ...core.names import Signature
-from ..places import NOWHERE, Place
-from .expressions import Expression, Field
+from ..places import Place
+from .expressions import Expression
+from .expressions import Relation as Relation
 
 if TYPE_CHECKING:
     from sqlglot import exp
-
-
-@dataclass(frozen=True, eq=False)
-class Relation:
-    """`fields` are its columns, in order. `place` spans the clause that it comes from."""
-
-    fields: tuple[Field, ...]
-    place: Place = field(default=NOWHERE, kw_only=True)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,7 @@
 """What the names in one SELECT stand for, and what it must compute before its values."""
 
-from collections.abc import Callable, Mapping, Sequence
+import contextlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -81,6 +82,13 @@ class Scope:
 
     def inner(self, columns: Sequence[Column] = (), fields: Sequence[Field] = ()) -> "Scope":
         return Scope(self.names, self, columns, fields)
+
+    @contextlib.contextmanager
+    def columns_first(self) -> Iterator[None]:
+        """Within an aggregate, a column always comes before an alias."""
+        first, self.first = self.first, {}
+        yield
+        self.first = first
 
     def defer(self, work: Pending, kind: Type) -> Read:
         """Returns the field that will hold it. Two that are written alike share one."""

@@ -22,6 +22,7 @@ _MOST_GROUPING_SETS = 256
 class Item(NamedTuple):
     name: str
     value: Expression
+    written: exp.Expr | None = None
 
 
 def select_list(nodes: Sequence[exp.Expr], scope: Scope) -> list[Item]:
@@ -38,7 +39,7 @@ def select_list(nodes: Sequence[exp.Expr], scope: Scope) -> list[Item]:
             items += _each(value, columns, alias, scope)
         else:
             bound = bind(value, scope)
-            items.append(Item(alias or _name(value, scope), bound))
+            items.append(Item(alias or _name(value, scope), bound, value))
             if alias:
                 scope.aliases[alias.lower()] = bound
     return items
@@ -97,6 +98,8 @@ def _at(value: Expression, place: Place) -> Expression:
 def _each(node: exp.Expr, columns: exp.Expr, alias: str, scope: Scope) -> Iterator[Item]:
     """Yields the item once for each column that its COLUMNS stands for."""
     place, choice = place_of(columns), columns.this
+    if columns.args.get("unpack"):
+        raise place.error("list these columns by name.")
     items = _star(choice if choice.is_star else standing_for(columns, exp.Star()), scope)
     found: list[tuple[Item, Sequence[str]]] = [(item, [item.name]) for item in items]
     if isinstance(choice, exp.Array) and all(name.is_string for name in choice.expressions):
@@ -127,7 +130,9 @@ def _each(node: exp.Expr, columns: exp.Expr, alias: str, scope: Scope) -> Iterat
 def item_or_value(node: exp.Expr, items: Sequence[Item], scope: Scope) -> Expression:
     """In GROUP BY and ORDER BY, a whole number is the position of an item."""
     if not isinstance(node, exp.Literal) or not node.is_int:
-        return bind(node, scope)
+        # Two subqueries are equal only if they are one object.
+        alike = (item.value for item in items if node.find(exp.Query) and item.written == node)
+        return next(alike, None) or bind(node, scope)
     if not 1 <= int(node.name) <= len(items):
         raise place_of(node).error(f"this must be a position from 1 to {len(items)}.")
     return items[int(node.name) - 1].value

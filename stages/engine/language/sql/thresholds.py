@@ -1,4 +1,4 @@
-"""Turns a test on a rising function of a date, such as `year(d) = 2026`, into tests on the date.
+"""Turns a test on a monotone function of a date, such as `year(d) = 2026`, into tests on the date.
 
 The rules have no calendar, but they can compare a blank date with a constant.
 """
@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from .expressions import Compare, Expression, Foreign, Value
 from .foreign import constant_sql, data_type, filled, rows_of, sql_of
-from .operators import connected
+from .operators import NEGATED, connected
 from .types import DATE, TIMESTAMP
 from .walking import Node
 
@@ -19,8 +19,20 @@ _YEARS = ("year", "years", "y", "yr", "yrs")
 _PROBES = 256
 
 
-def _rises(function: Foreign) -> bool:
-    """Whether it is a function of one date or timestamp that never falls."""
+def _falls(function: Foreign) -> bool:
+    """Whether it counts the time from a date or timestamp to a constant."""
+    node = function.template
+    return _is_difference(function) and isinstance(node.expressions[1], exp.Placeholder)
+
+
+def _is_difference(function: Foreign) -> bool:
+    node = function.template
+    is_named = isinstance(node, exp.Anonymous) and node.name.lower() in ("date_diff", "datediff")
+    return is_named and len([*node.find_all(exp.Placeholder)]) == 1
+
+
+def _is_monotone(function: Foreign) -> bool:
+    """Whether it is a function of one date or timestamp that never falls, or never rises."""
     node = function.template
     if len(function.arguments) != 1 or function.arguments[0].type not in (DATE, TIMESTAMP):
         return False
@@ -30,6 +42,8 @@ def _rises(function: Foreign) -> bool:
         # Between timestamps it can fall: a month on, 30 January 23:00 is after 31 January 01:00.
         is_date = function.arguments[0].type == DATE and function.type == TIMESTAMP
         return is_date and isinstance(node.left, exp.Placeholder)
+    if _is_difference(function):
+        return True
     if type(node) is exp.Cast:
         return function.type == DATE
     if not isinstance(node, exp.Anonymous) or not isinstance(node.expressions[-1], exp.Placeholder):
@@ -52,7 +66,7 @@ def _first(passes: Callable[[int, int], int], end: int) -> int:
 
 
 def _threshold(function: Foreign, relation: str, constant: Value) -> date | None:
-    """Returns the earliest moment whose value is `>` or `>=` the constant, if a calendar has it."""
+    """Returns the earliest moment from which on the comparison holds, if a calendar has it."""
     kind, bound = function.arguments[0].type, constant_sql(constant)
     assert bound is not None
     unit = timedelta(days=1) if kind == DATE else timedelta(microseconds=1)
@@ -79,16 +93,21 @@ def as_thresholds(node: Node) -> Node:
     function, relation, constant = node.left, node.relation, node.right
     if isinstance(function, Value):
         function, relation, constant = constant, _MIRRORED[relation], function
-    if not isinstance(function, Foreign) or not isinstance(constant, Value) or not _rises(function):
+    if (
+        not isinstance(function, Foreign)
+        or not isinstance(constant, Value)
+        or not _is_monotone(function)
+    ):
         return node
     if constant.value is None:
         return node
     (moment,), tests = function.arguments, list[Expression]()
     parts = {"=": (">=", "<="), "!=": ("<", ">")}.get(relation, (relation,))
     for part in parts:
-        threshold = _threshold(function, ">=" if part in (">=", "<") else ">", constant)
+        holds_late = (">" in part) != _falls(function)
+        threshold = _threshold(function, part if holds_late else NEGATED[part], constant)
         if threshold is None:
             return node
         value = Value(threshold, type=moment.type, place=constant.place)
-        tests.append(Compare(">=" if ">" in part else "<", moment, value, place=node.place))
+        tests.append(Compare(">=" if holds_late else "<", moment, value, place=node.place))
     return connected("or" if relation == "!=" else "and", tests, node.place)

@@ -64,7 +64,11 @@ select a, s from t union all by name select k, a from u
 with p(m) as (select a from t), q as (select m + 1 as n from p) select * from p, q where m = n
 with t as (select a from t where a > 1) select * from t, (with t as (select 5) from t) v
 with recursive r(n) as (select 1 union all select n + 1 from r where n < 4) select * from r
-with recursive r(n, y) as (select 1, 1.0 union select n + 1, y * 1.5 from r where n < 4) from r
+with recursive r(n, y) as (select 1, 1e0 union select n + 1, y * 1.5 from r where n < 4) from r
+select a, sum(b) as b from t group by a having sum(b) > 5 and b < 30
+select a in (select k from u), count(*) from t group by a in (select k from u)
+select date_diff('year', d, '2044-06-01') >= 19, date_diff('month', '2025-01-01', ts) = 12 from t
+select d + a * interval 1 week, timestamp '2027-01-01' - ts > interval 20 day, a in (values (2)) from t
 select T.ID, "Work Class" from T join U on K = t.id
 """.strip().splitlines()
 
@@ -76,7 +80,9 @@ select [a, b][1], {'p': a}.p, list_transform([a, 1], lambda v: v + b), [v * a fo
 select a = any([id, b]), 'b' in s, (a, b) < (2, 31), log(b), concat(a, s) from t
 select year(d) as y, year(d) = 2026, count(*) from t group by year(d)
 select a, median(b), sum(x), string_agg(s, ',' order by id), max(b, 2), geomean(id) from t group by a
-select arg_max(id, x) filter (where f), count(*), quantile_cont(b, 0.5) from t
+select arg_max(id, x) filter (where f), count(*), string_agg(distinct s, ',' order by s) from t
+select percentile_disc(0.25) within group (order by b desc), quantile_cont(b, 0.5) from t
+select a + 1 as b, median(b) from t group by a having median(b) > 5
 select id, row_number() over (order by b desc, id), sum(b) over w from t window w as (partition by a)
 select id, lag(b ignore nulls) over (order by id), avg(a) over (order by id rows 1 preceding) from t
 select a, sum(b), rank() over (order by sum(b)) as r from t group by a qualify r < 3
