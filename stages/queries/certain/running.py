@@ -1,5 +1,7 @@
 """Runs a plan in a DuckDB that reaches nothing but the tables that it is handed."""
 
+import functools
+import os
 import re
 from collections.abc import Mapping
 
@@ -23,31 +25,31 @@ _IN_PYTHON = re.compile(r"(_operation|nearest_float)\(")
 _OVERFLOW = re.compile(rf"{TOO_NARROW}|(?i:overflow|out of range)|to (INT64|INT128|DECIMAL\(38)")
 
 
+@functools.cache
+def _database(_process: int, with_functions: bool) -> duckdb.DuckDBPyConnection:
+    """Opening one takes longer than most small queries. Tables are seen only by their cursor."""
+    connection = connect()
+    connection.execute("set global TimeZone = 'UTC'; set global error_on_division_by_zero = false")
+    if with_functions:
+        add_functions(connection)
+    confine(connection)
+    return connection
+
+
 def run_sql(text: str, tables: Mapping[str, pa.Table], data: Data) -> pa.Table:
     """Runs SQL of our own. The observer's time limit can stop it, and so can Ctrl-C."""
-    failures: list[InexactError] = []
-    with connect() as connection:
-        connection.execute("set error_on_division_by_zero = false")
+
+    def tick(seconds: float) -> None:
+        if seconds > 1:
+            data.observer.progress("running the certain part of a query")
+
+    with _database(os.getpid(), bool(_IN_PYTHON.search(text))).cursor() as cursor:
         for name, table in tables.items():
-            connection.register(name, table)
-        if _IN_PYTHON.search(text):
-            add_functions(connection, failures)
-        confine(connection)
-
-        def tick(seconds: float) -> None:
-            if seconds > 1:
-                data.observer.progress("running the certain part of a query")
-
+            cursor.register(name, table)
         try:
-            return interruptibly(
-                lambda: connection.sql(text).to_arrow_table(), tick, connection.interrupt
-            )
+            return interruptibly(lambda: cursor.sql(text).to_arrow_table(), tick, cursor.interrupt)
         except (duckdb.OutOfMemoryException, duckdb.InternalException) as error:
             raise KenflowError(f"DuckDB failed: {error}") from error
-        except duckdb.Error:
-            if failures:
-                raise failures[0] from None
-            raise
 
 
 def run(relation: Relation, data: Data) -> pa.Table:
@@ -60,9 +62,9 @@ def run(relation: Relation, data: Data) -> pa.Table:
             return _run(relation, QueryWriter(data, width), data)
         except TooNarrowError:
             continue
-        except InexactError as error:
-            raise relation.place.error(str(error)) from None
         except (duckdb.Error, pa.ArrowException, OSError) as error:
+            if inexact := re.search(f"{InexactError.__name__}: (.*)", str(error)):
+                raise relation.place.error(inexact[1]) from None
             if width == "BIGNUM" or not _OVERFLOW.search(str(error).partition("\n")[0]):
                 raise _refusal(relation, error) from None
     raise AssertionError("no number is too wide for the last width")

@@ -12,8 +12,8 @@ from ...engine.language.sql.relations import ForeignQuery, Relation
 from .numbers import Exact, Float
 from .values import Sql, ValueWriter, parts_of, with_parts
 
-_PICKING = (exp.Lag, exp.Lead, exp.FirstValue, exp.LastValue, exp.NthValue)
-_TOTALS = (exp.Sum, exp.Avg, exp.Min, exp.Max)
+_PICKING = ("lag", "lead", "first_value", "last_value", "nth_value")
+_TOTALS = ("sum", "avg", "min", "max")
 
 
 class Template:
@@ -43,18 +43,19 @@ class Template:
         return columns
 
     def _add(self, position: int, selected: exp.Expr, number: Sql, columns: list[str]) -> None:
-        total = selected.find(*_TOTALS)
-        is_sum = isinstance(total, exp.Sum | exp.Avg)
-        if isinstance(number, Float) and is_sum and not number.is_rough:
+        function = _core_of(selected).name
+        if isinstance(number, Float) and function in ("sum", "avg") and not number.is_rough:
             number = self._values.numbers.exact(number)
-        if not isinstance(number, Exact) or (total and not isinstance(number.bottom, int)):
+        if not isinstance(number, Exact):
+            return
+        if function in _TOTALS and not isinstance(number.bottom, int):
             return
         copies = []
         for part in parts_of(self._values.reduced(number)):
             columns.append(part)
             copies.append(_reading(selected, f"c{len(columns)}"))
-        if is_average := isinstance(total, exp.Avg):
-            copies = [_calling(copies[0], function) for function in (exp.Sum, exp.Count)]
+        if is_average := function == "avg":
+            copies = [_calling(copies[0], name) for name in ("sum", "count")]
         self._exact[position] = number, self.width, is_average
         self.width += len(copies)
         for copy in copies:
@@ -77,13 +78,17 @@ class Template:
         return found
 
 
+def _core_of(selected: exp.Expr) -> exp.Expr:
+    while isinstance(selected, exp.Window | exp.IgnoreNulls | exp.RespectNulls | exp.Filter):
+        selected = selected.this
+    return selected
+
+
 def _cell_in(selected: exp.Expr) -> exp.Column | None:
     """Returns the column that it passes on, picks from or totals, if it does only that."""
-    call = selected
-    while isinstance(call, exp.Window | exp.IgnoreNulls | exp.RespectNulls | exp.Filter):
-        call = call.this
-    is_call = isinstance(call, _PICKING + _TOTALS) and not call.args.get("default")
-    cell = call.this if is_call and not call.args.get("expressions") else call
+    cell = _core_of(selected)
+    if isinstance(cell, exp.Anonymous) and cell.name in _PICKING + _TOTALS:
+        cell = cell.expressions[0] if len(cell.expressions) < 3 else None
     return cell if isinstance(cell, exp.Column) else None
 
 
@@ -95,5 +100,7 @@ def _reading(selected: exp.Expr, name: str) -> exp.Expr:
     return copy
 
 
-def _calling(average: exp.Expr, function: type[exp.Expr]) -> exp.Expr:
-    return average.transform(lambda own: function(this=own.this) if type(own) is exp.Avg else own)
+def _calling(selected: exp.Expr, function: str) -> exp.Expr:
+    copy = selected.copy()
+    _core_of(copy).set("this", function)
+    return copy

@@ -111,25 +111,17 @@ def _nearest_float(spelt: list[str | None]) -> float | None:
     return integer_of(top) / integer_of(bottom) if top and bottom else None
 
 
-def add_functions(connection: "duckdb.DuckDBPyConnection", failures: list[InexactError]) -> None:
-    """DuckDB wraps an error in one of its own, so each is put in `failures` too."""
+def _exact_operation(sign: str, spelt: list[str | None] | None) -> list[str] | None:
+    found = _result(sign, spelt or [])
+    return None if found is None else [digits_of(found.numerator), digits_of(found.denominator)]
+
+
+def add_functions(connection: "duckdb.DuckDBPyConnection") -> None:
     import duckdb.func
 
-    def exact_operation(sign: str, spelt: list[str | None] | None) -> list[str] | None:
-        try:
-            found = _result(sign, spelt or [])
-        except InexactError as failure:
-            failures.append(failure)
-            raise
-        return None if found is None else [digits_of(found.numerator), digits_of(found.denominator)]
-
-    text, texts = duckdb.sqltype("VARCHAR"), duckdb.sqltype("VARCHAR[]")
+    text, texts, double = map(duckdb.sqltype, ("VARCHAR", "VARCHAR[]", "DOUBLE"))
     nulls = duckdb.func.FunctionNullHandling.SPECIAL
-    connection.create_function("whole_operation", _whole_operation, [text] * 3, text)
-    connection.create_function(
-        "exact_operation", exact_operation, [text, texts], texts, null_handling=nulls
-    )
-    double = duckdb.sqltype("DOUBLE")
-    connection.create_function(
-        "nearest_float", _nearest_float, [texts], double, null_handling=nulls
-    )
+    create = connection.create_function
+    create("whole_operation", _whole_operation, [text] * 3, text)
+    create("exact_operation", _exact_operation, [text, texts], texts, null_handling=nulls)
+    create("nearest_float", _nearest_float, [texts], double, null_handling=nulls)
