@@ -24,7 +24,7 @@ from ...engine.core.names import Signature
 from ...engine.core.numbers import places_of
 from ...engine.core.program import Indices
 from ...engine.exact.exact_values import Codes
-from ...engine.joins.values import Values
+from ...engine.joins.values import Texts, Values
 from ...engine.language.sql.expressions import Type
 from ...engine.language.sql.relations import Relation
 from ...tables.cells import pc
@@ -59,7 +59,8 @@ class Outcomes:
         self._weigher, self.reserve = Weigher(ground, watch), memory.reserving("A bound")
         self.belief_sets = BeliefSets(ground.program, view, most_lanes, watch)
         self.tests, self.is_rounded = self._weigher.tests(view), False
-        self.exact = ground.exact or Values({}, {}, []).exact
+        no_values = Values({"": Texts.of([])}, {"": Texts.of([])}, [], ground.exact)
+        self.exact = no_values.exact
 
         by_name = {own.signature: own for own in ground.columns}
         found: dict[Relation, tuple[Values, Indices, list[Codes]]] = {}
@@ -74,7 +75,7 @@ class Outcomes:
                 found[relation] = own.values, atoms[kept], codes  # pyright: ignore[reportArgumentType]
             else:
                 atoms, *codes = np.empty((key_count + 2, 0), np.int64)
-                found[relation] = Values({}, {}, []), atoms, codes
+                found[relation] = no_values, atoms, codes
 
         texts = {
             (relation, at): _texts(values, column, at)

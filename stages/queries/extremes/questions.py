@@ -147,6 +147,9 @@ class GroupQuestions:
                 inner, factor, offset = scaled
                 return _moved(self.of(inner), factor, offset)
             case e.Compute("/", (top, bottom)):
+                match bottom:  # NULLIF(x, 0) changes nothing, since a division by zero is NULL.
+                    case e.Case(((e.Compare("=", same, Value(0)), Value(None)),), inner):
+                        bottom = inner if same == inner else bottom
                 return self._of_quotient(self._terms(top), self._terms(bottom))
             case e.Read(field) if (total := self._totals.get(field)) and total.function == "avg":
                 top = _Term(Fraction(1), total._replace(function="sum"), is_needed=True)
