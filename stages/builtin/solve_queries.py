@@ -1,6 +1,6 @@
-"""The part of the `solve` stage for a program with `.sql` files: it compiles them into rules,
-and publishes the answer as their views' tables."""
+"""Runs a `solve` stage that has `.sql` files: compiles them, and publishes their views."""
 
+import math
 import time
 from collections.abc import Callable, Mapping, Sequence
 
@@ -10,6 +10,8 @@ from ..base.context import StageContext, StageResult
 from ..engine.answers.answer import Answer, possible_outputs
 from ..engine.core.observer import Observer
 from ..engine.language.source import Source
+from ..engine.language.sql.relations import Derived, Measured
+from ..engine.language.sql.walking import walk
 from ..engine.solve import Interrupted, TimeLimitError
 from ..engine.solving.views import Deadline, OutOfTimeError
 from ..queries.keyed_tables import PRIVATE
@@ -22,6 +24,8 @@ from ..tables.stored import AnyTable
 
 Tables = Mapping[str, AnyTable]
 SolveRules = Callable[[Sequence[Source], Tables, SolveSettings, Observer], StageResult]
+
+_PLAIN_SECONDS = 10
 
 
 def table_names(sources: Sequence[Source], settings: SolveSettings) -> list[str] | None:
@@ -74,9 +78,9 @@ def solve_queries(
     deadline: Deadline,
     solve_rules: SolveRules,
 ) -> StageResult:
-    started, program = time.monotonic(), None
+    started = time.monotonic()
     try:
-        with Wording(context, sources).rewording_errors() as observer:
+        with Wording(context, sources, deadline).rewording_errors() as observer:
             program = _compiled(sources, facts, settings, observer)
             deadline.check()
             left = {"time_limit": deadline.seconds_left()}
@@ -85,8 +89,15 @@ def solve_queries(
             answer = _published(program, solved.detail, solved.tables)
             tables = dict(answer.tables)
             check_view_names(sources, tables.keys() - set(answer.views))
-            if settings.plain_sql and answer.world_views:
-                _compare(sources, facts, settings, answer, context, deadline, started)
+            if settings.plain_sql and answer.world_views and (names := _comparable(program)):
+                from ..queries.plain import compare_with_plain_sql  # DuckDB is slow to import.
+
+                # It is only a summary, so it may at most double the time of a long solve.
+                now = time.monotonic()
+                until = min(now + max(now - started, _PLAIN_SECONDS), deadline.at or math.inf)
+                views = {name: tables[name] for name in names}
+                parameters = settings.parameter_values
+                compare_with_plain_sql(sources, facts, parameters, views, context, Deadline(until))
             for name in filter(settings.outputs.__contains__, answer.views):
                 tables[name] = with_outputs(
                     name, tables[name], len(answer.world_views), settings, inputs, context, deadline
@@ -113,20 +124,12 @@ def _published(program: Program, answer: Answer, of_engine: Tables) -> QueryAnsw
     return QueryAnswer(views | others, answer, list(views))
 
 
-def _compare(
-    sources: Sequence[Source],
-    facts: Tables,
-    settings: SolveSettings,
-    answer: QueryAnswer,
-    context: StageContext,
-    deadline: Deadline,
-    started: float,
-) -> None:
-    from ..queries.plain import compare_with_plain_sql
-
-    def tick(_seconds: float) -> None:
-        context.progress("comparing with plain SQL")
-
-    views = {name: answer.tables[name] for name in answer.views}
-    for row in compare_with_plain_sql(sources, facts, settings.parameter_values, views, None, tick):
-        context.trace(row)
+def _comparable(program: Program) -> list[str]:
+    """Returns the views that an unknown reaches, and that plain SQL can say."""
+    reached = {view.name for view in program.views if view.certain is None}
+    return [
+        view.name
+        for view in program.plans
+        if view.name in reached
+        and not any(isinstance(node, Measured | Derived) for node in walk(view.relation))
+    ]

@@ -1,27 +1,35 @@
 """Counts the rows of each view that plain SQL would have missed, or returned though not known.
 
 Plain SQL is the user's own text, run by DuckDB on the tables as they are: a blank is NULL, and an
-uncertain row is there. It cannot run a view that says `known`, `possible`, `lowest` or `highest`,
-or that reads what rules derive, so such a view is not compared.
+uncertain row is there.
 """
 
-import contextlib
+import functools
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
-from pathlib import Path
 
 import duckdb
+import numpy as np
+import pyarrow as pa
 
 from ...schemas.settings.stage import Scalar
 from ...schemas.traces.plain_sql import PlainSqlRow
 from ..base.waiting import interruptibly
+from ..engine.core.observer import Observer
 from ..engine.language.source import Source
+from ..engine.solving.views import Deadline, OutOfTimeError
+from ..tables.cells import pc
 from ..tables.database import connect_to_tables, quote_name, quote_text
 from ..tables.description import Description, snake_case
-from ..tables.stored import AnyTable
+from ..tables.stored import ROWS_AT_ONCE, AnyTable, StoredTable, pieces_of
 
 Parameters = Mapping[str, Scalar | Decimal]
+Counts = Sequence[int]
+"""The rows that plain SQL returns, the known among them, and the known and possible it misses."""
+
+_MEMORY = "1GB"
+_FEWEST_IDS, _MOST_BYTES_A_ROW, _MOST_BYTES = 1000, 64, 2**28
 
 _TOKEN = re.compile(
     r"""'\$\{(?P<quoted>[^}']*)\}'(?!')|\$\{(?P<bare>[^}]*)\}|'(?:[^']|'')*'|--[^\n]*|/\*.*?\*/"""
@@ -44,17 +52,41 @@ def compare_with_plain_sql(
     tables: Mapping[str, AnyTable],
     parameters: Parameters,
     published: Mapping[str, AnyTable],
-    spill: Path | None,
-    tick: Callable[[float], None],
-) -> Iterator[PlainSqlRow]:
-    """Yields a row for each of the `published` views that DuckDB can run. `tick` may raise."""
-    given = {f"given {name}": table for name, table in tables.items()}
-    results = {f"published {number}": table for number, table in enumerate(published.values())}
-    with connect_to_tables(given | results, spill) as connection:
-        _create_views(connection, sources, tables, parameters)
-        for (name, table), result in zip(published.items(), results, strict=True):
-            with contextlib.suppress(duckdb.Error):
-                yield _compared(connection, name, table, result, tick)
+    observer: Observer,
+    deadline: Deadline,
+) -> None:
+    """Traces a row for each of the `published` views, or warns that it cannot."""
+
+    def tick(_seconds: float) -> None:
+        deadline.check()
+        observer.progress("comparing with plain SQL")
+
+    read = {name for source in sources if source.sql for name in source.sql.tables}
+    tables = {name: table for name, table in tables.items() if name.lower() in read}
+    inputs = {f"given {number}": table for number, table in enumerate(tables.values())}
+    inputs |= {f"published {number}": table for number, table in enumerate(published.values())}
+    on_disk = any(isinstance(table, StoredTable) for table in inputs.values())
+    limits = (observer.scratch / "plain", _MEMORY) if on_disk else (None, None)
+    with connect_to_tables(inputs, *limits) as connection:
+        faults = _create_views(connection, sources, tables, parameters)
+        for number, (name, table) in enumerate(published.items()):
+            compare = functools.partial(_compared, connection, name, table, f"published {number}")
+            try:
+                if not (fault := faults.get(name)):
+                    observer.trace(interruptibly(compare, tick, connection.interrupt))
+            except (duckdb.Error, pa.ArrowException, OSError) as error:
+                fault = _fault(error)
+            except OutOfTimeError:
+                fault = "That takes too long"
+            if fault:
+                observer.warn(
+                    f"`{name}` is solved, but is not compared with plain SQL. {fault}.\n"
+                    "`plain_sql: false`, or --no-plain-sql, leaves the comparison out."
+                )
+
+
+def _fault(error: Exception) -> str:
+    return f"DuckDB says: {str(error).splitlines()[0].rstrip('.!')}"
 
 
 def _create_views(
@@ -62,10 +94,12 @@ def _create_views(
     sources: Sequence[Source],
     tables: Mapping[str, AnyTable],
     parameters: Parameters,
-) -> None:
-    """A query may spell a header in snake case, so here every header and query does."""
+) -> dict[str, str]:
+    """Returns why DuckDB refused any, by name."""
+    # A query may spell a header in snake case, so here every header and every query does.
     renamed: dict[str, str] = {}
-    for name, table in tables.items():
+    waiting: dict[str, str] = {}
+    for number, (name, table) in enumerate(tables.items()):
         headers = table.column_names
         names = [snake_case(header) or header for header in headers]
         names = names if len(set(names)) == len(names) else headers
@@ -73,9 +107,9 @@ def _create_views(
         types = Description.of(table.schema, name).types
         cells = (quote_name(h) + "::boolean" * (types.get(h) == "boolean") for h in headers)
         columns = ", ".join(map("{} as {}".format, cells, map(quote_name, names)))
-        with contextlib.suppress(duckdb.Error):
-            source = quote_name(f"given {name}")
-            connection.execute(f"create view {quote_name(name)} as select {columns} from {source}")
+        waiting[f"table {name}"] = (
+            f'create view {quote_name(name)} as select {columns} from "given {number}"'
+        )
 
     def spelt(token: re.Match[str]) -> str:
         if (name := token["quoted"] or token["bare"]) in parameters:
@@ -84,25 +118,21 @@ def _create_views(
         new = renamed.get((token["word"] or token["name"] or "").replace('""', '"').lower())
         return quote_name(new) if new else token[0]
 
-    waiting = [_TOKEN.sub(spelt, text) for source in sources for text in _statements(source)]
-    # Views read each other in any order, and DuckDB wants each after those that it reads.
-    while len(left := [text for text in waiting if not _runs(connection, text)]) < len(waiting):
-        waiting = left
-
-
-def _statements(source: Source) -> Iterator[str]:
-    for definition in source.sql.definitions if source.sql else ():
-        text = source.file.text[definition.place.start : definition.place.end]
+    for view in (view for source in sources if source.sql for view in source.sql.definitions):
+        text = _TOKEN.sub(spelt, view.place.file.text[view.place.start : view.place.end])
         is_bare = not text.lower().startswith("create")
-        yield f"create view {quote_name(definition.name)} as {text}" if is_bare else text
-
-
-def _runs(connection: duckdb.DuckDBPyConnection, statement: str) -> bool:
-    try:
-        connection.execute(statement)
-    except duckdb.Error:
-        return False
-    return True
+        waiting[view.name] = f"create view {quote_name(view.name)} as " * is_bare + text
+    # Views read each other in any order, and DuckDB wants each after those that it reads.
+    while True:
+        faults = {}
+        for name, statement in waiting.items():
+            try:
+                connection.execute(statement)
+            except duckdb.Error as error:
+                faults[name] = _fault(error)
+        if len(faults) in (0, len(waiting)):
+            return faults
+        waiting = {name: waiting[name] for name in faults}
 
 
 def _compared(
@@ -110,9 +140,56 @@ def _compared(
     view: str,
     table: AnyTable,
     published: str,
-    tick: Callable[[float], None],
 ) -> PlainSqlRow:
-    types = connection.sql(f"from {quote_name(view)}").types
+    plain = connection.sql(f"from {quote_name(view)}")
+    counts = _counts_of_ids(plain, table) or _counts(
+        connection, view, plain.types, table, published
+    )
+    returned, known, missed_known, missed_possible = counts
+    return PlainSqlRow(
+        view_name=view,
+        returned=returned,
+        not_known=max(0, returned - known),
+        missed_known=missed_known,
+        missed_possible=missed_possible,
+    )
+
+
+def _counts_of_ids(plain: duckdb.DuckDBPyRelation, table: AnyTable) -> Counts | None:
+    """Most views list one id. Where those lie close together, a byte for each spares a join."""
+    if list(map(str, plain.types)) not in (["BIGINT"], ["INTEGER"]):
+        return None
+    if table.schema.types[0] != pa.int64() or len(table) < _FEWEST_IDS:
+        return None
+    least, greatest = 2**63, -(2**63)
+    for piece in pieces_of(table, [table.column_names[0], "world_view"]):
+        if piece[0].null_count or piece[1][-1].as_py() > 1:
+            return None
+        ends = pc.min_max(piece[0]).as_py()
+        least, greatest = min(least, ends["min"]), max(greatest, ends["max"])
+    if greatest - least > min(_MOST_BYTES_A_ROW * len(table), _MOST_BYTES):
+        return None
+    is_returned, others = np.zeros(greatest - least + 1, np.bool_), set[int | None]()
+    for batch in plain.to_arrow_reader(ROWS_AT_ONCE):
+        ids = batch[0].drop_null().cast(pa.int64()).to_numpy()
+        is_inside = (ids >= least) & (ids <= greatest)
+        is_returned[ids[is_inside] - least] = True
+        others.update(ids[~is_inside].tolist(), [None] * bool(batch[0].null_count))
+    # The rows that are possible and missed, possible and returned, known and missed, and both.
+    kinds = np.zeros(4, np.int64)
+    for piece in pieces_of(table, table.column_names[:2]):
+        is_known = pc.equal(piece[1], "known").to_numpy()
+        kinds += np.bincount(2 * is_known + is_returned[piece[0].to_numpy() - least], minlength=4)
+    return int(is_returned.sum()) + len(others), *map(int, kinds[[3, 2, 0]])
+
+
+def _counts(
+    connection: duckdb.DuckDBPyConnection,
+    view: str,
+    types: Sequence[object],
+    table: AnyTable,
+    published: str,
+) -> Counts:
     columns = [f"c{at}" for at in range(len(types))]
     floats = {c for c, kind in zip(columns, types, strict=True) if str(kind) in ("DOUBLE", "FLOAT")}
     untold = Description.of(table.schema, view).untold
@@ -146,13 +223,4 @@ def _compared(
         is_returned=is_in_plain(columns),
         is_named=f"({has_null}) and ({is_in_plain(told)})" if nulls else "false",
     )
-    ((returned, known, missed_known, missed_possible),) = interruptibly(
-        lambda: connection.execute(text).fetchall(), tick, connection.interrupt
-    )
-    return PlainSqlRow(
-        view_name=view,
-        returned=returned,
-        not_known=max(0, returned - known),
-        missed_known=missed_known,
-        missed_possible=missed_possible,
-    )
+    return connection.execute(text).fetchall()[0]

@@ -11,6 +11,7 @@ from ..engine.core.names import Signature
 from ..engine.language.places import Place
 from ..engine.language.sql.expressions import Field
 from ..tables.cells import pc
+from ..tables.description import Description
 from ..tables.spool import Spool
 from ..tables.stored import AnyTable, StoredTable, pieces_of
 from .data import Data
@@ -113,7 +114,9 @@ def decoded(view: PublishedView, atoms: pa.Table) -> pa.Table:
             cells = pc.if_else(pc.equal(atoms[slot.flag], 0), cells, pa.scalar(None, cells.type))
         columns.append(cells)
     arity, names = view.signature.arity, [field.name for field in view.fields]
-    return pa.table([*columns, *atoms.columns[arity:]], [*names, *atoms.column_names[arity:]])
+    table = pa.table([*columns, *atoms.columns[arity:]], [*names, *atoms.column_names[arity:]])
+    untold = [name for name, slot in zip(names, view.slots, strict=True) if slot.may_be_untold]
+    return Description(f"the view `{view.name}`", untold=untold).attach(table) if untold else table
 
 
 def _typed(cells: pa.ChunkedArray, field: Field) -> pa.ChunkedArray:

@@ -13,6 +13,7 @@ from ...schemas.traces.solver import DomainRow, PlacementRow
 from ..engine.core.observer import Observer
 from ..engine.language.places import Place
 from ..engine.language.source import Source
+from ..engine.solving.views import Deadline
 from .keyed_tables import PRIVATE
 from .program import Program
 
@@ -22,31 +23,34 @@ _LONGEST_NAME = 60
 _RULE_FILE = re.compile(r"\.(lp|xlog):\d+:\d+|<rules[ \d]*>", re.IGNORECASE)
 # What the engine says to those who write rules, and what that means to those who write SQL.
 _PHRASES = {
-    r"operation undefined in `.*": "this is undefined in some rows, as a division by zero is, and is NULL there.",
-    r"and then an instance of this rule is dropped\. Guard.*": "and then the quotient is NULL.",
-    r'''holds "(.*)", which does not equal this rule's "(.*)"''': r"holds '\\1', which does not equal '\\2'",
-    r"For a total across many rows, use `bounds`.*": "Select lowest(...) and highest(...) of it instead.",
+    r"operation undefined in `.*": "this can be undefined, as 1 / 0 is, and is then NULL.",
+    r"then an instance of this rule is dropped\. Guard.*": "then the quotient is NULL.",
+    r'"(.*)"(, which does not equal) this rule.s "(.*)"': r"'\1'\2 '\3'",
+    r"For a total across many rows.*": "Select lowest(...) and highest(...) of it instead.",
     r"partial totals of uncertain elements": "values that it may take",
-    r" Or `#show` only predicates that do not hold the value\\.": " Or do not select it.",
+    r"Or `#show` only predicates that do not hold the value": "Or do not select it",
     r"Show what follows from it instead, or leave it out with #show": "Select round(x, 6) instead",
-    r"The rules have the exact values\\. To choose the places yourself, show": "To choose the places, select",
-    r"Argument \\d+ of `": "A column of `",
-    r"Narrow it, count in place of listing, or": "Narrow it, give its blanks smaller domains, or",
-    r"Bound that number in the rule, as in `N < 100`": "Bound that number, as in `where n < 100`",
+    r"The rules have the exact values\. (To choose the places yourself,) show": r"\1 select",
+    r"Argument \d+ of `": "A column of `",
+    r"count in place of listing, or": "give its blanks smaller domains, or",
+    r"in the rule, as in `N < 100`": "in the query, as in `where n < 100`",
     r"Add the key of their row to the tuple": "Move the aggregate out of the recursion",
-    r"`@round\\(X, ?(\\w+)\\)`": r"round(x, \\1)",
+    r"`@round\(X, ?(\w+)\)`": r"round(x, \1)",
     r"`@round`": "round(...)",
-    r"\\b([Tt]his|[Tt]he) rule\\b(?: for `[^`]*`)?": r"\\1 query",
-    r"\\bthe rules (match|use)\\b": lambda found: f"the query {found[1].replace('ch', 'che')}s",
-    r"\\b(which|so) rules cannot": r"\\1 a query over blanks cannot",
+    r"\b([Tt]his|[Tt]he) rule\b(?: for `[^`]*`)?": r"\1 query",
+    r"\b([Tt]he) rules\b": r"\1 queries",
+    r"\b(which|so) rules cannot": r"\1 a query over blanks cannot",
 }
 
 
 class Wording:
     """An observer that rewords warnings and trace rows, and passes all else on to another."""
 
-    def __init__(self, observer: Observer, sources: Sequence[Source]) -> None:
-        vars(self).update(_observer=observer, _sources=sources, _names={}, _views={}, _said=set())
+    def __init__(
+        self, observer: Observer, sources: Sequence[Source], deadline: Deadline | None = None
+    ) -> None:
+        vars(self).update(_observer=observer, _sources=sources, _deadline=deadline or Deadline())
+        vars(self).update(_names={}, _views={}, _said=set())
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._observer, name)
@@ -78,6 +82,11 @@ class Wording:
 
     def _renamed(self, text: str) -> str:
         return _MADE_UP.sub(lambda found: self._names.get(found[1]) or _hint(found[1]), text)
+
+    def progress(self, message: str) -> None:
+        """The time limit holds here too, since compiling a query may run DuckDB, or solve."""
+        self._deadline.check()
+        self._observer.progress(self._renamed(message))
 
     def warn(self, message: str) -> None:
         if self._is_new(message := self.reworded(message)):

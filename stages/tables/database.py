@@ -107,9 +107,9 @@ def create_view(
 
 
 def connect_to_tables(
-    tables: Mapping[str, AnyTable], spill: Path | None = None
+    tables: Mapping[str, AnyTable], spill: Path | None = None, memory: str | None = None
 ) -> duckdb.DuckDBPyConnection:
-    """Tables on disk are scanned there. What DuckDB cannot hold in memory may go to `spill`."""
+    """Tables on disk are scanned there. What DuckDB cannot hold in `memory` may go to `spill`."""
     connection, files = connect(), []
     for number, (reference, table) in enumerate(tables.items()):
         source = quote_name(name := f"input {number}")
@@ -129,6 +129,8 @@ def connect_to_tables(
         connection.execute("set enable_external_file_cache = false")
     if spill:
         connection.execute(f"set temp_directory = {quote_text(str(spill))}")
+    if memory:
+        connection.execute(f"set memory_limit = {quote_text(memory)}")
     confine(connection)
     return connection
 

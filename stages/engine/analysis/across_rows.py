@@ -213,11 +213,11 @@ class _Crossings:
         if self._doubtful[table].ends[0] < _MANY_FOR_A_QUERY:
             return None
         cure = (
-            "For the least and the most that a total can be, select lowest(...) and highest(...) of it."
+            "For the range of a total, select lowest(...) and highest(...) of it."
             if self._summary.aggregates
             else "It is quicker where each result row rests on a few rows: select their keys too."
         )
-        return f"this ties together the many rows of `{table}` that are in doubt, which may be slow. {cure}"
+        return f"this ties together many doubtful rows of `{table}`, and may be slow. {cure}"
 
     def _weighs(self, aggregate: Counting, ranged: Collection[Column]) -> bool:
         """Whether its total is a formula over blanks that are ranges."""
