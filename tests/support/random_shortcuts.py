@@ -166,7 +166,7 @@ FAMILIES = {"matches": _matches, "joins": _joins, "totals": _totals}
 
 
 def random_case(family, seed):
-    """`«a.k»` marks a selected value, which is null where it rests on a blank that is not listed."""
+    """`«a.k»` marks a selected value, which is null where it rests on an unlisted blank."""
     rng = random.Random(f"{family} {seed}")
     script = FAMILIES[family](rng)
     tables = _tables(rng, script)

@@ -89,7 +89,7 @@ def ways_of(tree: Tree, value: Expression, takes_ends: bool = False) -> list[Exp
 
 
 def _unknown_parts(tree: Tree, value: Any, is_linear: bool) -> Iterator[Expression]:
-    """Yields the comparisons of a blank with a constant, and the blanks that stand by themselves."""
+    """Yields the comparisons of a blank with a constant, and the blanks that stand alone."""
     if tree.is_certain(value):
         return
     match value:

@@ -1,8 +1,8 @@
 """Works out in DuckDB whether a row must, may or cannot find a match, where keys are blank.
 
 Each key of a pair of rows is filled on both sides, blank on one, or blank on both. The rows may
-match if each filled key equals the other, or lies in the domain of the other's blank, and two blanks'
-domains meet. They are free to, since no blank is read twice.
+match if each filled key equals the other, or lies in the domain of the other's blank, and the
+domains of two blanks meet. They are free to, since no blank is read twice.
 
 A row must find a match only among the sure rows with filled keys: any other row can be left out,
 or its blank can take another value, since that has at least two. If the row has blanks itself,

@@ -174,9 +174,10 @@ def _may_be_read(
 def _comparisons(condition: Any) -> Iterator[e.Compare]:
     if isinstance(condition, e.Connect):
         yield from (test for part in condition.arguments for test in _comparisons(part))
-    elif isinstance(condition, e.Compare):
-        if not any(isinstance(node, Relation) for node in walk(condition)):
-            yield condition
+    elif isinstance(condition, e.Compare) and not any(
+        isinstance(node, Relation) for node in walk(condition)
+    ):
+        yield condition
 
 
 def _is_linear(value: Any, field: Field) -> bool:

@@ -81,7 +81,7 @@ def without(relation: Relation, parts: list[Any]) -> Relation:
 
 
 def swapped(node: Any, old: Node, new: Node) -> Any:
-    """Returns it with one node replaced. Those that are not above that one stay the same objects."""
+    """Returns it with one node replaced. Those not above that one stay the same objects."""
     if node is old:
         return new
     return refitted(with_children(node, lambda part: swapped(part, old, new)))

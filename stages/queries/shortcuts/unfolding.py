@@ -6,6 +6,7 @@ So a column that nothing needs is read nowhere, and one can count how often the 
 
 from collections.abc import Mapping
 from dataclasses import replace
+from types import MappingProxyType
 from typing import Any
 
 from ...engine.language.sql import expressions as e
@@ -15,6 +16,7 @@ from ...engine.language.sql.relations import Relation
 from ...engine.language.sql.walking import Node, children, rewriter, walk, with_children
 
 Values = Mapping[Field, Expression]
+_NO_VALUES: Values = MappingProxyType({})
 
 
 def tree_size(node: Node) -> int:
@@ -43,7 +45,7 @@ def refitted(node: Any) -> Any:
     return node if fields == node.fields else replace(node, fields=fields)
 
 
-def unfolded(relation: Relation, outer: Values = {}) -> r.Project:
+def unfolded(relation: Relation, outer: Values = _NO_VALUES) -> r.Project:
     """Returns the same rows under the same fields. `outer` says what the outer fields stand for."""
     source, values = _hoisted(relation, outer)
     selected = tuple(values.get(field) or read(field, relation.place) for field in relation.fields)
