@@ -20,7 +20,7 @@ from ..queries.program import Program, compile_program
 from ..queries.query_answer import QueryAnswer
 from ..queries.results import view_tables
 from ..queries.wording import Wording
-from ..tables.stored import AnyTable
+from ..tables.stored import AnyTable, in_memory
 
 Tables = Mapping[str, AnyTable]
 SolveRules = Callable[[Sequence[Source], Tables, SolveSettings, Observer], StageResult]
@@ -50,7 +50,9 @@ def _compiled(
 ) -> Program:
     table_names(sources, settings)
     observer.progress("reading the queries")
-    program = compile_program(sources, facts, settings, observer, settings.parameter_values)
+    # A shortcut would hide from `decisive_blanks` which blanks a row rests on.
+    given = sources, facts, settings, observer, settings.parameter_values
+    program = compile_program(*given, shortcuts=not settings.decisive_blanks)
     observer.learn(program)
     return program
 
@@ -89,6 +91,11 @@ def solve_queries(
             answer = _published(program, solved.detail, solved.tables)
             tables = dict(answer.tables)
             check_view_names(sources, tables.keys() - set(answer.views))
+            if settings.decisive_blanks:
+                from ..explain.queries.decisive import in_query_terms
+
+                blanks = in_memory(tables[DECISIVE_BLANKS])
+                tables[DECISIVE_BLANKS] = in_query_terms(blanks, program)
             if settings.plain_sql and answer.world_views and (names := _comparable(program)):
                 from ..queries.plain import compare_with_plain_sql  # DuckDB is slow to import.
 

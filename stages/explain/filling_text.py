@@ -8,7 +8,6 @@ from ..engine.analysis.classes import range_text
 from ..engine.core.formulas import Blank
 from ..engine.core.names import OTHER
 from ..engine.core.numbers import Number, Range, decimal_text
-from ..engine.language.constants import read_value
 from ..engine.language.enclosures import UnsettledError
 from ..engine.language.values import Value, spell
 from .conditions import Condition, blanks_of, is_rounded, values_where
@@ -60,21 +59,12 @@ def alternatives(cell: Unknown, said: Sequence[Meaning]) -> str:
         if isinstance(meaning, Range)
         else "any other value"
         if meaning == OTHER
-        else _as_sql(meaning)
-        if cell.predicate.is_read_by_queries
-        else meaning
+        else cell.predicate.term_in_words(meaning)
         for meaning in said
     ]
     if len(texts) > _MOST_VALUES:
         texts = [*texts[: _MOST_VALUES - 1], f"{len(texts) - _MOST_VALUES + 1:,} more"]
     return " or ".join(filter(None, [", ".join(texts[:-1]), texts[-1]]))
-
-
-def _as_sql(term: str) -> str:
-    text = read_value(term)
-    if text in ("true", "false"):
-        return str(text)
-    return "'" + text.replace("'", "''") + "'" if isinstance(text, str) else term
 
 
 def spelt(cell: Unknown, said: Sequence[Meaning]) -> list[str]:

@@ -104,8 +104,9 @@ class Predicate:
         self.is_cell = bool(self.description.key) and len(self.headers) > len(self.description.key)
         self.unlisted: set[Value] = set()
         """Text that the run left to `other`."""
-        self.is_read_by_queries = False
-        """Whether to write its text in SQL's quotes."""
+        self.column_name = self.headers[-1]
+        self.term_in_words: Callable[[str], str] = str
+        """Where queries read the table, these two say a blank and its values as they would."""
         self._meanings: list[str] = domain.get("stands_for") or []
         self._texts: list[str] = domain.get("domain", [])
         self._blanks: dict[int, Unknown] = {}
@@ -269,7 +270,7 @@ class Predicate:
                 values, own = {}, piece.range_at(place) or self._recorded_range
             else:
                 values, own = self._values, _ANY
-            self._blanks[row] = Unknown(self, row, tuple(key), self.headers[-1], values, own)
+            self._blanks[row] = Unknown(self, row, tuple(key), self.column_name, values, own)
         return self._blanks[row]
 
 

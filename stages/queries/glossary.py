@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 from ..engine.language.places import Place
 
-GlossKind = Literal["row", "holds", "fails", "value", "total", "result", "step"]
+GlossKind = Literal["row", "holds", "fails", "matches", "value", "total", "result", "step"]
 
 
 class Argument(NamedTuple):
@@ -31,6 +31,7 @@ class Gloss(NamedTuple):
     |---|---|
     | `row` | this row is in the view, group or join `name` |
     | `holds`, `fails` | the condition is true, or is false, in this row |
+    | `matches` | the IN, the outer join or the set operation finds a match for this row |
     | `value` | the expression has this value, which is the last argument, in this row |
     | `total` | this row is in this group, and gives the aggregate the value in the last argument |
     | `result` | the view `name` publishes this row |

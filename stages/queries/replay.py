@@ -57,7 +57,7 @@ class _Quiet(Listener):
 
 
 class Replay(NamedTuple):
-    """A program, and the same as a solve. That has the run's own results. `folder` is for drafts."""
+    """A program, and the same as a solve with the run's own results. `folder` is for drafts."""
 
     program: Program
     solve: StoredSolve

@@ -1,5 +1,6 @@
 """Explains a row of a view, in the words of the queries. Start at `asked_rows.py`.
 
 The question becomes one more view, and the program is compiled again with no shortcut.
-`query_reasons.py` walks the rules that this gives, and `statements.py` says what each atom means.
+`derivations.py` and `obstacles.py` walk the rules that this gives, and `statements.py` says what
+each atom means.
 """

@@ -17,7 +17,6 @@ from ...queries.results import PublishedView
 from ...queries.spelling import value_text
 from ...store.solves import StoredFile
 from ...tables.cells import pc
-from ...tables.description import Description
 
 QUESTION = Path("<question>.sql")
 
@@ -59,8 +58,9 @@ class AskedRow(NamedTuple):
         nulls = [_name(column) for column, cell in self.cells.items() if cell is None]
         tests = [_equality(name, cell) for name, cell in self.cells.items() if cell is not None]
         columns = ", ".join(map(_name, self._columns))
+        view = _name(self.view)
         text = (
-            f"select {', '.join(nulls) or 0} from {_name(self.view)} as {_name(self.view)}({columns})"
+            f"select {', '.join(nulls) or 0} from {view} as {view}({columns})"
             f"\nwhere {self.condition or ' and '.join(tests) or 'true'}"
         )
         return Source.parse(QUESTION, text.encode())
@@ -84,11 +84,11 @@ class AskedRow(NamedTuple):
 
     def stored_status(self, world_view: int) -> str | None:
         """Returns None unless it asks about just one row that the table could have."""
-        untold = Description.of(self.table.schema(), "").untold
-        if len(self.cells) < len(self._columns) or any(
-            cell is not None and (name in untold or _is_rounded(cell))
-            for name, cell in self.cells.items()
-        ):
+        given = [name for name, cell in self.cells.items() if cell is not None]
+        if len(self.cells) < len(self._columns) or any(map(_is_rounded, self.cells.values())):
+            return None
+        # A null may stand for the value that is asked about.
+        if any(cells.null_count for rows in self.table.pieces(given) for cells in rows.columns):
             return None
         test = (pc.field("world_view") == world_view) & (pc.field("status") != "no")
         for name, cell in self.cells.items():
@@ -176,7 +176,7 @@ def _literal(cell: pa.Scalar | Decimal | None) -> str:
     return value_text(cell.as_py() if isinstance(cell, pa.Scalar) else cell)
 
 
-def _is_rounded(cell: pa.Scalar | Decimal) -> bool:
+def _is_rounded(cell: pa.Scalar | Decimal | None) -> bool:
     """Whether it may be a number with no last place, as a result shows it."""
     return isinstance(cell, Decimal) and -int(cell.as_tuple().exponent) >= PLACES - 2
 

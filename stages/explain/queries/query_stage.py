@@ -15,7 +15,7 @@ from ..beliefs import Beliefs
 from ..explained_stage import ExplainedStage, Explanation
 from ..reasons import Reasons
 from .asked_rows import QUESTION, AskedRow
-from .query_reasons import QueryReasons
+from .obstacles import QueryReasons
 from .statements import Statements, in_sql
 
 
@@ -33,14 +33,12 @@ class QueryStage(ExplainedStage):
 
     def __init__(self, replay: Replay, asked: AskedRow | None, reporter: Reporter) -> None:
         self._program, self._asked = replay.program, asked
-        self._words = Statements(replay.program)
+        self._words = Statements(replay.program, bool(asked and asked.condition))
         for source in replay.program.sources:
             self._words.name_atoms([rule for rule in source.statements if isinstance(rule, Rule)])
         domains = list(map(self._with_real_cut_offs, replay.domains()))
         super().__init__(replay.solve._replace(domains=domains), reporter)
-        self._words.predicates = self.demand.tables
-        for signature in self._words.feeds.keys() & self.demand.tables.keys():
-            self.demand.tables[signature].is_read_by_queries = True
+        self._words.name_columns(self.demand.tables)
 
     def _with_real_cut_offs(self, domain: Row) -> Row:
         """A number that stands for a class of them would mean nothing in a query's terms."""
@@ -74,14 +72,20 @@ class QueryStage(ExplainedStage):
     ) -> list[Explanation]:
         return self._in_own_names(super().explain_goal(find_goal, world_view))
 
-    def _in_own_names(self, node: Any) -> Any:
-        """Gives tables and functions the user's names, and leaves out a made-up key."""
+    def _in_own_names(self, node: Any, above: str | None = None) -> Any:
+        """Gives tables and functions the user's names, and leaves out a made-up key.
+
+        A node's text gets its place, unless that is the place of the one `above` it.
+        """
         if isinstance(node, list):
-            return list(map(self._in_own_names, node))
+            return [self._in_own_names(member, above) for member in node]
         if not isinstance(node, Mapping):
             return node
-        found = {name: self._in_own_names(value) for name, value in node.items()}
+        place = node.get("place", above)
+        found = {name: self._in_own_names(value, place) for name, value in node.items()}
         found |= {name: in_sql(node[name]) for name in ("text", "condition") if name in node}
+        if place != above:
+            found["text"] += f" ({place})"
         tables = (own for own in self._program.data.values() if own.predicate == node.get("table"))
         if table := next(tables, None):
             found["table"] = table.name if self._words.is_given(table) else None

@@ -1,13 +1,16 @@
 """Says what an atom of a query's rules means, in the query's own columns and conditions."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ...engine.core.formulas import Blank, Formula
 from ...engine.core.names import FILLED, OTHER, Signature
+from ...engine.language.constants import read_value
 from ...engine.language.places import Place
-from ...engine.language.sql.expressions import Compare, Connect
+from ...engine.language.sql.expressions import Compare, Expression, Read
+from ...engine.language.sql.expressions import Value as Constant
 from ...engine.language.sql.walking import walk
 from ...engine.language.tree import MIRRORED, Comparison, Function, Rule
 from ...engine.language.values import Atom, Value, signature_of, spell
@@ -18,7 +21,7 @@ from ...queries.spelling import value_text
 from ...queries.table_columns import TableColumn
 from ..formula_text import column_names, quantity_text
 from ..rows import Predicate
-from ..wording import Worded
+from ..wording import Reason, Worded, reason
 from .asked_rows import QUESTION
 
 _LONGEST_QUOTED = 90
@@ -32,11 +35,12 @@ def in_sql(text: str) -> str:
     return re.sub(signs, lambda found: _FUNCTIONS.get(found[0], ""), text)
 
 
-def quoted(place: Place) -> str:
-    text = place.text
-    if place.file.path == QUESTION:
-        text = re.sub(r'"(\w+)"', r"\1", text)
-    return f"`{text}`" if len(text) <= _LONGEST_QUOTED else f"`{text[:_LONGEST_QUOTED]}…`"
+def placed(kind: str, text: str, place: Place, below: Iterable[Reason] = ()) -> Reason:
+    """Returns a node about a part of a query."""
+    if place.file.path == QUESTION or not place.file.is_query:
+        return reason(kind, text, below)
+    fields = {"file": str(place.file.path), "line": place.line, "place": str(place)}
+    return reason(kind, text, below, **fields, sql=place.text)
 
 
 def values_text(*values: Value) -> list[str]:
@@ -48,32 +52,44 @@ def values_text(*values: Value) -> list[str]:
             return quantity_text(value, name)
         if isinstance(value, tuple):
             return "some other text" if value[0].startswith(OTHER) else spell(value)
-        return value if value in ("true", "false") else value_text(value)  # pyright: ignore
+        return str(value) if value in ("true", "false") else value_text(value)
 
     return list(map(text, values))
+
+
+def _term_text(term: str) -> str:
+    return values_text(text)[0] if isinstance(text := read_value(term), str) else term
+
+
+def stands_in(column: TableColumn) -> bool:
+    """Whether it has one text for each way in which another column can match its LIKEs."""
+    return not column.is_as_it_is and column.name.rstrip("'") == column.origin
+
+
+def column_name(column: TableColumn) -> str:
+    return str(column.origin) if column.is_as_it_is or stands_in(column) else column.name
 
 
 class Statements:
     """Words for the atoms of one program. An argument of None stands for any value."""
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, asks_a_condition: bool) -> None:
         self._program, self.glossary = program, program.glossary
-        self.predicates: Mapping[Signature, Predicate] = {}
-        """Those that the tables feed, once they have been opened."""
+        self.asks_a_condition = asks_a_condition
+        self.asked: dict[Atom, str] = {}
+        """The atom that answers the question, with the question."""
+        self._predicates: Mapping[Signature, Predicate] = {}
         self.feeds: dict[Signature, tuple[KeyedTable, TableColumn | None]] = {}
         for table in (own for own in program.data.values() if own.predicate in program.tables):
             arity = len(table.key)
             self.feeds[Signature(table.predicate, arity)] = table, None
-            for column in sorted(table.columns, key=lambda column: column.is_as_it_is):
-                self.feeds[Signature(column.predicate, arity + 1)] = table, column
-        nodes = list(walk(*(view.relation for view in program.plans)))
-        shared = {node.place for node in nodes if isinstance(node, Connect) and node.word != "not"}
-        self._relations = {
-            node.place: node.relation
-            for node in nodes
-            if isinstance(node, Compare) and node.place not in shared
-        }
-        self.asked: dict[Atom, str] = {}
+            self.feeds |= {Signature(c.predicate, arity + 1): (table, c) for c in table.columns}
+        self._written = defaultdict[Place, set[Expression]](set)
+        """A construct such as BETWEEN has become several expressions, all at its place."""
+        for node in walk(*(view.relation for view in program.plans)):
+            if isinstance(node, Expression) and not isinstance(node, Read | Constant):
+                self._written[node.place].add(node)
+        self._views = {view.place[:3]: view.name for view in program.plans}
 
     def name_atoms(self, rules: Sequence[Rule]) -> None:
         """Lets each made-up name say what its atoms mean, wherever one is spelt."""
@@ -85,10 +101,34 @@ class Statements:
         (worded := Worded(name)).words = self.said
         return worded
 
+    def name_columns(self, predicates: Mapping[Signature, Predicate]) -> None:
+        self._predicates = predicates
+        for signature, (_, column) in self.feeds.items():
+            if column and (predicate := predicates.get(signature)):
+                before = "a text such as " * stands_in(column)
+                predicate.column_name = column_name(column)
+                predicate.term_in_words = lambda term, before=before: before + _term_text(term)
+
+    def predicate_of(self, table: KeyedTable, column: str) -> Predicate:
+        return self._predicates[Signature(table.column(column).predicate, len(table.key) + 1)]
+
+    def quoted(self, place: Place) -> str:
+        text = self._views.get(place[:3]) or place.text
+        if place.file.path == QUESTION:
+            text = re.sub(r'"(\w+)"', r"\1", text)
+        return f"`{text}`" if len(text) <= _LONGEST_QUOTED else f"`{text[:_LONGEST_QUOTED]}…`"
+
     def truth_of(self, comparison: Comparison) -> bool | None:
         """Says whether its condition is true where it holds. None if it is only a part of that."""
-        written = comparison.place and self._relations.get(comparison.place)
-        return comparison.relations[0] in (written, MIRRORED[written]) if written else None
+        match list(self._written[comparison.place]) if comparison.place else []:
+            case [Compare(relation)]:
+                return comparison.relations[0] in (relation, MIRRORED[relation])
+        return None
+
+    def is_step(self, gloss: Gloss) -> bool:
+        """Whether nothing in the query says what its atoms do."""
+        is_a_part = gloss.kind in ("holds", "fails") and len(self._written[gloss.place]) > 1
+        return is_a_part or gloss.kind in ("step", "result")
 
     def is_given(self, table: KeyedTable) -> bool:
         return table.name in self._program.data.given
@@ -100,88 +140,85 @@ class Statements:
         if feed := self.feeds.get(signature_of(atom)):
             return self._of_table(*feed, atom[1:], holds)
         gloss, is_ = self.glossary[signature_of(atom)], "is" if holds else "is not"
+        subject, arguments = self.quoted(gloss.place), gloss.arguments
         has_value = gloss.kind == "value" or (
-            gloss.kind == "total" and gloss.arguments[-1:] == (Argument("value", gloss.place.text),)
+            gloss.kind == "total" and arguments[-1:] == (Argument("value", gloss.place.text),)
         )
-        row = self.row(gloss.arguments[: len(gloss.arguments) - has_value], atom[1:])
-        subject, in_row = quoted(gloss.place), f" for {row}" * bool(row)
         value = values_text(atom[-1])[0] if has_value and atom[-1] is not None else ""
-        match gloss.kind:
-            case "row" | "result":
+        pairs = list(zip(arguments[: len(arguments) - has_value], atom[1:], strict=False))
+        row = self._row(pairs)
+        in_row = f" for {row}" * bool(row)
+        match "step" if self.is_step(gloss) else gloss.kind:
+            case "row":
                 subject = f"`{gloss.name}`" if gloss.name else subject
                 return f"{subject} has {'a' if holds else 'no'} row{in_row}"
+            case "matches":
+                return f"{subject} finds {'a' if holds else 'no'} match{in_row}"
             case "value":
-                subject = f"`{gloss.name}`" if _is_alias(gloss) else subject
-                return f"{subject} {f'{is_} {value}' if value else 'has no value'}{in_row}"
+                subject = subject if gloss.name in ("", "known", "possible") else f"`{gloss.name}`"
+                return f"{subject} {f'{is_} {value}' if value else 'is null'}{in_row}"
             case "total" if holds:
-                return f"{subject} {f'takes in {value}' if value else 'counts 1'}{in_row}"
+                member = self._row([pair for pair in pairs if pair[0].kind != "value"]) or row
+                value = "the blank" if isinstance(atom[-1], Blank) and has_value else value
+                taken = f"takes {value} from" if value else "counts"
+                return f"{subject} {taken} {member or 'a row'}"
             case "total":
-                return f"{subject} takes in nothing{in_row}"
+                return f"{subject} takes nothing{in_row}"
             case "holds" | "fails":
                 return f"{subject} {is_} {'true' if gloss.kind == 'holds' else 'false'}{in_row}"
-        return f"{subject} {is_} met{in_row}"
+        return f"a part of {subject} {'holds' if holds else 'fails'}{in_row}"
 
     def _of_table(
         self, table: KeyedTable, column: TableColumn | None, values: Sequence[Any], holds: bool
     ) -> str:
-        row = self.row_of(table, dict(zip(table.key, values, strict=False)))
+        row = self._row_of(table, dict(zip(table.key, values, strict=False)))
         source = table.description.source
         if not column:
-            return (
-                f"{row} {'exists' if holds else 'does not exist'}"
-                if row
-                else f"{source} has {'a' if holds else 'no'} row"
-            )
-        name = self.column_name(column)
+            if not row:
+                return f"{source} has {'a' if holds else 'no'} row"
+            return f"{row} {'exists' if holds else 'does not exist'}"
+        name = column_name(column)
         if values[-1] is None:
-            return f"`{name}` is null in {row or f'every row of {source}'}"
-        (value,) = values_text(values[-1])
-        if not row:
+            gap = "is not filled" if column.is_as_it_is else "is null"
+            return f"`{name}` {gap} in {row or f'any row of {source}'}"
+        value = "a text such as " * stands_in(column) + values_text(values[-1])[0]
+        if not row and not (holds and not self.is_given(table)):
             return f"{'some' if holds else 'no'} row of {source} has {name} = {value}"
-        return f"`{name}` {'is' if holds else 'is not'} {value} in {row}"
+        return f"`{name}` {'is' if holds else 'is not'} {value} in {row or source}"
 
-    @staticmethod
-    def column_name(column: TableColumn) -> str:
-        return str(column.origin) if column.is_as_it_is else column.name.rstrip("'")
-
-    def row(self, arguments: Sequence[Argument], values: Sequence[Any]) -> str:
+    def _row(self, pairs: Sequence[tuple[Argument, Any]]) -> str:
         """Names a row by the rows of tables that it comes from, and by the keys of its group."""
-        return " and ".join(dict.fromkeys(filter(None, self._parts_of_row(arguments, values))))
+        return " and ".join(dict.fromkeys(filter(None, self._parts_of_row(pairs))))
 
-    def _parts_of_row(self, arguments: Sequence[Argument], values: Sequence[Any]) -> Iterator[str]:
+    def _parts_of_row(self, pairs: Sequence[tuple[Argument, Any]]) -> Iterator[str]:
         key: dict[str, Any] = {}
         may_be_filler = is_null = False
-        for at, (argument, value) in enumerate(zip(arguments, values, strict=False)):
-            if argument.kind == "internal":
-                is_null = argument == NULL_FLAG and value == 1
-                may_be_filler |= argument != NULL_FLAG
-                continue
+        for at, (argument, value) in enumerate(pairs):
+            # The missing side of an outer join, or the other branch of a union, has fillers.
             is_void = value is None or (may_be_filler and value in _FILLERS)
             if argument.kind == "value" and (is_null or not is_void):
                 yield f"{argument.name} = {'null' if is_null else values_text(value)[0]}"
             elif argument.kind == "key":
                 key[argument.name] = None if is_void else value
-                following = arguments[at + 1] if at + 1 < len(arguments) else None
+                following = pairs[at + 1][0] if at + 1 < len(pairs) else None
                 if not following or following.table != argument.table or following.name in key:
-                    yield self.row_of(self._program.data[argument.table], key)
+                    table = self._program.data[argument.table]
+                    yield self._row_of(table, key) if self.is_given(table) else ""
                     key = {}
-            is_null = False
+            is_null = argument == NULL_FLAG and value == 1
+            may_be_filler |= argument.kind == "internal" and argument != NULL_FLAG
 
-    def row_of(self, table: KeyedTable, key: Mapping[str, Any]) -> str:
+    def _row_of(self, table: KeyedTable, key: Mapping[str, Any]) -> str:
         """Names a table's row by its number, or if there is no such row, by its key."""
         given = {name: value for name, value in key.items() if value is not None}
-        signature = Signature(table.predicate, len(table.key))
-        if self.is_given(table) and len(given) == len(table.key) and signature in self.predicates:
+        if self.is_given(table) and len(given) == len(table.key):
+            predicate = self._predicates[Signature(table.predicate, len(table.key))]
             call = (table.predicate, *(given[name] for name in table.key))
-            if fact := next(self.predicates[signature].facts(call), None):
-                return fact.predicate.description.place(fact.row)
+            if fact := next(predicate.facts(call), None):
+                return predicate.description.place(fact.row)
         shown = [
             f"{name} = {values_text(value)[0]}"
             for name, value in given.items()
             if name in table.column_names
         ]
         return f"the row of {table.description.source} with {' and '.join(shown)}" if shown else ""
-
-
-def _is_alias(gloss: Gloss) -> bool:
-    return bool(gloss.name) and gloss.name not in ("known", "possible")

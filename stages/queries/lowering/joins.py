@@ -31,7 +31,9 @@ def joined(lowerer: Lowerer, join: Join, around: Rows, as_set: bool) -> Rows:
 
     def alone(side: Rows, other: Rows) -> Parts:
         rest = other.body + both.body[len(left.body) + len(right.body) :]
-        matched = existence(writer, side.inside._replace(keys=other.keys, body=rest), place)
+        matched = existence(
+            writer, side.inside._replace(keys=other.keys, body=rest), place, "matches"
+        )
         return side.body + writer.neither(side, [matched], place)
 
     cases = [(there[0] + there[1], both.body), (there[0] + lacking[1], alone(left, right))]

@@ -74,7 +74,7 @@ def set_against(lowerer: Lowerer, both: r.Compared, around: Rows) -> Rows:
             terms, parts, others, more = [own.term], own.parts, [other.term], other.parts
         equal = (compared(a, "=", b) for a, b in zip(terms, others, strict=True))
         matching = matching.where((*parts, *more, *equal))
-    found = existence(writer, matching, place)
+    found = existence(writer, matching, place, "matches")
     kept = left.where(found if both.word == "intersect" else writer.neither(left, [found], place))
     return kept.with_cells(both.fields, cells_of(left, both.left))
 

@@ -90,7 +90,7 @@ def membership(lowerer: Lowerer, test: e.In, rows: Rows, truth: bool) -> Ways:
         nulls = [writer.neither(inner, [cell.exists], place) for cell in (left, right)]
         return [equation(inner, left, right, place), *nulls]
 
-    match = found([equation(inner, *pair, place) for pair in pairs], "holds")
+    match = found([equation(inner, *pair, place) for pair in pairs], "matches")
     if truth:
         return [match]
     if pairs[1:]:

@@ -1,6 +1,5 @@
 """Turns a view's published rows back into the atoms that the plain rules must show."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import pyarrow as pa
@@ -8,9 +7,8 @@ import pyarrow.parquet as pq
 
 from ...queries.lowering.rows import filler
 from ...queries.results import PublishedView
-from ...queries.spelling import value_text
 from ...store.solves import StoredFile
-from ..claims import Cell, texts_of
+from ..claims import texts_of
 
 
 def encoded(view: PublishedView, published: StoredFile, folder: Path) -> StoredFile:
@@ -34,15 +32,3 @@ def _atoms(view: PublishedView, rows: pa.Table) -> pa.Table:
         arguments[slot.value] = cells
     columns = {f"arg{at + 1}": arguments[at] for at in sorted(arguments)}
     return pa.table(columns | {name: rows[name] for name in rows.column_names[-2:]})
-
-
-def atom_as_row(view: PublishedView, arguments: Sequence[Cell]) -> str:
-    """Writes the row that an atom stands for."""
-    texts = []
-    for field, slot in zip(view.fields, view.slots, strict=True):
-        cell = (
-            None if slot.flag is not None and arguments[slot.flag] == "1" else arguments[slot.value]
-        )
-        is_bare = cell is not None and field.type.kind in ("integer", "decimal", "boolean")
-        texts.append(cell if is_bare else value_text(cell))
-    return f"{view.name}({', '.join(texts)})"

@@ -10,11 +10,12 @@ from ...engine.language.sql.walking import walk
 from ...queries.keyed_tables import PRIVATE
 from ...queries.null_tests import settle_null_tests
 from ...queries.replay import Replay
+from ...queries.spelling import arguments_as_row
 from ...store.solves import StoredFile
 from ...tables.cells import pc
 from ..claims import Row
 from ..limits import CannotCheckError, Effort
-from .encoded_results import atom_as_row, encoded
+from .encoded_results import encoded
 from .outcomes import run_on_fillings
 
 _ROWS_FOR_A_FACT = 5
@@ -49,7 +50,7 @@ class Published:
 
     def row_text(self, row: Row) -> str:
         view = self._views.get(row.table)
-        return atom_as_row(view, row.cells) if view else str(row)
+        return arguments_as_row(view, row.cells) if view else str(row)
 
     def reworded(self, text: str) -> str:
         """Puts the names of views, tables and columns in place of made-up ones."""
