@@ -142,6 +142,16 @@ class Pipeline:
     def graph(self) -> dict[str, list[str]]:
         return {stage.name: stage.needs for stage in self.stages}
 
+    def feeds_a_solve(self, stage: Stage) -> bool:
+        """Says whether a `solve` reads the stage's table, directly or through other stages."""
+        feeding: set[str] = set()
+        for later in reversed(self.stages):
+            if later.kind.solves:
+                feeding.update(own.stage for own in later.references if own.setting[0] == "facts")
+            elif later.name in feeding:
+                feeding.update(later.needs)
+        return stage.name in feeding
+
     def status_after(
         self, failure: BaseException | None
     ) -> Literal["completed", "failed", "cancelled"]:

@@ -22,6 +22,7 @@ from ...stages.base.publication import Publication
 from ...stages.builtin import BUILT_IN_KINDS
 from ...stages.kind_lookup import find_kind
 from ...stages.tables.stored import AnyTable, in_memory
+from ...stages.upstream.earlier import Upstream
 from ..pipeline.pipeline import blaming_the_kind
 from .chain import RunStep, call, run_chain
 
@@ -42,6 +43,8 @@ class Job(NamedTuple):
     """The files that it reads, where it cannot see this machine's."""
     code: str | None = None
     """What the digest of its kind must be there."""
+    feeds_a_solve: bool = False
+    upstream: Upstream = {}  # noqa: RUF012
 
 
 class Surroundings(NamedTuple):
@@ -75,6 +78,8 @@ def attempt(job: Job, around: Surroundings) -> Outcome:
         run_chain=functools.partial(run_chain, run=around.steps),
         cluster=around.cluster,
         drafts=job.scratch,
+        feeds_a_solve=job.feeds_a_solve,
+        upstream=job.upstream,
     )
     result, failure = StageResult({}), None
     try:
@@ -84,15 +89,27 @@ def attempt(job: Job, around: Surroundings) -> Outcome:
             returned = kind.run(job.settings, inputs, context)
             result = _as_result(returned, context.stage)
             if job.settings.uses not in BUILT_IN_KINDS:
-                from ...stages.tables.description import require_marks_in_place
-
-                for table in result.tables.values():
-                    require_marks_in_place(table, inputs.values(), context.stage)
+                result = result._replace(tables=_with_marks(result.tables, inputs, context))
     except BaseException as raised:
         failure = raised
     return Outcome(
         result, failure, context.rows, context.rules, context.publication, peak_memory_bytes()
     )
+
+
+def _with_marks(
+    tables: Mapping[str, pa.Table], inputs: Mapping[str, pa.Table], context: StageContext
+) -> Mapping[str, pa.Table]:
+    """Checks what a user's own stage has done with the unknowns that it was given."""
+    from ...stages.tables.description import require_marks_in_place
+
+    for table in tables.values():
+        require_marks_in_place(table, inputs.values(), context.stage)
+    if not context.feeds_a_solve:
+        return tables
+    from ...stages.tables.own_stages import described_for_a_solve
+
+    return {name: described_for_a_solve(own, inputs, context.stage) for name, own in tables.items()}
 
 
 def inputs_for(kind: StageKind, tables: Mapping[str, AnyTable]) -> Mapping[str, Any]:

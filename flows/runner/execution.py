@@ -1,5 +1,6 @@
 """Brings one stage to an end: it reuses an earlier result, or tries until no retry is left."""
 
+import json
 import os
 import shutil
 import threading
@@ -16,7 +17,6 @@ from ...kernels.device.device import DeviceError
 from ...kernels.device.selection import Devices
 from ...schemas.errors import KenflowError
 from ...schemas.settings.solve import SolveSettings
-from ...schemas.settings.stage import StageSettings
 from ...schemas.traces.record import Record
 from ...schemas.traces.runs import RowKey, StageRow, WarningRow
 from ...stages.base.context import MAIN_OUTPUT, Reporter, StageContext, StageResult
@@ -26,11 +26,13 @@ from ...stages.code_digest import is_unedited, kind_sources_digest
 from ...stages.store.recorder import Kept, Recorder, output_digest
 from ...stages.tables.spool import is_large
 from ...stages.tables.stored import AnyTable, StoredTable, in_memory
+from ...stages.upstream.earlier import EarlierStage, Upstream
 from ..pipeline.pipeline import Pipeline, Stage
 from .attempt import Job, Outcome, Surroundings, attempt, peak_memory_bytes
 from .chain import RunStep, run_chain
 from .failures import Cancelled, describe
 from .fingerprint import Fingerprint, fingerprint
+from .upstream import Rules
 
 if TYPE_CHECKING:
     from .dask_cluster import DaskCluster
@@ -55,6 +57,8 @@ class Finished(NamedTuple):
     rows: list[Record]
     row: StageRow
     publication: Publication | None
+    rules: Rules = ()
+    """The files of a `solve`, as it read them."""
 
 
 @dataclass
@@ -66,6 +70,8 @@ class Execution:
     _inputs: Mapping[str, Input]
     _recorder: Recorder
     _reporter: Reporter
+    _upstream: Upstream = field(default_factory=dict)
+    _earlier_digests: Mapping[str, str] = field(default_factory=dict)
     _recording: threading.Lock = field(default_factory=threading.Lock)
     _number: int = 0
     _started_at: datetime | None = None
@@ -82,7 +88,9 @@ class Execution:
             try:
                 with self._pipeline.calling(self._stage):
                     digests = {name: given.digest for name, given in self._inputs.items()}
-                    self._fingerprint = fingerprint(self._pipeline, self._stage, digests)
+                    self._fingerprint = fingerprint(
+                        self._pipeline, self._stage, digests, self._earlier_digests
+                    )
                 if reuse:
                     if not reuse.obstacle(self._stage):
                         self._await_fingerprint()
@@ -152,11 +160,15 @@ class Execution:
         stage, folder = self._stage, self._pipeline.folder
         tables = {name: given.table for name, given in self._inputs.items()}
         job = Job(self._key, stage.settings, self._pipeline.device_of(stage), stage.params, tables)
+        job = job._replace(
+            feeds_a_solve=self._pipeline.feeds_a_solve(stage), upstream=self._upstream
+        )
         assert self._fingerprint
         files = self._fingerprint.files
         large = self._large_inputs() if dask and self._can_stay(job) else {}
         if dask and not large and stage.self_contained and (not files or stage.kind.reads_copies):
             job = job._replace(inputs={name: in_memory(table) for name, table in tables.items()})
+            job = job._replace(upstream={n: _held(own) for n, own in self._upstream.items()})
             shipped = {os.path.normpath(path): path.read_bytes() for path in files}
             code = kind_sources_digest(stage.settings.uses, folder)
             return dask.attempt(job._replace(shipped=shipped, code=code), self._reporter, folder)
@@ -256,7 +268,7 @@ class Execution:
                 output_digest=None if failure else output_digest(files),
                 error=failure and describe(failure),
                 reused_from=earlier and earlier.run_id,
-                settings=_recorded_settings(stage.settings),
+                settings=_recorded_settings(stage),
                 world_views=outcome.result.world_views,
                 more=outcome.result.more,
                 reusable=bool(
@@ -278,15 +290,25 @@ class Execution:
         if not failure:
             self._clear_scratch()
         rows = [traced for _, traced in outcome.rows]
-        return Finished(outcome.result, stored, rows, row, outcome.publication)
+        read = [(Path(own.name), own.content) for own in files + rules if own.role == "rules"]
+        texts = [(path, content) for path, content in read if isinstance(content, bytes)]
+        return Finished(outcome.result, stored, rows, row, outcome.publication, texts)
 
     @property
     def _key(self) -> RowKey:
         return RowKey(run_id=self._recorder.run_id, stage=self._stage.name, attempt=self._number)
 
 
-def _recorded_settings(settings: StageSettings) -> str | None:
+def _held(stage: EarlierStage) -> EarlierStage:
+    return stage._replace(inputs={name: in_memory(table) for name, table in stage.inputs.items()})
+
+
+def _recorded_settings(stage: Stage) -> str | None:
     """A database's address could hold a password, and so could anything of a user's own kind."""
+    settings = stage.settings
     if settings.uses not in BUILT_IN_KINDS:
         return None
-    return settings.model_dump_json(exclude={"url"}, exclude_defaults=True, by_alias=True)
+    text = settings.model_dump_json(exclude={"url"}, exclude_defaults=True, by_alias=True)
+    if settings.uses == "sql" and stage.params:  # `explain` may have to solve its query along
+        return json.dumps(json.loads(text) | {"params": dict(stage.params)})
+    return text

@@ -16,12 +16,15 @@ from ...schemas.errors import Setting
 from ...schemas.settings.stage import values_of_type
 from ...stages.base.files import read_bytes, require_file
 from ...stages.base.waiting import POLL_SECONDS
+from ...stages.builtin import BUILT_IN_KINDS
 from ...stages.code_digest import code_digest
 from ...stages.store.layout import file_digest
 from ..pipeline.pipeline import Pipeline, Stage
 
 # How a stage is run, and not what it computes. The device in effect is a part of its own.
 _NOT_SETTINGS = {"device", "retries", "retry_delay", "reuse", "timeout"}
+EARLIER = "stage "
+"""Starts the name of the part for a stage that is solved along."""
 MOST_BYTES_AT_ONCE = 2**23
 """A larger file is digested while its stage runs."""
 _BLOCK_BYTES = 2**21
@@ -95,8 +98,13 @@ class Fingerprint(NamedTuple):
         return all(_stamp(path) == stamp for path, stamp in self.files.items())
 
 
-def fingerprint(pipeline: Pipeline, stage: Stage, inputs: Mapping[str, str]) -> Fingerprint:
-    """`inputs` has the digest of each table that the stage reads."""
+def fingerprint(
+    pipeline: Pipeline, stage: Stage, inputs: Mapping[str, str], earlier: Mapping[str, str] = {}
+) -> Fingerprint:
+    """`inputs` has the digest of each table that the stage reads.
+
+    `earlier` has that of the fingerprint of each stage that it may solve along.
+    """
     kind = stage.kind
     named = {path: setting for setting, path in values_of_type(stage.settings, Path)}
     files = {Path(path): _stamp(path) for path in kind.reads(stage.settings)}
@@ -117,6 +125,12 @@ def fingerprint(pipeline: Pipeline, stage: Stage, inputs: Mapping[str, str]) -> 
     parts |= {name: _digest(value) for name, value in kind.depends_on(stage.settings).items()}
     parts |= {f"parameter {name}": _digest(value) for name, value in stage.params.items()}
     parts |= {f"table {name}": digest for name, digest in inputs.items()}
+    parts |= {f"{EARLIER}{name}": digest for name, digest in earlier.items()}
+    is_alike = kind.solves or (
+        stage.settings.uses in BUILT_IN_KINDS and stage.settings.uses != "sql"
+    )
+    if not is_alike and pipeline.feeds_a_solve(stage):
+        parts["whether it feeds a solve"] = "yes"
     for path, label in labels.items():
         is_large = sum((files[path] or ())[1::3]) > MOST_BYTES_AT_ONCE
         parts[label] = (_Digesting if is_large else _content_digest)(path, named.get(path, ()))

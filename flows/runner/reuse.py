@@ -17,7 +17,7 @@ from ...stages.store.reader import Connection, blaming_the_store, connect_to_tra
 from ...stages.store.recorder import Kept, output_digest
 from ...stages.tables.spool import is_large
 from ..pipeline.pipeline import Pipeline, Stage
-from .fingerprint import Fingerprint
+from .fingerprint import EARLIER, Fingerprint
 
 # Findings about the data, which hold for a reused result too. Rows that record work never carry.
 CARRIED_TABLES = ("warnings", "domains", "load", "plain_sql")
@@ -122,7 +122,9 @@ class Reuse:
             return Decision("it has no earlier result")
         (latest,) = found
         before = {
-            key: was for key, was in (latest["input_parts"] or {}).items() if key not in unknown
+            key: was
+            for key, was in (latest["input_parts"] or {}).items()
+            if key not in unknown and not (unknown and key.startswith(EARLIER))
         }
         if before != fingerprint.parts:
             return Decision(_changes(before, fingerprint.parts))

@@ -30,6 +30,7 @@ from .chain import RunStep, call
 from .execution import Execution, Finished, Input, Load
 from .failures import Cancelled, describe, explained
 from .housekeeping import compact_after_run, settle_crashes
+from .upstream import Rules, earlier_stages
 
 if TYPE_CHECKING:
     from ...stages.audits.auditing import Finding
@@ -153,7 +154,11 @@ class Run:
         try:
             with self.pipeline.locating("stages", stage.name):
                 inputs = self._inputs(stage.references)
-            execution = Execution(self.pipeline, stage, inputs, self.recorder, self)
+            upstream = earlier_stages(self.pipeline, stage, self._tables, self._made_by)
+            digests = {name: self.finished[name].row.input_digest for name in upstream}
+            execution = Execution(
+                self.pipeline, stage, inputs, self.recorder, self, upstream, digests
+            )
             self._executions.append(execution)
             self.finished[stage.name] = finished = execution.run(steps, self.reuse, self.dask)
         except Exception:
@@ -277,6 +282,9 @@ class Run:
         if problem := run_failure_command(command, folder, self.recorder.store, run):
             self.keep_warning(problem)
 
+    def _made_by(self, stage: str) -> tuple[StageResult, Rules]:
+        return self.finished[stage].result, self.finished[stage].rules
+
     def _tables(self, references: list[Reference]) -> dict[str, AnyTable]:
         return {name: given.table for name, given in self._inputs(references).items()}
 
@@ -300,7 +308,7 @@ def require_dask() -> None:
 
 def _versions() -> dict[str, str]:
     """Of the libraries that the run has loaded, and of what its stored tables mean to rules."""
-    return {"kenflow": __version__, "tables": "2", "python": platform.python_version()} | {
+    return {"kenflow": __version__, "tables": "3", "python": platform.python_version()} | {
         name: str(getattr(sys.modules[name], "__version__", ""))
         for name in _LIBRARIES
         if name in sys.modules

@@ -21,6 +21,7 @@ from ..pipeline.pipeline_file import read_outline, read_pipeline
 from .attempt import Job, Surroundings, attempt
 from .expectations import Difference, differences
 from .inline_rows import InlineRows
+from .upstream import Rules, earlier_stages
 
 _EXAMPLE = """\
 tests:
@@ -70,6 +71,7 @@ class Trial:
         }
         self._audits = [audit for audit in self._pipeline.audits if audit.name in self._test.audits]
         self._results: dict[str, StageResult] = {}
+        self._rules: dict[str, Rules] = {}
 
     def warn(self, message: str) -> None:
         self._reporter.warn(f"{self._name}: {self._placed(message)}")
@@ -138,13 +140,19 @@ class Trial:
         key = RowKey(run_id="test", stage=stage.name)
         with self._pipeline.calling(stage):
             job = Job(key, settings, device, stage.params, self._tables(stage.references))
+            upstream = earlier_stages(self._pipeline, stage, self._tables, self._made_by)
+            job = job._replace(feeds_a_solve=self._pipeline.feeds_a_solve(stage), upstream=upstream)
             outcome = attempt(job, Surroundings(self))
+            self._rules[stage.name] = outcome.rules
             if outcome.publication:
                 outcome.publication.discard()
             if outcome.failure:
                 raise outcome.failure
         tables = {name: in_memory(table) for name, table in outcome.result.tables.items()}
         return outcome.result._replace(tables=tables)
+
+    def _made_by(self, stage: str) -> tuple[StageResult, Rules]:
+        return self._results[stage], self._rules[stage]
 
     def _tables(self, references: list[Reference]) -> dict[str, pa.Table]:
         for reference in references:

@@ -48,8 +48,11 @@ class StageKind:
     """Whether its tables come back from Parquet with the same types."""
     runs_in_check: bool = False
     """Whether `kenflow check` may run it, to get its table. It must have no effects."""
-    check_tables: Callable[[Any, Mapping[str, Any], StageContext], None] | None = None
-    """What `kenflow check` calls in place of `run`, if the stage's inputs can be had."""
+    check_tables: Callable[[Any, Mapping[str, Any], StageContext], Returned] | None = None
+    """What `kenflow check` calls in place of `run`, if the stage's inputs can be had.
+
+    If a later `solve` reads them, it returns tables that have the columns to come, and no rows.
+    """
     streams: bool = False
     """Whether it takes a large table as a `StoredTable`. Other kinds get Arrow tables."""
     solves: bool = False

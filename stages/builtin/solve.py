@@ -18,6 +18,7 @@ from ..engine.language.source import Source, read_sources
 from ..engine.language.xlog.checks import default_semantics
 from ..engine.solve import Interrupted, TimeLimitError, solve
 from ..engine.solving.views import Deadline, OutOfTimeError
+from ..upstream.along import solved_along
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -54,20 +55,25 @@ def check(settings: SolveSettings) -> Collection[str] | None:
     return None if shown is None else [*shown, *settings.bounds, *added]
 
 
-def check_tables(settings: SolveSettings, inputs: Inputs, context: StageContext) -> None:
+def check_tables(settings: SolveSettings, inputs: Inputs, context: StageContext) -> StageResult:
     from ..engine.answers.bounds.stage_tables import check_columns
     from ..engine.checking import check_rules
 
-    facts = {name: inputs[table] for name, table in settings.facts.items()}
-    if _has_queries(sources := read_sources(settings.program)):
+    own = read_sources(settings.program, context.rules)
+    sources, facts, settings = solved_along(own, inputs, settings, context.upstream)
+    if _has_queries(sources):
         from .solve_queries import check_queries
 
-        check_queries(sources, facts, settings, inputs, context)
-        return
+        return StageResult(check_queries(sources, facts, settings, inputs, context))
     check_rules(sources, facts, settings, context)
     if settings.outputs or settings.bounds:
         tables = _in_memory(inputs, all_rows=bool(settings.bounds))
         check_columns(_rules(settings), settings, tables, settings.facts.values())
+    if not context.feeds_a_solve:
+        return StageResult({})
+    from ..upstream.foreseeing import foreseen_results
+
+    return StageResult(foreseen_results(sources, facts, settings, context.stage))
 
 
 def _in_memory(tables: Inputs, all_rows: bool = True) -> dict[str, "pa.Table"]:
@@ -112,8 +118,8 @@ def _decisive_units(facts: Inputs, division: "Division") -> "Byproduct":
 def run(settings: SolveSettings, inputs: Inputs, context: StageContext) -> StageResult:
     deadline = Deadline.after(settings.time_limit)
     context.progress("reading the rules")
-    sources = read_sources(settings.program, context.rules)
-    facts = {name: inputs[table] for name, table in settings.facts.items()}
+    own = read_sources(settings.program, context.rules)
+    sources, facts, settings = solved_along(own, inputs, settings, context.upstream)
     if not _has_queries(sources):
         return _solve_rules(inputs, deadline, sources, facts, settings, context)
     from .solve_queries import solve_queries  # The SQL parser is slow to import.

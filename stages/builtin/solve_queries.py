@@ -15,6 +15,7 @@ from ..engine.language.sql.walking import walk
 from ..engine.solve import Interrupted, TimeLimitError
 from ..engine.solving.views import Deadline, OutOfTimeError
 from ..queries.keyed_tables import PRIVATE
+from ..queries.mixing import arrow_type_of
 from ..queries.outputs import check_view_names, with_outputs
 from ..queries.program import Program, compile_program
 from ..queries.query_answer import QueryAnswer
@@ -63,12 +64,22 @@ def check_queries(
     settings: SolveSettings,
     inputs: Tables,
     context: StageContext,
-) -> None:
+) -> Tables:
+    """Returns the columns of its results, if a later `solve` reads them."""
     from ..engine.checking import check_rules
+    from ..upstream.foreseeing import foreseen_results
 
     with Wording(context, sources).rewording_errors() as observer:
         program = _compiled(sources, facts, settings, observer)
         check_rules(program.sources, program.tables, program.options, observer)
+    if not context.feeds_a_solve:
+        return {}
+    views = [
+        (view.name, view.signature, [(field.name, arrow_type_of(field)) for field in view.fields])
+        for view in program.views
+    ]
+    options = program.options.model_copy(update={"outputs": settings.outputs})
+    return foreseen_results(program.sources, program.tables, options, context.stage, views)
 
 
 def solve_queries(
@@ -104,7 +115,8 @@ def solve_queries(
                 until = min(now + max(now - started, _PLAIN_SECONDS), deadline.at or math.inf)
                 views = {name: tables[name] for name in names}
                 parameters = settings.parameter_values
-                compare_with_plain_sql(sources, facts, parameters, views, context, Deadline(until))
+                given = {name: inputs[table] for name, table in settings.facts.items()}
+                compare_with_plain_sql(sources, given, parameters, views, context, Deadline(until))
             for name in filter(settings.outputs.__contains__, answer.views):
                 tables[name] = with_outputs(
                     name, tables[name], len(answer.world_views), settings, inputs, context, deadline

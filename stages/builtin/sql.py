@@ -62,7 +62,10 @@ def run(
 
 
 def _selected(
-    query: Query, numbered: Sequence[str], connection: duckdb.DuckDBPyConnection, context: StageContext
+    query: Query,
+    numbered: Sequence[str],
+    connection: duckdb.DuckDBPyConnection,
+    context: StageContext,
 ) -> tuple[pa.Table, Mapping[str, SourceRows]]:
     """Returns the query's result, and where its rows are in the `numbered` tables, if it can."""
 

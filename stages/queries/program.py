@@ -21,6 +21,7 @@ from .glossary import Gloss
 from .likes import settle_likes
 from .lowering.lowering import Lowering
 from .lowering.publishing import export, publish
+from .mixing import MixedCatalog
 from .null_tests import settle_null_tests
 from .results import PublishedView
 from .shortcuts.shortening import shortened
@@ -56,12 +57,19 @@ def compile_program(
     rules = [source for source in sources if not source.sql]
     data = Data(tables, observer, rules)
     scripts = [source.sql for source in sources if source.sql]
-    plans = resolve(scripts, data.catalog, parameters, observer.warn)
+    catalog = MixedCatalog(sources, data, options, parameters)
+    plans = resolve(scripts, catalog, parameters, observer.warn)
+    if catalog.added:
+        sources = [*_showing_all(sources), *catalog.added]
+    names = {name for script in scripts for name in script.view_names}
+    exported_plans = _read_by_rules(plans, rules)
+    plans = [view for view in plans if view.name in names or view in exported_plans]
     views = settle_null_tests(plans, data)
     if _has_extremes(views):
         views = _with_extremes_settled(views, sources, data, options, shortcuts)
     lowering = Lowering(data, is_plain=not shortcuts)
     read = _read_by_rules(views, rules)
+    views = [view for view in views if view.name in names]
     short = shortened(views, data) if shortcuts and not options.evidence else views
     ready = _ready(short, data, shortcuts, publishing=True)
     published = [publish(lowering, view) for view in ready]

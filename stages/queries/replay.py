@@ -10,9 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-
 from ...schemas.settings.solve import SolveOptions
 from ...schemas.traces.record import Record
 from ...schemas.traces.solver import DomainRow
@@ -21,23 +18,7 @@ from ..engine.core.observer import Listener
 from ..engine.language.source import Source
 from ..engine.over_tables import analyse
 from ..store.solves import Row, StoredFile, StoredSolve
-from ..tables.stored import AnyTable, StoredTable
 from .program import Program, compile_program
-
-
-class _Redescribed(StoredFile):
-    """A file whose table has been given another description."""
-
-    held: StoredTable
-
-    def schema(self) -> pa.Schema:
-        return self.held.schema
-
-    def read(self, columns: Sequence[str] | None = None) -> pa.Table:
-        return self.held.read(columns)
-
-    def table(self) -> AnyTable:
-        return self.held
 
 
 @dataclass
@@ -86,19 +67,10 @@ def replayed(
         program = compile_program(*given, shortcuts=False)
         options = {name: getattr(program.options, name) for name in SolveOptions.model_fields}
         inputs = {
-            name: _as_file(name, table, folder / f"input-{number}.parquet")
+            name: StoredFile.holding(name, table, folder / f"input-{number}.parquet")
             for number, (name, table) in enumerate(program.tables.items())
         }
         plain = solve._replace(
             settings=settings.model_copy(update=options), inputs=inputs, compiled=program.sources
         )
         yield Replay(program, plain, folder)
-
-
-def _as_file(name: str, table: AnyTable, path: Path) -> StoredFile:
-    if isinstance(table, StoredTable):
-        file = _Redescribed(name, table.path, "", len(table))
-        file.held = table
-        return file
-    pq.write_table(table, path)
-    return StoredFile(name, path, "", len(table))

@@ -1,8 +1,10 @@
 """Reads back what a run recorded, without DuckDB: its stages, and all that a `solve` needs."""
 
 import contextlib
+import functools
 import hashlib
 import json
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -11,13 +13,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ...schemas.errors import AuditError, InputError, suggest
+from ..base.scratch import temporary_scratch
 from . import locks
 from .layout import Store, file_digest, run_of
 
 if TYPE_CHECKING:
     from ...schemas.settings.solve import SolveSettings
     from ..engine.language.source import Source
-    from ..tables.stored import AnyTable
+    from ..tables.stored import AnyTable, StoredTable
 
 Row = dict[str, Any]
 
@@ -29,6 +32,16 @@ class StoredFile(NamedTuple):
     path: Path
     digest: str
     rows: int | None
+
+    @staticmethod
+    def holding(name: str, table: "AnyTable", path: Path) -> "StoredFile":
+        """Returns a file for a table that was derived from stored ones. It may write to `path`."""
+        if isinstance(table, pa.Table):
+            pq.write_table(table, path)
+            return StoredFile(name, path, "", len(table))
+        file = _Redescribed(name, table.path, "", len(table))
+        file.held = table
+        return file
 
     def is_intact(self) -> bool:
         return file_digest(self.path) == self.digest
@@ -80,6 +93,21 @@ class StoredFile(NamedTuple):
         return StoredTable(self.path) if self.is_large() else self.read()
 
 
+class _Redescribed(StoredFile):
+    """A file whose table has been given another description."""
+
+    held: "StoredTable"
+
+    def schema(self) -> pa.Schema:
+        return self.held.schema
+
+    def read(self, columns: Sequence[str] | None = None) -> pa.Table:
+        return self.held.read(columns)
+
+    def table(self) -> "AnyTable":
+        return self.held
+
+
 class StoredSolve(NamedTuple):
     """All that went into one `solve` stage and came out of it, for `explain` and `verify`."""
 
@@ -102,12 +130,18 @@ class StoredSolve(NamedTuple):
     """Whether it was run by a release whose rules had no decimals and no dates."""
     compiled: "list[Source] | None" = None
     """The rules that its queries became, once `queries/replay.py` has compiled them again."""
+    joined: "list[Source] | None" = None
+    """Its program with those of the earlier stages that it solved along, if there were any."""
+    earlier_files: Sequence[StoredFile] = ()
+    """Then all the files that went into it. Its `inputs` are those of the joined program."""
 
     def sources(self) -> "list[Source]":
         from ..engine.language.source import Source, with_default_queries
 
         if self.compiled is not None:
             return self.compiled
+        if self.joined is not None:
+            return self.joined
         sources = [Source.parse(Path(file.name), file.content()) for file in self.rules]
         return with_default_queries(sources)
 
@@ -157,6 +191,15 @@ class StoredRun(NamedTuple):
         """A stage's only table has no name."""
         return {file.name: file for file in self.files_of(stage, "table", "result")}
 
+    def table(self, reference: str) -> StoredFile:
+        """Returns the table that a pipeline calls `stage` or `stage.output`."""
+        giver, _, output = reference.partition(".")
+        if giver not in self.stages or output not in self.tables_of(giver):
+            raise AuditError(
+                f"The store has no record of `{reference}` in run {self.run_id}. Restore it."
+            )
+        return self.tables_of(giver)[output]
+
     def completed(self) -> dict[str, Row]:
         return {name: row for name, row in self.stages.items() if row["status"] == "completed"}
 
@@ -176,7 +219,7 @@ class StoredRun(NamedTuple):
         if stage is not None and stage not in names:
             hint = suggest(stage, names, "`solve` stages")
             raise InputError(f"Run {self.run_id} completed no `solve` stage `{stage}`. {hint}")
-        return [self._solve(name) for name in names if stage in (None, name)]
+        return [self._with_upstream(self._solve(name)) for name in names if stage in (None, name)]
 
     def _solve(self, stage: str) -> StoredSolve:
         from ...schemas.settings.solve import SolveSettings
@@ -194,14 +237,7 @@ class StoredRun(NamedTuple):
                 f"This kenflow cannot read the settings of `{stage}` in run {self.run_id}, which "
                 f"kenflow {self.row['versions'].get('kenflow')} recorded. Upgrade kenflow."
             ) from None
-        inputs = {}
-        for name, reference in settings.facts.items():
-            giver, _, output = reference.partition(".")
-            if giver not in self.stages or output not in self.tables_of(giver):
-                raise AuditError(
-                    f"The store has no record of `{reference}` in run {self.run_id}. Restore it."
-                )
-            inputs[name] = self.tables_of(giver)[output]
+        inputs = {name: self.table(reference) for name, reference in settings.facts.items()}
         return StoredSolve(
             self.run_id,
             stage,
@@ -214,6 +250,64 @@ class StoredRun(NamedTuple):
             row.get("more"),
             row["error"],
             saw_decimals_as_text="tables" not in self.row["versions"],
+        )
+
+    def _with_upstream(self, solve: StoredSolve) -> StoredSolve:
+        """Joins a solve with the stages that it solved along, as its run did."""
+        from ..upstream.along import solved_along
+        from ..upstream.earlier import EarlierStage, is_as_loaded, upstream_of
+
+        references, parts = solve.settings.facts.values(), self.stages[solve.stage]["input_parts"]
+        if int(self.row["versions"].get("tables", 0)) < 3:
+            return solve  # that release took every table as it stood
+        try:
+            is_plain = all(is_as_loaded(file.schema()) for file in solve.inputs.values())
+        except AuditError:
+            return solve  # whoever reads the file says that it is damaged
+        has_upstream = any(part.startswith("stage ") for part in parts or ())
+        if is_plain and not has_upstream and len(set(references)) == len(references):
+            return solve
+        files: dict[int, StoredFile] = {}
+
+        @functools.cache
+        def table(reference: str) -> "AnyTable":
+            found = (file := self.table(reference)).table()
+            files[id(found)] = file
+            return found
+
+        def earlier(name: str) -> EarlierStage | None:
+            if f"stage {name}" not in parts:
+                return None
+            row = self.stages[name]
+            if row["kind"] == "solve":
+                own = self._solve(name)
+                tables = {reference: table(reference) for reference in own.settings.facts.values()}
+                rules = [(Path(file.name), file.content()) for file in own.rules]
+                return EarlierStage(
+                    tables, own.settings, rules, (own.world_views, own.more) == (1, False)
+                )
+            read = (part[6:] for part in row["input_parts"] if part.startswith("table "))
+            said = json.loads(row["settings"] or "{}")
+            tables = {reference: table(reference) for reference in read}
+            return EarlierStage(tables, query=said.get("query"), params=said.get("params", {}))
+
+        given, own = {reference: table(reference) for reference in references}, solve.sources()
+        try:
+            whole = solved_along(own, given, solve.settings, upstream_of(given, earlier))
+        except InputError:
+            if solve.error:
+                return solve
+            raise
+        inputs = {
+            name: files.get(id(own))
+            or StoredFile.holding(name, own, temporary_scratch() / f"{os.urandom(8).hex()}.parquet")
+            for name, own in whole.tables.items()
+        }
+        return solve._replace(
+            settings=whole.settings,
+            inputs=inputs,
+            joined=list(whole.sources),
+            earlier_files=[*files.values()],
         )
 
     def _rows_of(self, stage: str, rows: list[Row]) -> list[Row]:

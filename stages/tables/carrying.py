@@ -245,7 +245,9 @@ class Carrier:
         is_cut = bool(made.rests_on.get(ROWS) or made.rests_on_status)
         if self._drops_uncertainty or (is_cut and settings.uncertain_if):
             yield ROWS, "uncertain_if"
-        yield from ((ROWS, key) for key in ("missing", "decimal", "dates") if getattr(settings, key))
+        yield from (
+            (ROWS, key) for key in ("missing", "decimal", "dates") if getattr(settings, key)
+        )
         for name, said in self._said.items():
             origin = self._origins[name]
             given = [(column, self._inputs[table]) for table, column in origin.used]

@@ -54,7 +54,9 @@ class Doubts:
         table = self.table
         if isinstance(table, StoredTable) and table.statuses is not None and column == "status":
             return {status for status, count in table.statuses.items() if count}
-        return {cell for part in pieces_of(table, [column]) for cell in part[0].unique().to_pylist()}
+        return {
+            cell for part in pieces_of(table, [column]) for cell in part[0].unique().to_pylist()
+        }
 
     def marked(self, marks: str | None) -> NDArray[np.bool_]:
         rows = len(self.table)
@@ -97,3 +99,11 @@ class Doubts:
 
 def blanks_in(cells: pa.ChunkedArray) -> NDArray[np.bool_]:
     return pc.is_null(cells, nan_is_null=True).to_numpy(zero_copy_only=False)
+
+
+def described(table: AnyTable, description: Description) -> AnyTable:
+    """Returns a table, which may be on disk, under another description."""
+    if not isinstance(table, StoredTable):
+        return description.attach(table)
+    is_in_order = table.in_key_order and description.key == Description.of(table.schema, "").key
+    return table.with_schema(description.attach(table.schema.empty_table()).schema, is_in_order)

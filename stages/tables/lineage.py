@@ -176,7 +176,10 @@ class _Tracer:
             return set().union(*(self._reads(part, clauses, scope) for part in node))
         if not isinstance(node, dict):
             return set()
-        if "select_list" in node or node.get("type") in ("SET_OPERATION_NODE", "RECURSIVE_CTE_NODE"):
+        if "select_list" in node or node.get("type") in (
+            "SET_OPERATION_NODE",
+            "RECURSIVE_CTE_NODE",
+        ):
             return set(_used(self.query(node, clauses, scope)))
         if node.get("subquery_type") == "EXISTS":
             self.query(node["subquery"]["node"], clauses, scope)
@@ -230,7 +233,9 @@ class _Tracer:
             matched = _used(column for column in left + right if column.name in shared)
             self.lineage.named |= matched
             conditions = [node.get("condition"), node.get("ranking_expression")]
-            self.lineage.deciding |= matched | self._reads(conditions, clauses, left + right + outer)
+            self.lineage.deciding |= matched | self._reads(
+                conditions, clauses, left + right + outer
+            )
             if node.get("join_type") in ("SEMI", "ANTI"):
                 return left
             left, right = (

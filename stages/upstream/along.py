@@ -26,7 +26,7 @@ def solved_along(
     """`inputs` has the stage's tables by their names in the pipeline."""
     tables = {name: inputs[reference] for name, reference in settings.facts.items()}
     is_each_once = len(set(settings.facts.values())) == len(tables)
-    if is_each_once and not upstream and all(map(is_as_loaded, inputs.values())):
+    if is_each_once and not upstream and all(is_as_loaded(own.schema) for own in inputs.values()):
         return Whole(sources, tables, settings)
     from .assembly import assembled  # Arrow's compute functions import slowly
 

@@ -1,6 +1,5 @@
 """Puts the joined program together, with only what the stage's own results need of the others."""
 
-import copy
 import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -9,7 +8,7 @@ from ...schemas.settings.solve import SolveSettings
 from ..engine.core.names import Constant, Signature
 from ..engine.language.dependencies import Dependencies
 from ..engine.language.source import Source
-from ..engine.language.tree import Declaration, Rule
+from ..engine.language.tree import Rule
 from ..tables.description import ROWS, Description, snake_case
 from ..tables.stored import AnyTable
 from .dependence import Part, joined_settings, restricting
@@ -51,7 +50,8 @@ def assembled(
     others = [source for some in earlier.values() for source in some]
     _require_own_meanings(own, others, tables)
 
-    is_own = {use.supply for use in plan.uses if use.program is own}
+    # An unread table is kept for the hints that it can give, unless it is a result.
+    is_own = {u.supply for u in plan.uses if u.program is own and not u.supply.doubts.is_tied}
     kept = {
         table.name: table.table
         for supply, table in given.items()
@@ -165,6 +165,7 @@ def _require_certain_weights(inputs: Mapping[str, AnyTable], settings: SolveSett
                 if output and (reason := rests_on.get(column) or rests_on.get(ROWS)):
                     raise InputError(
                         f"The bound `{name}` reads `{column}` from a table, and {reason}. Make "
-                        f"`{column}` an argument of `{bound.table}`. Or: {cures(stage_of(reference))}",
+                        f"`{column}` an argument of `{bound.table}`. "
+                        f"Or else: {cures(stage_of(reference))}",
                         ("bounds", name),
                     )

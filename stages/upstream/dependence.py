@@ -42,21 +42,14 @@ def restricting(rules: Sequence[Rule]) -> Iterator[Rule]:
             yield rule
 
 
-def _chooses(rules: Sequence[Rule]) -> bool:
-    """Whether one filling can have several belief sets."""
+def choosing(rules: Sequence[Rule]) -> Iterator[Rule]:
+    """Yields the rules by which one filling can have several belief sets."""
     level = Dependencies((heads_of(rule), read_by(rule)) for rule in rules).level
-    return any(
-        rule.is_choice
-        or len(rule.members) > 1
-        or rule.directive == "#external"
-        or any(
-            read.nots and level[name] == level[head]
-            for read in rule.literals()
-            for name in read.atom.signatures
-            for head in heads_of(rule)
-        )
-        for rule in rules
-    )
+    for rule in rules:
+        negated = (name for read in rule.literals() if read.nots for name in read.atom.signatures)
+        in_loop = rule.heads and any(level[name] == level[heads_of(rule)[0]] for name in negated)
+        if in_loop or rule.is_choice or rule.members[1:] or rule.directive == "#external":
+            yield rule
 
 
 def joined_settings(
@@ -91,16 +84,21 @@ def joined_settings(
                     )
     if not settings.evidence:
         for rule in limits[own.program.stage]:
-            below = graph.below(name.name.lstrip("-").lower() for name in (*heads_of(rule), *read_by(rule)))
+            below = graph.below(
+                name.name.lstrip("-").lower() for name in (*heads_of(rule), *read_by(rule))
+            )
             for part in earlier:
                 is_read = not below.isdisjoint(_names(part.rules))
-                if part in with_evidence or (is_read and _chooses(part.rules)):
+                if part in with_evidence or (is_read and any(choosing(part.rules))):
                     raise rule.place.error(
                         f"this may rule out some of what stage `{part.program.stage}` found "
                         "possible, and that cannot be checked here. Say `evidence: true` if it is "
                         f"meant to. {_OR_READ_STATUS}"
                     )
-    changes = {"semantics": next(iter(semantics)), "evidence": settings.evidence or bool(with_evidence)}
+    changes = {
+        "semantics": next(iter(semantics)),
+        "evidence": settings.evidence or bool(with_evidence),
+    }
     return settings.model_copy(update=changes)
 
 

@@ -56,7 +56,9 @@ class Joining:
                 from .views import unpublished
 
                 text = "\n".join(passage.views)
-                sources.append(unpublished(written(supply.doubts.name, text, ".sql", supply.advice)))
+                sources.append(
+                    unpublished(written(supply.doubts.name, text, ".sql", supply.advice))
+                )
         return sources
 
     def _passage(self, supply: Supply) -> Passage:
@@ -98,7 +100,9 @@ class Joining:
         if source.sql:
             from .views import with_views
 
-            return with_views(source, [self._view(program, v, uses) for v in source.sql.definitions])
+            return with_views(
+                source, [self._view(program, v, uses) for v in source.sql.definitions]
+            )
         by_row: dict[Rule, list[Use]] = defaultdict(list)
         for use in uses:
             if Signature(use.name, len(_headers(use))) not in program.derived:
@@ -131,7 +135,9 @@ class Joining:
                 if found.directive == "#const":
                     yield found
                 elif found.signature and found.directive in ("#defined", "#show"):
-                    signature = found.signature._replace(name=self._name_of(program, found.signature))
+                    signature = found.signature._replace(
+                        name=self._name_of(program, found.signature)
+                    )
                     yield Declaration("#defined", found.place, signature)
             elif isinstance(found, Rule) and found.directive not in ("#project", "#heuristic"):
                 rule = self._rule(program, found, by_row.get(found, ()))

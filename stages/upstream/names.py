@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ..engine.core.names import Signature
 from ..tables.description import snake_case
+from ..tables.doubts import described
 from ..tables.stored import AnyTable
 from .plan import Plan, Supply
 from .programs import StageProgram, predicates_of
@@ -27,6 +28,7 @@ class Names:
         self._taken = {name.lower() for name in own.facts}
         self._taken |= {snake_case(view.name) for view in own.views}
         self._taken |= {name for script in own.scripts for name in script.tables}
+        self.has_views = any(program.views for program in plan.programs[:-1])
         self._of_stages: dict[tuple[str, str], str] = {}
         self.tables: dict[Supply, Given] = {}
         uses = [use for use in plan.uses if not use.supply.program]
@@ -80,7 +82,7 @@ class Names:
         cells = (own for own in doubts.table.column_names if own not in description.key)
         predicates = {own: self.fresh(f"{doubts.name}_{own}") for own in cells if description.key}
         description = replace(description, predicates=predicates)
-        table = description.attach_to(doubts.table) if predicates else doubts.table
+        table = described(doubts.table, description) if predicates else doubts.table
         return Given(name, table, predicates_of(name, table.column_names, description))
 
 

@@ -1,7 +1,7 @@
 """Writes the rules and the views that hand an earlier stage's rows to a later one."""
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 import pyarrow as pa
 
@@ -13,7 +13,7 @@ from ..engine.language.tree import Function, Rule
 from ..tables.description import snake_case
 from .names import Names
 from .plan import Supply
-from .programs import StageProgram, predicates_of, read_by
+from .programs import StageProgram
 
 _OR_READ_STATUS = "Or read its `status`, which takes its rows as certain data."
 
@@ -95,7 +95,9 @@ class Passage:
         # In a published result, equal rows are one.
         distinct = "distinct " * bool(program and program.settings and self._view_of_stage)
         name, source = self._fresh("result"), self._given.name if self._given else self._rows
-        self.views.append(f"create view {name} as select {distinct}{', '.join(selected)} from {source};")
+        self.views.append(
+            f"create view {name} as select {distinct}{', '.join(selected)} from {source};"
+        )
         return name
 
     @functools.cached_property
@@ -124,15 +126,21 @@ class Passage:
         assert program
         data, source = doubts.data_columns, self._shown
         kinds = [doubts.table.schema.field(name).type for name in data]
-        is_text = [name in columns and pa.types.is_string(k) for name, k in zip(data, kinds, strict=True)]
+        is_text = [
+            name in columns and pa.types.is_string(k) for name, k in zip(data, kinds, strict=True)
+        ]
         held = [Held(None)] * len(data)
         if any(is_text):
             held = self._held(program).of(Signature(source, len(data)))
+            held = [
+                own._replace(has_others=own.has_others or self._names.has_views) for own in held
+            ]
         for name, own in zip(data, held, strict=True):
             if own.obstacle and name in columns:
                 raise InputError(
-                    f"`{doubts.name}` is solved along, and its `{name}` holds {own.obstacle}, which "
-                    f"a table has as text. Show plain numbers or strings there. {_OR_READ_STATUS}",
+                    f"`{doubts.name}` is solved along, and its `{name}` holds {own.obstacle}, "
+                    "which a table has as text. Show plain numbers or strings there. "
+                    + _OR_READ_STATUS,
                     ("facts",),
                 )
         kept = [data.index(name) for name in columns]

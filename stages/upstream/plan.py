@@ -16,7 +16,7 @@ from ..engine.language.source import Source, with_default_queries
 from ..engine.language.tree import Rule
 from ..tables.cells import pc
 from ..tables.description import ROWS, packed
-from ..tables.doubts import Doubts
+from ..tables.doubts import Doubts, described
 from ..tables.parts import part_of
 from ..tables.stored import AnyTable, in_memory
 from .earlier import Upstream, stage_of
@@ -69,7 +69,7 @@ def cures(stage: str) -> str:
 class Plan:
     """Holds the programs of a solve, each after those that it reads, and how they read tables."""
 
-    def __init__(self, own: StageProgram, tables: Mapping[str, AnyTable], upstream: Upstream):
+    def __init__(self, own: StageProgram, tables: Mapping[str, AnyTable], upstream: Upstream) -> None:
         self.own, self._upstream = own, upstream
         self._forced: set[str] = set()
         """The tables that hold a second copy of some unknown."""
@@ -157,7 +157,9 @@ class Plan:
         if reason := next(filter(None, reasons), None):
             supply = self._solved(doubts, reason, read, is_data)
         elif is_without_status and doubts.other_statuses:
-            supply = self._supply(Doubts(doubts.name, _known_rows(doubts)), f"known {_form(doubts)}")
+            supply = self._supply(
+                Doubts(doubts.name, _known_rows(doubts)), f"known {_form(doubts)}"
+            )
         else:
             supply = self._supply(doubts, _form(doubts))
         supply.read |= read
@@ -265,7 +267,7 @@ def _with_source_key(program: StageProgram, name: str, doubts: Doubts) -> Doubts
     description, table = doubts.description, doubts.table
     if not description.source_key or Signature(name, len(table.column_names)) in program.read:
         return doubts
-    return Doubts(doubts.name, replace(description, key=description.source_key).attach_to(table))
+    return Doubts(doubts.name, described(table, replace(description, key=description.source_key)))
 
 
 def _known_rows(doubts: Doubts) -> AnyTable:
@@ -283,7 +285,7 @@ def _as_for_sql(doubts: Doubts) -> Doubts:
     absent = {name: packed(nulls) for name in told if (nulls := doubts.blanks(name)).any()}
     if not absent:
         return doubts
-    return Doubts(doubts.name, replace(description, absent=absent).attach_to(doubts.table))
+    return Doubts(doubts.name, described(doubts.table, replace(description, absent=absent)))
 
 
 def _cures_without_rules(doubts: Doubts) -> str:

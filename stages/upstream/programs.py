@@ -79,7 +79,9 @@ class StageProgram:
         return {header for header in headers if {header.lower(), snake_case(header)} & named}
 
 
-def predicates_of(name: str, headers: Sequence[str], own: Description) -> dict[Signature, list[str]]:
+def predicates_of(
+    name: str, headers: Sequence[str], own: Description
+) -> dict[Signature, list[str]]:
     """Returns the predicates that a table feeds, each with its columns."""
     first = own.key or list(headers)
     cells = (header for header in headers if header not in first)
@@ -161,7 +163,9 @@ def with_constants(statement: Statement, names: Mapping[str, str]) -> Statement:
     return statement
 
 
-def with_given_constants(stage: str, sources: list[Source], given: Mapping[str, str]) -> list[Source]:
+def with_given_constants(
+    stage: str, sources: list[Source], given: Mapping[str, str]
+) -> list[Source]:
     """Leaves one `#const` for each constant, with the value that the stage had."""
     given = {n: text for n, text in given.items() if any(own.mentions(n) for own in sources)}
     values = zip(given, Constants(sources, given, True).files, strict=True)

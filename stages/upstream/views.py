@@ -39,7 +39,9 @@ def _tables_behind(scope: Scope, alias: str) -> Iterator[str]:
 def with_values(source: Source, parameters: Mapping[str, object]) -> Source:
     """Returns a copy whose `${parameters}` are these values, whatever those of the solve are."""
     views = source.sql.definitions if source.sql else ()
-    return with_views(source, [v._replace(query=with_parameters(v.query, parameters)) for v in views])
+    return with_views(
+        source, [v._replace(query=with_parameters(v.query, parameters)) for v in views]
+    )
 
 
 def with_views(source: Source, views: Collection[Definition]) -> Source:

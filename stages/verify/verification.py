@@ -87,10 +87,11 @@ class _Check:
     def run(self) -> None:
         solve = self.solve
         self.progress("reading the stored files")
-        for file in (*solve.rules, *solve.inputs.values(), *solve.results.values()):
+        inputs = solve.earlier_files or solve.inputs.values()
+        for file in (*solve.rules, *inputs, *solve.results.values()):
             if not file.is_intact():
                 self.faults.append(f"{file.path} is not the file that the run recorded")
-        if self.faults and not all(file.is_intact() for file in solve.inputs.values()):
+        if self.faults and not all(file.is_intact() for file in inputs):
             return
         bounds = [name for name in solve.results if name in solve.settings.bounds]
         added = [*bounds, *[DECISIVE_BLANKS] * solve.settings.decisive_blanks]

@@ -23,7 +23,7 @@ ORDER = {
     ],
     "stages": [
         *(MODULES, "builtin", "explain", "verify", "queries", "chain", "audits", "store"),
-        *("engine", "tensors", "tables", "base"),
+        *("upstream", "engine", "tensors", "tables", "base"),
     ],
     "stages/engine": [
         *(

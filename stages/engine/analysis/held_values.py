@@ -36,7 +36,10 @@ class HeldValues:
     """Follows values through the rules once, when the first argument is asked about."""
 
     def __init__(
-        self, sources: Sequence[Source], tables: Mapping[str, AnyTable], constants: Mapping[str, str]
+        self,
+        sources: Sequence[Source],
+        tables: Mapping[str, AnyTable],
+        constants: Mapping[str, str],
     ) -> None:
         self._sources, self._tables, self._constants = sources, tables, constants
 
@@ -85,9 +88,11 @@ class HeldValues:
             else:
                 return Held("text", obstacle="both text and numbers or dates")
         columns = columns_among(origins)
-        is_boolean = len(columns) > 0 and all(
-            isinstance(own, Column | Unknown) for own in origins
-        ) and all(column.is_boolean for column in columns)
+        is_boolean = (
+            len(columns) > 0
+            and all(isinstance(own, Column | Unknown) for own in origins)
+            and all(column.is_boolean for column in columns)
+        )
         listed = sorted(set(filter(None, spelt)))
         return Held("text" if origins else None, is_boolean, listed, has_others or not listed)
 

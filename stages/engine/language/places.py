@@ -23,6 +23,8 @@ class RuleFile:
         self.has_decimals = False
         """Whether it has a number with a point, or a built-in function such as `@sqrt`."""
         self.has_arithmetic = False
+        self.advice = ""
+        """For a stage that is solved along with a later one: why it is, and how to avoid that."""
 
     @property
     def is_query(self) -> bool:
@@ -78,7 +80,7 @@ class Place(NamedTuple):
         return f"{self._replace(implied='')}: {text}\n    {line}\n    {' ' * (offset - start)}^"
 
     def error(self, text: str) -> InputError:
-        return InputError(self.message(text))
+        return InputError("\n".join(filter(None, [self.message(text), self.file.advice])))
 
 
 NOWHERE = RuleFile(Path("<added>"), "").at(0)

@@ -32,7 +32,13 @@ class Source:
     @classmethod
     @functools.lru_cache(maxsize=16)  # a file is read to check it, to digest it and to solve it
     def parse(cls, path: Path, content: bytes) -> Self:
+        return cls.parse_anew(path, content)
+
+    @classmethod
+    def parse_anew(cls, path: Path, content: bytes, advice: str = "") -> Self:
+        """Returns a source that shares nothing with any other. `advice` ends each of its errors."""
         file = RuleFile(path, to_text(content, path))
+        file.advice = advice
         if path.suffix.lower() == ".xlog":
             from .xlog.translation import translate  # the parser library is slow to import
 

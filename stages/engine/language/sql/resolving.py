@@ -13,7 +13,7 @@ from .parser import TOO_DEEP
 from .queries import query, with_names
 from .relations import Derived, Filter, Join, Measured, Relation, Scan, Use, View
 from .scopes import Names, Scope, distinct_names, fresh
-from .script import Definition, Script, by_name, tables_in, with_parameters
+from .script import Definition, Script, by_name, with_parameters
 from .thresholds import as_thresholds
 from .walking import Node, children, rewriter, walk
 
@@ -36,6 +36,7 @@ def resolve(
     columns: dict[str, list[Field]] = {}
 
     def table(name: str, place: Place) -> Relation:
+        name = definition.aliases.get(name.lower(), name)
         given = [own for own in catalog if own.lower() == name.lower()]
         given = [own for own in given if own == name] or given
         view = views.get(name.lower())
@@ -61,7 +62,8 @@ def resolve(
         names = renamed(names, definition.columns, definition.place)
         key = definition.name.lower()
         columns[key] = list(map(Field, names, (field.type for field in relation.fields)))
-        published = with_names(relation, _published(names, definition, warn))
+        names = _published(names, definition, warn) if definition.is_published else names
+        published = with_names(relation, names)
         scope.names.unordered.extend([published] * (relation in scope.names.unordered))
         views[key] = View(definition.name, published, definition.place)
     return _tidied(list(views.values()))
@@ -83,7 +85,7 @@ def _no_table(name: str, known: Sequence[str]) -> str:
 def _in_order(definitions: Mapping[str, Definition]) -> list[Definition]:
     """A view that reads its own name means the table of that name."""
     graph = {
-        name: [read for read in tables_in(found.query) if read in definitions and read != name]
+        name: [read for read in found.tables if read in definitions and read != name]
         for name, found in definitions.items()
     }
     try:

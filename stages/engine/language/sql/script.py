@@ -28,6 +28,15 @@ class Definition(NamedTuple):
     columns: tuple[str, ...]
     query: exp.Expr
     place: Place
+    aliases: Mapping[str, str] = {}
+    """Where stages are solved together: what the tables that it names are called in the program."""
+    is_published: bool = True
+    """False for a view that is there only for other views and rules to read."""
+
+    @property
+    def tables(self) -> list[str]:
+        """The tables and views that it reads, in lower case, as the program knows them."""
+        return [self.aliases.get(name, name).lower() for name in tables_in(self.query)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +63,7 @@ class Script:
 
     @property
     def view_names(self) -> list[str]:
-        return [definition.name for definition in self.definitions]
+        return [definition.name for definition in self.definitions if definition.is_published]
 
     @functools.cached_property
     def tables(self) -> list[str]:
@@ -63,7 +72,7 @@ class Script:
         names = (
             name
             for definition in self.definitions
-            for name in tables_in(definition.query)
+            for name in definition.tables
             if name not in own or name == definition.name.lower()
         )
         return list(dict.fromkeys(names))
