@@ -64,7 +64,12 @@ class Companions:
             return None
 
         def is_alike(other: Relation | None) -> bool:
-            if other is first or type(other) is not type(first) or other.fields != first.fields:
+            if (
+                other is None
+                or other is first
+                or type(other) is not type(first)
+                or other.fields != first.fields
+            ):
                 return other is first
             if isinstance(other, r.Scan) and isinstance(first, r.Scan):
                 return other.table == first.table
@@ -134,7 +139,11 @@ class Companions:
         if isinstance(node, r.Compared | r.Recursion | r.ForeignQuery | e.In | e.Scalar):
             return _trimmed(node, widened)
         new = with_children(node, widened)
-        if isinstance(new, r.Use) and new.input.fields != node.input.fields:
+        if (
+            isinstance(new, r.Use)
+            and isinstance(node, r.Use)
+            and new.input.fields != node.input.fields
+        ):
             own = dict(zip(node.input.fields, made, strict=True))
             own |= {self._field(field, 0): field for field in added}
             return replace(

@@ -7,24 +7,25 @@ import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from ...schemas.errors import InputError
-from ..engine.core.names import FILLED
+from ..engine.core.names import FILLED, Signature
 from ..engine.core.observer import Observer
 from ..tables.cells import pc
 from ..tables.description import Description, StoredDomain, packed, snake_case
 from ..tables.keys import is_plainly_unique
 from ..tables.spool import Spool
 from ..tables.stored import AnyTable, StoredTable, pieces_of
-from .table_columns import TableColumn
+from .table_columns import RowNumbers, TableColumn
 
 PRIVATE = "sql__"
 """It starts the name of each predicate that only queries read."""
-Cells = pa.Array | pa.ChunkedArray
+Cells: TypeAlias = pa.Array | pa.ChunkedArray
 
 # A key is sought among so many of the first columns.
 _MOST_TRIED = 3
@@ -154,7 +155,10 @@ class KeyedTable:
     @functools.cached_property
     def row_number(self) -> TableColumn:
         """Each row's position, from 0."""
-        return self.add_column("row", pa.arange(0, len(self)))
+        name, description = self._new_name("row"), Description(self.description.source)
+        holder, predicate = pa.table({name: [0]}), self._private_name(name)
+        column = RowNumbers(name, predicate, holder, name, description, count=len(self))
+        return self._columns.setdefault(name, column)
 
     @functools.cached_property
     def is_uncertain(self) -> TableColumn:
@@ -185,6 +189,13 @@ class KeyedTable:
             return self._columns.setdefault(own, filled)
 
         return self._once("as it is", name, make) if column.has_unknowns else column
+
+    @property
+    def shared_predicates(self) -> list[Signature]:
+        """Those that both rules and queries may read."""
+        width = len(self.description.key)
+        rows = [Signature(self.predicate, width)] * self._keeps_key
+        return rows + [Signature(name, width + 1) for name in self._shared.values()]
 
     def is_among(self, is_read: Callable[[str], bool]) -> bool:
         return is_read(self.predicate) or any(is_read(c.predicate) for c in self._columns.values())
@@ -232,7 +243,7 @@ class KeyedTable:
         kept, start = [name for name in self.column_names if name in names], 0
         for piece in pieces_of(self.given, kept or self.column_names[:1]):
             for column in added:
-                piece = piece.append_column(column.name, column.cells.slice(start, len(piece)))
+                piece = piece.append_column(column.name, column.stretch(start, len(piece)))
             start += len(piece)
             yield piece.replace_schema_metadata(None)
 

@@ -34,7 +34,7 @@ _FEW = 12
 
 @dataclass(frozen=True)
 class _Matches(Expression):
-    """Several LIKEs on one value, joined by OR. They count as one test, which keeps the ways few."""
+    """Several LIKEs on one value, joined by OR. As one test, they have only two outcomes."""
 
     argument: Expression
     test: Test
@@ -166,7 +166,7 @@ class _Likes:
     def _ways_of(
         self, table: KeyedTable, column: TableColumn
     ) -> tuple[TableColumn, dict[str, str], pa.Array]:
-        """Returns a column that says which tests hold, its text for each outcome, and the named texts.
+        """Returns a column that says which tests hold, its text for each outcome, and named texts.
 
         Where a blank holds a named text, the plan can tell, and that column is not read.
         """

@@ -106,9 +106,8 @@ class _DirectTests:
         elif isinstance(condition, e.Connect) and condition.word == ("and" if outcome else "or"):
             for argument in condition.arguments:
                 yield from self._shown_filled(argument, outcome)
-        elif isinstance(condition, e.IsNull) and not outcome:
-            if isinstance(cell := condition.argument, e.Read) and cell.field in self._originals:
-                yield cell.field
+        elif isinstance(condition, e.IsNull) and isinstance(cell := condition.argument, e.Read):
+            yield from [cell.field] if not outcome and cell.field in self._originals else ()
 
     def _reading(self, companions: Iterable[Field]) -> dict[Field, Expression]:
         return {self._originals[field]: read(field) for field in companions}

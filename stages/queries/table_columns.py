@@ -104,6 +104,23 @@ class TableColumn:
         read = table.read([self.header]) if isinstance(table, StoredTable) else table
         return without_nan(read[self.header])
 
+    def stretch(self, start: int, rows: int) -> pa.ChunkedArray:
+        return self.cells.slice(start, rows)
+
+
+@dataclass(frozen=True, eq=False)
+class RowNumbers(TableColumn):
+    """Each row's position. A table on disk gets them a stretch at a time."""
+
+    count: int = 0
+
+    @functools.cached_property
+    def cells(self) -> pa.ChunkedArray:
+        return self.stretch(0, self.count)
+
+    def stretch(self, start: int, rows: int) -> pa.ChunkedArray:
+        return pa.chunked_array([pa.arange(start, start + rows)])
+
 
 def _type_of(stored: pa.DataType) -> Type:
     if stored in _TEXTS:

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from fractions import Fraction
 from typing import Any
 
 import pyarrow as pa
 
 from ....schemas.errors import InputError
+from ...engine.core.numbers import simplest
 from ...engine.language.sql import expressions as e
 from ...engine.language.sql import relations as r
 from ...engine.language.sql.expressions import Expression, Field, read
@@ -214,7 +216,7 @@ class _Settling:
         return replace(value_in(parts, fields[0], value.place), type=value.type)
 
     def _looked_up(self, query: Relation, context: Context) -> Relation:
-        """Runs a subquery for each set of values that it may read, and returns a search for them."""
+        """Runs a subquery for all the values that it may read, and returns a search for them."""
         free = self._reach.free_fields(query)
         rows = self._run(joined(candidates(free, context, self._reach), query))
         keys = [Field(field.name, field.type) for field in free]
@@ -247,7 +249,8 @@ class _Settling:
             ]
         for scan, field in cells:
             if self._data.column(scan, field).has_unknowns:
-                return f", and `{field.name}` of {self._data[scan.table].description.source} has blanks"
+                source = self._data[scan.table].description.source
+                return f", and `{field.name}` of {source} has blanks"
         uncertain = (self._data[scan.table] for scan in scans)
         return next(
             (
@@ -285,5 +288,8 @@ def _constant(column: pa.ChunkedArray, value: Expression) -> Expression | None:
     if value.type.kind == "other":
         return None
     found = fractions_of(column)[0] if value.type.kind in NUMBERS else column[0].as_py()
-    is_whole = value.type.kind == "integer" and found is not None
-    return e.Value(int(found) if is_whole else found, type=value.type, place=value.place)
+    return e.Value(
+        simplest(found) if isinstance(found, Fraction) else found,
+        type=value.type,
+        place=value.place,
+    )

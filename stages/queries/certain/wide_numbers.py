@@ -122,6 +122,6 @@ def add_functions(connection: "duckdb.DuckDBPyConnection") -> None:
     text, texts, double = map(duckdb.sqltype, ("VARCHAR", "VARCHAR[]", "DOUBLE"))
     nulls = duckdb.func.FunctionNullHandling.SPECIAL
     create = connection.create_function
-    create("whole_operation", _whole_operation, [text] * 3, text)
+    create("whole_operation", _whole_operation, [text, text, text], text)
     create("exact_operation", _exact_operation, [text, texts], texts, null_handling=nulls)
     create("nearest_float", _nearest_float, [texts], double, null_handling=nulls)

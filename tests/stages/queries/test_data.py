@@ -56,5 +56,11 @@ def test_rules_and_queries_see_the_same_blank():
 
 def test_uncertain_rows_with_no_key_are_not_shared():
     tables = {"t": load("id\n1\n", uncertain_if="true").table}
-    with pytest.raises(InputError, match="Both rules and SQL read t.csv.* Give it a `key`"):
+    with pytest.raises(InputError, match=r"Both rules and SQL read t.csv.* Give it a `key`"):
         answer("select id from t", tables, rules="p(X) :- t(X).")
+
+
+def test_rules_may_not_add_to_a_table_that_a_query_reads():
+    tables = {"t": load("id,x\n1,\n", key="id").table}
+    with pytest.raises(InputError, match=r"rules.lp:1:1: this adds to `x/2`"):
+        answer("select id from t where x > 1", tables, rules="x(1,5).")
