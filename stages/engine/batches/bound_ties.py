@@ -117,7 +117,7 @@ def ties_among(
 
     def can_be_blank(node: object) -> bool:
         if isinstance(node, Cell):
-            return policy.columns[node.table, node.column].has_unknowns
+            return not node.is_filled and policy.columns[node.table, node.column].has_unknowns
         return isinstance(node, Exists) and node.table in uncertain_tables
 
     first_reader = {}

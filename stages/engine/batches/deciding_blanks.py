@@ -155,7 +155,7 @@ def _unknowns_below(policy: Policy, nodes: Sequence[int]) -> dict[int, frozenset
     below, nothing = dict[int, frozenset[int]](), frozenset[int]()
     for at in nodes:
         match node := policy.circuit.nodes[at]:
-            case Cell(table, _, name):
+            case Cell(table, _, name, is_filled=False):
                 below[at] = frozenset([at]) if policy.columns[table, name].has_unknowns else nothing
             case Exists():
                 below[at] = frozenset([at])

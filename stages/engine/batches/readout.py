@@ -95,7 +95,9 @@ class Readout:
         if value not in self._under:
             self._under[value] = quantities_under(self.policy, value)
         cells = (node for node in self._under[value].values() if isinstance(node, Cell))
-        return any((cell.table, cell.column) in self.ranged for cell in cells)
+        return any(
+            not cell.is_filled and (cell.table, cell.column) in self.ranged for cell in cells
+        )
 
 
 def _sort_of(value: Value) -> Any:

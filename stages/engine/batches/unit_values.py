@@ -109,10 +109,10 @@ class UnitValues:
     def _quantity(self, quantity: Quantity, chosen: Chosen, known: dict[Quantity, Found]) -> Found:
         if quantity not in known:
             match self._policy.circuit.nodes[quantity]:
-                case Cell(table, _, name):
+                case Cell(table, _, name, is_filled):
                     column = self._policy.columns[table, name]
                     found = self._read(quantity, chosen, column.kind, column.bare)
-                    if (table, name) in self._ranged:
+                    if (table, name) in self._ranged and not is_filled:
                         found = self._as_ranged(quantity, found, chosen)
                     known[quantity] = found
                 case LookedUp(match, position):

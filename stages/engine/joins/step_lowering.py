@@ -57,6 +57,7 @@ class StepLowering(Lowering):
         around = self._body
         self._body = super()._conjunction([part for part in parts if part not in waiting])
         for part in waiting:
+            self._bind_shared(part)
             self._pair_up(part)
         waiting = [part for part in waiting if not self._count_days(part)]
         while waiting:
@@ -136,15 +137,29 @@ class StepLowering(Lowering):
         self._add(positive=(self._step(Calculation((date,), (part,)), context, (date, days)),))
         return True
 
+    def _bind_shared(self, part: tree.Part) -> None:
+        """In an element, has `L = X` test each value that X has outside, and not assign to it.
+
+        A pending value may equal one that has another code.
+        """
+        if self.has_blanks and isinstance(part, tree.Comparison) and part.relations == ("=",):
+            shared = _names(part.terms) & bound_by(self._outer) - bound_by(self._body)
+            if names := tuple(sorted(shared)):
+                self._add(
+                    positive=(self._step(Calculation(names), _evaluable(self._outer), names),)
+                )
+
     def _pair_up(self, part: tree.Part) -> None:
         """Keeps `p(L), q(X), L = X` from trying all pairs: only a pending value needs to."""
         match part:
             case tree.Comparison((tree.Variable(loose), tree.Variable(other)), ("=",)):
-                names = loose, other.partition("#")[0]
+                names = (loose := loose.partition("#")[0]), other.partition("#")[0]
             case _:
                 return
         atoms = [next((a for a in self._body.positive if n in a.arguments), None) for n in names]
-        if not (loose.startswith(LOOSE) and atoms[0] and atoms[1]):
+        # Elsewhere, a date may equal a number. A query never compares those.
+        is_alike = loose.startswith(LOOSE) or self._place.file.is_query
+        if not (is_alike and atoms[0] and atoms[1]):
             return
         if _variables([atoms[0]]) & _variables([atoms[1]]):
             return

@@ -63,10 +63,10 @@ class UnitCells:
             self._columns[name] = one_array(self._units.tables[cell.table][cell.column])
         values, rows = self._columns[name], self._rows(cell.table, cell.slot)
         values = values[: self.count] if rows is None else values.take(positions(rows))
-        return Held(values, self._idle(cell))
+        return Held(values, nulls_of(values) if cell.is_filled else self._idle(cell))
 
     def applies(self, cell: Cell) -> Cells:
-        idle = self._idle(cell)
+        idle = self.held(cell).idle if cell.is_filled else self._idle(cell)
         return Cells(constant_bits(True, self.count) if idle is None else bits_of(~idle))
 
     def exists(self, row: Exists) -> Cells:

@@ -47,6 +47,8 @@ class Cell(NamedTuple):
     table: str
     slot: int
     column: str
+    is_filled: bool = False
+    """Whether a blank counts as absent, so that it holds only filled cells."""
 
 
 class LookedUp(NamedTuple):

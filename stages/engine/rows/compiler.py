@@ -79,17 +79,12 @@ class _Compiler:
             return  # it has no cell, and so no kind that a rule could be compiled for
         is_filled = feed.signature.name.startswith(FILLED)
         is_sure = len(self._links) == 1 and link.is_key and not last.description.uncertain
-        # The predicate of a column's filled cells reads the column itself, where it is not blank.
-        columns = [*feed.columns[:-1], last.siblings[last.name]] if is_filled else feed.columns
         for slot in range(self._widths[feed.table]):
-            arguments = tuple(self._cell(link, slot, column) for column in columns)
+            arguments = tuple(self._cell(link, slot, column) for column in feed.columns)
             gate = TRUE if is_sure else circuit.add(Exists(feed.table, slot))
-            if last.name in last.description.absent:
-                cell = circuit.add(Cell(feed.table, slot, last.name))
+            if is_filled or last.name in last.description.absent:
+                cell = circuit.add(Cell(feed.table, slot, last.name, is_filled))
                 gate = circuit.all_of(gate, circuit.add(Applies(cell)))
-            if is_filled:
-                is_blank = self._symbols.reads_a_blank(arguments[-1])
-                gate = circuit.all_of(gate, circuit.negation(is_blank))
             yield Atom(arguments, gate)
 
     def _cell(self, link: Link, slot: int, column: Column) -> Value:

@@ -120,7 +120,7 @@ class Inputs:
         if isinstance(node, LookedUp):
             return all(map(self.is_firm, operands_of(self._nodes[node.match])))
         assert isinstance(node, Cell)
-        return not self.policy.columns[node.table, node.column].has_unknowns
+        return node.is_filled or not self.policy.columns[node.table, node.column].has_unknowns
 
     def _is_read(self, quantity: Quantity) -> bool:
         return isinstance(self._nodes[quantity], Cell | LookedUp)

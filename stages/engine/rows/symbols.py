@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from ..analysis.columns import Column
+from ..analysis.filled_cells import FilledColumn
 from ..core.names import OTHER, OWN_OTHER, Constant
 from ..core.numbers import Kind, Number, days_of, moment_text
 from ..language import values as ground
@@ -79,8 +80,9 @@ class Symbols:
         self._firm: list[bool] = []
 
     def cell(self, table: str, slot: int, column: Column, is_member_key: bool = False) -> Value:
-        quantity = self.circuit.add(Cell(table, slot, column.name))
-        self.columns[table, column.name] = column
+        is_filled = isinstance(column, FilledColumn)
+        quantity = self.circuit.add(Cell(table, slot, column.name, is_filled))
+        self.columns[table, column.name] = column.siblings[column.name] if is_filled else column
         value = self.value_of(quantity, column.kind, column.bare)
         if is_member_key:
             self._members[value] = table, slot
@@ -128,7 +130,8 @@ class Symbols:
     def _is_firm(self, position: int) -> bool:
         for node in self.circuit.nodes[len(self._firm) : position + 1]:
             if isinstance(node, Cell):
-                self._firm.append(not self.columns[node.table, node.column].has_unknowns)
+                column = self.columns[node.table, node.column]
+                self._firm.append(node.is_filled or not column.has_unknowns)
             elif isinstance(node, Exists):
                 self._firm.append(node.table not in self.uncertain_tables)
             else:
