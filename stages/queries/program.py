@@ -135,7 +135,11 @@ def _with_extremes_settled(
         own_options = _engine_options(options, [], rules)
         return Lowered(lowered, data.engine_tables(lowered), own_options, shown, lowering.faults)
 
-    return settle_extremes(views, data, Solver(lower, options, data.observer))
+    files = [source for source in sources if not source.sql]
+    unread = {view.name for view in views} - {view.name for view in _read_by_rules(views, files)}
+    unread -= {bound.table for bound in options.bounds.values()}
+    solver = Solver(lower, options, data.observer)
+    return settle_extremes(views, data, solver, unread if shortcuts else None)
 
 
 def _read_by_rules(views: Sequence[View], rules: Sequence[Source]) -> list[View]:

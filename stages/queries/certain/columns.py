@@ -6,10 +6,12 @@ In a result, a number with no last place is a struct of two integers, `top` and 
 import functools
 import weakref
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from ...engine.core.numbers import decimal_text, places_of
 from ...engine.language.places import NOWHERE, Place
@@ -17,7 +19,7 @@ from ...engine.language.sql.expressions import Compute, Expression, Field, read
 from ...engine.language.sql.relations import Project, Relation, Scan
 from ...tables import cells
 from ...tables.cells import pc
-from ...tables.description import Description
+from ...tables.description import Description, packed
 from ..data import Data
 from ..keyed_tables import Cells, KeyedTable
 from ..table_columns import TableColumn
@@ -181,7 +183,12 @@ def value_in(parts: Sequence[Field], field: Field, place: Place) -> Expression:
 
 
 def as_relation(
-    data: Data, hint: str, table: pa.Table, fields: Sequence[Field], place: Place = NOWHERE
+    data: Data,
+    hint: str,
+    table: pa.Table,
+    fields: Sequence[Field],
+    place: Place = NOWHERE,
+    uncertain: NDArray[np.bool_] | None = None,
 ) -> Relation:
     """Adds a result to the data. Returns a relation of its rows that has these fields."""
     names = [field.name for field in fields]
@@ -192,6 +199,8 @@ def as_relation(
     stored = {name: own for some in parts for name, own in some.items()}
     wide = [n for some in parts if len(some) > 1 for n, own in some.items() if cells.is_text(own)]
     description = Description(f"`{hint}`", sql_types=dict.fromkeys(wide, "DOUBLE"))
+    if uncertain is not None and uncertain.any():
+        description = replace(description, uncertain=packed(uncertain))
     rows = pa.table(stored or {"row": pa.arange(0, len(table))})
     name = data.add_table(hint, KeyedTable.with_absent_nulls(rows, description)).name
     if are_plain:

@@ -89,6 +89,16 @@ def _of_sums(totals: Totals, atoms: WeightedAtoms) -> Ends:
     return Ends(low, -high)
 
 
+def always_has(outcomes: Outcomes, rows: Rows) -> np.ndarray:
+    """Says which groups have one of these rows in every outcome."""
+    found = _has_known(rows, outcomes.group_count)
+    rows = only(rows, ~found[rows.groups])
+    ones = Ratios.whole(np.ones(len(rows.atoms)))
+    shares = outcomes.belief_sets.shares(rows.atoms, rows.groups, ones)
+    found[shares.groups[shares.least.top > 0]] = True
+    return found
+
+
 def of_sum(outcomes: Outcomes, rows: Rows, members: Sequence[Rows]) -> Ends:
     """The sum has a value where the group has a row from each of the `members`."""
     count = outcomes.group_count

@@ -8,14 +8,14 @@ import numpy as np
 
 from ...engine.answers.bounds.ratios import Ratios
 from ...engine.answers.bounds.solved_weights import UnsettledClusterError
-from ...engine.core.ground_program import FACT
 from ...engine.core.numbers import PLACES
+from ...engine.exact.intervals import Mask
 from ...engine.language.sql import relations as r
 from ...engine.language.sql.expressions import read
 from ...engine.language.sql.relations import Measure, Relation
 from ..keyed_tables import Cells
 from ..reach import Reach
-from .aggregates import UnsuitedError
+from .aggregates import UnsuitedError, always_has
 from .identities import Identities
 from .outcomes import OpenValueError, Outcomes
 from .questions import Finder, GroupQuestions, Members, of_value
@@ -27,8 +27,8 @@ Solve = Callable[[Sequence[Relation], int, Measure], Outcomes]
 class Found(NamedTuple):
     columns: list[Cells]
     """The keys of each row that some outcome has, and then each measure."""
-    are_known: bool
-    """True only if every outcome has all those rows."""
+    is_known: Mask | None
+    """For each group, whether every outcome has it. None for other rows."""
 
 
 def find_ends(
@@ -36,7 +36,7 @@ def find_ends(
 ) -> Found:
     """Aggregates are first tried through their members. The rules work out any that are left."""
     ends: dict[int, Cells] = {}
-    keys, are_known = [], False
+    keys, is_known = [], None
     if isinstance(given, r.Group):
         questions, finders = GroupQuestions(given, identities, reach), {}
         for at, measure in enumerate(measures):
@@ -46,7 +46,7 @@ def find_ends(
             every = questions.members.counting() if given.keys else None
             outcomes = _solved(solve, questions.relations, questions.members, measures, finders)
             keys, ends = _columns(outcomes, questions.members, measures, finders)
-            are_known = every is None or _are_known(outcomes, every)
+            is_known = always_has(outcomes, outcomes.rows[every]) if every else np.ones(1, np.bool_)
     if len(ends) < len(measures):
         rows = identities.of(given)
         members = Members(rows, [read(field, given.place) for field in rows.identity], reach)
@@ -57,13 +57,9 @@ def find_ends(
         own_keys, more = _columns(outcomes, members, measures, finders)
         assert not ends or own_keys == keys, "both solves must find the same groups"
         keys, ends = own_keys, ends | more
-        are_known = isinstance(given, r.Group) and (not given.keys or _are_known(outcomes, every))
-    return Found([*keys, *(ends[at] for at in range(len(measures)))], are_known)
-
-
-def _are_known(outcomes: Outcomes, every: Relation) -> bool:
-    rows = outcomes.rows[every]
-    return len(np.unique(rows.groups[rows.atoms == FACT])) == outcomes.group_count
+        if isinstance(given, r.Group) and is_known is None:
+            is_known = always_has(outcomes, outcomes.rows[every])
+    return Found([*keys, *(ends[at] for at in range(len(measures)))], is_known)
 
 
 def _solved(

@@ -1,10 +1,11 @@
 """Replaces each `lowest` and `highest` by a column of a certain table that is joined to the rows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 import pyarrow as pa
 
+from ...engine.exact.intervals import Mask
 from ...engine.language.sql import expressions as e
 from ...engine.language.sql import relations as r
 from ...engine.language.sql.expressions import Expression, Field, Value, read
@@ -24,17 +25,45 @@ def is_end(measure: Measure) -> bool:
     return measure.function in _OPPOSITE
 
 
-def settle_extremes(views: Sequence[View], data: Data, solve: Solve) -> list[View]:
-    """The deepest go first, so that one may be taken of another."""
-    used = _fields_read([view.relation for view in views])
+def settle_extremes(
+    views: Sequence[View], data: Data, solve: Solve, unread: Collection[str] | None = None
+) -> list[View]:
+    """The deepest go first, so that one may be taken of another.
+
+    `unread` names the views that nothing outside the queries reads. Without it, the plan keeps all
+    its conditions, even where the table says enough.
+    """
+    roots = [view.relation for view in views]
+    used = _fields_read(roots)
+    published = {_of_published_groups(own.relation) for own in views if own.name in (unread or ())}
+    read_again = walk(*(node.input for node in walk(*roots) if isinstance(node, r.Use)))
+    published -= {node.fields for node in read_again if isinstance(node, r.Measured)}
 
     def settled(node: Node) -> Node:
         if isinstance(node, r.Measured) and any(map(is_end, node.measures)):
-            return _Settling(node, data, solve).relation(used)
+            own = None if unread is None else used
+            return _Settling(node, data, solve).relation(own, node.fields in published)
         return node
 
     rewritten = rewriter(settled)
     return [view._replace(relation=rewritten(view.relation)) for view in views]
+
+
+def _of_published_groups(top: Relation) -> tuple[Field, ...]:
+    """Returns the fields of the view's `Measured`, if each of its rows is a group of that.
+
+    A published row's status is then that of one group, whatever the others do.
+    """
+    if not isinstance(top, r.Project):
+        return ()
+    given, values = top.input, [*top.values]
+    if isinstance(given, r.Filter):
+        given, values = given.input, [*values, given.condition]
+    if not isinstance(given, r.Measured) or not isinstance(group := given.input, r.Group):
+        return ()
+    has_keys = all(read(key) in top.values for key in group.fields[: len(group.keys)])
+    has_subquery = any(isinstance(node, Relation) for node in walk(*values))
+    return given.fields if has_keys and not has_subquery else ()
 
 
 def _fields_read(roots: Sequence[Relation]) -> set[Field]:
@@ -68,7 +97,8 @@ class _Settling:
                 self._scope[key] = self._scope[key]._replace(is_unknown=False)
         self._asked: dict[tuple[str, Expression], tuple[Measure, Field]] = {}
 
-    def relation(self, used: set[Field]) -> Relation:
+    def relation(self, used: set[Field] | None, is_published: bool) -> Relation:
+        """If the fields that are `used` are given, the others may be left out."""
         fields, rows, place = self._measured.fields, self._input, self._place
         measures = dict(zip(fields[len(rows.fields) :], self._measured.measures, strict=True))
         ends = {field: self._end(own) for field, own in measures.items() if is_end(own)}
@@ -81,7 +111,9 @@ class _Settling:
 
         if self._asked:
             read_here = {field for end in ends.values() for field in self._reach.free_fields(end)}
-            rows = self._with_ends(with_others, used | read_here)
+            rows = self._with_ends(
+                with_others, None if used is None else used | read_here, is_published
+            )
         else:
             rows = with_others(rows)
         values = [
@@ -119,7 +151,12 @@ class _Settling:
         field = Field(f"{function} {len(self._asked) + 1}", value.type)
         return read(self._asked.setdefault((function, value), (measure, field))[1], place)
 
-    def _with_ends(self, with_others: Callable[[Relation], Relation], used: set[Field]) -> Relation:
+    def _with_ends(
+        self,
+        with_others: Callable[[Relation], Relation],
+        used: set[Field] | None,
+        is_published: bool,
+    ) -> Relation:
         measures, ends = zip(*self._asked.values(), strict=True)
         given, data, place = self._input, self._data, self._place
         self._require_alone(measures)
@@ -131,10 +168,11 @@ class _Settling:
         own = [read(field, place) for field in identity]
         keys = without_nulls(own, self._reach, self._reach.relation(rows).fields)
 
-        # Where the table has all that is read of rows that are known, nothing else need be solved.
-        is_enough = keys == own and used.isdisjoint(set(rows.fields) - set(identity))
-        if found.are_known and is_enough and with_others(rows) is rows:
-            return self._table(found, measures, [*identity, *ends])
+        # Where the table has all that is read of the groups, they need not be solved again.
+        is_enough = used is not None and used.isdisjoint(set(rows.fields) - set(identity))
+        if is_enough and keys == own and with_others(rows) is rows and found.is_known is not None:
+            if is_published or found.is_known.all():
+                return self._table(found, measures, [*identity, *ends], ~found.is_known)
         fields = [Field(f"key {at}", key.type) for at, key in enumerate(keys, 1)]
         table = self._table(found, measures, [*fields, *ends])
         tests = [
@@ -147,9 +185,15 @@ class _Settling:
         rows = with_others(rows)
         return r.Join(rows.fields + table.fields, "inner", rows, table, condition, place=place)
 
-    def _table(self, found: Found, measures: Sequence[Measure], fields: list[Field]) -> Relation:
+    def _table(
+        self,
+        found: Found,
+        measures: Sequence[Measure],
+        fields: list[Field],
+        uncertain: Mask | None = None,
+    ) -> Relation:
         table = pa.table(found.columns, names=[f"c{at}" for at in range(len(fields))])
-        return as_relation(self._data, measures[0].function, table, fields, self._place)
+        return as_relation(self._data, measures[0].function, table, fields, self._place, uncertain)
 
     def _require_alone(self, measures: Sequence[Measure]) -> None:
         """They are found before the query is solved, so they can read nothing from around it."""
