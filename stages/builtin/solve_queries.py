@@ -9,7 +9,7 @@ from ...schemas.settings.solve import DECISIVE_BLANKS, SolveSettings
 from ..base.context import StageContext, StageResult
 from ..engine.answers.answer import Answer, possible_outputs
 from ..engine.core.observer import Observer
-from ..engine.language.source import Source
+from ..engine.language.source import Source, read_sources
 from ..engine.language.sql.relations import Derived, Measured
 from ..engine.language.sql.walking import walk
 from ..engine.solve import Interrupted, TimeLimitError
@@ -21,6 +21,7 @@ from ..queries.program import Program, compile_program
 from ..queries.query_answer import QueryAnswer
 from ..queries.results import view_tables
 from ..queries.wording import Wording
+from ..tables.encoding import is_result
 from ..tables.stored import AnyTable, in_memory
 
 Tables = Mapping[str, AnyTable]
@@ -67,7 +68,7 @@ def check_queries(
 ) -> Tables:
     """Returns the columns of its results, if a later `solve` reads them."""
     from ..engine.checking import check_rules
-    from ..upstream.foreseeing import foreseen_results
+    from ..upstream.foreseeing import ForeseenView, foreseen_results
 
     with Wording(context, sources).rewording_errors() as observer:
         program = _compiled(sources, facts, settings, observer)
@@ -75,7 +76,12 @@ def check_queries(
     if not context.feeds_a_solve:
         return {}
     views = [
-        (view.name, view.signature, [(field.name, arrow_type_of(field)) for field in view.fields])
+        ForeseenView(
+            view.name,
+            view.signature,
+            [(field.name, arrow_type_of(field)) for field in view.fields],
+            any(slot.may_be_untold for slot in view.slots),
+        )
         for view in program.views
     ]
     options = program.options.model_copy(update={"outputs": settings.outputs})
@@ -107,7 +113,10 @@ def solve_queries(
 
                 blanks = in_memory(tables[DECISIVE_BLANKS])
                 tables[DECISIVE_BLANKS] = in_query_terms(blanks, program)
-            if settings.plain_sql and answer.world_views and (names := _comparable(program)):
+            given = {name: inputs[table] for name, table in settings.facts.items()}
+            # Plain SQL has no way to read an earlier result, but as certain data.
+            is_plain = settings.plain_sql and not any(map(is_result, given.values()))
+            if is_plain and answer.world_views and (names := _comparable(program)):
                 from ..queries.plain import compare_with_plain_sql  # DuckDB is slow to import.
 
                 # It is only a summary, so it may at most double the time of a long solve.
@@ -115,8 +124,8 @@ def solve_queries(
                 until = min(now + max(now - started, _PLAIN_SECONDS), deadline.at or math.inf)
                 views = {name: tables[name] for name in names}
                 parameters = settings.parameter_values
-                given = {name: inputs[table] for name, table in settings.facts.items()}
-                compare_with_plain_sql(sources, given, parameters, views, context, Deadline(until))
+                own = read_sources(settings.program)
+                compare_with_plain_sql(own, given, parameters, views, context, Deadline(until))
             for name in filter(settings.outputs.__contains__, answer.views):
                 tables[name] = with_outputs(
                     name, tables[name], len(answer.world_views), settings, inputs, context, deadline

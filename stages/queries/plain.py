@@ -118,8 +118,7 @@ def _create_views(
         new = renamed.get((token["word"] or token["name"] or "").replace('""', '"').lower())
         return quote_name(new) if new else token[0]
 
-    views = (view for source in sources if source.sql for view in source.sql.definitions)
-    for view in (view for view in views if view.is_published):
+    for view in (view for source in sources if source.sql for view in source.sql.definitions):
         text = _TOKEN.sub(spelt, view.place.file.text[view.place.start : view.place.end])
         is_bare = not text.lower().startswith("create")
         waiting[view.name] = f"create view {quote_name(view.name)} as " * is_bare + text

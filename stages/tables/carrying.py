@@ -97,9 +97,9 @@ class Carrier:
 
     def _is_computed(self, source: Source) -> bool:
         """Whether an earlier stage made this column from an unknown, so that a null is no blank."""
-        description = self._inputs[source.table].description
-        is_untold = source.table in self._unread and source.name in description.untold
-        return is_untold or source.name in description.rests_on
+        given = self._inputs[source.table]
+        is_untold = source.table in self._unread and source.name in given.untold
+        return is_untold or source.name in given.description.rests_on
 
     def _carry_statuses(self) -> None:
         """If `*` passes a status on, it is for the next stage to read it or not."""

@@ -45,6 +45,12 @@ class Doubts:
         """Which of `possible` and `no` its rows have."""
         return set().union(*map(self._held, self.status_columns)) - {"known"}
 
+    @functools.cached_property
+    def untold(self) -> list[str]:
+        """The columns that have a null which may stand for a value that rests on a blank."""
+        listed = (name for name in self.description.untold if name in self.table.column_names)
+        return [name for name in listed if self.blanks(name).any()]
+
     @property
     def has_other_rows(self) -> bool:
         """Whether its rows, taken without their status, are not those of every filling."""
@@ -93,7 +99,7 @@ class Doubts:
     def is_tied(self) -> bool:
         """Whether it takes the stage that made it to know what the table is in each filling."""
         description = self.description
-        is_open = bool(self.statuses and (self.has_other_rows or description.untold))
+        is_open = bool(self.statuses and (self.has_other_rows or self.untold))
         return is_open or bool(description.rests_on)
 
 

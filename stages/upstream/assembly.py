@@ -51,7 +51,7 @@ def assembled(
     _require_own_meanings(own, others, tables)
 
     # An unread table is kept for the hints that it can give, unless it is a result.
-    is_own = {u.supply for u in plan.uses if u.program is own and not u.supply.doubts.is_tied}
+    is_own = {u.supply for u in plan.uses if u.program is own and not u.supply.doubts.statuses}
     kept = {
         table.name: table.table
         for supply, table in given.items()

@@ -1,6 +1,7 @@
 """Stands in for a solve's result tables in `kenflow check`: they have columns, and no rows."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -17,6 +18,15 @@ from ..tables.description import Description
 from ..tables.stored import AnyTable
 from .dependence import choosing
 from .programs import heads_of
+
+
+class ForeseenView(NamedTuple):
+    """A result table to come. One that is wholly certain may have no predicate."""
+
+    name: str
+    signature: Signature | None
+    columns: Sequence[tuple[str, pa.DataType]]
+    may_be_untold: bool = False
 
 
 def uncertain_predicates(
@@ -41,35 +51,26 @@ def foreseen_results(
     tables: Mapping[str, AnyTable],
     options: SolveOptions,
     stage: str,
-    views: Iterable[tuple[str, Signature | None, Sequence[tuple[str, pa.DataType]]]] = (),
+    views: Sequence[ForeseenView] = (),
 ) -> dict[str, pa.Table]:
-    """`sources` are all rules by now. Each of the `views` has its name, predicate and columns."""
-    uncertain, held = (
-        uncertain_predicates(sources, tables),
-        HeldValues(sources, tables, options.constants),
-    )
+    """`sources` are all rules by now, and `views` are the results that were written in SQL."""
+    uncertain = uncertain_predicates(sources, tables)
+    held = HeldValues(sources, tables, options.constants)
     shown = {name for source in sources for name in source.shown_signatures() if name}
     if not any(source.shown_signatures() for source in sources):
-        shown = {
-            name for rule in rules_in(sources) if not rule.directive for name in heads_of(rule)
-        }
+        rules = (rule for rule in rules_in(sources) if not rule.directive)
+        shown = {name for rule in rules for name in heads_of(rule)}
     results = list(views)
-    for signature, name in table_names(sorted(shown - {own for _, own, _ in results})).items():
-        kinds = [arrow_type(own.kind) for own in held.of(signature)]
-        results.append((name, signature, [(f"arg{n}", k) for n, k in enumerate(kinds, 1)]))
+    for signature, name in table_names(sorted(shown - {own.signature for own in views})).items():
+        kinds = enumerate((arrow_type(own.kind) for own in held.of(signature)), 1)
+        results.append(ForeseenView(name, signature, [(f"arg{n}", kind) for n, kind in kinds]))
     foreseen = {}
-    for name, signature, fields in results:
-        columns = pa.schema(fields)
-        output = options.outputs.get(name)
-        headers = (
-            output.columns if output and len(output.columns) == len(columns) else columns.names
-        )
-        table = columns.empty_table().rename_columns(headers)
-        table = table.append_column("status", pa.nulls(0, pa.string()))
-        table = table.append_column("world_view", pa.nulls(0, pa.int64()))
-        reason = f"`{stage}.{name}` may have rows that are only possible"
-        description = Description(
-            f"`{stage}.{name}`", rests_on_status=reason * (signature in uncertain)
-        )
-        foreseen[name] = description.attach(table)
+    for name, signature, columns, may_be_untold in results:
+        table = pa.schema([*columns, ("status", pa.string()), ("world_view", pa.int64())])
+        headers = options.outputs[name].columns if name in options.outputs else []
+        headers = [*headers, *table.names[-2:]] if len(headers) == len(columns) else table.names
+        is_open = may_be_untold or signature in uncertain
+        reason = f"`{stage}.{name}` may rest on unknowns" if is_open else None
+        description = Description(f"`{stage}.{name}`", rests_on_status=reason)
+        foreseen[name] = description.attach(table.empty_table().rename_columns(headers))
     return foreseen

@@ -69,7 +69,9 @@ def cures(stage: str) -> str:
 class Plan:
     """Holds the programs of a solve, each after those that it reads, and how they read tables."""
 
-    def __init__(self, own: StageProgram, tables: Mapping[str, AnyTable], upstream: Upstream) -> None:
+    def __init__(
+        self, own: StageProgram, tables: Mapping[str, AnyTable], upstream: Upstream
+    ) -> None:
         self.own, self._upstream = own, upstream
         self._forced: set[str] = set()
         """The tables that hold a second copy of some unknown."""
@@ -152,7 +154,7 @@ class Plan:
             if "possible" in doubts.other_statuses:
                 reasons.append(f"`{doubts.name}` has rows that are only possible")
             if description.statuses is None:
-                untold = sorted(read.intersection(description.untold))
+                untold = sorted(read.intersection(doubts.untold))
                 reasons += (f"`{column}` of `{doubts.name}` rests on a blank" for column in untold)
         if reason := next(filter(None, reasons), None):
             supply = self._solved(doubts, reason, read, is_data)
