@@ -71,11 +71,11 @@ def compile_program(
     read = _read_by_rules(views, rules)
     views = [view for view in views if view.name in names]
     short = shortened(views, data) if shortcuts and not options.evidence else views
-    ready = _ready(short, data, shortcuts, publishing=True)
-    published = [publish(lowering, view) for view in ready]
+    ready = _ready([*short, *read], data, shortcuts, publishing=not read)
+    published = [publish(lowering, view) for view in ready[: len(short)]]
     exported = [
         export(lowering, view.relation, view.place, snake_case(view.name))
-        for view in _ready(read, data, shortcuts)
+        for view in ready[len(short) :]
     ]
     shown = [*(view.signature for view in published if view.signature), *lowering.faults]
     lowered = lowering.writer.sources(_showing_all(sources), shown, exported)

@@ -6,7 +6,7 @@ from ..glossary import INTERNAL, Gloss
 from .conditions import filtered
 from .lowerer import Lowerer
 from .rows import ONE, ZERO, Key, Parts, Rows, compared, filler, terms_of
-from .subqueries import existence
+from .subqueries import existence, is_single
 
 
 def joined(lowerer: Lowerer, join: Join, around: Rows, as_set: bool) -> Rows:
@@ -16,6 +16,11 @@ def joined(lowerer: Lowerer, join: Join, around: Rows, as_set: bool) -> Rows:
     both = filtered(lowerer, left.joined(right), join.condition)
     if join.kind == "inner":
         return both
+    match = left.inside._replace(keys=right.keys, body=both.body[len(left.body) :])
+    if join.kind == "left" and is_single(lowerer, match) and writer.is_certain(match.body):
+        # A lookup adds no row, so the left side's identity will do.
+        fields = join.right.fields
+        return left.with_cells(fields, (both.cells[field].given(match.body) for field in fields))
     right = right._replace(outer_keys=around.outer_keys, outer_body=around.outer_body)
     sides = (left, join.left.fields, join.kind == "full"), (right, join.right.fields, True)
     keys, cells = tuple[Key, ...](), dict(both.cells)

@@ -6,6 +6,8 @@ from ...engine.language.places import Place
 from ...engine.language.sql.expressions import Expression
 from ...engine.language.sql.relations import Relation
 from ..data import Data
+from ..keyed_tables import KeyedTable
+from ..table_columns import TableColumn
 from .rows import Cell, Parts, Rows
 from .writer import RuleWriter
 
@@ -15,6 +17,8 @@ class Lowerer(Protocol):
 
     data: Data
     writer: RuleWriter
+    columns: dict[str, tuple[KeyedTable, TableColumn]]
+    """The columns that were read, by predicate."""
     recurring: dict[str, tuple[Rows, Relation]]
     """The rows so far of each recursion that is being lowered."""
 

@@ -8,6 +8,7 @@ from ...engine.language.sql.walking import outer_fields, walk
 from ...engine.language.tree import Function, Literal, Operation, subterms
 from ..data import Data
 from ..glossary import Argument, Gloss
+from ..keyed_tables import KeyedTable
 from ..table_columns import TableColumn
 from .conditions import filtered
 from .groups import grouped
@@ -32,6 +33,7 @@ class Lowering(Lowerer):
         self.faults: dict[Signature, str] = {}
         """Predicates that must hold in no outcome, each with the error to give if it does."""
         self.recurring: dict[str, tuple[Rows, r.Relation]] = {}
+        self.columns: dict[str, tuple[KeyedTable, TableColumn]] = {}
         self._named: dict[tuple[r.Relation, bool], Rows] = {}
         self._values: dict[tuple[int, int], tuple[Cell, Expression, Rows]] = {}
 
@@ -116,11 +118,16 @@ class Lowering(Lowerer):
             if (name := column.origin if column.is_as_it_is else column.name) in identity:
                 return Cell(identity[name])
             value = writer.variable(column.name)
+            self.columns[column.predicate] = table, column
+            if column.has_unknowns or table.has_uncertain_rows:
+                writer.unknown.add(column.predicate)
             parts = (Literal(Function(column.predicate, (*own, value))),)
             is_told = column.domain in (None, "listed")
             told = None if is_told else cell(table.as_it_is(column.name))
             return Cell(value, parts, column.has_absent, told)
 
+        if table.has_uncertain_rows:
+            writer.unknown.add(table.predicate)
         rows = around._replace(keys=keys, body=(Literal(Function(table.predicate, own)),))
         return rows.with_cells(scan.fields, (cell(table.column(f.name)) for f in scan.fields))
 
@@ -130,6 +137,7 @@ class Lowering(Lowerer):
             Key(variable, field.type.kind, Argument("value", field.name), own[0])
             for variable, field in zip(own, derived.fields, strict=True)
         )
+        self.writer.unknown.add(derived.signature.name)
         body = (Literal(Function(derived.signature.name, own)),)
         return around._replace(keys=keys, body=body).with_cells(derived.fields, map(Cell, own))
 

@@ -5,15 +5,21 @@ import pyarrow as pa
 from ...engine.core.names import Signature
 from ...engine.language.places import Place
 from ...engine.language.sql import relations as r
-from ...engine.language.sql.expressions import Read
+from ...engine.language.sql.expressions import Kind, Read
 from ...engine.language.sql.walking import walk
-from ...engine.language.tree import Term
+from ...engine.language.tree import Function, Literal, Term
+from ...tables.cells import is_text, plain
 from ..glossary import INTERNAL, Argument, Gloss
 from ..reach import Reach
 from ..results import PublishedView, Slot
 from .lowering import Lowering
-from .rows import Rows
+from .rows import Cell, Rows, filler
 from .sets import cells_of
+from .writer import Case
+
+# Each value that may be null doubles the atoms that a row may have. Past this many, the flags of a
+# table's columns are worked out beforehand, though that means holding those columns.
+_MOST_FLAGGED = 4
 
 
 def _branches(lowering: Lowering, relation: r.Relation) -> list[Rows]:
@@ -45,6 +51,28 @@ def _distinct(lowering: Lowering, view: r.View) -> pa.Table:
     return run_sql("select distinct * from found order by all", {"found": rows}, lowering.data)
 
 
+def _stored_flags(lowering: Lowering, cell: Cell, kind: Kind) -> Case | None:
+    """For a column with nulls and no unknown, returns its flag and value as derived columns."""
+    match cell.parts:
+        case (Literal(Function(name, (*key, value))),) if value == cell.term:
+            table, column = lowering.columns.get(name, (None, None))
+        case _:
+            return None
+    if not table or not column or column.has_unknowns or not cell.may_be_null:
+        return None
+    cells = plain(column.cells)
+    if kind == "other" or pa.types.is_null(cells.type) or (kind == "text") != is_text(cells):
+        return None
+    fill = pa.scalar(False if kind == "boolean" else filler(kind).value).cast(cells.type)
+    both = lowering.writer.variable("null"), lowering.writer.variable(column.name)
+    stored = cells.is_null().cast(pa.int8()), cells.fill_null(fill)
+    added = (
+        table.add_column(column.name, own, origin=column.origin or column.name) for own in stored
+    )
+    atoms = zip(added, both, strict=True)
+    return both, tuple(Literal(Function(own.predicate, (*key, term))) for own, term in atoms)
+
+
 def publish(lowering: Lowering, view: r.View) -> PublishedView:
     """Equal rows are one atom, which has their status."""
     writer, fields, place = lowering.writer, view.relation.fields, view.relation.place
@@ -58,11 +86,14 @@ def publish(lowering: Lowering, view: r.View) -> PublishedView:
         flag = len(meanings) if has_flag else None
         meanings += [INTERNAL] * has_flag + [Argument("value", field.name)]
         slots.append(Slot(len(meanings) - 1, flag, any(cell.told for cell in cells)))
+    is_wide = sum(slot.flag is not None for slot in slots) > _MOST_FLAGGED and not writer.is_plain
     name = writer.declare(Gloss("result", view.place, view.name, tuple(meanings)))
     for rows in branches:
         head, body = list[Term](), rows.body
         for field, slot in zip(fields, slots, strict=True):
-            both, parts = writer.flagged(rows, rows.cells[field].published, field.type.kind, place)
+            cell, kind = rows.cells[field].published, field.type.kind
+            stored = _stored_flags(lowering, cell, kind) if is_wide else None
+            both, parts = stored or writer.flagged(rows, cell, kind, place)
             head, body = [*head, *both[slot.flag is None :]], body + parts
         writer.add(name, (tuple(head), body), place)
     return PublishedView(view.name, view.place, fields, Signature(name, len(meanings)), (*slots,))

@@ -51,6 +51,7 @@ def _attempt(
         return (Literal(Function(predicate, (*shared, *terms_of(own.keys), *more))),)
 
     predicate = writer.declare(Gloss("row", place, name, meanings))
+    writer.unknown.add(predicate)
     cells, told = list(own.cells), dict[int, str]()
     for at in (at for at, cell in enumerate(like) if cell.told):
         told[at] = writer.declare(Gloss("step", place, "", (*meanings, INTERNAL)))

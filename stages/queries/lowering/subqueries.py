@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from ...engine.core.names import Constant
 from ...engine.language.places import Place
 from ...engine.language.sql import expressions as e
 from ...engine.language.tree import Aggregate, Comparison, Literal, Part, Term, Variable
@@ -106,24 +105,24 @@ def scalar(lowerer: Lowerer, subquery: e.Scalar, rows: Rows) -> Cell:
     cell = inner.cells[subquery.relation.fields[0]]
     if not inner.body:
         return cell
-    if not _is_single(inner):
+    if not is_single(lowerer, inner):
         _require_one_row(lowerer, inner, subquery.place)
     return cell.given(inner.body)
 
 
-def _is_single(inner: Rows) -> bool:
-    """Whether each of its keys is said to equal something that does not depend on them."""
-    own = set[Term](terms_of(inner.keys))
-    read = own.union(
-        *(variables([p]) for p in inner.body if isinstance(p, Literal) and own & variables([p]))
-    )
-    read -= set(terms_of(inner.outer_keys))
-    for part in inner.body:
-        if isinstance(part, Comparison) and part.relations == ("=",):
-            for key, other in (part.terms, part.terms[::-1]):
-                is_plain = isinstance(other, Variable | Constant) and other not in read
-                own -= {key} if is_plain else set()
-    return not own
+def is_single(lowerer: Lowerer, inner: Rows) -> bool:
+    """Whether equations tie each of its keys to a constant, or to a column of the outer row."""
+    fixed = set[Term](terms_of(inner.outer_keys))
+    atoms = (part.atom for part in inner.body if isinstance(part, Literal) and not part.nots)
+    cells = [atom.arguments for atom in atoms if atom.name in lowerer.columns]
+    equal = [p.terms for p in inner.body if isinstance(p, Comparison) and p.relations == ("=",)]
+    size = -1
+    while size < (size := len(fixed)):
+        fixed.update(value for *key, value in cells if fixed.issuperset(key))
+        for left, right in (*equal, *(pair[::-1] for pair in equal)):
+            if fixed.issuperset(variables((), [right])):
+                fixed.add(left)
+    return fixed.issuperset(terms_of(inner.keys))
 
 
 def _require_one_row(lowerer: Lowerer, inner: Rows, place: Place) -> None:

@@ -22,6 +22,7 @@ from ...engine.language.tree import (
     Rule,
     Term,
     Variable,
+    literals_in,
 )
 from ...tables.description import snake_case
 from ..glossary import INTERNAL, Argument, Gloss, GlossKind
@@ -55,6 +56,8 @@ class RuleWriter:
         self.is_plain = is_plain
         """Whether to keep each condition and value apart, so that it can be explained."""
         self.glossary: dict[Signature, Gloss] = {}
+        self.unknown: set[str] = set()
+        """The predicates that an unknown may reach."""
         self._rules: dict[Signature, list[Rule]] = defaultdict(list)
         self._names: dict[object, str] = {}
         self._numbers = itertools.count(1)
@@ -77,9 +80,14 @@ class RuleWriter:
         self.glossary[Signature(name, len(gloss.arguments))] = gloss
         return name
 
+    def is_certain(self, parts: Parts) -> bool:
+        return self.unknown.isdisjoint(literal.atom.name for literal in literals_in(parts))
+
     def add(self, name: str, case: Case, place: Place) -> None:
         head, body = case if self.is_plain else _unified(case)
         body = tuple(dict.fromkeys(body))
+        if not self.is_certain(body):
+            self.unknown.add(name)
         if NEVER not in body:
             self._rules[Signature(name, len(head))].append(Rule(Function(name, head), body, place))
 
