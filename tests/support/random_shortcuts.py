@@ -144,11 +144,11 @@ def _total(rng):
 
 def _totals(rng):
     def test():
-        relation = rng.choice(["<", "<=", ">", ">=", "=", "!="])
+        relation = rng.choice(["<", "<=", ">", ">="] * 2 + ["=", "!="])
         return f"{_total(rng)} {relation} {rng.choice([0, 1, 1, 2, 3, 1.5, 'count(*)'])}"
 
-    having = rng.choice([test(), test(), f"not {test()}", f"{test()} or {test()}"])
-    source = rng.choice(["a", "a", "a", "a join b on b.id = a.g", "a join b on b.g = a.g"])
+    having = rng.choice([test(), test(), test(), test(), f"not {test()}", f"{test()} or {test()}"])
+    source = rng.choice([*"aaaaaa", "a join b on b.id = a.g", "a join b on b.g = a.g"])
     source += _maybe(rng, f" where {_test(rng, 'a')}", 0.4)
     function = rng.choice(["sum", "min", "max"])
     return rng.choice(
