@@ -9,13 +9,13 @@ import pyarrow.parquet as pq
 
 from ...schemas.errors import suggest
 from ...schemas.traces.plain_sql import PlainSqlRow
+from ...stages.engine.answers.answer import Answer
 from ...stages.tables.encoding import is_result
 from ...stages.tables.encoding import status_counts as stored_statuses
 from ...stages.tables.stored import AnyTable, StoredTable
 from ..terminal import count, status_counts
 
 if TYPE_CHECKING:
-    from ...stages.engine.answers.answer import Answer
     from ...stages.queries.query_answer import QueryAnswer
 
 _MOST_TABLES = 20
@@ -103,6 +103,12 @@ class Solution(Results):
 
     def _heading(self) -> str:
         views = count(len(self._answer.world_views), "world view")
+        if (
+            not isinstance(self._answer, Answer)
+            and len(self._answer.world_views) == 1
+            and self.more is False
+        ):
+            return f"Solution of run {self.run_id}"  # Queries never have another.
         others = {True: ", and there are more", None: ", and there may be more", False: ""}
         return f"Solution of run {self.run_id}: {views}{others[self.more]}"
 

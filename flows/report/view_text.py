@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import pyarrow as pa
+
 from ...schemas.traces.plain_sql import PlainSqlRow
 from ...stages.tables.cells import pc
 from ...stages.tables.description import Description
@@ -30,15 +32,18 @@ def view_lines(
             yield f"  ... and {count(len(table) - len(rows), 'more row')}"
         untold = Description.of(table.schema, name).untold
         if nulls := [column for column in untold if any(row[column] is None for row in rows)]:
-            yield (
-                f"  A null in `{nulls[0]}` may be a value that depends on a blank. "
-                "lowest(...) and highest(...) give the range of a number."
-            )
+            numbers = [column for column in nulls if _is_number(table.schema.field(column).type)]
+            cure = " lowest(...) and highest(...) give its range." * bool(numbers)
+            yield f"  A null in `{(numbers or nulls)[0]}` may depend on a blank.{cure}"
         if name in plain:
             yield f"  {plain[name].sentence}"
         yield ""
     if len(tables) > len(names):
         yield f"... and {count(len(tables) - len(names), 'more table')}"
+
+
+def _is_number(kind: pa.DataType) -> bool:
+    return pa.types.is_integer(kind) or pa.types.is_decimal(kind)
 
 
 def _first_rows(table: AnyTable, counts: Mapping[str, int], most: int) -> list[dict[str, Any]]:

@@ -6,15 +6,15 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
 
 from ..traces.workspace import WorkspaceCapacities
 from .outputs import BoundSettings, OutputSettings
 from .sizes import ByteCount
 from .stage import (
+    PREDICATE_FORM,
     FilePath,
     Name,
-    Predicate,
     Scalar,
     Settings,
     StageSettings,
@@ -64,10 +64,32 @@ def _constant_value(text: str) -> Scalar | Decimal:
     return text == "true" if text in ("true", "false") else as_sql_value(text)
 
 
+def _name_in_program(name: str, info: ValidationInfo) -> str:
+    """SQL ignores case, and so takes more names than rules do."""
+    program = info.data.get("program")
+    if not program or any(path.suffix.lower() != ".sql" for path in program):
+        return PREDICATE_FORM.func(name)  # pyright: ignore[reportCallIssue]
+    if not re.fullmatch(r"[^\W\d]\w*", name):
+        raise ValueError("give a name of letters, digits and `_` that starts with a letter")
+    return name
+
+
+def _distinct_in_case(tables: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
+    has_sql = any(path.suffix.lower() == ".sql" for path in info.data.get("program", ()))
+    first: dict[str, str] = {}
+    for name in tables if has_sql else ():
+        if first.setdefault(name.lower(), name) != name:
+            raise ValueError(f"SQL cannot tell `{name}` from `{first[name.lower()]}`; rename one")
+    return tables
+
+
+NameInProgram = Annotated[str, AfterValidator(_name_in_program)]
+
+
 class SolveOptions(Settings):
     """What the engine is asked for. A stage adds where its rules and tables come from."""
 
-    constants: dict[Predicate, Annotated[Text, BeforeValidator(_constant_text)]] = {}
+    constants: dict[NameInProgram, Annotated[Text, BeforeValidator(_constant_text)]] = {}
     outputs: dict[str, OutputSettings] = {}
     bounds: dict[Name, BoundSettings] = {}
     decisive_blanks: bool = False
@@ -110,7 +132,7 @@ class SolveOptions(Settings):
 
 class _SolveInputs(StageSettings):
     program: Annotated[list[FilePath], BeforeValidator(as_list), Field(min_length=1)]
-    facts: dict[Predicate, TableName] = {}
+    facts: Annotated[dict[NameInProgram, TableName], AfterValidator(_distinct_in_case)] = {}
 
 
 class SolveSettings(SolveOptions, _SolveInputs):

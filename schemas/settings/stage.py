@@ -94,13 +94,11 @@ Name = Annotated[
     str,
     matching(r"[A-Za-z_][\w-]*", "use letters, digits, `_` and `-`, and start with a letter"),
 ]
-Predicate = Annotated[
-    str,
-    matching(
-        r"[a-z][A-Za-z0-9_]*",
-        "rules need a name of letters, digits and `_` that starts with a lower-case letter",
-    ),
-]
+PREDICATE_FORM = matching(
+    r"[a-z][A-Za-z0-9_]*",
+    "rules need a name of letters, digits and `_` that starts with a lower-case letter",
+)
+Predicate = Annotated[str, PREDICATE_FORM]
 FilePath = Annotated[Path, BeforeValidator(_as_path)]
 """A file, relative to the pipeline's."""
 Seconds = Annotated[float, BeforeValidator(as_seconds, json_schema_input_type=str | float)]

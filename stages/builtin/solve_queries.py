@@ -16,7 +16,7 @@ from ..engine.solve import Interrupted, TimeLimitError
 from ..engine.solving.views import Deadline, OutOfTimeError
 from ..queries.keyed_tables import PRIVATE
 from ..queries.mixing import arrow_type_of
-from ..queries.outputs import check_view_names, with_outputs
+from ..queries.outputs import check_view, check_view_names, with_outputs
 from ..queries.program import Program, compile_program
 from ..queries.query_answer import QueryAnswer
 from ..queries.results import view_tables
@@ -48,7 +48,11 @@ def table_names(sources: Sequence[Source], settings: SolveSettings) -> list[str]
 
 
 def _compiled(
-    sources: Sequence[Source], facts: Tables, settings: SolveSettings, observer: Wording
+    sources: Sequence[Source],
+    facts: Tables,
+    settings: SolveSettings,
+    inputs: Tables,
+    observer: Wording,
 ) -> Program:
     table_names(sources, settings)
     observer.progress("reading the queries")
@@ -56,6 +60,8 @@ def _compiled(
     given = sources, facts, settings, observer, settings.parameter_values
     program = compile_program(*given, shortcuts=not settings.decisive_blanks)
     observer.learn(program)
+    for view in program.views:
+        check_view(view, settings, inputs)
     return program
 
 
@@ -71,7 +77,7 @@ def check_queries(
     from ..upstream.foreseeing import ForeseenView, foreseen_results
 
     with Wording(context, sources).rewording_errors() as observer:
-        program = _compiled(sources, facts, settings, observer)
+        program = _compiled(sources, facts, settings, inputs, observer)
         check_rules(program.sources, program.tables, program.options, observer)
     if not context.feeds_a_solve:
         return {}
@@ -100,14 +106,13 @@ def solve_queries(
     started = time.monotonic()
     try:
         with Wording(context, sources, deadline).rewording_errors() as observer:
-            program = _compiled(sources, facts, settings, observer)
+            program = _compiled(sources, facts, settings, inputs, observer)
             deadline.check()
             left = {"time_limit": deadline.seconds_left()}
             options = settings.model_copy(update=dict(program.options) | left)
             solved = solve_rules(program.sources, program.tables, options, observer)
             answer = _published(program, solved.detail, solved.tables)
             tables = dict(answer.tables)
-            check_view_names(sources, tables.keys() - set(answer.views))
             if settings.decisive_blanks:
                 from ..explain.queries.decisive import in_query_terms
 
@@ -149,6 +154,7 @@ def _out_of_time(settings: SolveSettings) -> TimeLimitError:
 def _published(program: Program, answer: Answer, of_engine: Tables) -> QueryAnswer:
     views = view_tables(program, answer)
     others = {name: table for name, table in of_engine.items() if not name.startswith(PRIVATE)}
+    check_view_names(program.sources, others)
     return QueryAnswer(views | others, answer, list(views))
 
 

@@ -13,9 +13,10 @@ from ...schemas.settings.solve import SolveOptions
 from ..engine.core.observer import Observer
 from ..engine.language.source import Source
 from ..engine.solving.views import Deadline
-from ..tables.description import Description
+from ..tables.description import Description, snake_case
 from ..tables.spool import Spool
 from ..tables.stored import AnyTable, StoredTable
+from .results import PublishedView
 
 _FILE_NAME = re.compile(r"(?!\.)[^/\\\x00-\x1f]+")
 _MOST_NAME_BYTES = 200
@@ -37,6 +38,36 @@ def check_view_names(sources: Sequence[Source], others: Collection[str]) -> None
             )
 
 
+def check_view(view: PublishedView, options: SolveOptions, inputs: Mapping[str, AnyTable]) -> None:
+    """Finds before solving what would keep its table from being published."""
+    for field in view.fields:
+        if "INTERVAL" in field.type.name or "UNION(" in field.type.name:
+            raise view.place.error(
+                f"the column `{field.name}` is of a type that Parquet cannot store "
+                f"({field.type.name}). Cast it to text or a number; `epoch(...)` gives seconds."
+            )
+    if (settings := options.outputs.get(view.name)) is None:
+        return
+    own = [field.name for field in view.fields]
+    if len(columns := settings.columns or own) != len(own):
+        raise InputError(
+            f"The view `{view.name}` has {len(own)} column{'s' * (len(own) != 1)}, and `columns` "
+            f"names {len(columns)}. Leave `columns` out: a view has names of its own.",
+            ("outputs", view.name, "columns"),
+        )
+    if settings.over is None:
+        return
+    key = Description.of(inputs[settings.over].schema, settings.over).key
+    named = {snake_case(name) for name in columns}
+    if key and len(key) > len(own):
+        fault = f"lacks part of the key of `{settings.over}`. Select {', '.join(key)}"
+    elif not key and named.isdisjoint(map(snake_case, inputs[settings.over].column_names)):
+        fault = f"shares no column with `{settings.over}`, which has no key. Give that a `key`"
+    else:
+        return
+    raise InputError(f"The view `{view.name}` {fault}.", ("outputs", view.name, "over"))
+
+
 def with_outputs(
     name: str,
     table: AnyTable,
@@ -51,12 +82,6 @@ def with_outputs(
 
     own, settings = table.column_names[:-2], options.outputs[name]
     columns = settings.columns or own
-    if len(columns) != len(own):
-        raise InputError(
-            f"The view `{name}` has {len(own)} column{'s' * (len(own) != 1)}, and `columns` names "
-            f"{len(columns)}. Leave `columns` out: a view has names of its own.",
-            ("outputs", name, "columns"),
-        )
     metadata = None
     if table.schema.metadata:
         described = Description.of(table.schema, name)

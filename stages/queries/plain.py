@@ -40,9 +40,9 @@ _COUNTS = """
 with plain as materialized (select distinct * from {view} as t({columns}))
 select (select count(*) from plain),
        count(*) filter (status = 'known' and is_returned),
-       count(*) filter (status = 'known' and not is_returned and not is_named),
-       count(*) filter (status = 'possible' and not is_returned and not is_named)
-from (select status, {is_returned} as is_returned, {is_named} as is_named
+       count(*) filter (status = 'known' and not is_returned),
+       count(*) filter (status = 'possible' and not is_returned)
+from (select status, {is_returned} as is_returned
       from {published} as own({columns}, status, world_view) where world_view = 1)
 """
 
@@ -142,9 +142,7 @@ def _compared(
     published: str,
 ) -> PlainSqlRow:
     plain = connection.sql(f"from {quote_name(view)}")
-    counts = _counts_of_ids(plain, table) or _counts(
-        connection, view, plain.types, table, published
-    )
+    counts = _counts_of_ids(plain, table) or _counts(connection, view, plain.types, published)
     returned, known, missed_known, missed_possible = counts
     return PlainSqlRow(
         view_name=view,
@@ -187,40 +185,26 @@ def _counts(
     connection: duckdb.DuckDBPyConnection,
     view: str,
     types: Sequence[object],
-    table: AnyTable,
     published: str,
 ) -> Counts:
     columns = [f"c{at}" for at in range(len(types))]
     floats = {c for c, kind in zip(columns, types, strict=True) if str(kind) in ("DOUBLE", "FLOAT")}
-    untold = Description.of(table.schema, view).untold
-    nulls = [c for c, name in zip(columns, table.column_names, strict=False) if name in untold]
 
-    def is_in_plain(compared: Sequence[str]) -> str:
+    def is_in_plain(shift: float) -> str:
         """DuckDB's floats are a little off. Two close numbers share a cell of one of two grids."""
-
-        def cell(row: str, column: str, shift: float) -> str:
-            value = f"{row}.{column}"
-            return f"floor(asinh({value}::double) * 1e9 + {shift})" if column in floats else value
-
+        cells = (
+            f"floor(asinh(@.{c}::double) * 1e9 + {shift})" if c in floats else f"@.{c}"
+            for c in columns
+        )
         tests = (
-            [
-                f"{cell('plain', c, shift)} is not distinct from {cell('own', c, shift)}"
-                for c in compared
-            ]
-            for shift in ((0.25, 0.75) if floats.intersection(compared) else (0,))
+            f"{c.replace('@', 'plain')} is not distinct from {c.replace('@', 'own')}" for c in cells
         )
-        return " or ".join(
-            f"exists (from plain where {' and '.join(own) or 'true'})" for own in tests
-        )
+        return f"exists (from plain where {' and '.join(tests)})"
 
-    # A row whose value rests on a blank is not missed if plain SQL has it with some other value.
-    has_null = " or ".join(f"{column} is null" for column in nulls)
-    told = [column for column in columns if column not in nulls]
     text = _COUNTS.format(
         view=quote_name(view),
         published=quote_name(published),
         columns=", ".join(columns),
-        is_returned=is_in_plain(columns),
-        is_named=f"({has_null}) and ({is_in_plain(told)})" if nulls else "false",
+        is_returned=" or ".join(map(is_in_plain, (0.25, 0.75) if floats else (0,))),
     )
     return connection.execute(text).fetchall()[0]

@@ -20,7 +20,7 @@ from .program import Program
 _MADE_UP = re.compile(rf"\b\w*?({PRIVATE}\w+)(?:/\d+)?")
 _ABOUT_RULES = re.compile(rf"{PRIVATE}|&k|\b(atom|rule|predicate|variable|unit|tuple|head)s?\b")
 _LONGEST_NAME = 60
-_RULE_FILE = re.compile(r"\.(lp|xlog):\d+:\d+|<rules[ \d]*>", re.IGNORECASE)
+_IN_A_QUERY = re.compile(r".*?\.sql:\d+:\d+: ", re.IGNORECASE)
 # What the engine says to those who write rules, and what that means to those who write SQL.
 _PHRASES = {
     r"operation undefined in `.*": "this can be undefined, as 1 / 0 is, and is then NULL.",
@@ -75,7 +75,8 @@ class Wording:
 
     def reworded(self, text: str) -> str:
         """The lines that it quotes, which are indented, stay as the user wrote them."""
-        if not _RULE_FILE.search(text):
+        is_all_sql = all(source.sql for source in self._sources)
+        if is_all_sql or _IN_A_QUERY.match(text):
             lines = text.split("\n")
             text = "\n".join(line if line.startswith("    ") else _in_sql(line) for line in lines)
         return self._renamed(text)

@@ -37,14 +37,17 @@ def paired_stages(before: StoredRun, after: StoredRun) -> dict[str, str]:
 def changed_inputs(before: StoredRun, after: StoredRun) -> Iterator[Change]:
     pairs = paired_stages(before, after)
     old, new = (dict(run.row["params"] or {}) for run in (before, after))
-    for name in old | new:
-        # Every run has a date, and few use it.
-        if name != "run_date" and old.get(name) != new.get(name):
-            yield Change("settings", None, f"params.{name}", old.get(name), new.get(name))
+    # Every run has a date, and few use it.
+    params = [name for name in old | new if name != "run_date" and old.get(name) != new.get(name)]
+    for name in params:
+        yield Change("settings", None, f"params.{name}", old.get(name), new.get(name))
+    # A `solve` stage has those that its queries name among its settings too.
+    said = {f"params.{name}" for name in [*params, "run_date"]}
     yield from _lone_stages(before, after, pairs.values(), "present", "absent")
     yield from _lone_stages(after, before, pairs, "absent", "present")
     for name, earlier in pairs.items():
-        yield from _of_stage(before, earlier, after, name)
+        changes = _of_stage(before, earlier, after, name)
+        yield from (c for c in changes if c.kind != "settings" or c.name not in said)
     versions = [run.row["versions"].get("kenflow") for run in (before, after)]
     if versions[0] != versions[1]:
         yield Change("code", None, "kenflow", *versions)
@@ -101,8 +104,14 @@ def _have_same_cells(before: list[StoredFile], after: list[StoredFile]) -> bool:
 
 
 def _settings(stage: str, old: Row, new: Row) -> Iterator[Change]:
-    digests = [(row.get("input_parts") or {}).get("settings") for row in (old, new)]
-    if digests[0] and digests[0] == digests[1]:
+    parts = [row.get("input_parts") or {} for row in (old, new)]
+    digests = [own.get("settings") for own in parts]
+    params = [{p: d for p, d in own.items() if p.startswith("parameter ")} for own in parts]
+    if (
+        digests[0]
+        and digests[0] == digests[1]
+        and (new["kind"] != "solve" or params[0] == params[1])
+    ):
         return  # though paths may be spelt from another folder
     if old.get("settings") and new.get("settings"):
         was, now = (_flat(json.loads(row["settings"])) for row in (old, new))

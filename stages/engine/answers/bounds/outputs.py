@@ -34,7 +34,8 @@ def describe_output(
     for column in (over.columns[header] for header in key.values()):
         if (row := first_index(column.values.is_null())) is not None:
             raise InputError(
-                f"{column.description.place(row)}: `{column.name}` is blank, and so is no key.",
+                f"{column.description.place(row)}: `{column.name}` is blank, and so is no key. "
+                f"Give `{settings.over}` a `key`.",
                 setting,
             )
     return Output(name, relation, columns, over)

@@ -45,7 +45,12 @@ def resolve(
         if view:
             return Use(fresh(columns[name.lower()]), view.name, view.relation, place=place)
         if not given:
-            raise place.error(_no_table(name, [*catalog, *(d.name for d in definitions.values())]))
+            others = (
+                own.name
+                for own in definitions.values()
+                if own is not definition or own.name.lower() == name.lower()
+            )
+            raise place.error(_no_table(name, [*catalog, *others]))
         found = catalog[given[0]]
         return replace(found, fields=fresh(found.fields), place=place)
 
@@ -79,6 +84,8 @@ def _no_table(name: str, known: Sequence[str]) -> str:
     cure = (
         "" if len(others) == len(known) else " For a query that reads itself, use WITH RECURSIVE."
     )
+    if not known:
+        return f"there is no table `{name}`. Give it with --facts {name}=FILE, or under `facts`."
     return f"there is no table `{name}`. {suggest(name, others, 'tables')}{cure}"
 
 
