@@ -80,6 +80,15 @@ class Derivations(Reasons):
 
     def _node(self, atom: Atom, holds: bool, below: Iterable[Reason]) -> list[Reason]:
         below = list({repr(node): node for node in below}.values())
+        # Beside any other reason, it goes without saying that a certain row exists.
+        below = [node for node in below if "exists" not in node] or below
+        if not below and (atom in self._words.asked or not (holds or self._is_step(atom))):
+            below = [
+                reason(
+                    "settled",
+                    f"its conditions hold in {'every' if holds else 'no'} row of these tables",
+                )
+            ]
         if not (gloss := self._gloss(atom)) or self._is_step(atom):
             return below
         if gloss.kind == "total" and holds and all(_is_filled_cell(node) for node in below):
@@ -244,4 +253,4 @@ class Derivations(Reasons):
 
 
 def _is_filled_cell(node: Reason) -> bool:
-    return node["kind"] == "row" and "value" in node
+    return node["kind"] == "row" and ("value" in node or "exists" in node)

@@ -12,7 +12,7 @@ from .statements import Statements, column_name, stands_in, values_text
 def table_reasons(
     atom: Atom, predicate: Predicate, words: Statements, truth: Callable[[Atom], bool | None]
 ) -> list[Reason]:
-    """The atom may hold or not. That a certain row exists goes without saying."""
+    """The atom may hold or not."""
     table, column = words.feeds[signature_of(atom)]
     fact = next(predicate.facts(atom), None)
     if column and not fact and None not in atom[:-1]:
@@ -25,9 +25,11 @@ def table_reasons(
         return [reason("worked_out", words.said(fact.atom))] if column else []
     fields, row = row_fields(fact), predicate.description.place(fact.row)
     exists = truth(fact.optional.atoms[0]) if fact.optional else True
+    if not column and not fact.optional:
+        return [reason("row", f"{row} exists", **fields, exists=True)]
     if exists is False or not column:
         state = {True: "exists here", False: "does not exist here", None: "may exist"}[exists]
-        return [reason("row", f"{row} {state}", **fields)] if fact.optional else []
+        return [reason("row", f"{row} {state}", **fields)]
     fields["column"] = name = column_name(column)
     if not fact.is_blank:
         if stands_in(column) and column.origin:

@@ -14,13 +14,12 @@ import pyarrow as pa
 
 from ...engine.analysis.blank_ranges import lies_in
 from ...engine.analysis.columns import Column
-from ...engine.core.numbers import Number, Range, decimal_text, moment_text
+from ...engine.core.numbers import Number, Range, decimal_text, moment_text, places_of
 from ...queries.keyed_tables import KeyedTable
 from ...queries.table_columns import TableColumn
 from ...tables import cells
 from ...tables.cells import pc
 from ...tables.description import Description
-from ..limits import CannotCheckError
 
 _FEW, _OPEN_WIDTH = 12, 1000
 _STEPS = {"integer": 1, "date": 1, "decimal": Fraction(1, 100), "timestamp": Fraction(1, 86_400)}
@@ -74,7 +73,9 @@ class Filler:
             return column.cells
         values, starts, counts = self._choices[column.name]
         chosen = draw.generator.integers(counts) if draw.end is None else draw.end % counts
-        given = cells.plain(column.cells).cast(values.type)
+        given = cells.plain(column.cells)
+        # A narrow float stands for its own shortest decimal.
+        given = (given.cast(pa.string()) if given.type == pa.float32() else given).cast(values.type)
         return pc.replace_with_mask(
             given, pa.array(column.seen.blanks), values.take(starts + chosen)
         )
@@ -110,21 +111,18 @@ def _choices(column: Column, hints: Sequence[Number | str]) -> _Choices:
 
 def _numbers(within: Range, hints: Iterable[Number], column: Column) -> list[Number]:
     """Returns some numbers of a range, in order."""
-    places = getattr(column.stored.type, "scale", None)
-    step = Fraction(_STEPS[column.kind] if places is None else Fraction(1, 10**places))
+    step = Fraction(_STEPS[column.kind])
     ends = [end for end in within[:2] if end is not None]
     near = [*ends, *(column.ends or ())] or [0]
     low = min(near) - _OPEN_WIDTH if within.low is None else within.low
     high = max(near) + _OPEN_WIDTH if within.high is None else within.high
-    while column.kind == "decimal" and places is None and 0 < high - low < 2 * step:
+    while column.kind == "decimal" and 0 < high - low < 2 * step:
         step /= 10
     spread = (low + (high - low) * Fraction(part, _FEW) for part in range(_FEW + 1))
     met = (hint for hint in (0, *hints) if low <= hint <= high)
     found = {(math.floor(n / step) + by) * step for n in met for by in (-1, 0, 1)}
     found |= {rounding(n / step) * step for n in spread for rounding in (math.floor, math.ceil)}
-    if not (inside := sorted(number for number in found if lies_in(number, within))):
-        raise CannotCheckError(f"a blank of {column} has a range that its type cannot hold")
-    return inside
+    return sorted(number for number in {*found, *ends} if lies_in(number, within))
 
 
 def _as_cells(values: Sequence[Any], column: Column) -> pa.Array:
@@ -137,5 +135,6 @@ def _as_cells(values: Sequence[Any], column: Column) -> pa.Array:
         return pa.array(texts, pa.string()).cast(_NEW_TYPES[column.kind])
     texts = pa.array(map(decimal_text, values), pa.string())
     if pa.types.is_decimal(own):
-        return texts.cast(pa.decimal128(38, own.scale))
+        places = max(own.scale, *(places_of(value) or 0 for value in values))
+        return texts.cast(pa.decimal128(38, places))
     return texts if column.name in column.description.sql_types else texts.cast(pa.float64())
