@@ -4,6 +4,7 @@ In a result, a number with no last place is a struct of two integers, `top` and 
 """
 
 import functools
+import math
 import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -13,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ...engine.core.numbers import decimal_text, places_of
+from ...engine.core.numbers import PLACES, decimal_text, places_of
 from ...engine.language.places import NOWHERE, Place
 from ...engine.language.sql.expressions import Compute, Expression, Field, read
 from ...engine.language.sql.relations import Project, Relation, Scan
@@ -23,17 +24,16 @@ from ...tables.description import Description, packed
 from ..data import Data
 from ..keyed_tables import Cells, KeyedTable
 from ..table_columns import TableColumn
+from .numbers import Places
 from .wide_numbers import digits_of, integer_of
 
-Places = int | Callable[[], int | None] | None
+Scale = int | Callable[[], Places | None] | None
 _MOST_DIGITS, _MOST_FLOAT_PLACES = 38, 12
 _STORED = {"boolean": pa.bool_(), "date": pa.date32(), "timestamp": pa.timestamp("us")}
-_prepared: weakref.WeakKeyDictionary[TableColumn, tuple[Cells, Places]] = (
-    weakref.WeakKeyDictionary()
-)
+_prepared: weakref.WeakKeyDictionary[TableColumn, tuple[Cells, Scale]] = weakref.WeakKeyDictionary()
 
 
-def for_duckdb(column: TableColumn) -> tuple[Cells, Places]:
+def for_duckdb(column: TableColumn) -> tuple[Cells, Scale]:
     """Returns its cells, and says what they are, if they are numbers.
 
     Decimals come as integers, with their places. Floats come with the `places` of a `Float`.
@@ -43,7 +43,7 @@ def for_duckdb(column: TableColumn) -> tuple[Cells, Places]:
     return _prepared[column]
 
 
-def _converted(stored: Cells, kind: str) -> tuple[Cells, Places]:
+def _converted(stored: Cells, kind: str) -> tuple[Cells, Scale]:
     if pa.types.is_dictionary(stored.type) and kind != "text":
         stored = cells.plain(stored)
     if kind not in ("integer", "decimal"):
@@ -72,17 +72,19 @@ def _converted(stored: Cells, kind: str) -> tuple[Cells, Places]:
     return pa.array(digits, pa.string()), places
 
 
-def _places_of_floats(floats: Cells) -> int | None:
-    """A decimal of at most 15 digits that gives a float back is that float's shortest."""
-    values = floats.fill_null(0).to_numpy()
-    largest = np.abs(values).max(initial=0)
+def _places_of_floats(floats: Cells) -> Places | None:
+    """A decimal of at most 15 digits that gives a float back is its shortest. None has over 17."""
+    sizes = np.abs(floats.fill_null(0).to_numpy())
+    largest = sizes.max(initial=0)
     for places in range(_MOST_FLOAT_PLACES + 1):
         unit = 10.0**places
         if not largest * unit < 1e15:
-            return None
-        if all((np.rint(some * unit) / unit == some).all() for some in (values[:999], values)):
-            return places
-    return None
+            break
+        if all((np.rint(some * unit) / unit == some).all() for some in (sizes[:999], sizes)):
+            return Places(places, is_short=True)
+    places = max(17 - math.floor(math.log10(sizes[sizes > 0].min(initial=1))), 1)
+    fits = places < _MOST_DIGITS and largest < 10.0 ** (_MOST_DIGITS - 1 - places)
+    return Places(places, is_short=False) if fits else None
 
 
 def integers_of(column: Cells) -> Cells:
@@ -149,9 +151,18 @@ def is_quotient(column: Cells) -> bool:
 
 
 def rounded(column: Cells) -> Cells:
-    """Returns quotients as they are published: with all their places, or 12 if those never end."""
-    numbers = fractions_of(column)
-    return exact_column([None if n is None else Fraction(decimal_text(n)) for n in numbers])
+    """Returns quotients as the engine publishes them: to `PLACES` places, if they never end."""
+    tops, bottoms = map(cells.plain, column.flatten())
+    if tops.type == bottoms.type == pa.int64():
+        given = pc.unique(bottoms).drop_null().to_numpy()
+        long = given[(given % 2 ** (PLACES + 1) == 0) | (given % 5 ** (PLACES + 1) == 0)]
+        if not any(places_of(Fraction(1, bottom)) for bottom in long.tolist()):
+            # Arrow truncates a quotient of these decimals after 20 places.
+            quotients = pc.divide(*(own.cast(pa.decimal256(19, 0)) for own in (tops, bottoms)))
+            return pc.round(quotients, PLACES, "half_towards_infinity").cast(
+                pa.decimal128(_MOST_DIGITS, PLACES)
+            )
+    return exact_column([n and Fraction(decimal_text(n)) for n in fractions_of(column)])
 
 
 def stored_columns(name: str, column: Cells) -> dict[str, Cells]:

@@ -33,12 +33,19 @@ class Exact(NamedTuple):
     """Whether it may stand for an irrational number, of which it has the first 60 digits."""
 
 
+class Places(NamedTuple):
+    """How many places suffice for a column of floats. With them, each has at most 38 digits."""
+
+    number: int
+    is_short: bool
+    """Whether each has at most 15."""
+
+
 class Float(NamedTuple):
     """The SQL of a DOUBLE, which stands for its shortest decimal. It is compared as it is."""
 
     text: str
-    places: Callable[[], int | None] = lambda: None
-    """Gives the places with which all its values have at most 15 digits, if that is known."""
+    places: Callable[[], Places | None] = lambda: None
     is_rough: bool = False
     """Whether it is only close to the true number, as a logarithm is."""
 
@@ -86,6 +93,8 @@ class Arithmetic:
     def times(self, left: int | str, right: int | str) -> str:
         if 1 in (left, right):
             return self._sql(right if left == 1 else left)
+        if self.is_widest and isinstance(right, int) and str(right).rstrip("0") == "1":
+            return f"({self._sql(left)}::VARCHAR || '{str(right)[1:]}')::BIGNUM"
         return self._whole_operation("*", left, right)
 
     def _product(self, left: int | str, right: int | str) -> int | str:
@@ -103,15 +112,17 @@ class Arithmetic:
         text, places = number.text, number.places()
         if number.is_rough:
             raise TooNarrowError
-        if places is not None:
-            return Exact(self.whole(f"({text} * 1e{places})::BIGINT"), 10**places)
-        if self.is_widest:
+        if places and places.is_short:
+            return Exact(self.whole(f"({text} * 1e{places.number})::BIGINT"), 10**places.number)
+        if self.is_widest and not places:
             return self.in_python("read", f"[{text}::VARCHAR, '1']")
-        digits = f"({text})::VARCHAR::DECIMAL(38, {_FLOAT_PLACES})::VARCHAR"
+        if self.width == "BIGINT":
+            raise TooNarrowError
+        count = places.number if places else _FLOAT_PLACES
+        digits = f"({text})::VARCHAR::DECIMAL(38, {count})::VARCHAR"
         top = self.whole(f"replace({digits}, '.', '')")
-        self.whole(10**_FLOAT_PLACES)
         checked = f"if({digits}::DOUBLE != {text}, error('{TOO_NARROW}'), {top})"
-        return Exact(checked, 10**_FLOAT_PLACES)
+        return Exact(top if places else checked, 10**count)
 
     def spelt(self, number: Exact) -> str:
         return f"[{number.top}::VARCHAR, {self._sql(number.bottom)}::VARCHAR]"
@@ -134,7 +145,7 @@ class Arithmetic:
         floats = [number for number in numbers if isinstance(number, Float)]
         if len(floats) == len(numbers):
 
-            def places() -> int | None:
+            def places() -> Places | None:
                 found = {number.places() for number in floats}
                 return found.pop() if len(found) == 1 else None
 
@@ -199,7 +210,7 @@ class Arithmetic:
                 "*", [own, self.constant(1 / Fraction(constant) if constant else None)]
             )
         if sign == "round" and abs(count) < 99:
-            return self._rounded(own, count)
+            return self.rounded(own, count)
         if sign == "round" or not 0 < abs(count) <= _MOST_PLAIN_POWER:
             return None
         power = own
@@ -207,7 +218,7 @@ class Arithmetic:
             power = self.compute("*", [power, own])
         return power if count > 0 else self.compute("/", [self.constant(1), power])
 
-    def _rounded(self, number: Exact, places: int) -> Exact:
+    def rounded(self, number: Exact, places: int) -> Exact:
         """A half goes away from zero."""
         up, down = 10 ** max(places, 0), 10 ** max(-places, 0)
         if isinstance(number.bottom, int) and places >= 0 and up % number.bottom == 0:

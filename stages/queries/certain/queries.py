@@ -140,14 +140,38 @@ class QueryWriter:
             given.append(self.values.reduced(value) if total.is_distinct else value)
         text, values = self._select(given, source)
         keys, arguments = values[: len(group.keys)], values[len(group.keys) :]
-        totals = list(map(self._total, group.totals, arguments))
         listed = ", ".join(part for key in keys for part in parts_of(key))
+        thinned = [
+            self._thinned(*pair, listed) for pair in zip(group.totals, arguments, strict=True)
+        ]
+        if any(thinned):
+            lists = ", ".join(
+                f"{own} as {parts_of(value)[0]}_listed"
+                for own, value in zip(thinned, arguments, strict=True)
+                if own
+            )
+            text = f"select *, {lists} from ({text})"
+        totals = list(map(self._total, group.totals, arguments, map(bool, thinned)))
         query, found = self._select(
             [*keys, *(totals or ["count(*)"])], f"({text})", listed and f" group by {listed}"
         )
         return query, found[: len(group.fields)]
 
-    def _total(self, total: r.Total, value: Sql) -> Sql:
+    def _thinned(self, total: r.Total, value: Sql, keys: str) -> str:
+        """Python totals quotients, and gets few: a sum for each bottom, or those near the end."""
+        if not isinstance(value, Exact) or isinstance(value.bottom, int) or total.is_distinct:
+            return ""
+        numbers = self.numbers
+        if total.function in ("min", "max"):
+            near = numbers.double(value)
+            end = f"{total.function}({near}) over (partition by {keys or 'NULL'})"
+            is_near = f"abs({near} - {end}) <= abs({near}) * 1e-12"
+            return f"if({is_near}, {numbers.spelt(value)}, NULL)"
+        alike = f"over (partition by {keys or 'NULL'}, {value.bottom})"
+        spelt = numbers.spelt(Exact(f"(sum({value.top}) {alike})", value.bottom))
+        return f"if(row_number() {alike} = 1, {spelt}, NULL)" * (total.function != "count")
+
+    def _total(self, total: r.Total, value: Sql, is_thinned: bool) -> Sql:
         numbers, function = self.numbers, total.function
         distinct, parts = "distinct " * total.is_distinct, parts_of(value)
         counted = (
@@ -166,7 +190,8 @@ class QueryWriter:
         if isinstance(value.bottom, int):
             found = value._replace(top=numbers.whole(f"sum({distinct}{value.top})"))
         else:
-            spelt = f"flatten(list({distinct}{numbers.spelt(value)}))"
+            each = f"{value.top}_listed" if is_thinned else numbers.spelt(value)
+            spelt = f"flatten(list({distinct}{each}) filter ({each} is not null))"
             found = numbers.in_python(function.replace("avg", "sum"), spelt, value.is_enclosed)
         if function != "avg":
             return found

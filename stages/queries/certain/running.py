@@ -22,7 +22,9 @@ from .values import Sql, parts_of, with_parts
 from .wide_numbers import InexactError, add_functions
 
 _IN_PYTHON = re.compile(r"(_operation|nearest_float)\(")
-_OVERFLOW = re.compile(rf"{TOO_NARROW}|(?i:overflow|out of range)|to (INT64|INT128|DECIMAL\(38)")
+_OVERFLOW = re.compile(
+    rf"{TOO_NARROW}|(?i:overflow|out of range)|to (type )?(INT64|INT128|DECIMAL\(38)"
+)
 
 
 @functools.cache

@@ -23,6 +23,7 @@ Query = tuple[str, list[Sql]]
 """A SELECT, and how to read each of its relation's fields from it."""
 
 _MOMENTS = ("date", "timestamp")
+_LONG_LIST = 8
 
 
 def parts_of(value: Sql) -> list[str]:
@@ -96,6 +97,8 @@ class ValueWriter:
                 return self._compared(expression, names)
             case e.Connect(word="not"):
                 return f"(not {self.text(expression.arguments[0], names)})"
+            case e.Connect(word="or") if listed := self._in_list(expression.arguments, names):
+                return listed
             case e.Connect():
                 parts = (self.text(argument, names) for argument in expression.arguments)
                 empty = "true" if expression.word == "and" else "false"
@@ -123,6 +126,15 @@ class ValueWriter:
         assert isinstance(expression, e.Foreign)
         given = [self.native(self.value(own, names), own.type) for own in expression.arguments]
         return self.of_native(f"({filled_in(expression.template, given)})", expression.type)
+
+    def _in_list(self, tests: Sequence[Expression], names: Names) -> str | None:
+        """DuckDB takes far longer to plan a long OR of equalities than an IN."""
+        equal = [own for own in tests if isinstance(own, e.Compare) and own.relation == "="]
+        if len(equal) < max(len(tests), _LONG_LIST) or any(t.left != equal[0].left for t in equal):
+            return None
+        values = [self.value(side, names) for side in (equal[0].left, *(t.right for t in equal))]
+        left, *others = map(parts_of, self.alike(values))
+        return None if left[1:] else f"({left[0]} in ({', '.join(own[0] for own in others)}))"
 
     def _constant(self, constant: e.Value) -> Sql:
         match constant.value:
@@ -222,11 +234,7 @@ class ValueWriter:
         if isinstance(number.bottom, int) and factor % number.bottom == 0:
             top = numbers.times(number.top, factor // number.bottom)
         else:
-            rounded = numbers.by_constant(
-                "round", number._replace(top=numbers.times(number.top, factor)), 0
-            )
-            assert rounded
-            top = rounded.top
+            top = numbers.rounded(number._replace(top=numbers.times(number.top, factor)), 0).top
         return f"{top}::VARCHAR" if numbers.is_widest else top
 
     def _among(self, test: e.In, names: Names) -> str:

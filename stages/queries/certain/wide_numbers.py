@@ -2,10 +2,14 @@
 
 import decimal
 import math
+import operator
 from collections import defaultdict
+from collections.abc import Callable
 from decimal import Decimal
 from fractions import Fraction
 from typing import TYPE_CHECKING
+
+import pyarrow as pa
 
 from ...engine.core.formulas import Formula
 from ...engine.language.arithmetic import (
@@ -34,17 +38,26 @@ def integer_of(digits: str) -> int:
 
 
 def digits_of(integer: int) -> str:
-    return str(Decimal(integer))
+    return str(integer if integer.bit_length() < 12_000 else Decimal(integer))
 
 
-def _whole_operation(sign: str, left: str, right: str) -> str:
-    first, second = integer_of(left), integer_of(right)
-    if sign == "gcd":
-        return digits_of(math.gcd(first, second))
-    if sign == "*":
-        return digits_of(first * second)
-    quotient = abs(first) // abs(second) * (1 if (first < 0) == (second < 0) else -1)
-    return digits_of(quotient if sign == "//" else first - second * quotient)
+def _quotient(first: int, second: int) -> int:
+    return abs(first) // abs(second) * (1 if (first < 0) == (second < 0) else -1)
+
+
+_WHOLE: dict[str, Callable[[int, int], int]] = {
+    "gcd": math.gcd,
+    "*": operator.mul,
+    "//": _quotient,
+    "%": lambda first, second: first - second * _quotient(first, second),
+}
+
+
+def _whole_operation(signs: pa.Array, lefts: pa.Array, rights: pa.Array) -> pa.Array:
+    """Takes a batch of rows, which all have the same sign and no NULL."""
+    operands = (map(integer_of, side.to_numpy(zero_copy_only=False)) for side in (lefts, rights))
+    results = map(_WHOLE[signs[0].as_py()], *operands) if len(signs) else ()
+    return pa.array(list(map(digits_of, results)), pa.string())
 
 
 def _sum(pairs: list[tuple[int, int]]) -> Fraction:
@@ -122,6 +135,12 @@ def add_functions(connection: "duckdb.DuckDBPyConnection") -> None:
     text, texts, double = map(duckdb.sqltype, ("VARCHAR", "VARCHAR[]", "DOUBLE"))
     nulls = duckdb.func.FunctionNullHandling.SPECIAL
     create = connection.create_function
-    create("whole_operation", _whole_operation, [text, text, text], text)
+    create(
+        "whole_operation",
+        _whole_operation,
+        [text, text, text],
+        text,
+        type=duckdb.func.PythonUDFType.ARROW,
+    )
     create("exact_operation", _exact_operation, [text, texts], texts, null_handling=nulls)
     create("nearest_float", _nearest_float, [texts], double, null_handling=nulls)
