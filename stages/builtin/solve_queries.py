@@ -20,6 +20,7 @@ from ..queries.outputs import check_view, check_view_names, with_outputs
 from ..queries.program import Program, compile_program
 from ..queries.query_answer import QueryAnswer
 from ..queries.results import view_tables
+from ..queries.view_bounds import bound_table
 from ..queries.wording import Wording
 from ..tables.encoding import is_result
 from ..tables.stored import AnyTable, in_memory
@@ -155,6 +156,9 @@ def _published(program: Program, answer: Answer, of_engine: Tables) -> QueryAnsw
     views = view_tables(program, answer)
     others = {name: table for name, table in of_engine.items() if not name.startswith(PRIVATE)}
     check_view_names(program.sources, others)
+    others |= {
+        name: bound_table(own, in_memory(others[name])) for name, own in program.bounds.items()
+    }
     return QueryAnswer(views | others, answer, list(views))
 
 

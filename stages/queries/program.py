@@ -24,6 +24,7 @@ from .lowering.publishing import export, publish
 from .mixing import MixedCatalog
 from .null_tests import settle_null_tests
 from .results import PublishedView
+from .view_bounds import ViewBound, bound_on_view
 from .shortcuts.shortening import shortened
 
 
@@ -42,6 +43,8 @@ class Program(NamedTuple):
     plans: Sequence[View]
     """The views as they were written, before any rewriting."""
     data: Data
+    bounds: Mapping[str, ViewBound]
+    """The stage's bounds that are on views. `options` has them as bounds on these predicates."""
 
 
 def compile_program(
@@ -77,17 +80,20 @@ def compile_program(
         export(lowering, view.relation, view.place, snake_case(view.name))
         for view in ready[len(short) :]
     ]
+    bounds = _bounds_on_views(lowering, views, options, shortcuts)
     shown = [*(view.signature for view in published if view.signature), *lowering.faults]
+    shown += [bound.signature for bound in bounds.values()]
     lowered = lowering.writer.sources(_showing_all(sources), shown, exported)
     return Program(
         lowered,
         data.engine_tables(lowered),
-        _engine_options(options, published, rules),
+        _engine_options(options, published, rules, bounds),
         published,
         lowering.writer.glossary,
         lowering.faults,
         plans,
         data,
+        bounds,
     )
 
 
@@ -96,6 +102,19 @@ def _ready(
 ) -> list[View]:
     """Leaves only what rules can say."""
     return settle_certain(settle_likes(views, data), data, shortcuts, publishing)
+
+
+def _bounds_on_views(
+    lowering: Lowering, views: Sequence[View], options: SolveOptions, shortcuts: bool
+) -> dict[str, ViewBound]:
+    tables = {bound.table for bound in options.bounds.values()}
+    bounded = _ready([view for view in views if view.name in tables], lowering.data, shortcuts)
+    return {
+        name: bound_on_view(lowering, view, name, options)
+        for view in bounded
+        for name, bound in options.bounds.items()
+        if bound.table == view.name
+    }
 
 
 def _has_extremes(views: Sequence[View]) -> bool:
@@ -132,7 +151,7 @@ def _with_extremes_settled(
         ]
         shown = exported[: len(asked)]
         lowered = lowering.writer.sources(own, [*shown, *lowering.faults], exported)
-        own_options = _engine_options(options, [], rules)
+        own_options = _engine_options(options, [], rules, {})
         return Lowered(lowered, data.engine_tables(lowered), own_options, shown, lowering.faults)
 
     files = [source for source in sources if not source.sql]
@@ -171,7 +190,10 @@ def _showing_all(sources: Sequence[Source]) -> list[Source]:
 
 
 def _engine_options(
-    options: SolveOptions, views: Sequence[PublishedView], rules: Sequence[Source]
+    options: SolveOptions,
+    views: Sequence[PublishedView],
+    rules: Sequence[Source],
+    bounds: Mapping[str, ViewBound],
 ) -> SolveOptions:
     """A constant that only queries use is a parameter, and a view's columns have their names."""
     constants = {
@@ -186,4 +208,8 @@ def _engine_options(
             outputs[view.signature.name] = OutputSettings.model_construct(
                 columns=view.argument_names
             )
-    return options.model_copy(update={"constants": constants, "outputs": outputs})
+    outputs |= {bound.signature.name: bound.output for bound in bounds.values()}
+    settings = options.bounds | {name: bound.settings for name, bound in bounds.items()}
+    return options.model_copy(
+        update={"constants": constants, "outputs": outputs, "bounds": settings}
+    )

@@ -109,7 +109,7 @@ def decoded(view: PublishedView, atoms: pa.Table) -> pa.Table:
     assert view.signature
     columns = []
     for field, slot in zip(view.fields, view.slots, strict=True):
-        cells = _typed(atoms[slot.value], field)
+        cells = typed(atoms[slot.value], field)
         if slot.flag is not None and len(atoms):
             cells = pc.if_else(pc.equal(atoms[slot.flag], 0), cells, pa.scalar(None, cells.type))
         columns.append(cells)
@@ -119,7 +119,7 @@ def decoded(view: PublishedView, atoms: pa.Table) -> pa.Table:
     return Description(f"the view `{view.name}`", untold=untold).attach(table) if untold else table
 
 
-def _typed(cells: pa.ChunkedArray, field: Field) -> pa.ChunkedArray:
+def typed(cells: pa.ChunkedArray, field: Field) -> pa.ChunkedArray:
     """The engine's types follow the values, which may all be whole, or all be midnights."""
     kind, wanted = field.type.kind, _TYPES.get(field.type.kind, cells.type)
     is_fractional = pa.types.is_decimal(cells.type) or pa.types.is_floating(cells.type)

@@ -1,4 +1,4 @@
-"""Replaces each `lowest` and `highest` by a column of a certain table that is joined to the rows."""
+"""Replaces each `lowest` and `highest` by a column of a certain table, joined to the rows."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
@@ -170,9 +170,9 @@ class _Settling:
 
         # Where the table has all that is read of the groups, they need not be solved again.
         is_enough = used is not None and used.isdisjoint(set(rows.fields) - set(identity))
-        if is_enough and keys == own and with_others(rows) is rows and found.is_known is not None:
-            if is_published or found.is_known.all():
-                return self._table(found, measures, [*identity, *ends], ~found.is_known)
+        is_enough &= keys == own and with_others(rows) is rows
+        if is_enough and found.is_known is not None and (is_published or found.is_known.all()):
+            return self._table(found, measures, [*identity, *ends], ~found.is_known)
         fields = [Field(f"key {at}", key.type) for at, key in enumerate(keys, 1)]
         table = self._table(found, measures, [*fields, *ends])
         tests = [
