@@ -74,13 +74,19 @@ def compile_program(
     read = _read_by_rules(views, rules)
     views = [view for view in views if view.name in names]
     short = shortened(views, data) if shortcuts and not options.evidence else views
-    ready = _ready([*short, *read], data, shortcuts, publishing=not read)
+    bounded = [view for view in views if view.name in {b.table for b in options.bounds.values()}]
+    ready = _ready([*short, *read, *bounded], data, shortcuts, publishing=not (read or bounded))
     published = [publish(lowering, view) for view in ready[: len(short)]]
     exported = [
         export(lowering, view.relation, view.place, snake_case(view.name))
-        for view in ready[len(short) :]
+        for view in ready[len(short) :][: len(read)]
     ]
-    bounds = _bounds_on_views(lowering, views, options, shortcuts)
+    bounds = {
+        name: bound_on_view(lowering, view, name, options)
+        for view in ready[len(short) + len(read) :]
+        for name, bound in options.bounds.items()
+        if bound.table == view.name
+    }
     shown = [*(view.signature for view in published if view.signature), *lowering.faults]
     shown += [bound.signature for bound in bounds.values()]
     lowered = lowering.writer.sources(_showing_all(sources), shown, exported)
@@ -102,19 +108,6 @@ def _ready(
 ) -> list[View]:
     """Leaves only what rules can say."""
     return settle_certain(settle_likes(views, data), data, shortcuts, publishing)
-
-
-def _bounds_on_views(
-    lowering: Lowering, views: Sequence[View], options: SolveOptions, shortcuts: bool
-) -> dict[str, ViewBound]:
-    tables = {bound.table for bound in options.bounds.values()}
-    bounded = _ready([view for view in views if view.name in tables], lowering.data, shortcuts)
-    return {
-        name: bound_on_view(lowering, view, name, options)
-        for view in bounded
-        for name, bound in options.bounds.items()
-        if bound.table == view.name
-    }
 
 
 def _has_extremes(views: Sequence[View]) -> bool:

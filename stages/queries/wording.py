@@ -27,6 +27,8 @@ _PHRASES = {
     r"then an instance of this rule is dropped\. Guard.*": "then the quotient is NULL.",
     r'"(.*)"(, which does not equal) this rule.s "(.*)"': r"'\1'\2 '\3'",
     r"For a total across many rows.*": "Select lowest(...) and highest(...) of it instead.",
+    r" in \S+\(\S*\), so that row could": " in a row, so that row could",
+    r"Group by a band that the rules .*`, or": "Select a band with CASE and group by that, or",
     r"partial totals of uncertain elements": "values that it may take",
     r"Or `#show` only predicates that do not hold the value": "Or do not select it",
     r"Show what follows from it instead, or leave it out with #show": "Select round(x, 6) instead",
