@@ -68,7 +68,9 @@ def call(node: exp.Expr, scope: Scope, bind: Bind) -> Expression:
         found = scope.defer(Grouping(keys, place), INTEGER)
     elif node is function and name in _PLAIN:
         arguments = [bind(given, scope) for given in function.expressions]
+        bound = dict(zip(map(id, function.expressions), arguments, strict=True))
         found = _plain(name, arguments, place) if arguments else None
+        return found or other(node, scope, lambda part, _: bound.get(id(part)) or bind(part, scope))
     return found or other(node, scope, bind)
 
 
@@ -176,10 +178,10 @@ def other(node: exp.Expr, scope: Scope, bind: Bind) -> Expression:
     if isinstance(node, exp.Window) or name in _UNNESTING:
         name += " OVER" * isinstance(node, exp.Window)
         return scope.defer(Call(name, template, tuple(arguments), place, False), kind)
-    if is_aggregate:
+    if is_aggregate and scope.first:
         with scope.columns_first():
-            template, arguments = template_of(node, scope, bind)
-        kind, _ = examine(template, [found.type for found in arguments], place)
+            return other(node, scope, bind)
+    if is_aggregate:
         work = Call(name, template, tuple(arguments), place, True)
         return _owner(arguments, scope).defer(work, kind)
     return foreign(name, template, arguments, kind, place)

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NoReturn, TypeVar
 from sqlglot import Dialect, exp
 from sqlglot.errors import ParseError, TokenError
 from sqlglot.parsers.duckdb import DuckDBParser
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from ..places import Place, RuleFile
 
@@ -63,10 +63,6 @@ def _spanning(method: Callable[..., Any]) -> Any:
     return parse
 
 
-class _MistakeError(Exception):
-    """Carries a syntax error's message and offset out of the parser."""
-
-
 class _Parser(DuckDBParser):
     """It leaves each function as it was written, where sqlglot would translate it."""
 
@@ -77,6 +73,8 @@ class _Parser(DuckDBParser):
     file: RuleFile
     opened = 0
     """Where the innermost construct that is being parsed starts."""
+    failed_at = 0
+    """Where the latest syntax error is."""
 
     def spanned(self, node: Any, start: int) -> Any:
         if isinstance(node, exp.Expr) and self._prev:
@@ -98,19 +96,18 @@ class _Parser(DuckDBParser):
             self.spanned(this, self.opened)
         return super()._parse_set_operations(this, *arguments, **options)
 
-    def _parse_as_command(self, start: Token) -> Any:
+    def _parse_as_command(self, *arguments: Any, **options: Any) -> Any:
         if self._curr and any(token.token_type == TokenType.VIEW for token in self._tokens[1:5]):
-            self.raise_error("")
-        return super()._parse_as_command(start)
+            self.raise_error("Unexpected token")
+        return super()._parse_as_command(*arguments, **options)
 
     def _warn_unsupported(self) -> None:
         """A statement that sqlglot gives up on is refused later, as one that is no view."""
 
     def _make_error(self, message: str, token: Any = None) -> Any:
         token = token or self._curr
-        error = super()._make_error(message, token)
-        error.__cause__ = _MistakeError(message, token.start if token else self._prev.end + 1)
-        return error
+        self.failed_at = token.start if token else self._prev.end + 1
+        return super()._make_error(message, token)
 
 
 for _name in [
@@ -182,9 +179,6 @@ def parse(file: RuleFile) -> list[exp.Expr]:
     try:
         return [statement for statement in parser.parse(tokens, file.text) if statement]
     except ParseError as error:
-        if isinstance(error.__context__, RecursionError):
+        if isinstance(error.__cause__, RecursionError):
             raise file.at(parser._prev.start).error(TOO_DEEP) from None
-        is_placed = isinstance(error.__cause__, _MistakeError)
-        _refuse(file, *(error.__cause__.args if is_placed else ("", parser.opened)))
-    except RecursionError:
-        raise file.at(parser._prev.start).error(TOO_DEEP) from None
+        _refuse(file, str(error).partition(". Line ")[0], parser.failed_at)

@@ -14,6 +14,9 @@ from .expressions import Expression, Field, Read, Type, read
 from .relations import Measure, Project, Relation, Total, Use
 from .walking import Node, rewriter
 
+_QUOTES = '"\u2018\u2019\u201c\u201d'
+"""Double quotes, and the curly ones of a word processor."""
+
 
 class Column(NamedTuple):
     """A name that a FROM clause offers."""
@@ -129,7 +132,7 @@ class Scope:
         return [column for column, own in names if wanted in (own, own.rpartition(".")[2])]
 
     def missing(self, table: str, name: str, place: Place) -> Exception:
-        scopes = [self]
+        scopes: list[Scope] = [self]
         while scopes[-1].outer:
             scopes.append(scopes[-1].outer)
         known = [column.name for scope in scopes for column in scope.offered(table)]
@@ -142,8 +145,8 @@ class Scope:
                 f"`{table}` has no column `{name}`. {suggest(name, known, 'columns')}"
             )
         hint = suggest(name, [*known, *self.aliases], "columns")
-        if place.text.startswith('"') and not hint.startswith("Did"):
-            hint = f"Text goes in single quotes: '{name}'. {hint}"
+        if place.text[0] in _QUOTES and not hint.startswith("Did"):
+            hint = f"Text goes in plain single quotes: '{name.strip(_QUOTES)}'. {hint}"
         return place.error(f"there is no column `{name}`. {hint}")
 
 

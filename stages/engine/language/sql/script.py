@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import NamedTuple, Self
@@ -80,7 +80,9 @@ class Script:
     @functools.cached_property
     def columns(self) -> set[str]:
         """The names that may stand for a column, in lower case. See also `has_star`."""
-        columns = {column.name for column in self._nodes(exp.Column)}
+        # In `s.upper()`, and in a struct's `s.part`, the column comes before the dot.
+        references = self._nodes(exp.Column, exp.Dot)
+        columns = {part.name for found in references for part in found.find_all(exp.Identifier)}
         joined = (name for join in self._nodes(exp.Join) for name in join.args.get("using") or ())
         return {name.lower() for name in columns | {name.name for name in joined}} - {"*"}
 
@@ -124,7 +126,7 @@ def _definition(statement: exp.Expr, file: RuleFile) -> Definition:
     return Definition(table.name, columns, statement.expression, place.at(place_of(table).start))
 
 
-def by_name(definitions: "tuple[Definition, ...] | list[Definition]") -> dict[str, Definition]:
+def by_name(definitions: Sequence[Definition]) -> dict[str, Definition]:
     """Returns the views by their names in lower case, and refuses a name that is given twice."""
     named: dict[str, Definition] = {}
     for definition in definitions:
@@ -150,9 +152,8 @@ def tables_in(query: exp.Expr) -> Iterator[str]:
             own = local | {named.alias.lower()}
             waiting.append((named.this, own if clause and clause.recursive else local))
             local = own
-        is_named = isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier)
-        if is_named and isinstance(node, exp.Table) and table_name(node).lower() not in local:
-            yield table_name(node).lower()
+        if isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier):
+            yield from {table_name(node).lower()} - local
         children = node.iter_expressions(reverse=True)
         waiting += [(child, local) for child in children if child is not clause]
 

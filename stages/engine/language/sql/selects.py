@@ -23,7 +23,7 @@ from .grouping import (
 )
 from .join_conditions import filtered
 from .parser import place_of
-from .relations import Filter, Group, Measure, Relation
+from .relations import Filter, Group, Relation
 from .scopes import Call, Scope, fresh, name_of, named, offering, project, reads
 from .select_list import Item, grouping_sets, item_or_value, select_list
 
@@ -66,31 +66,17 @@ def select(node: exp.Select, outer: Scope) -> Relation:
     refuse_unless_measures(where, scope, "WHERE")
     sets = grouping_sets(clauses["group"], items, scope) if clauses.get("group") else [[]]
     refuse_unless_measures([key for keys in sets for key in keys], scope, "GROUP BY")
-    # In HAVING, an alias comes before a column that is no key.
-    is_key = [key for keys in sets for key in keys].__contains__
-    scope.first = {
-        name: value
-        for name, value in scope.aliases.items()
-        if not any(is_key(column.value) for column in named(name, scope.offered()))
-    }
-    having = _condition(node, "having", scope)
-    scope.first = {}
+    having = _having(node, [key for keys in sets for key in keys], scope)
     qualify = _condition(node, "qualify", scope)
     order = _order(node, items, scope)
-    is_limited = bool(order.distinct_on) or _has_limit(node)
-    values = [*having, *qualify, *(item.value for item in items), *order.values]
-    if clauses.get("having") or any(sets) or len(sets) > 1 or _has_aggregate(node, values, scope):
-        group_place = place_of(clauses["group"]) if clauses.get("group") else place
-        relation, values = _groups(relation, where, sets, values, scope, node, group_place)
+    values = [*having, *qualify, *(item.value for item in items)]
+    is_grouped = len(sets) > 1 or any(sets) or _has_aggregate(node, values + order.values, scope)
+    if order.distinct_on or _has_limit(node):
+        values += order.values
+    if is_grouped or having:
+        relation, values = _groups(relation, where, sets, values, scope, node)
     else:
-        relation = measured(
-            relation,
-            [*where, *values[: None if is_limited else len(values) - len(order.values)]],
-            scope,
-        )
-        relation = _where(relation, where, node)
-    if not is_limited:
-        values = values[: len(values) - len(order.values)]
+        relation = _where(measured(relation, [*where, *values], scope), where, node)
     if having:
         for work in needed(values[:1], scope).values():
             if isinstance(work, Call) and not work.has_many_rows:
@@ -115,6 +101,18 @@ def _condition(node: exp.Expr, key: str, scope: Scope) -> list[Expression]:
     return [bind_condition(clause.this, scope)] if clause else []
 
 
+def _having(node: exp.Expr, keys: Sequence[Expression], scope: Scope) -> list[Expression]:
+    """In HAVING, an alias comes before a column that is no key."""
+    scope.first = {
+        name: value
+        for name, value in scope.aliases.items()
+        if not any(column.value in keys for column in named(name, scope.offered()))
+    }
+    having = _condition(node, "having", scope)
+    scope.first = {}
+    return having
+
+
 def _filter(relation: Relation, condition: Expression, clause: exp.Expr) -> Relation:
     return Filter(relation.fields, relation, condition, place=place_of(clause))
 
@@ -130,7 +128,6 @@ def _groups(
     values: Sequence[Expression],
     scope: Scope,
     node: exp.Expr,
-    place: Place,
 ) -> tuple[Relation, list[Expression]]:
     """Returns the groups with their measures, and the values as they read those."""
     fields: dict[Expression, Field] = {}
@@ -143,10 +140,11 @@ def _groups(
     refuse_unless_measures(arguments, scope, "another aggregate")
     relation = _where(measured(relation, [*where, *keys.values(), *arguments], scope), where, node)
     chosen = [list(dict.fromkeys(fields[key] for key in own)) for own in sets]
-    relation = grouped(relation, keys, chosen, works, scope, place)
+    relation = grouped(
+        relation, keys, chosen, works, scope, place_of(node.args.get("group") or node)
+    )
     for field in works:
         del scope.pending[field]
-    assert all(isinstance(work, Measure | Call) for work in needed(values, scope).values())
     return measured(relation, values, scope), values
 
 
@@ -167,7 +165,9 @@ def _order(node: exp.Expr, items: Sequence[Item], scope: Scope) -> _Order:
         keys += [(item.value, key) for item in items] if is_all else [(bound(key.this), key)]
     distinct = node.args.get("distinct")
     on = distinct.args.get("on") if isinstance(distinct, exp.Distinct) else None
-    return _Order(keys, [bound(key) for key in on.expressions] if on else [])
+    order = _Order(keys, [bound(key) for key in on.expressions] if on else [])
+    scope.first = {}
+    return order
 
 
 def _finished(
