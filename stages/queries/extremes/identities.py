@@ -53,6 +53,12 @@ def without_nulls(values: Sequence[Expression], reach: Reach, scope: Scope) -> l
     return found
 
 
+def all_equal(lefts: Sequence[Expression], rights: Sequence[Expression]) -> Expression | None:
+    pairs = zip(lefts, rights, strict=True)
+    tests = tuple(e.Compare("=", left, right, place=left.place) for left, right in pairs)
+    return e.Connect("and", tests, place=tests[0].place) if tests[1:] else next(iter(tests), None)
+
+
 class Identities:
     """A relation that is shared is identified once, and stays shared."""
 

@@ -6,6 +6,7 @@ Here every value is a fraction: a date is its days, and a text is its rank among
 import math
 from collections.abc import Callable, Sequence
 from fractions import Fraction
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
@@ -18,11 +19,11 @@ from ...engine.answers.bounds.keys import distinct_rows
 from ...engine.answers.bounds.ratios import Ratios, narrowed, times
 from ...engine.answers.coded_terms import with_coded_terms
 from ...engine.answers.result_rows import string_array
-from ...engine.core.ground_program import UNMENTIONED
+from ...engine.core.ground_program import UNMENTIONED, ShownColumns
 from ...engine.core.memory import Memory
-from ...engine.core.names import Signature
+from ...engine.core.names import OTHER, Constant, Signature
 from ...engine.core.numbers import places_of
-from ...engine.core.program import Indices
+from ...engine.core.program import Indices, Statuses
 from ...engine.exact.exact_values import Codes
 from ...engine.joins.values import Texts, Values
 from ...engine.language.sql.expressions import Type
@@ -66,19 +67,13 @@ class Outcomes:
         found: dict[Relation, tuple[Values, Indices, list[Codes]]] = {}
         for relation, signature in shown.items():
             if own := by_name.get(signature):
-                rows = own.unmerged or own
-                atoms = settled(rows.atoms, view)
-                kept = atoms != UNMENTIONED
-                codes = [
-                    column[kept].astype(np.int64) for column in rows.arguments[: key_count + 1]
-                ]
-                found[relation] = own.values, atoms[kept], codes  # pyright: ignore[reportArgumentType]
+                found[relation] = _ground_rows(own, relation, key_count, view)
             else:
                 atoms, *codes = np.empty((key_count + 2, 0), np.int64)
                 found[relation] = no_values, atoms, codes
 
         texts = {
-            (relation, at): _texts(values, column, at)
+            (relation, at): _texts(values, column)
             for relation, (values, _, codes) in found.items()
             for at, column in enumerate(codes)
             if relation.fields[at].type.kind == "text"
@@ -144,12 +139,32 @@ class Outcomes:
         return number_column(_integers(scaled, is_null), unit, type_.kind == "integer")
 
 
-def _texts(values: Values, codes: Codes, position: int) -> tuple[pa.Array, Indices]:
-    """Returns the distinct texts, and where each of these is among them."""
+def _ground_rows(
+    shown: ShownColumns, relation: Relation, key_count: int, view: Statuses
+) -> tuple[Values, Indices, list[Codes]]:
+    """Returns the atoms that can hold, with their keys and weights.
+
+    Texts that nothing names are all alike as keys, so the groups of the first stand for the rest.
+    """
+    rows, values = shown.unmerged or shown, cast(Values, shown.values)
+    atoms = settled(rows.atoms, view)
+    kept = atoms != UNMENTIONED
+    codes = [column.astype(np.int64) for column in rows.arguments[: key_count + 1]]
+    texts = [at for at in range(key_count + 1) if relation.fields[at].type.kind == "text"]
+    unnamed = {at: own for at in texts if (own := kept & ~values.is_string(codes[at])).any()}
+    for at, own in unnamed.items():
+        is_later = own & (codes[at] != values.find(Constant(OTHER, bare=True)))
+        if at == key_count or (is_later.any() and len(unnamed) > 1):
+            raise OpenValueError(at)
+        kept &= ~is_later
+    return values, atoms[kept], [column[kept] for column in codes]
+
+
+def _texts(values: Values, codes: Codes) -> tuple[pa.Array, Indices]:
+    """Returns the distinct texts, with null for one that nothing names, and where each code is."""
     distinct, positions = np.unique(codes, return_inverse=True)
-    if not values.is_string(distinct).all():
-        raise OpenValueError(position)
-    return string_array(*values.cells(distinct)).cast(pa.large_string()), positions
+    texts = string_array(*values.cells(distinct)).cast(pa.large_string())
+    return pc.if_else(values.is_string(distinct), texts, pa.scalar(None, texts.type)), positions
 
 
 def _firm(parts: Sequence[Rows], position: int) -> Ratios:

@@ -14,9 +14,13 @@ from ...engine.language.sql.walking import Node, children, rewriter, walk
 from ..certain.columns import as_relation
 from ..certain.settling import settle_certain
 from ..data import Data
+from ..keyed_tables import Cells
 from ..reach import Reach
+from ..table_columns import TableColumn
+from ..text_flow import TextFlow
+from .dependent_keys import Lookup, without_dependent_keys
 from .finding import Found, Solve, find_ends
-from .identities import ZERO, Identities, without_nulls
+from .identities import ZERO, Identities, all_equal, as_number, is_filled, without_nulls
 
 _OPPOSITE = {"lowest": "highest", "highest": "lowest"}
 
@@ -61,9 +65,10 @@ def _of_published_groups(top: Relation) -> tuple[Field, ...]:
         given, values = given.input, [*values, given.condition]
     if not isinstance(given, r.Measured) or not isinstance(group := given.input, r.Group):
         return ()
-    has_keys = all(read(key) in top.values for key in group.fields[: len(group.keys)])
-    has_subquery = any(isinstance(node, Relation) for node in walk(*values))
-    return given.fields if has_keys and not has_subquery else ()
+    keys = {read(key) for key in group.fields[: len(group.keys)]}
+    computed = walk(*(value for value in values if value not in keys))
+    is_plain = not any(isinstance(node, Relation) or node in keys for node in computed)
+    return given.fields if is_plain and keys <= {*top.values} else ()
 
 
 def _fields_read(roots: Sequence[Relation]) -> set[Field]:
@@ -89,6 +94,10 @@ class _Settling:
     def __init__(self, measured: r.Measured, data: Data, solve: Solve) -> None:
         self._measured, self._data, self._solve = measured, data, solve
         self._reach, self._place, self._input = Reach(data), measured.place, measured.input
+        self._lookups: list[Lookup] = []
+        if isinstance(self._input, r.Group):
+            kept = {f for own in measured.measures for f in self._reach.free_fields(own.argument)}
+            self._input, self._lookups = without_dependent_keys(self._input, data, kept)
         self._scope = dict(self._reach.relation(self._input).fields)
         if isinstance(
             group := self._input, r.Group
@@ -100,7 +109,9 @@ class _Settling:
     def relation(self, used: set[Field] | None, is_published: bool) -> Relation:
         """If the fields that are `used` are given, the others may be left out."""
         fields, rows, place = self._measured.fields, self._input, self._place
-        measures = dict(zip(fields[len(rows.fields) :], self._measured.measures, strict=True))
+        measures = dict(
+            zip(fields[len(self._measured.input.fields) :], self._measured.measures, strict=True)
+        )
         ends = {field: self._end(own) for field, own in measures.items() if is_end(own)}
         others = {field: own for field, own in measures.items() if not is_end(own)}
         values = [ends.get(field) or read(field, place) for field in fields]
@@ -116,6 +127,8 @@ class _Settling:
             )
         else:
             rows = with_others(rows)
+        for table, condition in self._lookups:
+            rows = r.Join(rows.fields + table.fields, "inner", rows, table, condition, place=place)
         values = [
             value if field in rows.fields or field in ends else Value(None, type=field.type)
             for field, value in zip(fields, values, strict=True)
@@ -170,20 +183,38 @@ class _Settling:
 
         # Where the table has all that is read of the groups, they need not be solved again.
         is_enough = used is not None and used.isdisjoint(set(rows.fields) - set(identity))
-        is_enough &= keys == own and with_others(rows) is rows
+        is_enough &= keys == own and with_others(rows) is rows and self._are_told(own)
         if is_enough and found.is_known is not None and (is_published or found.is_known.all()):
             return self._table(found, measures, [*identity, *ends], ~found.is_known)
         fields = [Field(f"key {at}", key.type) for at, key in enumerate(keys, 1)]
         table = self._table(found, measures, [*fields, *ends])
-        tests = [
-            e.Compare("=", key, read(field, place), place=place)
-            for key, field in zip(keys, fields, strict=True)
-        ]
-        condition = (
-            e.Connect("and", (*tests,), place=place) if tests[1:] else next(iter(tests), None)
-        )
+        sides = [self._matched(*own) for own in zip(keys, fields, found.columns, strict=False)]
+        condition = all_equal(*([value for own in sides for value in own[at]] for at in (0, 1)))
         rows = with_others(rows)
         return r.Join(rows.fields + table.fields, "inner", rows, table, condition, place=place)
+
+    def _are_told(self, keys: Sequence[Expression]) -> bool:
+        """Whether they are surely published as they are, and not as null."""
+        flow = TextFlow([View("", self._input, self._place)], self._data)
+        return not any(
+            isinstance(origin, TableColumn) and origin.has_unknowns and origin.domain != "listed"
+            for key in keys
+            for origin in flow.origins(key)
+        ) and not any(isinstance(node, r.Derived) for node in walk(self._input))
+
+    def _matched(self, key: Expression, field: Field, cells: Cells) -> list[list[Expression]]:
+        """Returns what must be equal. A null in the table stands for each text that it lacks."""
+        own, place = read(field, self._place), self._place
+        if not cells.null_count:
+            return [[key], [own]]
+        texts = pa.table({"text": cells.drop_null().unique()})
+        named = as_relation(self._data, "keys", texts, [Field("text", key.type)], place)
+        tests = e.In((key,), named, place=place), is_filled(own)
+        nothing = Value("", type=key.type)
+        return [
+            [as_number(test), e.Case(((test, value),), nothing, type=key.type, place=place)]
+            for test, value in zip(tests, (key, own), strict=True)
+        ]
 
     def _table(
         self,

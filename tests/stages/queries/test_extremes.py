@@ -107,13 +107,23 @@ def test_possible_groups_keep_their_dependence_for_a_view_that_reads_them():
 
 
 def test_a_small_range_is_listed_to_be_a_key():
-    sql = "select lowest(age), highest(count(*)) from people where id > 2 group by age"
+    sql = "select age, highest(count(*)) from people where id > 2 group by age"
     assert solved(sql) == ["- 1 possible", "30 2 known"]
 
 
 def test_an_open_text_can_be_a_key():
     sql = "select job, lowest(count(*)), highest(count(*)) from people group by job"
     assert solved(sql) == ["- 1 1 possible", "cook 2 3 known", "nurse 1 2 known"]
+
+
+def test_a_key_that_comes_with_a_row_makes_no_groups_of_its_own():
+    sql = """select q.id, q.job, q.weight, lowest(sum(p.age)), highest(count(*))
+             from people p join people q on p.id <= q.id where q.weight > 85 group by all"""
+    assert solved(sql) == [
+        "1 cook 90 30 1 known",
+        "3 cook - 100 3 possible",
+        "4 nurse - 130 4 possible",
+    ]
 
 
 def test_rules_can_give_the_rows():
