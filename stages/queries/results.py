@@ -94,7 +94,7 @@ def view_tables(program: Compiled, answer: Answer) -> dict[str, AnyTable]:
 
 def _known(view: PublishedView, world_views: int) -> pa.Table:
     assert view.certain is not None
-    columns = list(map(_typed, view.certain.columns, view.fields))
+    columns = list(map(typed, view.certain.columns, view.fields))
     rows = pa.table(columns, [field.name for field in view.fields])
     rows = rows.append_column("status", pa.repeat("known", len(rows)))
     numbered = (
