@@ -10,6 +10,7 @@ import jinja2
 
 from ...schemas.traces.catalog import TRACE_TABLES
 from ...schemas.traces.launches import LaunchRow
+from ...schemas.traces.plain_sql import PlainSqlRow
 from ...schemas.traces.record import Record
 from ...stages.audits.auditing import built_in_findings, recorded_findings
 from ...stages.base.publication import Publication, check_destination
@@ -74,6 +75,10 @@ def _about_the_run(store: Store, run_id: str) -> dict[str, Any]:
                     traced[row["stage"]].append(record.model_construct(**fields))
         answers = ask("from files where known is not null order by stage, name")
         warnings = ask("from warnings")
+        plain = [
+            (row["stage"], PlainSqlRow(**{name: row[name] for name in PlainSqlRow.model_fields}))
+            for row in ask("from plain_sql order by stage, view_name")
+        ]
     ends = [attempt["ended_at"] for attempt in attempts]
     span = max([run["ended_at"] or run["started_at"], *ends]) - run["started_at"]
     span = max(span, timedelta(milliseconds=1))
@@ -92,6 +97,7 @@ def _about_the_run(store: Store, run_id: str) -> dict[str, Any]:
         "paths": {stage: paths_taken(traced[stage]) for stage in graph},
         "counters": {stage: found for stage in graph if (found := counters(traced[stage]))},
         "answers": answers,
+        "plain": plain,
         "warnings": warnings,
         "findings": built_in_findings(store, run_id) + recorded_findings(store, run_id),
     }

@@ -62,9 +62,12 @@ class Trial:
         self._document = document
         self._reporter = reporter
         self._check_names(file)
-        params = {name: f"{name}.unused.csv" for name in self._needless_params(file)}
-        params |= self._test.params
-        self._pipeline = read_pipeline(document.path, GivenParams(params, document.path.parent))
+        unset = {name: f"{name}.unused.csv" for name in self._needless_params(file)}
+        given = GivenParams(unset | self._test.params, document.path.parent)
+        self._pipeline = read_pipeline(document.path, given)
+        for stage in self._pipeline.stages:  # A `.sql` file may name one too.
+            for needed in (own for own in unset if stage.params.get(own) == unset[own]):
+                raise self._no_value(needed)
         self._given = {
             stage: InlineRows(rows, document, (*self._at, "given", stage))
             for stage, rows in self._test.given.items()
@@ -120,10 +123,13 @@ class Trial:
             if value is not None or name == RUN_DATE or name in self._test.params:
                 continue
             if f"${{{name}}}" in used:
-                raise self._document.error(
-                    self._at, f"the parameter `{name}` has no value. Add `params: {{{name}: ...}}`."
-                )
+                raise self._no_value(name)
             yield name
+
+    def _no_value(self, name: str) -> InputError:
+        return self._document.error(
+            self._at, f"the parameter `{name}` has no value. Add `params: {{{name}: ...}}`."
+        )
 
     def _needed_stages(self) -> list[Stage]:
         needed = {*self._given, *(text.partition(".")[0] for text in self._test.expect)}

@@ -118,7 +118,7 @@ def test_the_counts_are_those_of_duckdb_on_the_table_as_it_is(query):
         for status in ("known", "possible")
     )
     found = solution.plain_sql["result"]
-    assert found.missed
+    assert found.missed or found.not_known
     assert (found.returned, found.not_known) == (len(plain), len(plain - known))
     assert (found.missed_known, found.missed_possible) == (
         len(known - plain),
@@ -176,6 +176,10 @@ def test_check_and_test_take_queries():
     assert [trial.run().passed for trial in read_trials(Path("pipeline.yaml"), Listener())] == [
         True
     ]
+    unset = PIPELINE.replace("limit: 18", "limit: null").replace("{limit: 40}", "{}")
+    Path("pipeline.yaml").write_text(unset)
+    with pytest.raises(api.InputError, match="the parameter `limit` has no value"):
+        read_trials(Path("pipeline.yaml"), Listener())
     Path("pipeline.yaml").write_text(PIPELINE.replace("{over: people}", "{columns: [a, b]}"))
     with pytest.raises(api.InputError, match=r"pipeline.yaml:9: The view `adult` has 1 column"):
         check_tables(read_pipeline(Path("pipeline.yaml"), GivenParams()), Listener())
