@@ -13,6 +13,7 @@ from ..engine.language.sql.expressions import Field
 from ..engine.language.sql.relations import Scan
 from ..tables.description import Description, snake_case
 from ..tables.stored import AnyTable
+from .engine_tables import for_engine
 from .keyed_tables import PRIVATE, KeyedTable
 from .table_columns import TableColumn
 
@@ -89,7 +90,7 @@ class Data(Mapping[str, KeyedTable]):
         for table in self.values():
             if table.is_among(is_read):
                 self._require_underived(table, is_read)
-                tables[table.predicate] = table.for_engine(is_read, self.observer)
+                tables[table.predicate] = for_engine(table, is_read, self.observer)
         return tables
 
     def _require_underived(self, table: KeyedTable, is_read: Callable[[str], bool]) -> None:

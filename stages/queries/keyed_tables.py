@@ -5,7 +5,7 @@ SQL needs no key, and the engine takes a blank for an unknown only in a table th
 
 import functools
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeAlias
 
@@ -13,13 +13,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ...schemas.errors import InputError
 from ..engine.core.names import FILLED, Signature
-from ..engine.core.observer import Observer
+from ..engine.language.sql.expressions import TEXT
 from ..tables.cells import pc
 from ..tables.description import Description, StoredDomain, packed, snake_case
 from ..tables.keys import is_plainly_unique
-from ..tables.spool import Spool
 from ..tables.stored import AnyTable, StoredTable, pieces_of
 from .table_columns import RowNumbers, TableColumn
 
@@ -44,11 +42,12 @@ class KeyedTable:
         self._columns: dict[str, TableColumn] = {}
         self._derived: dict[tuple[str, str], TableColumn] = {}
         public = {h: own.predicate(h) for h in self.column_names if own.key and h not in own.key}
-        self._shared = {header: name for header, name in public.items() if is_in_rules(name)}
-        self._keeps_key = bool(own.key and (self._shared or is_in_rules(name)))
-        self._is_read_by_row = not own.key and is_in_rules(name)
+        self.shared = {header: name for header, name in public.items() if is_in_rules(name)}
+        """The columns that rules name too, and their predicates."""
+        self.keeps_key = bool(own.key and (self.shared or is_in_rules(name)))
+        self.is_read_by_row = not own.key and is_in_rules(name)
         for header in self.column_names:
-            its_predicate = self._shared.get(header) or self._private_name(header)
+            its_predicate = self.shared.get(header) or self._private_name(header)
             self._columns[header] = TableColumn(header, its_predicate, given, header, own)
 
     def __len__(self) -> int:
@@ -61,9 +60,19 @@ class KeyedTable:
     def column(self, name: str) -> TableColumn:
         return self._columns[name]
 
+    def is_untyped(self, name: str) -> bool:
+        """Whether it is all blank, and neither its source, a setting nor rules say its type."""
+        is_said = name in (*self.description.domains, *self.shared)
+        return not is_said and self.column(name).type == TEXT and self.column(name).seen.is_untyped
+
+    def retype(self, name: str, kind: pa.DataType | None) -> None:
+        """Gives such a column a type, or with None its own again."""
+        holder = pa.table({name: pa.nulls(len(self), kind)}) if kind else self.given
+        self._columns[name] = replace(self.column(name), holder=holder)
+
     def is_in_rules(self, name: str) -> bool:
         """Whether an `.lp` or `.xlog` file names this column too."""
-        return name in self._shared
+        return name in self.shared
 
     @property
     def columns(self) -> list[TableColumn]:
@@ -78,7 +87,7 @@ class KeyedTable:
     def key(self) -> list[str]:
         """Its own key, or else a column that happens to be one, or else the row's number."""
         own = self.description
-        if own.key and (self._keeps_key or all(map(self._is_fit_for_key, own.key))):
+        if own.key and (self.keeps_key or all(map(self._is_fit_for_key, own.key))):
             return own.key
         firsts = filter(self._is_fit_for_key, self.column_names[:_MOST_TRIED])
         return [next(filter(self._is_unique, firsts), None) or self.row_number.name]
@@ -194,96 +203,8 @@ class KeyedTable:
     def shared_predicates(self) -> list[Signature]:
         """Those that both rules and queries may read."""
         width = len(self.description.key)
-        rows = [Signature(self.predicate, width)] * self._keeps_key
-        return rows + [Signature(name, width + 1) for name in self._shared.values()]
+        rows = [Signature(self.predicate, width)] * self.keeps_key
+        return rows + [Signature(name, width + 1) for name in self.shared.values()]
 
     def is_among(self, is_read: Callable[[str], bool]) -> bool:
         return is_read(self.predicate) or any(is_read(c.predicate) for c in self._columns.values())
-
-    def for_engine(self, is_read: Callable[[str], bool], observer: Observer) -> AnyTable:
-        """Returns it with its key, and with the derived columns whose predicates are read."""
-        key = self.key
-        read = [
-            column
-            for column in self._columns.values()
-            if not column.is_as_it_is
-            and (
-                column.name in key
-                or is_read(column.predicate)
-                or is_read(FILLED + column.predicate)
-            )
-        ]
-        self._require_shareable(read)
-        added = [column for column in read if column.holder is not self.given]
-        description, given = self._description_with(added), self.given
-        if not isinstance(given, StoredTable):
-            for column in added:
-                given = given.append_column(column.name, column.cells)
-            return description.attach(given)
-        if not added:
-            schema = description.attach(given.schema.empty_table()).schema
-            is_own = key == self.description.key
-            return given.with_schema(schema, given.in_key_order or not is_own)
-        with Spool(observer.scratch) as spool:
-            for piece in self._pieces(read, added):
-                spool.add(piece)
-            assert spool.schema
-            copy = spool.finish(description.attach(spool.schema.empty_table()).schema.metadata)
-        if isinstance(copy, StoredTable):
-            copy.in_key_order = given.in_key_order or key != self.description.key
-        return copy
-
-    def _pieces(
-        self, read: Sequence[TableColumn], added: Sequence[TableColumn]
-    ) -> Iterator[pa.Table]:
-        """Yields a table on disk with the added columns, and without those that nothing reads."""
-        names = {*self._shared, *(column.name for column in read)}
-        for domain in self.description.domains.values():
-            names |= set(map(str, domain.values())) if isinstance(domain, dict) else set()
-        kept, start = [name for name in self.column_names if name in names], 0
-        for piece in pieces_of(self.given, kept or self.column_names[:1]):
-            for column in added:
-                piece = piece.append_column(column.name, column.stretch(start, len(piece)))
-            start += len(piece)
-            yield piece.replace_schema_metadata(None)
-
-    def _description_with(self, added: Sequence[TableColumn]) -> Description:
-        """To SQL a symbol is text, and a scaled number is the integer that is stored."""
-        own = self.description
-        kept = {*self._shared, *(own.key if self._keeps_key else ())}
-        types = {h: kind for h, kind in own.types.items() if kind != "symbol" or h in kept}
-        decimals = [header for header in own.sql_types if header not in kept]
-        description = replace(
-            own,
-            key=self.key,
-            predicates={name: column.predicate for name, column in self._columns.items()},
-            types=dict.fromkeys(own.types, "text") | types,
-            scales={header: scale for header, scale in own.scales.items() if header in kept},
-            inferred_decimals=[*own.inferred_decimals, *decimals],
-        )
-        for more in (column.description for column in added):
-            description = replace(
-                description,
-                absent=description.absent | more.absent,
-                domains=description.domains | more.domains,
-                types=description.types | more.types,
-            )
-        return description
-
-    def _require_shareable(self, read: Sequence[TableColumn]) -> None:
-        """Refuses a table of which rules and queries would see different things."""
-        own, at = self.description, ("facts", self.name)
-        if self._is_read_by_row and self.has_uncertain_rows:
-            raise InputError(
-                f"Both rules and SQL read {own.source}, which has uncertain rows and no key, so "
-                "they could not tell which of its rows are the same. Give it a `key`.",
-                at,
-            )
-        for name in (column.name for column in read):
-            is_shared = name in self._shared or (self._keeps_key and name in own.key)
-            if is_shared and (own.types.get(name) == "symbol" or name in own.sql_types):
-                raise InputError(
-                    f"Both rules and SQL read `{name}` of {own.source}, and would give it "
-                    "different types. Give the column `type: text`.",
-                    at,
-                )

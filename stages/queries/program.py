@@ -26,6 +26,7 @@ from .null_tests import settle_null_tests
 from .results import PublishedView
 from .view_bounds import ViewBound, bound_on_view
 from .shortcuts.shortening import shortened
+from .untyped import with_types_found
 
 
 class Program(NamedTuple):
@@ -60,8 +61,14 @@ def compile_program(
     rules = [source for source in sources if not source.sql]
     data = Data(tables, observer, rules)
     scripts = [source.sql for source in sources if source.sql]
-    catalog = MixedCatalog(sources, data, options, parameters)
-    plans = resolve(scripts, catalog, parameters, observer.warn)
+
+    def resolved() -> tuple[MixedCatalog, list[View], list[str]]:
+        catalog, warnings = MixedCatalog(sources, data, options, parameters), list[str]()
+        return catalog, resolve(scripts, catalog, parameters, warnings.append), warnings
+
+    catalog, plans, warnings = with_types_found(resolved, scripts, data)
+    for warning in warnings:
+        observer.warn(warning)
     if catalog.added:
         sources = [*_showing_all(sources), *catalog.added]
     names = {name for script in scripts for name in script.view_names}

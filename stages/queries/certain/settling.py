@@ -13,7 +13,7 @@ from ...engine.language.sql import expressions as e
 from ...engine.language.sql import relations as r
 from ...engine.language.sql.expressions import Expression, Field, read
 from ...engine.language.sql.relations import Relation, View
-from ...engine.language.sql.walking import Node, children, walk, with_children
+from ...engine.language.sql.walking import Node, children, with_children
 from ...tables.cells import pc
 from ..companions import Companions, substituted
 from ..data import Data
@@ -21,6 +21,7 @@ from ..reach import Reach, inputs_of, operands
 from .candidates import Context, all_of, candidates, joined
 from .columns import as_relation, fractions_of, is_quotient, rounded, stored_columns, value_in
 from .numbers import NUMBERS, is_irrational
+from .refusals import refusal
 
 _FOR_DUCKDB = (e.Foreign, e.Like, r.ForeignQuery)
 _SUBQUERIES = (e.Exists, e.In, e.Scalar)
@@ -43,6 +44,7 @@ class _Settling:
     def __init__(self, views: Sequence[View], data: Data, everything: bool) -> None:
         self._data, self._everything, self._reach = data, everything, Reach(data)
         self.companions = Companions(views, data, self._reach)
+        self._views = views
         self._done: dict[Relation, Relation] = {}
         self._results: dict[Relation, pa.Table] = {}
         self._tables: dict[Relation, Relation] = {}
@@ -129,7 +131,7 @@ class _Settling:
 
     def _with_parts_settled(self, relation: Relation, around: Context) -> Relation:
         if isinstance(relation, r.ForeignQuery):
-            raise self._refusal(relation, relation.name)
+            raise refusal(relation, self._views, self._data)
         scope, inputs = self._reach.scope(relation, around.scope), tuple(inputs_of(relation))
         conditions = operands(getattr(relation, "condition", None))
         certain = (own for own in conditions if not self._reach.value(own, scope).is_unknown)
@@ -150,7 +152,9 @@ class _Settling:
         free = self._reach.free_fields(value)
         is_certain = not self._reach.value(value, context.scope).is_unknown
         is_certain &= not any(context.scope[field].is_unknown for field in free)
+        # A CASE goes to DuckDB whole, since its conditions may keep a function from failing.
         is_whole = isinstance(value, e.Foreign | e.Like | e.Case) and self._has(value, *_FOR_DUCKDB)
+        is_whole = is_whole and not _gives_irrationals(value)
         if is_certain and not self._has(value, r.Recurrence):
             may_be_run = (
                 self._everything
@@ -164,7 +168,7 @@ class _Settling:
                 query = r.Project((field,), r.OneRow(()), (value,), place=value.place)
                 return e.Scalar(self._looked_up(query, context), type=value.type, place=value.place)
         if isinstance(value, e.Foreign | e.Like):
-            raise self._refusal(value, value.name if isinstance(value, e.Foreign) else "LIKE")
+            raise refusal(value, self._views, self._data)
 
         def change(child: Node) -> Node:
             is_value = isinstance(child, Expression)
@@ -231,36 +235,6 @@ class _Settling:
         found = r.Filter(table.fields, table, all_of(matches), place=query.place)
         return r.Project(query.fields, found, tuple(map(read, own)), place=query.place)
 
-    def _refusal(self, node: Node, name: str) -> InputError:
-        return node.place.error(
-            f"{name} is not supported where an unknown reaches it{self._an_unknown_in(node)}. "
-            "Use it in a subquery that reads only filled cells and certain rows, as after "
-            "`where x is not null`, or on `coalesce(x, …)`. Or say it with comparisons, CASE and "
-            "arithmetic, or use it in a later stage, on the result."
-        )
-
-    def _an_unknown_in(self, node: Node) -> str:
-        """Names a column with blanks, or a table with uncertain rows, that it reads."""
-        scans = [own for own in walk(node) if isinstance(own, r.Scan)]
-        cells = [(scan, field) for scan in scans for field in scan.fields]
-        for field in self._reach.free_fields(node):
-            cells += [
-                (s, field) for s in [self.companions.maker(read(field))] if isinstance(s, r.Scan)
-            ]
-        for scan, field in cells:
-            if self._data.column(scan, field).has_unknowns:
-                source = self._data[scan.table].description.source
-                return f", and `{field.name}` of {source} has blanks"
-        uncertain = (self._data[scan.table] for scan in scans)
-        return next(
-            (
-                f", and {t.description.source} has uncertain rows"
-                for t in uncertain
-                if t.has_uncertain_rows
-            ),
-            "",
-        )
-
 
 def _only_selects(relation: Relation) -> bool:
     """Whether it is a table's own columns, which the engine reads as they are."""
@@ -273,7 +247,7 @@ def _only_selects(relation: Relation) -> bool:
 
 def _gives_irrationals(node: Node) -> bool:
     """Whether a root or the like stands in it, other than in a condition or under DuckDB's own."""
-    if isinstance(node, e.Compare | e.Foreign | r.ForeignQuery):
+    if isinstance(node, e.Compare | e.Like | e.Foreign | r.ForeignQuery):
         return False
     return is_irrational(node) or any(map(_gives_irrationals, children(node)))
 

@@ -61,6 +61,15 @@ def test_uncertain_rows_with_no_key_are_not_shared():
 
 
 def test_rules_may_not_add_to_a_table_that_a_query_reads():
-    tables = {"t": load("id,x\n1,\n", key="id").table}
+    tables = {"t": load("id,x\n1,2\n", key="id").table}
     with pytest.raises(InputError, match=r"rules.lp:1:1: this adds to `x/2`"):
         answer("select id from t where x > 1", tables, rules="x(1,5).")
+
+
+@pytest.mark.parametrize("kept", [lambda table: table, on_disk])
+def test_a_column_of_only_blanks_has_the_type_that_its_query_needs(kept):
+    tables = {"t": kept(load("id,age,day,s\n1,,,\n").table)}
+    query = "select id from t where age > 18 and age < 19 and day > date '2026-01-01' and s = '1'"
+    assert answer(query, tables) == {(1,): P}
+    with pytest.raises(InputError, match="is text"):
+        answer("select id from t where age > 18 and age = 'old'", tables)

@@ -54,8 +54,8 @@ def test_a_quotient_of_any_width_stays_exact_in_the_rules(tables):
 @pytest.mark.parametrize(
     ("query", "message"),
     [
-        ("select id, hex(x) from t", "1:12: hex is not supported .* `x` of t.csv has blanks"),
-        ("select id from t order by id limit 1", "LIMIT is not supported .* uncertain rows"),
+        ("select id, hex(x) from t", "1:12: `hex` is not supported .* `x` of t.csv has blanks"),
+        ("select id from t order by id limit 1", "`LIMIT` is not supported .* uncertain rows"),
     ],
 )
 def test_the_rest_is_refused_by_name_and_place(tables, query, message):
