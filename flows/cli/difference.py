@@ -127,6 +127,10 @@ def _change_lines(change: Change) -> Iterator[str]:
         yield f"{subject}, {before} -> {after}"
 
 
+def _cell(value: Any) -> str:
+    return "_" if value is None else str(value).lower() if type(value) is bool else shortest(value)
+
+
 def _table_lines(table: ChangedTable) -> Iterator[str]:
     yield f"  {table.stage}.{table.name}"
     sizes, firsts = Counter[tuple[str, str]](), defaultdict(list)
@@ -140,7 +144,7 @@ def _table_lines(table: ChangedTable) -> Iterator[str]:
             del firsts[transition][MOST_ATOMS:]
     for (before, after), size in sizes.most_common(MOST_TRANSITIONS):
         first = firsts[before, after]
-        cells = (["_" if c is None else shortest(c) for c in row.values()][:-2] for row in first)
+        cells = (list(map(_cell, row.values()))[:-2] for row in first)
         atoms = [_short(atom_text(table.name, arguments)) for arguments in cells]
         listed = ", ".join(atoms + ["..."] * (size > MOST_ATOMS))
         yield f"    {before} -> {after}: {size:,}  {listed}"

@@ -107,7 +107,13 @@ def solve(
     if output_format == "eclingo" and any(file.suffix.lower() == ".sql" for file in files):
         raise InputError("--format eclingo is for rules. For SQL, use --format json, or --out.")
     pipeline = solve_pipeline(files, facts, key, domain, device, options)
-    run_id, answer, rows, stop, blanks = run_solve(pipeline, store, out, terminal)
+    try:
+        run_id, answer, rows, stop, blanks = run_solve(pipeline, store, out, terminal)
+    except InputError as error:
+        is_narrowed = any(getattr(stage.settings, "mentioned", None) for stage in pipeline.stages)
+        if is_narrowed and "The columns are" in str(error) and ".sql:" in str(error):
+            error.add_note("Of a table with --key, only columns like those in the query were read.")
+        raise
     blanks = blanks if decisive_blanks else None
     terminal.clear()
     if output_format == "json":

@@ -15,6 +15,7 @@ from ..pipeline.pipeline import SOLVE_STAGE, Pipeline, Stage, references_in
 from ..pipeline.validation import validate
 from .options import named_values, pairs
 
+_TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl")
 _FLAGS = {
     "columns": "--domain",
     "constants": "-c",
@@ -68,6 +69,8 @@ def solve_pipeline(
     device: DevicePolicy,
     options: Mapping[str, Any],
 ) -> Pipeline:
+    for file in (file for file in files if file.suffix.lower() in _TABLE_SUFFIXES):
+        raise InputError(f"{file} is a table. Give it as --facts NAME={file}.")
     loads: dict[str, dict[str, Any]] = {
         name: {"uses": "load", "path": path, "key": [], "columns": {}}
         for name, path in named_values("--facts", "NAME=PATH", facts).items()
