@@ -76,7 +76,7 @@ def test_each_row_has_the_ends_of_its_own_value():
         ("sum(income)", "", "1200.5 -"),
         ("sum(income)", "where income < 300", "200.5 500.5"),
         ("sum(income)", "where income > 600", "600 -"),
-        ("coalesce(sum(weight), 0)", "where id = 3 and age > 30", "0 200"),
+        ("coalesce(sum(bonus), 0)", "where id = 3 and age > 30", "0 10"),
         ("sum(weight)", "where id = 3 and age > 30", "40 200"),
         ("sum(income)", "where income < 0", "- -"),
         ("avg(-income)", "", "- -300.125"),
