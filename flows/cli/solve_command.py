@@ -84,9 +84,9 @@ def solve(
     evidence: Annotated[
         bool, typer.Option("--evidence", help="Let the rules rule out fillings of the blanks.")
     ] = False,
-    plain_sql: Annotated[
-        bool, typer.Option(help="Count the rows that plain SQL would have got wrong.")
-    ] = True,
+    no_plain_sql: Annotated[
+        bool, typer.Option("--no-plain-sql", help="Do not count what plain SQL would get wrong.")
+    ] = False,
     output_format: Annotated[Format, typer.Option("--format")] = "text",
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write each result table here, as Parquet.")
@@ -103,7 +103,11 @@ def solve(
 
     options = _options(constants, semantics, limit, time_limit)
     options |= {"engine": engine, "threads": threads, "memory_limit": memory_limit}
-    options |= {"decisive_blanks": decisive_blanks, "evidence": evidence, "plain_sql": plain_sql}
+    options |= {
+        "decisive_blanks": decisive_blanks,
+        "evidence": evidence,
+        "plain_sql": not no_plain_sql,
+    }
     if output_format == "eclingo" and any(file.suffix.lower() == ".sql" for file in files):
         raise InputError("--format eclingo is for rules. For SQL, use --format json, or --out.")
     pipeline = solve_pipeline(files, facts, key, domain, device, options)
