@@ -1,16 +1,17 @@
 """Holds the tables that a program's queries read, and gives them to the engine with keys."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import pyarrow as pa
 
-from ..engine.core.names import IDENTIFIER
+from ..engine.core.names import IDENTIFIER, Signature
 from ..engine.core.observer import Observer
 from ..engine.language.places import NOWHERE, Place
 from ..engine.language.source import Source, rules_in
 from ..engine.language.sql.expressions import Field
-from ..engine.language.sql.relations import Scan
+from ..engine.language.sql.relations import Scan, View
+from ..engine.language.sql.walking import walk
 from ..tables.description import Description, snake_case
 from ..tables.stored import AnyTable
 from .engine_tables import for_engine
@@ -89,19 +90,23 @@ class Data(Mapping[str, KeyedTable]):
         tables = dict(self.given) if self._rules else {}
         for table in self.values():
             if table.is_among(is_read):
-                self._require_underived(table, is_read)
                 tables[table.predicate] = for_engine(table, is_read, self.observer)
         return tables
 
-    def _require_underived(self, table: KeyedTable, is_read: Callable[[str], bool]) -> None:
-        """A query reads a table's own rows and cells, and not atoms that rules add to them."""
-        shared = {own for own in table.shared_predicates if is_read(own.name)}
+    def require_underived(self, views: Sequence[View]) -> None:
+        """A query reads a table's own rows and cells, so rules may not add atoms to those."""
+        shared: dict[Signature, str] = {}
+        for scan in walk(*(view.relation for view in views)) if self._rules else ():
+            if isinstance(scan, Scan):
+                table = self[scan.table]
+                read = {table.predicate, *(self.column(scan, f).predicate for f in scan.fields)}
+                shared |= {own: table.name for own in table.shared_predicates if own.name in read}
         for rule in rules_in(self._rules, facts=True) if shared else ():
             derived = {own for head in rule.heads for own in head.atom.signatures}
-            for signature in () if rule.directive else sorted(derived & shared):
+            for signature in () if rule.directive else sorted(derived & shared.keys()):
                 raise rule.place.error(
-                    f"this adds to `{signature}`, which is part of the table `{table.name}` that "
-                    "a query reads. Give the rule's head another name."
+                    f"this adds to `{signature}`, which is part of the table "
+                    f"`{shared[signature]}` that a query reads. Give the rule's head another name."
                 )
 
 

@@ -24,9 +24,9 @@ from .lowering.publishing import export, publish
 from .mixing import MixedCatalog
 from .null_tests import settle_null_tests
 from .results import PublishedView
-from .view_bounds import ViewBound, bound_on_view
 from .shortcuts.shortening import shortened
 from .untyped import with_types_found
+from .view_bounds import ViewBound, bound_on_view
 
 
 class Program(NamedTuple):
@@ -74,6 +74,7 @@ def compile_program(
     names = {name for script in scripts for name in script.view_names}
     exported_plans = _read_by_rules(plans, rules)
     plans = [view for view in plans if view.name in names or view in exported_plans]
+    data.require_underived(plans)
     views = settle_null_tests(plans, data)
     if _has_extremes(views):
         views = _with_extremes_settled(views, sources, data, options, shortcuts)
