@@ -92,7 +92,7 @@ class _Parser(DuckDBParser):
         return super().expression(instance, *arguments, **options)
 
     def _parse_set_operations(self, this: Any, *arguments: Any, **options: Any) -> Any:
-        if isinstance(this, exp.Select):
+        if isinstance(this, exp.Select) and "span" not in this.meta:
             self.spanned(this, self.opened)
         return super()._parse_set_operations(this, *arguments, **options)
 
@@ -112,7 +112,7 @@ class _Parser(DuckDBParser):
 
 for _name in [
     *("atom", "column", "cte", "disjunction", "equality", "expression", "from", "function"),
-    *("group", "having", "id_var", "join", "limit", "offset", "order", "qualify", "range"),
+    *("group", "having", "id_var", "in", "join", "limit", "offset", "order", "qualify", "range"),
     *("select", "statement", "table", "table_parts", "type", "unary", "value", "where"),
 ]:
     setattr(_Parser, f"_parse_{_name}", _spanning(getattr(DuckDBParser, f"_parse_{_name}")))

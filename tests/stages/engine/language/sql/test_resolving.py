@@ -13,7 +13,7 @@ PLAIN = """
 select * from t where a > 1 and (b < 40 or s = 'Ab') and not f
 select a + b, a - x, a * x, -a, a / 4, a // 2, a % 2, x // 2, x % 2, a ** 2, abs(x), @a from t
 select round(x), round(x, 1), round(b, -1), floor(x), ceil(x), trunc(x), sign(x), least(a, x) from t
-select a between 1 and 2, a not between b and 3, a in (1, null), a not in (2, b), a in [1, null] from t
+select a between 1 and 2, a not between b and 3, a in (1, null), a not in (2, b), a not in [1, null] from t
 select a is null, b is not null, f is true, f is not false, a is distinct from 2, a notnull from t
 select coalesce(a, x, 0), ifnull(s, 'z'), nullif(a, 2), if(f, a, x), case a when 2 then 'p' end from t
 select s like 'a_', s not ilike 'A%', s like 'a!%' escape '!', s not like '%b' escape '' from t
@@ -110,3 +110,5 @@ def is_plain(query):
 def test_a_plan_gives_duckdbs_rows(query):
     assert rows_of_plan(query) == rows_of_duckdb(query)
     assert is_plain(query) == (query in PLAIN)
+    for text in (node.place.text for node in walk(plan(query))):
+        assert text.count("(") == text.count(")")

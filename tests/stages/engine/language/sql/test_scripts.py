@@ -132,7 +132,7 @@ REFUSED = {
     "create view v as from w; create view w as from v": "`v` reads `w`, which reads `v`",
     "create view t as from u; from t": "1:31: more than one table or view is named `t`",
     "select idd from t": "1:8: there is no column `idd`. Did you mean `id`?",
-    'select "ab" from u': "Text goes in plain single quotes: 'ab'.",
+    'select "yes" from u': "Text goes in plain single quotes: 'yes'.",
     "from tt": "1:6: there is no table `tt`. Did you mean `t`?",
     "select a from t, u": "1:8: `a` could be more than one column. Write `t.a` or `u.a`.",
     "select * from t join u": "1:17: this JOIN needs ON or USING",
