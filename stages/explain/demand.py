@@ -160,9 +160,10 @@ class Demand:
 
     def _size(self, signature: Signature) -> float:
         """At most how many atoms it has."""
-        if signature in self.index.derived:
+        predicate = self.tables.get(signature)
+        if signature in self.index.derived or (predicate and predicate.is_asked_last):
             return math.inf
-        rows = self.tables[signature].table.row_count if signature in self.tables else 0
+        rows = predicate.table.row_count if predicate else 0
         return rows + len(self.index.definitions.get(signature, ()))
 
     def steps_for(self, rule: Rule, head: Head | None, given: Binding) -> list[Step]:

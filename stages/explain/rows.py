@@ -107,6 +107,8 @@ class Predicate:
         self.column_name = self.headers[-1]
         self.term_in_words: Callable[[str], str] = str
         """Where queries read the table, these two say a blank and its values as they would."""
+        self.is_asked_last = False
+        """Whether its table was worked out from others, which say better why a row is lacking."""
         self._meanings: list[str] = domain.get("stands_for") or []
         self._texts: list[str] = domain.get("domain", [])
         self._blanks: dict[int, Unknown] = {}

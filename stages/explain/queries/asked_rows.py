@@ -61,7 +61,7 @@ class AskedRow(NamedTuple):
         view = _name(self.view)
         text = (
             f"select {', '.join(nulls) or 0} from {view} as {view}({columns})"
-            f"\nwhere {self.condition or ' and '.join(tests) or 'true'}"
+            f" where (\n{self.condition or ' and '.join(tests) or 'true'}\n)"
         )
         return Source.parse(QUESTION, text.encode())
 
@@ -105,7 +105,7 @@ def view_named(text: str, views: Sequence[str]) -> tuple[str, str] | None:
     for view in sorted(views, key=len, reverse=True):
         names = "|".join(map(re.escape, (view, _name(view))))
         if found := re.fullmatch(
-            rf"(?is)\s*(?:{names})(\s*\(.*|\s+where\s.*|)", text.rstrip(" .;")
+            rf"(?is)\s*(?:{names})(\s*\(.*|\s+where\b.*|)", text.rstrip(" .;")
         ):
             return view, found[1].strip()
     return None
@@ -115,6 +115,8 @@ def read_question(view: str, rest: str, table: StoredFile) -> AskedRow:
     if rest[:5].lower() == "where":
         if any(word[0] == ";" for word in re.findall(rf"{_QUOTED}|;", rest)):
             raise InputError("A question has one condition, and so no `;`.")
+        if not rest[5:]:
+            raise InputError(f'Write a condition after WHERE: "{view} where …".')
         return AskedRow(view, table, {}, rest[5:].strip())
     schema, arguments = table.schema(), list(_arguments(view, rest))
     columns = schema.names[:-2]

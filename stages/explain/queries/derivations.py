@@ -10,7 +10,9 @@ from collections.abc import Iterable
 from ...engine.core.formulas import Blank
 from ...engine.core.names import Constant
 from ...engine.language.arithmetic import UndefinedError
+from ...engine.language.places import Place
 from ...engine.language.tree import (
+    MIRRORED,
     OPPOSITES,
     Aggregate,
     Comparison,
@@ -24,7 +26,8 @@ from ...engine.language.values import Atom, Binding, evaluate, signature_of
 from ...queries.glossary import Gloss
 from ..aggregates import counts
 from ..beliefs import Beliefs
-from ..ground import GroundAggregate, GroundLiteral, GroundPart, Instance
+from ..conditions import may_be_undefined
+from ..ground import GroundAggregate, GroundLiteral, GroundPart, Instance, test_of
 from ..lowering import Projection
 from ..reasons import MOST_ELEMENTS, MOST_INSTANCES, Reasons, Scope
 from ..wording import Reason, asks_if_defined, more, ranges_remark, reason
@@ -80,21 +83,27 @@ class Derivations(Reasons):
 
     def _node(self, atom: Atom, holds: bool, below: Iterable[Reason]) -> list[Reason]:
         below = list({repr(node): node for node in below}.values())
+        gloss, is_goal = self._gloss(atom), atom in self._words.asked
+        kind = "step" if not gloss or self._is_step(atom) else gloss.kind
         # Beside any other reason, it goes without saying that a certain row exists.
-        below = [node for node in below if "exists" not in node] or below
-        if not below and (atom in self._words.asked or not (holds or self._is_step(atom))):
-            below = [
-                reason(
-                    "settled",
-                    f"its conditions hold in {'every' if holds else 'no'} row of these tables",
-                )
-            ]
-        if not (gloss := self._gloss(atom)) or self._is_step(atom):
+        telling = [node for node in below if "exists" not in node]
+        below = telling if telling or kind in ("value", "total") else below
+        if not below and (is_goal or (kind == "row" and not holds)):
+            rows = "every row" if holds else "no row"
+            below = [reason("settled", f"its conditions hold in {rows} of these tables")]
+        if not gloss or kind == "step":
             return below
-        if gloss.kind == "total" and holds and all(_is_filled_cell(node) for node in below):
+        if (
+            kind == "total"
+            and holds
+            and all(node["kind"] == "row" and "value" in node for node in below)
+        ):
             below = []
-        kind = _KINDS.get(gloss.kind, "condition")
-        return [placed(kind, self._words.said(atom, holds), gloss.place, below)]
+        node = placed(
+            _KINDS.get(kind, "condition"), self._words.said(atom, holds), gloss.place, below
+        )
+        verdict = f"{self._words.quoted(gloss.place)} is "
+        return below if len(below) == 1 and below[0]["text"].startswith(verdict) else [node]
 
     def _derivation(self, atom: Atom, scope: Scope, pending: deque[Atom]) -> list[Reason]:
         if not self._is_of_a_query(atom):
@@ -116,9 +125,15 @@ class Derivations(Reasons):
                 scope.told.add(ground.atom)
                 pending.append(ground.atom)
                 below += self._repeated(ground.atom, True, ", as below")
-            elif ground and position not in read:
+            elif ground and position not in read and not self._goes_with_a_total(part, rule):
                 below += self._of_part(part, ground, scope)
         return self._node(atom, True, below)
+
+    def _goes_with_a_total(self, part: Part, rule: Rule) -> bool:
+        """Whether it only says that an aggregate of the rule has a member, as that will show."""
+        offsets = {other.offset for other in rule.body if isinstance(other, Aggregate)}
+        is_step = isinstance(part, Literal) and self._kind_of(part) == "step"
+        return is_step and self._words.glossary[part.atom.signature].place.offset in offsets  # pyright: ignore
 
     def _in_every_case(self, atom: Atom, scope: Scope) -> list[Reason]:
         cases = self._cases(atom, scope)
@@ -175,6 +190,8 @@ class Derivations(Reasons):
         """Returns nothing for one that the query does not have."""
         if asks_if_defined(part) or not (place := part.place) or part.range:
             return []
+        if place in self._words.measures:
+            return []
         read = (rule.body[position] for position in self._read_by(part, rule))
         below = [node for other in read for node in self._read(other, binding, scope)]
         if holds and place.file.path == QUESTION and not self._words.asks_a_condition:
@@ -187,18 +204,29 @@ class Derivations(Reasons):
         except UndefinedError:
             text = f"{subject} is null, as its arithmetic is undefined"
             return [placed("condition", text, place, below)]
-        if truth is None and below and sides[1] in ("true", "false"):
-            return below
+        if place in self._words.likes or (truth is None and sides[1] in ("true", "false")):
+            return self._resting_on(place, below)
         relation = part.relations[0] if holds else OPPOSITES[part.relations[0]]
-        remark = self._remark(ground, scope) if ground else ranges_remark(part, binding)
-        fact = f" {relation} ".join(values_text(*sides)) + remark
+        is_plain = isinstance(sides[0], Blank) and isinstance(part.terms[1], Constant)
+        if self._words.is_turned_round(part):
+            sides, relation = sides[::-1], MIRRORED[relation]
+        fact, verdict = f" {relation} ".join(values_text(*sides)), str(truth == holds).lower()
+        test = test_of(ground.atom) if isinstance(ground, GroundLiteral) else None
+        if test and not holds and may_be_undefined(test):
+            fact, verdict = f"{fact}, or it is undefined", f"not {str(truth).lower()}"
         if truth is None:
-            return [placed("condition", f"in {subject}, {fact}", place, below)]
-        is_as_written = isinstance(sides[0], Blank) and isinstance(part.terms[1], Constant)
-        text = f"{subject} is {str(truth == holds).lower()}"
-        return [
-            placed("condition", text + (remark if is_as_written else f": {fact}"), place, below)
-        ]
+            text = f"in {subject}, {fact}"
+        else:
+            text = f"{subject} is {verdict}" + f": {fact}" * (not is_plain and fact != place.text)
+        remark = self._remark(ground, scope) if ground else ranges_remark(part, binding)
+        return [placed("condition", text + remark, place, below)]
+
+    def _resting_on(self, place: Place, below: list[Reason]) -> list[Reason]:
+        """Returns a node for a condition that has become several, whose truth it cannot tell."""
+        subject = self._words.quoted(place)
+        if not below or all(node["text"].startswith(subject) for node in below):
+            return below
+        return [placed("condition", f"{subject} rests on this", place, below)]
 
     def _read(self, part: Part, binding: Binding, scope: Scope) -> list[Reason]:
         """Says where a value that is compared comes from."""
@@ -250,7 +278,3 @@ class Derivations(Reasons):
         below += more(len(unsure) - MOST_ELEMENTS, "that it may take")
         remark = self._remark(ground, scope).removeprefix(", as it").removeprefix(", where it")
         return [placed("total", subject + (remark or " rests on blanks"), gloss.place, below)]
-
-
-def _is_filled_cell(node: Reason) -> bool:
-    return node["kind"] == "row" and ("value" in node or "exists" in node)

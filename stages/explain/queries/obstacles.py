@@ -1,5 +1,6 @@
 """Says why an atom of a query's rules does not hold: what stops each way of deriving it."""
 
+import itertools
 from collections.abc import Iterable, Sequence
 
 from ...engine.language.tree import (
@@ -18,6 +19,7 @@ from ..ground import GroundAggregate, GroundLiteral, GroundPart, Instance
 from ..reasons import MOST_INSTANCES, MOST_RULES, Scope
 from ..stops import Stop, stops
 from ..wording import Reason, label, more, reason
+from .asked_rows import QUESTION
 from .derivations import Derivations
 from .statements import placed
 
@@ -32,6 +34,10 @@ class QueryReasons(Derivations):
         live = demand.instances_of(call) if call in self._slice.atoms else []
         if opened != call and not live and (others := list(demand.answers(opened))):
             return [node for atom in others[:MOST_INSTANCES] for node in self._given(atom, scope)]
+        if (gloss := self._gloss(call)) and gloss.kind == "value" and None not in call:
+            for other in demand.answers((*call[:-1], None)):
+                if self._truth(GroundLiteral(other), scope):
+                    return self._atom(other, scope)
         below, definitions = [], list(demand.rules_for(opened))
         for rule, head, given in definitions[:MOST_RULES]:
             own = list(dict.fromkeys(instance for instance in live if instance.source is rule))
@@ -82,7 +88,8 @@ class QueryReasons(Derivations):
         for position, ground in parts:
             if self._truth(ground, scope) is False:
                 if not isinstance(part := rule.body[position], Comparison):
-                    return self._of_part(part, ground, scope)
+                    found = self._of_part(part, ground, scope)
+                    return self._sought(part, rule, instance.binding, scope, found)
                 found = self._comparison(part, rule, instance.binding, scope, False, ground)
                 return found or self._unmet(part, rule, instance.binding, scope)
         by_literal = {beliefs.literal(ground): position for position, ground in parts}
@@ -106,6 +113,8 @@ class QueryReasons(Derivations):
     def _ended(self, rule: Rule, stop: Stop, scope: Scope) -> list[Reason]:
         """Says why grounding dropped an instance."""
         step, binding, matched, is_undefined = stop
+        for atom in (own for own in matched if self._truth(GroundLiteral(own), scope) is False):
+            return self._atom(atom, scope)
         part = step.part if step else None
         if isinstance(part, Comparison):
             found = self._comparison(part, rule, binding, scope, False)
@@ -121,20 +130,33 @@ class QueryReasons(Derivations):
             found = self._of_part(part, ground, scope)
         else:
             found = self._atom(step.call(binding), scope)
-        return found + self._sought(part, rule, binding, scope)
+        return self._sought(part, rule, binding, scope, found)
 
-    def _sought(self, literal: Literal, rule: Rule, binding: Binding, scope: Scope) -> list[Reason]:
-        """Says where the values come from that a join looked for in vain."""
-        names = variables_in(literal.atom)
-        return [
-            node
-            for part in rule.body
-            if isinstance(part, Comparison) and part.relations == ("=",)
-            if any(isinstance(term, Variable) and term.name in names for term in part.terms)
-            for position in self._read_by(part, rule)
-            if rule.body[position] is not literal
-            for node in self._read(rule.body[position], binding, scope)
-        ]
+    def _sought(
+        self, literal: Part, rule: Rule, binding: Binding, scope: Scope, found: list[Reason]
+    ) -> list[Reason]:
+        """Puts the reasons why a literal fails under the equation whose value it looked for."""
+        if not isinstance(literal, Literal) or literal.nots or literal.modality:
+            return found
+        kind, arguments = self._kind_of(literal), literal.atom.arguments
+        is_a_row = kind is None and literal.atom.signature in self._words.feeds
+        names = variables_in(*(arguments if is_a_row else arguments[-1:])) & binding.keys()
+        for part in rule.body:
+            if not isinstance(part, Comparison) or part.relations != ("=",) or not part.place:
+                continue
+            if not any(isinstance(term, Variable) and term.name in names for term in part.terms):
+                continue
+            others = (rule.body[position] for position in self._read_by(part, rule))
+            read = (self._read(own, binding, scope) for own in others if own is not literal)
+            below, truth = [*found, *itertools.chain(*read)], self._words.truth_of(part)
+            is_plumbing = part.place.file.path == QUESTION or part.place in self._words.measures
+            if is_plumbing or not (is_a_row or kind in ("cell", "value")):
+                return below
+            if truth is None:
+                return self._resting_on(part.place, below)
+            text = f"{self._words.quoted(part.place)} is not {str(truth).lower()}"
+            return [placed("condition", text, part.place, below)]
+        return found
 
     def _unmet(self, part: Comparison, rule: Rule, binding: Binding, scope: Scope) -> list[Reason]:
         """Explains the failure of a comparison that the query does not have, by what it reads."""

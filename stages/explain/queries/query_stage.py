@@ -11,6 +11,7 @@ from ...engine.language.values import Atom
 from ...queries.keyed_tables import PRIVATE
 from ...queries.replay import Replay, replayed
 from ...store.solves import Row, StoredSolve
+from ...upstream.views import unpublished
 from ..beliefs import Beliefs
 from ..explained_stage import ExplainedStage, Explanation
 from ..reasons import Reasons
@@ -23,7 +24,8 @@ from .statements import Statements, in_sql
 def query_stage(
     solve: StoredSolve, asked: AskedRow | None, reporter: Reporter
 ) -> Iterator["QueryStage"]:
-    sources = [*solve.sources(), *([asked.as_query()] if asked else [])]
+    # Only the views that the question or the rules read are then compiled.
+    sources = [*map(unpublished, solve.sources()), *([asked.as_query()] if asked else [])]
     with replayed(solve, sources, reporter.progress) as replay:
         yield QueryStage(replay, asked, reporter)
 

@@ -9,10 +9,19 @@ from ...engine.core.formulas import Blank, Formula
 from ...engine.core.names import FILLED, OTHER, Signature
 from ...engine.language.constants import read_value
 from ...engine.language.places import Place
-from ...engine.language.sql.expressions import Compare, Expression, Read
+from ...engine.language.sql.expressions import (
+    Compare,
+    Connect,
+    Exists,
+    Expression,
+    IsNull,
+    Like,
+    Read,
+)
 from ...engine.language.sql.expressions import Value as Constant
+from ...engine.language.sql.relations import Measured
 from ...engine.language.sql.walking import walk
-from ...engine.language.tree import MIRRORED, Comparison, Function, Rule
+from ...engine.language.tree import MIRRORED, OPPOSITES, Comparison, Function, Rule
 from ...engine.language.values import Atom, Value, signature_of, spell
 from ...queries.glossary import NULL_FLAG, Argument, Gloss
 from ...queries.keyed_tables import PRIVATE, KeyedTable
@@ -70,6 +79,10 @@ def column_name(column: TableColumn) -> str:
     return str(column.origin) if column.is_as_it_is or stands_in(column) else column.name
 
 
+def _joins_likes(condition: Connect) -> bool:
+    return sum(isinstance(node, Like) for node in walk(condition)) > (condition.word != "not")
+
+
 class Statements:
     """Words for the atoms of one program. An argument of None stands for any value."""
 
@@ -86,7 +99,15 @@ class Statements:
             self.feeds |= {Signature(c.predicate, arity + 1): (table, c) for c in table.columns}
         self._written = defaultdict[Place, set[Expression]](set)
         """A construct such as BETWEEN has become several expressions, all at its place."""
+        self.measures = set[Place]()
+        """Where a table of `lowest` and `highest` is joined to the rows."""
+        self.likes = set[Place]()
+        """Over a blank, a LIKE or several that are joined have become other tests."""
         for node in walk(*(view.relation for view in program.plans)):
+            if isinstance(node, Like) or (isinstance(node, Connect) and _joins_likes(node)):
+                self.likes.add(node.place)
+            if isinstance(node, Measured):
+                self.measures |= {node.place, *(measure.place for measure in node.measures)}
             if isinstance(node, Expression) and not isinstance(node, Read | Constant):
                 self._written[node.place].add(node)
         self._views = {view.place[:3]: view.name for view in program.plans}
@@ -103,13 +124,18 @@ class Statements:
 
     def name_columns(self, predicates: Mapping[Signature, Predicate]) -> None:
         self._predicates = predicates
-        for signature, (_, column) in self.feeds.items():
-            if column and (predicate := predicates.get(signature)):
+        for signature in self.feeds.keys() & predicates.keys():
+            (table, column), predicate = self.feeds[signature], predicates[signature]
+            predicate.is_asked_last = not self.is_given(table)
+            if column:
                 before = "a text such as " * stands_in(column)
                 predicate.column_name = column_name(column)
                 predicate.term_in_words = lambda term, before=before: before + _term_text(term)
 
-    def predicate_of(self, table: KeyedTable, column: str) -> Predicate:
+    def predicate_of(self, table: KeyedTable, column: str | None = None) -> Predicate:
+        """Returns that of a column, or of the rows."""
+        if column is None:
+            return self._predicates[Signature(table.predicate, len(table.key))]
         return self._predicates[Signature(table.column(column).predicate, len(table.key) + 1)]
 
     def quoted(self, place: Place) -> str:
@@ -125,10 +151,17 @@ class Statements:
                 return comparison.relations[0] in (relation, MIRRORED[relation])
         return None
 
+    def is_turned_round(self, comparison: Comparison) -> bool:
+        """Whether its sides stand in the other order in the query."""
+        written = self._written[comparison.place] if comparison.place else ()
+        relations = [own.relation for own in written if isinstance(own, Compare)]
+        (sign,) = comparison.relations
+        return len(relations) == 1 and relations[0] not in (sign, OPPOSITES[sign])
+
     def is_step(self, gloss: Gloss) -> bool:
         """Whether nothing in the query says what its atoms do."""
         is_a_part = gloss.kind in ("holds", "fails") and len(self._written[gloss.place]) > 1
-        return is_a_part or gloss.kind in ("step", "result")
+        return is_a_part or gloss.kind in ("step", "result") or gloss.place in self.likes
 
     def is_given(self, table: KeyedTable) -> bool:
         return table.name in self._program.data.given
@@ -165,7 +198,12 @@ class Statements:
             case "total":
                 return f"{subject} takes nothing{in_row}"
             case "holds" | "fails":
-                return f"{subject} {is_} {'true' if gloss.kind == 'holds' else 'false'}{in_row}"
+                truth = gloss.kind == "holds"
+                if any(isinstance(own, IsNull | Exists) for own in self._written[gloss.place]):
+                    is_, truth = "is", truth == holds  # These are never null.
+                return f"{subject} {is_} {str(truth).lower()}{in_row}"
+        if gloss.place.file.path == QUESTION:
+            return f"the values that were asked about {'fit' if holds else 'do not fit'}{in_row}"
         return f"a part of {subject} {'holds' if holds else 'fails'}{in_row}"
 
     def _of_table(
@@ -175,16 +213,19 @@ class Statements:
         source = table.description.source
         if not column:
             if not row:
-                return f"{source} has {'a' if holds else 'no'} row"
+                return f"{source} has {'a' if holds else 'no such'} row"
             return f"{row} {'exists' if holds else 'does not exist'}"
         name = column_name(column)
         if values[-1] is None:
             gap = "is not filled" if column.is_as_it_is else "is null"
-            return f"`{name}` {gap} in {row or f'any row of {source}'}"
+            where = row or f"every row of {source}"
+            return f"`{name}` {gap}" + f" in {where}" * self.is_given(table)
         value = "a text such as " * stands_in(column) + values_text(values[-1])[0]
-        if not row and not (holds and not self.is_given(table)):
+        if not self.is_given(table) and None not in values:
+            return f"`{name}` {'is' if holds else 'is not'} {value}"
+        if not row:
             return f"{'some' if holds else 'no'} row of {source} has {name} = {value}"
-        return f"`{name}` {'is' if holds else 'is not'} {value} in {row or source}"
+        return f"`{name}` {'is' if holds else 'is not'} {value} in {row}"
 
     def _row(self, pairs: Sequence[tuple[Argument, Any]]) -> str:
         """Names a row by the rows of tables that it comes from, and by the keys of its group."""
@@ -202,8 +243,7 @@ class Statements:
                 key[argument.name] = None if is_void else value
                 following = pairs[at + 1][0] if at + 1 < len(pairs) else None
                 if not following or following.table != argument.table or following.name in key:
-                    table = self._program.data[argument.table]
-                    yield self._row_of(table, key) if self.is_given(table) else ""
+                    yield self._row_of(self._program.data[argument.table], key)
                     key = {}
             is_null = argument == NULL_FLAG and value == 1
             may_be_filler |= argument.kind == "internal" and argument != NULL_FLAG
@@ -212,13 +252,13 @@ class Statements:
         """Names a table's row by its number, or if there is no such row, by its key."""
         given = {name: value for name, value in key.items() if value is not None}
         if self.is_given(table) and len(given) == len(table.key):
-            predicate = self._predicates[Signature(table.predicate, len(table.key))]
+            predicate = self.predicate_of(table)
             call = (table.predicate, *(given[name] for name in table.key))
             if fact := next(predicate.facts(call), None):
                 return predicate.description.place(fact.row)
         shown = [
             f"{name} = {values_text(value)[0]}"
             for name, value in given.items()
-            if name in table.column_names
+            if name in table.column_names and self.is_given(table)
         ]
         return f"the row of {table.description.source} with {' and '.join(shown)}" if shown else ""

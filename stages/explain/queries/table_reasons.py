@@ -14,15 +14,21 @@ def table_reasons(
 ) -> list[Reason]:
     """The atom may hold or not."""
     table, column = words.feeds[signature_of(atom)]
+    is_own = column and words.is_given(table) and column.name in table.column_names
+    if column and not is_own and column.name.endswith((" top", " bottom")):
+        return []  # It is one half of a stored quotient.
     fact = next(predicate.facts(atom), None)
     if column and not fact and None not in atom[:-1]:
         atom_of_cell = (*atom[:-1], None)
         if not (fact := next(predicate.facts(atom_of_cell), None)):
-            atom = atom_of_cell
+            rows, atom = words.predicate_of(table), atom_of_cell
+            if not any(rows.facts(row := (rows.signature.name, *atom[1:-1]))):
+                atom = row
     if not fact:
         return [reason("no_row", words.said(atom, False), file=table.description.source)]
     if not words.is_given(table):
-        return [reason("worked_out", words.said(fact.atom))] if column else []
+        text = f"{words.said(fact.atom)}, as was worked out beforehand"
+        return [reason("worked_out", text)] if column else []
     fields, row = row_fields(fact), predicate.description.place(fact.row)
     exists = truth(fact.optional.atoms[0]) if fact.optional else True
     if not column and not fact.optional:

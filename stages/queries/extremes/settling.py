@@ -161,7 +161,7 @@ class _Settling:
                 )
                 is_positive = e.Compare(">", right, ZERO, place=place)
                 return e.Case(((is_positive, same),), opposite, type=value.type, place=place)
-        field = Field(f"{function} {len(self._asked) + 1}", value.type)
+        field = Field(f"{function}({value.place.text})", value.type)
         return read(self._asked.setdefault((function, value), (measure, field))[1], place)
 
     def _with_ends(

@@ -1,11 +1,11 @@
 """Holds what a verification needs of a solve with queries: its plain rules, and its views' rows."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from ....schemas.errors import AuditError
-from ...engine.language.sql.relations import Measured
+from ...engine.language.sql.relations import Measured, View
 from ...engine.language.sql.walking import walk
 from ...queries.keyed_tables import PRIVATE
 from ...queries.null_tests import settle_null_tests
@@ -69,16 +69,6 @@ class Published:
         for view in settle_null_tests(program.plans, program.data):
             if view.name not in self.names or not solve.world_views:
                 continue
-            if any(
-                measure.function in ("lowest", "highest")
-                for node in walk(view.relation)
-                if isinstance(node, Measured)
-                for measure in node.measures
-            ):
-                found.not_proved.append(
-                    f"that `lowest` and `highest` in `{view.name}` are exact: kenflow found them "
-                    "again itself"
-                )
             try:
                 if solve.settings.evidence:
                     raise CannotCheckError("`evidence` may rule fillings out")
@@ -94,7 +84,21 @@ class Published:
             except CannotCheckError as reason:
                 found.not_proved.append(f"`{view.name}` in DuckDB: {reason}")
         for count in sorted(set(counts.values())):
-            names = ", ".join(f"`{name}`" for name in counts if counts[name] == count)
+            names = _listed(name for name in counts if counts[name] == count)
             where = f"on each of {count} fillings" if count > 1 else "where nothing is unknown"
             found.proved.append(f"DuckDB agrees with {names} {where}")
+        if bounded := [view.name for view in program.plans if _has_extremes(view)]:
+            found.not_proved.append(
+                f"that `lowest` and `highest` in {_listed(bounded)} are exact: clingo is given "
+                "them as kenflow finds them again"
+            )
         return found
+
+
+def _has_extremes(view: View) -> bool:
+    measured = (node for node in walk(view.relation) if isinstance(node, Measured))
+    return any(own.function in ("lowest", "highest") for node in measured for own in node.measures)
+
+
+def _listed(names: Iterable[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names)
