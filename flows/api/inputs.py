@@ -80,6 +80,7 @@ def given_table(name: str, data: TableLike, settings: TableSettings) -> Load:
 
     def load(inputs: Mapping[str, pa.Table], context: StageContext) -> pa.Table:
         from ...stages.tables.description import Description
+        from ...stages.tables.own_stages import described_for_python
         from ...stages.tables.preparation import prepare
         from ...stages.tables.reading import Reading
 
@@ -87,7 +88,8 @@ def given_table(name: str, data: TableLike, settings: TableSettings) -> Load:
         table, decimals = _with_places(_as_arrow(name, _as_written(data, to_read)), data)
         description = Description(f"`{name}`", first_row=0, inferred_decimals=decimals)
         reading = Reading(table, description, typed=True)
-        return prepare(reading, settings, context.warn, inputs)
+        table = prepare(reading, settings, context.warn, inputs)
+        return described_for_python(table, data, name) if isinstance(data, pa.Table) else table
 
     return load
 

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, SupportsIndex
 
 import pyarrow as pa
@@ -55,7 +56,8 @@ class Results(Mapping[str, pa.Table]):
         if name not in self._tables:
             raise KeyError(f"There is no table `{name}`. {suggest(str(name), self, 'tables')}")
         if isinstance(table := self._tables[name], _Unread):
-            table = self._tables[name] = table.read()
+            table = table.read()
+        self._tables[name] = table = _noting_statuses(name, table)
         return table
 
     def __contains__(self, name: object) -> bool:
@@ -111,6 +113,16 @@ class Solution(Results):
             return f"Solution of run {self.run_id}"  # Queries never have another.
         others = {True: ", and there are more", None: ", and there may be more", False: ""}
         return f"Solution of run {self.run_id}: {views}{others[self.more]}"
+
+
+def _noting_statuses(name: str, table: pa.Table) -> pa.Table:
+    """Lets a later solve see that a result has lost its `status`, and none of its rows."""
+    from ...stages.tables.doubts import Doubts  # Arrow's compute functions import slowly
+
+    doubts = Doubts(name, table)
+    if doubts.description.rows_with_status or not doubts.other_statuses:
+        return table
+    return replace(doubts.description, rows_with_status=len(table)).attach(table)
 
 
 def _contents(table: AnyTable | _Unread) -> str:

@@ -29,7 +29,12 @@ class _NotCarriedError(Exception):
 
 def needs_row_numbers(given: Doubts, may_repeat: bool, settings: SqlSettings) -> bool:
     description = given.description
-    if description.uncertain or description.absent or description.cell_ranges:
+    if (
+        description.uncertain
+        or description.absent
+        or description.cell_ranges
+        or description.unmatched
+    ):
         return True
     is_asked = may_repeat or any(own.domain or own.blank for own in settings.columns.values())
     return is_asked and any(given.unknown(name) is not None for name in given.table.column_names)
@@ -142,18 +147,26 @@ class Carrier:
 
     def _carry_absent(self, name: str) -> None:
         made, blanks = self._made, blanks_in(self._result[name])
-        absent, unknown = np.zeros_like(blanks), np.zeros_like(blanks)
+        absent, unknown, unmatched = (np.zeros_like(blanks) for _ in range(3))
         for source in self._origins[name].used:
             given, rows = self._inputs[source.table], self._rows.get(source.table)
             if marks := given.description.absent.get(source.name):
                 absent |= _taken(given.marked(marks), rows) if rows else blanks
+            if rows and (marks := given.description.unmatched.get(source.name)):
+                unmatched |= _taken(given.marked(marks), rows)
             if (cells := self._unknown(source)) is not None:
                 unknown |= _taken(cells, rows) if rows else blanks
             elif given.statuses:
                 absent |= blanks  # a result's null is SQL's NULL, unless it is untold
         absent &= blanks & ~unknown & (self._said[name].blank != "unknown")
         own = self._mask(made.absent.get(name))
-        if (own & unknown).any() or (blanks & ~(absent | unknown | own)).any():
+        made_here = blanks & ~(absent | unknown | own)
+        if self._origins[name].may_lack_a_match:
+            unmatched |= made_here
+        is_declared = self._said[name].domain or self._said[name].blank
+        if not is_declared and (marks := _packed(unmatched & blanks & ~own)):
+            made.unmatched[name], made_here = marks, made_here & ~unmatched
+        if (own & unknown).any() or made_here.any():
             made.own_blanks[name] = f"blanks of its own in `{name}`"
         if marks := _packed(own | absent):
             made.absent[name] = marks

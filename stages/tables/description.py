@@ -77,6 +77,10 @@ class Description:
     """Each column, or ROWS, whose unknowns are those of other tables, as `people.income`."""
     own_blanks: dict[str, str] = field(default_factory=dict)
     """Each column, or ROWS, of which a `sql` stage says what its query alone does not, and what."""
+    unmatched: dict[str, str] = field(default_factory=dict)
+    """For a column, the rows whose blank is the missing side of an outer join. To SQL it is NULL."""
+    rows_with_status: int = 0
+    """For a result that a Python caller is given, and that is not all known: how many rows it has."""
     statuses: dict[str, str] | None = None
     """The columns that hold an earlier result's `status` and `world_view`. None to go by name."""
     source_key: list[str] = field(default_factory=list)

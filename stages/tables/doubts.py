@@ -27,7 +27,8 @@ class Doubts:
     def statuses(self) -> Mapping[str, str]:
         """The columns that hold a result's `status` and `world_view`, each with which it holds."""
         if self.description.statuses is not None:
-            return self.description.statuses
+            statuses = self.description.statuses.items()
+            return {name: holds for name, holds in statuses if name in self.table.column_names}
         if not is_result(self.table) or not self._held("status") <= _STATUSES:
             return {}
         return {"status": "status", "world_view": "world_view"}

@@ -1,15 +1,18 @@
-"""Notes what a stage of the user's own has done with the unknowns in its inputs.
+"""Notes what the user's own code has done with the unknowns in its inputs.
 
-Its code cannot be solved along. So where it loses what is uncertain, a later `solve` refuses.
+That code cannot be solved along. So where it loses what is uncertain, a later `solve` refuses.
 """
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import TypeGuard
 
 import pyarrow as pa
 
 from .cells import pc
-from .description import ROWS, Description
+from .description import METADATA_KEY, ROWS, Description, StoredDomain
 from .doubts import Doubts
+from .encoding import is_result
 
 
 def described_for_a_solve(table: pa.Table, inputs: Mapping[str, pa.Table], stage: str) -> pa.Table:
@@ -24,11 +27,38 @@ def described_for_a_solve(table: pa.Table, inputs: Mapping[str, pa.Table], stage
         for column in (ROWS, *(own for own in shared if table[own].null_count)):
             if roots := doubts.roots(column):
                 made.copies[column] = sorted(roots.union(made.copies.get(column, ())))
-            if isinstance(domain := doubts.description.domains.get(column), dict | list):
-                is_alike = table[column].type == given[column].type
-                if is_alike and not {"min_column", "max_column"}.intersection(domain):
-                    made.domains.setdefault(column, domain)
+            domain = doubts.description.domains.get(column)
+            if _stands_alone(domain) and table[column].type == given[column].type:
+                made.domains.setdefault(column, domain)
     return table if made == before else made.attach(table)
+
+
+def described_for_python(table: pa.Table, data: pa.Table, name: str) -> pa.Table:
+    """Does the same for a table of an earlier run that a Python caller hands on.
+
+    `table` is `data` as it has been loaded again, with the caller's settings.
+    """
+    if METADATA_KEY not in (data.schema.metadata or {}):
+        return table
+    made, theirs = Description.of(table.schema, name), Description.of(data.schema, name)
+    source, own = f"loading `{name}`", set(table.column_names)
+    made.rests_on.update(theirs.rests_on)
+    if theirs.uncertain and not made.uncertain:
+        made.rests_on[ROWS] = f"{source} loses which of its rows may not exist"
+    for column in {*theirs.absent, *theirs.cell_ranges}.difference(made.absent) & own:
+        made.rests_on[column] = f"{source} loses what the blanks of `{column}` mean"
+    for column, domain in theirs.domains.items():
+        if column in own and _stands_alone(domain) and table[column].type == data[column].type:
+            made.domains.setdefault(column, domain)
+    if theirs.rows_with_status == len(table) > 0 and not is_result(table):
+        made.rests_on[ROWS] = f"`{name}` is a result that is not all known, without its status"
+    names = ("statuses", "rests_on_status", "rows_with_status", "untold")
+    return replace(made, **{key: getattr(theirs, key) for key in names}).attach(table)
+
+
+def _stands_alone(domain: StoredDomain | None) -> TypeGuard[StoredDomain]:
+    """Whether it means the same beside other rows and other columns."""
+    return isinstance(domain, dict | list) and not {"min_column", "max_column"}.intersection(domain)
 
 
 def _losses(table: pa.Table, given: Doubts, source: str) -> Iterator[tuple[str, str]]:

@@ -50,7 +50,10 @@ class Passage:
         self.relation = functools.cache(self._relation)
 
     def _fresh(self, *words: str) -> str:
-        return self._names.fresh("_".join([self._doubts.name, *words]))
+        is_whole_row = list(words) == self._doubts.data_columns
+        return self._names.fresh(
+            "_".join([self._doubts.name, *(["row"] if is_whole_row else words)])
+        )
 
     def _predicate(self, columns: tuple[str, ...]) -> str:
         """Returns the name of a predicate that has these columns."""

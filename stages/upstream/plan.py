@@ -172,9 +172,12 @@ class Plan:
 
     def _solved(self, doubts: Doubts, reason: str, read: set[str], is_data: bool) -> Supply:
         stage, own_blanks = stage_of(doubts.name), doubts.description.own_blanks
+        if doubts.description.key:  # to rules, such a cell is unknown
+            missing = doubts.description.unmatched
+            own_blanks = {name: f"blanks of its own in `{name}`" for name in missing} | own_blanks
         earlier, fault = self._upstream.get(stage), f"{reason[0].upper()}{reason[1:]}"
         if not earlier or not (earlier.settings or earlier.query):
-            raise InputError(f"{fault}. {_cures_without_rules(doubts)}", ())
+            raise InputError(f"{fault}. {_cures_without_rules(doubts, bool(earlier))}", ())
         if not earlier.has_one_world_view:
             raise InputError(
                 f"{fault}, and stage `{stage}` has several world views, so their dependence cannot "
@@ -279,25 +282,32 @@ def _known_rows(doubts: Doubts) -> AnyTable:
 
 
 def _as_for_sql(doubts: Doubts) -> Doubts:
-    """A null in a result is SQL's NULL, unless it rests on a blank."""
+    """The missing side of an outer join is SQL's NULL, and so is a result's null that is told."""
     description = doubts.description
-    if not doubts.statuses or description.statuses is not None or description.key:
+    nulls = {name: doubts.marked(marks) for name, marks in description.unmatched.items()}
+    if doubts.statuses and description.statuses is None and not description.key:
+        told = (name for name in doubts.data_columns if name not in description.untold)
+        nulls = {name: blanks for name in told if (blanks := doubts.blanks(name)).any()}
+    if not nulls:
         return doubts
-    told = (name for name in doubts.data_columns if name not in description.untold)
-    absent = {name: packed(nulls) for name in told if (nulls := doubts.blanks(name)).any()}
-    if not absent:
-        return doubts
-    return Doubts(doubts.name, described(doubts.table, replace(description, absent=absent)))
+    absent = {n: packed(own | doubts.marked(description.absent.get(n))) for n, own in nulls.items()}
+    description = replace(description, absent=description.absent | absent, unmatched={})
+    return Doubts(doubts.name, described(doubts.table, description))
 
 
-def _cures_without_rules(doubts: Doubts) -> str:
-    if doubts.description.rests_on or doubts.description.copies:
+def _cures_without_rules(doubts: Doubts, is_own_stage: bool) -> str:
+    if is_own_stage:
         return (
             "A stage of your own cannot be solved along with the program. Move it before the "
-            "unknowns come in, or put a `sql` stage with `blanks: null` before it, which takes "
-            "its table as certain data."
+            "unknowns come in, or put a `sql` stage before it that takes its table as certain "
+            "data: one that reads `status`, or says `blanks: null`."
+        )
+    if doubts.statuses or doubts.description.rows_with_status:
+        return (
+            "Its rows may depend on each other, and the rules that made them are not at hand. "
+            f"Solve both programs as one, or as two stages of one pipeline. Or {_READ_STATUS}."
         )
     return (
-        "They may depend on each other, and the rules that made them are not at hand. Solve both "
-        f"programs as one, or as two stages of one pipeline. Or {_READ_STATUS}."
+        "Solve it as a stage of the pipeline that made it. Or to take it as it stands, give "
+        "`table.replace_schema_metadata()`."
     )

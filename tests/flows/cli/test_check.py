@@ -67,16 +67,14 @@ def test_check_says_which_engine_gets_what(kenflow):
 
 def test_check_runs_the_sql_that_feeds_the_rules(kenflow):
     Path("pipeline.yaml").write_text(PIPELINE.replace("person: people", "person: adults"))
-    warning, absent = kenflow.json("check", "pipeline.yaml")["warnings"]
-    assert "blanks of `hours` are absent, and takes them as unknown" in absent["message"]
-    assert warning["stage"] == "decide"
-    assert "stage `adults` reads people.csv, some of whose rows may not exist" in warning["message"]
+    assert kenflow.json("check", "pipeline.yaml")["warnings"] == []
     Path("rules.lp").write_text('full(P) :- hours(P,"40").')
     assert "holds integers" in kenflow("check", "pipeline.yaml", status=2).stderr
 
 
 def test_check_says_what_it_cannot_reach(kenflow):
-    again = "  again: {uses: solve, program: rules.lp, facts: {w: decide.works}}\n"
+    Path("again.lp").write_text('ask(P) :- w(P,"possible",_).')
+    again = "  again: {uses: solve, program: again.lp, facts: {w: decide.works}}\n"
     Path("pipeline.yaml").write_text(PIPELINE + again)
     assert kenflow.json("check", "pipeline.yaml")["unchecked"] == ["again"]
 

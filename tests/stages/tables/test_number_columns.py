@@ -24,7 +24,7 @@ from kenflow.stages.base.context import MAIN_OUTPUT, StageContext
 from kenflow.stages.builtin import export, sql
 from kenflow.stages.engine.analysis.columns import feeds_of
 from kenflow.stages.engine.core.numbers import Range, days_of, decimal_text
-from kenflow.stages.tables.description import Description
+from kenflow.stages.tables.description import ROWS, Description
 from kenflow.stages.tables.released import as_released
 from kenflow.stages.tables.spelling import decimal_texts
 from support.loading import load
@@ -361,7 +361,7 @@ def test_sql_adds_decimals_exactly_and_subtracts_dates():
     assert through_sql(table, query)[0].to_pydict() == {"v": [True, False], "days": [30, 0]}
 
 
-def test_ranges_follow_their_key_through_sql_or_are_missed_aloud():
+def test_ranges_follow_their_rows_through_sql_or_the_loss_is_noted():
     given = table_of(["<1", "7", "90+"], ranges=True)
     table, warnings = through_sql(given, "select v as w, id from t order by id desc", key="id")
     assert (ranges(table, "w"), warnings) == ([Range(90), Range(None, 0)], [])
@@ -369,17 +369,17 @@ def test_ranges_follow_their_key_through_sql_or_are_missed_aloud():
     assert Description.of(table.schema, "").range_positions("w", 3).tolist() == [2, 0, 1]
     crossed = "select a.id, b.v from t a join t b on a.id = 2 - b.id"
     for query in (crossed, "select id, v + 1 as v from t"):
-        table, (warning,) = through_sql(given, query, key="id")
-        assert "SQL sees each as NULL" in warning
-        assert ranges(table) == [Range(), Range()]
-    assert through_sql(given, "select id from t where v < 5")[1]
+        table, _ = through_sql(given, query, key="id")
+        assert list(Description.of(table.schema, "").rests_on) == ["v"]
+    table, _ = through_sql(given, "select id from t where v < 5")
+    assert "chooses or groups its rows by `v`" in Description.of(table.schema, "").rests_on[ROWS]
 
 
-def test_a_range_that_sql_has_lost_gets_a_warning():
+def test_a_range_passes_through_sql_unless_the_stage_gives_another():
     table, _ = through_sql(table_of(["1", ""], domain="0.."), "from t")
-    (doubt,) = column_of(through_sql(table, "from t", key="id")[0]).doubts()
-    assert "`v` of t.csv" in doubt
-    table, _ = through_sql(table, "from t", key="id", columns={"v": {"domain": "0.."}})
+    assert ranges(through_sql(table, "from t", key="id")[0]) == [Range(0)]
+    table, _ = through_sql(table, "from t", key="id", columns={"v": {"domain": "1.."}})
+    assert ranges(table) == [Range(1)]
     assert not list(column_of(table).doubts())
 
 

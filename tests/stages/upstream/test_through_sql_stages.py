@@ -137,6 +137,13 @@ def test_a_stage_may_declare_the_blanks_of_what_it_computes():
     assert (found, description.rests_on) == ({"r": {1: K, 2: K}}, {})
 
 
+def test_to_a_query_the_missing_side_of_an_outer_join_is_null():
+    query = "select id, town from people left join (from homes where hh = 'B') using (hh)"
+    assert answers(query, "create view r as select id from p where town <> 'x'")[0] == {"r": {3: K}}
+    found, _ = answers(query, 'r(P) :- town(P,"Oslo").', key="id")
+    assert found == {"r": {1: P, 2: P, 4: P}}
+
+
 def test_blanks_null_is_plain_sql():
     found, _ = answers("from people where income > 30", "r(P) :- p(P).", key="id", blanks=None)
     assert found == {"r": {1: K, 4: K}}
