@@ -210,14 +210,12 @@ class _Crossings:
 
     def query_warning(self) -> str | None:
         table = max((use.doubt.table for use in self._uses), key=lambda t: self._doubtful[t].ends)
-        if self._doubtful[table].ends[0] < _MANY_FOR_A_QUERY:
+        if not self._summary.aggregates or self._doubtful[table].ends[0] < _MANY_FOR_A_QUERY:
             return None
-        cure = (
-            "For the range of a total, select lowest(...) and highest(...) of it."
-            if self._summary.aggregates
-            else "It is quicker where each result row rests on a few rows: select their keys too."
+        return (
+            f"a total here rests on many doubtful rows of `{table}`, and so may be slow. "
+            "If its range is enough, select lowest(...) and highest(...) of it."
         )
-        return f"this ties together many doubtful rows of `{table}`, and may be slow. {cure}"
 
     def _weighs(self, aggregate: Counting, ranged: Collection[Column]) -> bool:
         """Whether its total is a formula over blanks that are ranges."""

@@ -6,8 +6,6 @@ from collections.abc import Collection, Iterator
 from ...tables import cells
 from ...tables.misreading import accented_cells, misreadings
 from ..core.names import MISSING, OTHER, Constant, quoted
-from ..language.places import Place
-from ..language.tree import Comparison
 from .columns import BOOLEANS, Column
 from .summary import Summary
 from .term_types import Types
@@ -36,17 +34,9 @@ def check_columns(scope: Scope, types: Types) -> Iterator[str]:
             _require_told(summary, origins)
         for column in columns_among(origins):
             for text in _near_misses(column, others, types):
-                yield f"{_place_of_test(summary, others)}: {text}"
+                yield f"{summary.place_of(column.name, others)}: {text}"
             _require_same_type(summary, column, others, types)
             _require_sure_reading(summary, column, others)
-
-
-def _place_of_test(summary: Summary, others: Collection[Origin]) -> Place:
-    """In a query, one rule may hold all the conditions of a long WHERE."""
-    for test in summary.rule.body if summary.place.file.is_query else ():
-        if isinstance(test, Comparison) and test.place and any(t in others for t in test.terms):
-            return test.place
-    return summary.place
 
 
 def _require_numeric_bound(

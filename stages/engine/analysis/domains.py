@@ -206,7 +206,8 @@ class DomainChoice:
         named = {text for own, use in uses.items() for some in _texts(own, use) for text in some}
         starts = {"", *named} if orders else {max(named, default="")}
         texts = named.union(starts, (s + "\1" * n for s in starts for n in range(1, count + 1)))
-        self._reserve(column, len(texts), Reason(None, "the query compares it with many texts"))
+        where = next((test.summary for test in uses[column].tests), None)
+        self._reserve(column, len(texts), Reason(where, "this query compares it with many texts"))
         values = tuple(map(Constant, sorted(texts)))
         return Domain(values, [term_text(own) * (own.value in named) for own in values], "text")
 
@@ -335,4 +336,4 @@ def _refusal(column: Column, reason: Reason) -> InputError:
 def _error(column: Column, reason: Reason, rest: str) -> InputError:
     text = f"`{column.name}` is blank at {column.first_blank()}, and {reason.text}{rest}"
     summary = reason.summary
-    return summary.place.error(text) if summary else InputError(text)
+    return summary.place_of(column.name).error(text) if summary else InputError(text)

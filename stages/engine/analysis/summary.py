@@ -1,7 +1,8 @@
 """Lists, for each rule, where values go and what is done with them. All analyses read this."""
 
 import itertools
-from collections.abc import Callable, Iterator, Mapping
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
@@ -107,6 +108,15 @@ class Summary:
     @property
     def positive(self) -> list[Function]:
         return [literal.atom for literal in self.literals if literal.positive]
+
+    def place_of(self, column: str, against: Collection[object] = ()) -> Place:
+        """One rule may hold all of a long WHERE. This finds the condition that tests a column."""
+        parts = self.rule.body if self.place.file.is_query else ()
+        tests = [part for part in parts if isinstance(part, Comparison)]
+        tests.sort(key=lambda test: not any(term in against for term in test.terms))
+        name = re.compile(r"(?i)\b" + r"[\W_]*".join(filter(str.isalnum, column)) + r"\b")
+        places = (test.place for test in tests if test.place and name.search(test.place.text))
+        return next(places, self.place)
 
     def warning(self, text: str) -> str:
         return f"{self.place}: {text}"

@@ -266,7 +266,8 @@ class _Checks:
             numbers = (other.value for other in others if isinstance(other, Constant))
             most = max(column.ends[1] if column.ends else 0, 2)
             for number in sorted(n for n in numbers if not isinstance(n, str) and n > most)[:1]:
-                yield self._summary.warning(
+                yield (
+                    f"{self._summary.place_of(column.name, others)}: "
                     f"{column} holds percentages, so 45% is 0.45, and this rule compares it with "
                     f"{spell(number)}. For {spell(number)}%, write {spell(Fraction(number, 100))}."
                 )

@@ -191,7 +191,11 @@ class _Rows:
 def test_atoms(bodies: Bodies, tests: Codes, rule: JoinRule) -> Atoms:
     """Returns the atom of each test, and 0 for one that is `true`."""
     atoms, is_open = np.zeros(len(tests), np.int32), tests != bodies.engine.values.exact.true
-    atoms[is_open] = bodies.outcomes.atoms(tests[is_open], rule.place)
+    # A rule that a query became spans a whole SELECT, and its comparisons have places of their own.
+    comparisons = rule.step.comparisons if isinstance(rule.step, Calculation) else ()
+    places = {comparison.place for comparison in comparisons if comparison.place}
+    place = places.pop() if len(places) == 1 else rule.place
+    atoms[is_open] = bodies.outcomes.atoms(tests[is_open], place)
     return atoms
 
 
