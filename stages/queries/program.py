@@ -20,6 +20,7 @@ from .data import Data
 from .glossary import Gloss
 from .likes import settle_likes
 from .lowering.lowering import Lowering
+from .lowering.preparing import with_certain_conditions_first, with_lists_as_tables
 from .lowering.publishing import export, publish
 from .mixing import MixedCatalog
 from .null_tests import settle_null_tests
@@ -75,7 +76,7 @@ def compile_program(
     exported_plans = _read_by_rules(plans, rules)
     plans = [view for view in plans if view.name in names or view in exported_plans]
     data.require_underived(plans)
-    views = settle_null_tests(plans, data)
+    views = with_certain_conditions_first(settle_null_tests(plans, data), data)
     if _has_extremes(views):
         views = _with_extremes_settled(views, sources, data, options, shortcuts)
     lowering = Lowering(data, is_plain=not shortcuts)
@@ -115,7 +116,8 @@ def _ready(
     views: Sequence[View], data: Data, shortcuts: bool, publishing: bool = False
 ) -> list[View]:
     """Leaves only what rules can say."""
-    return settle_certain(settle_likes(views, data), data, shortcuts, publishing)
+    views = settle_certain(settle_likes(views, data), data, shortcuts, publishing)
+    return with_lists_as_tables(views, data)
 
 
 def _has_extremes(views: Sequence[View]) -> bool:

@@ -187,7 +187,7 @@ class DomainChoice:
 
         Only how the blanks compare with each other and with the named texts matters. So it is
         enough to have as many unnamed texts as blanks, and with an order, that many in each gap.
-        No query shows such a text. Returns None where this is not needed, or will not do.
+        Each ends in the character U+0001. Returns None where this is not needed, or will not do.
         """
         partners = {own: use.partners for own, use in self._uses.items() if own.is_open}
         uses = {own: self._uses[own] for own in reach([column], partners) if own.is_open}
@@ -200,7 +200,7 @@ class DomainChoice:
             or count > _MOST_COMPARED_TEXTS
             or not all(test.summary.place.file.is_query for test in orders)
             or not all(u.is_only_compared and u.witnesses == 1 for u in uses.values())
-            or any(use.shown or own.bare or not own.is_text for own, use in uses.items())
+            or any(_shows(use) or own.bare or not own.is_text for own, use in uses.items())
         ):
             return None
         named = {text for own, use in uses.items() for some in _texts(own, use) for text in some}
@@ -264,6 +264,12 @@ def expected_kind(use: Use, types: Types) -> Kind | None:
     if use.results or "number" in types.sorts(met):
         return "decimal" if is_real else "integer"
     return None
+
+
+def _shows(use: Use) -> bool:
+    """Whether a user would see the values of its blanks. A query shows them only to us."""
+    summary = use.shown and use.shown.summary
+    return bool(use.shown) and not (summary and summary.place.file.is_query)
 
 
 def _most_thresholds(column: Column, use: Use) -> int:
