@@ -97,6 +97,8 @@ class MixedCatalog(Mapping[str, Scan | Derived]):
         samples = {snake_case(view.name): _sample(view) for view in self._views_below(signature)}
         tables = {**self._data.given, **samples}
         held = HeldValues(self._rules, tables, self._options.constants).of(signature)
+        if samples:  # a view's texts are not those of its sample
+            held = [own._replace(texts=None) for own in held]
         for at, own in enumerate(held, 1):
             if own.obstacle:
                 raise place.error(
@@ -111,7 +113,9 @@ class MixedCatalog(Mapping[str, Scan | Derived]):
         output = self._options.outputs.get(name)
         headers = [f"arg{at}" for at in range(1, len(held) + 1)]
         headers = output.columns if output and len(output.columns) == len(held) else headers
-        return Derived(tuple(map(Field, headers, map(_type, held))), signature)
+        return Derived(
+            tuple(map(Field, headers, map(_type, held))), signature, [own.texts for own in held]
+        )
 
     @functools.cached_property
     def _graph(self) -> Dependencies[str]:

@@ -115,7 +115,9 @@ def decoded(view: PublishedView, atoms: pa.Table) -> pa.Table:
         columns.append(cells)
     arity, names = view.signature.arity, [field.name for field in view.fields]
     table = pa.table([*columns, *atoms.columns[arity:]], [*names, *atoms.column_names[arity:]])
-    untold = [name for name, slot in zip(names, view.slots, strict=True) if slot.may_be_untold]
+    # The engine itself gives a null for what other rules have derived from a range.
+    slots = zip(names, view.slots, strict=True)
+    untold = [name for name, slot in slots if slot.may_be_untold or atoms[slot.value].null_count]
     return Description(f"the view `{view.name}`", untold=untold).attach(table) if untold else table
 
 

@@ -71,6 +71,8 @@ class TextFlow:
                 case r.Recurrence():
                     loops = (own for own in self._nodes if isinstance(own, r.Recursion))
                     yield from (read(own.fields[at]) for own in loops if own.name == maker.name)
+                case r.Derived(texts=texts) if texts and texts[at]:
+                    yield from texts[at] or ()
                 case r.Derived() | r.ForeignQuery():
                     yield None
                 case _:

@@ -116,6 +116,12 @@ class Carrier:
         }
         if statuses or is_result(self._result):
             self._made = replace(self._made, statuses=statuses)
+        for name in self._unread:
+            # A row with a null that rests on a blank stands for any number of rows.
+            if lost := [
+                n for n in self._inputs[name].untold if not self._column_of(Source(name, n))
+            ]:
+                raise self._fault(f"reads `{name}`, whose `{lost[0]}` rests on a blank")
         for name in (name for name in self._unread if self._inputs[name].has_other_rows):
             reason = self._fault(f"reads `{name}`, whose rows are not all known")
             if self._unread != [name] or "status" not in statuses.values():
@@ -156,15 +162,17 @@ class Carrier:
                 unmatched |= _taken(given.marked(marks), rows)
             if (cells := self._unknown(source)) is not None:
                 unknown |= _taken(cells, rows) if rows else blanks
-            elif given.statuses:
+            elif given.statuses and made.key and not self._origins[name].may_lack_a_match:
                 absent |= blanks  # a result's null is SQL's NULL, unless it is untold
+            elif given.statuses:
+                unmatched |= blanks
         absent &= blanks & ~unknown & (self._said[name].blank != "unknown")
         own = self._mask(made.absent.get(name))
         made_here = blanks & ~(absent | unknown | own)
         if self._origins[name].may_lack_a_match:
             unmatched |= made_here
         is_declared = self._said[name].domain or self._said[name].blank
-        if not is_declared and (marks := _packed(unmatched & blanks & ~own)):
+        if not is_declared and (marks := _packed(unmatched & blanks & ~(own | absent))):
             made.unmatched[name], made_here = marks, made_here & ~unmatched
         if (own & unknown).any() or made_here.any():
             made.own_blanks[name] = f"blanks of its own in `{name}`"

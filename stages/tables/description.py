@@ -78,9 +78,9 @@ class Description:
     own_blanks: dict[str, str] = field(default_factory=dict)
     """Each column, or ROWS, of which a `sql` stage says what its query alone does not, and what."""
     unmatched: dict[str, str] = field(default_factory=dict)
-    """For a column, the rows whose blank is the missing side of an outer join. To SQL it is NULL."""
+    """For a column, the rows whose blank is NULL to SQL, as the missing side of a join is."""
     rows_with_status: int = 0
-    """For a result that a Python caller is given, and that is not all known: how many rows it has."""
+    """How many rows a result had when a Python caller got it, if it is not all known."""
     statuses: dict[str, str] | None = None
     """The columns that hold an earlier result's `status` and `world_view`. None to go by name."""
     source_key: list[str] = field(default_factory=list)

@@ -20,7 +20,6 @@ from .programs import (
     StageProgram,
     argument_lists,
     predicates_of,
-    unread_in,
     with_atoms,
     with_constants,
     written,
@@ -148,8 +147,6 @@ class Joining:
                     yield rule
 
     def _rule(self, program: StageProgram, rule: Rule, uses: Sequence[Use]) -> Rule:
-        is_unread = unread_in(rule)
-
         def changed(atom: Function) -> Function:
             lists = argument_lists(atom)
             for use in uses:
@@ -157,9 +154,9 @@ class Joining:
                 if atom.name != use.name or any(len(own) != len(headers) for own in lists):
                     continue
                 kept = range(len(headers))
-                if use.supply.program:
+                if use.supply.program and use.rules:
                     # A cell that is NULL gives no atom, so one that is not read is left out.
-                    kept = [at for at in kept if not all(is_unread(own[at]) for own in lists)]
+                    kept = [at for at in kept if headers[at] in use.rules[rule]]
                 name = self._passage(use.supply).predicate(tuple(headers[at] for at in kept))
                 lists = [tuple(own[at] for at in kept) for own in lists]
                 return Function(name, (Pool(tuple(lists)),) if lists[1:] else lists[0], atom.offset)

@@ -23,6 +23,7 @@ from .earlier import Upstream, stage_of
 from .programs import (
     StageProgram,
     argument_lists,
+    counts_atoms,
     looks_for_missing,
     predicates_of,
     unread_in,
@@ -54,8 +55,8 @@ class Use(NamedTuple):
     name: str
     supply: Supply
     is_without_status: bool
-    rules: Collection[Rule] | None
-    """None for all, where the table has a key or no status."""
+    rules: Mapping[Rule, set[str]] | None
+    """Each with the columns that it reads. None for all rules, where the table has a key."""
     views: "Collection[Definition]" = ()
 
 
@@ -120,7 +121,7 @@ class Plan:
             yield self._use(program, name, doubts, in_rules, is_read)._replace(rules=None)
         elif not description.key:
             by_row = defaultdict[bool, dict[Rule, set[str]]](dict)
-            for rule, read in _columns_by_rule(program, name, headers):
+            for rule, read in _columns_by_rule(program, name, doubts):
                 is_read = not read.isdisjoint(doubts.status_columns)
                 is_read |= looks_for_missing(rule) and _has_nulls(doubts, read)
                 by_row[is_read][rule] = read
@@ -134,6 +135,8 @@ class Plan:
         if views:
             from .views import reads_column
 
+            # A row with a null that rests on a blank stands for any number, and SQL can count.
+            in_views.update(doubts.untold)
             for is_read in (True, False):
                 own = [v for v in views if reads_column(v, name, doubts.status_columns) == is_read]
                 if own:
@@ -165,7 +168,7 @@ class Plan:
         else:
             supply = self._supply(doubts, _form(doubts))
         supply.read |= read
-        return Use(program, name, supply, is_without_status, ())
+        return Use(program, name, supply, is_without_status, {})
 
     def _supply(self, doubts: Doubts, form: str) -> Supply:
         return self._supplies.setdefault((doubts.name, form), Supply(doubts))
@@ -251,16 +254,18 @@ def short_form(name: str, doubts: Doubts) -> Signature | None:
 
 
 def _columns_by_rule(
-    program: StageProgram, name: str, headers: list[str]
+    program: StageProgram, name: str, doubts: Doubts
 ) -> Iterator[tuple[Rule, set[str]]]:
     """Yields each rule that reads a table by row, with the columns that it looks at."""
+    headers = doubts.table.column_names
     for rule in program.rules:
         atoms = (literal.atom for literal in rule.literals() if literal.atom.name == name)
         lists = [own for atom in atoms for own in argument_lists(atom) if len(own) == len(headers)]
         if lists:
             is_unread = unread_in(rule)
             pairs = itertools.chain(*(zip(headers, own, strict=True) for own in lists))
-            yield rule, {header for header, term in pairs if not is_unread(term)}
+            read = {header for header, term in pairs if not is_unread(term)}
+            yield rule, read.union(doubts.data_columns if counts_atoms(rule) else ())
 
 
 def _has_nulls(doubts: Doubts, columns: set[str]) -> bool:

@@ -112,6 +112,11 @@ def unread_in(rule: Rule) -> Callable[[Term], bool]:
     return lambda term: isinstance(term, Variable) and (term.name == "_" or uses[term.name] == 1)
 
 
+def counts_atoms(rule: Rule) -> bool:
+    """Whether it has a count such as `{ p(X) } > 1`, to which every argument matters."""
+    return any(isinstance(part, Aggregate) and part.of_atoms for part in rule.body)
+
+
 def looks_for_missing(rule: Rule) -> bool:
     """Whether it has `missing` anywhere but in `X != missing`."""
     elements = (e for p in rule.body if isinstance(p, Aggregate) for e in p.elements)

@@ -17,6 +17,8 @@ from .surveys import seen_by
 from .term_types import MOMENTS, Types
 from .value_flow import Missing, Origin, Unknown, columns_among, trace_values
 
+_MOST_TEXTS = 10_000
+
 
 class Held(NamedTuple):
     """One argument, as a column of a result table has it."""
@@ -30,6 +32,8 @@ class Held(NamedTuple):
     """Whether it can hold anything besides those."""
     obstacle: str | None = None
     """What it holds that cannot be turned into text ahead of time."""
+    texts: tuple[str, ...] | None = None
+    """All that a column of text can hold, if that is known and not very much."""
 
 
 class HeldValues:
@@ -94,7 +98,25 @@ class HeldValues:
             and all(column.is_boolean for column in columns)
         )
         listed = sorted(set(filter(None, spelt)))
-        return Held("text" if origins else None, is_boolean, listed, has_others or not listed)
+        return Held(
+            "text" if origins else None,
+            is_boolean,
+            listed,
+            has_others or not listed,
+            None,
+            _texts_among(origins),
+        )
+
+
+def _texts_among(origins: set[Origin]) -> tuple[str, ...] | None:
+    texts = {str(origin.value) for origin in origins if isinstance(origin, Constant)}
+    if any(isinstance(own, Unknown) and own.column.is_open for own in origins):
+        return None
+    for column in columns_among(origins):
+        if not column.is_text or column.distinct_up_to(_MOST_TEXTS) is None:
+            return None
+        texts.update(column.texts.drop_null().to_pylist())
+    return tuple(sorted(texts)) or None
 
 
 def rules_as_text(source: str, target: str, held: Sequence[Held], kept: Sequence[int]) -> str:

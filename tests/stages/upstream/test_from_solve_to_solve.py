@@ -193,3 +193,24 @@ def test_check_goes_on_past_a_solve(first):
     assert checked(**stages(first, 'vip(P) :- rich(P,"known",_).')).unchecked == {"second": "first"}
     with pytest.raises(InputError, match="holds integers"):
         checked(**stages(first, 'vip :- rich("2").'))
+
+
+@pytest.mark.parametrize(
+    "first",
+    ["t(I) :- income(_,I), I > 5.", "create view t as select income from p where income > 5"],
+)
+def test_a_row_with_a_null_may_be_another_row(first):
+    people = PEOPLE | {"columns": {"income": {"domain": {"min": 6}}}}
+    tables = run_stages(
+        people=people,
+        first=solve(first, facts={"p": "people"}),
+        counted=sql("select count(*) from first.t"),
+        direct=solve("create view n as select count(*) from t", facts={"t": "first.t"}),
+        through=solve("n(N) :- c(N).", facts={"c": "counted"}),
+    )
+    assert statuses(tables["direct.n"]) == statuses(tables["through.n"]) == {2: P, 3: P}
+
+
+def test_a_count_of_atoms_tells_the_rows_apart():
+    tables = run_stages(**stages(RULES, "two :- { rich(P,S,W) } = 2."))
+    assert statuses(tables["second.two"]) == {(): P}

@@ -5,6 +5,7 @@ also read the fields of the queries around it. A relation that is named, as a vi
 one object, which each `Use` gives fields of its own.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -29,6 +30,8 @@ class Derived(Relation):
     """The atoms of a predicate that an `.lp` or `.xlog` file of the program derives."""
 
     signature: Signature
+    texts: Sequence[Sequence[str] | None] = ()
+    """For each field of text, all that it can hold, where that is known."""
 
 
 @dataclass(frozen=True, eq=False)
