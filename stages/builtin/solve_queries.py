@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 from ...schemas.errors import InputError, suggest
 from ...schemas.settings.solve import DECISIVE_BLANKS, SolveSettings
@@ -53,8 +54,9 @@ def _compiled(
     facts: Tables,
     settings: SolveSettings,
     inputs: Tables,
-    observer: Wording,
+    observer: Any,
 ) -> Program:
+    """`observer` is a `Wording`, which learns the program's names."""
     table_names(sources, settings)
     observer.progress("reading the queries")
     # A shortcut would hide from `decisive_blanks` which blanks a row rests on.

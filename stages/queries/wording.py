@@ -33,6 +33,7 @@ _PHRASES = {
     r"Or `#show` only predicates that do not hold the value": "Or do not select it",
     r"Show what follows from it instead, or leave it out with #show": "Select round(x, 6) instead",
     r"The rules have the exact values\. (To choose the places yourself,) show": r"\1 select",
+    r"=a,b,c\.": r"\g<0> The domain `seen` has the values that the column holds elsewhere.",
     r"Argument \d+ of `": "A column of `",
     r"count in place of listing, or": "give its blanks smaller domains, or",
     r"in the rule, as in `N < 100`": "in the query, as in `where n < 100`",

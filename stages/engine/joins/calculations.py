@@ -193,8 +193,9 @@ def test_atoms(bodies: Bodies, tests: Codes, rule: JoinRule) -> Atoms:
     atoms, is_open = np.zeros(len(tests), np.int32), tests != bodies.engine.values.exact.true
     # A rule that a query became spans a whole SELECT, and its comparisons have places of their own.
     comparisons = rule.step.comparisons if isinstance(rule.step, Calculation) else ()
-    places = {comparison.place for comparison in comparisons if comparison.place}
-    place = places.pop() if len(places) == 1 else rule.place
+    places = [comparison.place for comparison in comparisons if comparison.place]
+    around = (p for p in places if all(p.start <= q.start and q.end <= p.end for q in places))
+    place = next(around, rule.place)
     atoms[is_open] = bodies.outcomes.atoms(tests[is_open], place)
     return atoms
 
