@@ -25,7 +25,7 @@ from .lowering.publishing import export, publish
 from .mixing import MixedCatalog
 from .null_tests import settle_null_tests
 from .results import PublishedView
-from .shortcuts.shortening import shortened
+from .shortcuts.shortening import Shortcuts
 from .untyped import with_types_found
 from .view_bounds import ViewBound, bound_on_view
 
@@ -77,15 +77,24 @@ def compile_program(
     plans = [view for view in plans if view.name in names or view in exported_plans]
     data.require_underived(plans)
     views = with_certain_conditions_first(settle_null_tests(plans, data), data)
+    quick = Shortcuts(data, shortcuts and not options.evidence)
     if _has_extremes(views):
+        read_again = {view.name for view in exported_plans}
+        read_again |= {bound.table for bound in options.bounds.values()}
+        views = [
+            view
+            if view.name in read_again or not _has_extremes([view])
+            else quick.taken(view, of_totals=False)
+            for view in views
+        ]
         views = _with_extremes_settled(views, sources, data, options, shortcuts)
     lowering = Lowering(data, is_plain=not shortcuts)
     read = _read_by_rules(views, rules)
     views = [view for view in views if view.name in names]
-    short = shortened(views, data) if shortcuts and not options.evidence else views
+    short = [quick.taken(view) for view in views]
     bounded = [view for view in views if view.name in {b.table for b in options.bounds.values()}]
     ready = _ready([*short, *read, *bounded], data, shortcuts, publishing=not (read or bounded))
-    published = [publish(lowering, view) for view in ready[: len(short)]]
+    published = [quick.marked(publish(lowering, view)) for view in ready[: len(short)]]
     exported = [
         export(lowering, view.relation, view.place, snake_case(view.name))
         for view in ready[len(short) :][: len(read)]

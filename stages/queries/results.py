@@ -101,7 +101,8 @@ def _known(view: PublishedView, world_views: int) -> pa.Table:
         rows.append_column("world_view", pa.repeat(number, len(rows)))
         for number in range(1, max(world_views, 1) + 1)
     )
-    return pa.concat_tables(numbered).slice(0, len(rows) * world_views)
+    untold = [view.fields[slot.value].name for slot in view.slots if slot.may_be_untold]
+    return _with_untold(view, pa.concat_tables(numbered).slice(0, len(rows) * world_views), untold)
 
 
 def decoded(view: PublishedView, atoms: pa.Table) -> pa.Table:
@@ -118,6 +119,10 @@ def decoded(view: PublishedView, atoms: pa.Table) -> pa.Table:
     # The engine itself gives a null for what other rules have derived from a range.
     slots = zip(names, view.slots, strict=True)
     untold = [name for name, slot in slots if slot.may_be_untold or atoms[slot.value].null_count]
+    return _with_untold(view, table, untold)
+
+
+def _with_untold(view: PublishedView, table: pa.Table, untold: list[str]) -> pa.Table:
     return Description(f"the view `{view.name}`", untold=untold).attach(table) if untold else table
 
 

@@ -162,7 +162,48 @@ def _totals(rng):
     )
 
 
-FAMILIES = {"matches": _matches, "joins": _joins, "totals": _totals}
+def _counts(rng):
+    """Several rows that share blanks go into each total."""
+    match = rng.choice([_match(rng), f"a.k {rng.choice(['', 'not '])}in (select b.k from b)"])
+    source = rng.choice(
+        [
+            *[f"a where {match}"] * 3,
+            f"a join a c on c.g = a.g where {match}",
+            f"a {_maybe(rng, 'left ', 0.5)}join b on {_tie(rng)}",
+        ]
+    )
+    having = f"count(*) {rng.choice(['<', '>', '>=', '='])} {rng.randint(1, 3)}"
+    key = "b.g" if "join b" in source else "a.g"
+    return rng.choice(
+        [
+            f"select count(*) from {source}",
+            f"select {key}, count(*) from {source} group by {key}",
+            f"select {key} from {source} group by {key} having {having}",
+            f"select 1 from {source} group by {key} having {having}",
+            f"select 1 from {source} having {having}",
+        ]
+    )
+
+
+def _group_keys(rng):
+    keys = rng.choice(["a.k", "a.k", "a.k, a.g", "a.k, a.x"])
+    shown = rng.choice(
+        [*[keys.replace("a.k", "«group a.k»").replace("a.x", "«group a.x»")] * 5, "1"]
+    )
+    source = rng.choice([*"aaa", "a join b on b.g = a.g"]) + _maybe(
+        rng, f" where {_test(rng, 'a')}"
+    )
+    having = _maybe(rng, f" having {_total(rng)} {rng.choice(['<', '>=', '='])} 2", 0.6)
+    return f"select {shown}{_maybe(rng, ', count(*)', 0.6 if having else 1)} from {source} group by {keys}{having}"
+
+
+FAMILIES = {
+    "matches": _matches,
+    "joins": _joins,
+    "totals": _totals,
+    "counts": _counts,
+    "group keys": _group_keys,
+}
 
 
 def random_case(family, seed):
@@ -172,10 +213,13 @@ def random_case(family, seed):
     tables = _tables(rng, script)
 
     def as_published(found):
-        value, (name, header) = found[1], re.search(r"([ab])\.(\w)", found[1]).groups()
+        value, (name, header) = found[2], re.search(r"([ab])\.(\w)", found[2]).groups()
         if tables[name].columns[header].declared == "list":
             return value
         is_blank = f"{name}.{header}__blank"
-        return f"if({f'bool_or({is_blank})' if '(' in value else is_blank}, null, {value})"
+        over = "bool_and" if found[1] else "bool_or" if "(" in value else ""
+        return f"if({over}({is_blank}), null, {value})"
 
-    return Case(tables, re.sub("[«»]", "", script), re.sub("«(.*?)»", as_published, script))
+    return Case(
+        tables, re.sub("«(group )?|»", "", script), re.sub("«(group )?(.*?)»", as_published, script)
+    )

@@ -3,15 +3,17 @@
 import itertools
 import math
 from collections.abc import Sequence
-from datetime import date
+from datetime import date, timedelta
 from fractions import Fraction
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from ...engine.analysis.blank_ranges import whole_part
+from ...engine.core.numbers import decimal_text
 from ...engine.language.sql.expressions import Kind
 from ...tables.cells import pc
+from ...tables.description import StoredDomain
 from ..table_columns import TableColumn
 from .trees import require
 
@@ -45,6 +47,16 @@ class Domain(NamedTuple):
             return False
         return self.kind not in ("integer", "date") or self.size <= self.high - self.low
 
+    @property
+    def stored(self) -> StoredDomain | None:
+        """It as a table's description has it."""
+        spelt = {"text": str, "date": lambda days: str(EPOCH + timedelta(days))}
+        spell = spelt.get(self.kind, decimal_text)
+        if self.listed is not None:
+            return None if self.kind == "boolean" else list(map(spell, self.listed))
+        ends = (("min", self.low), ("max", self.high))
+        return {name: spell(end) for name, end in ends if end is not None} or None
+
     def holds(self, cells: pa.ChunkedArray) -> Any:
         """Says of integers or texts which are in it. A null is not."""
         if self.listed is not None:
@@ -72,7 +84,7 @@ class Domain(NamedTuple):
         if self.listed is not None:
             return self.listed
         if self.kind == "text":
-            return [*constants, "".join(constants) + "?" * 2]
+            return [*constants, max(constants, key=len, default="") + "?"]
         points = sorted({0, *constants, self.low, self.high} - {None})
         near = [math.floor(point) + step for point in points for step in (-1, 0, 1)]
         if self.kind == "decimal":
@@ -97,3 +109,11 @@ def domain_of(column: TableColumn) -> Domain:
     ends = [end for end in (low, high) if end is not None]
     require(all(abs(end) < 2**62 for end in ends) and ends == sorted(ends))
     return Domain(kind, None, low, high)
+
+
+def as_keys(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Returns a column of integers, dates or texts as a domain has them."""
+    require(not pa.types.is_decimal(cells.type) and not pa.types.is_struct(cells.type))
+    if pa.types.is_date(cells.type):
+        return cells.cast(pa.int32()).cast(pa.int64())
+    return cells if pa.types.is_integer(cells.type) else cells.cast(pa.string())

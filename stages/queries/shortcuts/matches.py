@@ -21,7 +21,7 @@ from ...engine.language.sql import relations as r
 from ...engine.language.sql.expressions import Expression, Field
 from ...engine.language.sql.relations import Relation
 from ..certain.columns import is_quotient
-from .domains import Domain, domain_of
+from .domains import Domain, as_keys, domain_of
 from .independent_rows import independent_rows
 from .plain_forms import same_or_absent
 from .trees import InapplicableError, Tree, fields_read, joined, require, without
@@ -147,6 +147,7 @@ def match_of(tree: Tree, subquery: Relation, shown: Sequence[Field] = ()) -> Mat
     if not scan or set(outer) & tree.padded:
         raise InapplicableError
     tying = [c for c in joined(subquery)[1] if set(outer) & set(tree.reach.free_fields(c))]
+    require(not tree.is_small_lookup(subquery))
     ties = [_tie(tree, condition, set(outer)) for condition in tying]
     blank = [tie for tie in ties if tree.column(tie.ours) or tree.column(tie.theirs)]
     require(0 < len(blank) <= _MOST_BLANK_KEYS and tree.are_private(subquery))
@@ -202,11 +203,6 @@ def _key(tree: Tree, name: str, tie: Tie) -> Key:
 
 def _with_fit(rows: pa.Table, name: str, domain: Domain | None) -> pa.Table:
     """Adds whether each key is in the domain, and makes dates their days."""
-    cells = rows[name]
-    require(not pa.types.is_decimal(cells.type))
-    if pa.types.is_date(cells.type):
-        cells = cells.cast(pa.int32()).cast(pa.int64())
-    elif not pa.types.is_integer(cells.type):
-        cells = cells.cast(pa.string())
+    cells = as_keys(rows[name])
     fits = domain.holds(cells) if domain else pa.repeat(False, len(rows))
     return rows.drop_columns(name).append_column(name, cells).append_column(f"{name}_fits", fits)

@@ -5,7 +5,7 @@ from typing import Any
 
 from ...engine.language.sql import expressions as e
 from ...engine.language.sql import relations as r
-from ...engine.language.sql.expressions import Expression, read
+from ...engine.language.sql.expressions import Expression, Field, read
 from ...engine.language.sql.relations import Relation
 from ...engine.language.sql.walking import Node, rewriter, walk, with_children
 from ..data import Data
@@ -16,23 +16,29 @@ from .writing import FALSE, all_of, any_of, conjuncts, filtered, negated, values
 _NEITHER = e.Value(None)
 
 
-def plain_form(relation: Relation, data: Data) -> Tree:
-    """Returns a tree that publishes the same table."""
+def plain_form(relation: Relation, data: Data) -> tuple[Tree, set[Field]]:
+    """Returns a tree that publishes the same table.
+
+    A selected blank that is not listed is published as null, so it is NULL here. The view's fields
+    that have such nulls are returned too.
+    """
     tree = Tree(unfolded(relation), data)
     while (changed := _without_an_anti_join(tree)) is not None:
         tree = Tree(unfolded(changed), data)
     for step in (_without_distinct, _with_exists, _without_distinct, _with_plain_conditions):
         if (changed := step(tree)) is not tree.root:
             tree = Tree(unfolded(changed), data)
-    published = (value for branch in branches(tree.root) for value in branch.values)
-    untold = [own for own in published if (c := tree.column(own)) and c.domain != "listed"]
-    projects = {
-        id(branch): replace(
-            branch, values=tuple(tree.as_it_is(v) if v in untold else v for v in branch.values)
-        )
-        for branch in branches(tree.root)
-    }
-    return tree.replacing(projects)
+    projects, untold = {}, set()
+    for branch in branches(tree.root):
+        values = list(branch.values)
+        groups = (own for own in joined(branch.input)[0] if isinstance(own, r.Group))
+        keys = {read(f): key for g in groups for f, key in zip(g.fields, g.keys, strict=False)}
+        for at, value in enumerate(branch.values):
+            if (column := tree.column(keys.get(value, value))) and column.domain != "listed":
+                values[at] = tree.as_it_is(value)
+                untold.add(relation.fields[at])
+        projects[id(branch)] = replace(branch, values=tuple(values))
+    return tree.replacing(projects), untold
 
 
 def branches(root: Relation) -> list[r.Project]:

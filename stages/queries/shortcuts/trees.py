@@ -20,6 +20,10 @@ from ..table_columns import TableColumn
 from .unfolding import refitted
 from .writing import FALSE, all_of, conjuncts, filtered, negated, projected, uncast
 
+FEW_ROWS = 100
+MOST_ROWS = 20_000_000
+"""No shortcut makes a table of more rows."""
+
 Unknowns = tuple[str, str | None]
 """The blanks of a table's column, or with None, the table's uncertain rows."""
 
@@ -136,6 +140,14 @@ class Tree:
         recurring = {own.name for own in walk(node) if isinstance(own, r.Recurrence)}
         recurring -= {own.name for own in walk(node) if isinstance(own, r.Recursion)}
         return not recurring and not self.unknowns(node) and all(map(self.is_certain, makers))
+
+    def is_small_lookup(self, relation: Relation) -> bool:
+        """Whether it has few rows and no unknown. The row engine then lists its keys as it goes."""
+        scans = [node for node in walk(relation) if isinstance(node, r.Scan)]
+        tables = [self.data[scan.table] for scan in scans]
+        return all(
+            len(table) <= FEW_ROWS and not table.has_uncertain_rows for table in tables
+        ) and not any(self.column(read(field)) for scan in scans for field in scan.fields)
 
     def _maker(self, field: Field) -> Relation:
         holders = [n for n in walk(self.root) if isinstance(n, Relation) and field in n.fields]

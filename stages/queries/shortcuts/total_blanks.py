@@ -1,0 +1,112 @@
+"""Puts a table of groups in the place of a GROUP BY, with a ranged blank for each unknown total."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+
+from ...engine.language.sql import expressions as e
+from ...engine.language.sql import relations as r
+from ...engine.language.sql.expressions import Field, read
+from ...engine.language.sql.relations import Relation
+from ...engine.language.sql.walking import children, walk
+from ...tables.cells import pc
+from ...tables.description import StoredDomain
+from ..certain.columns import is_quotient
+from .new_tables import Blanks, new_relation
+from .plain_forms import branches
+from .trees import MOST_ROWS, Tree, fields_read, joined, occurrences, require
+from .unfolding import unfolded
+
+Need = Literal["ends", "tests", "list", "all"]
+
+
+def need_of(tree: Tree, group: r.Group, field: Field, certain: set[Field]) -> Need:
+    """Says how much of a total the view can tell.
+
+    `ends`: its `lowest` and `highest` are asked for, and it is at most compared once, by size, with
+    `certain` fields of its group. That may hold, and may fail, just if it does at an end.
+    `tests`: it is also compared in other ways. `list`: it is published as it is.
+    """
+    nodes = list(occurrences(tree.root))
+    filters = (node.condition for node in nodes if isinstance(node, r.Filter))
+    tests = [test for own in filters for test in _comparisons(own) if field in fields_read(test)]
+    measured = (node for node in nodes if isinstance(node, r.Measured) and node.input is group)
+    arguments = [m.argument for node in measured for m in node.measures].count(read(field))
+    if fields_read(*tests).count(field) + arguments < fields_read(tree.root).count(field):
+        is_published = any(
+            read(field) in branch.values and group in joined(branch.input)[0]
+            for branch in branches(tree.root)
+        )
+        return "list" if is_published else "all"
+    are_by_size = all(
+        test.relation not in ("=", "!=")
+        and [own for own in fields_read(test) if own not in certain] == [field]
+        and all(_is_linear(side, field) for side in children(test))
+        for test in tests
+    )
+    return "ends" if len(tests) < 2 and are_by_size else "tests"
+
+
+def _comparisons(condition: Any) -> Iterator[e.Compare]:
+    if isinstance(condition, e.Connect):
+        yield from (test for part in condition.arguments for test in _comparisons(part))
+    elif isinstance(condition, e.Compare) and not any(
+        isinstance(node, Relation) for node in walk(condition)
+    ):
+        yield condition
+
+
+def _is_linear(value: Any, field: Field) -> bool:
+    if isinstance(value, e.Read) or field not in fields_read(value):
+        return True
+    if not isinstance(value, e.Compute) or value.sign not in ("+", "-", "*", "/", "cast"):
+        return False
+    is_divisor = value.sign == "/" and field in fields_read(value.arguments[1])
+    return not is_divisor and all(_is_linear(part, field) for part in value.arguments)
+
+
+def column_names(group: r.Group) -> dict[Field, str]:
+    return {field: f"c{at}" for at, field in enumerate(group.fields)}
+
+
+def with_table(
+    tree: Tree, group: r.Group, found: pa.Table, unknown: Sequence[Field], listed: Field | None
+) -> Tree:
+    """`found` has `is sure`, and the group's certain fields under their `column_names`.
+
+    For an unknown one such as `c2`, it has `c2 low`, `c2 high` and `c2 is blank`.
+    """
+    names, blanks = column_names(group), {}
+    if listed:
+        found = _with_each_value(found, names[listed])
+    table = found.select([name for name in names.values() if name in found.column_names])
+    for name, field in ((names[field], field) for field in unknown if field is not listed):
+        low, high, is_blank = (found[f"{name} {part}"] for part in ("low", "high", "is blank"))
+        require(not is_quotient(low) and (field.type.kind != "integer" or low.type == high.type))
+        cells = pc.if_else(is_blank, pa.scalar(None, low.type), low)
+        for header, column in ((name, cells), (f"{name} low", low), (f"{name} high", high)):
+            table = table.append_column(header, column)
+        ends: StoredDomain = {"min_column": f"{name} low", "max_column": f"{name} high"}
+        blanks[name] = Blanks(is_blank.to_numpy(), field.type.kind, ends)
+    new = new_relation(
+        tree.data, "totals", table, names, blanks, ~found["is sure"].to_numpy(), group
+    )
+    return Tree(unfolded(tree.replacing({id(group): new}).root), tree.data)
+
+
+def _with_each_value(found: pa.Table, name: str) -> pa.Table:
+    """Gives a group an uncertain row for each value of a total that is published.
+
+    They exclude each other, but no published row comes from two of them.
+    """
+    low, high = found[f"{name} low"], found[f"{name} high"]
+    require(low.type == high.type == pa.int64())
+    counts = pc.subtract(high, low).fill_null(0).to_numpy() + 1
+    require(counts.sum(dtype=float) <= MOST_ROWS)
+    groups = np.repeat(np.arange(len(found)), counts)
+    steps = np.arange(len(groups)) - (np.cumsum(counts) - counts)[groups]
+    found = found.take(groups).append_column(name, pc.add(low.take(groups), steps))
+    is_sure = pc.and_(found["is sure"], counts[groups] == 1)
+    return found.drop_columns("is sure").append_column("is sure", is_sure)
