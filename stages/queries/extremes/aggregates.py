@@ -13,12 +13,12 @@ import numpy as np
 
 from ...engine.answers.bounds.clusters import NO_FORMULA, NO_REPEATS, Clusters, Rows, only
 from ...engine.answers.bounds.firm_weights import FirmWeights
-from ...engine.answers.bounds.ratios import Ratios
+from ...engine.answers.bounds.ratios import Ratios, times
 from ...engine.answers.bounds.weighted_atoms import WeightedAtoms
 from ...engine.core.ground_program import FACT
 from ...engine.core.program import Indices
 from .outcomes import Outcomes
-from .totals import Atoms, Totals, infinities, least_by_group, least_rows, placed, sum_by_group
+from .totals import Atoms, Totals, infinities, least_by_group, least_rows, on_one_bottom, placed
 
 
 class UnsuitedError(Exception):
@@ -49,16 +49,6 @@ def joined(parts: Sequence[Rows]) -> Rows:
     atoms, groups, firm, formulas = zip(*parts, strict=True)
     whole = np.concatenate
     return Rows(whole(atoms), whole(groups), Ratios.joined(firm), whole(formulas))
-
-
-def _with_known_added(rows: Rows, count: int) -> Rows:
-    """Adds up each group's firm and known rows once, since no outcome changes them."""
-    is_fixed = (rows.atoms == FACT) & (rows.formulas == NO_FORMULA)
-    fixed = only(rows, is_fixed)
-    groups = np.flatnonzero(np.bincount(fixed.groups, minlength=count))
-    sums = sum_by_group(fixed.groups, fixed.firm, count)[groups]
-    added = Rows(np.full(len(groups), FACT), groups, sums, np.full(len(groups), NO_FORMULA))
-    return joined([added, only(rows, ~is_fixed)])
 
 
 def _one_condition(members: Sequence[Rows], count: int) -> Atoms:
@@ -102,7 +92,7 @@ def always_has(outcomes: Outcomes, rows: Rows) -> np.ndarray:
 def of_sum(outcomes: Outcomes, rows: Rows, members: Sequence[Rows]) -> Ends:
     """The sum has a value where the group has a row from each of the `members`."""
     count = outcomes.group_count
-    firm = outcomes.firm(_with_known_added(rows, count))
+    firm = outcomes.firm(rows)
     return _of_sums(_totals(outcomes, firm, _one_condition(members, count), count), firm.atoms)
 
 
@@ -176,7 +166,6 @@ def _require_rising_together(outcomes: Outcomes, rows: Rows) -> None:
 def of_quotient(outcomes: Outcomes, tops: Rows, bottoms: Rows, members: Sequence[Rows]) -> Ends:
     """As `of_sum`, for the sum of the `tops` over that of the `bottoms`."""
     count = outcomes.group_count
-    tops, bottoms = (_with_known_added(rows, count) for rows in (tops, bottoms))
     rows = joined([tops, bottoms._replace(groups=bottoms.groups + count)])
     firm = outcomes.firm(rows, rows.groups % count)
     is_bottom, atoms = firm.atoms.groups >= count, firm.atoms
@@ -217,11 +206,14 @@ def _least_quotient(totals: Totals, groups: Indices, bottoms: Ends, tops: Ratios
     Each round takes the quotient of the outcome in which that is least. The quotients fall, and
     there are finitely many, so it ends. It seldom takes more than five rounds.
     """
-    top, bottom = totals.least_beside(tops, bottoms.low)
-    quotients = top * bottom.inverse()
+    scaled, _ = on_one_bottom(groups, len(totals.has_member), tops, *bottoms)
+    (weights, low, high), groups = map(totals.merged, scaled), totals.groups
+    top, bottom = totals.least_beside(weights, low)
     while True:
-        divisors = bottoms.high.where(quotients.top[groups] > 0, bottoms.low)
-        gap, bottom = totals.least_beside(tops - quotients[groups] * divisors, divisors)
-        if not gap.top[totals.has_member].any():
+        quotients = Ratios(top, np.where(totals.has_member, bottom, 1)).reduced()
+        divisors = np.where(quotients.top[groups] > 0, high, low)
+        gaps = times(weights, quotients.bottom[groups]) - times(quotients.top[groups], divisors)
+        gap, bottom = totals.least_beside(gaps, divisors)
+        if not gap[totals.has_member].any():
             return quotients.where(totals.has_member, infinities(len(quotients)))
-        quotients += gap * bottom.inverse()
+        top = (gap + times(quotients.top, bottom)) // quotients.bottom

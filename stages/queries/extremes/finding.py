@@ -104,9 +104,9 @@ def _columns(
 
 
 def _rounded_down(numbers: Ratios) -> Ratios:
-    """Cuts short the numbers that stand for irrational ones, which have twice the places."""
+    """Cuts short the numbers that may only be close to the true ones, which are long fractions."""
     unit, numbers = Ratios.of([10**PLACES]), numbers.reduced()
-    is_long = numbers.bottom % 10 ** (PLACES + 1) == 0
+    is_long = numbers.bottom > 10**PLACES
     return ((numbers * unit).floor() * unit.inverse()).where(is_long, numbers)
 
 

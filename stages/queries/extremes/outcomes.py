@@ -12,17 +12,18 @@ import numpy as np
 import pyarrow as pa
 
 from ...engine.answers.answer import Answer
-from ...engine.answers.bounds.clusters import NO_FORMULA, Rows
+from ...engine.answers.bounds.clusters import NO_FORMULA, Members, Rows
 from ...engine.answers.bounds.extremes import BeliefSets
 from ...engine.answers.bounds.firm_weights import FirmWeights, Weigher, settled, weighed_rows
 from ...engine.answers.bounds.keys import distinct_rows
-from ...engine.answers.bounds.ratios import Ratios, narrowed, times
+from ...engine.answers.bounds.ratios import Mask, Ratios, narrowed, times
+from ...engine.answers.bounds.weighted_atoms import WeightedAtoms
 from ...engine.answers.coded_terms import with_coded_terms
 from ...engine.answers.result_rows import string_array
 from ...engine.core.ground_program import UNMENTIONED, ShownColumns
 from ...engine.core.memory import Memory
 from ...engine.core.names import OTHER, Constant, Signature
-from ...engine.core.numbers import places_of
+from ...engine.core.numbers import PLACES, places_of
 from ...engine.core.program import Indices, Statuses
 from ...engine.exact.exact_values import Codes
 from ...engine.joins.values import Texts, Values
@@ -32,8 +33,10 @@ from ...tables.cells import pc
 from ..certain.columns import number_column
 from ..certain.wide_numbers import digits_of
 from ..keyed_tables import Cells
+from .totals import small_multiple
 
 _MICROSECONDS = 86_400 * 10**6
+_MOST_BITS = 4096
 
 
 class OpenValueError(Exception):
@@ -113,7 +116,15 @@ class Outcomes:
         found = self._weigher.firm(
             self.exact, rows, self.belief_sets, self.reserve, together=together
         )
-        self.is_rounded |= found.is_rounded
+        atoms = found.atoms
+        if (is_long := _has_long_totals(atoms)).any():
+            unit = Ratios.of([10 ** (2 * PLACES)])
+            least, greatest = (
+                ((end * unit).floor() * unit.inverse()).where(is_long, end)
+                for end in (atoms.least, -atoms.greatest)
+            )
+            found = found._replace(atoms=atoms._replace(least=least, greatest=-greatest))
+        self.is_rounded |= found.is_rounded or bool(is_long.any())
         return found
 
     def column(self, numbers: Ratios, type_: Type) -> Cells:
@@ -137,6 +148,19 @@ class Outcomes:
         unit = math.lcm(*distinct)
         scaled = times(tops, narrowed(np.array([unit], object)) // bottoms)
         return number_column(_integers(scaled, is_null), unit, type_.kind == "integer")
+
+
+def _has_long_totals(atoms: WeightedAtoms) -> Mask:
+    """Marks the atoms of groups whose totals would be longer fractions than the rules can hold."""
+    bottoms = np.stack([atoms.least.bottom, atoms.greatest.bottom])
+    if small_multiple(bottoms.ravel(), 62):
+        return np.zeros(len(atoms.groups), np.bool_)
+    bits = np.frompyfunc(int.bit_length, 1, 1)(bottoms.astype(object)).astype(np.int64).sum(axis=0)
+    is_long = np.bincount(atoms.groups, bits) > _MOST_BITS
+    members = Members.of(atoms.groups, len(is_long))
+    for group in np.flatnonzero(is_long).tolist():
+        is_long[group] = not small_multiple(bottoms[:, members.at(group)].ravel(), _MOST_BITS)
+    return is_long[atoms.groups]
 
 
 def _ground_rows(

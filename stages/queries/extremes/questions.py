@@ -50,7 +50,8 @@ class Members:
 
     def counting(self, value: Expression = ONE) -> Relation:
         """Likewise, with any weight."""
-        tested = self._tested(value)
+        if (key := (value, tested := self._tested(value))) in self.relations:
+            return self.relations[key]  # A mean's two sums are quickest over the same atoms.
         known = (relation for (_, own), relation in self.relations.items() if own == tested)
         return next(known, None) or self._relation(ONE, value)
 

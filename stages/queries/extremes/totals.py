@@ -4,12 +4,16 @@ Components choose independently, and a *share* is what one of them adds to one g
 total is the sum of the shares' least, plus the smallest extra cost at which one share has a member.
 """
 
+import math
+
 import numpy as np
 
 from ...engine.answers.bounds.extremes import BeliefSets, common_bottoms
-from ...engine.answers.bounds.ratios import Ratios, narrowed, size_of, times
+from ...engine.answers.bounds.ratios import Mask, Ratios, Whole, narrowed, size_of, times
+from ...engine.answers.result_rows import statuses_of
+from ...engine.core.ground_program import FACT, UNMENTIONED
 from ...engine.core.memory import Reserve
-from ...engine.core.program import Indices
+from ...engine.core.program import UNSOLVED, Indices
 from ...engine.joins.ground_rules import GroundRules
 
 Atoms = tuple[Indices, Indices]
@@ -27,11 +31,6 @@ def placed(numbers: Ratios, rows: Indices, others: Ratios) -> Ratios:
         sides.append(rest.astype(np.result_type(own, rest)))
         sides[-1][rows] = own
     return Ratios(*sides)
-
-
-def sum_by_group(groups: Indices, numbers: Ratios, count: int) -> Ratios:
-    tops, units = _on_one_bottom(groups, numbers, count)
-    return Ratios(_whole_sums(groups, tops, count), units)
 
 
 def least_by_group(groups: Indices, numbers: Ratios, count: int) -> Ratios:
@@ -54,19 +53,35 @@ def least_rows(groups: Indices, numbers: Ratios) -> Indices:
     return rows
 
 
-def _on_one_bottom(groups: Indices, numbers: Ratios, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Returns the numerators over a denominator for each group, and those denominators."""
-    if (numbers.bottom == numbers.bottom[:1]).all():
-        return numbers.top, np.resize(numbers.bottom[:1] if len(numbers) else 1, count)
-    order = np.argsort(groups, kind="stable")
-    starts = np.flatnonzero(np.diff(groups[order], prepend=-1))
-    found = common_bottoms(numbers.bottom[order], starts)
-    units = np.ones(count, found.dtype)
-    units[groups[order[starts]]] = found
-    return times(numbers.top, units[groups] // numbers.bottom), units
+def on_one_bottom(groups: Indices, count: int, *columns: Ratios) -> tuple[list[Whole], Whole]:
+    """Returns the numerators over one denominator for each group, and those denominators."""
+    bottoms = np.concatenate([numbers.bottom for numbers in columns])
+    if (unit := small_multiple(bottoms, 40)) is not None:
+        units = np.full(count, unit)
+    else:
+        every = np.tile(groups, len(columns))
+        order = np.argsort(every, kind="stable")
+        starts = np.flatnonzero(np.diff(every[order], prepend=-1))
+        found = common_bottoms(bottoms[order], starts)
+        units = np.ones(count, found.dtype)
+        units[every[order[starts]]] = found
+    return [narrowed(times(own.top, units[groups] // own.bottom)) for own in columns], units
 
 
-def _whole_sums(groups: Indices, numbers: np.ndarray, count: int) -> np.ndarray:
+def small_multiple(numbers: Whole, most_bits: int) -> int | None:
+    """Returns their least common multiple, unless that has more bits."""
+    found = 1
+    while len(
+        numbers := numbers[(found if found < 2**62 else np.array([found], object)) % numbers != 0]
+    ):
+        if (
+            found := math.lcm(found, *numbers[:: max(len(numbers) // 64, 1)].tolist())
+        ) >> most_bits:
+            return None
+    return found
+
+
+def _sums(groups: Indices, numbers: Whole, count: int) -> Whole:
     is_wide = size_of(numbers) * len(numbers) >= 2**62
     sums = np.zeros(count, object if is_wide else np.int64)
     np.add.at(sums, groups, numbers.astype(sums.dtype))
@@ -74,24 +89,31 @@ def _whole_sums(groups: Indices, numbers: np.ndarray, count: int) -> np.ndarray:
 
 
 class Totals:
-    """Adds up weights of the `terms`, in the outcomes in which one of a group's `members` holds."""
+    """Adds up weights of the `terms`, in the outcomes in which one of a group's `members` holds.
+
+    The terms of one atom in one group are merged. So are a group's known terms, which are a share.
+    """
 
     def __init__(
         self, belief_sets: BeliefSets, terms: Atoms, members: Atoms, count: int, reserve: Reserve
     ) -> None:
-        (atoms, self._groups), self._count = terms, count
-        components, self._is_known = belief_sets.components_of(atoms)
-        self._open = np.flatnonzero(components >= 0)
+        self._count, self._groups_of_terms, width = count, terms[1], len(belief_sets.view) + 1
+        components, is_known = belief_sets.components_of(terms[0])
+        atoms = np.where(components >= 0, terms[0], np.where(is_known, FACT, UNMENTIONED))
+        pairs, self._merging = np.unique(terms[1] * (width + 1) + atoms + 1, return_inverse=True)
+        self.groups, self._atoms = pairs // (width + 1), pairs % (width + 1) - 1
+        """Of the merged terms."""
+        self._can_hold = atoms != UNMENTIONED
+
         own, is_known = belief_sets.components_of(members[0])
         has_known = np.bincount(members[1][is_known], minlength=count) > 0
         needed = np.flatnonzero((own >= 0) & ~has_known[members[1]])
         self.has_member = has_known | (np.bincount(members[1][needed], minlength=count) > 0)
-
-        width = max(components.max(initial=0), own.max(initial=0)) + 1
-        keys = (self._groups * width + components)[self._open], (members[1] * width + own)[needed]
+        components = belief_sets.components_of(self._atoms.clip(FACT))[0]
+        keys = self.groups * width + components + 1, (members[1] * width + own + 1)[needed]
         distinct, shares = np.unique(np.concatenate(keys), return_inverse=True)
-        self._atoms, self._group_of_share = atoms[self._open], distinct // width
-        self._shares, of_members = np.split(shares, [len(self._open)])
+        self._group_of_share = distinct // width
+        self._shares, of_members = np.split(shares, [len(self._atoms)])
 
         # Each share that can give its group a member gets one atom that says it does.
         self._givers, positions, sizes = np.unique(
@@ -104,57 +126,70 @@ class Totals:
         rules.add(self._gives[positions[is_several], None], [bodies[is_several]], reserve)
         self._belief_sets = belief_sets.extended(rules)
 
+        # A share of one possible atom can hold and can fail, and so needs no solving.
+        is_open = self._atoms > FACT
+        first = np.zeros(len(distinct), np.int64)
+        first[self._shares[is_open]] = self._atoms[is_open]
+        first[self._givers] = self._gives
+        is_added = statuses_of(self._atoms, belief_sets.view) == UNSOLVED
+        self._is_tied = np.zeros(len(distinct), np.bool_)
+        self._is_tied[self._shares[is_open & (is_added | (self._atoms != first[self._shares]))]] = (
+            True
+        )
+
+    def merged(self, weights: Whole) -> Whole:
+        return _sums(self._merging, weights * self._can_hold, len(self._atoms))
+
     def least(self, weights: Ratios) -> Ratios:
-        """A group that can have no member gets infinity."""
-        least, _ = self.least_beside(weights, None)
-        return least.where(self.has_member, infinities(self._count))
+        """Takes a weight for each term. A group that can have no member gets infinity."""
+        (tops,), units = on_one_bottom(self._groups_of_terms, self._count, weights)
+        (least,) = self._added([self._least_of_shares(self.merged(tops))])
+        return Ratios(least, units).where(self.has_member, infinities(self._count))
 
-    def least_beside(self, weights: Ratios, others: Ratios | None) -> tuple[Ratios, Ratios]:
-        """Also returns the totals of some other weights, in an outcome that has that least."""
-        shares, count = self._shares, len(self._group_of_share)
-        tops, units = _on_one_bottom(shares, weights[self._open], count)
-        if others is None:
-            free, forced = self._least_of_shares(tops)
-            ends = [(weights, Ratios(free, units), Ratios(forced, units[self._givers]))]
-        else:
-            # The others go into digits below the weights' own, where they only break ties.
-            lower, lower_units = _on_one_bottom(shares, others[self._open], count)
-            reach = _whole_sums(shares, np.abs(lower), count)
-            base = 2 * reach + 1
-            found = self._least_of_shares(times(tops, base[shares]) + lower)
-            digits = []
-            for totals, own in zip(found, (slice(None), self._givers), strict=True):
-                high = (totals + reach[own]) // base[own]
-                low = narrowed(totals - times(high, base[own]))
-                digits.append((Ratios(narrowed(high), units[own]), Ratios(low, lower_units[own])))
-            ends = list(zip((weights, others), *digits, strict=True))
+    def least_beside(self, weights: Whole, others: Whole) -> list[Whole]:
+        """Takes merged weights. Returns their least totals, and the others' in such an outcome."""
+        # The others go into digits below the weights' own, where they only break ties.
+        is_tied = self._is_tied[self._shares]
+        reach = _sums(self._shares[is_tied], np.abs(others[is_tied]), len(self._is_tied))
+        base, low = 2 * reach + 1, self._least_of_lone_shares(others, weights < 0)
+        found = self._least_of_shares(times(weights, base[self._shares]) + others * is_tied)
+        high = []
+        for at, own in enumerate((slice(None), self._givers)):
+            high.append(narrowed((found[at] + reach[own]) // base[own]))
+            low[at] = low[at] + narrowed(found[at] - times(high[at], base[own]))
+        return self._added([high, low])
 
-        extras = [forced - free[self._givers] for _, free, forced in ends]
-        best = least_rows(self._group_of_share[self._givers], extras[0])
-        groups = self._groups[self._is_known], self._group_of_share
-        groups = np.concatenate([*groups, self._group_of_share[self._givers[best]]])
-        sums = [
-            sum_by_group(
-                groups, Ratios.joined([own[self._is_known], free, extra[best]]), self._count
-            )
-            for (own, free, _), extra in zip(ends, extras, strict=True)
+    def _added(self, columns: list[list[Whole]]) -> list[Whole]:
+        """Each has the results of `_least_of_shares`. The first chooses who gives the member."""
+        extras = [forced - free[self._givers] for free, forced in columns]
+        of_givers = self._group_of_share[self._givers]
+        best = least_rows(of_givers, Ratios.whole(extras[0]))
+        groups = np.concatenate([self._group_of_share, of_givers[best]])
+        return [
+            _sums(groups, np.concatenate([free, extra[best]]), self._count)
+            for (free, _), extra in zip(columns, extras, strict=True)
         ]
-        return sums[0], sums[-1]
 
-    def _least_of_shares(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _least_of_lone_shares(self, weights: Whole, is_wanted: Mask) -> list[Whole]:
+        weights, count = weights * ~self._is_tied[self._shares], len(self._is_tied)
+        free = _sums(self._shares, weights * (is_wanted | (self._atoms == FACT)), count)
+        return [free, _sums(self._shares, weights, count)[self._givers]]
+
+    def _least_of_shares(self, weights: Whole) -> list[Whole]:
         """Returns each share's least, and for each giver its least with a member."""
-        count, givers = len(self._group_of_share), self._givers
+        free, forced = self._least_of_lone_shares(weights, weights < 0)
+        own = self._is_tied[self._shares] & (weights != 0)
+        atoms, shares, weights = self._atoms[own], self._shares[own], weights[own]
+        count, tied = len(free), np.flatnonzero(self._is_tied[self._givers])
         # A reward above all that a share can weigh makes its least outcome one with a member.
-        rewards = _whole_sums(self._shares, np.abs(weights), count)[givers] + 1
-        is_weighed = weights != 0
-        atoms, shares, weights = (own[is_weighed] for own in (self._atoms, self._shares, weights))
+        rewards = _sums(shares, np.abs(weights), count)[self._givers] + self._is_tied[self._givers]
         copies = np.full(count, -1)
-        copies[givers] = count + np.arange(len(givers))
+        copies[self._givers[tied]] = count + tied
         again = copies[shares] >= 0
         found = self._belief_sets.shares(
-            np.concatenate([atoms, atoms[again], self._gives]),
-            np.concatenate([shares, copies[shares[again]], copies[givers]]),
-            Ratios.whole(narrowed(np.concatenate([weights, weights[again], -rewards]))),
+            np.concatenate([atoms, atoms[again], self._gives[tied]]),
+            np.concatenate([shares, copies[shares[again]], count + tied]),
+            Ratios.whole(narrowed(np.concatenate([weights, weights[again], -rewards[tied]]))),
         )
-        totals = _whole_sums(found.groups, found.least.top, count + len(givers))
-        return totals[:count], narrowed(totals[count:] + rewards)
+        totals = _sums(found.groups, found.least.top, count + len(forced))
+        return [narrowed(free + totals[:count]), narrowed(forced + totals[count:] + rewards)]

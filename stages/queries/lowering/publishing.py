@@ -63,7 +63,7 @@ def _stored_flags(lowering: Lowering, cell: Cell, kind: Kind) -> Case | None:
     cells = plain(column.cells)
     if kind == "other" or pa.types.is_null(cells.type) or (kind == "text") != is_text(cells):
         return None
-    fill = pa.scalar(False if kind == "boolean" else filler(kind).value).cast(cells.type)
+    fill = pa.scalar(str(filler(kind).value)).cast(cells.type)
     both = lowering.writer.variable("null"), lowering.writer.variable(column.name)
     stored = cells.is_null().cast(pa.int8()), cells.fill_null(fill)
     added = (
