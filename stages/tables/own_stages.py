@@ -13,6 +13,7 @@ from .cells import pc
 from .description import METADATA_KEY, ROWS, Description, StoredDomain
 from .doubts import Doubts
 from .encoding import is_result
+from .stored import in_memory
 
 
 def described_for_a_solve(table: pa.Table, inputs: Mapping[str, pa.Table], stage: str) -> pa.Table:
@@ -80,8 +81,7 @@ def _losses(table: pa.Table, given: Doubts, source: str) -> Iterator[tuple[str, 
 
 def _has_only_known_rows(table: pa.Table, given: Doubts) -> bool:
     """Whether a stage has evidently chosen the known rows of a result."""
-    result, columns = given.table, given.data_columns
-    assert isinstance(result, pa.Table)
+    result, columns = in_memory(given.table), given.data_columns
     if not columns or not set(columns) <= set(table.column_names):
         return False
     known = result.filter(pc.equal(result[given.status_columns[0]], "known"))

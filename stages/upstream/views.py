@@ -31,9 +31,11 @@ def _tables_behind(scope: Scope, alias: str) -> Iterator[str]:
     for source in (own for name, own in sources.items() if alias in ("", name)):
         if isinstance(source, exp.Table):
             yield table_name(source).lower()
-        elif isinstance(source, Scope) and source.expression.is_star:
-            for inner in (source, *source.union_scopes):
-                yield from _tables_behind(inner, "")
+        elif isinstance(source, Scope):
+            for inner in source.traverse():
+                stars = inner.expression.is_star and isinstance(inner.expression, exp.Select)
+                if stars and (inner is source or inner.is_set_operation):
+                    yield from _tables_behind(inner, "")
 
 
 def with_values(source: Source, parameters: Mapping[str, object]) -> Source:

@@ -1,7 +1,7 @@
 """Says what each argument of a derived predicate holds, for whoever reads it as a table."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from ...tables.stored import AnyTable
@@ -57,10 +57,10 @@ class HeldValues:
         feeds = [f for f in feeds_for(sources, seen_by(sources, tables)) if f.signature in read]
         flow, found = trace_values(summaries, feeds), {}
         for signature, values in flow.atoms.items():
-            for (path, _), origins in values.items():
-                positions = [path[0][1]] if path[0][0] == signature else range(signature.arity)
-                for at in positions:
-                    is_inside = len(path) > 1 or path[0][0] != signature
+            for place, origins in values.items():
+                (name, position), *deeper = place.path or [(None, 0)]
+                is_inside = bool(deeper) or name != signature
+                for at in [position] if name == signature else range(signature.arity):
                     found.setdefault((signature, at), []).extend((is_inside, o) for o in origins)
         return found, Types(flow)
 
@@ -108,7 +108,7 @@ class HeldValues:
         )
 
 
-def _texts_among(origins: set[Origin]) -> tuple[str, ...] | None:
+def _texts_among(origins: Collection[Origin]) -> tuple[str, ...] | None:
     texts = {str(origin.value) for origin in origins if isinstance(origin, Constant)}
     if any(isinstance(own, Unknown) and own.column.is_open for own in origins):
         return None

@@ -65,6 +65,7 @@ def test_views_read_a_result(first):
     create view either as select arg1 from rich union select arg1 from poor;
     create view agree as select id from person join rich on id = arg1 where income <= 50;
     create view ask as select arg1 from rich where status = 'possible';
+    create view sure as select arg1 from (from rich union all from poor) where status = 'known';
     create view pays as select arg1 from tax where arg2 between 0 and 10;
     create view low as select arg1 from band where arg2 = 'low';
     create view many as select lowest(count(*)), highest(count(*)) from rich;"""
@@ -73,6 +74,7 @@ def test_views_read_a_result(first):
         "either": {1: K, 2: K, 3: K},
         "agree": {},
         "ask": {2: K},
+        "sure": {1: K, 3: K},
         "pays": {1: K, 2: K, 3: K},
         "low": {2: P, 3: K},
         "many": {(1, 2): K},
