@@ -1,6 +1,7 @@
 """Defines a checked pipeline: its stages, in an order that they can run in, and its audits."""
 
 import contextlib
+import functools
 import os
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -144,13 +145,17 @@ class Pipeline:
 
     def feeds_a_solve(self, stage: Stage) -> bool:
         """Says whether a `solve` reads the stage's table, directly or through other stages."""
+        return stage.name in self._feeding
+
+    @functools.cached_property
+    def _feeding(self) -> set[str]:
         feeding: set[str] = set()
         for later in reversed(self.stages):
             if later.kind.solves:
                 feeding.update(own.stage for own in later.references if own.setting[0] == "facts")
             elif later.name in feeding:
                 feeding.update(later.needs)
-        return stage.name in feeding
+        return feeding
 
     def status_after(
         self, failure: BaseException | None

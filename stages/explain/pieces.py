@@ -8,7 +8,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import pyarrow as pa
 
-from ..store.solves import StoredFile
+from ..store.stored_files import StoredFile
 from ..tables.cells import pc
 from .lookup import Cells
 

@@ -17,7 +17,8 @@ from ..engine.analysis.facts import check_tables
 from ..engine.core.observer import Listener
 from ..engine.language.source import Source
 from ..engine.over_tables import analyse
-from ..store.solves import Row, StoredFile, StoredSolve
+from ..store.solves import Row, StoredSolve
+from ..store.stored_files import StoredFile
 from .program import Program, compile_program
 
 

@@ -13,7 +13,7 @@ from ..tables.spool import Spool
 from ..tables.stored import ROWS_AT_ONCE, AnyTable
 from .common_types import MACROS, in_one_type
 from .reader import Connection, blaming_the_store
-from .solves import StoredFile
+from .stored_files import StoredFile
 
 # World views come in no order, so an atom is compared by how many of them give it each status.
 _STATUS = """

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from ..base.files import to_text
-from .solves import Row, StoredFile, StoredRun
+from .solves import Row, StoredRun
+from .stored_files import StoredFile
 
 _DESCRIBED_ELSEWHERE = ("uses", "program", "path")
 

@@ -1,11 +1,9 @@
 """Reads back what a run recorded, without DuckDB: its stages, and all that a `solve` needs."""
 
-import contextlib
 import functools
-import hashlib
 import json
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -15,97 +13,15 @@ import pyarrow.parquet as pq
 from ...schemas.errors import AuditError, InputError, suggest
 from ..base.scratch import temporary_scratch
 from . import locks
-from .layout import Store, file_digest, run_of
+from .layout import Store, run_of
+from .stored_files import StoredFile, opened
 
 if TYPE_CHECKING:
     from ...schemas.settings.solve import SolveSettings
     from ..engine.language.source import Source
-    from ..tables.stored import AnyTable, StoredTable
+    from ..tables.stored import AnyTable
 
 Row = dict[str, Any]
-
-
-class StoredFile(NamedTuple):
-    """A file that a run recorded. Where it cannot be read, the error blames the store."""
-
-    name: str
-    path: Path
-    digest: str
-    rows: int | None
-
-    @staticmethod
-    def holding(name: str, table: "AnyTable", path: Path) -> "StoredFile":
-        """Returns a file for a table that was derived from stored ones. It may write to `path`."""
-        if isinstance(table, pa.Table):
-            pq.write_table(table, path)
-            return StoredFile(name, path, "", len(table))
-        file = _Redescribed(name, table.path, "", len(table))
-        file.held = table
-        return file
-
-    def is_intact(self) -> bool:
-        return file_digest(self.path) == self.digest
-
-    def content(self) -> bytes:
-        content = self.path.read_bytes() if self.path.is_file() else None
-        if content is None or hashlib.sha256(content).hexdigest() != self.digest:
-            raise _damaged(self.path)
-        return content
-
-    def open(
-        self, metadata: pq.FileMetaData | None = None
-    ) -> contextlib.AbstractContextManager[pq.ParquetFile]:
-        """Whoever has its `metadata` already spares it a reading of the footer."""
-        return _opened(self.path, metadata)
-
-    def schema(self) -> pa.Schema:
-        with self.open() as file:
-            return file.schema_arrow
-
-    def headers(self) -> list[str]:
-        return self.schema().names
-
-    def read(self, columns: Sequence[str] | None = None) -> pa.Table:
-        with self.open() as file:
-            return file.read(columns)
-
-    def count_rows(self) -> int:
-        """How many rows the file itself has."""
-        with self.open() as file:
-            return file.metadata.num_rows
-
-    def is_large(self) -> bool:
-        from ..tables.spool import is_large
-
-        return is_large(self.count_rows(), self.path.stat().st_size)
-
-    def pieces(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
-        """Yields its cells in order, some rows at a time."""
-        from ..tables.stored import ROWS_AT_ONCE
-
-        with self.open() as file:
-            yield from map(pa.table, file.iter_batches(ROWS_AT_ONCE, None, columns, False))
-
-    def table(self) -> "AnyTable":
-        """Reads it if it is small, and otherwise leaves it on disk."""
-        from ..tables.stored import StoredTable
-
-        return StoredTable(self.path) if self.is_large() else self.read()
-
-
-class _Redescribed(StoredFile):
-    """A file whose table has been given another description."""
-
-    held: "StoredTable"
-
-    def schema(self) -> pa.Schema:
-        return self.held.schema
-
-    def read(self, columns: Sequence[str] | None = None) -> pa.Table:
-        return self.held.read(columns)
-
-    def table(self) -> "AnyTable":
-        return self.held
 
 
 class StoredSolve(NamedTuple):
@@ -331,7 +247,7 @@ def find_run_id(store: Store, wanted: str | None) -> str:
     """For whoever holds `locks.steady`."""
     started: dict[str, int] = {}
     for path in store.trace_files("runs"):
-        with _opened(path) as file:
+        with opened(path) as file:
             found = file.read(["run_id", "started_at"])
         moments = (n for chunk in found["started_at"].chunks for n in chunk.view(pa.int64()))
         started |= zip(found["run_id"].to_pylist(), (n.as_py() for n in moments), strict=True)
@@ -352,7 +268,7 @@ def trace_rows(store: Store, table: str, run_id: str) -> list[Row]:
     rows: list[Row] = []
     for path in store.trace_files(table):
         if run_of(path) in (None, run_id):
-            with _opened(path) as file:
+            with opened(path) as file:
                 for group in range(file.num_row_groups):
                     rows += _rows_in_group(file, group, run_id)
     return rows
@@ -369,16 +285,3 @@ def _rows_in_group(file: pq.ParquetFile, group: int, run_id: str) -> list[Row]:
         for index, found in enumerate(rows["run_id"].to_pylist())
         if found == run_id
     ]
-
-
-@contextlib.contextmanager
-def _opened(path: Path, metadata: pq.FileMetaData | None = None) -> Iterator[pq.ParquetFile]:
-    try:
-        with pq.ParquetFile(path, metadata=metadata, pre_buffer=False) as file:
-            yield file
-    except (OSError, pa.ArrowException) as error:
-        raise _damaged(path) from error
-
-
-def _damaged(path: Path) -> AuditError:
-    return AuditError(f"The store's file {path} is missing or damaged. Restore it.")

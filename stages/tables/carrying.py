@@ -16,8 +16,9 @@ from ...schemas.settings.tables import ColumnSettings, SqlSettings
 from .description import ROWS, Description, StoredDomain, packed
 from .doubts import Doubts, blanks_in
 from .encoding import is_result
-from .lineage import Lineage, Source
+from .lineage import Lineage
 from .numbering import SourceRows
+from .origins import Source
 from .preparation import resolve_columns, values_in
 
 Mask = NDArray[np.bool_]

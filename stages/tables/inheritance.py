@@ -8,7 +8,8 @@ import pyarrow as pa
 from ...schemas.errors import InputError
 from ...schemas.settings.tables import TableSettings
 from .description import Description
-from .lineage import Lineage, Origin
+from .lineage import Lineage
+from .origins import Origin
 from .preparation import resolve_columns
 from .stored import AnyTable
 

@@ -6,51 +6,23 @@ It reads DuckDB's parse tree, and errs towards saying that something cannot be t
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from fractions import Fraction
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from .description import Description
+from .origins import (
+    Node,
+    Origin,
+    Source,
+    applied_origin,
+    computed_origin,
+    merged_origin,
+    mixed_origin,
+)
 from .sql_tree import branches_of, may_repeat_rows, merges_rows, optional_sides, with_clauses
 
-Node = Mapping[str, Any]
-
-# The result of each has the unit of its first argument, or of all of them, or none.
-_OF_THE_FIRST = {
-    *("abs", "any_value", "arg_max", "arg_min", "avg", "ceil", "first", "first_value", "floor"),
-    *("lag", "last", "last_value", "lead", "max", "max_by", "mean", "median", "min", "min_by"),
-    *("nullif", "quantile_cont", "quantile_disc", "round", "sum", "trunc"),
-}
-_OF_ALL = {"+", "-", "greatest", "ifnull", "least", "operator_coalesce"}
-_OF_NONE = {"count", "dense_rank", "ntile", "rank", "row_number", "sign"}
 _NULL_TESTS = ("OPERATOR_IS_NULL", "OPERATOR_IS_NOT_NULL", "OPERATOR_COALESCE")
-
-
-class Source(NamedTuple):
-    """A column of one of the query's inputs."""
-
-    table: str
-    name: str
-
-
-class Origin(NamedTuple):
-    """What a value in a query is made from. A constant has no sources."""
-
-    sources: frozenset[Source] = frozenset()
-    scale: int | None = 1
-    """What it is multiplied by, through the `scale` of its sources. None if that cannot be told."""
-    is_cast_to_decimal: bool = False
-    cells: frozenset[Source] = frozenset()
-    """The columns whose cells it can be, as they stand."""
-    reads: frozenset[Source] = frozenset()
-    """The columns that it is computed from, or chosen by."""
-    may_lack_a_match: bool = False
-    """Whether it comes from the side of an outer join that can be missing."""
-
-    @property
-    def used(self) -> frozenset[Source]:
-        return self.cells | self.reads
 
 
 @dataclass
@@ -89,9 +61,9 @@ def lineage_of(tree: Node, inputs: Mapping[str, pa.Schema], names: Sequence[str]
     try:
         columns = tracer.query(tree["statements"][0]["node"], {}, [])
     except (_UntoldError, RecursionError, KeyError):  # a later DuckDB may shape a node otherwise
-        mixed = _mixed(column.origin for name in inputs for column in tracer.table(name))
+        mixed = mixed_origin(column.origin for name in inputs for column in tracer.table(name))
         lineage.deciding |= mixed.sources
-        lineage.origins = [_computed(mixed, mixed.sources)] * len(names)
+        lineage.origins = [computed_origin(mixed, mixed.sources)] * len(names)
         return lineage
     if len(columns) == len(names):
         lineage.origins = [column.origin for column in columns]
@@ -137,7 +109,7 @@ class _Tracer:
         if not merges_rows(node):
             return columns
         deciding |= _used(columns)
-        return [c._replace(origin=_computed(c.origin, c.origin.used)) for c in columns]
+        return [c._replace(origin=computed_origin(c.origin, c.origin.used)) for c in columns]
 
     def _united(self, node: Node, clauses: Mapping[str, Any], outer: list[_Named]) -> list[_Named]:
         if not (branches := [self.query(part, clauses, outer) for part in branches_of(node)]):
@@ -149,7 +121,9 @@ class _Tracer:
             groups = [[column for column in every if column.name == name] for name in names]
         elif len(set(map(len, branches))) > 1:
             self.lineage.deciding.update(*map(_used, branches))
-        return [alike[0]._replace(origin=_merged(c.origin for c in alike)) for alike in groups]
+        return [
+            alike[0]._replace(origin=merged_origin(c.origin for c in alike)) for alike in groups
+        ]
 
     def _selected(
         self, node: Node, given: list[_Named], clauses: Mapping[str, Any], outer: list[_Named]
@@ -168,7 +142,7 @@ class _Tracer:
         origin, reads = self._value(node, clauses, scope), self._reads(node, clauses, scope)
         if node.get("function_name") in ("unnest", "unlist"):
             self.lineage.deciding |= reads
-        return origin if _find(node, scope) else _computed(origin, reads)
+        return origin if _find(node, scope) else computed_origin(origin, reads)
 
     def _reads(self, node: Any, clauses: Mapping[str, Any], scope: list[_Named]) -> set[Source]:
         """Returns the columns whose values go into some expressions."""
@@ -273,7 +247,9 @@ class _Tracer:
         if kind in ("STAR", "POSITIONAL_REFERENCE") or is_method:
             raise _UntoldError
         if kind == "SUBQUERY" and node.get("subquery_type") == "SCALAR":
-            return _merged(c.origin for c in self.query(node["subquery"]["node"], clauses, scope))
+            return merged_origin(
+                c.origin for c in self.query(node["subquery"]["node"], clauses, scope)
+            )
         if kind == "CASE":
             parts = [*(check["then_expr"] for check in node["case_checks"]), node["else_expr"]]
         elif kind == "CAST":
@@ -284,9 +260,9 @@ class _Tracer:
         operands = [self._value(part, clauses, scope) for part in parts]
         if kind in ("CASE", "CAST"):
             target = str(node.get("type_expr", {}).get("type_name")).lower()
-            merged, is_decimal = _merged(operands), target in ("decimal", "numeric")
+            merged, is_decimal = merged_origin(operands), target in ("decimal", "numeric")
             return merged._replace(is_cast_to_decimal=merged.is_cast_to_decimal or is_decimal)
-        return _applied(node.get("function_name", node["type"]).lower(), parts, operands)
+        return applied_origin(node.get("function_name", node["type"]).lower(), parts, operands)
 
 
 def _find(node: Node, scope: list[_Named]) -> _Named | None:
@@ -302,51 +278,6 @@ def _used(columns: Iterable[_Named]) -> frozenset[Source]:
     return frozenset().union(*(column.origin.used for column in columns))
 
 
-def _computed(origin: Origin, reads: Iterable[Source]) -> Origin:
-    return origin._replace(cells=frozenset(), reads=frozenset(reads))
-
-
 def _renamed(columns: list[_Named], names: Sequence[str]) -> list[_Named]:
     first = [c._replace(name=name.lower()) for c, name in zip(columns, names, strict=False)]
     return first + columns[len(names) :]
-
-
-def _merged(origins: Iterable[Origin]) -> Origin:
-    """Of a value that is one of several, or their sum. A constant is in the others' unit."""
-    origins = list(origins)
-    scales = {origin.scale for origin in origins if origin.sources} or {1}
-    return Origin(
-        frozenset(source for origin in origins for source in origin.sources),
-        scales.pop() if len(scales) == 1 else None,
-        any(origin.is_cast_to_decimal for origin in origins),
-        frozenset(cell for origin in origins for cell in origin.cells),
-        frozenset(source for origin in origins for source in origin.reads),
-        any(origin.may_lack_a_match for origin in origins),
-    )
-
-
-def _mixed(origins: Iterable[Origin]) -> Origin:
-    """Of a value that is made from others in an unknown way."""
-    merged = _merged(origins)
-    return merged._replace(scale=1 if merged.scale == 1 else None)
-
-
-def _applied(function: str, parts: Sequence[Node], operands: Sequence[Origin]) -> Origin:
-    if function in _OF_NONE:
-        return Origin()
-    if function in _OF_ALL or function in _OF_THE_FIRST:
-        return _merged(operands if function in _OF_ALL else operands[:1])
-    scales = [origin.scale for origin in operands if origin.scale]
-    if function not in ("*", "/", "//") or len(scales) != 2:
-        return _mixed(operands)
-    left, right = scales
-    # Dividing by its scale takes a column back to plain units. Other numbers leave its unit.
-    if function != "*" and left > 1 and (divisor := _power_of_ten(parts[1])):
-        right = divisor
-    scale = Fraction(left * right) if function == "*" else Fraction(left, right)
-    return _merged(operands)._replace(scale=int(scale) if scale.denominator == 1 else None)
-
-
-def _power_of_ten(node: Node) -> int | None:
-    whole, _, part = str(node.get("literal", {}).get("text")).partition(".")
-    return int(whole) if whole.rstrip("0") == "1" and not part.strip("0") else None

@@ -13,9 +13,10 @@ from ..engine.core.names import HIDDEN, Signature, atom_text, variables
 from ..engine.language.source import Source, read_out
 from ..engine.language.tree import Declaration, Function, Pool, Rule, Statement
 from ..tables.description import snake_case
+from .forms import short_form
 from .names import Names
 from .passing import Passage, shown_atom, shown_name
-from .plan import Plan, Supply, Use, short_form
+from .plan import Plan, Supply, Use
 from .programs import (
     StageProgram,
     argument_lists,

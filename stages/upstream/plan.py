@@ -1,32 +1,33 @@
 """Decides which of a solve's tables it can take as they are, and which stages it solves along."""
 
-import itertools
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
-
-import numpy as np
 
 from ...schemas.errors import InputError
 from ...schemas.settings.stage import as_sql_value
 from ..engine.core.names import Signature
 from ..engine.language.source import Source, with_default_queries
 from ..engine.language.tree import Rule
-from ..tables.cells import pc
-from ..tables.description import ROWS, packed
-from ..tables.doubts import Doubts, described
-from ..tables.parts import part_of
+from ..tables.description import ROWS
+from ..tables.doubts import Doubts
 from ..tables.stored import AnyTable, in_memory
 from .earlier import Upstream, stage_of
+from .forms import (
+    as_for_sql,
+    columns_by_rule,
+    form_of,
+    has_nulls,
+    known_rows,
+    short_form,
+    with_source_key,
+)
 from .programs import (
     StageProgram,
-    argument_lists,
-    counts_atoms,
     looks_for_missing,
     predicates_of,
-    unread_in,
     with_given_constants,
 )
 
@@ -89,7 +90,7 @@ class Plan:
         for name, reference in program.facts.items():
             try:
                 doubts = self._original(reference, tables[reference])
-                self.uses += self._uses(program, name, _with_source_key(program, name, doubts))
+                self.uses += self._uses(program, name, with_source_key(program, name, doubts))
             except InputError as error:
                 if program is self.own and error.setting == ():
                     raise InputError(str(error), ("facts", name)) from None
@@ -114,16 +115,16 @@ class Plan:
         has_short_form = short in program.read and not (in_rules and short in program.derived)
         if not (in_rules or views or has_short_form):
             if program is self.own:
-                yield Use(program, name, self._supply(doubts, _form(doubts)), False, None)
+                yield Use(program, name, self._supply(doubts, form_of(doubts)), False, None)
             return
         if description.key and in_rules:
             is_read = not in_rules.isdisjoint(doubts.status_columns)
             yield self._use(program, name, doubts, in_rules, is_read)._replace(rules=None)
         elif not description.key:
             by_row = defaultdict[bool, dict[Rule, set[str]]](dict)
-            for rule, read in _columns_by_rule(program, name, doubts):
+            for rule, read in columns_by_rule(program, name, doubts):
                 is_read = not read.isdisjoint(doubts.status_columns)
-                is_read |= looks_for_missing(rule) and _has_nulls(doubts, read)
+                is_read |= looks_for_missing(rule) and has_nulls(doubts, read)
                 by_row[is_read][rule] = read
             if Signature(name, len(headers)) in program.shown:
                 yield self._use(program, name, doubts, set(headers), True)
@@ -140,7 +141,7 @@ class Plan:
             for is_read in (True, False):
                 own = [v for v in views if reads_column(v, name, doubts.status_columns) == is_read]
                 if own:
-                    use = self._use(program, name, _as_for_sql(doubts), in_views, is_read)
+                    use = self._use(program, name, as_for_sql(doubts), in_views, is_read)
                     yield use._replace(views=own)
 
     def _use(
@@ -163,10 +164,10 @@ class Plan:
             supply = self._solved(doubts, reason, read, is_data)
         elif is_without_status and doubts.other_statuses:
             supply = self._supply(
-                Doubts(doubts.name, _known_rows(doubts)), f"known {_form(doubts)}"
+                Doubts(doubts.name, known_rows(doubts)), f"known {form_of(doubts)}"
             )
         else:
-            supply = self._supply(doubts, _form(doubts))
+            supply = self._supply(doubts, form_of(doubts))
         supply.read |= read
         return Use(program, name, supply, is_without_status, {})
 
@@ -240,64 +241,6 @@ class Plan:
                     holders[root].append(supply.doubts)
         for sharing in (own for own in holders.values() if len(set(own)) > 1):
             yield from (doubts.name for doubts in sharing if doubts.description.copies)
-
-
-def _form(doubts: Doubts) -> str:
-    """Tells apart the descriptions under which one table is read."""
-    return repr(doubts.table.schema.metadata)
-
-
-def short_form(name: str, doubts: Doubts) -> Signature | None:
-    """Returns the predicate by which rules can read a result without its last two columns."""
-    is_result = doubts.statuses and not doubts.description.key
-    return Signature(name, len(doubts.data_columns)) if is_result else None
-
-
-def _columns_by_rule(
-    program: StageProgram, name: str, doubts: Doubts
-) -> Iterator[tuple[Rule, set[str]]]:
-    """Yields each rule that reads a table by row, with the columns that it looks at."""
-    headers = doubts.table.column_names
-    for rule in program.rules:
-        atoms = (literal.atom for literal in rule.literals() if literal.atom.name == name)
-        lists = [own for atom in atoms for own in argument_lists(atom) if len(own) == len(headers)]
-        if lists:
-            is_unread = unread_in(rule)
-            pairs = itertools.chain(*(zip(headers, own, strict=True) for own in lists))
-            read = {header for header, term in pairs if not is_unread(term)}
-            yield rule, read.union(doubts.data_columns if counts_atoms(rule) else ())
-
-
-def _has_nulls(doubts: Doubts, columns: set[str]) -> bool:
-    return any(doubts.blanks(column).any() for column in columns)
-
-
-def _with_source_key(program: StageProgram, name: str, doubts: Doubts) -> Doubts:
-    """A `sql` stage with no key keeps its input's, unless rules read its table by row."""
-    description, table = doubts.description, doubts.table
-    if not description.source_key or Signature(name, len(table.column_names)) in program.read:
-        return doubts
-    return Doubts(doubts.name, described(table, replace(description, key=description.source_key)))
-
-
-def _known_rows(doubts: Doubts) -> AnyTable:
-    table = doubts.description.attach(in_memory(doubts.table))
-    are_known = [pc.equal(table[name], "known").to_numpy() for name in doubts.status_columns]
-    return part_of(table, np.flatnonzero(np.logical_and.reduce(are_known)))
-
-
-def _as_for_sql(doubts: Doubts) -> Doubts:
-    """The missing side of an outer join is SQL's NULL, and so is a result's null that is told."""
-    description = doubts.description
-    nulls = {name: doubts.marked(marks) for name, marks in description.unmatched.items()}
-    if doubts.statuses and description.statuses is None and not description.key:
-        told = (name for name in doubts.data_columns if name not in description.untold)
-        nulls = {name: blanks for name in told if (blanks := doubts.blanks(name)).any()}
-    if not nulls:
-        return doubts
-    absent = {n: packed(own | doubts.marked(description.absent.get(n))) for n, own in nulls.items()}
-    description = replace(description, absent=description.absent | absent, unmatched={})
-    return Doubts(doubts.name, described(doubts.table, description))
 
 
 def _cures_without_rules(doubts: Doubts, is_own_stage: bool) -> str:

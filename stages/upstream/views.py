@@ -32,10 +32,14 @@ def _tables_behind(scope: Scope, alias: str) -> Iterator[str]:
         if isinstance(source, exp.Table):
             yield table_name(source).lower()
         elif isinstance(source, Scope):
-            for inner in source.traverse():
-                stars = inner.expression.is_star and isinstance(inner.expression, exp.Select)
-                if stars and (inner is source or inner.is_set_operation):
-                    yield from _tables_behind(inner, "")
+            yield from _starred_tables(source)
+
+
+def _starred_tables(scope: Scope) -> Iterator[str]:
+    for branch in scope.set_operation_scopes:
+        yield from _starred_tables(branch)
+    if isinstance(scope.expression, exp.Select) and scope.expression.is_star:
+        yield from _tables_behind(scope, "")
 
 
 def with_values(source: Source, parameters: Mapping[str, object]) -> Source:

@@ -10,7 +10,7 @@ import pyarrow as pa
 from clingo import Symbol, SymbolType
 
 from ..engine.core.names import HIDDEN, Signature, atom_text
-from ..store.solves import StoredFile
+from ..store.stored_files import StoredFile
 from ..tables.cells import pc
 from .arithmetic import PLACES, moment_written, rounded, written
 from .program_text import SpeltOut

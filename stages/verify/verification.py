@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 from ...schemas.errors import AuditError, InputError
 from ...schemas.settings.solve import DECISIVE_BLANKS
 from ...schemas.traces.verify import VerificationRow
-from ..store.solves import StoredFile, StoredSolve
+from ..store.solves import StoredSolve
+from ..store.stored_files import StoredFile
 from .bound_checks import bound_faults, find_bound
 from .claims import Claims, Row, faults_of_form
 from .comparison import Comparison

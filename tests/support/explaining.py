@@ -5,7 +5,8 @@ from pathlib import Path
 from kenflow.schemas.settings.solve import SolveSettings
 from kenflow.stages.explain.explanation import explain
 from kenflow.stages.store.layout import file_digest, to_parquet
-from kenflow.stages.store.solves import StoredFile, StoredSolve
+from kenflow.stages.store.solves import StoredSolve
+from kenflow.stages.store.stored_files import StoredFile
 
 from .solving import Listener, solve
 

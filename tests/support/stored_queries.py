@@ -7,7 +7,8 @@ from kenflow.schemas.settings.solve import SolveSettings
 from kenflow.stages.base.context import StageContext
 from kenflow.stages.builtin.solve import KIND
 from kenflow.stages.store.layout import file_digest, to_parquet
-from kenflow.stages.store.solves import StoredFile, StoredSolve
+from kenflow.stages.store.solves import StoredSolve
+from kenflow.stages.store.stored_files import StoredFile
 from kenflow.stages.tables.stored import in_memory
 
 from .loading import load

@@ -15,7 +15,7 @@ from ...engine.language.values import Atom
 from ...queries.lowering.rows import filler
 from ...queries.results import PublishedView
 from ...queries.spelling import value_text
-from ...store.solves import StoredFile
+from ...store.stored_files import StoredFile
 from ...tables.cells import pc
 
 QUESTION = Path("<question>.sql")

@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 
 from ...queries.lowering.rows import filler
 from ...queries.results import PublishedView
-from ...store.solves import StoredFile
+from ...store.stored_files import StoredFile
 from ..claims import texts_of
 
 

@@ -11,7 +11,7 @@ from ...queries.keyed_tables import PRIVATE
 from ...queries.null_tests import settle_null_tests
 from ...queries.replay import Replay
 from ...queries.spelling import arguments_as_row
-from ...store.solves import StoredFile
+from ...store.stored_files import StoredFile
 from ...tables.cells import pc
 from ..claims import Row
 from ..limits import CannotCheckError, Effort

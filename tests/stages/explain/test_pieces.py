@@ -7,7 +7,7 @@ import pytest
 
 from kenflow.stages.explain import demand, totals
 from kenflow.stages.explain.errors import CannotExplainError
-from kenflow.stages.store.solves import StoredFile
+from kenflow.stages.store.stored_files import StoredFile
 from support.explaining import stored, why
 from support.fillings import Case, Table
 from support.large_runs import as_large, households, in_row_groups, random_solve

@@ -10,7 +10,7 @@ import pytest
 
 from kenflow.flows.terminal import print_json
 from kenflow.stages.store.changed_answers import changed_answers
-from kenflow.stages.store.solves import StoredFile
+from kenflow.stages.store.stored_files import StoredFile
 
 WIDE = "1" * 30
 

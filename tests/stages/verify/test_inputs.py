@@ -11,7 +11,8 @@ import pytest
 
 import kenflow as api
 from kenflow.stages.store.layout import Store
-from kenflow.stages.store.solves import StoredFile, read_run
+from kenflow.stages.store.solves import read_run
+from kenflow.stages.store.stored_files import StoredFile
 from kenflow.stages.tables.stored import StoredTable
 from support.explaining import why
 from support.large_runs import (
