@@ -13,6 +13,7 @@ from typing import Any
 
 from ..core.names import HIDDEN, Constant
 from ..joins.fragment import KEY, LOOSE
+from ..language.places import Place
 from ..language.tree import (
     OPPOSITES,
     Aggregate,
@@ -241,11 +242,13 @@ class ExactRule:
                     for pair in zip(left.arguments, right.arguments, strict=True):
                         self._compare(Comparison(pair, ("=",)), new)
                 case _ if self._is_exact(link):
-                    self._link(left, relation, right, new)
+                    self._link(left, relation, right, new, comparison.place)
                 case _:
                     new.append(link)
 
-    def _link(self, left: Term, relation: str, right: Term, new: list[Part]) -> None:
+    def _link(
+        self, left: Term, relation: str, right: Term, new: list[Part], place: Place | None = None
+    ) -> None:
         """Adds an exact comparison. Each interval in it gets a plain equation of its own."""
 
         def without_intervals(term: Term) -> Term:
@@ -258,7 +261,7 @@ class ExactRule:
             return term
 
         sides = without_intervals(left), without_intervals(right)
-        new.append(Comparison(sides, (relation,), is_exact=True))
+        new.append(Comparison(sides, (relation,), is_exact=True, place=place))
 
     def _aggregate(self, aggregate: Aggregate, body: list[Part]) -> Aggregate:
         function, elements = aggregate.function, aggregate.elements

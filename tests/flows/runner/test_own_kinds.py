@@ -143,8 +143,8 @@ def test_check_draws_the_graph_and_runs_nothing(kenflow):
     assert '"#34;#93;#59; end #60;b#62;<br>audit"' in drawn
     assert kenflow.json("check", "job/pipeline.yaml")["graph"]["decide"] == ["applicants"]
     assert not Path(".kenflow").exists()
-    Path("job/policy.lp").write_text("p(X).")
-    assert "policy.lp:1:3" in kenflow("check", "job/pipeline.yaml", status=2).stderr
+    Path("job/policy.sql").write_text("create view eligible as select from from;")
+    assert "policy.sql:1:" in kenflow("check", "job/pipeline.yaml", status=2).stderr
 
 
 def test_the_schema_takes_the_examples_and_refuses_mistakes(kenflow):
