@@ -20,9 +20,11 @@ _UNQUOTE = "Remove the quotes and write a plain number, or give the column `type
 def check_columns(scope: Scope, types: Types) -> Iterator[str]:
     """Yields the warnings."""
     summary = scope.summary
-    for term in summary.computed:
+    # A query's types were checked as SQL's, where text is text whatever it looks like.
+    is_typed = summary.place.file.is_query
+    for term in () if is_typed else summary.computed:
         _ordered(summary, scope.origins(term), types, with_numbers=True)
-    for _, origins, others, _ in types.doubtful(scope.orders):
+    for _, origins, others, _ in () if is_typed else types.doubtful(scope.orders):
         _ordered(summary, origins, types, "number" in types.sorts(others))
         _require_numeric_bound(summary, origins, others, types)
     for _, origins, others, _ in types.doubtful(scope.equalities):
@@ -35,7 +37,8 @@ def check_columns(scope: Scope, types: Types) -> Iterator[str]:
         for column in columns_among(origins):
             for text in _near_misses(column, others, types):
                 yield f"{summary.place_of(column.name, others)}: {text}"
-            _require_same_type(summary, column, others, types)
+            if not is_typed:
+                _require_same_type(summary, column, others, types)
             _require_sure_reading(summary, column, others)
 
 

@@ -195,11 +195,13 @@ class DomainChoice:
         is_compared = any(use.no_classes for use in uses.values())
         is_across = any(use.across_rows for use in uses.values())
         count = sum(own.blank_count if is_across else 1 for own in uses)
+        count = max(count, *(use.witnesses for use in uses.values()))
         if (
             not (orders or is_compared)
             or count > _MOST_COMPARED_TEXTS
             or not all(test.summary.place.file.is_query for test in orders)
-            or not all(u.is_only_compared and u.witnesses == 1 for u in uses.values())
+            or not all(use.is_only_compared for use in uses.values())
+            or (orders and any(use.witnesses > 1 for use in uses.values()))
             or any(_shows(use) or own.bare or not own.is_text for own, use in uses.items())
         ):
             return None

@@ -28,6 +28,10 @@ _AS_TEXT = " Or to keep the cells as they are written, give the column `type: te
 def check_numbers_and_dates(scope: Scope, types: Types) -> Iterator[str]:
     """Yields the warnings."""
     checks = _Checks(scope.summary, types)
+    if scope.summary.place.file.is_query:  # Its types were checked as SQL's.
+        for _, origins, others, _ in types.doubtful(scope.orders):
+            yield from checks.percentages(origins, others)
+        return
     for operation in (*scope.summary.results, *scope.summary.intervals):
         checks.operation(operation, list(map(scope.origins, operation.arguments)))
         if operation.sign == EXACT_QUOTIENT:
@@ -112,8 +116,7 @@ class _Checks:
             self._has_plain_base(operation)
         if sign in (*BITWISE, ".."):
             self.whole(operation, every)
-        is_query = self._summary.place.file.is_query
-        if sign == "/" and not (is_query or types.is_exact(Computed(self._summary, operation))):
+        if sign == "/" and not types.is_exact(Computed(self._summary, operation)):
             self._divides_integers(operation, every)
         if sign in ("@sqrt", "@ln", "@exp", "@round"):
             divisions = [o for o in operands[0] if isinstance(o, Computed) and sign_of(o) == "/"]
@@ -258,9 +261,9 @@ class _Checks:
                 "compares it with. If it is a number, remove the quotes."
             )
 
-        yield from self._percentages(origins, others)
+        yield from self.percentages(origins, others)
 
-    def _percentages(self, origins: Origins, others: Origins) -> Iterator[str]:
+    def percentages(self, origins: Origins, others: Origins) -> Iterator[str]:
         columns = columns_among(self._types.in_same_units(origins))
         for column in (c for c in columns if c.name in c.description.percentages):
             numbers = (other.value for other in others if isinstance(other, Constant))

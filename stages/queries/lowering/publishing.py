@@ -13,7 +13,7 @@ from ..glossary import INTERNAL, Argument, Gloss
 from ..reach import Reach
 from ..results import PublishedView, Slot
 from .lowering import Lowering
-from .rows import Cell, Rows, filler
+from .rows import Cell, Rows
 from .sets import cells_of
 from .writer import Case
 
@@ -63,7 +63,9 @@ def _stored_flags(lowering: Lowering, cell: Cell, kind: Kind) -> Case | None:
     cells = plain(column.cells)
     if kind == "other" or pa.types.is_null(cells.type) or (kind == "text") != is_text(cells):
         return None
-    fill = pa.scalar(str(filler(kind).value)).cast(cells.type)
+    # In every type, the filler's bytes are all zero.
+    zeros = [pa.py_buffer(bytes(32))] * (cells.type.num_buffers - 1)
+    fill = pa.Array.from_buffers(cells.type, 1, [None, *zeros])[0]
     both = lowering.writer.variable("null"), lowering.writer.variable(column.name)
     stored = cells.is_null().cast(pa.int8()), cells.fill_null(fill)
     added = (
