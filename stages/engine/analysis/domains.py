@@ -6,7 +6,7 @@ where a range cannot go, or where a few values reach the answer.
 """
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,14 +15,14 @@ from ....schemas.errors import InputError
 from ...tables.description import snake_case
 from ..core.formulas import BlankColumn
 from ..core.memory import Memory
-from ..core.names import MISSING, OTHER, Constant
+from ..core.names import OTHER, Constant
 from ..core.numbers import Kind, Number, Range, moment_text
 from ..core.table_facts import Ranges
-from ..language.dependencies import reach
 from ..language.printer import term_text
 from .blank_use import FEW, BlankUse, Reason, Use, finite_values, size_of
 from .classes import Cut, classes_of_list, classes_of_range, range_text
 from .columns import Column, Feed
+from .open_texts import matched_texts, texts_for_queries
 from .term_types import MOMENTS, Types, sign_of
 from .thresholds import Thresholds
 from .value_flow import Computed, Flow, Origin, Unknown, unknowns_among
@@ -40,9 +40,6 @@ _MOST_STEPS, _MOST_LOOKED_UP, _MOST_FILLINGS = 1000, 20_000, 2_000_000
 _MOST_THRESHOLDS = 1_000_000
 # The least memory that a listed value takes, and that each blank takes for it.
 _VALUE_BYTES, _FILLING_BYTES = 300, 150
-# Open texts that are compared with each other need a value for each blank.
-_MOST_COMPARED_TEXTS = 64
-_NO_TEXT = (MISSING.value, "#inf", "#sup")
 
 
 class Domain(NamedTuple):
@@ -89,7 +86,7 @@ class DomainChoice:
         # With no cell to say what it holds, it holds whatever the rules expect of it.
         if column.is_untyped and (kind := expected_kind(use, self._types)):
             numbers = self._of_numbers(feed, kind)
-            if kind in ("date", "timestamp") or not any(_texts(column, use)):
+            if kind in ("date", "timestamp") or not any(matched_texts(column, use)):
                 return numbers
             if numbers.ranges:
                 raise _refusal(column, Reason(None, "the rules use it as a number and as text"))
@@ -97,8 +94,8 @@ class DomainChoice:
             return Domain(
                 numbers.values + texts.values, numbers.stands_for + texts.stands_for, kind
             )
-        if texts := self._text_for_queries(column):
-            return texts
+        if compared := texts_for_queries(column, self._uses):
+            return self._compared_text(column, *compared)
         for test in (test for test in use.tests if test.orders):
             raise _refusal(column, Reason(test.summary, "this rule orders it as text"))
         return self._open_text(column, use)
@@ -182,41 +179,17 @@ class DomainChoice:
         values = tuple(_term(number, column.kind) for number in numbers)
         return Domain(values, [range_text(Range(n, n), column.kind) for n in numbers], column.kind)
 
-    def _text_for_queries(self, column: Column) -> Domain | None:
-        """Lists texts for open blanks that a query orders, or compares with each other.
-
-        Only how the blanks compare with each other and with the named texts matters. So it is
-        enough to have as many unnamed texts as blanks, and with an order, that many in each gap.
-        Each ends in the character U+0001. Returns None where this is not needed, or will not do.
-        """
-        partners = {own: use.partners for own, use in self._uses.items() if own.is_open}
-        uses = {own: self._uses[own] for own in reach([column], partners) if own.is_open}
-        orders = [test for use in uses.values() for test in use.tests if test.orders]
-        is_compared = any(use.no_classes for use in uses.values())
-        is_across = any(use.across_rows for use in uses.values())
-        count = sum(own.blank_count if is_across else 1 for own in uses)
-        count = max(count, *(use.witnesses for use in uses.values()))
-        if (
-            not (orders or is_compared)
-            or count > _MOST_COMPARED_TEXTS
-            or not all(test.summary.place.file.is_query for test in orders)
-            or not all(use.is_only_compared for use in uses.values())
-            or (orders and any(use.witnesses > 1 for use in uses.values()))
-            or any(_shows(use) or own.bare or not own.is_text for own, use in uses.items())
-        ):
-            return None
-        named = {text for own, use in uses.items() for some in _texts(own, use) for text in some}
-        starts = {"", *named} if orders else {max(named, default="")}
-        texts = named.union(starts, (s + "\1" * n for s in starts for n in range(1, count + 1)))
-        where = next((test.summary for test in uses[column].tests), None)
-        self._reserve(column, len(texts), Reason(where, "this query compares it with many texts"))
-        values = tuple(map(Constant, sorted(texts)))
+    def _compared_text(self, column: Column, named: set[str], unnamed: set[str]) -> Domain:
+        where = next((test.summary for test in self._uses[column].tests), None)
+        reason = Reason(where, "this query compares it with many texts")
+        self._reserve(column, len(named | unnamed), reason)
+        values = tuple(map(Constant, sorted(named | unnamed)))
         return Domain(values, [term_text(own) * (own.value in named) for own in values], "text")
 
     def _open_text(self, column: Column, use: Use) -> Domain:
         if use.no_classes:
             raise _refusal(column, use.no_classes)
-        matched = {text for texts in _texts(column, use) for text in texts}
+        matched = {text for texts in matched_texts(column, use) for text in texts}
         matched -= {OTHER} if column.bare else set()
         # To the rules, a value that they never match is the same as `other`.
         own = column.distinct_up_to(math.inf if use.shown else FEW)
@@ -268,12 +241,6 @@ def expected_kind(use: Use, types: Types) -> Kind | None:
     return None
 
 
-def _shows(use: Use) -> bool:
-    """Whether a user would see the values of its blanks. A query shows them only to us."""
-    summary = use.shown and use.shown.summary
-    return bool(use.shown) and not (summary and summary.place.file.is_query)
-
-
 def _most_thresholds(column: Column, use: Use) -> int:
     """A range would be tested against each row of a lookup table, which costs more than classes."""
     if any(test.beside for test in use.tests):
@@ -300,26 +267,6 @@ def _combined(use: Use) -> Reason:
     assert second.summary
     other = second.text.replace("this rule", f"the rule at {second.summary.place}")
     return first._replace(text=f"{first.text}, while {other}")
-
-
-def _texts(column: Column, use: Use) -> Iterator[list[str]]:
-    """What the rules match an open column against."""
-    for test in use.tests:
-        for origin in test.apart | test.beside:
-            yield _texts_of(origin, column, own_rows=origin in test.beside)
-
-
-def _texts_of(origin: Origin, column: Column, own_rows: bool) -> list[str]:
-    if isinstance(origin, Constant):
-        is_text = isinstance(origin.value, str) and not (origin.bare and origin.value in _NO_TEXT)
-        return [str(origin.value)] if is_text and origin.bare == column.bare else []
-    other = origin.column if isinstance(origin, Unknown) else origin
-    if not isinstance(other, Column) or not other.is_text or other.bare != column.bare:
-        return []
-    if isinstance(origin, Unknown):
-        return list(map(str, other.declared or ()))
-    held = other.stretches(column if own_rows else None)
-    return list(dict.fromkeys(text for some in held for text in some.to_pylist()))
 
 
 def _refusal(column: Column, reason: Reason) -> InputError:

@@ -9,7 +9,7 @@ from ...engine.language.sql.relations import Group, Total
 from ...engine.language.tree import Term
 from ..glossary import INTERNAL, NULL_FLAG, Argument, Gloss
 from .lowerer import Lowerer
-from .rows import ONE, ZERO, Cell, Key, Members, Parts, Rows, compared, terms_of
+from .rows import ONE, ZERO, Cell, Key, Members, Parts, Rows, compared, meanings_of, terms_of
 from .totals import total_cell
 from .writer import Case, RuleWriter
 
@@ -43,10 +43,6 @@ class ValueKeys(NamedTuple):
         return terms, parts  # pyright: ignore[reportReturnType]
 
 
-def _meanings(keys: Sequence[Key]) -> tuple[Argument, ...]:
-    return tuple(key.meaning for key in keys)
-
-
 class _Groups:
     """Defines predicates of a group, from what holds of its members."""
 
@@ -66,7 +62,7 @@ class _Groups:
         self, gloss: Gloss, parts: Parts = (), terms: Sequence[Term] = (), read: Sequence[Term] = ()
     ) -> Parts:
         """Returns an atom of the group and of `read`, for each member that has these `terms`."""
-        gloss = gloss._replace(arguments=_meanings(self._keys) + gloss.arguments)
+        gloss = gloss._replace(arguments=meanings_of(self._keys) + gloss.arguments)
         case = (*self._terms, *terms), self._body + parts
         return self._writer.about(self._around, gloss, [case], (*terms_of(self._keys), *read))
 
@@ -97,7 +93,7 @@ class _Groups:
         keys = self._inner.keys
         is_weighed = function != "count" or total.is_distinct
         weight, identity = writer.variable(function), writer.renamed(terms_of(keys))
-        meanings = _meanings(keys) + (Argument("value", place.text),) * is_weighed
+        meanings = meanings_of(keys) + (Argument("value", place.text),) * is_weighed
         condition = self._of_members(
             Gloss("total", place, function, meanings),
             given.parts if is_weighed else given.exists,

@@ -5,7 +5,7 @@ from ...engine.language.tree import Term
 from ..glossary import INTERNAL, Gloss
 from .conditions import filtered
 from .lowerer import Lowerer
-from .rows import ONE, ZERO, Key, Parts, Rows, compared, filler, terms_of
+from .rows import ONE, ZERO, Key, Parts, Rows, compared, filler, meanings_of, terms_of
 from .subqueries import existence, is_single
 
 
@@ -44,6 +44,6 @@ def joined(lowerer: Lowerer, join: Join, around: Rows, as_set: bool) -> Rows:
     cases = [(there[0] + there[1], both.body), (there[0] + lacking[1], alone(left, right))]
     if join.kind == "full":
         cases.append((lacking[0] + there[1], alone(right, left)))
-    gloss = Gloss("row", place, "", tuple(key.meaning for key in keys))
+    gloss = Gloss("row", place, "", meanings_of(keys))
     body = writer.about(around, gloss, cases, terms_of(keys))
     return around._replace(keys=keys, body=body, cells=cells)

@@ -16,7 +16,7 @@ from .joins import joined
 from .lowerer import Lowerer
 from .measures import measured
 from .recursion import recursed
-from .rows import Cell, Key, Parts, Rows, terms_of
+from .rows import Cell, Key, Parts, Rows, meanings_of, terms_of
 from .sets import cells_of, counted_copies, distinct, set_against, united
 from .values import value_of
 from .writer import RuleWriter, value_gloss
@@ -134,7 +134,7 @@ class Lowering(Lowerer):
     def _derived(self, derived: r.Derived, around: Rows) -> Rows:
         own = tuple(self.writer.variable(field.name) for field in derived.fields)
         keys = tuple(
-            Key(variable, field.type.kind, Argument("value", field.name), own[0])
+            Key(variable, field.type.kind, Argument("value", field.name), own[0], is_told=False)
             for variable, field in zip(own, derived.fields, strict=True)
         )
         self.writer.unknown.add(derived.signature.name)
@@ -150,7 +150,7 @@ class Lowering(Lowerer):
         if (given, as_set) not in self._named:
             rows = self.rows(given, Rows(), as_set)
             if rows.body[1:]:
-                own, meanings = terms_of(rows.keys), tuple(key.meaning for key in rows.keys)
+                own, meanings = terms_of(rows.keys), meanings_of(rows.keys)
                 gloss = Gloss("row", given.place, use.name, meanings)
                 rows = rows._replace(body=self.writer.define(gloss, own, [(own, rows.body)]))
             self._named[given, as_set] = rows

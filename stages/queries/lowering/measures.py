@@ -5,7 +5,7 @@ from ...engine.language.tree import Literal
 from ..glossary import Gloss
 from .conditions import conjunction, untrue
 from .lowerer import Lowerer
-from .rows import FALSE, NEVER, TRUE, Cell, Parts, Rows
+from .rows import FALSE, NEVER, TRUE, Cell, Parts, Rows, meanings_of
 from .writer import value_gloss
 
 
@@ -31,7 +31,7 @@ def measured(lowerer: Lowerer, measure: Measure, rows: Rows) -> Cell:
     if_seen, if_unseen = (FALSE, TRUE) if is_known else (TRUE, FALSE)
     value = writer.variable(measure.function)
     gloss = value_gloss(measure.function, place)
-    gloss = gloss._replace(arguments=(*(key.meaning for key in keys), *gloss.arguments))
+    gloss = gloss._replace(arguments=(*meanings_of(keys), *gloss.arguments))
     own = seen.atom.arguments
     cases = [((*own, if_seen), (seen,)), ((*own, if_unseen), (row, unseen))]
     return Cell(value, writer.define(gloss, (*own, value), cases))
@@ -41,7 +41,7 @@ def _possible_outer_rows(lowerer: Lowerer, rows: Rows, measure: Measure) -> Part
     if not rows.outer_keys:
         return ()
     writer, own = lowerer.writer, tuple(key.variable for key in rows.outer_keys)
-    gloss = Gloss("step", measure.place, "", tuple(key.meaning for key in rows.outer_keys))
+    gloss = Gloss("step", measure.place, "", meanings_of(rows.outer_keys))
     match writer.define(gloss, own, [(own, rows.outer_body)]):
         case (Literal(atom),):
             return writer.define(gloss, own, [(own, (Literal.subjective(0, "m", [], atom),))])

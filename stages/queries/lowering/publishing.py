@@ -13,7 +13,7 @@ from ..glossary import INTERNAL, Argument, Gloss
 from ..reach import Reach
 from ..results import PublishedView, Slot
 from .lowering import Lowering
-from .rows import Cell, Rows
+from .rows import Cell, Rows, meanings_of
 from .sets import cells_of
 from .writer import Case
 
@@ -75,6 +75,27 @@ def _stored_flags(lowering: Lowering, cell: Cell, kind: Kind) -> Case | None:
     return both, tuple(Literal(Function(own.predicate, (*key, term))) for own, term in atoms)
 
 
+def _as_published(lowering: Lowering, rows: Rows, cell: Cell, place: Place) -> Cell:
+    """A value that is untold in one outcome that has its row is null in all, and so is one row."""
+    writer, told = lowering.writer, cell.told
+    if told is None:
+        return cell
+    is_direct = all(isinstance(p, Literal) and p.atom.name in lowering.columns for p in told.parts)
+    if is_direct or writer.is_certain(told.parts) or not all(key.is_told for key in rows.keys):
+        return told
+    is_untold = rows.body + cell.exists + writer.neither(rows, [told.exists], place)
+    match writer.about(rows, Gloss("step", place, "", ()), [((), is_untold)], keys=rows.keys):
+        case (Literal(atom),):
+            may_be = Literal.subjective(0, "m", [], atom)
+            ever = writer.define(
+                Gloss("step", place, "", meanings_of(rows.keys)),
+                atom.arguments,
+                [(atom.arguments, (may_be,))],
+            )
+            return told.given(writer.neither(rows, [ever], place))
+    return told
+
+
 def publish(lowering: Lowering, view: r.View) -> PublishedView:
     """Equal rows are one atom, which has their status."""
     writer, fields, place = lowering.writer, view.relation.fields, view.relation.place
@@ -93,7 +114,7 @@ def publish(lowering: Lowering, view: r.View) -> PublishedView:
     for rows in branches:
         head, body = list[Term](), rows.body
         for field, slot in zip(fields, slots, strict=True):
-            cell, kind = rows.cells[field].published, field.type.kind
+            cell, kind = _as_published(lowering, rows, rows.cells[field], place), field.type.kind
             stored = _stored_flags(lowering, cell, kind) if is_wide else None
             both, parts = stored or writer.flagged(rows, cell, kind, place)
             head, body = [*head, *both[slot.flag is None :]], body + parts

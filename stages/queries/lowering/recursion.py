@@ -9,7 +9,7 @@ from ...engine.language.tree import Aggregate, Function, Literal, Term
 from ..glossary import INTERNAL, Gloss
 from .groups import ValueKeys
 from .lowerer import Lowerer
-from .rows import ONE, Cell, Parts, Rows, element, terms_of
+from .rows import ONE, Cell, Parts, Rows, element, meanings_of, terms_of
 from .sets import cells_of
 from .writer import context
 
@@ -45,7 +45,7 @@ def _attempt(
     writer, place, name = lowerer.writer, recursion.place, recursion.name
     own = ValueKeys.of(writer, recursion.fields, like)
     outer = around.outer_keys if outer_fields(recursion) else ()
-    shared, meanings = terms_of(outer), tuple(key.meaning for key in outer + own.keys)
+    shared, meanings = terms_of(outer), meanings_of(outer + own.keys)
 
     def atom(predicate: str, *more: Term) -> Parts:
         return (Literal(Function(predicate, (*shared, *terms_of(own.keys), *more))),)

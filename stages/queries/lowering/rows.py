@@ -176,6 +176,10 @@ def terms_of(keys: Iterable[Key]) -> tuple[Term, ...]:
     return tuple(key.variable for key in keys)
 
 
+def meanings_of(keys: Iterable[Key]) -> tuple[Argument, ...]:
+    return tuple(key.meaning for key in keys)
+
+
 def substituted(shape: T, change: Callable[[Variable], Term]) -> T:
     """Applies `change` to each variable in a term, a part, a cell, or a tuple of such."""
 

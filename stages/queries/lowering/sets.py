@@ -8,7 +8,7 @@ from ...engine.language.sql import relations as r
 from ...engine.language.tree import Operation, Term
 from ..glossary import INTERNAL, Gloss
 from .lowerer import Lowerer
-from .rows import ONE, Cell, Key, Rows, compared, constant, filler, terms_of
+from .rows import ONE, Cell, Key, Rows, compared, constant, filler, meanings_of, terms_of
 from .subqueries import existence
 from .writer import RuleWriter, value_gloss
 
@@ -37,7 +37,7 @@ def united(lowerer: Lowerer, union: r.UnionAll, around: Rows, as_set: bool) -> R
     writer, place = lowerer.writer, union.place
     branches = [lowerer.rows(given, around, as_set) for given in union.inputs]
     keys, identities = _shared_keys(writer, branches)
-    own, meanings = terms_of(keys), tuple(key.meaning for key in keys)
+    own, meanings = terms_of(keys), meanings_of(keys)
     cases = [(terms, rows.body) for terms, rows in zip(identities, branches, strict=True)]
 
     def merged(name: str, cells: Sequence[Cell]) -> Cell:
@@ -108,6 +108,6 @@ def counted_copies(lowerer: Lowerer, both: r.Compared, around: Rows) -> Rows:
     parts = (*own.parts, *other.parts, compared(copy, "=", Operation("..", (ONE, last))))
     parts += (compared(copy, "<=", other.term),) * (both.word == "intersect")
     identity = (*groups.keys, Key(copy, "integer", INTERNAL, groups.keys[0].source))
-    terms, gloss = terms_of(identity), Gloss("row", place, "", tuple(k.meaning for k in identity))
+    terms, gloss = terms_of(identity), Gloss("row", place, "", meanings_of(identity))
     body = writer.about(around, gloss, [(terms, groups.body + parts)], terms)
     return groups._replace(keys=identity, body=body)

@@ -7,7 +7,7 @@ from ...engine.language.sql import expressions as e
 from ...engine.language.tree import Aggregate, Comparison, Literal, Part, Term, Variable
 from ..glossary import INTERNAL, Gloss, GlossKind
 from .lowerer import Lowerer
-from .rows import ONE, Cell, Link, Parts, Rows, Ways, element, terms_of, variables
+from .rows import ONE, Cell, Link, Parts, Rows, Ways, element, meanings_of, terms_of, variables
 from .writer import RuleWriter
 
 
@@ -127,7 +127,7 @@ def is_single(lowerer: Lowerer, inner: Rows) -> bool:
 
 def _require_one_row(lowerer: Lowerer, inner: Rows, place: Place) -> None:
     writer, own = lowerer.writer, terms_of(inner.keys)
-    gloss = Gloss("step", place, "", tuple(key.meaning for key in inner.keys))
+    gloss = Gloss("step", place, "", meanings_of(inner.keys))
     row = writer.about(_around(inner), gloss, [(own, inner.body)], own)
     several = Aggregate("#count", (element(own, row),), ((">", ONE),))
     lowerer.forbid(

@@ -38,6 +38,7 @@ from .rows import (
     Rows,
     Ways,
     filler,
+    meanings_of,
     substituted,
     terms_of,
 )
@@ -122,7 +123,7 @@ class RuleWriter:
             parts = (part for _, body in cases for part in body)
             keys = rows.keys_in(parts, (term for head, _ in cases for term in head))
         own = terms_of(keys)
-        gloss = gloss._replace(arguments=(*(key.meaning for key in keys), *gloss.arguments))
+        gloss = gloss._replace(arguments=(*meanings_of(keys), *gloss.arguments))
         whole = ((own + head, context(rows, keys, body) + body) for head, body in cases)
         return self.define(gloss, (*own, *values), whole)
 
