@@ -121,19 +121,12 @@ def solve_queries(
 
                 blanks = in_memory(tables[DECISIVE_BLANKS])
                 tables[DECISIVE_BLANKS] = in_query_terms(blanks, program)
-            given = {name: inputs[table] for name, table in settings.facts.items()}
-            # Plain SQL has no way to read an earlier result, but as certain data.
-            is_plain = settings.plain_sql and not any(map(is_result, given.values()))
-            if is_plain and answer.world_views and (names := _comparable(program)):
-                from ..queries.plain import compare_with_plain_sql  # DuckDB is slow to import.
-
+            if settings.plain_sql and answer.world_views:
                 # It is only a summary, so it may at most double the time of a long solve.
                 now = time.monotonic()
                 until = min(now + max(now - started, _PLAIN_SECONDS), deadline.at or math.inf)
-                views = {name: tables[name] for name in names}
-                parameters = settings.parameter_values
-                own = read_sources(settings.program)
-                compare_with_plain_sql(own, given, parameters, views, context, Deadline(until))
+                views = {name: tables[name] for name in _comparable(program)}
+                _compare(views, settings, inputs, context, Deadline(until))
             for name in filter(settings.outputs.__contains__, answer.views):
                 tables[name] = with_outputs(
                     name, tables[name], len(answer.world_views), settings, inputs, context, deadline
@@ -173,3 +166,16 @@ def _comparable(program: Program) -> list[str]:
         if view.name in reached
         and not any(isinstance(node, Measured | Derived) for node in walk(view.relation))
     ]
+
+
+def _compare(
+    views: Tables, settings: SolveSettings, inputs: Tables, observer: Observer, deadline: Deadline
+) -> None:
+    """Plain SQL gets the stage's own files and tables, and nothing that is solved along."""
+    given = {name: inputs[table] for name, table in settings.facts.items()}
+    # It has no way to read an earlier result, but as certain data.
+    if views and not any(map(is_result, given.values())):
+        from ..queries.plain import compare_with_plain_sql  # DuckDB is slow to import.
+
+        sources, parameters = read_sources(settings.program), settings.parameter_values
+        compare_with_plain_sql(sources, given, parameters, views, observer, deadline)

@@ -6,7 +6,7 @@ uncertain row is there.
 
 import functools
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from decimal import Decimal
 
 import duckdb
@@ -70,7 +70,8 @@ def compare_with_plain_sql(
     with connect_to_tables(inputs, *limits) as connection:
         faults = _create_views(connection, sources, tables, parameters)
         for number, (name, table) in enumerate(published.items()):
-            compare = functools.partial(_compared, connection, name, table, f"published {number}")
+            pair = _view_name(name, tables), f"published {number}"
+            compare = functools.partial(_compared, connection, name, table, *pair)
             try:
                 if not (fault := faults.get(name)):
                     observer.trace(interruptibly(compare, tick, connection.interrupt))
@@ -87,6 +88,11 @@ def compare_with_plain_sql(
 
 def _fault(error: Exception) -> str:
     return f"DuckDB says: {str(error).splitlines()[0].rstrip('.!')}"
+
+
+def _view_name(name: str, tables: Collection[str]) -> str:
+    """A view may be named as the table that it reads, and then no other can read it."""
+    return f"view {name}" if name.lower() in map(str.lower, tables) else name
 
 
 def _create_views(
@@ -119,9 +125,13 @@ def _create_views(
         return quote_name(new) if new else token[0]
 
     for view in (view for source in sources if source.sql for view in source.sql.definitions):
-        text = _TOKEN.sub(spelt, view.place.file.text[view.place.start : view.place.end])
-        is_bare = not text.lower().startswith("create")
-        waiting[view.name] = f"create view {quote_name(view.name)} as " * is_bare + text
+        place, name = view.place, quote_name(_view_name(view.name, tables))
+        text = place.file.text[place.start : place.end]
+        if text.lower().startswith("create"):  # Its place then points at its name.
+            text = _TOKEN.sub("", place.file.text[place.offset : place.end], count=1)
+        else:
+            text = f"as {text}"
+        waiting[view.name] = f"create view {name} {_TOKEN.sub(spelt, text)}"
     # Views read each other in any order, and DuckDB wants each after those that it reads.
     while True:
         faults = {}
@@ -137,15 +147,17 @@ def _create_views(
 
 def _compared(
     connection: duckdb.DuckDBPyConnection,
-    view: str,
+    name: str,
     table: AnyTable,
+    view: str,
     published: str,
 ) -> PlainSqlRow:
+    """`view` and `published` are what DuckDB calls the plain view, and the `table`."""
     plain = connection.sql(f"from {quote_name(view)}")
     counts = _counts_of_ids(plain, table) or _counts(connection, view, plain.types, published)
     returned, known, missed_known, missed_possible = counts
     return PlainSqlRow(
-        view_name=view,
+        view_name=name,
         returned=returned,
         not_known=max(0, returned - known),
         missed_known=missed_known,

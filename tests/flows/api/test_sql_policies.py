@@ -133,6 +133,8 @@ def test_only_views_that_plain_sql_can_say_and_get_wrong_are_compared():
              create view asked as select id, known(age > 20) as sure from people"""
     assert set(solve(sql).plain_sql) == {"early", "later"}
     assert not solve(sql, plain_sql=False).plain_sql
+    named_alike = 'CREATE OR REPLACE VIEW "People"(who) as select id from people where age > 20'
+    assert solve(named_alike).plain_sql["People"].missed_possible == 1
 
 
 def test_messages_and_traces_speak_of_the_query():
