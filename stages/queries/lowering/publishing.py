@@ -51,14 +51,19 @@ def _distinct(lowering: Lowering, view: r.View) -> pa.Table:
     return run_sql("select distinct * from found order by all", {"found": rows}, lowering.data)
 
 
-def _stored_flags(lowering: Lowering, cell: Cell, kind: Kind) -> Case | None:
-    """For a column with nulls and no unknown, returns its flag and value as derived columns."""
+def _stored_flags(lowering: Lowering, cell: Cell, kind: Kind, is_wide: bool) -> Case | None:
+    """For a column with nulls and no unknown, returns its flag and value as derived columns.
+
+    Uncertain rows get them too. Each might otherwise seem to have a null, and so to merge with all.
+    """
     match cell.parts:
         case (Literal(Function(name, (*key, value))),) if value == cell.term:
             table, column = lowering.columns.get(name, (None, None))
         case _:
             return None
     if not table or not column or column.has_unknowns or not cell.may_be_null:
+        return None
+    if lowering.writer.is_plain or not (is_wide or table.has_uncertain_rows):
         return None
     cells = plain(column.cells)
     if kind == "other" or pa.types.is_null(cells.type) or (kind == "text") != is_text(cells):
@@ -109,13 +114,13 @@ def publish(lowering: Lowering, view: r.View) -> PublishedView:
         flag = len(meanings) if has_flag else None
         meanings += [INTERNAL] * has_flag + [Argument("value", field.name)]
         slots.append(Slot(len(meanings) - 1, flag, any(cell.told for cell in cells)))
-    is_wide = sum(slot.flag is not None for slot in slots) > _MOST_FLAGGED and not writer.is_plain
+    is_wide = sum(slot.flag is not None for slot in slots) > _MOST_FLAGGED
     name = writer.declare(Gloss("result", view.place, view.name, tuple(meanings)))
     for rows in branches:
         head, body = list[Term](), rows.body
         for field, slot in zip(fields, slots, strict=True):
             cell, kind = _as_published(lowering, rows, rows.cells[field], place), field.type.kind
-            stored = _stored_flags(lowering, cell, kind) if is_wide else None
+            stored = _stored_flags(lowering, cell, kind, is_wide)
             both, parts = stored or writer.flagged(rows, cell, kind, place)
             head, body = [*head, *both[slot.flag is None :]], body + parts
         writer.add(name, (tuple(head), body), place)
