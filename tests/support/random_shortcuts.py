@@ -80,9 +80,12 @@ def _tie(rng):
 
 
 def _match(rng):
+    apart = rng.choice([" and c.id != a.id", " and c.g < a.g", ""])
     inner = _maybe(rng, f" where {_test(rng, 'b')}")
     return rng.choice(["", "not "]) + rng.choice(
         [
+            f"exists (from b where {_tie(rng)})",
+            f"exists (from a c where c.k = a.k{apart})",
             f"exists (from b where {_tie(rng)})",
             f"(a.k in (select {_maybe(rng, 'distinct ')}b.k from b{inner}))",
         ]
@@ -150,11 +153,15 @@ def _totals(rng):
     having = rng.choice([test(), test(), test(), test(), f"not {test()}", f"{test()} or {test()}"])
     source = rng.choice([*"aaaaaa", "a join b on b.id = a.g", "a join b on b.g = a.g"])
     source += _maybe(rng, f" where {_test(rng, 'a')}", 0.4)
-    function = rng.choice(["sum", "min", "max"])
+    function, more = rng.choice(["sum", "min", "max"]), rng.choice(["sum", "avg", "min", "max"])
+    second = f"{rng.choice(['and', 'or', 'and not'])} {more}(a.y) {rng.choice('<>')} 1.5"
     return rng.choice(
         [
             *[f"select a.g from {source} group by a.g having {having}"] * 4,
             f"select 1 from {source} having {having}",
+            *[f"select a.g from a group by a.g having {function}(a.y) >= 1 {second}"] * 2,
+            f"select a.g, «{function}(a.y)» from a group by a.g having {more}(a.y) = 2",
+            f"select a.g from a where {_test(rng, 'a')} group by a.g having avg(a.y) <= 0.5",
             f"select a.g, count(*) from {source} group by a.g having {having}",
             f"select a.g, «{function}(a.y)» from {source} group by a.g having {function}(a.y) > 1",
             f"select count(*) from (select a.g from {source} group by a.g having {having})",
@@ -194,7 +201,8 @@ def _group_keys(rng):
         rng, f" where {_test(rng, 'a')}"
     )
     having = _maybe(rng, f" having {_total(rng)} {rng.choice(['<', '>=', '='])} 2", 0.6)
-    return f"select {shown}{_maybe(rng, ', count(*)', 0.6 if having else 1)} from {source} group by {keys}{having}"
+    shown += _maybe(rng, ", count(*)", 0.6 if having else 1)
+    return f"select {shown} from {source} group by {keys}{having}"
 
 
 FAMILIES = {

@@ -21,6 +21,7 @@ from ...engine.language.sql import relations as r
 from ...engine.language.sql.expressions import Expression, Field
 from ...engine.language.sql.relations import Relation
 from ..certain.columns import is_quotient
+from ..certain.running import run_sql
 from .domains import Domain, as_keys, domain_of
 from .independent_rows import independent_rows
 from .plain_forms import same_or_absent
@@ -70,6 +71,8 @@ class Match(NamedTuple):
     keys: list[Key]
     others: dict[str, str]
     """The certain values that both sides have, and how ours must compare with theirs."""
+    is_with_itself: bool
+    """Whether both sides read one column's blanks. No row with such a blank then meets itself."""
 
     @property
     def is_theirs_sure(self) -> bool:
@@ -152,8 +155,11 @@ def match_of(tree: Tree, subquery: Relation, shown: Sequence[Field] = ()) -> Mat
     blank = [tie for tie in ties if tree.column(tie.ours) or tree.column(tie.theirs)]
     require(0 < len(blank) <= _MOST_BLANK_KEYS and tree.are_private(subquery))
     reads = tree.unknowns(subquery)
-    for side in (side for tie in blank for side in (tie.ours, tie.theirs)):
-        require(all(reads[name] == 1 for name in tree.unknowns(side)))
+    shared = []
+    for at, tie in enumerate(blank):
+        own = tree.unknowns(tie.ours, tie.theirs)
+        require(all(reads[name] == count for name, count in own.items()))
+        shared += [f"k{at}"] * (2 in own.values())
 
     keys = [_key(tree, f"k{at}", tie) for at, tie in enumerate(blank)]
     certain = {f"c{at}": tie for at, tie in enumerate(ties) if tie not in blank}
@@ -162,6 +168,8 @@ def match_of(tree: Tree, subquery: Relation, shown: Sequence[Field] = ()) -> Mat
     theirs = {"is_sure": rows.is_sure} | {name: tie.theirs for name, tie in certain.items()}
     theirs |= {f"g{at}": e.read(field) for at, field in enumerate(shown)}
     for key, tie in zip(keys, blank, strict=True):
+        if key.name in shared:
+            theirs[f"{key.name}_row"] = tree.row_number(tree.scan_of(tie.theirs))
         for values, side in ((ours, tie.ours), (theirs, tie.theirs)):
             values |= {key.name: side, f"{key.name}_is_blank": tree.is_blank(side)}
     left, right = tree.rows(scan, ours), tree.rows(rows.relation, theirs)
@@ -169,7 +177,13 @@ def match_of(tree: Tree, subquery: Relation, shown: Sequence[Field] = ()) -> Mat
     require(all(left[name].type == right[name].type for name in certain))
     for key in keys:
         left, right = _with_fit(left, key.name, key.theirs), _with_fit(right, key.name, key.ours)
-    return Match(scan, left, right, keys, {name: tie.relation for name, tie in certain.items()})
+    others = {name: tie.relation for name, tie in certain.items()}
+    match = Match(scan, left, right, keys, others, bool(shared))
+    for key in shared:
+        itself = Way(f"l.{key}_is_blank", _all([f"l.row = r.{key}_row", *match.tied]), False)
+        query = f"select 1 from ours l where {found(itself)} limit 1"
+        require(not len(run_sql(query, {"ours": left, "theirs": right}, tree.data)))
+    return match
 
 
 def _tie(tree: Tree, condition: Expression, outer: set[Field]) -> Tie:

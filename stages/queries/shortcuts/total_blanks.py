@@ -1,5 +1,6 @@
 """Puts a table of groups in the place of a GROUP BY, with a ranged blank for each unknown total."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
@@ -8,7 +9,7 @@ import pyarrow as pa
 
 from ...engine.language.sql import expressions as e
 from ...engine.language.sql import relations as r
-from ...engine.language.sql.expressions import Field, read
+from ...engine.language.sql.expressions import Expression, Field, read
 from ...engine.language.sql.relations import Relation
 from ...engine.language.sql.walking import children, walk
 from ...tables.cells import pc
@@ -47,6 +48,37 @@ def need_of(tree: Tree, group: r.Group, field: Field, certain: set[Field]) -> Ne
         for test in tests
     )
     return "ends" if len(tests) < 2 and are_by_size else "tests"
+
+
+def may_share_blanks(tree: Tree, group: r.Group, unknown: set[Field], are_ranges: bool) -> bool:
+    """Whether the view cannot tell that these totals of columns, over certain rows, go together.
+
+    If they are ranges, what is computed from them is published as null. Apart from that, only one
+    may be read, or else the HAVING must lean one way: all of them are least, and all greatest, in
+    one filling, and that decides it.
+    """
+    values = [value for branch in branches(tree.root) for value in branch.values if are_ranges]
+    kinds = e.Read | e.Value | e.Compute
+    nulls = [value for value in values if all(isinstance(node, kinds) for node in walk(value))]
+    reads = Counter(fields_read(tree.root)) - Counter(fields_read(*nulls))
+    tested = {field: reads[field] for field in unknown if reads[field]}
+    having = [n.condition for n in walk(tree.root) if isinstance(n, r.Filter) and n.input is group]
+    totals = zip(group.fields[len(group.keys) :], group.totals, strict=True)
+    counts = {read(field) for field, total in totals if total.function == "count"}
+
+    def leanings(condition: Expression, is_upright: bool) -> Iterator[bool]:
+        match condition:
+            case e.Connect(word, parts):
+                for part in parts:
+                    yield from leanings(part, is_upright != (word == "not"))
+            case e.Compare("<" | "<=" | ">" | ">=" as relation, total, e.Value()):
+                if isinstance(total, e.Compute) and total.sign == "/":
+                    total = total.arguments[0] if total.arguments[1] in counts else total
+                if isinstance(total, e.Read) and total.field in unknown:
+                    yield is_upright == (">" in relation)
+
+    found = [leaning for condition in having[:1] for leaning in leanings(condition, True)]
+    return len(tested) < 2 or (len(found) == sum(tested.values()) and len(set(found)) == 1)
 
 
 def _comparisons(condition: Any) -> Iterator[e.Compare]:

@@ -69,6 +69,11 @@ def _member(tree: Tree, total: r.Total) -> Member:
         )
         counts = negated(tree.is_absent(argument))
         return Member(low, high, counts, counts, is_blank)
+    match argument:
+        case e.Compute("+" | "-", (cell, e.Value(value) as shift)) if value is not None:
+            own = _member(tree, total._replace(argument=cell))
+            low, high = (replace(argument, arguments=(end, shift)) for end in own[:2])
+            return own._replace(low=low, high=high)
     ways = ways_of(tree, argument, takes_ends=True)
     counts = [negated(e.IsNull(way)) for way in ways]
     if total.function == "count":

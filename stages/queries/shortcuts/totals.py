@@ -1,7 +1,7 @@
 """Gives a group's total as one blank, whose range DuckDB works out from the members.
 
-The groups share no unknown, and neither may two totals of one group. So the new blanks are
-independent too, and stand for the totals exactly, if those take every value between their ends:
+The groups share no unknown, and as a rule neither may two totals of one group. So the new blanks
+are independent too, and stand for the totals exactly, if those take every value between their ends:
 
 - A count does, as its members come in one by one.
 - So do the sum, least and greatest of a column whose domain has no gaps, over certain rows.
@@ -10,6 +10,8 @@ Any other total may skip values, and is taken only where the view needs no more 
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+from fractions import Fraction
 from functools import partial
 
 import numpy as np
@@ -20,11 +22,11 @@ from ...engine.language.sql.expressions import Expression, read
 from ...engine.language.sql.walking import walk
 from .domains import domain_of
 from .independent_rows import independent_rows
-from .total_blanks import Need, column_names, need_of, with_table
+from .total_blanks import Need, column_names, may_share_blanks, need_of, with_table
 from .total_ends import Totals, ends_of
-from .trees import MOST_ROWS, Tree, fields_read, require
+from .trees import MOST_ROWS, InapplicableError, Tree, fields_read, require, swapped
 from .unfolding import unfolded
-from .writing import TRUE, negated
+from .writing import TRUE, ZERO, negated
 
 
 def total_shortcuts(tree: Tree) -> Iterator[Callable[[], Tree]]:
@@ -34,6 +36,29 @@ def total_shortcuts(tree: Tree) -> Iterator[Callable[[], Tree]]:
             scans = (node for node in walk(group) if isinstance(node, r.Scan))
             if all(len(tree.data[scan.table]) <= MOST_ROWS for scan in scans):
                 yield partial(_with_ranges, tree, group)
+                yield partial(_with_average_as_sum, tree, group)
+
+
+def _with_average_as_sum(tree: Tree, group: r.Group) -> Tree:
+    """An average is above a constant just if the members' excess over it adds up to more than 0.
+
+    That is one total in the place of two, where the number of members is unknown too.
+    """
+    totals = dict(zip(group.fields[len(group.keys) :], group.totals, strict=True))
+    for test in walk(tree.root):
+        match test:
+            case e.Compare(_, e.Read(field), e.Value(value) as constant) if value is not None:
+                total = totals.get(field)
+            case _:
+                continue
+        if total and total.function == "avg" and total.argument and not total.is_distinct:
+            require(fields_read(tree.root).count(field) == 1 and isinstance(value, int | Fraction))
+            excess = e.Compute("-", (total.argument, constant), type=e.QUOTIENT)
+            totals[field] = total._replace(function="sum", argument=excess)
+            new = replace(group, totals=tuple(totals.values()))
+            root = swapped(swapped(tree.root, group, new), test, replace(test, right=ZERO))
+            return _with_ranges(Tree(root, tree.data), new)
+    raise InapplicableError
 
 
 def _with_ranges(tree: Tree, group: r.Group) -> Tree:
@@ -47,7 +72,11 @@ def _with_ranges(tree: Tree, group: r.Group) -> Tree:
     ]
     parts = [group.input, *(own[field].argument or TRUE for field in unknown)]
     readers = [name for part in parts for name in tree.unknowns(part)]
-    require(len(set(readers)) == len(readers) and (is_sure == TRUE or len(unknown) < 2))
+    require(is_sure == TRUE or len(unknown) < 2)
+    if len(set(readers)) < len(readers):
+        require(is_sure == TRUE and all(tree.column(part) for part in parts[1:]))
+        are_ranges = all(_met(tree, own[field], TRUE) == "all" for field in unknown)
+        require(may_share_blanks(tree, group, set(unknown), are_ranges))
 
     totals, names, listed = Totals(group), column_names(group), []
     values: dict[str, Expression] = {names[field]: read(field) for field in keys}
