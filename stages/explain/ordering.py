@@ -68,7 +68,11 @@ def order(
     sizes = {n: size(p.atom.signature) if isinstance(p, Literal) else 0 for n, p in left.items()}
     while left:
         options = [
-            ((*found[0], sizes[position]), position, found[1])
+            (
+                (*found[0], sizes[position], not _is_equated(part, left.values(), bound)),
+                position,
+                found[1],
+            )
             for position, part in left.items()
             if (found := _urgency(part, bound, computed, recursive[position], founding))
         ]
@@ -147,7 +151,13 @@ def _limits(
         for term, sign, other in ((left, relation, right), (right, MIRRORED[relation], left)):
             if isinstance(term, Variable) and term.name in places.keys() - bound:
                 limits += [(places[term.name], sign, other)] * (variables_in(other) <= bound)
-    return tuple(limits)
+    return tuple(sorted(limits, key=lambda limit: limit[1] != "="))
+
+
+def _is_equated(part: Part, others: Iterable[Part], bound: set[str]) -> bool:
+    """Whether an equation with a blank in it will leave only few of a literal's atoms."""
+    limits = _limits(part.atom, others, bound) if isinstance(part, Literal) else ()
+    return bool(limits) and limits[0][1] == "="
 
 
 def _urgency(

@@ -112,6 +112,8 @@ class Predicate:
         self._meanings: list[str] = domain.get("stands_for") or []
         self._texts: list[str] = domain.get("domain", [])
         self._blanks: dict[int, Unknown] = {}
+        self._tried: set[Value | None] = set()
+        """The values that its listed blanks were asked to hold. None stands for all."""
         self.has_classes = any(".." in text and text[0] != '"' for text in self._meanings)
         # Many classes of numbers are quicker to follow as one range.
         has_many = self.has_classes and len(self._texts) > _FEW_VALUES
@@ -161,6 +163,15 @@ class Predicate:
             if isinstance(asked, str) and asked not in self._values:
                 self.unlisted.add(asked)
             self._values = with_own_meaning(self._values, asked, self.kind)
+
+    def merge_untried(self) -> None:
+        """Lets one value stand for all of a long list that grounding has not asked about."""
+        if self._tried and None not in self._tried and len(values := self._values) > _FEW_VALUES:
+            untried = [value for value in values if value not in self._tried]
+            spare = max(untried, key=lambda value: values[value] == OTHER, default=None)
+            for value in untried:
+                del values[value]
+            values |= {} if spare is None else {spare: OTHER}
 
     @functools.cached_property
     def _ranged_column(self) -> BlankColumn:
@@ -255,6 +266,7 @@ class Predicate:
                 options = [Blank(self._ranged_column, row, numbers)]
             elif self.is_cell and values[-1] is BLANK_CELL:
                 blank = self._blank(row, values[:-1], last, own)
+                self._tried.add(call[-1])
                 options = blank.values if call[-1] is None else blank.values.keys() & {call[-1]}
             may_not_exist = optional is not None and optional[own]
             for value in options:

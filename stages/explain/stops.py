@@ -25,10 +25,16 @@ class Stop(NamedTuple):
 
 
 def stops(
-    demand: Demand, rule: Rule, head: Head, given: Binding, call: Atom
+    demand: Demand, rule: Rule, head: Head, given: Binding, call: Atom, kept: str = ""
 ) -> tuple[list[list[Stop]], bool]:
-    """Returns those at each literal, the furthest first, and whether all were followed."""
-    steps = [step._replace(limits=()) for step in demand.steps_for(rule, head, given)]
+    """Returns those at each literal, the furthest first, and whether all were followed.
+
+    A table's rows that fail a comparison with the sign `kept` may be passed over.
+    """
+    steps = [
+        step._replace(limits=tuple(limit for limit in step.limits if limit[1] == kept))
+        for step in demand.steps_for(rule, head, given)
+    ]
     found: list[list[Stop]] = [[] for _ in range(len(steps) + 1)]
     pending: list[tuple[int, Binding, tuple[Atom, ...]]] = [(0, given, ())]
     for _ in range(MOST_FOLLOWED):

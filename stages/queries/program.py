@@ -57,8 +57,12 @@ def compile_program(
     parameters: Mapping[str, object] = {},
     *,
     shortcuts: bool = True,
+    for_one_row: bool = False,
 ) -> Program:
-    """Without `shortcuts`, every condition that rules can say is a rule."""
+    """Without `shortcuts`, every condition that rules can say is a rule.
+
+    `for_one_row` suits the rules to `explain`, which grounds them from one row downwards.
+    """
     rules = [source for source in sources if not source.sql]
     data = Data(tables, observer, rules)
     scripts = [source.sql for source in sources if source.sql]
@@ -89,6 +93,7 @@ def compile_program(
         ]
         views = _with_extremes_settled(views, sources, data, options, shortcuts)
     lowering = Lowering(data, is_plain=not shortcuts)
+    lowering.writer.is_for_one_row = for_one_row
     read = _read_by_rules(views, rules)
     views = [view for view in views if view.name in names]
     short = [quick.taken(view) for view in views]

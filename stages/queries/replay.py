@@ -55,7 +55,10 @@ class Replay(NamedTuple):
 
 @contextlib.contextmanager
 def replayed(
-    solve: StoredSolve, sources: Sequence[Source], progress: Callable[[str], None]
+    solve: StoredSolve,
+    sources: Sequence[Source],
+    progress: Callable[[str], None],
+    for_one_row: bool = False,
 ) -> Iterator[Replay]:
     """`sources` are the solve's own, and perhaps more."""
     # A listener has no kernel chain.
@@ -65,7 +68,7 @@ def replayed(
         folder = Path(name)
         observer = _Quiet(lambda _: None, progress, solve.stage, folder=folder)
         given = sources, solve.any_tables(), settings, observer, settings.parameter_values
-        program = compile_program(*given, shortcuts=False)
+        program = compile_program(*given, shortcuts=False, for_one_row=for_one_row)
         options = {name: getattr(program.options, name) for name in SolveOptions.model_fields}
         inputs = {
             name: StoredFile.holding(name, table, folder / f"input-{number}.parquet")

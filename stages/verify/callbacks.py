@@ -84,6 +84,7 @@ class Callbacks:
     ) -> None:
         self._sites, self._symbols, self._fillings, self._most = sites, symbols, fillings, most
         self.room = 0
+        self.comparisons_left = float("inf")
         self.recursive: Collection[str] = ()
         self.members: dict[str, dict[Symbol, list[Member]]] = {}
         """The tuples of each group, for the aggregates whose tuples are all ground."""
@@ -149,6 +150,9 @@ class Callbacks:
         return value
 
     def test(self, site: Symbol, *given: Symbol) -> list[Symbol]:
+        self.comparisons_left -= 1
+        if self.comparisons_left < 0:
+            raise TooLargeError("there are too many values to compare; --all goes on")
         terms, relations, is_negated, _ = self._sites[site.number]
         values, compare = list(map(self._symbols.value, given)), self._symbols.compare
         try:

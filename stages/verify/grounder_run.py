@@ -45,6 +45,7 @@ class GrounderRun:
         self.fillings = Fillings(lambda: progress("asking z3 about the blanks"))
         self._calls = Callbacks(program.sites, self._symbols, self.fillings, most)
         self._calls.recursive = program.recursive
+        self._calls.comparisons_left = problem.most_comparisons
         self._calls.room = room = room * program.has_exact_values
         if room > 8 * max(most, 1000):
             raise TooLargeError("there are too many comparisons of blanks; --all goes on")

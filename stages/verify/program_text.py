@@ -55,6 +55,8 @@ class Problem(NamedTuple):
     more_facts: str = ""
     """For clingo, as they stand."""
     spelt_out: Mapping[Symbol, SpeltOut] = MappingProxyType({})
+    most_comparisons: float = float("inf")
+    """How many of exact values may be made while it is ground. A join on one tries every pair."""
 
     @classmethod
     def of(

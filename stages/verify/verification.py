@@ -37,6 +37,7 @@ def verify_solve(
     except CannotCheckError as reason:
         verdict = "cannot_check"
         check.not_proved.insert(0, f"anything: {reason}")
+        check.not_proved += [f"more than that {agreed}" for agreed in check.agreed]
     except AuditError as damage:
         check.faults.append(str(damage))
     if check.faults and check.may_mean_otherwise:
@@ -57,7 +58,7 @@ def verify_solve(
         sampled_keys=len(check.sample.keys) if check.sample else None,
         seed=check.seed if is_seeded and check.checked else None,
         faults=check.faults,
-        proved=[] if check.faults or verdict != "verified" else check.proved,
+        proved=[] if check.faults or verdict != "verified" else check.proved + check.agreed,
         not_proved=[] if check.faults else check.not_proved,
     )
 
@@ -79,6 +80,8 @@ class _Check:
     proved: list[str] = field(default_factory=list)
     not_proved: list[str] = field(default_factory=list)
     unchecked_bounds: dict[str, str] = field(default_factory=dict)
+    agreed: list[str] = field(default_factory=list)
+    """What DuckDB found on fillings. That alone does not verify a run."""
     published: "Published | None" = None
     """Set if the program has queries. `solve` is then that of their plain rules."""
 
@@ -123,7 +126,7 @@ class _Check:
             self.published = published = Published(replay)
             tested = published.on_fillings(self.effort, self.seed, self.progress)
             self.faults += tested.faults
-            self.proved += tested.proved
+            self.agreed = tested.proved
             self.not_proved += tested.not_proved
             of_views = [name for name, bound in bounds.items() if bound.table in published.names]
             self.unchecked_bounds |= dict.fromkeys(of_views, "it is over a view")
@@ -140,6 +143,8 @@ class _Check:
             problem = Problem.of(
                 solve.settings, solve.sources(), self.semantics, tables, self.progress
             )
+        if self.published:
+            problem = problem._replace(most_comparisons=self.effort.facts)
         try:
             self._compare(problem, results, found)
         except TooLargeError:

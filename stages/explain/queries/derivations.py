@@ -93,6 +93,10 @@ class Derivations(Reasons):
             below = [reason("settled", f"its conditions hold in {rows} of these tables")]
         if not gloss or kind == "step":
             return below
+        is_own_part = {"kind": "part", "place": str(gloss.place)}.items()
+        below = [
+            n for own in below for n in (own["reasons"] if is_own_part <= own.items() else [own])
+        ]
         if (
             kind == "total"
             and holds
@@ -226,7 +230,7 @@ class Derivations(Reasons):
         subject = self._words.quoted(place)
         if not below or all(node["text"].startswith(subject) for node in below):
             return below
-        return [placed("condition", f"{subject} rests on this", place, below)]
+        return [placed("part", f"{subject} rests on this", place, below)]
 
     def _read(self, part: Part, binding: Binding, scope: Scope) -> list[Reason]:
         """Says where a value that is compared comes from."""

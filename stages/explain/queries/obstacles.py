@@ -55,7 +55,7 @@ class QueryReasons(Derivations):
         scope: Scope,
     ) -> list[Reason]:
         """Says what stops each instance of a rule, but for those that suppose another filling."""
-        at_literals, are_all = stops(self._demand, rule, head, given, call)
+        at_literals, are_all = stops(self._demand, rule, head, given, call, kept="=")
         ways = [*live, *(stop for some in at_literals for stop in some)]
         ways = [way for way in ways if not self._supposes_otherwise(way, scope)] or ways
         found = []
@@ -129,7 +129,10 @@ class QueryReasons(Derivations):
             ground = GroundLiteral(evaluate(part.atom, binding), part.nots, part.modality)
             found = self._of_part(part, ground, scope)
         else:
-            found = self._atom(step.call(binding), scope)
+            call = list(step.call(binding))
+            for at, _, value in step.limits_under(binding) if self._kind_of(part) == "cell" else ():
+                call[at + 1] = value
+            found = self._atom(tuple(call), scope)
         return self._sought(part, rule, binding, scope, found)
 
     def _sought(

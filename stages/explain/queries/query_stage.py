@@ -26,7 +26,7 @@ def query_stage(
 ) -> Iterator["QueryStage"]:
     # Only the views that the question or the rules read are then compiled.
     sources = [*map(unpublished, solve.sources()), *([asked.as_query()] if asked else [])]
-    with replayed(solve, sources, reporter.progress) as replay:
+    with replayed(solve, sources, reporter.progress, for_one_row=True) as replay:
         yield QueryStage(replay, asked, reporter)
 
 
@@ -67,6 +67,10 @@ class QueryStage(ExplainedStage):
         goal = (self._words.worded(name), *arguments)
         self._words.asked[goal] = str(self._asked)
         self.demand.is_derivable(goal)
+        # A join key may hold any of the other table's. Only rules could still ask about more.
+        if all(source.sql for source in self._program.sources):
+            for predicate in self.demand.tables.values():
+                predicate.merge_untried()
         return self.explain_goal(lambda: (goal, notes), world_view)
 
     def explain_goal(

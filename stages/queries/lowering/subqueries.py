@@ -22,7 +22,7 @@ def existence(writer: RuleWriter, inner: Rows, place: Place, kind: GlossKind = "
     linear, however many rows on each side have the same value.
     """
     body = inner.body
-    if split := _split(inner):
+    if not writer.is_for_one_row and (split := _split(inner)):
         outside, links, inside = split
         gloss = Gloss("step", place, "", (INTERNAL,) * len(links))
         values = [writer.variable() for _ in links]

@@ -56,6 +56,8 @@ class RuleWriter:
     def __init__(self, is_plain: bool) -> None:
         self.is_plain = is_plain
         """Whether to keep each condition and value apart, so that it can be explained."""
+        self.is_for_one_row = False
+        """Whether only one row is asked about, so that it is quicker to look its matches up."""
         self.glossary: dict[Signature, Gloss] = {}
         self.unknown: set[str] = set()
         """The predicates that an unknown may reach."""
