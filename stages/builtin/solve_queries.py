@@ -22,7 +22,7 @@ from ..queries.program import Program, compile_program
 from ..queries.query_answer import QueryAnswer
 from ..queries.results import view_tables
 from ..queries.view_bounds import bound_table
-from ..queries.wording import Wording
+from ..queries.wording import Wording, naming_the_cell
 from ..tables.encoding import is_result
 from ..tables.stored import AnyTable, in_memory
 
@@ -61,7 +61,8 @@ def _compiled(
     observer.progress("reading the queries")
     # A shortcut would hide from `decisive_blanks` which blanks a row rests on.
     given = sources, facts, settings, observer, settings.parameter_values
-    program = compile_program(*given, shortcuts=not settings.decisive_blanks)
+    with naming_the_cell(facts):
+        program = compile_program(*given, shortcuts=not settings.decisive_blanks)
     observer.learn(program)
     for view in program.views:
         check_view(view, settings, inputs)

@@ -19,7 +19,7 @@ from ..tables.cells import pc
 from ..tables.description import Description, StoredDomain, packed, snake_case
 from ..tables.keys import is_plainly_unique
 from ..tables.stored import AnyTable, StoredTable, pieces_of
-from .table_columns import RowNumbers, TableColumn
+from .table_columns import RowNumbers, TableColumn, spelt_booleans
 
 PRIVATE = "sql__"
 """It starts the name of each predicate that only queries read."""
@@ -49,6 +49,13 @@ class KeyedTable:
         for header in self.column_names:
             its_predicate = self.shared.get(header) or self._private_name(header)
             self._columns[header] = TableColumn(header, its_predicate, given, header, own)
+        is_derived = name.startswith(PRIVATE)
+        for header in () if is_derived or self.is_read_by_row else spelt_booleans(given, own):
+            if header not in self.shared:
+                cells = [pc.equal(piece[0], "true") for piece in pieces_of(given, [header])]
+                chunks = [chunk for some in cells for chunk in some.chunks]
+                holder = pa.table({header: pa.chunked_array(chunks, pa.bool_())})
+                self._columns[header] = replace(self._columns[header], holder=holder)
 
     def __len__(self) -> int:
         return len(self.given)

@@ -23,6 +23,7 @@ from ..tables.cells import pc
 from ..tables.database import connect_to_tables, quote_name, quote_text
 from ..tables.description import Description, snake_case
 from ..tables.stored import ROWS_AT_ONCE, AnyTable, StoredTable, pieces_of
+from .table_columns import spelt_booleans
 
 Parameters = Mapping[str, Scalar | Decimal]
 Counts = Sequence[int]
@@ -110,8 +111,8 @@ def _create_views(
         names = [snake_case(header) or header for header in headers]
         names = names if len(set(names)) == len(names) else headers
         renamed |= {h.lower(): n for h, n in zip(headers, names, strict=True) if h.lower() != n}
-        types = Description.of(table.schema, name).types
-        cells = (quote_name(h) + "::boolean" * (types.get(h) == "boolean") for h in headers)
+        booleans = spelt_booleans(table, Description.of(table.schema, name))
+        cells = (quote_name(h) + "::boolean" * (h in booleans) for h in headers)
         columns = ", ".join(map("{} as {}".format, cells, map(quote_name, names)))
         waiting[f"table {name}"] = (
             f'create view {quote_name(name)} as select {columns} from "given {number}"'

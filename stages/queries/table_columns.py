@@ -1,6 +1,7 @@
 """Says of a table's column what type SQL gives it, and what its blanks are."""
 
 import functools
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -10,8 +11,9 @@ from ..engine.analysis.column_cells import without_nan
 from ..engine.analysis.columns import Column
 from ..engine.analysis.surveys import Surveyed
 from ..engine.language.sql.expressions import BOOLEAN, INTEGER, QUOTIENT, TEXT, Type
+from ..tables.cells import pc
 from ..tables.description import Description
-from ..tables.stored import AnyTable, StoredTable
+from ..tables.stored import AnyTable, StoredTable, pieces_of
 from ..tables.survey import survey
 
 _DATE, _TIMESTAMP = Type("date", "DATE"), Type("timestamp", "TIMESTAMP")
@@ -120,6 +122,39 @@ class RowNumbers(TableColumn):
 
     def stretch(self, start: int, rows: int) -> pa.ChunkedArray:
         return pa.chunked_array([pa.arange(start, start + rows)])
+
+
+def spelt_booleans(table: AnyTable, description: Description) -> list[str]:
+    """Returns the columns of text that hold only `true` and `false`, as a CSV file's may.
+
+    DuckDB reads those as booleans, and so do queries, unless a type or a domain says otherwise.
+    """
+    words = ["false", "true"]
+    names = [
+        field.name
+        for field in table.schema
+        if field.type == pa.string()
+        and field.name not in (*description.types, *description.key)
+        and description.domains.get(field.name, words) in (words, words[::-1], "seen")
+    ]
+    filled = {name for name in names if isinstance(description.domains.get(name), list)}
+    for piece in _growing_pieces(table, names):
+        names = [
+            name
+            for name in names
+            if pc.all(pc.is_in(piece[name].drop_null(), pa.array(words)), min_count=0).as_py()
+        ]
+        filled |= {name for name in names if piece[name].null_count < len(piece)}
+        if not names:
+            break
+    return [name for name in names if name in filled]
+
+
+def _growing_pieces(table: AnyTable, names: list[str]) -> Iterator[pa.Table]:
+    """The first few rows rule out most columns."""
+    if names and len(table):
+        yield next(table.walk(0, names))[1] if isinstance(table, StoredTable) else table[:100]
+        yield from pieces_of(table, names)
 
 
 def _type_of(stored: pa.DataType) -> Type:

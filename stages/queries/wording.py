@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from ...schemas.errors import KenflowError
+from ...schemas.errors import InputError, KenflowError
 from ...schemas.traces.joins import JoinRow
 from ...schemas.traces.record import Record
 from ...schemas.traces.rows import RowBatchRow, RowTotalRow
@@ -14,11 +14,18 @@ from ..engine.core.observer import Observer
 from ..engine.language.places import Place
 from ..engine.language.source import Source
 from ..engine.solving.views import Deadline
+from ..tables.description import Description, snake_case
+from ..tables.stored import AnyTable
 from .keyed_tables import PRIVATE
 from .program import Program
+from .table_columns import TableColumn
 
 _MADE_UP = re.compile(rf"\b\w*?({PRIVATE}\w+)(?:/\d+)?")
 _ABOUT_RULES = re.compile(rf"{PRIVATE}|&k|\b(atom|rule|predicate|variable|unit|tuple|head)s?\b")
+_TEXT_FOR_NUMBERS = re.compile(
+    r"`(?P<first>[^`]*)` is text, (so it|but .* is a number)"
+    r"|is a number, but `(?P<second>[^`]*)` is text"
+)
 _LONGEST_NAME = 60
 _IN_A_QUERY = re.compile(r".*?\.sql:\d+:\d+: ", re.IGNORECASE)
 # What the engine says to those who write rules, and what that means to those who write SQL.
@@ -121,6 +128,27 @@ class Wording:
         except KenflowError as error:
             error.args = (self.reworded(str(error)),)
             raise
+
+
+@contextlib.contextmanager
+def naming_the_cell(tables: Mapping[str, AnyTable]) -> Iterator[None]:
+    """Where a query takes a column of text for numbers, says which cell made it text."""
+    try:
+        yield
+    except InputError as error:
+        if not (found := _TEXT_FOR_NUMBERS.search(str(error).partition("\n")[0])):
+            raise
+        name = snake_case((found["first"] or found["second"]).rpartition(".")[2])
+        columns = [
+            TableColumn(header, "", table, header, Description.of(table.schema, own)).seen
+            for own, table in tables.items()
+            for header in table.column_names
+            if snake_case(header) == name
+        ]
+        if len(texts := [column for column in columns if column.is_text]) == 1:
+            cell, cure = texts[0].first_text(), texts[0].cure_for_text
+            error.args = (f"{error}\n`{texts[0].name}` is text because of {cell}. {cure}",)
+        raise
 
 
 def _in_sql(line: str) -> str:

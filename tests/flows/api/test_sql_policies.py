@@ -137,6 +137,19 @@ def test_only_views_that_plain_sql_can_say_and_get_wrong_are_compared():
     assert solve(named_alike).plain_sql["People"].missed_possible == 1
 
 
+@pytest.mark.parametrize("where", ["flag", "flag = true", "flag = 'true'"])
+def test_a_column_of_true_and_false_is_a_boolean(where):
+    Path("t.csv").write_text("id,flag\n1,TRUE\n2,\n3,false\n")
+    solution = solve(f"select id, flag from t where {where} or not flag", facts={"t": "t.csv"})
+    assert rows(solution["result"]) == [
+        (1, True, "known"),
+        (2, False, "possible"),
+        (2, True, "possible"),
+        (3, False, "known"),
+    ]
+    assert solution.plain_sql["result"].missed == 2
+
+
 def test_messages_and_traces_speak_of_the_query():
     sql = """create view ratio as select id from people
              where age / income > 1
@@ -192,6 +205,10 @@ def test_check_and_test_take_queries():
     [
         (lambda: api.solve("select id from people"), "Give it as `sql=`"),
         (lambda: api.solve(sql="policy.sql"), "Give a file as the first argument"),
+        (
+            lambda: solve("from people where region > 5"),
+            'text because of "North", people.csv row 2',
+        ),
         (lambda: api.solve(), "nothing to solve"),
         (lambda: solve("from people", facts={}), "--facts people=FILE"),
         (lambda: solve("from t", facts={"t": "people.csv", "T": "people.csv"}), "cannot tell"),
