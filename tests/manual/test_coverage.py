@@ -80,7 +80,8 @@ def test_commands_and_their_flags_exist(page):
 def test_source_files_exist(page):
     folders = ("flows", "kernels", "schemas", "stages", "tests")
     sources = [path for folder in folders for path in (ROOT / folder).rglob("*")]
-    for span in code_spans(page):
+    written = {block.file for block in blocks(page)}
+    for span in set(code_spans(page)) - written:
         if re.fullmatch(r"([\w/]+/)?[a-z][\w*]*\.(py|h|cpp|cu|sql)", span):
             assert any(path.match(span) for path in sources), span
 
