@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
+import numpy as np
 import pyarrow as pa
 
 from ..engine.core.names import IDENTIFIER, Signature
@@ -80,8 +81,10 @@ class Data(Mapping[str, KeyedTable]):
         self._tables[name] = KeyedTable(name, table, name, lambda _: False)
         return self[name]
 
-    def engine_tables(self, sources: Sequence[Source]) -> dict[str, AnyTable]:
-        """Returns what the engine must get, for the whole program as rules."""
+    def engine_tables(
+        self, sources: Sequence[Source], rows: Mapping[str, np.ndarray] = {}
+    ) -> dict[str, AnyTable]:
+        """Returns what the engine must get for these rules. Of some tables, that is only `rows`."""
         made_up = [source for source in sources if source.sql]
 
         def is_read(name: str) -> bool:
@@ -90,7 +93,8 @@ class Data(Mapping[str, KeyedTable]):
         tables = dict(self.given) if self._rules else {}
         for table in self.values():
             if table.is_among(is_read):
-                tables[table.predicate] = for_engine(table, is_read, self.observer)
+                own = rows.get(table.name)
+                tables[table.predicate] = for_engine(table, is_read, self.observer, own)
         return tables
 
     def require_underived(self, views: Sequence[View]) -> None:

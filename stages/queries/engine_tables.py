@@ -3,20 +3,28 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
+import numpy as np
 import pyarrow as pa
 
 from ...schemas.errors import InputError
 from ..engine.core.names import FILLED
 from ..engine.core.observer import Observer
+from ..tables.cells import first_rows, pc, plain
 from ..tables.description import Description
+from ..tables.parts import part_of
 from ..tables.spool import Spool
 from ..tables.stored import AnyTable, StoredTable, pieces_of
 from .keyed_tables import KeyedTable
 from .table_columns import TableColumn
 
 
-def for_engine(table: KeyedTable, is_read: Callable[[str], bool], observer: Observer) -> AnyTable:
-    """Returns it with its key, and with the derived columns whose predicates are read."""
+def for_engine(
+    table: KeyedTable,
+    is_read: Callable[[str], bool],
+    observer: Observer,
+    rows: np.ndarray | None = None,
+) -> AnyTable:
+    """Returns it, or these rows of it, with its key and the derived columns that are read."""
     key = table.key
     read = [
         column
@@ -27,6 +35,10 @@ def for_engine(table: KeyedTable, is_read: Callable[[str], bool], observer: Obse
     _require_shareable(table, read)
     added = [column for column in read if column.holder is not table.given]
     description, given = _description_with(table, added), table.given
+    if rows is not None:
+        names = [*_own_columns(table, read, added), *(column.name for column in added)]
+        cells = pa.table({name: table.column(name).cells for name in names})
+        return part_of(description.attach(cells), np.union1d(rows, _telling_rows(read)))
     if not isinstance(given, StoredTable):
         given = given.drop_columns([c.name for c in added if c.name in table.column_names])
         for column in added:
@@ -46,15 +58,33 @@ def for_engine(table: KeyedTable, is_read: Callable[[str], bool], observer: Obse
     return copy
 
 
-def _pieces(
+def _telling_rows(read: Sequence[TableColumn]) -> np.ndarray:
+    """Returns rows that keep a part's types, and its domains that are `seen`, as the whole's."""
+    rows = [np.zeros(1, np.int64)]
+    for column in read:
+        if column.description.domains.get(column.header) == "seen":
+            rows.append(first_rows(plain(column.cells).dictionary_encode()))
+        elif column.cells.null_count:
+            rows.append(np.array([max(pc.index(column.cells.is_valid(), True).as_py(), 0)]))
+    return np.concatenate(rows)
+
+
+def _own_columns(
     table: KeyedTable, read: Sequence[TableColumn], added: Sequence[TableColumn]
-) -> Iterator[pa.Table]:
-    """Yields a table on disk with the added columns, and without those that nothing reads."""
+) -> list[str]:
+    """Returns those of the given table's columns that the engine looks at."""
     names = {*table.shared, *(column.name for column in read)}
     for domain in table.description.domains.values():
         names |= set(map(str, domain.values())) if isinstance(domain, dict) else set()
     names -= {column.name for column in added}
-    kept, start = [name for name in table.column_names if name in names], 0
+    return [name for name in table.column_names if name in names]
+
+
+def _pieces(
+    table: KeyedTable, read: Sequence[TableColumn], added: Sequence[TableColumn]
+) -> Iterator[pa.Table]:
+    """Yields a table on disk with the added columns, and without those that nothing reads."""
+    kept, start = _own_columns(table, read, added), 0
     for piece in pieces_of(table.given, kept or table.column_names[:1]):
         piece = piece.select(kept)
         for column in added:

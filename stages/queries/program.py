@@ -25,6 +25,7 @@ from .lowering.publishing import export, publish
 from .mixing import MixedCatalog
 from .null_tests import settle_null_tests
 from .results import PublishedView
+from .shortcuts.narrowing import needed_rows
 from .shortcuts.shortening import Shortcuts
 from .untyped import with_types_found
 from .view_bounds import ViewBound, bound_on_view
@@ -113,9 +114,10 @@ def compile_program(
     shown = [*(view.signature for view in published if view.signature), *lowering.faults]
     shown += [bound.signature for bound in bounds.values()]
     lowered = lowering.writer.sources(_showing_all(sources), shown, exported)
+    needed = needed_rows(ready, data, is_weighed=False) if shortcuts and not rules else {}
     return Program(
         lowered,
-        data.engine_tables(lowered),
+        data.engine_tables(lowered, needed),
         _engine_options(options, published, rules, bounds),
         published,
         lowering.writer.glossary,
@@ -162,14 +164,16 @@ def _with_extremes_settled(
                 "be found after the rules are solved.\nMove those rules to a later stage."
             )
         asked = [View("", relation, relation.place) for relation in relations]
+        ready = _ready([*asked, *read], data, shortcuts)
         exported = [
-            export(lowering, view.relation, view.place, snake_case(view.name))
-            for view in _ready([*asked, *read], data, shortcuts)
+            export(lowering, view.relation, view.place, snake_case(view.name)) for view in ready
         ]
         shown = exported[: len(asked)]
         lowered = lowering.writer.sources(own, [*shown, *lowering.faults], exported)
         own_options = _engine_options(options, [], rules, {})
-        return Lowered(lowered, data.engine_tables(lowered), own_options, shown, lowering.faults)
+        needed = needed_rows(ready, data, is_weighed=True) if shortcuts and not rules else {}
+        tables = data.engine_tables(lowered, needed)
+        return Lowered(lowered, tables, own_options, shown, lowering.faults)
 
     files = [source for source in sources if not source.sql]
     unread = {view.name for view in views} - {view.name for view in _read_by_rules(views, files)}
