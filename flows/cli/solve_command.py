@@ -116,7 +116,7 @@ def solve(
     except InputError as error:
         is_narrowed = any(getattr(stage.settings, "mentioned", None) for stage in pipeline.stages)
         if is_narrowed and "The columns are" in str(error) and ".sql:" in str(error):
-            error.add_note("Of a table with --key, only columns like those in the query were read.")
+            error.add_note("Of a large table, or one with --key, only columns like those in the query were read.")
         raise
     blanks = blanks if decisive_blanks else None
     terminal.clear()

@@ -102,12 +102,20 @@ def solve_pipeline(
     return Pipeline(SOLVE_STAGE, device, [*stages, Stage(SOLVE_STAGE, solve, references_in(solve))])
 
 
+def _is_big(path: Path | None) -> bool:
+    """A small table is read whole, so that an error can list all its columns."""
+    return path is not None and os.path.isfile(path) and os.path.getsize(path) > 2**19
+
+
 def _load_stages(
     loads: Mapping[str, Any], stage_of: Mapping[str, str], program: Sequence[Path]
 ) -> list[Stage]:
     from ...schemas.settings.tables import LoadSettings  # a fiftieth of a run with no table
 
     tables = {name: validate(LoadSettings, load, _refusal) for name, load in loads.items()}
-    if any(table.key for table in tables.values()) and (names := _predicate_names(program)):
-        tables = {name: t.for_rules(names) if t.key else t for name, t in tables.items()}
+    # Rules read a table with no key by position, and SQL by name.
+    is_sql = all(file.suffix.lower() == ".sql" for file in program)
+    narrowed = [name for name, t in tables.items() if t.key or (is_sql and _is_big(t.path))]
+    if narrowed and (names := _predicate_names(program)):
+        tables |= {name: tables[name].for_rules(names) for name in narrowed}
     return [Stage(stage_of[name], table, []) for name, table in tables.items()]

@@ -148,12 +148,16 @@ def _wanted_columns(settings: LoadSettings) -> Callable[[str], bool] | None:
         return None
     ends = [end for column in settings.columns.values() for end in column.end_columns.values()]
     exact = settings.mentioned | set(map(snake_case, [*settings.key, *settings.columns, *ends]))
-    mentioned = list(settings.mentioned)
+    mentioned, firsts = list(settings.mentioned), list[str]()
 
     def wanted(header: str) -> bool:
+        # With no key, the first column is likely to be what names a row.
+        if not settings.key and not firsts:
+            firsts.append(header)
         # One that a rule misspells is read too, so that the warning can suggest it.
         name = snake_case(header)
-        return name in exact or bool(difflib.get_close_matches(name, mentioned, 1, 0.75))
+        is_named = name in exact or header in firsts
+        return is_named or bool(difflib.get_close_matches(name, mentioned, 1, 0.8))
 
     return wanted
 

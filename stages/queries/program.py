@@ -17,6 +17,7 @@ from ..tables.description import snake_case
 from ..tables.stored import AnyTable
 from .certain.settling import settle_certain
 from .data import Data
+from .date_parts import settle_date_parts
 from .glossary import Gloss
 from .likes import settle_likes
 from .lowering.lowering import Lowering
@@ -81,7 +82,8 @@ def compile_program(
     exported_plans = _read_by_rules(plans, rules)
     plans = [view for view in plans if view.name in names or view in exported_plans]
     data.require_underived(plans)
-    views = with_certain_conditions_first(settle_null_tests(plans, data), data)
+    views = settle_date_parts(settle_null_tests(plans, data), data)
+    views = with_certain_conditions_first(views, data)
     quick = Shortcuts(data, shortcuts and not options.evidence)
     if _has_extremes(views):
         read_again = {view.name for view in exported_plans}

@@ -90,8 +90,10 @@ class Script:
     def has_star(self) -> bool:
         """Whether it may read columns that it does not name, as `*` and NATURAL JOIN do."""
         stars = self._nodes(exp.Star, exp.Columns, exp.PositionalColumn, exp.Pivot)
+        rows = {table.alias_or_name.lower() for table in self._nodes(exp.Table)}
         return (
-            any(not isinstance(star.parent, exp.Anonymous) for star in stars)
+            any(not _reads_nothing(star) for star in stars)
+            or any(not c.table and c.name.lower() in rows for c in self._nodes(exp.Column))
             or any(join.args.get("method") for join in self._nodes(exp.Join))
             or any(
                 isinstance(alias.parent, exp.Table) and alias.args.get("columns")
@@ -108,6 +110,15 @@ class Script:
     def _nodes(self, *kinds: type[exp.Expr]) -> Iterator[exp.Expr]:
         for definition in self.definitions:
             yield from definition.query.find_all(*kinds, bfs=False)
+
+
+def _reads_nothing(star: exp.Expr) -> bool:
+    """Whether it is that of `count(*)`, or of `exists (select * …)`."""
+    above = star.parent
+    if isinstance(above, exp.Select) and isinstance(above.parent, exp.Exists):
+        is_plain = isinstance(star, exp.Star) and not any(star.args.values())
+        return is_plain and not any(map(above.args.get, ("distinct", "group", "order")))
+    return isinstance(above, exp.Anonymous)
 
 
 def _definition(statement: exp.Expr, file: RuleFile) -> Definition:
