@@ -21,7 +21,9 @@ from .program import Program
 from .table_columns import TableColumn
 
 _MADE_UP = re.compile(rf"\b\w*?({PRIVATE}\w+)(?:/\d+)?")
-_ABOUT_RULES = re.compile(rf"{PRIVATE}|&k|\b(atom|rule|predicate|variable|unit|tuple|head)s?\b")
+_ABOUT_RULES = re.compile(
+    rf"{PRIVATE}|:\d+:\d+|\b(atom|rule|predicate|variable|unit|tuple|head)s?\b"
+)
 _TEXT_FOR_NUMBERS = re.compile(
     r"`(?P<first>[^`]*)` is text, (so it|but .* is a number)"
     r"|is a number, but `(?P<second>[^`]*)` is text"

@@ -137,8 +137,8 @@ def test_only_views_that_plain_sql_can_say_and_get_wrong_are_compared():
     assert solve(named_alike).plain_sql["People"].missed_possible == 1
 
 
-@pytest.mark.parametrize("where", ["flag", "flag = true", "flag = 'true'"])
-def test_a_column_of_true_and_false_is_a_boolean(where):
+def test_a_column_of_true_and_false_is_a_boolean():
+    where = "flag and flag = true and flag = 'true'"
     Path("t.csv").write_text("id,flag\n1,TRUE\n2,\n3,false\n")
     solution = solve(f"select id, flag from t where {where} or not flag", facts={"t": "t.csv"})
     assert rows(solution["result"]) == [
