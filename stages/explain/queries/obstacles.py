@@ -94,10 +94,10 @@ class QueryReasons(Derivations):
                 return found or self._unmet(part, rule, instance.binding, scope)
         by_literal = {beliefs.literal(ground): position for position, ground in parts}
         clash = [by_literal[n] for n in beliefs.least(scope.assumptions, list(by_literal))]
-        below = [self._needed(rule.body[n], instance.parts[n], rule) for n in clash]
+        below = [self._needed(rule.body[n], instance.parts[n], rule, scope) for n in clash]
         return [reason("clash", "these never hold together", below)]
 
-    def _needed(self, part: Part, ground: GroundPart, rule: Rule) -> Reason:
+    def _needed(self, part: Part, ground: GroundPart, rule: Rule, scope: Scope) -> Reason:
         """Says what a part of a body asks for."""
         words = self._words
         if isinstance(part, Comparison) and part.place:
@@ -105,7 +105,9 @@ class QueryReasons(Derivations):
             text = f"{words.quoted(part.place)} {state[words.truth_of(part)]}"
             return placed("condition", text, part.place)
         if isinstance(ground, GroundAggregate):
-            return placed("condition", f"a total in {words.quoted(rule.place)} fits", rule.place)
+            assert isinstance(part, Aggregate)
+            text = f"the total is as {words.quoted(rule.place)} needs it"
+            return placed("condition", text, rule.place, self._total(part, ground, scope))
         if self._gloss(ground.atom) or signature_of(ground.atom) in words.feeds:
             return reason("condition", words.said(ground.atom, not ground.nots))
         return reason("condition", "it is not so that " * ground.nots + label(ground.atom))

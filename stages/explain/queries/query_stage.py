@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from ...base.context import Reporter
-from ...engine.core.names import Signature
+from ...engine.core.names import OTHER, Signature
 from ...engine.language.tree import Rule
 from ...engine.language.values import Atom
 from ...queries.keyed_tables import PRIVATE
@@ -17,7 +17,7 @@ from ..explained_stage import ExplainedStage, Explanation
 from ..reasons import Reasons
 from .asked_rows import QUESTION, AskedRow
 from .obstacles import QueryReasons
-from .statements import Statements, in_sql
+from .statements import UNNAMED, Statements, in_sql
 
 
 @contextlib.contextmanager
@@ -86,7 +86,7 @@ class QueryStage(ExplainedStage):
         if isinstance(node, list):
             return [self._in_own_names(member, above) for member in node]
         if not isinstance(node, Mapping):
-            return node
+            return OTHER if isinstance(node, str) and node.endswith(f'{UNNAMED}"') else node
         place = node.get("place", above)
         found = {name: self._in_own_names(value, place) for name, value in node.items()}
         found |= {name: in_sql(node[name]) for name in ("text", "condition") if name in node}

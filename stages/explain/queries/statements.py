@@ -33,6 +33,8 @@ from ..rows import Predicate
 from ..wording import Reason, Worded, reason
 from .asked_rows import QUESTION
 
+UNNAMED = "\1"
+"""It ends the texts that stand for blanks which a query compares with each other."""
 _LONGEST_QUOTED = 90
 _FILLERS = (0, "", "1970-01-01")
 _FUNCTIONS = {"@min(": "least(", "@max(": "greatest(", " \\ ": " % "}
@@ -44,9 +46,14 @@ def in_sql(text: str) -> str:
     return re.sub(signs, lambda found: _FUNCTIONS.get(found[0], ""), text)
 
 
+def _is_written(place: Place) -> bool:
+    """Whether it is in a user's file, and not in the question or in what links two stages."""
+    return not place.file.path.name.startswith("<")
+
+
 def placed(kind: str, text: str, place: Place, below: Iterable[Reason] = ()) -> Reason:
     """Returns a node about a part of a query."""
-    if place.file.path == QUESTION or not place.file.is_query:
+    if not _is_written(place):
         return reason(kind, text, below)
     fields = {"file": str(place.file.path), "line": place.line, "place": str(place)}
     return reason(kind, text, below, **fields, sql=place.text)
@@ -61,6 +68,9 @@ def values_text(*values: Value) -> list[str]:
             return quantity_text(value, name)
         if isinstance(value, tuple):
             return "some other text" if value[0].startswith(OTHER) else spell(value)
+        if isinstance(value, str) and (number := len(value) - len(value.rstrip(UNNAMED))):
+            after = f" after {value_text(value[:-number])}" * (number < len(value))
+            return f"unnamed text {number}{after}"
         return str(value) if value in ("true", "false") else value_text(value)
 
     return list(map(text, values))
@@ -161,6 +171,7 @@ class Statements:
     def is_step(self, gloss: Gloss) -> bool:
         """Whether nothing in the query says what its atoms do."""
         is_a_part = gloss.kind in ("holds", "fails") and len(self._written[gloss.place]) > 1
+        is_a_part |= not _is_written(gloss.place) and gloss.place.file.path != QUESTION
         return is_a_part or gloss.kind in ("step", "result") or gloss.place in self.likes
 
     def is_given(self, table: KeyedTable) -> bool:
