@@ -102,6 +102,7 @@ def _description_with(table: KeyedTable, added: Sequence[TableColumn]) -> Descri
     description = replace(
         own,
         key=table.key,
+        domains=own.domains | table.tried_texts,
         predicates={column.name: column.predicate for column in table.columns},
         types=dict.fromkeys(own.types, "text") | types,
         scales={header: scale for header, scale in own.scales.items() if header in kept},

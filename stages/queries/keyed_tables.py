@@ -40,6 +40,8 @@ class KeyedTable:
         self.column_names: list[str] = given.column_names
         """Without the derived ones."""
         self._columns: dict[str, TableColumn] = {}
+        self.tried_texts: dict[str, list[str]] = {}
+        """For some columns with open blanks, the domain that the engine is given for them."""
         self._derived: dict[tuple[str, str], TableColumn] = {}
         public = {h: own.predicate(h) for h in self.column_names if own.key and h not in own.key}
         self.shared = {header: name for header, name in public.items() if is_in_rules(name)}

@@ -26,7 +26,8 @@ from .keyed_tables import Cells, KeyedTable
 from .patterns import Pattern, Test, witnesses
 from .reach import Reach, Scope, operands, uncast
 from .table_columns import TableColumn
-from .text_flow import Origin, TextFlow, is_open, texts_of
+from .text_flow import Origin, TextFlow, is_open, orders, texts_of
+from .tried_texts import linked_to, texts_to_try
 
 # Up to so many texts are compared one by one, and more are looked up in a table.
 _FEW = 12
@@ -42,6 +43,8 @@ class _Matches(Expression):
 
 def settle_likes(views: Sequence[View], data: Data) -> list[View]:
     """Returns the views with no LIKE that an unknown reaches. `settle_certain` takes the others."""
+    for table in data.values():
+        table.tried_texts.clear()  # They suit only the plans that they were found for.
     if not any(isinstance(node, e.Like) for node in walk(*(view.relation for view in views))):
         return list(views)
     return _Likes(_moved_down(views, data), data).settled()
@@ -108,9 +111,34 @@ class _Likes:
         self._companions = Companions(views, data, Reach(data))
         self._tests: dict[TableColumn, dict[Test, Place]] = defaultdict(dict)
         self._ways: dict[TableColumn, tuple[TableColumn, dict[str, str], pa.Array]] = {}
-        for node in walk(*(view.relation for view in views)):
-            if isinstance(node, _Matches) and (cell := self._cell(node.argument)):
+        nodes = walk(*(view.relation for view in views))
+        matches = [node for node in nodes if isinstance(node, _Matches)]
+        for node in matches:
+            if cell := self._cell(node.argument):
                 self._tests[data.column(*cell)].setdefault(node.test, node.place)
+        self._tried: dict[Origin, list[str]] = {}
+        self._list_compared(matches)
+
+    def _list_compared(self, matches: Sequence[_Matches]) -> None:
+        """Lists texts for the open blanks for which a second blank will not do, if that can be."""
+        flow, starts = self._flow, set[Origin]()
+        for node in matches:
+            for column in filter(is_open, flow.origins(node.argument)):
+                assert isinstance(column, TableColumn)
+                met = (own for _, others in flow.meetings(column) for own in others)
+                if not self._cell(node.argument) or any(map(is_open, met)):
+                    starts.add(column)
+        if not (linked := linked_to(starts, flow)):
+            return
+        owners = [
+            (t, c) for t in self._data.values() for c in t.columns if c in linked and is_open(c)
+        ]
+        tests = [node.test for node in matches if flow.origins(node.argument) & linked]
+        if any(table.is_in_rules(column.name) for table, column in owners):
+            return
+        if texts := texts_to_try(linked, list(dict.fromkeys(tests))):
+            for table, column in owners:
+                self._tried[column] = table.tried_texts[column.name] = texts
 
     def settled(self) -> list[View]:
         change = rewriter(lambda node: self._said(node) if isinstance(node, _Matches) else node)
@@ -131,7 +159,12 @@ class _Likes:
             return _any_of(
                 [e.Like(value, *pattern, place=place) for pattern in matches.test], place
             )
-        cell = self._cell(value)
+        if origins & self._tried.keys():
+            tried = (self._tried.get(own, [own]) for own in origins)
+            origins = {text for texts in tried for text in texts}
+            cell = None
+        else:
+            cell = self._cell(value)
         if cell and (is_open(self._data.column(*cell)) or len(texts_of(origins)) > _FEW):
             return self._of_cell(matches, *cell)
         if None in origins or any(map(is_open, origins)):
@@ -196,10 +229,11 @@ class _Likes:
             raise _refusal(table, column, place, "is read by rules too. Move the test into SQL, or")
         met = set[Origin]()
         for node, others in self._flow.meetings(column):
-            if None in others or any(map(is_open, others)):
-                fault = (
-                    f"is also grouped, or compared with a computed or open text, at {node.place}."
+            if orders(node) or None in others or any(map(is_open, others)):
+                how = (
+                    "ordered" if orders(node) else "grouped, or compared with another unknown text,"
                 )
+                fault = f"is also {how} at {node.place}."
                 raise _refusal(table, column, place, f"{fault} Leave one of the two out, or")
             met |= others
         return met

@@ -82,15 +82,20 @@ def _characters(tests: Sequence[Test]) -> Iterator[str]:
                 yield from (case for case in cases if len(case) == 1)
 
 
-def witnesses(tests: Sequence[Test], taken: Collection[str]) -> dict[Outcome, str] | None:
+def witnesses(
+    tests: Sequence[Test], taken: Collection[str], are_new: bool = False
+) -> dict[Outcome, str] | None:
     """Returns each outcome that a text outside `taken` can have, and a short text that has it.
 
     A text with the unnamed character stands for endlessly many, so `taken` cannot use them up. Any
     other outcome needs a pattern with no wildcard to match, and then the spellings are counted.
+    With `are_new`, no text that is returned is itself among `taken`.
     Returns None if there are more than `MOST_STATES` states to go through.
     """
     automata, named = list(map(_Automaton, tests)), sorted(set(_characters(tests)))
-    lowered = {character.lower() for character in named}
+    lowered = {
+        character.lower() for character in itertools.chain(named, *(taken if are_new else ()))
+    }
     unnamed = next(
         c for c in map(chr, itertools.count(ord("x"))) if c.isalpha() and c.lower() not in lowered
     )

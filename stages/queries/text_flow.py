@@ -30,6 +30,14 @@ def is_open(origin: Origin) -> bool:
     return isinstance(origin, TableColumn) and origin.domain == "open"
 
 
+def orders(node: Node) -> bool:
+    """Whether a node that compares texts may ask which comes first."""
+    if isinstance(node, r.Group):
+        extremes = (own.argument for own in node.totals if own.function in ("min", "max"))
+        return any(value and value.type.kind == "text" for value in extremes)
+    return isinstance(node, e.Compare) and node.relation not in ("=", "!=")
+
+
 class TextFlow:
     def __init__(self, views: Sequence[View], data: Data) -> None:
         self._data, self._makers = data, makers_of(views)

@@ -24,7 +24,7 @@ NUMBERS, LISTED = ("k", "n", "m", "price"), ("id", "k", "kind", "price")
 RELATIONS = ("=", "!=", "<", "<=", ">", ">=")
 
 
-def _tables(rng, script):
+def random_tables(rng, script):
     """The unknowns go to columns that the query reads."""
     named = {alias: name for name, alias in re.findall(r"\b([ab]) ([c-z])\b", script)}
     cells = re.findall(rf"\b([{''.join(named)}])\.({'|'.join(list(COLUMNS)[1:])})\b", script)
@@ -290,4 +290,4 @@ def random_case(family, seed):
         either.sub(r"\1", ours),
         *(either.sub(r"\2", t) for t in (plain, measured)),
     )
-    return Case(_tables(rng, ours), ours, plain, measures, measured)
+    return Case(random_tables(rng, ours), ours, plain, measures, measured)

@@ -8,7 +8,7 @@ from ...engine.language.sql import expressions as e
 from ...engine.language.tree import Operation, Term
 from .conditions import CONDITIONS, conjunction, may_be_null, untrue, ways
 from .lowerer import Lowerer
-from .rows import FALSE, NEVER, TRUE, ZERO, Cell, Parts, Rows, compared, constant, null
+from .rows import FALSE, NEVER, TRUE, ZERO, Cell, Parts, Rows, constant, null
 from .subqueries import scalar
 from .writer import value_gloss
 
@@ -74,19 +74,11 @@ def _computed(compute: e.Compute, cells: Sequence[Cell]) -> Cell:
 
 
 def _extreme(lowerer: Lowerer, compute: e.Compute, rows: Rows) -> Cell:
-    """LEAST and GREATEST pass over NULL, and also take text."""
+    """LEAST and GREATEST pass over NULL."""
     writer, place = lowerer.writer, compute.place
     first, *others = (lowerer.value(argument, rows) for argument in compute.arguments)
     for other in others:
-        if compute.type.kind in ("text", "boolean"):
-            parts = first.parts + other.parts
-            wins = "<=" if compute.sign == "least" else ">="
-            options = [
-                one.given((*parts, compared(one.term, wins, two.term, place)))
-                for one, two in ((first, other), (other, first))
-            ]
-        else:
-            options = [_computed(compute, [first, other])]
+        options = [_computed(compute, [first, other])]
         for one, two in ((first, other), (other, first)):
             if two.may_be_null:
                 options.append(one.given(writer.neither(rows, [two.exists], place)))

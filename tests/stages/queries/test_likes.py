@@ -54,9 +54,24 @@ def test_a_pattern_reaches_a_blank_through_views(tables):
     assert found == {(2,): "possible", (3,): "known"}
 
 
-def test_open_text_that_is_also_grouped_is_refused(tables):
-    with pytest.raises(InputError, match=r"LIKE reads `s`.* also grouped.* --domain t\.s="):
-        answer("select s, count(*) from t where s like 'a%' group by s", tables)
+def test_open_text_may_also_be_grouped():
+    tables = {"t": load("id,s\n1,ab\n2,\n3,\n").table}
+    found = answer("select count(distinct s) from t where s like 'a%'", tables)
+    assert found == dict.fromkeys([(1,), (2,), (3,)], "possible")
+    found = answer("select count(distinct s) from t where s like 'ab' or s like 'c'", tables)
+    assert found == dict.fromkeys([(1,), (2,)], "possible")
+
+
+def test_equal_blanks_match_alike():
+    tables = {"t": load("id,s,z\n1,a,b\n2,,\n").table}
+    query = "select id from t where s {} z and s like 'a%' and z not like 'a%'"
+    assert answer(query.format("="), tables) == {}
+    assert answer(query.format("!="), tables) == {(1,): "known", (2,): "possible"}
+
+
+def test_open_text_that_is_also_ordered_is_refused(tables):
+    with pytest.raises(InputError, match=r"LIKE reads `s`.* also ordered.* --domain t\.s="):
+        answer("select id from t where s like 'a%' and s > 'b'", tables)
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("KENFLOW_CASES", "30"))))

@@ -213,3 +213,9 @@ def test_shares_that_add_up_to_at_most_100_narrow_a_blank():
     rules = f"{OWNERSHIP} :- t(_,C), #sum {{ S,O : pct(O,C,S) }} > 100."
     found = answer(rules, HOLDINGS, ["o", "c"], evidence=True, pct="0..100")
     assert found == ("blocked(1) blocked(2) blocked(3)", "")
+
+
+@pytest.mark.parametrize("match", ["n(I,N)", "n(I,M), M = N"])
+def test_blank_numbers_can_fall_in_one_group(match):
+    rules = f"total(S) :- n(_,N), S = #sum {{ K,I : k(I,K), {match} }}."
+    assert answer(rules, "id,k,n / 1,3, / 2,1,", n="0..1000") == ("", "total(1) total(3) total(4)")

@@ -1,75 +1,27 @@
 """Checks the constructs that random queries lack against DuckDB on every filling.
 
-Set KENFLOW_TABLES to try each on more tables.
+A run takes every fifth query. Set KENFLOW_TEST_CONSTRUCTS to try them all, on that many tables.
 """
 
 import os
 import random
-import re
+from pathlib import Path
 
 import pytest
-from support.random_queries import _tables
-from support.sql_oracle import Case
 
-TABLES = int(os.environ.get("KENFLOW_TABLES", 1))
-QUERIES = """
-select p.id, q.id from a p full join b q on p.k = q.k and p.n < q.n
-select count(*), count(q.id) from a p full join b q on p.kind = q.kind
-select p.id, q.k, s.kind from a p left join b q on p.k = q.id left join a s on q.k = s.id
-select p.id, count(q.k) from a p left join b q on p.id = q.id and q.n > 0 group by p.id
-select p.id, q.k, q.kind from a p left join b q on p.id + 1 = q.id where p.n > 0
-select p.id, x.c from a p, lateral (select count(*) c from b q where q.k = p.k) x
-select p.id, x.k from a p left join lateral (select q.k from b q where q.n > p.n) x on true
-select p.id, p.k in (select q.k from b q where q.n > 0) from a p
-select p.id, p.k not in (select q.k from b q where q.n > p.n) from a p
-select p.id from a p where p.n > all (select q.m from b q where q.k = 1)
-select p.id from a p where p.n >= any (select q.m + 1 from b q where q.kind = p.kind)
-select p.id from a p where exists (select 1 from b q where q.k = p.k and not exists (select 1 from a s where s.n = q.n and s.kind != p.kind))
-select p.id from a p where exists (select 1 from b q where q.n + 1 = p.m or q.k = p.k)
-select p.id from a p where p.k in (select q.k from b q group by q.k having count(*) > p.n)
-select p.id, (select q.k from b q where q.id = p.k) from a p
-select p.id, (select max(q.k) + 1 from b q where q.n = p.n) from a p
-select p.id from a p where p.k in (select q.k from b q where q.n = p.n union select s.k from a s where s.m < p.m)
-select p.id, p.n > 0 and p.k < 3, not p.kind = 'ab' from a p
-select (p.n > 0) = (p.k > 1), count(*) from a p group by 1
-select p.id, (p.n > p.m) is true, (p.n > p.m) is not false from a p
-select p.id, least(p.kind, 'b', q.kind), greatest(p.k, q.k, null) from a p join b q using (id)
-select p.id, p.k // 2, p.k % 2, -p.k, round(p.price), round(p.price * p.k, 1) from a p
-select p.id from a p where p.m // 2 = 0 and p.m % 2 != 0 or p.n // 2 + 0.5 > 1
-select p.id from a p where p.n ** 2 > p.m + 1 or sqrt(p.n + 1) < 1.2
-select p.id, nullif(p.k, 2), case p.k when 1 then p.price when 2 then null else 7 end from a p
-select p.id, case when p.n = 0 then 0 when p.n = 1 and p.k = 1 then 1 when p.k = 3 then 2 when p.m < 0 then 3 when p.m = 0 then 4 when p.m = 1 then 5 when p.kind = 'c' then 6 when p.price > 1 then 7 end from a p
-select p.id from a p where p.seen + p.n::int > date '2026-01-31' and p.seen < timestamp '2026-02-01 08:00:00'
-select p.id from a p where p.city < 'abb' or p.city between 'b' and 'baa'
-select count(distinct p.city), count(distinct p.n), sum(distinct p.k) from a p
-select count(*) from a p join b q on p.city < q.city
-select p.k from a p group by p.k having avg(p.n) > max(p.m) or min(p.seen) = date '2026-01-31'
-select p.kind from a p group by p.kind having min(p.n) != 1 and max(p.m) <= min(p.k)
-select p.k, avg(p.price), count(*) filter (where p.n > 0), bool_or(p.m > 0) from a p group by p.k
-select p.k + q.k, sum(p.price) from a p join b q on p.id = q.id group by all having sum(p.n) >= count(*)
-select max(c), min(c) from (select p.n, count(*) c from a p group by p.n)
-select p.k, p.kind, count(*) from a p group by rollup (p.k, p.kind)
-select count(*), sum(v) from (select p.k v from a p except all select q.k from b q)
-select v, count(*) from (select p.kind v from a p intersect all select q.kind from b q) group by v
-select p.k, p.kind from a p except select q.k, q.kind from b q where q.n > 0
-select p.k, null from a p union select null, q.kind from b q union all select 1, 'x'
-select v, count(*) from (select p.k v from a p union all select q.price from b q union all select 1) group by v
-with x as (select p.id, p.n + p.m v from a p where p.k > 1) select y.id, z.id from x y join x z on y.v < z.v
-with recursive r(id, steps) as (select 1, 0 union select p.k, steps + 1 from r join a p on p.id = r.id where steps < 3) select * from r
-with recursive r(id, total) as (select 0, 0 union all select p.id, total + p.k from r join a p on p.id = r.id + 1) select count(*), max(total) from r
-with recursive r(id, total) as (select 0, 0 union all select p.id, total + p.n from r join a p on p.id = r.id + 1) select id from r where total > 2
-with recursive r(id) as (select 1 union select case when p.n > 0 then p.k else p.id end from r, a p where p.id = r.id or p.id = r.id + 1 and p.m > r.id) select * from r
-select q.id from b q where q.id in (with recursive r(id) as (select q.k union select p.k from r join a p on p.id = r.id) select id from r)
-select p.id from a p where false or p.n > null or null
-select count(*), sum(p.k), max(null::int) from a p where 1 = 0
-select p.id, p.k from a p semi join b q on p.k = q.k anti join a s on s.n > p.n
-select p.id from a p where p.k is distinct from (select max(q.k) from b q where q.n > 0)
-""".strip().splitlines()
+from support.random_queries import random_tables
+from support.sql_oracle import Case, filling_count
+
+TABLES = int(os.environ.get("KENFLOW_TEST_CONSTRUCTS", "0"))
+_, TEXT = Path(__file__).with_name("constructs.sql").read_text().split("\n", 1)
+QUERIES = [" ".join(query.split()) for query in TEXT.split(";")[:-1]]
 
 
-@pytest.mark.parametrize("seed", range(TABLES))
-@pytest.mark.parametrize("query", QUERIES, ids=lambda query: re.sub(r"\W+", "_", query)[:60])
-def test_it_publishes_what_every_filling_gives(query, seed, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    case = Case(_tables(random.Random(f"{query} {seed}"), query), query, query)
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(TABLES or 1))
+@pytest.mark.parametrize("number", range(0, len(QUERIES), 1 if TABLES else 5))
+def test_a_query_is_answered_as_on_every_filling(number, seed):
+    query, chance = QUERIES[number], random.Random(f"{number} {seed}")
+    tables = max((random_tables(chance, query) for _ in range(3)), key=filling_count)
+    case = Case(tables, query, query)
     assert case.published() == case.expected(), case
