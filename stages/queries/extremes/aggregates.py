@@ -18,7 +18,7 @@ from ...engine.answers.bounds.weighted_atoms import WeightedAtoms
 from ...engine.core.ground_program import FACT
 from ...engine.core.program import Indices
 from .outcomes import Outcomes
-from .totals import Atoms, Totals, infinities, least_by_group, least_rows, on_one_bottom, placed
+from .totals import Atoms, Totals, infinities, least_by_group, least_rows, on_one_bottom
 
 
 class UnsuitedError(Exception):
@@ -103,7 +103,7 @@ def of_values(outcomes: Outcomes, rows: Rows) -> Ends:
         own = only(rows, pending)._replace(groups=np.arange(len(pending)))
         firm = outcomes.firm(own)
         found = _of_sums(_totals(outcomes, firm, _atoms_of(own), len(pending)), firm.atoms)
-        low, high = (placed(end, pending, rows.firm) for end in found)
+        low, high = (end.placed(pending, rows.firm) for end in found)
     count = outcomes.group_count
     return Ends(least_by_group(rows.groups, low, count), -least_by_group(rows.groups, -high, count))
 
@@ -121,7 +121,7 @@ def highest_minimum(outcomes: Outcomes, rows: Rows, is_negated: bool) -> Ratios:
     weights = atoms.greatest.where(atoms.rises.top <= 0, infinities(len(atoms.atoms)))
     groups, known = rows.groups[atoms.groups], np.flatnonzero(atoms.atoms == FACT)
     known = known[least_rows(groups[known], weights[known])]
-    ceilings = placed(weights[known], groups[known], infinities(count))[groups]
+    ceilings = weights[known].placed(groups[known], infinities(count))[groups]
     is_below = (atoms.atoms != FACT) & (weights.lies_below(ceilings) | ceilings.is_infinite)
     kept = np.concatenate([np.flatnonzero(is_below), known])
     kept = kept[np.lexsort([_ranks(weights[kept]), groups[kept]])]
@@ -134,7 +134,7 @@ def highest_minimum(outcomes: Outcomes, rows: Rows, is_negated: bool) -> Ratios:
         can_fail = totals.least(Ratios.whole(np.arange(len(kept)) < middle[groups])).top == 0
         low, high = np.where(can_fail, middle, low), np.where(can_fail, high, middle)
     found = np.flatnonzero(totals.has_member)
-    return placed(weights[kept[low[found]]], found, -infinities(count))
+    return weights[kept[low[found]]].placed(found, -infinities(count))
 
 
 def _ranks(numbers: Ratios) -> Indices:

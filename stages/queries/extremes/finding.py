@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
@@ -97,17 +98,16 @@ def _columns(
         function, value, _ = measure = measures[at]
         with contextlib.suppress(UnsuitedError), _refusing(measure):
             found = find(outcomes, function == "highest")
-            if outcomes.is_rounded:
-                found = -_rounded_down(-found) if function == "highest" else _rounded_down(found)
+            found = _rounded(found) if outcomes.is_rounded else found
             ends[at] = outcomes.column(found, value.type)
     return keys, ends
 
 
-def _rounded_down(numbers: Ratios) -> Ratios:
-    """Cuts short the numbers that may only be close to the true ones, which are long fractions."""
-    unit, numbers = Ratios.of([10**PLACES]), numbers.reduced()
-    is_long = numbers.bottom > 10**PLACES
-    return ((numbers * unit).floor() * unit.inverse()).where(is_long, numbers)
+def _rounded(numbers: Ratios) -> Ratios:
+    """Rounds those that may only be close to the true ones, as irrational results are."""
+    unit, half, numbers = Ratios.of([10**PLACES]), Ratios.of([Fraction(1, 2)]), numbers.reduced()
+    nearest = (numbers * unit + half).floor() * unit.inverse()
+    return nearest.where(numbers.bottom > 10**PLACES, numbers)
 
 
 @contextlib.contextmanager

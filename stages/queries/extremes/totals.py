@@ -24,19 +24,10 @@ def infinities(count: int) -> Ratios:
     return Ratios(np.ones(count, np.int64), np.zeros(count, np.int64))
 
 
-def placed(numbers: Ratios, rows: Indices, others: Ratios) -> Ratios:
-    """Returns the others, with these numbers in these rows."""
-    sides = []
-    for own, rest in ((numbers.top, others.top), (numbers.bottom, others.bottom)):
-        sides.append(rest.astype(np.result_type(own, rest)))
-        sides[-1][rows] = own
-    return Ratios(*sides)
-
-
 def least_by_group(groups: Indices, numbers: Ratios, count: int) -> Ratios:
     """A group with no number gets infinity."""
     rows = least_rows(groups, numbers)
-    return placed(numbers[rows], groups[rows], infinities(count))
+    return numbers[rows].placed(groups[rows], infinities(count))
 
 
 def least_rows(groups: Indices, numbers: Ratios) -> Indices:

@@ -4,6 +4,7 @@ That is so where a row's weight is a formula, and where it may turn out to be th
 another row. Rows and tests that share blanks form a *cluster*, and no blank is in two clusters.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -71,6 +72,16 @@ class Members(NamedTuple):
 def only(columns: Columns, chosen: Any) -> Columns:
     """Picks the same rows from each column of a named tuple."""
     return type(columns)(*(column[chosen] for column in columns))
+
+
+def in_order(parts: Sequence[tuple[Indices, tuple[Any, ...]]]) -> list[Any]:
+    """Joins the columns that were worked out for some rows at a time."""
+    order = np.argsort(np.concatenate([rows for rows, _ in parts]), kind="stable")
+    columns = zip(*(columns for _, columns in parts), strict=True)
+    return [
+        (Ratios.joined(own) if isinstance(own[0], Ratios) else np.concatenate(own))[order]
+        for own in columns
+    ]
 
 
 class Clusters:

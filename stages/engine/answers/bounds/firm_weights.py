@@ -1,23 +1,19 @@
 """Brings rows whose weights may rest on blanks to firm weights, by the cheapest exact way."""
 
-import math
 from collections.abc import Callable
-from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
 
-from ...core.formulas import Formula
 from ...core.ground_program import FACT, UNMENTIONED, Atoms, GroundProgram
 from ...core.memory import Reserve
-from ...core.numbers import PLACES
 from ...core.program import FALSE, KNOWN, Indices, Statuses
 from ...exact.exact_values import NUMBER, Codes, ExactValues
 from ...joins.ground_rules import GroundRules
-from ...language.enclosures import Enclosure, narrowing
 from ..result_rows import statuses_of
 from .boxes import box_weights
 from .clusters import NO_FORMULA, NO_REPEATS, Clusters, OpenTests, Repeats, Rows, only
+from .corners import enclosed
 from .extremes import BeliefSets, Effort
 from .linear_weights import linear_weights
 from .ratios import Ratios
@@ -57,12 +53,12 @@ class Weigher:
         together: Indices | None = None,
     ) -> FirmWeights:
         """`together` is as in `box_weights`, and by default the rows' groups."""
-        parts, effort, are_boxes = [], Effort(), True
+        parts, effort, are_boxes, is_rounded = [], Effort(), True, False
         if len(repeats.rows) or exact.read(rows.formulas, "has_blank")[0].any():
             rules = GroundRules(len(belief_sets.view))
             clusters = Clusters(exact, rows, self.tests(belief_sets.view), repeats)
             together = rows.groups if together is None else together
-            boxes, is_done = box_weights(clusters, together, rules, reserve)
+            boxes, is_done, is_rounded = box_weights(clusters, together, rules, reserve)
             parts, before, rest = [boxes], self._solved.problems, np.empty(0, np.int64)
             if not (are_boxes := bool(is_done.all())):
                 linear, is_linear = linear_weights(clusters, ~is_done, rules, reserve)
@@ -75,8 +71,9 @@ class Weigher:
             )
             rows, belief_sets = only(rows, clusters.of_row < 0), belief_sets.extended(rules)
         least = greatest = rows.firm
-        if is_rounded := bool((rows.formulas != NO_FORMULA).any()):
-            least, greatest = (rows.firm + end for end in _enclosed(exact, rows.formulas))
+        if (rows.formulas != NO_FORMULA).any():
+            is_rounded = True
+            least, greatest = (rows.firm + end for end in enclosed(exact, rows.formulas))
         parts.append(WeightedAtoms.firm(rows.atoms, rows.groups, least, greatest))
         return FirmWeights(WeightedAtoms.joined(parts), belief_sets, effort, is_rounded, are_boxes)
 
@@ -91,18 +88,3 @@ def settled(atoms: Atoms, view: Statuses) -> Indices:
     """Puts FACT for the atoms that are known, and UNMENTIONED for those that never hold."""
     statuses = statuses_of(atoms, view)
     return np.select([statuses == KNOWN, statuses == FALSE], [FACT, UNMENTIONED], atoms).astype(int)
-
-
-def _enclosed(exact: ExactValues, codes: Codes) -> tuple[Ratios, Ratios]:
-    """Returns close fractions below and above some irrational numbers, and zero for zero."""
-    distinct, positions = np.unique(codes, return_inverse=True)
-    ends = [_on_a_fine_grid(exact.value(code)) if code else (0, 0) for code in distinct.tolist()]
-    least, greatest = (Ratios.of([pair[side] for pair in ends])[positions] for side in (0, 1))
-    return least, greatest
-
-
-def _on_a_fine_grid(number: Formula) -> Enclosure:
-    """The result table has this number too, so it can be enclosed that closely."""
-    unit = 10 ** (2 * PLACES)
-    low, high = next(ends for ends in narrowing(number) if (ends[1] - ends[0]) * unit < 1)
-    return Fraction(math.floor(low * unit), unit), Fraction(math.ceil(high * unit), unit)

@@ -13,11 +13,10 @@ from ...core.memory import Reserve
 from ...core.program import Indices
 from ...exact.intervals import Mask
 from ...joins.ground_rules import GroundRules
-from .clusters import Clusters, Members, only
+from .clusters import Clusters, Members, in_order, only
 from .ratios import Ratios
 from .roundings import Roundings
 from .segments import Evaluation, Segments, evaluated, segments_of
-from .variables import in_order
 from .weighted_atoms import WeightedAtoms, none_of
 
 

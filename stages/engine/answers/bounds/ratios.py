@@ -107,6 +107,14 @@ class Ratios:
         top = np.where(chosen, self.top, others.top)
         return Ratios(top, np.where(chosen, self.bottom, others.bottom))
 
+    def placed(self, rows: NDArray[np.int64], others: "Ratios") -> "Ratios":
+        """Returns the others, with these in those rows."""
+        sides = []
+        for own, rest in ((self.top, others.top), (self.bottom, others.bottom)):
+            sides.append(rest.astype(np.result_type(own, rest)))
+            sides[-1][rows] = own
+        return Ratios(*sides)
+
     def at(self, row: int) -> Fraction:
         return Fraction(int(self.top[row]), int(self.bottom[row]))
 

@@ -12,17 +12,10 @@ import numpy as np
 from ...core.program import Indices
 from ...exact.exact_values import BLANK, NUMBER, SIGNS, Codes, ExactValues
 from ...exact.intervals import Mask
+from .clusters import in_order
+from .occurrences import OPERAND_COUNTS, SQUARE, parts_of
 from .ratios import Ratios
 from .roundings import Roundings
-from .variables import in_order
-
-MOST_DEPTH = 12
-_TIMES = SIGNS.index(("*", 2))
-_POWERS = [SIGNS.index((sign, 2)) for sign in ("**", "**.")]
-_SUMS = [SIGNS.index(sign) for sign in (("+", 2), ("-", 2), ("-", 1))]
-_OVER = SIGNS.index(("/.", 2))
-_SQUARE = -1
-_OPERAND_COUNTS = np.array([*(count for _, count in SIGNS), 1])
 
 
 class Reaches(NamedTuple):
@@ -38,52 +31,22 @@ class Reaches(NamedTuple):
     """Whether it surely takes just the whole numbers in between."""
     is_exact: Mask
     """Where this fails, the ends mean nothing."""
+    has_ones: Mask
+    """Whether it surely takes only whole numbers, and 1 and -1 if they lie in between."""
+    is_defined: Mask
+    """It fails where a divisor is always zero."""
 
-
-class Occurrences(NamedTuple):
-    """The places at which blanks stand in some formulas, sorted by formula and by blank."""
-
-    rows: Indices
-    blanks: Codes
-    is_linear: Mask
-    """Where this holds at all of a blank's places, the formula is a straight line in that blank."""
-
-
-def occurrences(exact: ExactValues, codes: Codes) -> Occurrences:
-    """Takes formulas of at most `MOST_DEPTH` levels."""
-    # `path` has a bit for each turn to the right, and `products` one for each product on the way.
-    rows, found = np.arange(len(codes)), []
-    path, products, is_linear = rows * 0, rows * 0, np.ones(len(codes), np.bool_)
-    for bit in (1 << level for level in reversed(range(MOST_DEPTH + 1))):
-        signs, left, right = _parts(exact, codes)
-        found.append([own[signs == BLANK] for own in (rows, codes, path, products, is_linear)])
-        is_product = (signs == _TIMES) | (signs == _OVER)
-        products, is_linear = products | bit * is_product, is_linear.copy()
-        is_linear &= is_product | np.isin(signs, _SUMS)
-        sides = (
-            (rows, left, path, products, is_linear),
-            (rows, right, path | bit, products, is_linear & (signs != _OVER)),
-        )
-        kept = [_OPERAND_COUNTS[signs] > side for side in (0, 1)]
-        rows, codes, path, products, is_linear = (
-            np.concatenate([first[kept[0]], second[kept[1]]])
-            for first, second in zip(*sides, strict=True)
-        )
-    columns = list(map(np.concatenate, zip(*found, strict=True)))
-    order = np.lexsort(columns[2::-1])
-    rows, blanks, path, products, is_linear = (column[order] for column in columns)
-    # Two places of one blank part at the highest bit in which their paths differ.
-    again = np.flatnonzero((rows[1:] == rows[:-1]) & (blanks[1:] == blanks[:-1]))
-    fork = np.frexp(path[again] ^ path[again + 1])[1] - 1
-    is_linear[again] &= (products[again] >> fork) & 1 == 0
-    return Occurrences(rows, blanks, is_linear)
+    @classmethod
+    def of_blanks(cls, low: Ratios, high: Ratios, is_closed: Mask, is_whole: Mask) -> "Reaches":
+        yes = np.ones(len(low), np.bool_)
+        return cls(low, high, is_closed, ~is_whole, is_whole, yes, is_whole, yes)
 
 
 def reaches_of(
     exact: ExactValues, codes: Codes, rows: Indices, of_blanks: Callable[[Codes, Indices], Reaches]
 ) -> Reaches:
     """`of_blanks` gives the ranges that some blanks have in some of the rows."""
-    signs, left, right = _parts(exact, codes)
+    signs, left, right = parts_of(exact, codes)
     parts = [(np.empty(0, np.int64), _points(Ratios.zeros(0)))]
     for sign in np.flatnonzero(np.bincount(signs + 1)) - 1:
         own = np.flatnonzero(signs == sign)
@@ -92,9 +55,9 @@ def reaches_of(
         elif sign == BLANK:
             found = of_blanks(codes[own], rows[own])
         else:
-            sides = (left, right)[: _OPERAND_COUNTS[sign]]
+            sides = (left, right)[: OPERAND_COUNTS[sign]]
             operands = [reaches_of(exact, side[own], rows[own], of_blanks) for side in sides]
-            name = "square" if sign == _SQUARE else SIGNS[sign][0]
+            name = "square" if sign == SQUARE else SIGNS[sign][0]
             if name in ("@round", "/"):
                 found = _rounded(operands[0], Roundings.of(exact, codes[own]))
             else:
@@ -103,15 +66,10 @@ def reaches_of(
     return parts[1][1] if len(parts) == 2 else Reaches(*in_order(parts))
 
 
-def _parts(exact: ExactValues, codes: Codes) -> tuple[Indices, Codes, Codes]:
-    signs, left, right = exact.read(codes, "sign", "left", "right")
-    is_square = ((signs == _TIMES) & (left == right)) | (np.isin(signs, _POWERS) & (right == 2))
-    return np.where(is_square, _SQUARE, signs), left, right
-
-
 def _points(numbers: Ratios) -> Reaches:
     yes = np.ones(len(numbers), np.bool_)
-    return Reaches(numbers, numbers, yes, yes, numbers.top % numbers.bottom == 0, yes)
+    found = Reaches.of_blanks(numbers, numbers, yes, numbers.top % numbers.bottom == 0)
+    return found._replace(is_dense=yes)
 
 
 def _unknown(count: int) -> Reaches:
@@ -122,6 +80,7 @@ def _applied(sign: str, *operands: Reaches) -> Reaches:
     left, right = operands[0], operands[-1]
     no = np.zeros(len(left.low), np.bool_)
     flags = Reaches(left.low, left.high, *map(np.logical_and, left[2:], right[2:]))
+    flags = flags._replace(has_ones=flags.is_whole)
     match sign, len(operands):
         case "-", 1:
             return left._replace(low=-left.high, high=-left.low)
@@ -131,7 +90,7 @@ def _applied(sign: str, *operands: Reaches) -> Reaches:
             return flags._replace(low=left.low + right.low, high=left.high + right.high)
         case "*", 2:
             low, high = _product(left, right)
-            return flags._replace(low=low, high=high, is_whole=no)
+            return flags._replace(low=low, high=high, is_whole=no, has_ones=no)
         case "/.", 2:
             return _applied("*", left, _inverse(right))
         case "@min", 2:
@@ -166,11 +125,20 @@ def _product(left: Reaches, right: Reaches) -> tuple[Ratios, Ratios]:
 
 
 def _inverse(value: Reaches) -> Reaches:
-    """It is exact only where the value keeps away from zero."""
-    is_apart = (value.low.top > 0) | (value.high.top < 0)
-    low, high = value.high.inverse(), value.low.inverse()
-    no = np.zeros(len(low), np.bool_)
-    return value._replace(low=low, high=high, is_whole=no, is_exact=value.is_exact & is_apart)
+    """Takes its values other than zero. Next to zero lie 1 and -1, or else ever smaller ones."""
+    low, high, no = value.low, value.high, np.zeros(len(value.low), np.bool_)
+    is_apart, is_zero = (low.top > 0) | (high.top < 0), (low.top == 0) & (high.top == 0)
+    far = Ratios(np.ones(len(no), np.int64), value.has_ones.astype(np.int64))
+    return value._replace(
+        low=high.inverse().where(is_apart | (low.top == 0), -far),
+        high=low.inverse().where(is_apart | (high.top == 0), far),
+        is_closed=value.is_closed & is_apart,
+        is_dense=value.is_dense & ~_crosses_zero(value),
+        is_whole=no,
+        is_exact=value.is_exact & (is_apart | is_zero | value.is_dense | value.has_ones),
+        has_ones=no,
+        is_defined=value.is_defined & ~(is_zero & value.is_exact),
+    )
 
 
 def _rounded(value: Reaches, roundings: Roundings) -> Reaches:
@@ -178,4 +146,4 @@ def _rounded(value: Reaches, roundings: Roundings) -> Reaches:
     is_exact = value.is_exact & value.is_closed & roundings.is_rounded
     zero, no = Ratios.zeros(len(is_exact)), np.zeros(len(is_exact), np.bool_)
     low, high = (roundings.apply(end.where(is_exact, zero), zero.signs) for end in value[:2])
-    return Reaches(low, high, is_exact, no, no, is_exact)
+    return Reaches(low, high, is_exact, no, no, is_exact, no, value.is_defined)

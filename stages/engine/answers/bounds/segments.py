@@ -13,10 +13,10 @@ from ...core.program import Indices
 from ...exact.exact_values import NUMBER, SIGNS, Codes, ExactValues
 from ...exact.intervals import Mask
 from ...language.values import COMPARISONS
-from .clusters import Clusters, Members, only
+from .clusters import Clusters, Members, in_order, only
 from .ratios import Ratios
 from .roundings import Roundings
-from .variables import Spans, in_order, variables_of
+from .variables import Spans, variables_of
 
 _LINEAR = ("+", "-", "*", "/.", "|", "@min", "@max", *RELATIONS, AND)
 _MOST_EVALUATIONS = 2**20

@@ -1,21 +1,23 @@
 """Finds the clusters in which everything depends on one *variable*, and what that may hold.
 
 A variable is a blank, or a sum in which each of several blanks stands once, such as the income of
-a household.
+a household. It may also be a product or a quotient of that kind, such as a body mass index.
 """
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ...core.program import Indices
 from ...exact.exact_values import BLANK, NUMBER, SIGNS, Codes, ExactValues
 from ...exact.intervals import Mask
-from .clusters import Clusters, only
+from .clusters import Clusters, in_order, only
+from .occurrences import MOST_DEPTH, occurrences
 from .ratios import Ratios
+from .reaches import Reaches, reaches_of
 
 _MOST_PARTS = 256
+_TIMES, _OVER, *_POWERS = (SIGNS.index((sign, 2)) for sign in ("*", "/.", "**", "**."))
 
 
 class Spans(NamedTuple):
@@ -47,6 +49,9 @@ def variables_of(clusters: Clusters) -> tuple[Indices, Codes, Spans]:
         )
         first, second = variable[left], variable[right]
         is_own = (entries.sign[level] == BLANK) | ((first != second) & (first >= 0) & (second >= 0))
+        signs = entries.sign[level]
+        is_own |= (signs == _TIMES) & (first >= 0) & (second >= 0)
+        is_own |= ((signs == _OVER) & (second >= 0)) | np.isin(signs, _POWERS)
         variable[level] = np.where(is_own, level, np.maximum(first, second))
         size[level] = np.minimum(1 + size[left] + size[right], _MOST_PARTS)
 
@@ -58,19 +63,14 @@ def variables_of(clusters: Clusters) -> tuple[Indices, Codes, Spans]:
     is_unfit = (variable[roots] != chosen[owners]) | (size[roots] >= _MOST_PARTS)
     fit = np.flatnonzero(np.bincount(owners[is_unfit], minlength=clusters.count) == 0)
     found = _spans(exact, exact.first + chosen[fit])
+    is_curved = (found.blanks < 0) & (entries.depth[chosen[fit]] <= MOST_DEPTH)
+    if len(curved := np.flatnonzero(is_curved)):
+        others = np.flatnonzero(~is_curved), only(found, ~is_curved)
+        own = curved, _of_curves(exact, exact.first + chosen[fit[curved]])
+        found = Spans(*in_order([others, own]))
     owners = clusters.of_entry[parts[clusters.are_blanks()]]
     is_sum = found.blanks == np.bincount(owners[owners >= 0], minlength=clusters.count)[fit]
     return fit[is_sum], exact.first + chosen[fit[is_sum]], only(found, is_sum)
-
-
-def in_order(parts: Sequence[tuple[Indices, tuple[Any, ...]]]) -> list[Any]:
-    """Joins the columns that were worked out for some rows at a time."""
-    order = np.argsort(np.concatenate([rows for rows, _ in parts]), kind="stable")
-    columns = zip(*(columns for _, columns in parts), strict=True)
-    return [
-        (Ratios.joined(own) if isinstance(own[0], Ratios) else np.concatenate(own))[order]
-        for own in columns
-    ]
 
 
 def _spans(exact: ExactValues, codes: Codes) -> Spans:
@@ -91,6 +91,21 @@ def _spans(exact: ExactValues, codes: Codes) -> Spans:
             found = found._replace(blanks=found.blanks - _MOST_PARTS)
         parts.append((rows, found))
     return Spans(*in_order(parts))
+
+
+def _of_curves(exact: ExactValues, codes: Codes) -> Spans:
+    """Takes only those that are always defined, and that reach both their ends."""
+
+    def of_blanks(own: Codes, _rows: Indices) -> Reaches:
+        spans = spans_of_blanks(exact, own)
+        is_closed = spans.has_low & spans.has_high
+        return Reaches.of_blanks(spans.low, spans.high, is_closed, spans.is_whole)
+
+    pairs, found = occurrences(exact, codes), reaches_of(exact, codes, codes, of_blanks)
+    is_fit = found.is_exact & found.is_closed & ~exact.read(codes, "may_fail")[0]
+    is_fit[pairs.rows[pairs.is_repeated]] = False
+    blanks = np.where(is_fit, np.bincount(pairs.rows, minlength=len(codes)), -1)
+    return Spans(found.low, found.high, is_fit, is_fit, found.is_whole, found.is_dense, blanks)
 
 
 def _of_numbers(numbers: Ratios) -> Spans:
