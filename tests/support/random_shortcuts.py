@@ -205,12 +205,34 @@ def _group_keys(rng):
     return f"select {shown} from {source} group by {keys}{having}"
 
 
+def _nulls(rng):
+    """Which of these values are null is not for DuckDB to say, so their oracle is the rules."""
+    totals = [f"{rng.choice(['sum', 'avg', 'min', 'max'])}(a.y)" for _ in range(2)]
+    shown = ", ".join(rng.sample([*totals, "count(*)", f"{totals[0]} + 1", "sum(a.x)"], 2))
+    key, having = rng.choice(["a.g", "a.g", "a.k"]), f" having {_total(rng)} <= 1"
+    source = "a" + _maybe(rng, f" where {_test(rng, 'a')}", 0.5)
+    value = rng.choice(["a.x + 1", "case when a.g = 1 then a.x else 0 end", "a.x"])
+    measure = rng.choice(["lowest", "highest"])
+    return rng.choice(
+        [
+            *[f"select {key}, {shown} from {source} group by {key}{_maybe(rng, having, 0.5)}"] * 4,
+            f"select a.g, a.k, {value} from a where {_match(rng)}",
+            f"select a.k, {value}, b.y from a {_maybe(rng, 'left ')}join b on {_tie(rng)}",
+            f"select a.k from a {rng.choice(['except', 'intersect'])} select b.k from b",
+            f"select a.id, known({_match(rng)}), possible(a.x > 0) from a",
+            f"select {measure}(count(*)) from a where {_match(rng)}",
+            f"select a.g, {measure}(count(*)) from a where {_match(rng)} group by a.g",
+        ]
+    )
+
+
 FAMILIES = {
     "matches": _matches,
     "joins": _joins,
     "totals": _totals,
     "counts": _counts,
     "group keys": _group_keys,
+    "nulls": _nulls,
 }
 
 

@@ -1,5 +1,6 @@
 """Writes the several ways of asking for a match as EXISTS, and leaves out what is not published."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -32,13 +33,19 @@ def plain_form(relation: Relation, data: Data) -> tuple[Tree, set[Field]]:
     for branch in branches(tree.root):
         values = list(branch.values)
         groups = (own for own in joined(branch.input)[0] if isinstance(own, r.Group))
-        keys = {read(f): key for g in groups for f, key in zip(g.fields, g.keys, strict=False)}
+        origins = {read(f): origin for group in groups for f, origin in _origins(group)}
         for at, value in enumerate(branch.values):
-            if (column := tree.column(keys.get(value, value))) and column.domain != "listed":
+            if (column := tree.column(origins.get(value) or value)) and column.domain != "listed":
                 values[at] = tree.as_it_is(value)
                 untold.add(relation.fields[at])
         projects[id(branch)] = replace(branch, values=tuple(values))
     return tree.replacing(projects), untold
+
+
+def _origins(group: r.Group) -> Iterable[tuple[Field, Expression | None]]:
+    """Pairs each field with its key, or with what it adds up or picks from."""
+    arguments = (None if total.function == "count" else total.argument for total in group.totals)
+    return zip(group.fields, (*group.keys, *arguments), strict=True)
 
 
 def branches(root: Relation) -> list[r.Project]:

@@ -5,7 +5,7 @@ copies go into it, also through a GROUP BY on the key. Each of those can be ther
 out, as its blank has another value. For the same reason each copy may have blanks of its own.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -85,7 +85,9 @@ def _with_listed_values(tree: Tree, key: e.Read, branch: r.Project | None) -> Tr
     listed = pa.array(domain.listed)
     listed = listed.cast(pa.int32()) if domain.kind == "date" else listed
     values = listed.cast(rows["key"].type)
-    values = _surviving(tree, branch, key, values) if branch else values
+    if branch:
+        require(not _has_untold(tree, branch.values))
+        values = _surviving(tree, branch, key, values)
     blank = np.flatnonzero(rows["key is blank"].to_numpy())
     require(len(blank) * len(values) <= MOST_ROWS)
     copies, places = np.divmod(np.arange(len(blank) * len(values)), max(len(values), 1))
@@ -105,6 +107,10 @@ def _with_named_groups(tree: Tree, key: e.Read, group: r.Group, branch: r.Projec
     require(sources == [scan] and all(map(tree.is_certain, (*conditions, *others))))
     require(not tree.data[scan.table].has_uncertain_rows and domain.size > 1)
     require(reads.count(key.field) == 1 and reads.count(field) == branch.values.count(read(field)))
+
+    totals = zip(group.fields[len(group.keys) :], group.totals, strict=True)
+    shown = fields_read(*branch.values)
+    require(not _has_untold(tree, [t.argument or TRUE for f, t in totals if f in shown]))
 
     names = [f"g{at}" for at in range(len(others) + 1)]
     own = {"row": tree.row_number(scan), "key": key, "is_blank": tree.is_blank(key)}
@@ -130,6 +136,12 @@ def _with_named_groups(tree: Tree, key: e.Read, group: r.Group, branch: r.Projec
         keys=(read(is_unnamed), *group.keys),
     )
     return Tree(unfolded(swapped(tree.root, group, apart)), tree.data)
+
+
+def _has_untold(tree: Tree, values: Sequence[Expression]) -> bool:
+    """Whether one reads a blank that is not listed. Copies would change where that is null."""
+    columns = (tree.column(read(field)) for field in fields_read(*values))
+    return any(column and column.domain != "listed" for column in columns)
 
 
 def _domain(tree: Tree, key: e.Read) -> Domain:

@@ -37,6 +37,7 @@ class Totals:
 
     def of(self, function: Any, argument: Expression | None, is_distinct: bool = False) -> e.Read:
         kind = INTEGER if function == "count" or not argument else argument.type
+        kind = e.QUOTIENT if function == "avg" else kind
         field = Field(f"t{len(self.fields)}", kind)
         return read(self.fields.setdefault((function, argument, is_distinct), field))
 
@@ -126,5 +127,5 @@ def ends_of(
     parts = {"low": low, "high": high, "is blank": when(is_blank, TRUE, FALSE)}
     if not are_firm:
         lacks_firm = negated(totals.has(is_firm))
-        parts["may be null"] = all_of([lacks_firm, totals.has(member.may_count), has_idle])
+        parts["has no range"] = all_of([lacks_firm, totals.has(member.may_count), has_idle])
     return parts

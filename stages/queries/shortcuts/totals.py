@@ -18,15 +18,17 @@ import numpy as np
 
 from ...engine.language.sql import expressions as e
 from ...engine.language.sql import relations as r
-from ...engine.language.sql.expressions import Expression, read
+from ...engine.language.sql.expressions import Expression, Field, read
 from ...engine.language.sql.walking import walk
+from ..certain.columns import is_quotient, rounded
 from .domains import domain_of
 from .independent_rows import independent_rows
+from .plain_forms import branches
 from .total_blanks import Need, column_names, may_share_blanks, need_of, with_table
 from .total_ends import Totals, ends_of
-from .trees import MOST_ROWS, InapplicableError, Tree, fields_read, require, swapped
+from .trees import MOST_ROWS, InapplicableError, Tree, fields_read, joined, require, swapped
 from .unfolding import unfolded
-from .writing import TRUE, ZERO, negated
+from .writing import TRUE, ZERO, all_of, negated, when
 
 
 def total_shortcuts(tree: Tree) -> Iterator[Callable[[], Tree]]:
@@ -67,6 +69,9 @@ def _with_ranges(tree: Tree, group: r.Group) -> Tree:
     own = dict(zip(group.fields[len(keys) :], group.totals, strict=True))
     rows = independent_rows(tree, group.input, *(t.argument for t in own.values() if t.argument))
     is_sure = rows.is_sure
+    shown = {
+        f: own.pop(f) for f, total in list(own.items()) if _is_only_shown(tree, group, f, total)
+    }
     unknown = [
         f for f, t in own.items() if is_sure != TRUE or not tree.is_certain(t.argument or TRUE)
     ]
@@ -92,11 +97,32 @@ def _with_ranges(tree: Tree, group: r.Group) -> Tree:
             listed += [field] * (need == "list")
         ends = ends_of(tree, totals, total, is_sure, bool(keys))
         values |= {f"{names[field]} {name}": end for name, end in ends.items()}
+    # A later condition may hold only where some member is left out.
+    is_tested = any(joined(branch.input)[1] for branch in branches(tree.root))
+    for field, (function, column, is_distinct, _) in shown.items():
+        assert column
+        is_filled = negated(totals.has(tree.is_blank(column), is_sure if is_tested else TRUE))
+        values[names[field]] = when(is_filled, totals.of(function, column, is_distinct))
+        values[f"{names[field]} has no range"] = all_of([is_filled, totals.has(negated(is_sure))])
     require(len(listed) < 2)
     found = tree.rows(totals.over(rows.relation), values)
-    doubts = (found[name] for name in found.column_names if name.endswith("may be null"))
+    doubts = (found[name] for name in found.column_names if name.endswith("has no range"))
     require(not any(np.any(doubt.to_numpy()) for doubt in doubts))
+    for name in (names[field] for field in shown if is_quotient(found[names[field]])):
+        found = found.drop_columns(name).append_column(name, rounded(found[name]))
     return with_table(tree, group, found, unknown, next(iter(listed), None))
+
+
+def _is_only_shown(tree: Tree, group: r.Group, field: Field, total: r.Total) -> bool:
+    """Whether it is a total of a ranged column that is published, and read nowhere else.
+
+    It is then null for a group that may have one of the blanks, whatever the other totals are.
+    """
+    column = total.argument and tree.column(total.argument)
+    own = [branch for branch in branches(tree.root) if group in joined(branch.input)[0]]
+    reads = sum(branch.values.count(read(field)) for branch in own)
+    is_ranged = bool(column and column.domain == "range" and total.function != "count")
+    return is_ranged and reads == fields_read(tree.root).count(field)
 
 
 def _met(tree: Tree, total: r.Total, is_sure: Expression) -> Need:
@@ -123,7 +149,10 @@ def with_simple_totals(tree: Tree, group: r.Group) -> tuple[Tree, r.Group]:
 
     keys = group.fields[: len(group.keys)]
     own = zip(group.fields[len(keys) :], group.totals, strict=True)
-    values = {key: read(key) for key in keys} | {f: simple(*t[:3]) for f, t in own if f in needed}
+    values: dict[Field, Expression] = {key: read(key) for key in keys}
+    for field, total in (pair for pair in own if pair[0] in needed):
+        is_kept = _is_only_shown(tree, group, field, total)
+        values[field] = (totals.of if is_kept else simple)(*total[:3])
     inner = totals.over(group.input)
     new = r.Project(tuple(values), inner, tuple(values.values()), place=group.place)
     require(inner.fields)
