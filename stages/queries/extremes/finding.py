@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ....schemas.errors import InputError
 from ...engine.answers.bounds.ratios import Ratios
 from ...engine.answers.bounds.solved_weights import UnsettledClusterError
 from ...engine.core.numbers import PLACES
 from ...engine.exact.intervals import Mask
 from ...engine.language.sql import relations as r
-from ...engine.language.sql.expressions import read
+from ...engine.language.sql.expressions import Expression, read
 from ...engine.language.sql.relations import Measure, Relation
 from ..keyed_tables import Cells
 from ..reach import Reach
@@ -36,71 +37,86 @@ def find_ends(
     given: Relation, measures: Sequence[Measure], identities: Identities, reach: Reach, solve: Solve
 ) -> Found:
     """Aggregates are first tried through their members. The rules work out any that are left."""
-    ends: dict[int, Cells] = {}
-    keys, is_known = [], None
-    if isinstance(given, r.Group):
-        questions, finders = GroupQuestions(given, identities, reach), {}
-        for at, measure in enumerate(measures):
-            with contextlib.suppress(UnsuitedError):
-                finders[at] = questions.of(measure.argument)
-        if finders:
-            every = questions.members.counting() if given.keys else None
-            outcomes = _solved(solve, questions.relations, questions.members, measures, finders)
-            keys, ends = _columns(outcomes, questions.members, measures, finders)
-            is_known = always_has(outcomes, outcomes.rows[every]) if every else np.ones(1, np.bool_)
-    if len(ends) < len(measures):
+
+    def of_rows(chosen: Sequence[Measure]) -> _Part:
         rows = identities.of(given)
         members = Members(rows, [read(field, given.place) for field in rows.identity], reach)
-        left = [at for at in range(len(measures)) if at not in ends]
-        finders = {at: of_value(members, measures[at].argument) for at in left}
+        finders = {measure: of_value(members, measure.argument) for measure in chosen}
         every = members.counting()
-        outcomes = _solved(solve, [*members.relations.values()], members, measures, finders)
-        own_keys, more = _columns(outcomes, members, measures, finders)
-        assert not ends or own_keys == keys, "both solves must find the same groups"
-        keys, ends = own_keys, ends | more
-        if isinstance(given, r.Group) and is_known is None:
-            is_known = always_has(outcomes, outcomes.rows[every])
-    return Found([*keys, *(ends[at] for at in range(len(measures)))], is_known)
+        return _part(solve, [*members.relations.values()], members.keys, every, finders)
+
+    found, finders = _Part([], {}, None), dict[Measure, Finder]()
+    if isinstance(given, r.Group):
+        questions = GroupQuestions(given, identities, reach)
+        for measure in measures:
+            with contextlib.suppress(UnsuitedError):
+                finders[measure] = questions.of(measure.argument)
+        if finders:
+            every = questions.members.counting() if given.keys else None
+            found = _part(solve, questions.relations, questions.members.keys, every, finders)
+    if left := [measure for measure in measures if measure not in found.ends]:
+        more = of_rows(left)
+        if found.ends and more.keys != found.keys:  # The two may name different open texts.
+            more = of_rows(measures)
+        found = more._replace(ends=found.ends | more.ends)
+    is_known = found.is_known if isinstance(given, r.Group) else None
+    return Found([*found.keys, *(found.ends[measure] for measure in measures)], is_known)
 
 
-def _solved(
+class _Part(NamedTuple):
+    keys: list[Cells]
+    ends: dict[Measure, Cells]
+    """It lacks those whose method does not suit the rows."""
+    is_known: Mask | None
+
+
+def _part(
     solve: Solve,
     relations: Sequence[Relation],
-    members: Members,
-    measures: Sequence[Measure],
-    finders: Mapping[int, Finder],
-) -> Outcomes:
-    own = [measures[at] for at in finders]
+    keys: Sequence[Expression],
+    every: Relation | None,
+    finders: Mapping[Measure, Finder],
+) -> _Part:
+    """`every` has a row in each group that exists. Without it, there is always one group."""
+    first = next(iter(finders))
     try:
-        return solve(relations, len(members.keys), own[0])
+        outcomes = solve(relations, len(keys), first)
     except OpenValueError as error:
-        if error.position < len(members.keys):
-            key = members.keys[error.position].place.text
-            raise own[0].place.error(
-                f"`{own[0].function}` is found for each group, and the key `{key}` rests on a "
-                "blank that can hold too many values to list.\nGive that column a `domain` of a "
-                "few values, or group by a band, with CASE."
-            ) from None
-        measure = next(m for m in own if m.argument.type.kind == "text")
+        if error.position < len(keys):
+            raise _unlisted_key(first, keys[error.position]) from None
+        measure = next(own for own in finders if own.argument.type.kind == "text")
         raise measure.place.error(
             f"`{measure.function}` of text needs to know all the texts that a blank can hold.\n"
             "List them in the column's `domain`."
         ) from None
-
-
-def _columns(
-    outcomes: Outcomes, members: Members, measures: Sequence[Measure], finders: Mapping[int, Finder]
-) -> tuple[list[Cells], dict[int, Cells]]:
-    """Returns the keys, and each measure whose method suits the rows."""
-    pairs = zip(outcomes.keys, members.keys, strict=True)
-    keys, ends = [outcomes.column(numbers, key.type) for numbers, key in pairs], {}
-    for at, find in finders.items():
-        function, value, _ = measure = measures[at]
+    ends, firsts = {}, outcomes.firsts
+    for measure, find in finders.items():
         with contextlib.suppress(UnsuitedError), _refusing(measure):
-            found = find(outcomes, function == "highest")
+            found = find(outcomes, measure.function == "highest")
             found = _rounded(found) if outcomes.is_rounded else found
-            ends[at] = outcomes.column(found, value.type)
-    return keys, ends
+            if len(firsts) < len(found):
+                _require_alike(found, found[firsts[outcomes.alike]], measure, keys, outcomes)
+            ends[measure] = outcomes.column(found[firsts], measure.argument.type)
+    pairs = zip(outcomes.keys, keys, strict=True)
+    is_known = always_has(outcomes, outcomes.rows[every]) if every else np.ones(1, np.bool_)
+    return _Part([outcomes.column(n[firsts], key.type) for n, key in pairs], ends, is_known[firsts])
+
+
+def _require_alike(
+    ends: Ratios, others: Ratios, measure: Measure, keys: Sequence[Expression], outcomes: Outcomes
+) -> None:
+    """One row of the table stands for all texts that nothing names, so their groups must agree."""
+    if (ends.lies_below(others) | others.lies_below(ends)).any():
+        pairs = zip(keys, outcomes.keys, strict=True)
+        raise _unlisted_key(measure, next(key for key, own in pairs if own.is_infinite.any()))
+
+
+def _unlisted_key(measure: Measure, key: Expression) -> InputError:
+    return measure.place.error(
+        f"`{measure.function}` is found for each group, and the key `{key.place.text}` rests on a "
+        "blank that can hold too many values to list.\n"
+        "Give that column a `domain` of a few values, or group by a band, with CASE."
+    )
 
 
 def _rounded(numbers: Ratios) -> Ratios:

@@ -6,7 +6,7 @@ Here every value is a fraction: a date is its days, and a text is its rank among
 import math
 from collections.abc import Callable, Sequence
 from fractions import Fraction
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 import pyarrow as pa
@@ -15,14 +15,13 @@ from ...engine.answers.answer import Answer
 from ...engine.answers.bounds.clusters import NO_FORMULA, Members, Rows
 from ...engine.answers.bounds.extremes import BeliefSets
 from ...engine.answers.bounds.firm_weights import FirmWeights, Weigher, settled, weighed_rows
-from ...engine.answers.bounds.keys import distinct_rows
 from ...engine.answers.bounds.ratios import Mask, Ratios, narrowed, times
 from ...engine.answers.bounds.weighted_atoms import WeightedAtoms
 from ...engine.answers.coded_terms import with_coded_terms
 from ...engine.answers.result_rows import string_array
 from ...engine.core.ground_program import UNMENTIONED, ShownColumns
 from ...engine.core.memory import Memory
-from ...engine.core.names import OTHER, Constant, Signature
+from ...engine.core.names import Signature
 from ...engine.core.numbers import PLACES, places_of
 from ...engine.core.program import Indices, Statuses
 from ...engine.exact.exact_values import Codes
@@ -33,10 +32,12 @@ from ...tables.cells import pc
 from ..certain.columns import number_column
 from ..certain.wide_numbers import digits_of
 from ..keyed_tables import Cells
-from .totals import small_multiple
+from .totals import infinities, small_multiple
 
 _MICROSECONDS = 86_400 * 10**6
 _MOST_BITS = 4096
+_UNNAMED = "\1"
+"""It ends a text that stands for many, as in `analysis/open_texts.py`."""
 
 
 class OpenValueError(Exception):
@@ -44,6 +45,45 @@ class OpenValueError(Exception):
 
     def __init__(self, position: int) -> None:
         self.position = position
+
+
+class _Ground(NamedTuple):
+    """The atoms of one relation that can hold, with the codes of their keys and their weight."""
+
+    values: Values
+    atoms: Indices
+    codes: list[Codes]
+    kinds: Sequence[str]
+
+    @classmethod
+    def of(
+        cls, shown: ShownColumns, view: Statuses, key_count: int, kinds: Sequence[str]
+    ) -> "_Ground":
+        rows = shown.unmerged or shown
+        atoms = settled(rows.atoms, view)
+        kept = atoms != UNMENTIONED
+        codes = [column[kept].astype(np.int64) for column in rows.arguments[: key_count + 1]]
+        return cls(cast(Values, shown.values), atoms[kept], codes, kinds)
+
+    @property
+    def text_positions(self) -> list[int]:
+        return [at for at in range(len(self.codes)) if self.kinds[at] == "text"]
+
+    def texts(self, at: int) -> tuple[pa.Array, Indices]:
+        """Returns the distinct ones, and where each row's is among them."""
+        distinct = np.unique(self.codes[at])
+        texts = string_array(*self.values.cells(distinct)).cast(pa.large_string())
+        marked = pc.binary_join_element_wise(texts, *pa.array([_UNNAMED, ""], texts.type))
+        texts = pc.if_else(self.values.is_string(distinct), texts, marked)
+        return texts, np.searchsorted(distinct, self.codes[at])
+
+    def column(self, at: int, all_texts: pa.Array) -> Rows:
+        """Returns the rows with this argument as their weight, and no groups yet."""
+        if self.kinds[at] != "text":
+            return weighed_rows(self.values.exact, self.atoms, self.atoms, self.codes[at])
+        own, positions = self.texts(at)
+        ranks = Ratios.whole(pc.index_in(own, all_texts).to_numpy()[positions])
+        return Rows(self.atoms, self.atoms, ranks, np.full(len(ranks), NO_FORMULA))
 
 
 class Outcomes:
@@ -66,47 +106,44 @@ class Outcomes:
         no_values = Values({"": Texts.of([])}, {"": Texts.of([])}, [], ground.exact)
         self.exact = no_values.exact
 
-        by_name = {own.signature: own for own in ground.columns}
-        found: dict[Relation, tuple[Values, Indices, list[Codes]]] = {}
+        by_name, empty = {own.signature: own for own in ground.columns}, np.empty(0, np.int64)
+        found: list[_Ground] = []
         for relation, signature in shown.items():
-            if own := by_name.get(signature):
-                found[relation] = _ground_rows(own, relation, key_count, view)
-            else:
-                atoms, *codes = np.empty((key_count + 2, 0), np.int64)
-                found[relation] = no_values, atoms, codes
-
-        texts = {
-            (relation, at): _texts(values, column)
-            for relation, (values, _, codes) in found.items()
-            for at, column in enumerate(codes)
-            if relation.fields[at].type.kind == "text"
-        }
-        every = pc.unique(pa.chunked_array([own for own, _ in texts.values()], pa.large_string()))
+            own, kinds = by_name.get(signature), [f.type.kind for f in relation.fields]
+            rows = _Ground(no_values, empty, [empty] * (key_count + 1), kinds)
+            found.append(_Ground.of(own, view, key_count, kinds) if own else rows)
+        texts = [rows.texts(at)[0] for rows in found for at in rows.text_positions]
+        every = pc.unique(pa.chunked_array(texts, pa.large_string()))
         self._texts = every.take(pc.sort_indices(every))
+        is_unnamed = pc.ends_with(self._texts, _UNNAMED).to_numpy(zero_copy_only=False)
 
-        def cells(relation: Relation, at: int) -> Rows:
-            values, atoms, codes = found[relation]
-            if (relation, at) not in texts:
-                return weighed_rows(values.exact, atoms, atoms, codes[at])
-            own, positions = texts[relation, at]
-            ranks = pc.index_in(own, self._texts).to_numpy()[positions]
-            return Rows(atoms, atoms, Ratios.whole(ranks), np.full(len(atoms), NO_FORMULA))
-
-        keys = [_firm([cells(relation, at) for relation in shown], at) for at in range(key_count)]
-        sizes = [len(found[relation][1]) for relation in shown]
-        groups, firsts = np.zeros(sum(sizes), np.int64), np.zeros(1, np.int64)
-        if keys:
-            sides = [side for key in keys for side in (key.top, key.bottom)]
-            telling = [_integers(side) for side in sides if (side != side[:1]).any()]
-            groups, firsts = distinct_rows(telling or [pa.array(groups)])
-            # Two solves of one query list its groups in the same order.
-            order = np.lexsort([side[firsts] for side in reversed(sides)])
-            groups, firsts = np.argsort(order)[groups], firsts[order]
-        self.keys, self.group_count = [key[firsts] for key in keys], len(firsts)
+        *keys, weights = (
+            [rows.column(at, self._texts) for rows in found] for at in range(key_count + 1)
+        )
+        for rows, own in zip(found, weights, strict=True):
+            if key_count in rows.text_positions and is_unnamed[own.firm.top].any():
+                raise OpenValueError(key_count)
+        for at, parts in enumerate(keys):
+            if any((part.formulas != NO_FORMULA).any() for part in parts):
+                raise OpenValueError(at)
+        keys = [Ratios.joined([part.firm for part in parts]) for parts in keys]
+        sizes = [len(rows.atoms) for rows in found]
+        groups, firsts = _distinct(keys, sum(sizes))
+        self.group_count = len(firsts)
         self.rows = {
-            relation: cells(relation, key_count)._replace(groups=own)
-            for relation, own in zip(shown, np.split(groups, np.cumsum(sizes)[:-1]), strict=True)
+            relation: rows._replace(groups=own)
+            for relation, rows, own in zip(
+                shown, weights, np.split(groups, np.cumsum(sizes)[:-1]), strict=True
+            )
         }
+        self.keys = [key[firsts] for key in keys]
+        """Of each group, with infinity for a text that nothing names."""
+        for at in found[0].text_positions:
+            if at < key_count:
+                own = self.keys[at]
+                self.keys[at] = own.where(~is_unnamed[own.top], infinities(len(own)))
+        self.alike, self.firsts = _distinct(self.keys, self.group_count)
+        """Numbers the groups by those keys, in order, and gives one group for each number."""
 
     @property
     def has_formulas(self) -> bool:
@@ -163,38 +200,18 @@ def _has_long_totals(atoms: WeightedAtoms) -> Mask:
     return is_long[atoms.groups]
 
 
-def _ground_rows(
-    shown: ShownColumns, relation: Relation, key_count: int, view: Statuses
-) -> tuple[Values, Indices, list[Codes]]:
-    """Returns the atoms that can hold, with their keys and weights.
-
-    Texts that nothing names are all alike as keys, so the groups of the first stand for the rest.
-    """
-    rows, values = shown.unmerged or shown, cast(Values, shown.values)
-    atoms = settled(rows.atoms, view)
-    kept = atoms != UNMENTIONED
-    codes = [column.astype(np.int64) for column in rows.arguments[: key_count + 1]]
-    texts = [at for at in range(key_count + 1) if relation.fields[at].type.kind == "text"]
-    unnamed = {at: own for at in texts if (own := kept & ~values.is_string(codes[at])).any()}
-    for at, own in unnamed.items():
-        is_later = own & (codes[at] != values.find(Constant(OTHER, bare=True)))
-        if at == key_count or (is_later.any() and len(unnamed) > 1):
-            raise OpenValueError(at)
-        kept &= ~is_later
-    return values, atoms[kept], [column[kept] for column in codes]
-
-
-def _texts(values: Values, codes: Codes) -> tuple[pa.Array, Indices]:
-    """Returns the distinct texts, with null for one that nothing names, and where each code is."""
-    distinct, positions = np.unique(codes, return_inverse=True)
-    texts = string_array(*values.cells(distinct)).cast(pa.large_string())
-    return pc.if_else(values.is_string(distinct), texts, pa.scalar(None, texts.type)), positions
-
-
-def _firm(parts: Sequence[Rows], position: int) -> Ratios:
-    if any((part.formulas != NO_FORMULA).any() for part in parts):
-        raise OpenValueError(position)
-    return Ratios.joined([part.firm for part in parts])
+def _distinct(keys: Sequence[Ratios], count: int) -> tuple[Indices, Indices]:
+    """Numbers the rows by their keys, in an order that is the same in any solve."""
+    if not keys:
+        return np.zeros(count, np.int64), np.zeros(1, np.int64)
+    sides = [side for key in keys for side in (key.top, key.bottom)]
+    order = np.lexsort(sides[::-1])
+    is_first = np.arange(count) == 0
+    for side in sides:
+        is_first[1:] |= side[order[1:]] != side[order[:-1]]
+    numbers = np.empty(count, np.int64)
+    numbers[order] = np.cumsum(is_first) - 1
+    return numbers, order[is_first]
 
 
 def _integers(numbers: np.ndarray, is_null: np.ndarray | None = None) -> pa.Array:

@@ -101,6 +101,7 @@ class Totals:
         needed = np.flatnonzero((own >= 0) & ~has_known[members[1]])
         self.has_member = has_known | (np.bincount(members[1][needed], minlength=count) > 0)
         components = belief_sets.components_of(self._atoms.clip(FACT))[0]
+        width = max(components.max(initial=0), own.max(initial=0)) + 2
         keys = self.groups * width + components + 1, (members[1] * width + own + 1)[needed]
         distinct, shares = np.unique(np.concatenate(keys), return_inverse=True)
         self._group_of_share = distinct // width

@@ -126,6 +126,13 @@ def test_an_open_text_can_be_a_key():
     assert solved(sql) == ["- 1 1 possible", "cook 2 3 known", "nurse 1 2 known"]
 
 
+def test_two_open_texts_may_be_alike_or_not():
+    csv, rest = "id,job\n1,cook\n2,\n3,\n", "from people where job <> 'cook' group by job"
+    assert ends("count(*)", rest, csv=csv, columns={}) == ["1 2 possible"]
+    sql = f"select lowest(count(*)) {rest} having job = 'judge'"
+    assert solved(sql, csv=csv, columns={}) == ["1 possible"]
+
+
 def test_a_key_that_comes_with_a_row_makes_no_groups_of_its_own():
     sql = """select q.id, q.job, q.weight, lowest(sum(p.age)), highest(count(*))
              from people p join people q on p.id <= q.id where q.weight > 85 group by all"""
