@@ -17,7 +17,8 @@ def explain(
     atom: Annotated[
         str | None,
         typer.Argument(
-            metavar="ATOM", help="As in the rules. Not needed if there is no world view."
+            metavar="ATOM",
+            help='A view\'s row, as in "invited(7)", or an atom. Not needed with no world view.',
         ),
     ] = None,
     run: Annotated[str | None, typer.Option(metavar="RUN", help="[default: the latest]")] = None,
@@ -30,7 +31,7 @@ def explain(
     output_format: FormatOption = "text",
     store: StoreOption = None,
 ) -> None:
-    """Say why an atom is known, possible or false, or why there is no world view."""
+    """Say why a row or an atom is known, possible or false, or why there is no world view."""
     from ...stages.explain.explanation import explain as explain_stored
     from ...stages.store.layout import Store
     from ...stages.store.solves import read_run
