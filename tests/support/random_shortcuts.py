@@ -17,7 +17,7 @@ _KEYS = [
         [([1, 2], "list"), ([1, 3], "list"), ([2, 3, 4], "list"), ([1, 2], "range"), ([2], "list")],
     )
 ] + [
-    [Column("text", ["p", "q"], "open"), Column("text", ["p", "q"]), Column("text", ["q", "r"])],
+    [Column("text", [*"pqr"], "open"), Column("text", ["p", "q"]), Column("text", ["q", "r"])],
     [Column("date", days(first, 2), "range") for first in ("2026-01-30", "2026-01-31")],
 ]
 _AMOUNTS = [

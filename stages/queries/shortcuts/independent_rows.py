@@ -140,7 +140,11 @@ def _truths(domain: Domain, tests: Sequence[e.Compare]) -> list[tuple[bool, ...]
     def number(side: Expression, point: Any) -> Any:
         if not isinstance(side, e.Value):
             return point
-        return (side.value - EPOCH).days if isinstance(side.value, date) else side.value
+        return (
+            value.toordinal() - EPOCH.toordinal()
+            if isinstance(value := side.value, date)
+            else value
+        )
 
     sides = [side for test in tests for side in (test.left, test.right)]
     points = domain.samples([number(side, None) for side in sides if isinstance(side, e.Value)])
@@ -155,5 +159,6 @@ def _truths(domain: Domain, tests: Sequence[e.Compare]) -> list[tuple[bool, ...]
 def end_value(blank: Expression, end: Any) -> e.Value:
     """Returns an end of a blank's domain as a value of its type. An open end is NULL."""
     require(blank.type.kind in ("integer", "decimal", "date"))
-    is_day = blank.type.kind == "date" and end is not None
-    return e.Value(EPOCH + timedelta(end) if is_day else end, type=blank.type)
+    if blank.type.kind == "date" and end is not None:
+        end = EPOCH + timedelta(end)
+    return e.Value(end, type=blank.type)

@@ -210,7 +210,8 @@ def _key(tree: Tree, name: str, tie: Tie) -> Key:
     kind = tie.ours.type.kind
     require(tie.relation in ("=", SAME))
     require(kind == tie.theirs.type.kind and kind in ("integer", "text", "date"))
-    ours, theirs = (column and domain_of(column) for column in map(tree.column, tie[::2]))
+    columns = tree.column(tie.ours), tree.column(tie.theirs)
+    ours, theirs = (column and domain_of(column) for column in columns)
     require(not theirs or theirs.size > 1)
     return Key(name, tie.relation, ours, theirs)
 

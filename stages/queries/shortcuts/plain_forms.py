@@ -33,7 +33,7 @@ def plain_form(relation: Relation, data: Data) -> tuple[Tree, set[Field]]:
     for branch in branches(tree.root):
         values = list(branch.values)
         groups = (own for own in joined(branch.input)[0] if isinstance(own, r.Group))
-        origins = {read(f): origin for group in groups for f, origin in _origins(group)}
+        origins = dict(pair for group in groups for pair in _origins(group))
         for at, value in enumerate(branch.values):
             if (column := tree.column(origins.get(value) or value)) and column.domain != "listed":
                 values[at] = tree.as_it_is(value)
@@ -42,10 +42,10 @@ def plain_form(relation: Relation, data: Data) -> tuple[Tree, set[Field]]:
     return tree.replacing(projects), untold
 
 
-def _origins(group: r.Group) -> Iterable[tuple[Field, Expression | None]]:
+def _origins(group: r.Group) -> Iterable[tuple[Expression, Expression | None]]:
     """Pairs each field with its key, or with what it adds up or picks from."""
     arguments = (None if total.function == "count" else total.argument for total in group.totals)
-    return zip(group.fields, (*group.keys, *arguments), strict=True)
+    return zip(map(read, group.fields), (*group.keys, *arguments), strict=True)
 
 
 def branches(root: Relation) -> list[r.Project]:

@@ -53,7 +53,7 @@ class Totals:
 
     def over(self, rows: Relation) -> r.Group:
         group = self._group
-        totals = tuple(r.Total(*total, group.place) for total in self.fields)
+        totals = tuple(r.Total._make((*total, group.place)) for total in self.fields)
         fields = (*group.fields[: len(group.keys)], *self.fields.values())
         return replace(group, fields=fields, input=rows, totals=totals)
 

@@ -231,5 +231,5 @@ class Tree:
         table = run(self.rebuilt(lambda _: None, relation), self.data)
         return table.rename_columns([field.name for field in relation.fields])
 
-    def rows(self, relation: Relation, values: dict[str, Expression]) -> pa.Table:
+    def rows(self, relation: Relation, values: Mapping[str, Expression]) -> pa.Table:
         return self.run(projected(relation, values))

@@ -1,6 +1,6 @@
 """Makes the small pieces of plan that shortcuts put together, and takes conditions apart."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from ...engine.language.sql import expressions as e
 from ...engine.language.sql import relations as r
@@ -53,7 +53,7 @@ def filtered(relation: Relation, conditions: Sequence[Expression]) -> Relation:
     return r.Filter(relation.fields, relation, condition, place=condition.place)
 
 
-def projected(relation: Relation, values: dict[str, Expression]) -> r.Project:
+def projected(relation: Relation, values: Mapping[str, Expression]) -> r.Project:
     fields = tuple(Field(name, value.type) for name, value in values.items())
     return r.Project(fields, relation, tuple(values.values()), place=relation.place)
 
