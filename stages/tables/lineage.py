@@ -55,11 +55,12 @@ class _UntoldError(Exception):
 
 def lineage_of(tree: Node, inputs: Mapping[str, pa.Schema], names: Sequence[str]) -> Lineage:
     """`names` are the columns of the query's result."""
-    tracer = _Tracer(inputs)
+    top = tree["statements"][0]["node"]
+    tracer = _Tracer(inputs, top)
     lineage = tracer.lineage
     lineage.may_repeat = may_repeat_rows(tree)
     try:
-        columns = tracer.query(tree["statements"][0]["node"], {}, [])
+        columns = tracer.query(top, {}, [])
     except (_UntoldError, RecursionError, KeyError):  # a later DuckDB may shape a node otherwise
         mixed = mixed_origin(column.origin for name in inputs for column in tracer.table(name))
         lineage.deciding |= mixed.sources
@@ -75,8 +76,8 @@ def lineage_of(tree: Node, inputs: Mapping[str, pa.Schema], names: Sequence[str]
 
 
 class _Tracer:
-    def __init__(self, inputs: Mapping[str, pa.Schema]) -> None:
-        self._inputs, self.lineage = inputs, Lineage()
+    def __init__(self, inputs: Mapping[str, pa.Schema], top: Node) -> None:
+        self._inputs, self._top, self.lineage = inputs, top, Lineage()
 
     def table(self, reference: str) -> list[_Named]:
         found = next((name for name in self._inputs if name.lower() == reference.lower()), None)
@@ -99,7 +100,8 @@ class _Tracer:
         scope, deciding = [*given, *columns, *outer], self.lineage.deciding
         conditions = ("where_clause", "group_expressions", "having", "qualify")
         deciding |= self._reads([node.get(name) for name in conditions], clauses, scope)
-        if any(modifier["type"] != "ORDER_MODIFIER" for modifier in node["modifiers"]):
+        # Only the last order decides nothing: a LIMIT or a window may go by that of a subquery.
+        if node is not self._top or any(m["type"] != "ORDER_MODIFIER" for m in node["modifiers"]):
             # In ORDER BY an alias comes first, and a number or ALL stands for selected columns.
             for order in (scope, [*columns, *scope]):
                 deciding |= self._reads(node["modifiers"], clauses, order)
@@ -158,7 +160,7 @@ class _Tracer:
         if node.get("subquery_type") == "EXISTS":
             self.query(node["subquery"]["node"], clauses, scope)
             return set()
-        if node.get("class") == "STAR":
+        if _reads_unnamed_columns(node):
             return set(_used(scope))
         if node.get("class") == "COLUMN_REF":
             # A name that is no column's may be that of a whole row, or lead into a struct.
@@ -242,9 +244,7 @@ class _Tracer:
         kind = node["class"]
         if kind == "COLUMN_REF":
             return found.origin if (found := _find(node, scope)) else Origin()
-        # As in `v.abs()`, what qualifies a function may be its first argument.
-        is_method = node.get("qualified_name", {}).get("path", [])[:-1] not in ([], ["main"])
-        if kind in ("STAR", "POSITIONAL_REFERENCE") or is_method:
+        if _reads_unnamed_columns(node):
             raise _UntoldError
         if kind == "SUBQUERY" and node.get("subquery_type") == "SCALAR":
             return merged_origin(
@@ -272,6 +272,13 @@ def _find(node: Node, scope: list[_Named]) -> _Named | None:
     *qualifiers, name = (part.lower() for part in node["column_names"])
     found = (c for c in scope if qualifiers[-1:] in ([], [c.relation.removeprefix(".")]))
     return next((column for column in found if column.name == name), None)
+
+
+def _reads_unnamed_columns(node: Node) -> bool:
+    """As in `v.abs()`, what qualifies a function may be its first argument."""
+    qualifiers = node.get("qualified_name", {}).get("path", [])[:-1]
+    is_method = "function_name" in node and qualifiers not in ([], ["main"])
+    return is_method or node.get("class") in ("STAR", "POSITIONAL_REFERENCE")
 
 
 def _used(columns: Iterable[_Named]) -> frozenset[Source]:

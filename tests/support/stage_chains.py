@@ -13,6 +13,9 @@ from kenflow.schemas.traces.runs import RowKey
 
 from .solving import Listener
 
+_LOADED = {}
+"""Many tests load the same table."""
+
 
 def load(rows, **settings):
     """`rows` is CSV, with `/` between the lines."""
@@ -63,7 +66,11 @@ def run_stages(**stages):
             feeds_a_solve=pipeline.feeds_a_solve(stage),
             upstream=earlier_stages(pipeline, stage, tables_of, made.__getitem__),
         )
-        outcome = attempt(job, Surroundings(listener))
+        rows = stages[stage.name].get("rows")
+        alike = repr([stage.name, stages[stage.name]])
+        outcome = _LOADED.get(alike) or attempt(job, Surroundings(listener))
+        if rows and not listener.warnings:
+            _LOADED[alike] = outcome
         if outcome.failure:
             raise outcome.failure
         made[stage.name] = outcome.result, outcome.rules

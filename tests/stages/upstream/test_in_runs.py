@@ -14,6 +14,8 @@ from kenflow.flows.runner.reuse import Reuse
 from kenflow.flows.runner.trial import read_trials
 from kenflow.schemas.errors import InputError
 from kenflow.stages.store.layout import Store
+from kenflow.stages.store.solves import read_run
+from support.explaining import texts, why
 from support.solving import Listener
 from support.stage_chains import load, run_stages, solve, sql, statuses, write_pipeline
 
@@ -29,10 +31,11 @@ CHAIN = {
 }
 
 
-def test_a_run_is_verified_explained_and_reused_by_all_that_it_solves(kenflow):
+def test_a_run_is_verified_explained_and_reused_by_all_that_it_solves():
     path = write_pipeline({"most": 60}, **CHAIN)
     assert statuses(run(path)["second.top"]) == {2: P}
-    told = kenflow("explain", "top(2)", "--stage", "second", "--store", "store").stdout
+    (stored,) = read_run(Store.open(Path("store"))).solves("second")
+    told = "\n".join(texts(why(stored, "top(2)")))
     assert "51 to 59" in told
     assert "by first.lp:1: rich(P) :- income(P,I), I > 50." in told
 
