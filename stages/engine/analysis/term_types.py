@@ -124,7 +124,7 @@ class Types:
             origin: [result for result in results if not _rounds_to_whole(result)]
             for origin, results in self._users.items()
         }
-        exact = [r for r in self._with_decimals & self.operands.keys() if _is_users_quotient(r)]
+        exact = [r for r in self.operands if r in self._with_decimals and _is_users_quotient(r)]
         return reach([*exact, *self._seeds(_starts_fractions)], users)
 
     def is_fractional(self, origin: Origin) -> bool:
