@@ -19,8 +19,9 @@ from ..keyed_tables import Cells
 from ..reach import Reach
 from .aggregates import UnsuitedError, always_has
 from .identities import Identities
+from .members import Members
 from .outcomes import OpenValueError, Outcomes
-from .questions import Finder, GroupQuestions, Members, of_value
+from .questions import Finder, GroupQuestions, of_value
 
 Solve = Callable[[Sequence[Relation], int, Measure], Outcomes]
 """Solves some relations that open with so many keys. Its errors point at the measure."""
@@ -45,15 +46,13 @@ def find_ends(
         every = members.counting()
         return _part(solve, [*members.relations.values()], members.keys, every, finders)
 
-    found, finders = _Part([], {}, None), dict[Measure, Finder]()
+    found = _Part([], {}, None)
     if isinstance(given, r.Group):
         questions = GroupQuestions(given, identities, reach)
-        for measure in measures:
-            with contextlib.suppress(UnsuitedError):
-                finders[measure] = questions.of(measure.argument)
-        if finders:
-            every = questions.members.counting() if given.keys else None
-            found = _part(solve, questions.relations, questions.members.keys, every, finders)
+        finders = {measure: questions.checked(measure) for measure in measures}
+        every = questions.members.counting() if given.keys else None
+        if relations := questions.relations:
+            found = _part(solve, relations, questions.members.keys, every, finders)
     if left := [measure for measure in measures if measure not in found.ends]:
         more = of_rows(left)
         if found.ends and more.keys != found.keys:  # The two may name different open texts.

@@ -4,7 +4,8 @@ A value of a row is ground as it is. An aggregate would be ground once for every
 have, so where its form allows, only its members are ground.
 """
 
-from collections.abc import Callable, Sequence
+import contextlib
+from collections.abc import Callable
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -17,56 +18,19 @@ from ...engine.core.ground_program import FACT
 from ...engine.core.numbers import PLACES
 from ...engine.language.sql import expressions as e
 from ...engine.language.sql import relations as r
-from ...engine.language.sql.expressions import QUOTIENT, Expression, Field, Value, read
-from ...engine.language.sql.relations import Relation, Total
+from ...engine.language.sql.expressions import Expression, Field, Value, read
+from ...engine.language.sql.relations import Measure, Relation, Total
+from ...engine.language.sql.walking import walk
 from ..reach import Reach
 from . import aggregates
 from .aggregates import Ends, UnsuitedError, joined
-from .identities import ONE, Identified, Identities, as_number, is_filled, without_nulls
+from .identities import ONE, Identified, Identities, is_filled
+from .members import Members
 from .outcomes import Outcomes
+from .sizes import most_open_rows
 
 Finder = Callable[[Outcomes, bool], Ratios]
 """Gives each group's supremum if told True, and else its infimum."""
-
-
-class Members:
-    """Makes the relations that `Outcomes` reads, over one relation's rows."""
-
-    def __init__(self, rows: Identified, keys: Sequence[Expression], reach: Reach) -> None:
-        self._rows, self._reach = rows, reach
-        self._scope = reach.relation(rows.relation).fields
-        self.keys = without_nulls(keys, reach, self._scope)
-        identity = [read(field, rows.relation.place) for field in rows.identity]
-        identity = [value for value in identity if value not in keys]
-        self._identity = without_nulls(identity, reach, self._scope)
-        self.relations: dict[tuple[Expression, Expression | None], Relation] = {}
-        self.has_copies = rows.has_copies
-
-    def weighing(self, value: Expression, factor: Fraction = Fraction(1)) -> Relation:
-        """Returns the rows in which it is not NULL. Each weighs the factor times the value."""
-        pair = Value(factor, type=QUOTIENT), value
-        scaled = e.Compute("*", pair, type=QUOTIENT, place=value.place)
-        return self._relation(as_number(value) if factor == 1 else scaled, value)
-
-    def counting(self, value: Expression = ONE) -> Relation:
-        """Likewise, with any weight."""
-        if (key := (value, tested := self._tested(value))) in self.relations:
-            return self.relations[key]  # A mean's two sums are quickest over the same atoms.
-        known = (relation for (_, own), relation in self.relations.items() if own == tested)
-        return next(known, None) or self._relation(ONE, value)
-
-    def _tested(self, value: Expression) -> Expression | None:
-        return value if self._reach.value(value, self._scope).may_be_null else None
-
-    def _relation(self, weight: Expression, value: Expression) -> Relation:
-        if (key := (weight, tested := self._tested(value))) not in self.relations:
-            rows, place = self._rows.relation, self._rows.relation.place
-            if tested is not None:
-                rows = r.Filter(rows.fields, rows, is_filled(tested), place=place)
-            values = (*self.keys, weight, *self._identity)
-            fields = tuple(Field(f"c{at}", own.type) for at, own in enumerate(values))
-            self.relations[key] = r.Project(fields, rows, values, place=place)
-        return self.relations[key]
 
 
 def of_value(members: Members, value: Expression) -> Finder:
@@ -130,6 +94,40 @@ class GroupQuestions:
     def relations(self) -> list[Relation]:
         every = [self.members, *(members for members, _ in self._distinct.values())]
         return [relation for members in every for relation in members.relations.values()]
+
+    def checked(self, measure: Measure) -> Finder:
+        """Its finder raises UnsuitedError only if the groups are small enough for the rules."""
+        value, find = measure.argument, None
+        with contextlib.suppress(UnsuitedError):
+            find = self.of(value)
+        reads = (node.field for node in walk(value) if isinstance(node, e.Read))
+        totals = {self._totals[field] for field in reads if field in self._totals}
+        members = [(total.function, self._rows_of(total, not find)) for total in totals]
+
+        def end(outcomes: Outcomes, is_highest: bool) -> Ratios:
+            with contextlib.suppress(UnsuitedError):
+                if find:
+                    return find(outcomes, is_highest)
+            own = [(function, outcomes.rows[relation]) for function, relation in members]
+            if rows := most_open_rows(own, outcomes.group_count):
+                raise measure.place.error(
+                    f"`{measure.function}` would have to list each value of `{value.place.text}`, "
+                    f"in a group with {rows:,} rows that may or may not count.\nTake it of each "
+                    "aggregate by itself, as in `highest(max(x)) - lowest(min(x))`, which gives "
+                    "a limit that may not be reached."
+                )
+            raise UnsuitedError
+
+        return end
+
+    def _rows_of(self, total: Total, is_weighed: bool) -> Relation:
+        value = total.argument or ONE
+        is_weighed &= total.function != "count" and value.type.kind != "text"
+        if total.is_distinct and total.function[0] != "m":
+            members, value = self._members_of(total)
+        else:
+            members = self.members
+        return members.weighing(value) if is_weighed else members.counting(value)
 
     def of(self, value: Expression) -> Finder:
         if value not in self._finders:

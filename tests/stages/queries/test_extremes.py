@@ -5,8 +5,6 @@ from fractions import Fraction
 from pathlib import Path
 
 import pytest
-from support.loading import load
-from support.solving import Listener
 
 from kenflow.flows.runner.chain import run_chain
 from kenflow.schemas.errors import InputError
@@ -14,6 +12,8 @@ from kenflow.schemas.settings.solve import SolveSettings
 from kenflow.stages.base.context import StageContext
 from kenflow.stages.builtin.solve import KIND
 from kenflow.stages.tables.stored import in_memory
+from support.loading import load
+from support.solving import Listener
 
 PEOPLE = """id,region,job,income,weight,height,bonus,age
 1,north,cook,500.0,90.0,1.8,10,30
@@ -171,6 +171,17 @@ def test_shared_blanks_and_their_products_need_no_solver(monkeypatch):
 def test_a_refusal_names_the_call(sql, message):
     with pytest.raises(InputError, match=message):
         solved(sql)
+
+
+def test_a_form_that_needs_all_values_listed_is_refused_for_a_large_group():
+    csv = "id,weight\n" + "".join(f"{n},\n" for n in range(30))
+    with pytest.raises(InputError, match="in a group with 30 rows that may or may not count"):
+        ends(
+            "max(weight) - min(weight)",
+            "from people where weight > 50",
+            csv=csv,
+            columns={"weight": COLUMNS["weight"]},
+        )
 
 
 @pytest.mark.parametrize("engine", ["auto", "search"])
