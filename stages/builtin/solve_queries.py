@@ -20,6 +20,7 @@ from ..queries.mixing import arrow_type_of
 from ..queries.outputs import check_view, check_view_names, with_outputs
 from ..queries.program import Program, compile_program
 from ..queries.query_answer import QueryAnswer
+from ..queries.reach import Reach
 from ..queries.results import view_tables
 from ..queries.view_bounds import bound_table
 from ..queries.wording import Wording, naming_the_cell
@@ -160,12 +161,13 @@ def _published(program: Program, answer: Answer, of_engine: Tables) -> QueryAnsw
 
 def _comparable(program: Program) -> list[str]:
     """Returns the views that an unknown reaches, and that plain SQL can say."""
-    reached = {view.name for view in program.views if view.certain is None}
+    published, reach = {view.name for view in program.views}, Reach(program.data)
     return [
         view.name
         for view in program.plans
-        if view.name in reached
+        if view.name in published
         and not any(isinstance(node, Measured | Derived) for node in walk(view.relation))
+        and not reach.relation(view.relation).is_certain
     ]
 
 
