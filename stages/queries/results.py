@@ -26,6 +26,13 @@ _TYPES = {
 }
 
 
+class Spellings(NamedTuple):
+    """The texts that rules have for values of another type, and beside each its value."""
+
+    texts: pa.Array
+    values: pa.Array
+
+
 class Slot(NamedTuple):
     """Says which arguments of a shown atom hold one field. They count from 0.
 
@@ -37,6 +44,7 @@ class Slot(NamedTuple):
     flag: int | None = None
     may_be_untold: bool = False
     """Whether a null may also be a value that rests on a range or an open domain."""
+    spellings: Spellings | None = None
 
 
 class PublishedView(NamedTuple):
@@ -113,6 +121,11 @@ def decoded(view: PublishedView, atoms: pa.Table) -> pa.Table:
         cells = typed(atoms[slot.value], field)
         if slot.flag is not None and len(atoms):
             cells = pc.if_else(pc.equal(atoms[slot.flag], 0), cells, pa.scalar(None, cells.type))
+        if slot.spellings:
+            found = pc.index_in(cells.cast(pa.string()), slot.spellings.texts, skip_nulls=True)
+            # A text from a domain has no such value.
+            is_whole = found.null_count == cells.null_count
+            cells = slot.spellings.values.take(found) if is_whole else cells
         columns.append(cells)
     arity, names = view.signature.arity, [field.name for field in view.fields]
     table = pa.table([*columns, *atoms.columns[arity:]], [*names, *atoms.column_names[arity:]])

@@ -15,6 +15,7 @@ from .groups import grouped
 from .joins import joined
 from .lowerer import Lowerer
 from .measures import measured
+from .other_types import OtherTypes
 from .recursion import recursed
 from .rows import Cell, Key, Parts, Rows, meanings_of, terms_of
 from .sets import cells_of, counted_copies, distinct, set_against, united
@@ -34,6 +35,7 @@ class Lowering(Lowerer):
         """Predicates that must hold in no outcome, each with the error to give if it does."""
         self.recurring: dict[str, tuple[Rows, r.Relation]] = {}
         self.columns: dict[str, tuple[KeyedTable, TableColumn]] = {}
+        self.other_types = OtherTypes()
         self._named: dict[tuple[r.Relation, bool], Rows] = {}
         self._values: dict[tuple[int, int], tuple[Cell, Expression, Rows]] = {}
 
@@ -115,6 +117,7 @@ class Lowering(Lowerer):
         )
 
         def cell(column: TableColumn) -> Cell:
+            column = self.other_types.for_rules(table, column)
             if (name := column.origin if column.is_as_it_is else column.name) in identity:
                 return Cell(identity[name])
             value = writer.variable(column.name)

@@ -113,7 +113,8 @@ def publish(lowering: Lowering, view: r.View) -> PublishedView:
         has_flag = any(cell.published.may_be_null for cell in cells)
         flag = len(meanings) if has_flag else None
         meanings += [INTERNAL] * has_flag + [Argument("value", field.name)]
-        slots.append(Slot(len(meanings) - 1, flag, any(cell.told for cell in cells)))
+        spellings = lowering.other_types.spellings(field.type.name)
+        slots.append(Slot(len(meanings) - 1, flag, any(cell.told for cell in cells), spellings))
     is_wide = sum(slot.flag is not None for slot in slots) > _MOST_FLAGGED
     name = writer.declare(Gloss("result", view.place, view.name, tuple(meanings)))
     for rows in branches:

@@ -5,9 +5,11 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ...queries.lowering.other_types import spelt
 from ...queries.lowering.rows import filler
 from ...queries.results import PublishedView
 from ...store.stored_files import StoredFile
+from ...tables.cells import plain
 from ..claims import texts_of
 
 
@@ -25,6 +27,7 @@ def _atoms(view: PublishedView, rows: pa.Table) -> pa.Table:
     arguments = {}
     for field, slot, cells in zip(view.fields, view.slots, rows.columns, strict=False):
         is_decimal, spare = pa.types.is_decimal(cells.type), filler(field.type.kind).value
+        cells = pa.chunked_array([spelt(plain(cells))]) if slot.spellings else cells
         cells = cells if is_decimal else texts_of(cells)
         if slot.flag is not None:
             arguments[slot.flag] = cells.is_null().cast(pa.int64())

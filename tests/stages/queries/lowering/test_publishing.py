@@ -1,6 +1,6 @@
 """What a view publishes, what is refused, and which engine gets its rules."""
 
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
 
@@ -63,6 +63,13 @@ def test_many_columns_with_nulls_keep_their_types():
         (3, None, None, date(2026, 1, 3), None, 2, False): POSSIBLE,
         (3, None, None, date(2026, 1, 3), None, 2, True): POSSIBLE,
     }
+
+
+def test_a_type_that_rules_lack_passes_through_them():
+    spans = [timedelta(days=1), None, timedelta(days=1)]
+    table = pa.table({"n": [1, 2, None], "span": spans, "bytes": [b"\xff", b"", b"\xff"]})
+    found = answer_both_ways("select span, bytes from t where n > 0", {"t": table})
+    assert found == {(timedelta(days=1), b"\xff"): KNOWN, (None, b""): KNOWN}
 
 
 @pytest.mark.parametrize(
