@@ -203,7 +203,9 @@ class KeyedTable:
 
         def make() -> TableColumn:
             own, predicate = self._new_name(f"{name} as it is"), FILLED + column.predicate
-            filled = replace(column, name=own, predicate=predicate, is_as_it_is=True, origin=name)
+            filled = replace(
+                column, name=own, predicate=predicate, is_as_it_is=True, origin=name, twin=column
+            )
             return self._columns.setdefault(own, filled)
 
         return self._once("as it is", name, make) if column.has_unknowns else column

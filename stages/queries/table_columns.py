@@ -37,10 +37,14 @@ class TableColumn:
     """Whether it is another column, with NULL for that one's blanks."""
     origin: str | None = None
     """If it is derived from one column, that one's name."""
+    twin: "TableColumn | None" = None
+    """A column with the same cells, so that those are read only once."""
 
     @functools.cached_property
     def seen(self) -> Column:
         """What the engine's analysis knows of it: `declared`, `blank_ranges`, `distinct`…"""
+        if self.twin:
+            return self.twin.seen
         # The engine takes blanks for unknowns only where there is a key.
         description, table = replace(self.description, key=[""]), self.holder
         domain = description.domains.get(self.header)
@@ -102,6 +106,8 @@ class TableColumn:
     @functools.cached_property
     def cells(self) -> pa.ChunkedArray:
         """All its cells, in memory. Blanks and absent cells are null."""
+        if self.twin:
+            return self.twin.cells
         table = self.holder
         read = table.read([self.header]) if isinstance(table, StoredTable) else table
         return without_nan(read[self.header])

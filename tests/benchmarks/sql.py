@@ -33,7 +33,7 @@ GREATEST_VALUE = 1000
 # For each size of group, a test of each total that many groups pass and many fail.
 HAVING = {
     4: ["sum({x}) <= 2000", "avg({x}) <= 500", "min({x}) <= 150", "max({x}) <= 850"],
-    1000: ["sum({x}) <= 540000", "avg({x}) <= 540", "min({x}) <= 0", "max({x}) < 1000"],
+    1000: ["sum({x}) <= 540000", "avg({x}) <= 540", "min({x}) <= 0", "max({x}) >= 1000"],
 }
 COUNTS = {4: "count(*) filter ({x} > 500) <= 2", 1000: "count(*) filter ({x} > 500) <= 540"}
 
@@ -53,7 +53,7 @@ def plain_run(query, tables):
 def require_answer(exact):
     ours = "select * exclude (world_view) from 'out/answer.parquet'"
     require_no_row(f"({ours} except all ({exact})) union all (({exact}) except all {ours})")
-    if duckdb.sql(f"select count(distinct status) from ({ours})").fetchone() != (2,):
+    if duckdb.sql(f"select count(distinct status) from ({ours})").fetchall() != [(2,)]:
         sys.exit("The answer should have both known and possible rows.")
 
 
@@ -109,8 +109,9 @@ def sql_groups(options):
                 plain_run(query, ["members"]),
             ]
             ours, peer = side_by_side(commands, options.repeats)
-            # Each test gets harder to pass as a blank rises, so the domain's ends decide it.
-            may, must = (test.format(x=f"coalesce(x, {end})") for end in (0, GREATEST_VALUE))
+            # Each total only rises with a blank, so the domain's ends decide its test.
+            ends = [test.format(x=f"coalesce(x, {end})") for end in (0, GREATEST_VALUE)]
+            may, must = " or ".join(ends), " and ".join(ends)
             require_answer(
                 f"select team, if({must}, 'known', 'possible') from 'members.parquet' "
                 f"group by team having {may}"
