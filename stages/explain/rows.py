@@ -15,7 +15,7 @@ from ..engine.core.numbers import Kind, Range, simplest
 from ..engine.language.constants import read_value
 from ..engine.language.rules import Rules
 from ..engine.language.source import Source
-from ..engine.language.values import Atom, Value
+from ..engine.language.values import Atom, Value, spell
 from ..store.solves import StoredSolve
 from .errors import CannotExplainError
 from .matching import fits
@@ -112,6 +112,8 @@ class Predicate:
         self._meanings: list[str] = domain.get("stands_for") or []
         self._texts: list[str] = domain.get("domain", [])
         self._blanks: dict[int, Unknown] = {}
+        self._learns_texts = bool(domain.get("learns_texts"))
+        """Whether its blanks get each text that they are asked to hold, until `merge_untried`."""
         self._tried: set[Value | None] = set()
         """The values that its listed blanks were asked to hold. None stands for all."""
         self.has_classes = any(".." in text and text[0] != '"' for text in self._meanings)
@@ -164,8 +166,19 @@ class Predicate:
                 self.unlisted.add(asked)
             self._values = with_own_meaning(self._values, asked, self.kind)
 
+    def _try(self, value: Value | None, row: int) -> None:
+        self._tried.add(value)
+        if self._learns_texts and value is None:
+            raise CannotExplainError(
+                f"it rests on all the texts that `{self.column_name}` of "
+                f"{self.description.place(row)} could hold, and that column has no `domain`"
+            )
+        if self._learns_texts and isinstance(value, str):
+            self._values.setdefault(value, spell(value))
+
     def merge_untried(self) -> None:
         """Lets one value stand for all of a long list that grounding has not asked about."""
+        self._learns_texts = False
         if self._tried and None not in self._tried and len(values := self._values) > _FEW_VALUES:
             untried = [value for value in values if value not in self._tried]
             spare = max(untried, key=lambda value: values[value] == OTHER, default=None)
@@ -223,7 +236,7 @@ class Predicate:
             if wanted is None or (sought and position >= len(self.description.key)):
                 continue
             if self.is_cell and position == len(self.headers) - 1:
-                finds_blanks = self.is_ranged or wanted in self._values
+                finds_blanks = self.is_ranged or self._learns_texts or wanted in self._values
             else:
                 finds_blanks = wanted == BLANK_CELL
             held = wanted[0] if isinstance(wanted, tuple) else wanted
@@ -266,7 +279,7 @@ class Predicate:
                 options = [Blank(self._ranged_column, row, numbers)]
             elif self.is_cell and values[-1] is BLANK_CELL:
                 blank = self._blank(row, values[:-1], last, own)
-                self._tried.add(call[-1])
+                self._try(call[-1], row)
                 options = blank.values if call[-1] is None else blank.values.keys() & {call[-1]}
             may_not_exist = optional is not None and optional[own]
             for value in options:

@@ -20,6 +20,7 @@ from ..engine.over_tables import analyse
 from ..store.solves import Row, StoredSolve
 from ..store.stored_files import StoredFile
 from .program import Program, compile_program
+from .wording import Wording
 
 
 @dataclass
@@ -44,6 +45,12 @@ class Replay(NamedTuple):
     program: Program
     solve: StoredSolve
     folder: Path
+
+    def reworded(self, text: str) -> str:
+        """Puts what is said of made-up rules in the words of the queries."""
+        wording = Wording(self.program.data.observer, self.program.sources)
+        wording.learn(self.program)
+        return wording.reworded(text)
 
     def domains(self) -> list[Row]:
         """Returns the rows that a run of these rules would have left in the `domains` trace."""

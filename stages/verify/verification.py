@@ -25,6 +25,8 @@ from .whole_program import ground_whole
 if TYPE_CHECKING:
     from .queries.published import Published
 
+_INPUT = "the stored input"
+
 
 def verify_solve(
     solve: StoredSolve, effort: Effort, seed: int | None, progress: Callable[[str], None]
@@ -48,7 +50,7 @@ def verify_solve(
         ]
         check.faults = []
     if published := check.published:
-        for texts in (check.faults, check.proved, check.not_proved):
+        for texts in (check.proved, check.not_proved):
             texts[:] = map(published.reworded, texts)
     is_seeded = check.sample or check.checked < (solve.world_views or 0)
     return VerificationRow(
@@ -139,7 +141,7 @@ class _Check:
         solve = self.solve
         assert self.semantics
         tables = solve.tables() if self.effort == EVERYTHING else solve.any_tables()
-        with _refusing():
+        with _refusing("the queries without their shortcuts" if self.published else _INPUT):
             problem = Problem.of(
                 solve.settings, solve.sources(), self.semantics, tables, self.progress
             )
@@ -292,11 +294,11 @@ class _Check:
 
 
 @contextlib.contextmanager
-def _refusing() -> Iterator[None]:
+def _refusing(what: str = _INPUT) -> Iterator[None]:
     try:
         yield
     except InputError as refusal:
-        raise CannotCheckError(f"this kenflow refuses the stored input. {refusal}") from None
+        raise CannotCheckError(f"this kenflow refuses {what}. {refusal}") from None
 
 
 def _listed(names: list[str]) -> str:

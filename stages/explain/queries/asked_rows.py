@@ -175,7 +175,7 @@ def _cell(text: str, column: pa.Field, view: str) -> pa.Scalar | Decimal | None:
 
 
 def _literal(cell: pa.Scalar | Decimal | None) -> str:
-    return value_text(cell.as_py() if isinstance(cell, pa.Scalar) else cell)
+    return value_text(cell if cell is None or isinstance(cell, Decimal) else cell.as_py())
 
 
 def _is_rounded(cell: pa.Scalar | Decimal | None) -> bool:

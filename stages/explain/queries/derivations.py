@@ -82,7 +82,7 @@ class Derivations(Reasons):
         return [reason("reference", self._words.said(atom, truth is not False) + where)]
 
     def _node(self, atom: Atom, holds: bool, below: Iterable[Reason]) -> list[Reason]:
-        below = list({repr(node): node for node in below}.values())
+        below = _distinct(below)
         gloss, is_goal = self._gloss(atom), atom in self._words.asked
         kind = "step" if not gloss or self._is_step(atom) else gloss.kind
         # Beside any other reason, it goes without saying that a certain row exists.
@@ -94,9 +94,9 @@ class Derivations(Reasons):
         if not gloss or kind == "step":
             return below
         is_own_part = {"kind": "part", "place": str(gloss.place)}.items()
-        below = [
+        below = _distinct(
             n for own in below for n in (own["reasons"] if is_own_part <= own.items() else [own])
-        ]
+        )
         if (
             kind == "total"
             and holds
@@ -282,3 +282,7 @@ class Derivations(Reasons):
         below += more(len(unsure) - MOST_ELEMENTS, "that it may take")
         remark = self._remark(ground, scope).removeprefix(", as it").removeprefix(", where it")
         return [placed("total", subject + (remark or " rests on blanks"), gloss.place, below)]
+
+
+def _distinct(nodes: Iterable[Reason]) -> list[Reason]:
+    return list({repr(node): node for node in nodes}.values())

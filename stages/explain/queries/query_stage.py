@@ -4,15 +4,18 @@ import contextlib
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from ....schemas.errors import KenflowError
 from ...base.context import Reporter
 from ...engine.core.names import OTHER, Signature
 from ...engine.language.tree import Rule
-from ...engine.language.values import Atom
+from ...engine.language.values import Atom, spell
 from ...queries.keyed_tables import PRIVATE
 from ...queries.replay import Replay, replayed
+from ...queries.table_columns import TableColumn
 from ...store.solves import Row, StoredSolve
 from ...upstream.views import unpublished
 from ..beliefs import Beliefs
+from ..errors import CannotExplainError
 from ..explained_stage import ExplainedStage, Explanation
 from ..reasons import Reasons
 from .asked_rows import QUESTION, AskedRow
@@ -35,12 +38,24 @@ class QueryStage(ExplainedStage):
 
     def __init__(self, replay: Replay, asked: AskedRow | None, reporter: Reporter) -> None:
         self._program, self._asked = replay.program, asked
+        self._has_only_queries = all(source.sql for source in replay.program.sources)
         self._words = Statements(replay.program, bool(asked and asked.condition))
         for source in replay.program.sources:
             self._words.name_atoms([rule for rule in source.statements if isinstance(rule, Rule)])
-        domains = list(map(self._with_real_cut_offs, replay.domains()))
+        domains = list(map(self._with_real_cut_offs, self._domains(replay)))
         super().__init__(replay.solve._replace(domains=domains), reporter)
         self._words.name_columns(self.demand.tables)
+
+    def _domains(self, replay: Replay) -> list[Row]:
+        """One row may need far fewer values than the engine would refuse to list for them all."""
+        try:
+            return replay.domains()
+        except KenflowError as refusal:
+            if not self._has_only_queries:
+                reason = replay.reworded(str(refusal).splitlines()[0].rstrip("."))
+                raise CannotExplainError(f"without the run's shortcuts, {reason}") from None
+        columns = {name: own for name, (_, own) in self._words.feeds.items() if own and own.domain}
+        return [_as_declared(name, column) for name, column in columns.items()]
 
     def _with_real_cut_offs(self, domain: Row) -> Row:
         """A number that stands for a class of them would mean nothing in a query's terms."""
@@ -68,7 +83,7 @@ class QueryStage(ExplainedStage):
         self._words.asked[goal] = str(self._asked)
         self.demand.is_derivable(goal)
         # A join key may hold any of the other table's. Only rules could still ask about more.
-        if all(source.sql for source in self._program.sources):
+        if self._has_only_queries:
             for predicate in self.demand.tables.values():
                 predicate.merge_untried()
         return self.explain_goal(lambda: (goal, notes), world_view)
@@ -98,3 +113,12 @@ class QueryStage(ExplainedStage):
             if "key" in node:
                 found["key"] = {n: v for n, v in node["key"].items() if n in table.column_names}
         return found
+
+
+def _as_declared(signature: Signature, column: TableColumn) -> Row:
+    """Returns a domain that does not depend on what the queries do with the column."""
+    is_open, seen = column.domain == "open", column.seen
+    listed = seen.declared if isinstance(seen.declared, list) else []
+    values = [spell(own if isinstance(own, str) else seen.value_of(own)) for own in listed]
+    found = {"domain": [OTHER] if is_open else values, "stands_for": [], "learns_texts": is_open}
+    return {"predicate": str(signature), **found}

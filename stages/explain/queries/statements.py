@@ -59,7 +59,7 @@ def placed(kind: str, text: str, place: Place, below: Iterable[Reason] = ()) -> 
     return reason(kind, text, below, **fields, sql=place.text)
 
 
-def values_text(*values: Value) -> list[str]:
+def values_text(*values: Any) -> list[str]:
     """A value that rests on blanks is written as its formula."""
     name = column_names(*values)
 

@@ -1,13 +1,11 @@
 """Holds what a verification needs of a solve with queries: its plain rules, and its views' rows."""
 
-import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from ....schemas.errors import AuditError
 from ...engine.language.sql.relations import Measured, View
 from ...engine.language.sql.walking import walk
-from ...queries.keyed_tables import PRIVATE
 from ...queries.null_tests import settle_null_tests
 from ...queries.replay import Replay
 from ...queries.spelling import arguments_as_row
@@ -34,6 +32,7 @@ class Published:
     def __init__(self, replay: Replay) -> None:
         self._replay, self._program = replay, replay.program
         self._views = {view.signature.name: view for view in replay.program.views if view.signature}
+        self.reworded = replay.reworded
         self.names = [view.name for view in replay.program.views]
         for view in replay.program.views:
             file = replay.solve.results.get(view.name)
@@ -51,16 +50,6 @@ class Published:
     def row_text(self, row: Row) -> str:
         view = self._views.get(row.table)
         return arguments_as_row(view, row.cells) if view else str(row)
-
-    def reworded(self, text: str) -> str:
-        """Puts the names of views, tables and columns in place of made-up ones."""
-        names = {made.name: gloss.name for made, gloss in self._program.glossary.items()}
-        for name, table in self._program.data.items():
-            names[table.predicate] = name if name in self._program.data.given else ""
-            names |= {table.column(own).predicate: own for own in table.column_names}
-        return re.sub(
-            rf"\w*?({PRIVATE}\w+)(/\d+)?", lambda made: names.get(made[1]) or "a subquery", text
-        )
 
     def on_fillings(self, effort: Effort, seed: int, progress: Callable[[str], None]) -> Findings:
         """Has DuckDB run each view on some fillings."""

@@ -157,6 +157,16 @@ def test_a_blank_key_is_tried_only_at_the_values_that_matter():
     assert (blank["holds_if"], blank["fails_if"]) == (['"name 7"'], ["other"])
 
 
+def test_a_row_is_explained_although_only_a_shortcut_could_solve_them_all():
+    orders = "cust\nclerk\n" + "?\n" * 70
+    solve = solved("select id from people where job not in (select cust from orders)", orders)
+    found = why(solve, "policy(1)")
+    assert found["status"] == "possible"
+    assert {tuple(blank["fails_if"]) for blank in nodes(found, "blank")} == {('"nurse"',)}
+    with pytest.raises(CannotExplainError, match=r"all the texts that `job` of people\.csv row 3"):
+        why(solve, "policy(2)")
+
+
 def test_rules_and_views_are_followed_into_each_other():
     sql = "create view adults as select id from people where age >= 18;"
     solve = solved(sql, rules="child(P) :- people(P), not adults(P).")
