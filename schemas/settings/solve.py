@@ -113,7 +113,7 @@ class SolveOptions(Settings):
     def weighed_keys(self) -> int | None:
         """Set if the caller will bound the shown atoms itself, with weights of any sign.
 
-        So many of their first arguments are keys. The others are never listed for being shown.
+        The weight comes after so many arguments, and is never listed just because it is shown.
         """
         return self._weighed_keys
 

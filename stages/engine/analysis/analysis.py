@@ -87,7 +87,7 @@ class Analysis:
         if not feeds:
             return {}
         uses, memory = self.uses, Memory(options.memory_limit if options else None)
-        choice = DomainChoice(self.flow, self.types, uses, memory, self._in_weighed_keys())
+        choice = DomainChoice(self.flow, self.types, uses, memory, self._shown_beside_weights())
         domains = choice.domains(feeds)
         ranged = {column: found.ranges for column, found in domains.items() if found.ranges}
         if options and ranged:
@@ -97,15 +97,15 @@ class Analysis:
                 domains[column] = domains[column]._replace(ranges=ends)
         return domains
 
-    def _in_weighed_keys(self) -> set[Origin] | None:
-        """Returns what reaches a key of a shown atom, if the caller will weigh those."""
+    def _shown_beside_weights(self) -> set[Origin] | None:
+        """Returns what is shown other than as a weight, if the caller will weigh the atoms."""
         if not self._options or (count := self._options.weighed_keys) is None:
             return None
         return {
             origin
             for signature in self._shown or ()
             for place, origins in self.flow.atoms.get(signature, {}).items()
-            if place.path and place.path[0][1] < count
+            if place.path and place.path[0][1] != count
             for origin in origins
         }
 

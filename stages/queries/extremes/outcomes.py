@@ -16,6 +16,7 @@ from ...engine.answers.bounds.clusters import NO_FORMULA, Members, Rows
 from ...engine.answers.bounds.extremes import BeliefSets
 from ...engine.answers.bounds.firm_weights import FirmWeights, Weigher, settled, weighed_rows
 from ...engine.answers.bounds.ratios import Mask, Ratios, narrowed, times
+from ...engine.answers.bounds.repeats import RepeatsError, repeats_among
 from ...engine.answers.bounds.weighted_atoms import WeightedAtoms
 from ...engine.answers.coded_terms import with_coded_terms
 from ...engine.answers.result_rows import string_array
@@ -54,6 +55,8 @@ class _Ground(NamedTuple):
     atoms: Indices
     codes: list[Codes]
     kinds: Sequence[str]
+    identity: Sequence[Codes] = ()
+    """It is kept only if it rests on a blank."""
 
     @classmethod
     def of(
@@ -62,8 +65,25 @@ class _Ground(NamedTuple):
         rows = shown.unmerged or shown
         atoms = settled(rows.atoms, view)
         kept = atoms != UNMENTIONED
-        codes = [column[kept].astype(np.int64) for column in rows.arguments[: key_count + 1]]
-        return cls(cast(Values, shown.values), atoms[kept], codes, kinds)
+        has_blank = any(
+            shown.values.rest_on_blanks(c).any() for c in rows.arguments[key_count + 1 :]
+        )
+        read = rows.arguments[: None if has_blank else key_count + 1]
+        codes, values = (
+            [column[kept].astype(np.int64) for column in read],
+            cast(Values, shown.values),
+        )
+        return cls(values, atoms[kept], codes[: key_count + 1], kinds, codes[key_count + 1 :])
+
+    def may_repeat(self, belief_sets: BeliefSets) -> bool:
+        """Whether two atoms are one row in some outcome, as the groups of 2 and of a blank are."""
+        if not self.identity:
+            return False
+        try:
+            arguments = [*self.codes[:-1], *self.identity]
+            return len(repeats_among(self.values, arguments, self.atoms, belief_sets).rows) > 0
+        except RepeatsError:
+            return True
 
     @property
     def text_positions(self) -> list[int]:
@@ -136,6 +156,9 @@ class Outcomes:
                 shown, weights, np.split(groups, np.cumsum(sizes)[:-1]), strict=True
             )
         }
+        pairs = zip(shown, found, strict=True)
+        self.repeating = {relation for relation, own in pairs if own.may_repeat(self.belief_sets)}
+        """The relations whose atoms must not be added up."""
         self.keys = [key[firsts] for key in keys]
         """Of each group, with infinity for a text that nothing names."""
         for at in found[0].text_positions:
@@ -192,7 +215,7 @@ def _has_long_totals(atoms: WeightedAtoms) -> Mask:
     bottoms = np.stack([atoms.least.bottom, atoms.greatest.bottom])
     if small_multiple(bottoms.ravel(), 62):
         return np.zeros(len(atoms.groups), np.bool_)
-    bits = np.frompyfunc(int.bit_length, 1, 1)(bottoms.astype(object)).astype(np.int64).sum(axis=0)
+    bits = np.vectorize(int.bit_length, [np.int64])(bottoms.astype(object)).sum(axis=0)
     is_long = np.bincount(atoms.groups, bits) > _MOST_BITS
     members = Members.of(atoms.groups, len(is_long))
     for group in np.flatnonzero(is_long).tolist():

@@ -67,6 +67,8 @@ class _Sum(NamedTuple):
     def rows(self, outcomes: Outcomes) -> Rows:
         found = []
         for relation, number in self.parts:
+            if relation in outcomes.repeating:
+                raise UnsuitedError
             rows = outcomes.rows[relation] if relation else _one_for_each_group(outcomes)
             if number is not None:
                 firm = Ratios.of([number])[np.zeros(len(rows.atoms), np.int64)]
@@ -108,7 +110,9 @@ class GroupQuestions:
             with contextlib.suppress(UnsuitedError):
                 if find:
                     return find(outcomes, is_highest)
-            own = [(function, outcomes.rows[relation]) for function, relation in members]
+            own = [
+                (name, outcomes.rows[rows], rows in outcomes.repeating) for name, rows in members
+            ]
             if rows := most_open_rows(own, outcomes.group_count):
                 raise measure.place.error(
                     f"`{measure.function}` would have to list each value of `{value.place.text}`, "

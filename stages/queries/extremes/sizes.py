@@ -11,17 +11,17 @@ from ...engine.core.ground_program import FACT
 _MOST_NUMBERS, _MOST_FORMULAS = 2**20, 2**10
 
 
-def most_open_rows(totals: Sequence[tuple[str, Rows]], count: int) -> int | None:
-    """Takes each aggregate's function and members. Returns None if no group has too many values.
+def most_open_rows(totals: Sequence[tuple[str, Rows, bool]], count: int) -> int | None:
+    """Takes each aggregate's function, its members, and whether two of those may be one.
 
-    Otherwise it returns how many rows the largest such group may or may not have.
+    Returns how many rows may or may not count in a group that has too many values, if one has.
     """
     bits, has_formula, most = np.zeros(count), np.zeros(count, np.bool_), np.zeros(count, np.int64)
-    for function, (atoms, groups, firm, formulas) in totals:
-        is_open = atoms != FACT
+    for function, (atoms, groups, firm, formulas), may_repeat in totals:
+        is_open = (atoms != FACT) | may_repeat
         rows = np.bincount(groups[is_open], minlength=count)
         is_pending = np.bincount(groups[formulas != NO_FORMULA], minlength=count) > 0
-        is_pending &= function != "count"
+        is_pending = is_pending & (function != "count") | may_repeat
         own = np.log2(rows + 1)
         if function in ("sum", "avg"):
             # The totals of numbers lie on a grid, with perhaps fewer points than they have subsets.

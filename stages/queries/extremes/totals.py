@@ -123,7 +123,7 @@ class Totals:
         first = np.zeros(len(distinct), np.int64)
         first[self._shares[is_open]] = self._atoms[is_open]
         first[self._givers] = self._gives
-        is_added = statuses_of(self._atoms, belief_sets.view) == UNSOLVED
+        is_added = statuses_of(self._atoms.astype(np.int32), belief_sets.view) == UNSOLVED
         self._is_tied = np.zeros(len(distinct), np.bool_)
         self._is_tied[self._shares[is_open & (is_added | (self._atoms != first[self._shares]))]] = (
             True

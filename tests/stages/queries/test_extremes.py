@@ -82,13 +82,19 @@ def test_each_row_has_the_ends_of_its_own_value():
         ("sum(income)", "where income < 0", "- -"),
         ("avg(-income)", "", "- -300.125"),
         ("avg(weight)", "where weight < 85", "53.666666666667 83.666666666667"),
+        ("count(distinct age)", "", "2 3"),
+        ("sum(distinct weight)", "where id in (1, 3)", "90 290"),
         ("min(income)", "", "0 200.5"),
         ("max(income)", "where id = 2", "0 -"),
         ("round(max(weight))", "where weight < 100.5", "90 100"),
         ("max(least(weight, 240 - weight))", "where id = 3", "40 120"),
-        ("sum(weight * height) / sum(height)", "where id in (1, 2)", "85.263157894737 85.909090909091"),
+        (
+            "sum(weight * height) / sum(height)",
+            "where id in (1, 2)",
+            "85.263157894737 85.909090909091",
+        ),
     ],
-)  # fmt: skip
+)
 def test_the_ends_of_an_aggregate_are_an_infimum_and_a_supremum(value, rest, expected):
     assert ends(value, f"from people {rest}") == [f"{expected} known"]
 
@@ -189,13 +195,25 @@ def test_a_form_that_needs_all_values_listed_is_refused_for_a_large_group():
     ("sql", "bound", "expected"),
     [
         ("select job from people where id in (1, 3)", {"count": "answer"}, ["2 2"]),
-        ("select 0.1 * income as tax from people where income < 1000", {"sum": "answer.tax"}, ["120.05 220.05"]),
+        (
+            "select 0.1 * income as tax from people where income < 1000",
+            {"sum": "answer.tax"},
+            ["120.05 220.05"],
+        ),
         ("select bonus from people where weight > 85", {"sum": "answer.bonus"}, ["10 20"]),
-        ("select bonus from people where weight > 85", {"count": "answer", "by": "bonus"}, ["- 0 1", "10 1 2"]),
-        ("select region, weight from people", {"sum": "answer.weight", "by": "region"}, ["north 171 371", "south 40 400"]),
+        (
+            "select bonus from people where weight > 85",
+            {"count": "answer", "by": "bonus"},
+            ["- 0 1", "10 1 2"],
+        ),
+        (
+            "select region, weight from people",
+            {"sum": "answer.weight", "by": "region"},
+            ["north 171 371", "south 40 400"],
+        ),
         ("select id from people where weight > 85", {"sum": "answer.bonus"}, ["10 20"]),
     ],
-)  # fmt: skip
+)
 def test_a_bound_takes_a_view_as_a_bag(sql, bound, expected, engine):
     assert solved(sql, "total", bounds={"total": bound}, engine=engine) == expected
 

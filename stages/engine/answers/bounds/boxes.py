@@ -124,7 +124,7 @@ def _reaches(
     for side, way in enumerate((1, -1)):
         values = ranges.low.where(sides.directions == way, ranges.high)
         codes = filled(exact, formulas[own], own, lambda *at, values=values: values[side_of(*at)])
-        ends.append(enclosed(exact, codes)[side].placed(own, found[side]))
+        ends.append(enclosed(exact, codes)[side].placed(own, (found.low, found.high)[side]))
         is_rounded |= bool(exact.are_pending(codes).any())
     return found._replace(
         low=ends[0], high=ends[1], is_exact=found.is_exact | is_monotone

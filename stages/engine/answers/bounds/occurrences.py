@@ -1,6 +1,6 @@
 """Finds where blanks stand in formulas, and how each formula moves with each of its blanks."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -61,10 +61,10 @@ def occurrences(exact: ExactValues, codes: Codes) -> Occurrences:
             (rows, left, path, products, is_linear, ways * own[0]),
             (rows, right, path | bit, products, is_linear & ~_are(signs, "/."), ways * own[1]),
         )
-        rows, codes, path, products, is_linear, ways = (
-            np.concatenate([first[kept[0]], second[kept[1]]])
-            for first, second in zip(*sides, strict=True)
-        )
+        below: list[Any] = [
+            np.concatenate([a[kept[0]], b[kept[1]]]) for a, b in zip(*sides, strict=True)
+        ]
+        rows, codes, path, products, is_linear, ways = below
     columns = list(map(np.concatenate, zip(*found, strict=True)))
     order = np.lexsort(columns[2::-1])
     rows, blanks, path, products, is_linear, ways = (column[order] for column in columns)
