@@ -28,6 +28,7 @@ _AMOUNTS = [
     Column("integer", [-2, 0, 3]),
     Column("decimal", [Decimal("0.5"), Decimal("2.25")]),
 ]
+_ENDS = ["", "min", "max", "min max"]
 _BIT, _ID = Column("integer", [1, 2], "range"), Column("integer", [1, 2, 3, 4, 5], "open")
 
 
@@ -233,7 +234,27 @@ FAMILIES = {
     "counts": _counts,
     "group keys": _group_keys,
     "nulls": _nulls,
+    "endless": lambda rng: rng.choice([_totals, _totals, _totals, _matches, _counts])(rng),
 }
+WITHOUT_ORACLE = ("nulls", "endless")
+"""The families that are compared with the plain translation, and not with DuckDB."""
+
+
+class _Endless(Column):
+    """`declared` names the ends that its range has. Its numbers may be real."""
+
+    @property
+    def setting(self):
+        ends = {"min": str(self.values[0]), "max": str(self.values[-1])}
+        domain = {end: ends[end] for end in self.declared.split()}
+        return {"type": self.type} | ({"domain": domain} if domain else {})
+
+
+def _make_endless(rng, table):
+    for header, column in table.columns.items():
+        if header in ("k", "x", "y") and column.type != "text":
+            kind = rng.choice([column.type, "decimal"]) if header != "k" else column.type
+            table.columns[header] = _Endless(kind, column.values, rng.choice(_ENDS))
 
 
 def random_case(family, seed):
@@ -241,6 +262,8 @@ def random_case(family, seed):
     rng = random.Random(f"{family} {seed}")
     script = FAMILIES[family](rng)
     tables = _tables(rng, script)
+    for table in tables.values() if family == "endless" else ():
+        _make_endless(rng, table)
 
     def as_published(found):
         value, (name, header) = found[2], re.search(r"([ab])\.(\w)", found[2]).groups()

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -19,8 +20,10 @@ from .new_tables import Blanks, new_relation
 from .plain_forms import branches
 from .trees import MOST_ROWS, Tree, fields_read, joined, occurrences, require
 from .unfolding import unfolded
+from .writing import when
 
 Need = Literal["ends", "tests", "list", "all"]
+_JOINED_BY = {"sum": "+", "min": "least", "max": "greatest"}
 
 
 def need_of(tree: Tree, group: r.Group, field: Field, certain: set[Field]) -> Need:
@@ -108,24 +111,55 @@ def with_table(
 ) -> Tree:
     """`found` has `is sure`, and the group's certain fields under their `column_names`.
 
-    For an unknown one such as `c2`, it has `c2 low`, `c2 high` and `c2 is blank`.
+    For an unknown one such as `c2`, it has `c2 low`, `c2 high` and `c2 is blank`. Unless that is a
+    count or is listed, they are as `split` gives them.
     """
-    names, blanks = column_names(group), {}
+    names, blanks = column_names(group), dict[str, Blanks]()
     if listed:
         found = _with_each_value(found, names[listed])
-    table = found.select([name for name in names.values() if name in found.column_names])
-    for name, field in ((names[field], field) for field in unknown if field is not listed):
-        low, high, is_blank = (found[f"{name} {part}"] for part in ("low", "high", "is blank"))
-        require(not is_quotient(low) and (field.type.kind != "integer" or low.type == high.type))
-        cells = pc.if_else(is_blank, pa.scalar(None, low.type), low)
-        for header, column in ((name, cells), (f"{name} low", low), (f"{name} high", high)):
-            table = table.append_column(header, column)
+    values: dict[Field, Expression] = {field: read(field) for field in group.fields}
+    for field, total in zip(group.fields[len(group.keys) :], group.totals, strict=True):
+        if field not in unknown or field is listed:
+            continue
+        name, is_blank = names[field], found[f"{names[field]} is blank"]
+        filled = found[f"{name} {'high' if total.function == 'max' else 'low'}"]
+        require(not is_quotient(filled))
+        require(
+            field.type.kind != "integer" or found[f"{name} low"].type == found[f"{name} high"].type
+        )
+        found = found.append_column(
+            name, pc.if_else(is_blank, pa.scalar(None, filled.type), filled)
+        )
         ends: StoredDomain = {"min_column": f"{name} low", "max_column": f"{name} high"}
         blanks[name] = Blanks(is_blank.to_numpy(), field.type.kind, ends)
-    new = new_relation(
-        tree.data, "totals", table, names, blanks, ~found["is sure"].to_numpy(), group
+        if total.function != "count":
+            names[fixed := replace(field)] = f"{name} fixed"
+            parts, sign = (read(fixed), read(field)), _JOINED_BY[total.function]
+            values[field] = e.Compute(sign, parts, type=field.type, place=total.place)
+    cells = found.select(
+        [*names.values(), *(f"{n} {end}" for n in blanks for end in ("low", "high"))]
     )
+    rows = new_relation(
+        tree.data, "totals", cells, names, blanks, ~found["is sure"].to_numpy(), group
+    )
+    new = r.Project(group.fields, rows, tuple(values.values()), place=group.place)
     return Tree(unfolded(tree.replacing({id(group): new}).root), tree.data)
+
+
+def split(function: str, ends: dict[str, Expression]) -> dict[str, Expression]:
+    """Takes a `fixed` part out of a total, and gives the ends of the blank that is left.
+
+    The engine takes time for each different range, and of these there are few.
+    """
+    low, high = ends["low"], ends["high"]
+    nothing = e.Value(None, type=low.type)
+    if function == "min":
+        return ends | {"fixed": high, "high": nothing}
+    if function == "max":
+        return ends | {"fixed": low, "low": nothing}
+    fixed = when(e.IsNull(low), when(e.IsNull(high), e.Value(0, type=low.type), high), low)
+    low, high = (e.Compute("-", (end, fixed), type=end.type) for end in (low, high))
+    return ends | {"fixed": fixed, "low": low, "high": high}
 
 
 def _with_each_value(found: pa.Table, name: str) -> pa.Table:

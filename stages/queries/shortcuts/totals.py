@@ -24,7 +24,7 @@ from ..certain.columns import is_quotient, rounded
 from .domains import domain_of
 from .independent_rows import independent_rows
 from .plain_forms import branches
-from .total_blanks import Need, column_names, may_share_blanks, need_of, with_table
+from .total_blanks import Need, column_names, may_share_blanks, need_of, split, with_table
 from .total_ends import Totals, ends_of
 from .trees import MOST_ROWS, InapplicableError, Tree, fields_read, joined, require, swapped
 from .unfolding import unfolded
@@ -96,6 +96,7 @@ def _with_ranges(tree: Tree, group: r.Group) -> Tree:
             require(need in ("ends", met) or (need, met) == ("tests", "list"))
             listed += [field] * (need == "list")
         ends = ends_of(tree, totals, total, is_sure, bool(keys))
+        ends = ends if total.function == "count" or field in listed else split(total.function, ends)
         values |= {f"{names[field]} {name}": end for name, end in ends.items()}
     # A later condition may hold only where some member is left out.
     is_tested = any(joined(branch.input)[1] for branch in branches(tree.root))

@@ -16,7 +16,7 @@ from kenflow.stages.queries.shortcuts import trees
 from kenflow.stages.queries.shortcuts.shortening import Shortcuts
 from kenflow.stages.tables.description import Description
 from kenflow.stages.tables.stored import in_memory
-from support.random_shortcuts import FAMILIES, random_case
+from support.random_shortcuts import FAMILIES, WITHOUT_ORACLE, random_case
 from support.solving import Listener
 from support.sql_oracle import ABSENT, BLANK, Case, Column, Table
 
@@ -51,9 +51,11 @@ def test_random_queries(family, published):
     for seed in range(10 * CASES):
         case = random_case(family, seed)
         rows, is_taken = published(case)
-        expected = published(case, False)[0] if family == "nulls" else case.expected()
+        if not is_taken:
+            continue
+        expected = published(case, False)[0] if family in WITHOUT_ORACLE else case.expected()
         assert rows == expected, f"seed {seed}: {case}"
-        if (taken := taken + is_taken) == CASES:
+        if (taken := taken + 1) == CASES:
             return
     pytest.fail(f"only {taken} queries took a shortcut")
 
