@@ -164,7 +164,7 @@ def _solve_rules(
             fed = settings.facts.values()
             tables = published_tables(answer, settings, inputs, fed, context, deadline)
         else:
-            tables = _general_tables(answer, settings, inputs, context, deadline)
+            tables = _general_tables(answer, settings, inputs, facts, context, deadline)
         return StageResult(tables, answer, len(answer.world_views), answer.more)
     except OutOfTimeError:
         raise TimeLimitError(
@@ -179,10 +179,11 @@ def _general_tables(
     answer: Answer,
     settings: SolveSettings,
     given: Inputs,
+    facts: Inputs,
     context: Observer,
     deadline: Deadline,
 ) -> Inputs:
-    tables, is_read = answer.tables, settings.bounds or settings.decisive_blanks
+    tables, is_read = answer.tables, bool(settings.bounds)
     over = {output.over for output in settings.outputs.values()}
     inputs = _in_memory({name: table for name, table in given.items() if is_read or name in over})
     if settings.outputs or settings.bounds:
@@ -198,8 +199,8 @@ def _general_tables(
     if settings.decisive_blanks:
         from ..explain.decisive_blanks import decisive_blanks
 
-        facts = {name: inputs[table] for name, table in settings.facts.items()}
-        tables = {**tables, DECISIVE_BLANKS: decisive_blanks(answer, facts, context, deadline)}
+        blanks = decisive_blanks(answer, _in_memory(facts), context, deadline)
+        tables = {**tables, DECISIVE_BLANKS: blanks}
     return tables
 
 

@@ -182,10 +182,11 @@ def test_a_stored_status_that_the_queries_do_not_give_is_not_explained():
         why(changed, "invited(1)")
 
 
-def test_decisive_blanks_have_the_tables_names_and_the_views_rows():
+@pytest.mark.parametrize("engine", ["auto", "search"])
+def test_decisive_blanks_have_the_tables_names_and_the_views_rows(engine):
     sql = """create view paid as select name, job from people join orders on cust = id
       where amount > 20 and (job like 'n%' or job = 'clerk')"""
-    solve = solved(sql, "cust,amount\n1,30\n,30\n", decisive_blanks=True)
+    solve = solved(sql, "cust,amount\n1,30\n,30\n", decisive_blanks=True, engine=engine)
     found = solve.results["decisive_blanks"].read().to_pylist()
     assert sorted((row["table_name"], row["key"], row["column_name"]) for row in found) == [
         ("orders", ", 30", "cust"),
