@@ -56,6 +56,7 @@ def _compiled(
     settings: SolveSettings,
     inputs: Tables,
     observer: Any,
+    only_checks: bool = False,
 ) -> Program:
     """`observer` is a `Wording`, which learns the program's names."""
     table_names(sources, settings)
@@ -63,7 +64,9 @@ def _compiled(
     # A shortcut would hide from `decisive_blanks` which blanks a row rests on.
     given = sources, facts, settings, observer, settings.parameter_values
     with naming_the_cell(facts):
-        program = compile_program(*given, shortcuts=not settings.decisive_blanks)
+        program = compile_program(
+            *given, shortcuts=not settings.decisive_blanks, only_checks=only_checks
+        )
     observer.learn(program)
     for view in program.views:
         check_view(view, settings, inputs)
@@ -82,7 +85,7 @@ def check_queries(
     from ..upstream.foreseeing import ForeseenView, foreseen_results
 
     with Wording(context, sources).rewording_errors() as observer:
-        program = _compiled(sources, facts, settings, inputs, observer)
+        program = _compiled(sources, facts, settings, inputs, observer, only_checks=True)
         check_rules(program.sources, program.tables, program.options, observer)
     if not context.feeds_a_solve:
         return {}

@@ -59,11 +59,13 @@ def compile_program(
     parameters: Mapping[str, object] = {},
     *,
     shortcuts: bool = True,
+    only_checks: bool = False,
     for_one_row: bool = False,
 ) -> Program:
     """Without `shortcuts`, every condition that rules can say is a rule.
 
     `for_one_row` suits the rules to `explain`, which grounds them from one row downwards.
+    If it `only_checks`, no `lowest` or `highest` is found, and the program is not to be solved.
     """
     rules = [source for source in sources if not source.sql]
     data = Data(tables, observer, rules)
@@ -94,7 +96,7 @@ def compile_program(
             else quick.taken(view, of_totals=False)
             for view in views
         ]
-        views = _with_extremes_settled(views, sources, data, options, shortcuts)
+        views = _with_extremes_settled(views, sources, data, options, shortcuts, only_checks)
     lowering = Lowering(data, is_plain=not shortcuts)
     lowering.writer.is_for_one_row = for_one_row
     read = _read_by_rules(views, rules)
@@ -150,6 +152,7 @@ def _with_extremes_settled(
     data: Data,
     options: SolveOptions,
     shortcuts: bool,
+    only_checks: bool,
 ) -> list[View]:
     from .extremes.settling import settle_extremes  # most programs ask for none
     from .extremes.solving import Lowered, Solver
@@ -180,7 +183,7 @@ def _with_extremes_settled(
     files = [source for source in sources if not source.sql]
     unread = {view.name for view in views} - {view.name for view in _read_by_rules(views, files)}
     unread -= {bound.table for bound in options.bounds.values()}
-    solver = Solver(lower, options, data.observer)
+    solver = Solver(lower, options, data.observer, only_checks)
     return settle_extremes(views, data, solver, unread if shortcuts else None)
 
 

@@ -38,7 +38,7 @@ class Answer:
     """What the row engine found, which is in every world view. `ground` is then the rest."""
 
     @classmethod
-    def of_rows(cls, rows: "RowResults") -> "Answer":
+    def of_rows(cls, rows: "RowResults | None") -> "Answer":
         """Returns the answer of a program that leaves nothing to the general engine."""
         nothing = Names(np.zeros(0, np.uint8), np.zeros(1, np.int64), np.zeros(0, np.int32))
         ground = GroundProgram(Program(np.zeros(4, np.int32)), nothing, [], [], None, [])

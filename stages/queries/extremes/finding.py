@@ -42,7 +42,8 @@ def find_ends(
     def of_rows(chosen: Sequence[Measure]) -> _Part:
         rows = identities.of(given)
         members = Members(rows, [read(field, given.place) for field in rows.identity], reach)
-        finders = {measure: of_value(members, measure.argument) for measure in chosen}
+        by_value = {own.argument: of_value(members, own.argument) for own in chosen}
+        finders = {measure: by_value[measure.argument] for measure in chosen}
         every = members.counting()
         return _part(solve, [*members.relations.values()], members.keys, every, finders)
 

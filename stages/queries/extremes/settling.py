@@ -35,18 +35,18 @@ def settle_extremes(
     """The deepest go first, so that one may be taken of another.
 
     `unread` names the views that nothing outside the queries reads. Without it, the plan keeps all
-    its conditions, even where the table says enough.
+    its conditions even where the table says enough, unless DuckDB may have to read the result.
     """
     roots = [view.relation for view in views]
-    used = _fields_read(roots)
+    has_foreign = any(isinstance(node, e.Foreign | r.ForeignQuery) for node in walk(*roots))
+    used = _fields_read(roots) if unread is not None or has_foreign else None
     published = {_of_published_groups(own.relation) for own in views if own.name in (unread or ())}
     read_again = walk(*(node.input for node in walk(*roots) if isinstance(node, r.Use)))
     published -= {node.fields for node in read_again if isinstance(node, r.Measured)}
 
     def settled(node: Node) -> Node:
         if isinstance(node, r.Measured) and any(map(is_end, node.measures)):
-            own = None if unread is None else used
-            return _Settling(node, data, solve).relation(own, node.fields in published)
+            return _Settling(node, data, solve).relation(used, node.fields in published)
         return node
 
     rewritten = rewriter(settled)

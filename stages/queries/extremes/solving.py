@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ....schemas.errors import InputError
 from ....schemas.settings.solve import SolveOptions
+from ...engine.answers.answer import Answer
 from ...engine.answers.bounds.extremes import MOST_LANES
 from ...engine.core.memory import Memory
 from ...engine.core.names import Signature
@@ -30,14 +31,16 @@ class Lowered(NamedTuple):
 
 
 class Solver:
-    """All its solves share one time limit."""
+    """All its solves share one time limit. If it `only_checks`, it finds errors and no rows."""
 
     def __init__(
         self,
         lower: Callable[[Sequence[Relation]], Lowered],
         options: SolveOptions,
         observer: Observer,
+        only_checks: bool,
     ) -> None:
+        self._only_checks = only_checks
         self._lower, self._options, self._observer = lower, options, observer
         self._deadline = Deadline.after(options.time_limit)
 
@@ -50,6 +53,12 @@ class Solver:
         sources, tables, options, signatures, faults = self._lower(relations)
         self._watch()
         options = options.for_weighing(key_count, self._deadline.seconds_left())
+        shown, memory = dict(zip(relations, signatures, strict=True)), Memory(options.memory_limit)
+        if self._only_checks:
+            from ...engine.checking import check_rules
+
+            check_rules(sources, tables, options, self._observer)
+            return Outcomes(Answer.of_rows(None), shown, key_count, 0, memory, self._watch)
         try:
             answer = solve(sources, tables, options, self._observer)
         except TimeLimitError:
@@ -65,7 +74,5 @@ class Solver:
         for signature, message in faults.items():
             if len(answer.tables[answer.table_names[signature]]):
                 raise InputError(message)
-        shown = dict(zip(relations, signatures, strict=True))
         most_lanes = 0 if options.engine == "search" else MOST_LANES
-        memory = Memory(options.memory_limit)
         return Outcomes(answer, shown, key_count, most_lanes, memory, self._watch)

@@ -229,3 +229,12 @@ def test_a_bound_takes_a_view_as_a_bag(sql, bound, expected, engine):
 def test_a_bound_is_refused_in_the_terms_of_the_view(bound, message):
     with pytest.raises(InputError, match=message):
         solved("select region, income from people", "total", bounds={"total": bound})
+
+
+def test_a_check_does_not_solve(monkeypatch):
+    monkeypatch.delattr("kenflow.stages.queries.extremes.solving.solve")
+    Path("answer.sql").write_text("select lowest(sum(income)) from people")
+    chosen = SolveSettings(uses="solve", program=["answer.sql"], facts={"people": "people"})
+    context = StageContext("run", "solve", "cpu", Listener(), run_chain)
+    people = load(PEOPLE, key="id", columns=COLUMNS).table
+    assert not KIND.check(chosen, {"people": people}, context)
