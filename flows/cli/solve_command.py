@@ -63,6 +63,10 @@ def solve(
         list[str],
         repeated("--domain", "NAME.COLUMN=VALUES", "What a blank may hold: a,b,c or 1..9 or seen."),
     ] = [],
+    load: Annotated[
+        list[str],
+        repeated("--load", "NAME.KEY=VALUE", "Any setting of `load`, as in t.footer=1."),
+    ] = [],
     semantics: SemanticsOption = None,
     limit: Annotated[int, typer.Option("-n", min=0, help="How many world views; 0 for all.")] = 1,
     constants: Annotated[
@@ -110,13 +114,16 @@ def solve(
     }
     if output_format == "eclingo" and any(file.suffix.lower() == ".sql" for file in files):
         raise InputError("--format eclingo is for rules. For SQL, use --format json, or --out.")
-    pipeline = solve_pipeline(files, facts, key, domain, device, options)
+    pipeline = solve_pipeline(files, facts, key, domain, device, options, load)
     try:
         run_id, answer, rows, stop, blanks = run_solve(pipeline, store, out, terminal)
     except InputError as error:
         is_narrowed = any(getattr(stage.settings, "mentioned", None) for stage in pipeline.stages)
         if is_narrowed and "The columns are" in str(error) and ".sql:" in str(error):
-            error.add_note("Of a large table, or one with --key, only columns like those in the query were read.")
+            error.add_note(
+                "Of a large table, or one with --key, only columns like those in the query "
+                "were read."
+            )
         raise
     blanks = blanks if decisive_blanks else None
     terminal.clear()

@@ -161,6 +161,7 @@ class LayoutSettings(Settings):
     skip_rows: Annotated[list[PositiveInt], BeforeValidator(as_list)] = []
     footer: NonNegativeInt | None = None
     short_rows: Literal["blank"] | None = None
+    multiline: bool = False
     table: Text | None = None
     query: str | None = None
 

@@ -32,6 +32,8 @@ class Decoded(NamedTuple):
     encoding: str
     rival: str | None = None
     """Where the encoding is a guess, the next likeliest."""
+    odds: float = 0
+    """How many times as likely as the guess the detector finds that rival."""
 
 
 def exists(path: Path) -> bool:
@@ -84,14 +86,15 @@ def to_utf8(
     content: bytes, path: Path | str, encoding: str | None = None, among: Sequence[str] = CODE_PAGES
 ) -> Decoded:
     """Converts a file to UTF-8. Without `encoding`, it may guess one of the code pages `among`."""
-    rival = None
+    rival, odds = None, 0
     if encoding is None and (content.isascii() or _is_valid_utf8(content)):
         encoding = "utf-8-sig" if content.startswith(codecs.BOM_UTF8) else "utf-8"
         content = content.removeprefix(codecs.BOM_UTF8)
     else:
         if not encoding:
             has_signs = content.startswith(codecs.BOM_UTF8) or SIGNS_OF_UTF8.search(content)
-            encoding, rival = detect_encoding(from_first_accent(content), bool(has_signs), among)
+            sample = from_first_accent(content)
+            encoding, rival, odds = detect_encoding(sample, bool(has_signs), among)
         try:
             content = content.decode(encoding).encode().removeprefix(codecs.BOM_UTF8)
         except UnicodeError as error:
@@ -100,7 +103,7 @@ def to_utf8(
     if (zero := content.find(b"\0")) >= 0:
         line = content.count(b"\n", 0, zero) + 1
         raise has_a_zero_byte(f"{path}:{line}")
-    return Decoded(content, encoding, rival)
+    return Decoded(content, encoding, rival, odds)
 
 
 def not_text_in(encoding: str, place: str) -> InputError:
@@ -115,8 +118,8 @@ def has_a_zero_byte(place: str) -> InputError:
 
 def detect_encoding(
     sample: bytes, has_signs_of_utf8: bool, among: Sequence[str] = CODE_PAGES
-) -> tuple[str, str | None]:
-    """Returns the encoding of a file that is not valid UTF-8, and its rival if it is a guess.
+) -> tuple[str, str | None, float]:
+    """Returns the encoding of a file that is not valid UTF-8, and any rival with its odds.
 
     The sample is what `from_first_accent` gives.
     """
@@ -131,13 +134,14 @@ def detect_encoding(
     scores = {result["encoding"] or _WESTERN: result["confidence"] for result in results}
     best = next(iter(scores))
     if best.startswith("utf"):
-        return best, None
+        return best, None, 0
     if has_signs_of_utf8:
-        return "utf-8", None
+        return "utf-8", None, 0
     lead = scores[best] - scores.get(_WESTERN, 0)
     if lead < _CLEAR_LEAD or not _WORD_WITHOUT_ASCII.search(sample):
         best = _WESTERN
-    return best, next((name for name in scores if name != best), best)
+    rival = next((name for name in scores if name != best), best)
+    return best, rival, scores.get(rival, 0) / (scores.get(best) or 1e-9)
 
 
 def from_first_accent(content: bytes) -> bytes:

@@ -25,6 +25,7 @@ from ..queries.results import view_tables
 from ..queries.view_bounds import bound_table
 from ..queries.wording import Wording, naming_the_cell
 from ..tables.encoding import is_result
+from ..tables.misreading import require_sure_reading
 from ..tables.stored import AnyTable, in_memory
 
 Tables = Mapping[str, AnyTable]
@@ -61,6 +62,8 @@ def _compiled(
     """`observer` is a `Wording`, which learns the program's names."""
     table_names(sources, settings)
     observer.progress("reading the queries")
+    sql = "\n".join(source.sql.file.text for source in sources if source.sql)
+    require_sure_reading(list(facts.values()), sql, settings.params.values(), None)
     # A shortcut would hide from `decisive_blanks` which blanks a row rests on.
     given = sources, facts, settings, observer, settings.parameter_values
     with naming_the_cell(facts):

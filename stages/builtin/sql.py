@@ -33,7 +33,7 @@ def run(
     query = Query.parse(settings.query, context.params, ("query",))
     read = {name.lower() for name in query.tables}
     tables = {name: table for name, table in inputs.items() if name.lower() in read}
-    require_sure_reading(list(tables.values()), query.strings, query.setting)
+    require_sure_reading(list(tables.values()), query.text, query.values.values(), query.setting)
     carries = context.feeds_a_solve and settings.blanks == "unknown"
     doubts = {name: Doubts(name, table) for name, table in tables.items() if carries}
     may_repeat = may_repeat_rows(query.tree)

@@ -4,18 +4,17 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from .cells import NUMERIC_BLANKS, all_match, first_index, matches, pc
+from .cells import NUMERIC_BLANK, all_match, first_index, matches, pc
 
 _GAP = r"[\s\x{a0}\x{202f}]*"
 _UNIT = r"[%\p{Sc}]"
-_BLANK = rf"(?i:{'|'.join(NUMERIC_BLANKS)})"
 _DIGITS = r"[.,]?\d[\d.,'\s\x{a0}\x{202f}\x{2009}\x{2019}]*"
 _SIGN = r"[-+\x{2212}]?"
 _UNSIGNED = rf"(\p{{Sc}}{_GAP}{_DIGITS}|{_DIGITS}{_UNIT})"
 # Accountants put a negative amount in brackets.
 AMOUNT = (
     rf"^\s*({_SIGN}({_UNSIGNED}|{_DIGITS})|\p{{Sc}}{_GAP}{_SIGN}{_DIGITS}|\({_UNSIGNED}\)"
-    rf"|{_BLANK})\s*$"
+    rf"|{NUMERIC_BLANK})\s*$"
 )
 
 

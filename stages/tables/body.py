@@ -1,6 +1,6 @@
 """Makes a table of the rows below the header: without empty rows, a footer or an index."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ...schemas.errors import InputError
 from .cells import all_match, first_index, pc
 from .description import Description
-from .foreign_rows import require_only_data
+from .foreign_rows import RowCheck
 from .header import Header
 from .intake import Intake, setting
 
@@ -34,15 +34,30 @@ def _is_empty(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def tabulate(
-    columns: Columns, header: Header, intake: Intake, ragged: Mapping[int, InputError] = {}
+    columns: Columns,
+    header: Header,
+    intake: Intake,
+    ragged: Mapping[int, InputError] = {},
+    wanted: Collection[int] | None = None,
 ) -> tuple[pa.Table, Description]:
-    """`ragged` has the refusal for each row that must not stay."""
+    """`ragged` has the refusal for each row that must not stay. `wanted` columns are judged."""
     body = Body(header, intake)
     (columns,) = *body.add(columns, ragged), *body.finish()
-    names = [header.names[position] for position in columns]
-    require_only_data(list(columns.values()), names, body.description, intake)
+    judged, check = row_check(header, columns if wanted is None else wanted, intake)
+    if cells := [columns[position] for position in judged]:
+        check.see(cells)
+        check.require_only_data(body.description, lambda: [cells])
     named = {header.names[at]: column for at, column in columns.items() if body.is_data(at)}
     return pa.table(named), body.description
+
+
+def row_check(
+    header: Header, wanted: Collection[int], intake: Intake
+) -> tuple[list[int], RowCheck]:
+    """Returns the columns by which rows are judged, and the check that does so."""
+    named = [at for at, name in enumerate(header.names) if name and (at or name != PANDAS_INDEX)]
+    judged = [position for position in named if position in wanted]
+    return judged, RowCheck([header.names[at] for at in judged], intake, judged != named)
 
 
 class _Held(NamedTuple):
@@ -62,7 +77,9 @@ class Body:
 
     def __init__(self, header: Header, intake: Intake) -> None:
         self._header, self._intake, self._first_row = header, intake, header.row + 1
-        self.description = Description(intake.source, self._first_row)
+        self.description = Description(
+            intake.source, self._first_row, has_unsure_header=header.is_unsure
+        )
         """Its `empty_rows` grow as rows are given back."""
         self.rows_taken = self.rows_given = 0
         self._held: list[_Held] = []
@@ -114,12 +131,18 @@ class Body:
         empty = np.concatenate(self._empty)
         if len(inner := empty[empty < end]):
             intake.decide("empty rows", len(inner), f"row {inner[0] + first_row}")
-            if len(self._header.names) == 1:
-                intake.warn(
-                    f"{intake.source} row {inner[0] + first_row} is empty, and no row. "
-                    "For a blank cell, write `?`."
-                )
+            self._require_no_lost_blank(np.setdiff1d(inner + first_row, settings.skip_rows))
         return released
+
+    def _require_no_lost_blank(self, empty: NDArray[np.int64]) -> None:
+        """A lone column's blank is an empty row, unless it is a key or the file is spaced out."""
+        intake, has_key = self._intake, getattr(self._intake.settings, "key", None)
+        if len(self._header.names) == 1 and not has_key and 0 < len(empty) < self.rows_given:
+            skipped = sorted([*intake.settings.skip_rows, *empty[:200].tolist()])
+            raise InputError(
+                f"{intake.source} row {empty[0]} is empty, which could be a blank cell or no row. "
+                f"For a blank, write `?`. Or remove it, or {setting(f'`skip_rows: {skipped}`')}."
+            )
 
     def _released(self, held: _Held, end: int) -> Columns:
         """No row from `end` on is kept, so those are no gaps."""
@@ -168,6 +191,6 @@ class Body:
             raise InputError(
                 f"{intake.source}:{header.row}: column {position + 1} has no name, but row "
                 f"{self.description.row_number(row)} has a value there. Name the column, or "
-                f"{setting('`header:` to the number of the row that names the columns')}."
+                f"{setting('`header: [name, ...]`')}, with `skip_rows` for the file's own header."
             )
         return bool(name)

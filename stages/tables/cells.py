@@ -1,5 +1,6 @@
 """Answers small questions about an Arrow column: its kind, its blanks, where a pattern matches."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,16 @@ RANGE_END = r"[-\x{2212}]?\p{Sc}?[.,]?\d(?:[\d.,]*\d)?(?:\s?[%\p{Sc}])?"
 RANGE = rf"^\s*([<>≤≥]=?\s*{RANGE_END}|{RANGE_END}\s*(\+|(-|\x{{2013}}|to)\s*{RANGE_END}))\s*$"
 """A cell that `ranges: true` reads."""
 _BLANKS = pa.array(["", "?"])
-NUMERIC_BLANKS = ("na", "n/a", "nan", "null")
+BLANK_WORDS = (
+    *("NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "(null)", "NaN", "nan", "NaT", "\\N"),
+)
+"""What programs write for a blank. Among text the case matters, since Nan and Null are names."""
+NUMERIC_BLANKS = (
+    *dict.fromkeys(map(str.lower, BLANK_WORDS)),
+    *("n.a.", ".", *(f".{letter}" for letter in "abcdefghijklmnopqrstuvwxyz")),
+)
+"""Blanks among numbers, dates and booleans, in any case. Stata and SAS write `.` and `.a`."""
+NUMERIC_BLANK = f"(?i:{'|'.join(map(re.escape, NUMERIC_BLANKS))})"
 _NO_TEXT = pa.scalar(None, pa.string())
 
 

@@ -1,6 +1,6 @@
 """Gives each column its type, with its blanks as nulls."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -13,13 +13,13 @@ from . import cells, dates, labels, numbers
 from .cells import pc
 from .description import BF16_MARK, Description, find_column, packed
 from .limits import MOST_CELL_BYTES, cell_too_large, require_few_columns
+from .missing import without_missing
 from .number_columns import declared_numbers, inferred_numbers
 from .reading import Reading
-from .spelling import decimal_texts, is_moment
+from .spelling import is_moment
 from .text_column import TextColumn, Typed
 
 AS_IS = ColumnSettings()
-_NUMERAL = r"^-?(0|[1-9]\d*)(\.\d+)?([eE][-+]\d\d?)?$"
 _ROWS_WORTH_THREADS = 50_000
 
 
@@ -145,8 +145,13 @@ def typed_column(
     if missing:
         before, texts = texts, without_missing(texts, missing)
         column.decide("missing", "blank", before, texts, declared=True)
+    given = given.model_copy(update={"missing": missing})
     typed = _convert(column, texts, reading, given, table, name in key)
+    if typed is not None and is_moment(typed.values.type):
+        typed = Typed(without_missing(typed.values, missing))
     if typed is None:
+        if not reading.typed and given.type != "text":
+            texts = labels.without_blank_words(column, texts, given, name in key)
         typed = Typed(_tidy(column, texts, reading, given, table, bool(key) and name not in key))
     values = column.spread(typed.values)
     typed = typed._replace(values=values, decisions=column.decisions, warnings=column.warnings)
@@ -164,23 +169,6 @@ def as_text(stored: pa.ChunkedArray, name: str) -> pa.ChunkedArray:
         raise InputError(
             f"Column `{name}` holds {stored.type}, which takes no settings.", ("columns", name)
         ) from None
-
-
-def without_missing(values: pa.Array | pa.ChunkedArray, missing: Sequence[str]) -> pa.Array:
-    """With nulls for the cells that `missing` lists. A listed -1.5 is also -1.50."""
-    kind = values.type
-    is_number = pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
-    if not missing or not (is_number or pa.types.is_temporal(kind) or cells.is_text(values)):
-        return values
-    texts = pc.utf8_trim_whitespace(values.cast(pa.string()))
-    listed = pa.array([text.strip() for text in missing])
-    is_listed = pc.is_in(texts, listed)
-    numbers = listed.filter(cells.matches(listed, _NUMERAL))
-    if len(numbers):
-        numerals = pc.if_else(cells.matches(texts, _NUMERAL), texts, None)
-        spelt = decimal_texts(cells.plain(numerals))
-        is_listed = pc.or_(is_listed, pc.is_in(spelt, decimal_texts(numbers)))
-    return pc.if_else(is_listed, pa.scalar(None, kind), values)
 
 
 def _convert(
@@ -205,7 +193,6 @@ def _convert(
     if reading.typed and not given.decimal:
         moments = None if reading.keeps_text else dates.moments_if_iso(column, texts)
         return None if moments is None else Typed(moments)
-    # A column of nothing but NA may be Namibia's.
     has_digits = given.expects_numbers or not cells.all_match(texts, r"^\D*$")
     # An amount in a key is a label, as of a price band.
     has_units = is_key and pc.any(cells.matches(texts, r"[%\p{Sc}]")).as_py()

@@ -32,7 +32,7 @@ def matching_rows(table: AnyTable, query: Query) -> pa.ChunkedArray:
     """True, false or null for each row. A column may be spelt as in the file or as in the rules."""
     from .misreading import require_sure_reading  # Arrow's compute functions are slow to import
 
-    require_sure_reading([table], query.strings, query.setting)
+    require_sure_reading([table], query.text, query.values.values(), query.setting)
     if not isinstance(table, StoredTable):
         return pa.chunked_array([_matching(table, query)])
     columns = _columns_read(table.column_names, query)

@@ -1,13 +1,15 @@
 """Finds from the start of a CSV file its separator, its header, and how it writes numbers."""
 
 import csv
+import functools
 import itertools
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ...schemas.errors import InputError
-from .header import SAMPLE_ROWS, Header, find_header, likely_header
+from .cells import DECIMAL
+from .header import SAMPLE_ROWS, Header, Rows, find_header, likely_header
 from .intake import Intake, setting, shown
 from .limits import (
     MIB,
@@ -19,7 +21,9 @@ from .numbers import DecimalMark, customary_mark
 from .stretch import Stretch, require_closed_quotes
 
 SEPARATORS = ",;\t|"
+_RARE_SEPARATORS = {" ": "space", ":": '":"', "~": '"~"', "^": '"^"'}
 
+_COMMENT = re.compile(rb'"?#')
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 
 
@@ -33,6 +37,7 @@ class Layout(NamedTuple):
     padded: bool
     """Whether the file sets its cells off with spaces, as in `a, b`."""
     decimal: DecimalMark
+    is_small: bool
 
 
 class _Sample(NamedTuple):
@@ -54,6 +59,8 @@ def find_layout(content: bytes, intake: Intake) -> Layout:
     samples = [_sample(content, mark, bool(announced), intake) for mark in candidates]
     separator, rows, starts = max(samples, key=lambda sample: _fit(sample.rows, intake))
     intake.decide("separator", separator)
+    if not given and intake.settings.header is None:
+        _require_one_column(rows, content, starts, intake)
     header = find_header(rows, intake)
     names, below = header.names, [row for row in rows[header.row :] if any(row)]
     at = max(header.row - 1, 0)
@@ -71,41 +78,76 @@ def find_layout(content: bytes, intake: Intake) -> Layout:
     extra = below[0][len(names) :] if len(below) > 1 else []
     if extra and not any(extra) and all(row[len(names) :] == extra for row in below):
         header = header._replace(names=[*names, *extra])
-    if len(names) == 1 and not given and intake.settings.header is None:
-        _require_one_column(content[starts[header.row] : starts[-1]], header, intake)
-    return Layout(separator, header, starts[header.row], padded, customary_mark(below, separator))
+    mark, is_small = customary_mark(below, separator), len(content) <= MOST_HEADER_BYTES
+    return Layout(separator, header, starts[header.row], padded, mark, is_small)
 
 
-def _require_one_column(below: bytes, header: Header, intake: Intake) -> None:
-    """A title over a table of nothing but text would pass for the name of its only column."""
-    lines = [line for line in below.splitlines() if line]
-    commas = {len(re.findall(rb",(?! )", re.sub(rb'"[^"]*"', b"", line))) for line in lines}
-    if (
-        len(lines) > 1
-        and len(commas) == 1
-        and 0 not in commas
-        and re.search(rb"[A-Za-z]", lines[0])
-    ):
-        raise InputError(
-            f"{intake.source}:{header.row}: {shown(header.names[0])} is one name, and the rows "
-            "below have several cells. If it is a title, remove it, or "
-            f"{setting(f'`header: {header.row + 1}`')}. "
-            f"If it names the only column, set `header: {header.row}` there."
+def _require_one_column(rows: Rows, content: bytes, starts: Sequence[int], intake: Intake) -> None:
+    """A table under a title, or with another separator, would pass for a single column."""
+    top = likely_header(rows)
+    if top is None or len(rows[top]) > 1:
+        return
+    lines = {
+        index: re.sub(
+            r'"[^"]*"', "", content[starts[index] : starts[index + 1]].decode(errors="ignore")
         )
+        for index in range(top, len(rows))
+        if any(rows[index])
+    }
+    for mark in SEPARATORS:
+        counts = {i: len(re.findall(rf"[{mark}](?!(?<=,) )", line)) for i, line in lines.items()}
+        first = next((index for index, count in counts.items() if count), top)
+        rest = [count for index, count in counts.items() if index >= first]
+        alike = rest.count(counts[first])
+        # Two lines such as `a;b` are as likely to be lists.
+        is_table = alike > (1 if mark == "," else 2) and 4 * alike >= 3 * len(rest)
+        if (
+            first > top
+            and is_table
+            and 2 * alike >= len(counts)
+            and re.search("[A-Za-z]", lines[first])
+        ):
+            raise InputError(
+                f"{intake.source}:{top + 1}: {shown(rows[top][0])} is one name, and the rows below "
+                f"have several cells. If it is a title, remove it, or "
+                f"{setting(f'`header: {first + 1}`')}. "
+                f"If it names the only column, set `header: {top + 1}` there."
+            )
+    for mark, name in _RARE_SEPARATORS.items():
+        split = [list(filter(None, line.strip().split(mark))) for line in lines.values()]
+        if (
+            len(split) > 1
+            and len(split[0]) > 1
+            and len(set(map(len, split))) == 1
+            and any(
+                all(re.fullmatch(DECIMAL, cell) for cell in cells)
+                for cells in zip(*split[1:], strict=True)
+            )
+        ):
+            raise InputError(
+                f"{intake.source}:{top + 1}: {shown(rows[top][0])} could be one name or several "
+                f"cells. For several, {setting(f'`separator: {name}`')}, with "
+                "`header: [name, ...]` if they are data. "
+                f"If it names the only column, set `header: {top + 1}` there."
+            )
 
 
 def _sample(content: bytes, separator: str, announced: bool, intake: Intake) -> _Sample:
     starts, end = [0], 0
 
+    all_lines = functools.partial(_LINE.finditer, content, 0, MOST_HEADER_BYTES)
+
     def lines() -> Iterator[str]:
         nonlocal end
-        for line in _LINE.finditer(content, 0, MOST_HEADER_BYTES):
+        for line in all_lines():
             end = line.end()
             yield line[0].decode(errors="ignore")
 
     header, rows = intake.settings.header, []
     reader = csv.reader(lines(), delimiter=separator, skipinitialspace=separator != " ")
-    for row in itertools.islice(reader, SAMPLE_ROWS + (header if isinstance(header, int) else 0)):
+    comments = len(list(itertools.takewhile(_COMMENT.match, map(re.Match.group, all_lines()))))
+    above = header if isinstance(header, int) else comments
+    for row in itertools.islice(reader, SAMPLE_ROWS + above):
         if not rows:
             require_few_columns(len(row), intake.source)
         rows.append([] if announced and not rows else [cell.strip() for cell in row])

@@ -4,7 +4,6 @@ import csv
 import functools
 import io
 import itertools
-import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -16,16 +15,14 @@ import pyarrow.csv
 from ...schemas.errors import InputError
 from . import quoting
 from .body import PANDAS_INDEX, Columns, empty_rows, tabulate
-from .cells import pc
+from .cells import matches, pc
 from .csv_layout import Layout
 from .description import Description
-from .foreign_rows import TOTAL
 from .header import Header
-from .intake import Intake, setting
+from .intake import Intake, setting, shown
 from .limits import (
     MIB,
     MOST_CELL_BYTES,
-    MOST_HEADER_BYTES,
     cell_too_large,
     require_modest_table,
 )
@@ -33,7 +30,7 @@ from .stretch import Stretch, require_closed_quotes
 
 arrow_csv: Any = pyarrow.csv
 
-SETTINGS = ("encoding", "separator", "header", "skip_rows", "footer", "short_rows")
+SETTINGS = ("encoding", "separator", "header", "skip_rows", "footer", "short_rows", "multiline")
 
 BLANKS = ["", "?"]
 _BATCH_ROWS = 2**15
@@ -55,32 +52,33 @@ def read_delimited(content: bytes, layout: Layout, intake: Intake) -> tuple[pa.T
     rows = whole.without_last_breaks()
     require_modest_table(*weigh_empty_lines(rows, layout), intake.source)
     wanted = wanted_positions(layout, intake)
-    everything = range(len(layout.header.names))
-    columns = parse_quoted(
-        rows, layout, everything if may_end_in_totals(rows) else wanted, intake, BLANKS
-    )
-    if columns and needs_all_cells(columns, is_last=True):
-        columns = parse_quoted(rows, layout, everything, intake, [""])
+    columns = parse_regular(rows, layout, wanted, intake)
     if columns is None:
         columns = parse_irregular(whole, layout, intake, odd, 0)
     record_repairs(layout, odd, intake)
-    return tabulate(unpadded(columns, layout), layout.header, intake, odd.ragged)
+    return tabulate(unpadded(columns, layout), layout.header, intake, odd.ragged, wanted)
 
 
 def wanted_positions(layout: Layout, intake: Intake) -> list[int]:
+    """All the columns of a small file are parsed, since any may show that a row is no data."""
     return [
         position
         for position, name in enumerate(layout.header.names)
-        if position == 0 or name in ("", PANDAS_INDEX) or intake.wants(name)
+        if position == 0 or name in ("", PANDAS_INDEX) or intake.wants(name) or layout.is_small
     ]
 
 
-def may_end_in_totals(rows: Stretch) -> bool:
-    tail = bytes(rows.body[-MOST_HEADER_BYTES // 16 :]).rstrip(b"\r\n ,;\t|")
-    return bool(re.search(TOTAL.encode(), tail[max(map(tail.rfind, b"\r\n")) + 1 :]))
+def parse_regular(
+    rows: Stretch, layout: Layout, wanted: Sequence[int], intake: Intake
+) -> Columns | None:
+    """Returns at least the wanted columns, or None if the rows must be read one by one."""
+    columns = _parse_quoted(rows, layout, wanted, intake, BLANKS)
+    if columns and len(empty_rows(columns)):  # only all of its cells, as written, can show that
+        return _parse_quoted(rows, layout, range(len(layout.header.names)), intake, [""])
+    return columns
 
 
-def parse_quoted(
+def _parse_quoted(
     rows: Stretch, layout: Layout, wanted: Sequence[int], intake: Intake, nulls: list[str]
 ) -> Columns | None:
     """Parses the rows while their quotes are checked, and again if a cell spans lines."""
@@ -95,13 +93,31 @@ def parse_quoted(
         if layout.padded and not is_regular:
             return None  # Arrow sees a quote only right after the separator
         if spans_lines:
-            return _parse(body, layout, wanted, True, nulls)
+            columns = _parse(body, layout, range(len(layout.header.names)), True, nulls)
+            _require_no_swallowed_row(columns or {}, rows, layout, intake)
     return columns
 
 
-def needs_all_cells(columns: Columns, is_last: bool) -> bool:
-    """Only all of its cells, as written, can show that a row is empty or that it holds totals."""
-    return len(empty_rows(columns)) > 0 or (is_last and not columns[0][-1].is_valid)
+def _require_no_swallowed_row(
+    columns: Columns, rows: Stretch, layout: Layout, intake: Intake
+) -> None:
+    """Two stray quotes, such as ditto marks, make one cell of all that lies between them."""
+    width, found = len(columns), []
+    if intake.settings.multiline or not 1 < width <= 1000:
+        return
+    for position, cells in columns.items():
+        patterns = quoting.swallowing(layout.separator, position, width, layout.padded)
+        for pattern in patterns:
+            cells = cells.filter(matches(cells, pattern))
+        if len(cells):
+            written = cells[0].as_py().replace('"', '""').encode()
+            found.append((rows.content.find(b'"' + written, rows.start), cells[0].as_py()))
+    for offset, cell in sorted(found):
+        raise InputError(
+            f"{intake.source}:{rows.line_at(offset)}: the cell {shown(repr(cell)[1:-1])} swallows "
+            'what looks like a row. If its quotes are part of the text, write each as "" inside '
+            f"quotes. If it is one cell, {setting('`multiline: true`')}."
+        )
 
 
 def unpadded(columns: Columns, layout: Layout) -> Columns:
@@ -206,7 +222,10 @@ def parse_irregular(
                 column.append(pa.array([cell or None for cell in cells], pa.string()))
     except csv.Error:
         raise cell_too_large(place(reader.line_num - 1)) from None
-    return {n: pa.chunked_array(column, pa.string()) for n, column in enumerate(chunks)}
+    columns = {n: pa.chunked_array(column, pa.string()) for n, column in enumerate(chunks)}
+    if reader.line_num > len(columns[0]):
+        _require_no_swallowed_row(columns, stretch, layout, intake)
+    return columns
 
 
 def _ragged(place: str, number: int, cells: int, header: Header) -> InputError:

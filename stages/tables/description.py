@@ -54,6 +54,8 @@ class Description:
     """The rows that may or may not exist, likewise."""
     guessed_encodings: dict[str, str] = field(default_factory=dict)
     """Each file behind it whose encoding is only a guess, and that guess."""
+    has_unsure_header: bool = False
+    """Whether nothing shows that the first row of its file names the columns, and is no data."""
     scales: dict[str, int] = field(default_factory=dict)
     """What each column with a `scale` has been multiplied by."""
     inferred_decimals: list[str] = field(default_factory=list)

@@ -1,14 +1,17 @@
 """Finds the row that names the columns, among the first rows of a CSV file or a sheet."""
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from ...schemas.errors import InputError
-from .cells import NUMERIC_BLANKS
+from .cells import BLANK_WORDS, NUMERIC_BLANKS
+from .description import snake_case
 from .intake import Intake, setting, shown
 from .limits import require_few_columns
+from .row_sample import skeleton
 
 Rows = Sequence[Sequence[str]]
 """Their cells have no spaces around them."""
@@ -16,11 +19,9 @@ Rows = Sequence[Sequence[str]]
 SAMPLE_ROWS = 200
 MOST_TITLE_ROWS = 50
 
-_FIGURE = re.compile(r"[-+]?\.?\d[\d.,/:-]*(?:[eE][-+]?\d+)?")
-"""A number, a date or a time."""
+_FIGURE = re.compile(r"[-+]?[$£€¥]?\.?\d[\d.,/:-]*(?:[eE][-+]?\d+|[%€])?")
+"""A number, an amount, a date or a time."""
 _YEAR = re.compile(r"(?:19|20)\d\d(?:[-/]\d{1,4}){0,2}")
-_CODE = re.compile(r"([A-Za-z]+[-_]?)\d+")
-"""An id such as E017."""
 _ADDRESS = re.compile(r"[^@\s]+@[\w-]+\.\S+|https?://\S+")
 _FLAGS = {"y", "n", "yes", "no", "true", "false"}
 _NO_VALUE = {"", "?", *NUMERIC_BLANKS}
@@ -31,6 +32,8 @@ class Header(NamedTuple):
     """Empty for a column without one."""
     row: int
     """Counted from 1. It is 0 where a setting gives the names."""
+    is_unsure: bool = False
+    """Whether it could as well be a row of data, since the file has nothing but words."""
 
 
 def find_header(rows: Rows, intake: Intake) -> Header:
@@ -58,14 +61,17 @@ def find_header(rows: Rows, intake: Intake) -> Header:
             for number, row in enumerate(rows[header.row :], header.row + 1)
             if any(row) and number not in skipped
         ]
-        _require_names(header, [row for _, row in below], rows, intake)
-        _require_no_units(header, below, intake)
+        _require_names(header, [row for _, row in below if row != header.names], rows, intake)
+        _require_no_second_header(header, below, intake)
+        is_shown = _stands_over_figures(header.names, [row for _, row in below])
+        header = header._replace(is_unsure=not (is_shown or getattr(intake.settings, "key", None)))
         if titles:
             intake.warn(
                 f"{intake.source}:{header.row}: this row is taken for the header, and "
                 f"{shown(titles[0])} above it for a title. To say which row names the columns, "
                 f"{setting(f'`header: {header.row}`')}."
             )
+    header = header._replace(names=_all_named(header, rows, intake))
     for name, count in Counter(header.names).items():
         if name and count > 1:
             raise InputError(
@@ -78,17 +84,67 @@ def find_header(rows: Rows, intake: Intake) -> Header:
     return header
 
 
+def _all_named(header: Header, rows: Rows, intake: Intake) -> list[str]:
+    """Names each column that has values, but for an index, if the row is surely the header."""
+    skipped, names = intake.settings.skip_rows, list(header.names)
+    if all(names):
+        return names
+    below = [
+        row for n, row in enumerate(rows, 1) if n > header.row and n not in skipped and any(row)
+    ]
+    below = below[: len(below) - (intake.settings.footer or 0)]
+    if intake.settings.header or _stands_over_figures(names, below):
+        for column, name in enumerate(header.names):
+            cells = [row[column] for row in below if column < len(row)]
+            is_index = column == 0 and all(map(str.isdecimal, cells))
+            if not name and any(cells) and not is_index:
+                names[column] = f"column_{column + 1}"
+                intake.decide("name", f"column {column + 1} had none", column=names[column])
+    return names
+
+
+def _stands_over_figures(names: Sequence[str], below: Rows) -> bool:
+    """A word above a column of figures is no cell of it."""
+    words = (names[column] for column in _columns_of_figures(below, len(names)))
+    return any(word.lower() not in _NO_VALUE and not _FIGURE.fullmatch(word) for word in words)
+
+
+def _without_comments(rows: Rows, filled: list[int]) -> list[int]:
+    """Leaves out the first lines that start with `#`, but for one that names the columns."""
+    plain = list(itertools.dropwhile(lambda index: rows[index][0].startswith("#"), filled))
+    if not plain or plain == filled:
+        return filled
+    first, comments = rows[plain[0]], filled[: -len(plain)]
+    if _stands_over_figures(first, [rows[index] for index in plain[1:]]):
+        return plain
+    has_no_names = any(map(_FIGURE.fullmatch, _unlike_years(first)))
+
+    def is_row(index: int) -> bool:
+        is_spaced = re.match(r"#+(\s|#|$)", rows[index][0]) and len(rows[index][0]) > 1
+        return _count(rows[index]) == len(first) and (has_no_names or not is_spaced)
+
+    kept = list(itertools.takewhile(is_row, reversed(comments)))[::-1]
+    if has_no_names and kept and not _FIGURE.search("".join(rows[kept[-1]])):
+        kept = kept[-1:]
+    return [*kept, *plain]
+
+
 def likely_header(rows: Rows) -> int | None:
     """The first row that is not empty, unless it is plainly a title."""
     filled = [index for index, row in enumerate(rows) if any(row)]
     if not filled:
         return None
+    filled = _without_comments(rows, filled)
     ((width, _),) = Counter(len(rows[index]) for index in reversed(filled)).most_common(1)
     # The first column may be an index, which has no name.
     fullest = max(
         (index for index in filled if len(rows[index]) == width),
         key=lambda index: _count(rows[index][1:]),
     )
+    # A row that names only some columns may stand over one that names them all.
+    if not rows[fullest][0] and len(lower := [rows[i] for i in filled if i > fullest]) > 1:
+        is_full = all(lower[0]) and len(lower[0]) == width and all(rows[fullest + 1] or [""])
+        fullest += is_full and fullest > filled[0] and _stands_over_figures(lower[0], lower[1:])
     above = [rows[index] for index in filled if index < fullest]
     below = [rows[index] for index in filled if index > fullest]
     names, notes = rows[fullest], [row for row in above if not row[0].startswith("#")]
@@ -145,9 +201,9 @@ def _require_names(header: Header, below: Rows, rows: Rows, intake: Intake) -> N
             f"{place}: {shown(names[0])} looks like a note above the table. Remove it, or "
             f"{setting('`header:` to the number of the row that names the columns')}."
         )
-    figures = _columns_of_figures(below or [names], len(names))
-    if any(names[c].lower() not in _NO_VALUE and not _FIGURE.fullmatch(names[c]) for c in figures):
+    if _stands_over_figures(names, below):
         return
+    figures = _columns_of_figures(below or [names], len(names))
     has_a_word = any(name and not _FIGURE.fullmatch(name) for name in names)
     is_numbered = len(names) > 1 and names == ["", *map(str, range(len(names) - 1))]
     for column in figures if not is_numbered else ():
@@ -155,42 +211,61 @@ def _require_names(header: Header, below: Rows, rows: Rows, intake: Intake) -> N
         is_period = has_a_word and _YEAR.fullmatch(name) and not all(map(_YEAR.fullmatch, values))
         if _FIGURE.fullmatch(name) and not is_period:
             raise InputError(f"{place}: {shown(name)} looks like data, and not a header. {cure}")
-    for column, name in enumerate(names):
-        code, values = _CODE.fullmatch(name), _values(below, column)
-        stems = {found and found[1] for found in map(_CODE.fullmatch, values)}
-        is_alike = values and all(map(_ADDRESS.fullmatch, [name, *values]))
-        if name == "?" or is_alike or (code and len(values) > 1 and stems == {code[1]}):
-            raise InputError(f"{place}: {shown(name)} looks like data, and not a header. {cure}")
     # In another column, one name alone says little: a `role` may be "manager".
     again = {cell for row in below for cell in row}.intersection(names)
     again = again if 2 * len(again) >= len(names) else set()
     for column, name in enumerate(names):
         values = _values(below, column)
-        is_flag = values and all(cell.lower() in _FLAGS for cell in [name, *values])
-        if is_flag or (len(name) > 2 and (name in values or name in again)):
-            intake.warn(f"{place}: the header {shown(name)} is like the cells below it. {cure}")
-            return
+        is_cell = len(name) > 2 and (name in values or name in again)
+        if is_cell or name in ("?", *BLANK_WORDS[1:]) or (values and _is_alike(name, values)):
+            raise InputError(f"{place}: {shown(name)} looks like data, and not a header. {cure}")
 
 
-def _require_no_units(
+def _is_alike(name: str, values: Sequence[str]) -> bool:
+    """Says whether it has a form that all the values have: of an id, an address or a flag."""
+    cells = [name, *values]
+    is_id = len(values) > 1 and "9" in skeleton(name) and not _FIGURE.fullmatch(name)
+    is_hexadecimal = all(re.fullmatch("[0-9a-fA-F-]{8,}", cell) for cell in cells)
+    return (
+        (is_id and (is_hexadecimal or len(set(map(skeleton, cells))) == 1))
+        or all(map(_ADDRESS.fullmatch, cells))
+        or (
+            all(cell.lower() in _FLAGS for cell in cells)
+            and (len(name) == 1) == (len(values[0]) == 1)
+        )
+    )
+
+
+def _require_no_second_header(
     header: Header, below: Sequence[tuple[int, Sequence[str]]], intake: Intake
 ) -> None:
-    """A second row of the header would pass for data, and turn every number into text."""
-    if len(below) < 3 or len(below[0][1]) != len(header.names):
+    """A row of units or of a survey's questions would pass for data, and turn numbers into text."""
+    names = header.names
+    if len(below) < 2 or len(below[0][1]) != len(names) or below[0][1] == names:
         return
-    number, row = below[0]
-    figures = _columns_of_figures([row for _, row in below[1:]], len(row))
-    words = [row[column] for column in figures if row[column].lower() not in _NO_VALUE]
-    if any(re.match(r"[-+.]?\d|\w+\d\d", word) for word in words):
-        return
-    is_set_off = (
-        number > header.row + 1 and below[1][0] == number + 1 and not intake.settings.skip_rows
-    )
-    if len(words) > 1 or (words and (words[0][0] in "([" or not row[0] or is_set_off)):
+    # A third row may belong to the header too.
+    (number, row), rest = below[0], [row for _, row in below[1 + (len(below) > 3) :]]
+    listed = {*_NO_VALUE, *map(str.lower, getattr(intake.settings, "missing", ()))}
+    figures = _columns_of_figures(rest, len(row)) if len(rest) > 1 else []
+    is_set_off = header.row + 1 < number == below[1][0] - 1 and not intake.settings.skip_rows
+    misfits, is_plain = [], False
+    for column, (name, cell) in enumerate(zip(names, row, strict=True)):
+        if cell.lower() in listed or not re.search(r"[^\W\d]|^[%$£€(\[]\W*$", cell):
+            continue
+        values = _values(rest, column)
+        is_question = cell.endswith("?") and " " in cell and not any("?" in v for v in values)
+        is_word = column in figures and not re.match(r"[-+.]?\d\S*$|\w+\d\d", cell)
+        is_name = len(name) > 2 and snake_case(cell) == snake_case(name) != ""
+        is_prose = len(cell.split()) > max([2, *(2 * len(value.split()) for value in values)])
+        if is_question or is_word or is_name or (is_prose and len(values) > 1):
+            misfits.append(cell)
+            is_plain |= is_word and (is_question or is_name or cell[0] in "([{" or not row[0])
+            is_plain |= is_word and is_set_off
+    if is_plain or (len(misfits) > 1 and (figures or 2 * len(misfits) > len(names))):
+        skipped = sorted([*intake.settings.skip_rows, number])
         raise InputError(
-            f"{intake.source} row {number}: {shown(words[0])} stands above a column of numbers, "
-            f"like a unit or a second header. Remove the row, or "
-            f"{setting(f'`skip_rows: [{number}]`')}. "
+            f"{intake.source} row {number}: {shown(misfits[0])} is unlike the cells below it, as a "
+            f"unit or a second header is. Remove the row, or {setting(f'`skip_rows: {skipped}`')}. "
             f"If it names the columns, set `header: {number}` there, "
             f"and if it is data, `header: {header.row}`."
         )

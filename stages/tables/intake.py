@@ -9,8 +9,8 @@ from ...schemas.traces.load import LoadRow
 
 
 def setting(text: str) -> str:
-    """`kenflow solve` has no flags for these, so a message says where they go."""
-    return f"set {text} in a pipeline's `load` stage"
+    """Says where a setting goes, in a pipeline and on the command line."""
+    return f"set {text} in the `load` stage or with --load"
 
 
 def shown(cell: str) -> str:

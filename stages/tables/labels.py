@@ -7,7 +7,8 @@ from collections.abc import Iterable, Mapping
 import pyarrow as pa
 
 from ...schemas.errors import InputError
-from .cells import all_match, as_numerals, first_index, matches, pc
+from ...schemas.settings.tables import ColumnSettings
+from .cells import BLANK_WORDS, NUMERIC_BLANK, all_match, as_numerals, first_index, matches, pc
 from .intake import setting, shown
 from .text_column import TextColumn
 
@@ -22,7 +23,45 @@ _FALSE = pa.array(["false", "f", "no", "n", "0", "0.0", "off", "falsch", "nein",
 
 def is_boolean(texts: pa.Array) -> bool:
     """`Y` and `no` are labels too, so only a declared type makes booleans of them."""
-    return all_match(texts, r"(?i)^\s*(true|false)\s*$")
+    is_fit = all_match(texts, rf"(?i)^\s*(true|false|{NUMERIC_BLANK})\s*$")
+    return is_fit and as_numerals(texts).null_count < len(texts)
+
+
+def without_blank_words(
+    column: TextColumn, texts: pa.Array, given: ColumnSettings, is_key: bool
+) -> pa.Array:
+    """With nulls for `NA`, `NULL` and the like, but for those that the column's domain lists."""
+    listed = given.domain if isinstance(given.domain, list) else []
+    words = pa.array([word for word in BLANK_WORDS if word not in listed], pa.string())
+    trimmed = pc.utf8_trim_whitespace(texts)
+    is_blank = pc.is_in(trimmed, words)
+    if not pc.any(is_blank).as_py():
+        return texts
+    is_na = pc.equal(trimmed, "NA").fill_null(False)
+    if not listed and pc.any(is_na).as_py() and _are_codes(trimmed.filter(pc.invert(is_blank))):
+        if not is_key:
+            column.refuse_any(
+                is_na,
+                "could be a blank, or a code like the others. For a blank, "
+                f"{setting('`missing: [NA]`')}. For a code, give the column `type: text` there.",
+            )
+        is_blank = pc.and_not(is_blank, is_na)
+    if is_key:
+        column.refuse_any(
+            is_blank,
+            "stands for a blank, and a key is never blank. Fill it in. "
+            f"If it is a name, {setting('`type: text` for the column')}.",
+        )
+    after = pc.if_else(is_blank, None, texts)
+    column.decide("missing", "blank", texts, after)
+    return after
+
+
+def _are_codes(texts: pa.Array) -> bool:
+    """Says whether `NA` would fit among them, as Namibia does, or North America."""
+    distinct = pc.unique(texts).drop_null()
+    codes = pc.sum(matches(distinct, "^([A-Z]{2}|EMEA|APAC|LATAM)$"), min_count=0).as_py()
+    return codes > 1 or codes == len(distinct) == 1
 
 
 def as_booleans(column: TextColumn, texts: pa.Array, declared: bool) -> pa.Array:
@@ -63,7 +102,8 @@ def commonest(counts: Iterable[tuple[str, int]]) -> dict[str, str]:
     for text, count in counts:
         tidy[_tidied(text)] += count
     chosen: dict[str, str] = {}
-    for text, _ in tidy.most_common():
+    # A word for a blank comes last, since a large table is counted with those still in it.
+    for text, _ in sorted(tidy.most_common(), key=lambda pair: pair[0] in BLANK_WORDS):
         chosen.setdefault(_look(text), text)
     return chosen
 

@@ -1,7 +1,7 @@
-"""Refuses a test of text that would come out otherwise if a guessed encoding were wrong.
+"""Refuses a test of text that would come out otherwise if a guess about its file were wrong.
 
-Read as Windows-1252, the Polish `Łódź` is `£ódŸ`. A rule that asks for `Łódź` would then miss its
-rows, and call the opposite known.
+Read as Windows-1252, the Polish `Gdańsk` is `Gdañsk`. A rule that asks for `Gdańsk` would then miss
+its rows, and call the opposite known. So it would miss the first name of a list with no header.
 """
 
 import re
@@ -44,6 +44,16 @@ def misreadings(
                     )
 
 
+def lost_first_row(description: Description, name: str, holder: str) -> str:
+    """Returns the message for a header that is a value of what its column is compared with."""
+    row = description.first_row - 1
+    return (
+        f"{description.source}:{row}: the header {shown(name)} is a value of {holder}, so it "
+        f"looks like data. Add a row of names, or {setting('`header: [name, ...]`')}. "
+        f"If it names the column, set `header: {row}` there."
+    )
+
+
 def _columns(table: AnyTable) -> Iterator[pa.ChunkedArray]:
     """Yields each column, that of a table on disk a row group at a time."""
     if not isinstance(table, StoredTable):
@@ -54,18 +64,26 @@ def _columns(table: AnyTable) -> Iterator[pa.ChunkedArray]:
 
 
 def require_sure_reading(
-    tables: Sequence[AnyTable], query_texts: Iterable[str], at: Setting | None
+    tables: Sequence[AnyTable], sql: str, values: Iterable[object], at: Setting | None
 ) -> None:
-    """For a query over these tables. `query_texts` are its strings, which may be patterns."""
-    parts = {part for text in query_texts for part in re.split("[%_]", text)}
+    """For some SQL over these tables, and the values of its parameters. Any may be patterns."""
+    texts = [*re.findall(r"'([^']*)'", sql), *map(str, values)]
+    parts = {part for text in texts for part in re.split("[%_]", text)}
     for table in tables:
-        description = Description.of(table.schema, "")
+        description, names = Description.of(table.schema, ""), table.column_names
+        others = [other for other in tables if other is not table]
+        # Whoever names the column has seen its header.
+        is_list = description.has_unsure_header and len(names) == 1
+        if is_list and not re.search(rf"(?i)(?<!\w){re.escape(names[0])}(?!\w)", sql):
+            for other in others:
+                for column in filter(cells.is_text, map(cells.plain, _columns(other))):
+                    if pc.index(column, names[0]).as_py() >= 0:
+                        holder = Description.of(other.schema, "another table").source
+                        raise InputError(lost_first_row(description, names[0], holder), at)
         if description.guessed_encodings:
             held = accented_cells(_columns(table))
-            others = (
-                column for other in tables if other is not table for column in _columns(other)
-            )
+            elsewhere = accented_cells(column for other in others for column in _columns(other))
             for fault in misreadings(description, "\n".join(held), parts):
                 raise InputError(fault, at)
-            for fault in misreadings(description, held, accented_cells(others)):
+            for fault in misreadings(description, held, elsewhere):
                 raise InputError(fault, at)

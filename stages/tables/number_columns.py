@@ -5,12 +5,15 @@ import pyarrow as pa
 from ...schemas.settings.tables import ColumnSettings
 from . import cells, number_types, numbers
 from .cell_ranges import numbers_and_ends, ranges_of
+from .missing import ANY_NUMERAL, NUMERAL, without_missing
 from .text_column import TextColumn, Typed
 
 
 def inferred_numbers(
     column: TextColumn, numerals: numbers.Numerals, given: ColumnSettings, is_key: bool
 ) -> Typed:
+    is_sure = numerals.unit or given.says_numbers
+    numerals = _unlisted(column, numerals, given, ANY_NUMERAL if is_sure else NUMERAL)
     if numerals.unit:
         return _by_spelling(column, numerals)
     may_be_codes = not (given.says_numbers or (given.has_range and given.expects_numbers))
@@ -22,6 +25,20 @@ def inferred_numbers(
         if not pa.types.is_integer(values.type)
         else Typed(values)
     )
+
+
+def _unlisted(
+    column: TextColumn, numerals: numbers.Numerals, given: ColumnSettings, pattern: str
+) -> numbers.Numerals:
+    """Blanks what `missing` lists, now that `-200,0` and `-200 €` are known to be -200."""
+    if not given.missing:
+        return numerals
+    listed = [f"{text}e-2" if numerals.unit == "%" else text for text in given.missing]
+    # The ends of ranges come after the cells, and are never blanks.
+    own, ends = numerals.texts[: len(column.written)], numerals.texts[len(column.written) :]
+    after = without_missing(own, listed, pattern)
+    column.decide("missing", "blank", own, after, declared=True)
+    return numerals._replace(texts=pa.concat_arrays([after, ends]))
 
 
 def _by_spelling(column: TextColumn, numerals: numbers.Numerals) -> Typed:
@@ -41,6 +58,7 @@ def declared_numbers(
 ) -> Typed:
     ranges, runs = None, column.repeated(3) if given.ranges else column
     numerals = numbers.numerals_of(runs, numbers_and_ends(texts) if given.ranges else texts, marks)
+    numerals = _unlisted(column, numerals, given, ANY_NUMERAL)
     own = numerals.texts[: len(texts)]
     if given.ranges:
         ranges = ranges_of(column, numerals.texts, given.scale or 1)

@@ -11,7 +11,7 @@ from ...schemas.errors import InputError
 from .amounts import AMOUNT, without_unit
 from .cells import (
     INTEGER,
-    NUMERIC_BLANKS,
+    NUMERIC_BLANK,
     RANGE,
     all_match,
     as_numerals,
@@ -20,6 +20,7 @@ from .cells import (
     pc,
 )
 from .intake import setting
+from .missing import ANY_NUMERAL
 from .text_column import TextColumn
 
 DecimalMark = Literal[".", ","] | None
@@ -27,12 +28,9 @@ DecimalMark = Literal[".", ","] | None
 
 _GAP = " \u00a0\u202f\u2009'\u2019"
 _MINUS = "\u2212"
-_OF_A_NUMBER = (
-    rf"^\s*([-+{_MINUS}]?[.,]?\d[\d.,{_GAP}]*([eE][-+]?\d+)?|(?i:{'|'.join(NUMERIC_BLANKS)}))\s*$"
-)
+_OF_A_NUMBER = rf"^\s*([-+{_MINUS}]?[.,]?\d[\d.,{_GAP}]*([eE][-+]?\d+)?|{NUMERIC_BLANK})\s*$"
 _EITHER_WAY = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 _OTHER_MARK = {".": ",", ",": "."}
-_NUMERAL = r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?0*[0-9]{1,3})?$"
 _NO_NUMBER = "is not a number like the others. Write it as 1234.5, or list it under `missing:`."
 # Where these are the money, a comma stands between thousands.
 _WITH_DECIMAL_POINTS = "£$¥₹₩"
@@ -98,7 +96,9 @@ def numerals_if_all(column: TextColumn, texts: pa.Array, marks: Marks) -> Numera
     if all_match(texts, _OF_A_NUMBER):
         numerals = _without_marks(column, as_numerals(texts), *marks)
         return (
-            _recorded(column, texts, Numerals(numerals)) if all_match(numerals, _NUMERAL) else None
+            _recorded(column, texts, Numerals(numerals))
+            if all_match(numerals, ANY_NUMERAL)
+            else None
         )
     amounts = without_unit(texts)
     if amounts is None or amounts.odd is not None:
@@ -126,7 +126,7 @@ def numerals_of(column: TextColumn, texts: pa.Array, marks: Marks) -> Numerals:
     if unit == "€" and marks.customary == ".":
         marks = marks._replace(customary=None)  # 1.234 € is mostly over a thousand
     numerals = _without_marks(column, as_numerals(bare), *marks, has_points or unit == "£")
-    column.refuse_any(pc.invert(matches(numerals, _NUMERAL)), _NO_NUMBER)
+    column.refuse_any(pc.invert(matches(numerals, ANY_NUMERAL)), _NO_NUMBER)
     if unit == "%":
         numerals = pc.binary_join_element_wise(numerals, "e-2", "")
     return _recorded(column, texts, Numerals(numerals, unit))
@@ -158,7 +158,7 @@ def _without_marks(
     has_points: bool = False,
 ) -> pa.Array:
     """With a decimal point, and nothing between the thousands. Unchanged if they fit no one way."""
-    if (declared or customary) == "." and all_match(numerals, _NUMERAL):
+    if (declared or customary) == "." and all_match(numerals, ANY_NUMERAL):
         return numerals
     signed = pc.replace_substring(numerals, _MINUS, "-")
     marks = [mark for mark in declared or ".," if all_match(signed, _grammar(mark))]

@@ -22,6 +22,8 @@ from .limits import MIB, require_modest_unpacking
 from .numbers import DecimalMark
 
 HEAD_BYTES = 2 * MIB
+# chardet finds Spanish names up to this much likelier to be Polish.
+_CLEAR_ODDS = 3
 
 GZIP, _ZIP = b"\x1f\x8b", b"PK\x03\x04"
 _REFUSED = {
@@ -106,22 +108,35 @@ def read_headers(path: Path, head: bytes, intake: Intake) -> list[str] | None:
 
 
 def report_guess(decoded: Decoded, intake: Intake) -> str | None:
-    """Warns of a guessed encoding, and returns the cell that the warning shows."""
-    content, encoding, rival = decoded
+    """Warns of a guessed encoding and returns the cell that shows it, or refuses a poor guess."""
+    content, encoding, rival, odds = decoded
     if rival is None:
         return None
     sample = from_first_accent(content).decode(errors="ignore")
     # A long cell is shown from just before its accent.
     cells = re.findall(r'[^,;|"\t\r\n]{0,30}[^\x00-\x7f][^,;|"\t\r\n]{0,29}', sample) or [""]
-    readings = ((c, c.encode(encoding, "replace").decode(rival, "replace")) for c in cells)
+    readings = {c: c.encode(encoding, "replace").decode(rival, "replace") for c in cells}
     # `Kraków` is the same in two code pages, and only `Łódź` tells them apart.
-    cell, other = next(((c, other) for c, other in readings if c != other), (cells[0], None))
-    intake.warn(
+    telling = [cell for cell, other in readings.items() if cell != other]
+    garbled = [cell for cell in telling if _is_garbled(cell, readings[cell], odds)]
+    cell = (garbled or telling or cells)[0]
+    other = f", which in {rival} would be {shown(readings[cell])}" if telling else ""
+    message = (
         f"{intake.source} is not UTF-8, so its encoding is guessed. In {encoding} it has the cell "
-        f"{shown(cell)}{f', which in {rival} would be {shown(other)}' if other else ''}. "
-        f"Save it as UTF-8, or {setting(f'`encoding: {encoding}`, or the right one,')}."
+        f"{shown(cell)}{other}. Save it as UTF-8, or "
+        f"{setting(f'`encoding: {rival if garbled else encoding}`, or the right one,')}."
     )
+    if garbled:
+        raise InputError(message)
+    intake.warn(message)
     return cell
+
+
+def _is_garbled(cell: str, other: str, odds: float) -> bool:
+    """Says whether a likelier encoding has a word that the guess breaks up, or misspells."""
+    words = [word for word in re.findall(r"\w{4,}", other) if word.isalpha() and word not in cell]
+    is_broken = sum(map(str.isalpha, other)) > sum(map(str.isalpha, cell))
+    return bool(words) and odds > (1 if is_broken else _CLEAR_ODDS)
 
 
 def _unpacked(content: bytes, intake: Intake, most: int | None = None) -> bytes:

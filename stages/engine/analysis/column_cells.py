@@ -338,7 +338,7 @@ class ColumnCells:
 
     def first_text(self) -> str:
         """A cell that made this a text column, and its place."""
-        blanks = f"(?i)^({'|'.join(cells.NUMERIC_BLANKS)})$"
+        blanks = f"^{cells.NUMERIC_BLANK}$"
         plausible = [f"{numeral}|{blanks}" for numeral in (cells.DECIMAL, cells.INTEGER)]
         for pattern in (*plausible, cells.INTEGER, "^$"):
             row = cells.first_index(pc.invert(cells.matches(self.values, pattern)))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 
 from ...tables import cells
-from ...tables.misreading import accented_cells, misreadings
+from ...tables.misreading import accented_cells, lost_first_row, misreadings
 from ..core.names import MISSING, OTHER, Constant, quoted
 from .columns import BOOLEANS, Column
 from .summary import Summary
@@ -40,6 +40,7 @@ def check_columns(scope: Scope, types: Types) -> Iterator[str]:
             if not is_typed:
                 _require_same_type(summary, column, others, types)
             _require_sure_reading(summary, column, others)
+            _require_sure_header(summary, column, others)
 
 
 def _require_numeric_bound(
@@ -89,6 +90,18 @@ def _require_present(summary: Summary, origins: Collection[Origin], action: str)
             f"Give the table a key (`key:`, or --key {column.table}=COLUMN) to make the blank "
             "an unknown, or add `X != missing` to the rule to skip such rows.",
         )
+
+
+def _require_sure_header(summary: Summary, column: Column, others: Collection[Origin]) -> None:
+    description, name = column.description, column.name
+    if not description.has_unsure_header or not column.is_text or summary.place.file.is_query:
+        return
+    if Constant(name, bare=column.bare) in others:
+        raise summary.place.error(lost_first_row(description, name, "what this rule matches"))
+    pattern = "".join(rf"\x{{{ord(letter):x}}}" for letter in name)
+    for other in columns_among(others):
+        if other.description.source != description.source and other.has(f"^{pattern}$"):
+            raise summary.place.error(lost_first_row(description, name, str(other)))
 
 
 def _require_sure_reading(summary: Summary, column: Column, others: Collection[Origin]) -> None:

@@ -10,9 +10,10 @@ from ....schemas.errors import InputError
 from ....schemas.settings.tables import ColumnSettings, TableSettings
 from .. import cells, text_column
 from ..cells import pc
-from ..column_types import as_text, without_missing
+from ..column_types import as_text
 from ..encoding import CODED_TEXT
 from ..marks import MarkWriter
+from ..missing import without_missing
 from ..reading import Reading
 from ..text_column import Typed
 from .batches import BatchColumn, Pages

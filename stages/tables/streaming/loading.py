@@ -65,15 +65,13 @@ class Loading:
             attempt = replace(intake, warn=warnings.append, _answers={})
             try:
                 try:
-                    source = CsvSource(file, attempt, self.scratch, threads)
+                    source = CsvSource(file, attempt, threads)
                     return replace(self, warn=warnings.append)._store(source, attempt, threads)
                 except NotUtf8Error:
                     file.guess_encoding()
                     warnings.clear()
                     intake.decisions.clear()
-                    return self._store(
-                        CsvSource(file, intake, self.scratch, threads), intake, threads
-                    )
+                    return self._store(CsvSource(file, intake, threads), intake, threads)
             finally:
                 for warning in warnings:
                     self.warn(warning)

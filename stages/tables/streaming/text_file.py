@@ -28,7 +28,7 @@ class TextFile:
     """A file that is read as UTF-8, unless it is given an encoding or is told to guess one."""
 
     def __init__(self, path: Path, encoding: str | None) -> None:
-        self.path, self._encoding, self._rival = path, encoding, None
+        self.path, self._encoding, self._rival, self._odds = path, encoding, None, 0.0
         self.is_packed = files.read_bytes(path, ("path",), 2) == GZIP
 
     def raw_blocks(self, size: int | None = None) -> Iterator[bytes]:
@@ -97,13 +97,13 @@ class TextFile:
             has_signs = has_signs or bool(files.SIGNS_OF_UTF8.search(last + block))
             last = block[-1:]
         sample = _from_first_accent(self.raw_blocks())
-        self._encoding, self._rival = files.detect_encoding(sample, has_signs)
+        self._encoding, self._rival, self._odds = files.detect_encoding(sample, has_signs)
 
     def decoded(self) -> Decoded:
         """Returns its encoding. If that is a guess, the content has the text that it rests on."""
         encoding = self._encoding or ("utf-8-sig" if self._has_mark() else "utf-8")
         sample = _from_first_accent(self.blocks()) if self._rival else b""
-        return Decoded(sample, encoding, self._rival)
+        return Decoded(sample, encoding, self._rival, self._odds)
 
     def _has_mark(self) -> bool:
         return next(self.raw_blocks(3), b"").startswith(codecs.BOM_UTF8)

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 from .. import cells, labels
 from ..cells import pc
-from ..column_types import without_missing
+from ..missing import without_missing
 from .columns import ColumnStream
 from .drafts import answer_over, draft_in
 from .precedents import Sample

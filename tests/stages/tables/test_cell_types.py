@@ -100,7 +100,7 @@ def test_a_spelling_is_read_and_recorded(cells, values, decision):
         ["Y", "N"],
         ["yes", "no"],
         ["True", "maybe"],
-        ["NA"],
+        ["Na", "Null", "None", "."],
         ["2031-01-31", "soon"],
     ],
 )

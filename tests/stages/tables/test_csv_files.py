@@ -141,7 +141,7 @@ def test_what_only_resembles_an_ambiguity_is_read(content, headers, rows):
         ("Staff, March\n\nid,name\n1,a\n2,b\n", "names the columns, set `header: 3`"),
         ("a;n\nx;1.000,5\ny;2,5\nz;1\n;1.004,0\n", "row 5.*totals"),
         ("id,n\n1,1\n2,2\nSubtotal,3\n3,4\nTotal,7\n", r"`skip_rows: \[4, 6\]`"),
-        (",a\nx,1\ny,2\n", "column 1 has no name"),
+        (",a\nx,u\ny,v\n", "column 1 has no name"),
         ("By:,Bo\n\nid,n\n1,2\n", "looks like a note"),
         ('a,b\n1,"6" bolt\n', "t.csv:2: a cell starts with a quote"),
         ('a,"b\n1,2\n', "t.csv:1: a cell starts with a quote"),
@@ -164,9 +164,9 @@ def test_rows_keep_the_numbers_that_a_spreadsheet_shows():
     ("content", "cell"),
     [("Ann,red\nBo,red\n", "red"), ("Ann,Ida\nIda,Max\n", "Ida"), ("Ann,Y\nBo,N\n", "Y")],
 )
-def test_a_first_row_of_words_like_the_others_is_pointed_out(content, cell):
-    (warning,) = load(content).warnings
-    assert warning.startswith(f't.csv:1: the header "{cell}" is like the cells below it')
+def test_a_first_row_of_words_like_the_others_is_refused(content, cell):
+    with pytest.raises(InputError, match=f't.csv:1: "{cell}" looks like data'):
+        load(content)
     assert not load(content, header=1).warnings
 
 

@@ -23,7 +23,7 @@ OTHER_SCRIPTS = {
     "cp1256": ["القاهرة", "الرياض", "بغداد", "الإسكندرية", "الدار البيضاء"],
     "cp949": ["서울특별시", "부산광역시", "대전광역시", "대구광역시", "경기도 수원시"],
 }
-POLISH = ["Kraków", "Łódź"]
+POLISH = ["Gdynia", "Gdańsk"]
 
 
 def table(cells, encoding):
@@ -53,18 +53,37 @@ def test_another_script_is_recognised(encoding):
 
 def test_a_wrong_guess_shows_the_cell_that_gives_it_away():
     loaded = load(table(POLISH, "cp1250"))
-    assert 'In cp1252 it has the cell "£ódŸ", which in cp1250 would be "Łódź"' in loaded.warnings[0]
+    assert (
+        'In cp1252 it has the cell "Gdañsk", which in cp1250 would be "Gdańsk"'
+        in loaded.warnings[0]
+    )
     cured = load(encoding="cp1250")
     assert (cured.columns["x"], cured.warnings) == (POLISH, [])
     assert cured.decided("encoding").declared
 
 
-@pytest.mark.parametrize("rule", ['x(P,"Łódź")', "x(P,C), office(C)"])
+@pytest.mark.parametrize(
+    ("encoding", "cells"),
+    [
+        ("cp1250", ["Kraków", "Łódź"]),
+        ("cp1250", ["Wałęsa"]),
+        ("cp1250", ["Dvořák", "Plzeň"]),
+        ("cp1254", ["Şişli", "İzmir"]),
+        ("cp1251", ["Омск"]),
+    ],
+)
+def test_a_guess_that_garbles_a_word_is_refused_before_it_is_ordered_or_exported(encoding, cells):
+    with pytest.raises(InputError, match=f"which in {encoding} would be .*`encoding: {encoding}`"):
+        load(table(cells, encoding))
+    assert load(encoding=encoding).columns["x"] == cells
+
+
+@pytest.mark.parametrize("rule", ['x(P,"Gdańsk")', "x(P,C), office(C)"])
 def test_a_wrong_guess_makes_nothing_known(rule):
     rules = f"near(P) :- {rule}. away(P) :- x(P,_), not near(P). #show away/1."
-    office = load("city\nŁódź\n", "office.csv").table
+    office = load("city\nGdańsk\n", "office.csv").table
     guessed = load(table(POLISH, "cp1250"), key="id").table
-    with pytest.raises(InputError, match=r'holds "£ódŸ"\. In cp1250 that is "Łódź"'):
+    with pytest.raises(InputError, match=r'holds "Gdañsk"\. In cp1250 that is "Gdańsk"'):
         solve(rules, {"t": guessed, "office": office})
     cured = load(key="id", encoding="cp1250").table
     assert solve(rules, {"t": cured, "office": office}).known == ["away(0)"]
@@ -72,24 +91,26 @@ def test_a_wrong_guess_makes_nothing_known(rule):
 
 def test_a_guess_that_no_test_calls_in_doubt_stands():
     guessed = load(table(["Muñoz", "Zoë"], "cp1252"), key="id").table
-    rules = 'p(P) :- x(P,"Muñoz"). p(P) :- x(P,"Łódź"). #show p/1.'
+    rules = 'p(P) :- x(P,"Muñoz"). p(P) :- x(P,"Gdańsk"). #show p/1.'
     assert solve(rules, {"t": guessed}).known == ["p(0)"]
 
 
 def test_a_wrong_guess_decides_no_condition():
-    with pytest.raises(InputError, match='In cp1250 that is "Łódź"'):
-        load(table(POLISH, "cp1250"), uncertain_if="x = 'Łódź'")
+    with pytest.raises(InputError, match='In cp1250 that is "Gdańsk"'):
+        load(table(POLISH, "cp1250"), uncertain_if="x = 'Gdańsk'")
 
 
 @pytest.mark.parametrize(
     "query",
-    ["from t where x like '%Łód%'", "from t semi join office on x = city", "from t"],
+    ["from t where x like '%dańs%'", "from t semi join office on x = city", "from t"],
     ids=["pattern", "join", "passed on to the rules"],
 )
 def test_a_wrong_guess_does_not_slip_through_sql(kenflow, query):
     Path("t.csv").write_bytes(table(POLISH, "cp1250"))
-    Path("office.csv").write_text("city\nŁódź\n", "utf-8")
-    Path("r.lp").write_text('away(P) :- t(P,C), C != "Łódź".' if query == "from t" else "", "utf-8")
+    Path("office.csv").write_text("city\nGdańsk\n", "utf-8")
+    Path("r.lp").write_text(
+        'away(P) :- t(P,C), C != "Gdańsk".' if query == "from t" else "", "utf-8"
+    )
     stages = {
         "t": {"uses": "load", "path": "t.csv"},
         "office": {"uses": "load", "path": "office.csv"},
