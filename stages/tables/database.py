@@ -154,11 +154,6 @@ class Query:
     params: Mapping[str, Scalar] = field(default_factory=dict)
     """Those that it names."""
 
-    @property
-    def strings(self) -> list[str]:
-        """Its quoted texts, and the values of its parameters."""
-        return [*re.findall(r"'([^']*)'", self.text), *map(str, self.values.values())]
-
     @classmethod
     def parse(cls, text: str, params: Mapping[str, Scalar], setting: Setting | None) -> Self:
         """Checks that `text` is one SELECT, and turns each `${name}` into a bound value."""

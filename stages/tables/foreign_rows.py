@@ -217,7 +217,7 @@ def _fit(sample: RowSample, row: Row, sums: Sums) -> _Fit:
     for at, amount in amounts.items():
         places = len(re.sub(r"\D", "", row[at].partition(sample.marks[at] or "\0")[2]))
         # Each part may have been rounded.
-        slack = min(sums[1, at] / 2 * 10.0**-places, abs(amount) / 1000)
+        slack = min(sums[1, at] / 2 * 10.0**-places, abs(amount) / 500)
         if sums[1, at] > 1 and math.isclose(amount, sums[0, at], abs_tol=slack):
             columns.append(at)
     digits = (len(re.sub(r"\D", "", row[at]).strip("0")) for at in columns)

@@ -246,7 +246,7 @@ def _require_no_second_header(
     # A third row may belong to the header too.
     (number, row), rest = below[0], [row for _, row in below[1 + (len(below) > 3) :]]
     listed = {*_NO_VALUE, *map(str.lower, getattr(intake.settings, "missing", ()))}
-    figures = _columns_of_figures(rest, len(row)) if len(rest) > 1 else []
+    figures = _columns_of_figures(rest, len(row))
     is_set_off = header.row + 1 < number == below[1][0] - 1 and not intake.settings.skip_rows
     misfits, is_plain = [], False
     for column, (name, cell) in enumerate(zip(names, row, strict=True)):
@@ -255,12 +255,14 @@ def _require_no_second_header(
         values = _values(rest, column)
         is_question = cell.endswith("?") and " " in cell and not any("?" in v for v in values)
         is_word = column in figures and not re.match(r"[-+.]?\d\S*$|\w+\d\d", cell)
+        is_word &= len(rest) > 1 or is_question
         is_name = len(name) > 2 and snake_case(cell) == snake_case(name) != ""
         is_prose = len(cell.split()) > max([2, *(2 * len(value.split()) for value in values)])
-        if is_question or is_word or is_name or (is_prose and len(values) > 1):
+        is_no_id = not re.search(r"\d", cell) and all(re.match(r"\S*\d", v) for v in values)
+        if is_question or is_word or is_name or ((is_prose or is_no_id) and len(values) > 1):
             misfits.append(cell)
-            is_plain |= is_word and (is_question or is_name or cell[0] in "([{" or not row[0])
-            is_plain |= is_word and is_set_off
+            is_odd = is_name or " " in cell or cell[0] in "([{" or not row[0] or is_set_off
+            is_plain |= is_word and is_odd
     if is_plain or (len(misfits) > 1 and (figures or 2 * len(misfits) > len(names))):
         skipped = sorted([*intake.settings.skip_rows, number])
         raise InputError(
