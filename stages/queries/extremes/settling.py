@@ -99,11 +99,11 @@ class _Settling:
             kept = {f for own in measured.measures for f in self._reach.free_fields(own.argument)}
             self._input, self._lookups = without_dependent_keys(self._input, data, kept)
         self._scope = dict(self._reach.relation(self._input).fields)
-        if isinstance(
-            group := self._input, r.Group
-        ):  # A group is the same only with the same keys.
+        if isinstance(group := self._input, r.Group):
+            # A group has the same keys in all outcomes. One that would be null is still asked for.
             for key in group.fields[: len(group.keys)]:
-                self._scope[key] = self._scope[key]._replace(is_unknown=False)
+                if self._are_told([read(key)]):
+                    self._scope[key] = self._scope[key]._replace(is_unknown=False)
         self._asked: dict[tuple[str, Expression], tuple[Measure, Field]] = {}
 
     def relation(self, used: set[Field] | None, is_published: bool) -> Relation:

@@ -125,6 +125,9 @@ def test_possible_groups_keep_their_dependence_for_a_view_that_reads_them():
 def test_a_small_range_is_listed_to_be_a_key():
     sql = "select age, highest(count(*)) from people where id > 2 group by age"
     assert solved(sql) == ["- 1 possible", "30 2 known"]
+    assert solved("select lowest(age) from people where id = 3 group by age") == [
+        f"{age} possible" for age in (30, 31, 32)
+    ]
 
 
 def test_an_open_text_can_be_a_key():
@@ -237,4 +240,4 @@ def test_a_check_does_not_solve(monkeypatch):
     chosen = SolveSettings(uses="solve", program=["answer.sql"], facts={"people": "people"})
     context = StageContext("run", "solve", "cpu", Listener(), run_chain)
     people = load(PEOPLE, key="id", columns=COLUMNS).table
-    assert not KIND.check(chosen, {"people": people}, context)
+    assert KIND.check_tables(chosen, {"people": people}, context).tables == {}

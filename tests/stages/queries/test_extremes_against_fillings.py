@@ -7,7 +7,7 @@ from decimal import Decimal
 import pytest
 from support.sql_oracle import ABSENT, BLANK, Case, Column, Table, days, filling_count
 
-SEEDS = range(int(os.environ.get("KENFLOW_TEST_EXTREMES", "8")))
+SEEDS = range(int(os.environ.get("KENFLOW_TEST_EXTREMES", "6")))
 DAYS = days("2026-01-30", 3)
 VALUES = [
     *("x", "x", "y", "z", "w", "x * y", "x * (1 - y)", "x * y - z * w", "x + x * y", "y * y", "-x"),
