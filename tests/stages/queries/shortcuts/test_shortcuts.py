@@ -1,6 +1,8 @@
 """Shortcuts publish what every filling does, and what the plain translation does."""
 
+import itertools
 import os
+import random
 from collections import Counter
 from pathlib import Path
 
@@ -12,13 +14,13 @@ from kenflow.flows.runner.chain import run_chain
 from kenflow.schemas.settings.solve import SolveSettings
 from kenflow.stages.base.context import StageContext
 from kenflow.stages.builtin.solve import KIND
-from kenflow.stages.queries.shortcuts import trees
+from kenflow.stages.queries.shortcuts import blank_keys, trees
 from kenflow.stages.queries.shortcuts.shortening import Shortcuts
-from kenflow.stages.tables.description import Description
+from kenflow.stages.tables.description import Description, packed
 from kenflow.stages.tables.stored import in_memory
 from support.random_shortcuts import FAMILIES, WITHOUT_ORACLE, random_case
 from support.solving import Listener
-from support.sql_oracle import ABSENT, BLANK, Case, Column, Table
+from support.sql_oracle import ABSENT, BLANK, Case, Column, Table, statuses
 
 CASES = int(os.environ.get("KENFLOW_TEST_SHORTCUTS", "2"))
 _ = BLANK
@@ -71,7 +73,7 @@ COUNT = "select count(*) from a where k not in (select k from b)"
 
 
 @pytest.mark.parametrize(
-    ("query", "ours", "theirs", "statuses"),
+    ("query", "ours", "theirs", "wanted"),
     [
         # Two blanks can hide two keys, and not three.
         (NOT_IN, keys([1, 2, 2], [1, 2]), keys([_, _], [1, 2, 3]), ["possible"]),
@@ -90,12 +92,12 @@ COUNT = "select count(*) from a where k not in (select k from b)"
         (COUNT, keys([1, 2, 3], [1, 2]), keys([_, _], [1, 2, 3]), ["possible"] * 2),
     ],
 )
-def test_rows_that_share_blanks(query, ours, theirs, statuses, published):
+def test_rows_that_share_blanks(query, ours, theirs, wanted, published):
     case = Case({"a": ours, "b": theirs}, query, query)
     rows, is_taken = published(case)
     assert is_taken
     assert rows == case.expected()
-    assert list(rows.values()) == statuses
+    assert list(rows.values()) == wanted
 
 
 @pytest.mark.parametrize(
@@ -158,8 +160,8 @@ IDLE = "from planes where tail not in (select tail from flights)"
     ],
 )
 def test_many_blanks_or_values_are_not_listed(query, known, possible, airline):
-    statuses = Counter(answer(query, airline)["status"].to_pylist())
-    assert statuses == Counter(known=known, possible=possible)
+    found = Counter(answer(query, airline)["status"].to_pylist())
+    assert found == Counter(known=known, possible=possible)
 
 
 def test_the_ends_of_a_count_over_shared_blanks(airline):
@@ -173,3 +175,51 @@ def test_a_null_that_stands_for_a_blank_is_marked(airline):
     )
     assert table["tail"].to_pylist() == [None] * 6
     assert Description.of(table.schema, "").untold == ["tail"]
+
+
+def _ways(rows, domain):
+    """A row is its key, of which None is blank, and whether it may be left out."""
+    choices = (([key] if key else domain) + [None] * is_uncertain for key, is_uncertain in rows)
+    return [[key for key in way if key] for way in itertools.product(*choices)]
+
+
+def _table(problems, domain):
+    numbers, rows = zip(*((n, row) for n, own in enumerate(problems) for row in own), strict=True)
+    cells, marks = zip(*rows, strict=True)
+    own = Description("t", domains={"k": list(map(str, domain))}, uncertain=packed(np.array(marks)))
+    return own.attach(pa.table({"problem": numbers, "k": pa.array(cells, pa.int64())}))
+
+
+@pytest.mark.parametrize(
+    ("word", "our_keys", "our_domain"),
+    [
+        ("not", [1, 2, 3, 4, None], [3, 4]),
+        ("not", [1, 2, None], [1, 2]),
+        ("", [1, 2, 3, 4], [1, 2]),
+    ],
+)
+def test_many_small_problems_of_shared_blanks(word, our_keys, our_domain, monkeypatch):
+    """Each has one published row, and blanks of its own, so that one solve tries them all."""
+    rng, their_domain = random.Random(1), [1, 2, 3]
+    ours, theirs = (
+        [
+            [(rng.choice(cells), rng.random() < 0.15) for _ in range(rng.randint(1, most))]
+            for _ in range(100 * CASES)
+        ]
+        for cells, most in ((our_keys, 5), ([1, 2, 3, 4, None, None, None], 3))
+    )
+    expected = {}
+    for number, (own, other) in enumerate(zip(ours, theirs, strict=True)):
+        fillings = itertools.product(_ways(own, our_domain), _ways(other, their_domain))
+        expected |= statuses([{number for k in a if (k in b) != bool(word)} for a, b in fillings])
+    tables = {"a": _table(ours, our_domain), "b": _table(theirs, their_domain)}
+    added = []
+    monkeypatch.setattr(blank_keys, "known_anyway", _noting(blank_keys.known_anyway, added))
+    test = f"{word} exists (from b where b.problem = a.problem and b.k = a.k)"
+    rows = answer(f"select problem from a where {test}", tables).to_pylist()
+    assert {row["problem"]: row["status"] for row in rows} == expected
+    assert len(added[0])
+
+
+def _noting(function, results):
+    return lambda *arguments: results.append(function(*arguments)) or results[-1]
