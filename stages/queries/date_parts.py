@@ -77,7 +77,10 @@ def _as_case(
     table = pa.table({"day": pa.array(dates + [None] * may_be_null, pa.date32())})
     scan = data.scan(data.add_table("days", table).name)
     day = read(scan.fields[0])
-    fields, values = (day.field, Field("result", value.type)), (day, substituted(value, {field: day}))
+    fields, values = (
+        (day.field, Field("result", value.type)),
+        (day, substituted(value, {field: day})),
+    )
     try:
         found = run(r.Project(fields, scan, values, place=place), data)
     except InputError:  # It fails on some day.
@@ -96,4 +99,6 @@ def _as_case(
         is_within = e.Compare("<=", blank, constant(last, blank), place=place)
         branches.append((is_within, constant(result)))
     otherwise = constant(runs[-1][0])
-    return e.Case(tuple(branches), otherwise, type=value.type, place=place) if branches else otherwise
+    return (
+        e.Case(tuple(branches), otherwise, type=value.type, place=place) if branches else otherwise
+    )

@@ -156,6 +156,7 @@ def _with_extremes_settled(
 ) -> list[View]:
     from .extremes.settling import settle_extremes  # most programs ask for none
     from .extremes.solving import Lowered, Solver
+    from .shortcuts.tabulated.sums import tabulated_ends
 
     def lower(relations: Sequence[Relation]) -> Lowered:
         """The other files come along if these rows rest on them, or if they are evidence."""
@@ -184,7 +185,9 @@ def _with_extremes_settled(
     unread = {view.name for view in views} - {view.name for view in _read_by_rules(views, files)}
     unread -= {bound.table for bound in options.bounds.values()}
     solver = Solver(lower, options, data.observer, only_checks)
-    return settle_extremes(views, data, solver, unread if shortcuts else None)
+    is_quick = shortcuts and not options.evidence and not only_checks
+    tabulate = tabulated_ends if is_quick else lambda *_: None
+    return settle_extremes(views, data, solver, tabulate, unread if shortcuts else None)
 
 
 def _read_by_rules(views: Sequence[View], rules: Sequence[Source]) -> list[View]:

@@ -4,13 +4,14 @@ A *state* is a row and the total of its first few elements. Each level takes one
 leaves it. Equal states are one, so the diagram is as wide as there are distinct totals.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from ..core.ground_program import Atoms
 from ..exact import intervals
-from ..exact.exact_values import Codes
+from ..exact.exact_values import NUMBER, Codes
 from ..exact.intervals import Intervals, Mask
 from .bodies import Bodies
 from .elements import Elements
@@ -19,6 +20,7 @@ from .fragment import JoinRule
 from .relation import row_keys
 
 MOST_STATES = 20_000_000
+_TELLING_LEVEL = 7
 
 
 class Choices(NamedTuple):
@@ -67,6 +69,8 @@ class PartialTotals:
         losses, gains = (_sums_onward(np.maximum(end, 0), elements.groups) for end in (-low, high))
         onward = Intervals(-losses, gains, np.zeros(len(gains), bool))
         while len(rows):
+            if goal is None:
+                self._require_few(self._count + self._foreseen(rows, level, choices, sign))
             bodies.engine.progress(f"adding up for {rule.place}, {self._count:,} partial totals")
             is_last = choices.lengths[rows] == level
             goes_on = ~is_last
@@ -107,12 +111,41 @@ class PartialTotals:
         self._steps.append(_Steps(sources, self._count + targets, members, is_taken))
         states, self._count = self._count + np.arange(len(firsts)), self._count + len(firsts)
         self._reserve(400 * len(rows))
-        if self._count > MOST_STATES:
+        self._require_few(self._count)
+        return rows[firsts], totals[firsts], states
+
+    def _foreseen(self, rows: Codes, level: int, choices: Choices, sign: str) -> float:
+        """Returns about how many more states are to come, so that too many are refused at once.
+
+        No level is narrower than the one before. And if a row's first sums are all different, its
+        levels go on doubling until they fill the grid on which its totals lie.
+        """
+        count = float((choices.lengths[rows] - level).sum())
+        if level != _TELLING_LEVEL or sign != "+":
+            return count
+        doubling = np.flatnonzero(np.bincount(rows) == 2**level)
+        starts, lengths = choices.starts[doubling], choices.lengths[doubling]
+        codes, positions = np.unique(self._elements.weights, return_inverse=True)
+        is_firm = self._exact.read(codes, "sign")[0] == NUMBER
+        tops, bottoms = (
+            own.tolist() for own in self._exact.read(codes[is_firm], "numerator", "denominator")
+        )
+        unit, divisor = math.lcm(*bottoms), math.gcd(*tops) or 1
+        steps = np.full(len(codes), float(MOST_STATES))
+        steps[is_firm] = [
+            min(abs(top) * unit // bottom // divisor, MOST_STATES)
+            for top, bottom in zip(tops, bottoms, strict=True)
+        ]
+        before = np.append(0, steps[positions].cumsum())
+        grids = before[starts + lengths] - before[starts]
+        return max(count, np.minimum(2.0 ** np.minimum(lengths, 60), grids / 2).sum())
+
+    def _require_few(self, states: float) -> None:
+        if states > MOST_STATES:
             raise self._rule.place.error(
                 f"this aggregate has over {MOST_STATES:,} partial totals of uncertain elements.\n"
                 "For a total across many rows, use `bounds` in a pipeline's `solve` stage."
             )
-        return rows[firsts], totals[firsts], states
 
     def define(self, heads: Atoms) -> None:
         """Writes the rules by which each of the last states has its atom among `heads`."""

@@ -189,9 +189,7 @@ class Outcomes:
 
     def column(self, numbers: Ratios, type_: Type) -> Cells:
         """Returns values of this type, with a null for infinity."""
-        is_null = numbers.is_infinite
-        numbers = numbers.where(~is_null, Ratios.zeros(len(numbers))).reduced()
-        tops, bottoms = numbers.top, numbers.bottom
+        tops, bottoms, is_null = _finite(numbers)
         match type_.kind:
             case "text":
                 return self._texts.take(_integers(tops, is_null)).cast(pa.string())
@@ -202,12 +200,25 @@ class Outcomes:
             case "timestamp":
                 whole = narrowed(times(tops, np.array([_MICROSECONDS])) // bottoms)
                 return _integers(whole, is_null).cast(pa.timestamp("us"))
-        distinct = set(bottoms.tolist())
-        if any(places_of(Fraction(1, bottom)) is None for bottom in distinct):
-            return number_column(_integers(tops, is_null), _integers(bottoms), False)
-        unit = math.lcm(*distinct)
-        scaled = times(tops, narrowed(np.array([unit], object)) // bottoms)
-        return number_column(_integers(scaled, is_null), unit, type_.kind == "integer")
+        return number_cells(numbers, type_)
+
+
+def _finite(numbers: Ratios) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Returns the tops and bottoms, with zero for infinity, and where that is."""
+    is_null = numbers.is_infinite
+    numbers = numbers.where(~is_null, Ratios.zeros(len(numbers))).reduced()
+    return numbers.top, numbers.bottom, is_null
+
+
+def number_cells(numbers: Ratios, type_: Type) -> Cells:
+    """Returns integers or decimals, with a null for infinity."""
+    tops, bottoms, is_null = _finite(numbers)
+    distinct = set(bottoms.tolist())
+    if any(places_of(Fraction(1, bottom)) is None for bottom in distinct):
+        return number_column(_integers(tops, is_null), _integers(bottoms), False)
+    unit = math.lcm(*distinct)
+    scaled = times(tops, narrowed(np.array([unit], object)) // bottoms)
+    return number_column(_integers(scaled, is_null), unit, type_.kind == "integer")
 
 
 def _has_long_totals(atoms: WeightedAtoms) -> Mask:

@@ -49,7 +49,7 @@ def _of_both(find: Callable[[Outcomes], Ends]) -> Finder:
     return end
 
 
-class _Term(NamedTuple):
+class Term(NamedTuple):
     factor: Fraction
     total: Total | None
     """None stands for the number one."""
@@ -155,17 +155,20 @@ class GroupQuestions:
                         bottom = inner if same == inner else bottom
                 return self._of_quotient(self._terms(top), self._terms(bottom))
             case e.Read(field) if (total := self._totals.get(field)) and total.function == "avg":
-                top = _Term(Fraction(1), total._replace(function="sum"), is_needed=True)
+                top = Term(Fraction(1), total._replace(function="sum"), is_needed=True)
                 return self._of_quotient(
-                    [top], [_Term(Fraction(1), total._replace(function="count"))]
+                    [top], [Term(Fraction(1), total._replace(function="count"))]
                 )
             case e.Read(field) if (total := self._totals.get(field)) and total.function[0] == "m":
                 return self._of_extreme(total)
-        own = self._sum(self._terms(value))
+        return self._of_sum(self._terms(value))
+
+    def _of_sum(self, terms: list[Term]) -> Finder:
+        own = self._sum(terms)
         needed = self._needed(own)
         return _of_both(lambda found: aggregates.of_sum(found, own.rows(found), needed(found)))
 
-    def _of_quotient(self, tops: list[_Term], bottoms: list[_Term]) -> Finder:
+    def _of_quotient(self, tops: list[Term], bottoms: list[Term]) -> Finder:
         top, bottom = self._sum(tops), self._sum(bottoms)
         needed = self._needed(top, bottom)
         return _of_both(
@@ -192,27 +195,27 @@ class GroupQuestions:
             needed = [self.members.counting()]
         return lambda found: [found.rows[own] for own in needed] or [_one_for_each_group(found)]
 
-    def _terms(self, value: Expression) -> list[_Term]:
+    def _terms(self, value: Expression) -> list[Term]:
         """Returns it as a sum of multiples of sums and counts."""
         match value:
             case Value(int() | Fraction() as number):
-                return [_Term(Fraction(number), None)]
+                return [Term(Fraction(number), None)]
             case e.Read(field) if (own := self._totals.get(field)) and own.function == "count":
-                return [_Term(Fraction(1), own)]
+                return [Term(Fraction(1), own)]
             case e.Read(field) if (own := self._totals.get(field)) and own.function == "sum":
-                return [_Term(Fraction(1), own, is_needed=True)]
+                return [Term(Fraction(1), own, is_needed=True)]
             case e.Case(((test, e.Read() as own),), Value(0)) if test == is_filled(own):
                 return [term._replace(is_needed=False) for term in self._terms(own)]
             case e.Compute("cast", (inner,)):
                 return self._terms(inner)
             case e.Compute() if scaled := _as_scaled(value):
                 inner, factor, offset = scaled
-                return [*_times(self._terms(inner), factor), _Term(offset, None)]
+                return [*_times(self._terms(inner), factor), Term(offset, None)]
             case e.Compute("+" | "-" as sign, (left, right)):
                 return self._terms(left) + _times(self._terms(right), Fraction(f"{sign}1"))
         raise UnsuitedError
 
-    def _sum(self, terms: list[_Term]) -> _Sum:
+    def _sum(self, terms: list[Term]) -> _Sum:
         found = _Sum([], [])
         for factor, total, is_needed in terms:
             if total is None:
@@ -242,7 +245,7 @@ class GroupQuestions:
         return self._distinct[value]
 
 
-def _times(terms: list[_Term], factor: Fraction) -> list[_Term]:
+def _times(terms: list[Term], factor: Fraction) -> list[Term]:
     return [term._replace(factor=term.factor * factor) for term in terms]
 
 

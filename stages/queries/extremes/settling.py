@@ -23,6 +23,8 @@ from .finding import Found, Solve, find_ends
 from .identities import ZERO, Identities, all_equal, as_number, is_filled, without_nulls
 
 _OPPOSITE = {"lowest": "highest", "highest": "lowest"}
+Tabulate = Callable[[r.Group, Sequence[Measure], Data], Found | None]
+"""A shortcut that finds the ends with no solve, where it can."""
 
 
 def is_end(measure: Measure) -> bool:
@@ -30,7 +32,11 @@ def is_end(measure: Measure) -> bool:
 
 
 def settle_extremes(
-    views: Sequence[View], data: Data, solve: Solve, unread: Collection[str] | None = None
+    views: Sequence[View],
+    data: Data,
+    solve: Solve,
+    tabulate: Tabulate,
+    unread: Collection[str] | None = None,
 ) -> list[View]:
     """The deepest go first, so that one may be taken of another.
 
@@ -46,7 +52,7 @@ def settle_extremes(
 
     def settled(node: Node) -> Node:
         if isinstance(node, r.Measured) and any(map(is_end, node.measures)):
-            return _Settling(node, data, solve).relation(used, node.fields in published)
+            return _Settling(node, data, solve, tabulate).relation(used, node.fields in published)
         return node
 
     rewritten = rewriter(settled)
@@ -91,8 +97,8 @@ def _fields_read(roots: Sequence[Relation]) -> set[Field]:
 class _Settling:
     """Settles the measures of one query."""
 
-    def __init__(self, measured: r.Measured, data: Data, solve: Solve) -> None:
-        self._measured, self._data, self._solve = measured, data, solve
+    def __init__(self, measured: r.Measured, data: Data, solve: Solve, tabulate: Tabulate) -> None:
+        self._measured, self._data, self._solve, self._tabulate = measured, data, solve, tabulate
         self._reach, self._place, self._input = Reach(data), measured.place, measured.input
         self._lookups: list[Lookup] = []
         if isinstance(self._input, r.Group):
@@ -177,7 +183,8 @@ class _Settling:
             given = settle_certain([View("", given, place)], data, everything=False)[0].relation
         identities = Identities(data)
         rows, identity, _ = identities.of(given)
-        found = find_ends(given, measures, identities, self._reach, self._solve)
+        found = self._tabulate(given, measures, data) if isinstance(given, r.Group) else None
+        found = found or find_ends(given, measures, identities, self._reach, self._solve)
         own = [read(field, place) for field in identity]
         keys = without_nulls(own, self._reach, self._reach.relation(rows).fields)
 
