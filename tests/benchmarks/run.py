@@ -153,6 +153,7 @@ def main():
     parser.add_argument(
         "--clingo", type=shlex.split, metavar="COMMAND", default=[sys.executable, "-m", "clingo"]
     )
+    parser.add_argument("--tpch", type=lambda name: Path(name).absolute(), metavar="FOLDER")
     parser.add_argument("--repeats", type=int, default=5)
     options = parser.parse_args()
     for command in filter(None, [options.eclingo, options.clingo]):
