@@ -100,14 +100,25 @@ class Terminal:
 
 def plain_rows(table: "pa.Table") -> list[dict[str, Any]]:
     """As Python values. A column that Python cannot hold, such as the year 20000, becomes text."""
+    from ..stages.tables.written_cells import with_short_floats
+
     columns = []
-    for column in table.columns:
+    for name, column in zip(table.column_names, table.columns, strict=True):
         try:
-            columns.append(column.to_pylist(maps_as_pydicts="lossy"))
+            columns.append(with_short_floats(column).to_pylist(maps_as_pydicts="lossy"))
         except (OverflowError, ValueError, TypeError):
             cells = (chunk[row : row + 1] for chunk in column.chunks for row in range(len(chunk)))
-            columns.append([cell.to_string(skip_new_lines=True)[1:-1] for cell in cells])
+            columns.append([_far_cell(cell, name) for cell in cells])
     return [dict(zip(table.column_names, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def _far_cell(cell: "pa.Array", name: str) -> str | None:
+    from ..stages.tables.written_cells import odd_texts
+
+    if cell.null_count:
+        return None
+    texts = odd_texts(cell, name)
+    return cell.to_string(skip_new_lines=True)[1:-1] if texts is None else texts[0].as_py()
 
 
 def shortest(value: Any, grouping: str = "") -> str:
@@ -121,6 +132,8 @@ def shortest(value: Any, grouping: str = "") -> str:
 def _jsonable(value: Any) -> Any:
     if isinstance(value, Decimal):
         return f"{_NUMBER_MARK}{shortest(value)}"
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
     return value.isoformat() if hasattr(value, "isoformat") else str(value)
 
 
@@ -173,6 +186,8 @@ def _cell(value: Any) -> str:
         return _with_bare_numbers(json.dumps(value, default=_jsonable, ensure_ascii=False))
     if isinstance(value, Decimal):
         return f"{value:f}"
+    if isinstance(value, bytes):
+        return _jsonable(value)
     return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
 
 

@@ -129,8 +129,8 @@ def _with_places(table: pa.Table, data: Any) -> tuple[pa.Table, list[str]]:
     objects, whole = set(map(str, _objects(data))), []
     for position, field in enumerate(table.schema):
         kind = field.type
-        if field.name in objects and pa.types.is_decimal(kind) and kind.scale <= 0:
-            digits = kind.precision - kind.scale + 1
+        if field.name in objects and pa.types.is_decimal(kind) and kind.scale == 0:
+            digits = kind.precision + 1
             wider = (pa.decimal128 if digits <= 38 else pa.decimal256)(min(digits, 76), 1)
             table = table.set_column(position, field.name, table[position].cast(wider))
             whole.append(field.name)
@@ -138,6 +138,8 @@ def _with_places(table: pa.Table, data: Any) -> tuple[pa.Table, list[str]]:
 
 
 def _as_arrow(name: str, data: Any) -> pa.Table:
+    from ...stages.tables.foreign_types import with_ordinary_types
+
     pandas = sys.modules.get("pandas")
     try:
         if pandas and isinstance(data, pandas.DataFrame):
@@ -147,6 +149,10 @@ def _as_arrow(name: str, data: Any) -> pa.Table:
             table = pa.Table.from_pandas(frame, preserve_index=False)
         elif isinstance(data, Mapping):
             table = pa.table(dict(data))
+        elif type(data).__name__ == "DuckDBPyRelation":
+            from ...stages.tables.database import exact_table
+
+            table = exact_table(data)
         elif hasattr(data, "__arrow_c_stream__"):
             table = pa.RecordBatchReader.from_stream(data).read_all()
         else:
@@ -161,6 +167,7 @@ def _as_arrow(name: str, data: Any) -> pa.Table:
         ) from None
     if not table.num_columns:
         raise InputError(f"Table `{name}` has no column. Give it at least one.")
+    table = with_ordinary_types(table)
     return pa.table(list(map(_castable, table.columns)), table.column_names)
 
 

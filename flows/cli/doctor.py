@@ -147,6 +147,8 @@ def _cupy_build(drivers: list[Driver]) -> str:
     major = cupy.cuda.driver.get_build_version() // 1000
     if drivers and major > drivers[0].cuda_version[0]:
         raise KenflowError(f"CuPy is built for CUDA {major}, which this driver is too old for")
+    if drivers and major >= 13 and drivers[0].extra == "cuda12":
+        raise KenflowError(f"CuPy is built for CUDA {major}, which a GPU here is too old for")
     return f"{cupy.__version__}, built for CUDA {major}"
 
 

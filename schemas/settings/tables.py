@@ -162,6 +162,7 @@ class LayoutSettings(Settings):
     footer: NonNegativeInt | None = None
     short_rows: Literal["blank"] | None = None
     multiline: bool = False
+    merged_cells: Literal["repeat"] | None = None
     table: Text | None = None
     query: str | None = None
 

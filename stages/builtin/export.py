@@ -19,6 +19,7 @@ from ..tables.description import Description, find_column
 from ..tables.encoding import status_counts
 from ..tables.spool import Spool
 from ..tables.stored import AnyTable, StoredTable
+from ..tables.written_cells import with_ranges
 
 _BATCH_ROWS = 2**17
 
@@ -31,9 +32,6 @@ def check(settings: ExportSettings) -> Collection[str]:
 def run(settings: ExportSettings, inputs: Mapping[str, AnyTable], context: StageContext) -> None:
     chosen = _choose(settings, inputs[settings.input], context)
     path, suffix, source = settings.path, settings.path.suffix.lower(), f"`{settings.input}`"
-    for name in Description.of(chosen.schema, source).cell_ranges:
-        if name in chosen.schema.names:
-            context.warn(f"{path}: the ranges in `{name}`, such as <0.5, are written as blanks.")
     if suffix in TENSOR_SUFFIXES:
         _write_tensors(settings, chosen.whole(), context.publication)
         return
@@ -68,7 +66,10 @@ class _Chosen:
     @property
     def schema(self) -> pa.Schema:
         whole = self.table.schema
-        return pa.schema(map(whole.field, self.columns), whole.metadata) if self.columns else whole
+        ranged = Description.of(whole, "").cell_ranges
+        fields = map(whole.field, self.columns) if self.columns else whole
+        written = (f.with_type(pa.string()) if f.name in ranged else f for f in fields)
+        return pa.schema(written, whole.metadata)
 
     def batches(self, columns: list[str] | None = None) -> Iterator[pa.Table]:
         """Yields the rows in order, all at once if they are in memory. Text may be coded."""
@@ -79,7 +80,7 @@ class _Chosen:
         read = columns and list(dict.fromkeys([*columns, *["status"] * bool(self.status)]))
         for piece in table.pieces(_BATCH_ROWS):
             self.context.rows_done(piece.first_row, len(table), "exported")
-            yield self._of(table.read_groups(piece.row_groups, read), columns)
+            yield self._of(table.read_piece(piece, read), columns)
 
     def cells(self, position: int) -> Iterator[pa.ChunkedArray]:
         if not isinstance(self.table, StoredTable):
@@ -93,7 +94,7 @@ class _Chosen:
         return pa.concat_tables([schema.empty_table(), *(b.cast(schema) for b in self.batches())])
 
     def _of(self, rows: pa.Table, columns: list[str] | None) -> pa.Table:
-        selected = rows.select(columns) if columns else rows
+        selected = with_ranges(rows.select(columns) if columns else rows)
         return selected.filter(_is(rows["status"], self.status)) if self.status else selected
 
 

@@ -14,11 +14,11 @@ from ..base.kinds import StageKind
 from ..base.waiting import interruptibly
 from ..tables.description import Description, snake_case
 from ..tables.intake import Intake
-from ..tables.parquet import read_folder
+from ..tables.parquet import DELTA_LOG, TooLargeAtOnceError, read_folder
 from ..tables.preparation import prepare, resolve_columns
 from ..tables.reading import HEAD_BYTES, Reading, read_file, read_headers
 from ..tables.stored import AnyTable
-from ..tables.streaming.size import is_large
+from ..tables.streaming.size import can_stream_parquet, is_large
 
 _AT_PATH = ("path",)
 
@@ -53,7 +53,12 @@ def run(
     def tick(seconds: float) -> None:
         context.progress(f"reading {name}, {seconds:.0f} s")
 
-    reading = read(settings, context.warn, context.params, tick)
+    try:
+        reading = read(settings, context.warn, context.params, tick)
+    except TooLargeAtOnceError:
+        if not settings.path or not can_stream_parquet(settings.path):
+            raise
+        return StageResult({MAIN_OUTPUT: _stream(settings, inputs, context)})
     table = interruptibly(
         lambda: prepare(reading, settings, context.warn, inputs, context.params), tick
     )
@@ -112,6 +117,10 @@ def read(
 
             intake.settle_format("tensors")
             table, first_row = read_as_table(path, _AT_PATH), 0
+        elif os.path.isdir(path / DELTA_LOG):
+            from ..tables.delta import read_delta
+
+            table = interruptibly(lambda: read_delta(path, intake), tick)
         elif os.path.isdir(path):
             table = interruptibly(lambda: read_folder(path, intake), tick)
         elif database := _database_in(path):

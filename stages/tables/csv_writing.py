@@ -7,6 +7,7 @@ import pyarrow as pa
 from .cells import plain
 from .formulas import escaped, escaped_column, warning_of
 from .spelling import decimal_texts
+from .written_cells import odd_texts
 
 _PLACES_WITHOUT_EXPONENT = 6
 
@@ -45,8 +46,10 @@ class CsvSpelling:
         return warning_of(examples[0]) if examples and self._escapes_formulas else None
 
     def _column(self, position: int, column: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+        if (texts := odd_texts(column, self._names[position])) is not None:
+            column = pa.chunked_array([texts])
         # Arrow would write each time with six more zeros, and a zero with many places as 0E-12.
-        if position in self._in_seconds:
+        elif position in self._in_seconds:
             return _to_seconds(column)
         if pa.types.is_decimal(column.type) and column.type.scale > _PLACES_WITHOUT_EXPONENT:
             return decimal_texts(plain(column))

@@ -15,12 +15,21 @@ import pyarrow as pa
 from ...schemas.errors import InputError, KenflowError, Setting, suggest
 from ...schemas.settings.stage import Scalar, as_sql_value
 from ..base.waiting import interruptibly
+from .cells import all_match, is_text, pc
 from .description import Description
 from .sql_tree import base_tables, unsteady_parts
 from .stored import AnyTable, StoredTable
 
 ONE_SELECT = "Give exactly one SELECT statement; nothing else is run."
 
+_OPEN_PIVOT = (
+    "The columns of this `pivot` would depend on the data. "
+    "List their values: `pivot sales on year in (2030, 2031) using sum(amount)`."
+)
+# The types that reach Arrow as DuckDB's own bytes, without their zone, or with a false sign.
+_MISREAD = re.compile(
+    r"(^|[ (])(UHUGEINT|BIGNUM|BIT|VARIANT|TIME WITH TIME ZONE|GEOMETRY(\(.*\))?)($|[\[,)])"
+)
 _SPILLING_LIMIT = "256MB"
 _PARAMETER_OR_QUOTED = re.compile(
     r"""'\$\{(?P<quoted>[^}']*)\}'(?!')|\$\{(?P<bare>[^}]*)\}"""
@@ -41,6 +50,19 @@ def quote_name(name: str) -> str:
 
 def quote_text(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
+
+
+def without_its_end(text: str, dialect: str) -> str:
+    """Takes the last semicolons and comments off another database's query."""
+    from sqlglot import TokenType, tokenize
+    from sqlglot.errors import TokenError
+
+    try:
+        tokens = tokenize(text, dialect)
+    except TokenError:
+        return text  # the database says what is wrong
+    ends = [token.end + 1 for token in tokens if token.token_type != TokenType.SEMICOLON]
+    return text[: max(ends, default=0)]
 
 
 def connect() -> duckdb.DuckDBPyConnection:
@@ -143,6 +165,30 @@ def _is_alike_in_parquet(kind: pa.DataType) -> bool:
     return pa.types.is_integer(kind) or pa.types.is_decimal128(kind) or kind in plain
 
 
+def exact_table(relation: duckdb.DuckDBPyRelation) -> pa.Table:
+    """Returns its rows. A column whose values Arrow cannot hold comes as their text."""
+    names, kinds = relation.columns, list(map(str, relation.types))
+    casts = ["::varchar" if _MISREAD.search(kind) else "" for kind in kinds]
+    if any(casts):
+        listed = ", ".join(f"#{n}{cast} as c{n}" for n, cast in enumerate(casts, 1))
+        table = relation.project(listed).to_arrow_table().rename_columns(names)
+    else:
+        table = relation.to_arrow_table()
+    for position, kind in enumerate(kinds):
+        if kind in ("HUGEINT", "UHUGEINT", "BIGNUM"):
+            column = _wide_integers(table[position])
+            table = table.set_column(position, table.column_names[position], column)
+    return table
+
+
+def _wide_integers(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Returns decimals, or text if one has more than their 38 digits."""
+    ends = pa.array(pc.min_max(column).values()) if not is_text(column) else column
+    if all_match(ends.cast(pa.string()), r"^-?\d{1,38}$"):
+        return column.cast(pa.decimal128(38, 0))
+    return column.cast(pa.string())
+
+
 @dataclass(frozen=True)
 class Query:
     """A user's SELECT, with its parameters as bound values and the setting to blame for an
@@ -201,7 +247,10 @@ class Query:
         except duckdb.Error as error:
             raise query._refusal(error) from None
         if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
-            raise InputError(ONE_SELECT, setting)
+            # DuckDB makes two statements of such a pivot, and the first lists the values.
+            is_pivot = len(statements) == 1 and statements[0].type == duckdb.StatementType.MULTI
+            is_pivot = is_pivot and "pivot" in text.lower()
+            raise InputError(_OPEN_PIVOT if is_pivot else ONE_SELECT, setting)
         return query
 
     @property
@@ -227,7 +276,7 @@ class Query:
         self, connection: duckdb.DuckDBPyConnection, tick: Callable[[float], None] | None = None
     ) -> pa.Table:
         def fetch() -> pa.Table:
-            return connection.sql(self.text, params=dict(self.values)).to_arrow_table()
+            return exact_table(connection.sql(self.text, params=dict(self.values)))
 
         try:
             return interruptibly(fetch, tick, connection.interrupt)

@@ -15,7 +15,7 @@ from ...schemas.errors import InputError, KenflowError, suggest
 from ...schemas.settings.stage import Scalar
 from ..base.waiting import interruptibly
 from .cells import DECIMAL, NUMERIC_BLANKS, all_match, is_text
-from .database import ONE_SELECT, Query, confine, connect, quote_name, quote_text
+from .database import ONE_SELECT, Query, confine, connect, quote_name, quote_text, without_its_end
 from .intake import Intake, setting
 from .number_types import decimals
 
@@ -23,12 +23,6 @@ Tick = Callable[[float], None]
 
 _BATCH_ROWS = 2**15
 _DECIMAL_TYPE = r"(?i)(decimal|numeric)\s*\(\s*\d+\s*,\s*[1-9]\d*\s*\)"
-_READING = (
-    sqlite3.SQLITE_SELECT,
-    sqlite3.SQLITE_READ,
-    sqlite3.SQLITE_FUNCTION,
-    sqlite3.SQLITE_RECURSIVE,
-)
 
 
 def _chosen_table(tables: Sequence[str], intake: Intake) -> str:
@@ -94,12 +88,8 @@ def read_sqlite(path: Path, params: Mapping[str, Scalar], intake: Intake, tick: 
                 types = connection.execute("select name, type from pragma_table_info(?)", [table])
                 declared = {name for name, kind in types if re.fullmatch(_DECIMAL_TYPE, kind)}
             else:
-                query = Query.bind(text, params, ("query",))
-                connection.set_authorizer(
-                    lambda action, *_: (
-                        sqlite3.SQLITE_OK if action in _READING else sqlite3.SQLITE_DENY
-                    )
-                )
+                query = Query.bind(without_its_end(text, "sqlite"), params, ("query",))
+                connection.set_authorizer(_only_a_select())
             rows = interruptibly(lambda: _fetch(connection, query), tick, connection.interrupt)
             return _with_decimals(rows, declared)
     except sqlite3.Error as error:
@@ -108,10 +98,26 @@ def read_sqlite(path: Path, params: Mapping[str, Scalar], intake: Intake, tick: 
             raise KenflowError(
                 f"{path} is locked by a writer. Wait for it, or give the stage `retries`."
             ) from None
-        if code == "SQLITE_AUTH":
+        if code in ("SQLITE_AUTH", "SQLITE_READONLY"):
             raise InputError(ONE_SELECT, ("query",)) from None
         place = ("path",) if text is None else ("query",)
         raise InputError(f"SQLite could not read {path}: {error}", place) from None
+
+
+def _only_a_select() -> Callable[..., int]:
+    """Judges a statement by its first action, since virtual tables then prepare their own.
+
+    The file is open for reading only, and no other can be attached.
+    """
+    is_select = False
+
+    def judge(action: int, *_details: object) -> int:
+        nonlocal is_select
+        is_select = is_select or action == sqlite3.SQLITE_SELECT
+        is_allowed = is_select and action != sqlite3.SQLITE_ATTACH
+        return sqlite3.SQLITE_OK if is_allowed else sqlite3.SQLITE_DENY
+
+    return judge
 
 
 def _fetch(connection: sqlite3.Connection, query: Query) -> pa.Table:
@@ -124,7 +130,7 @@ def _fetch(connection: sqlite3.Connection, query: Query) -> pa.Table:
     while rows := cursor.fetchmany(_BATCH_ROWS):
         for chunks, cells in zip(columns, zip(*rows, strict=True), strict=True):
             chunks.append(_array(cells) or cells)
-    return pa.table(list(map(_of_one_type, columns)), names)
+    return pa.table(list(map(_of_one_type, columns, names)), names)
 
 
 def _with_decimals(table: pa.Table, names: Collection[str]) -> pa.Table:
@@ -148,7 +154,7 @@ def _array(cells: Sequence[Any]) -> pa.Array | None:
     return None
 
 
-def _of_one_type(chunks: list[Any]) -> pa.ChunkedArray:
+def _of_one_type(chunks: list[Any], name: str) -> pa.ChunkedArray:
     kinds = {getattr(chunk, "type", None) for chunk in chunks}
     if len(kinds) <= 1 and None not in kinds:
         return pa.chunked_array(chunks or [pa.nulls(0)])
@@ -157,4 +163,11 @@ def _of_one_type(chunks: list[Any]) -> pa.ChunkedArray:
     numbers = [None if type(c) is str and c.strip().lower() in blanks else c for c in cells]
     if any(type(cell) in (int, float) for cell in numbers) and (array := _array(numbers)):
         return pa.chunked_array([array])
-    return pa.chunked_array([_array(cells) or [c if c is None else str(c) for c in cells]])
+    if array := _array(cells):
+        return pa.chunked_array([array])
+    if bytes in map(type, cells):
+        raise InputError(
+            f"Column `{name}` has blobs among other values. In a `query`, write "
+            f"`cast({quote_name(name)} as text)` or `hex({quote_name(name)})`."
+        )
+    return pa.chunked_array([[cell if cell is None else str(cell) for cell in cells]])

@@ -1,6 +1,7 @@
 """Reads a Parquet file, or a folder of them as one table."""
 
 import contextlib
+import itertools
 import os
 import re
 from collections.abc import Callable, Iterator
@@ -13,12 +14,31 @@ import pyarrow.parquet as pq
 from ...schemas.errors import InputError
 from ..base.files import read_bytes
 from .cells import pc
+from .foreign_types import with_ordinary_types
 from .intake import Intake
 from .limits import require_few_columns, require_modest_table
 from .numbers import plain_integers
 
 CAUTIOUS_ROWS = 256
+MOST_BYTES_AT_ONCE = 2**31 - 1
+"""An Arrow array holds no more text than this."""
+DELTA_LOG = "_delta_log"
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+# What marks a folder that keeps files of dead rows, where only a log tells the live ones.
+_LOGS = {
+    DELTA_LOG: "Delta Lake",
+    "metadata/*.metadata.json": "Iceberg",
+    ".hoodie": "Hudi",
+    "_spark_metadata": "Spark streaming",
+}
+_TABLE_NAME = r"(?i).*\.(csv|tsv|jsonl|ndjson|xlsx?|ods|orc|avro|arrow|feather|parquet)(\.gz)?"
+
+
+class TooLargeAtOnceError(InputError):
+    """Says that a source must be read in batches, though its files are small."""
+
+    def __init__(self, source: object) -> None:
+        super().__init__(f"{source} holds over 2 GiB. Give it as a plain Parquet file.")
 
 
 @contextlib.contextmanager
@@ -39,14 +59,39 @@ def read_file(content: bytes, intake: Intake) -> pa.Table:
     return _read(content, intake.source, intake)
 
 
+def int96_unit(file: pa.NativeFile, source: object) -> str:
+    """Returns the unit that keeps each of the timestamps that Spark, Hive and Impala write.
+
+    Nanoseconds reach only from 1677 to 2262, and Arrow wraps any other moment into those years.
+    """
+    fine, wide = (pq.ParquetFile(file, coerce_int96_timestamp_unit=unit) for unit in ("ns", "us"))
+    leaves = map(fine.schema.column, range(fine.metadata.num_columns))
+    old = [leaf.path for leaf in leaves if leaf.physical_type == "INT96"]
+    if not (names := [name for name in old if name in fine.schema_arrow.names]):
+        return "us"
+    has_nanoseconds = is_far = False
+    for batches in zip(*(each.iter_batches(columns=names) for each in (fine, wide)), strict=True):
+        for columns in zip(*(batch.columns for batch in batches), strict=True):
+            nanos, micros = (c.cast(pa.int64()).fill_null(0).to_numpy() for c in columns)
+            has_nanoseconds |= bool((nanos != micros * 1000).any())  # both wrap alike
+            is_far |= bool((abs(micros) >= 2**63 // 1000).any())
+    if has_nanoseconds and is_far:
+        raise InputError(
+            f"{source} has timestamps with nanoseconds, and some outside the years 1677 to 2262. "
+            "No type holds both. Write it again with microseconds."
+        )
+    return "ns" if has_nanoseconds else "us"
+
+
 def _read(content: bytes, source: str, intake: Intake) -> pa.Table:
     with blaming(source):
-        file = pq.ParquetFile(pa.BufferReader(content))
+        unit = int96_unit(pa.BufferReader(content), source)
+        file = pq.ParquetFile(pa.BufferReader(content), coerce_int96_timestamp_unit=unit)
         names, kept = file.schema_arrow.names, kept_columns(file.schema_arrow, source, intake)
         table = _within_limit(file, None if kept == names else kept, content, source)
         table.validate(full=True)
         # A name also selects the columns that start with it and a dot.
-        return table if kept == names else table.select(kept)
+        return with_ordinary_types(table if kept == names else table.select(kept))
 
 
 def kept_columns(schema: pa.Schema, source: str, intake: Intake) -> list[str]:
@@ -94,12 +139,18 @@ def _within_limit(
         # Delta encodings cannot be read as a dictionary, so they are measured as they come.
         batches = []
         for batch in file.iter_batches(CAUTIOUS_ROWS, columns=columns):
-            require_modest_table(size := size + batch.nbytes, len(content), source)
+            _require_room(size := size + batch.nbytes, len(content), source)
             batches.append(batch)
         if batches:
             return pa.Table.from_batches(batches).combine_chunks()
-    require_modest_table(size, len(content), source)
+    _require_room(size, len(content), source)
     return file.read(columns)
+
+
+def _require_room(size: int, stored: int, source: str) -> None:
+    require_modest_table(size, stored, source)
+    if size > MOST_BYTES_AT_ONCE:
+        raise TooLargeAtOnceError(source)
 
 
 def text_bytes(values: pa.Array) -> int:
@@ -131,7 +182,29 @@ def files_in(folder: Path) -> tuple[list[Path], list[Path]]:
 
 
 def read_folder(folder: Path, intake: Intake) -> pa.Table:
-    return joined(folder, intake, lambda file: _read(read_bytes(file), str(file), intake))
+    size = 0
+
+    def read(file: Path) -> pa.Table:
+        nonlocal size
+        table = _decoded(_read(read_bytes(file), str(file), intake))
+        if (size := size + table.nbytes) > MOST_BYTES_AT_ONCE:
+            raise TooLargeAtOnceError(folder)
+        return table
+
+    return joined(folder, intake, read)
+
+
+def _require_only_live_rows(folder: Path, files: list[Path]) -> None:
+    parents = [parent.resolve() for parent in {file.parent for file in files}]
+    places = {place for parent in parents for place in (parent, *parent.parents)}
+    for place, (mark, system) in itertools.product(sorted(places), _LOGS.items()):
+        if any(place.glob(mark)):
+            cure = f"Give the path {place}" if mark == DELTA_LOG else "Export it as Parquet"
+            raise InputError(
+                f"{folder} has files of a table of {system}, which also keeps rows that are no "
+                f"longer in it. {cure}.",
+                ("path",),
+            )
 
 
 def joined(folder: Path, intake: Intake, read: Callable[[Path], pa.Table]) -> pa.Table:
@@ -143,6 +216,13 @@ def joined(folder: Path, intake: Intake, read: Callable[[Path], pa.Table]) -> pa
         raise InputError(
             f"{folder} is a folder with no Parquet files. Give the path of a file.", ("path",)
         )
+    _require_only_live_rows(folder, files)
+    for other in others:
+        if re.fullmatch(_TABLE_NAME, other.name) and other.is_file() and other.stat().st_size:
+            raise InputError(
+                f"{other} is not a Parquet file, so its rows would be left out of {folder}. "
+                "Save it as Parquet, or start its name with `_` if it is no part of the table."
+            )
     if others:
         more = f", as are {len(others) - 1:,} more" if len(others) > 1 else ""
         intake.warn(f"{others[0]} is not a Parquet file, and is left out of {folder}{more}.")

@@ -25,9 +25,16 @@ HEAD_BYTES = 2 * MIB
 # chardet finds Spanish names up to this much likelier to be Polish.
 _CLEAR_ODDS = 3
 
-GZIP, _ZIP = b"\x1f\x8b", b"PK\x03\x04"
+GZIP = b"\x1f\x8b"
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+# How each format of a statistics program starts, and pyreadstat's function for it.
+_STATISTICS = {
+    rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01[\x00\x01]": ("Stata", "read_dta"),
+    rb"\$FL[23]@\(#\)": ("SPSS", "read_sav"),
+    rb"\x00{12}\xc2\xea\x81\x60": ("SAS", "read_sas7bdat"),
+    rb"HEADER RECORD\*{7}LIB": ("SAS", "read_xport"),
+}
 _REFUSED = {
-    b"\xd0\xcf\x11\xe0": "is an old or an encrypted workbook. Save it as .xlsx, with no password",
     b"\xfd7zXZ\0": "is packed with xz. Unpack it, or use gzip",
     b"\x28\xb5\x2f\xfd": "is packed with zstd. Unpack it, or use gzip",
     b"BZh91AY": "is packed with bzip2. Unpack it, or use gzip",
@@ -62,7 +69,12 @@ def read_file(path: Path, content: bytes, intake: Intake) -> Reading:
     if is_parquet(path, content):
         table = parquet.read_file(content, intake)
         return Reading(table, Description(intake.source), True, decisions=intake.decisions)
-    if content.startswith(_ZIP):
+    if written_by := _statistics_format(content):
+        from .statistics_files import read_statistics
+
+        table, description = read_statistics(content, *written_by, intake)
+        return Reading(table, description, True, decisions=intake.decisions)
+    if content.startswith(_WORKBOOKS):
         from .workbook import read_workbook
 
         return Reading(*read_workbook(content, intake), False, decisions=intake.decisions)
@@ -94,10 +106,10 @@ def read_headers(path: Path, head: bytes, intake: Intake) -> list[str] | None:
         is_whole = is_whole and len(head) < HEAD_BYTES // 2
     if not is_whole:
         # A cut could fall inside a character of UTF-16.
-        if head.startswith((_ZIP, b"PAR1", *_REFUSED)) or b"\0" in head[:4]:
+        if _is_binary(head) or b"\0" in head[:4]:
             return None
         head = head[: max(map(head.rfind, b"\r\n")) + 1] or head
-    elif head.startswith((_ZIP, b"PAR1", *_REFUSED)):
+    elif _is_binary(head):
         return read_file(path, head, intake).table.column_names
     text = to_utf8(head, path, intake.settings.encoding).content
     if is_json(path, text):
@@ -156,8 +168,15 @@ def damaged_gzip(source: str, error: Exception) -> InputError:
 
 def is_delimited(path: Path, head: bytes) -> bool:
     """Says from the first bytes, once unpacked, whether a file is read as CSV."""
-    is_other = head.startswith((_ZIP, *_REFUSED)) or is_parquet(path, head)
-    return not is_other and not is_json(path, head)
+    return not (_is_binary(head) or is_parquet(path, head) or is_json(path, head))
+
+
+def _is_binary(head: bytes) -> bool:
+    return head.startswith((*_WORKBOOKS, b"PAR1\x15", *_REFUSED)) or bool(_statistics_format(head))
+
+
+def _statistics_format(head: bytes) -> tuple[str, str] | None:
+    return next((found for start, found in _STATISTICS.items() if re.match(start, head)), None)
 
 
 def is_parquet(path: Path, content: bytes) -> bool:

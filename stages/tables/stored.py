@@ -171,7 +171,7 @@ class StoredTable:
 
     @contextlib.contextmanager
     def _opened(self, coded: Sequence[str] = ()) -> Iterator[pq.ParquetFile]:
-        """A load keeps some of its source's pages unread, so damage to those shows only here."""
+        """A load copies its source's pages, and the copy may be damaged later."""
         with pq.ParquetFile(
             self.path, metadata=self.metadata, read_dictionary=coded, pre_buffer=False
         ) as file:

@@ -1,6 +1,7 @@
 """Writes a table as an .xlsx workbook. Text is stored as text, and never as a formula or a link."""
 
 import math
+import re
 import tempfile
 from collections.abc import Callable
 from datetime import date, datetime
@@ -13,7 +14,9 @@ import xlsxwriter
 from xlsxwriter.exceptions import XlsxFileError
 
 from ...schemas.errors import InputError
+from .cells import DECIMAL
 from .description import Description
+from .written_cells import python_values
 
 # A spreadsheet's own limits.
 MOST_ROWS, MOST_COLUMNS, MOST_CHARACTERS, MOST_DIGITS = 2**20 - 1, 2**14, 2**15 - 1, 15
@@ -45,7 +48,8 @@ def _write_sheet(table: pa.Table, workbook: Any, progress: Callable[[int], None]
     day, moment = (
         workbook.add_format({"num_format": form}) for form in ("yyyy-mm-dd", "yyyy-mm-dd hh:mm:ss")
     )
-    decimals = Description.of(table.schema, "").sql_types
+    description = Description.of(table.schema, "")
+    decimals = {*description.sql_types, *description.cell_ranges}
 
     def write(row: int, column: int, cell: Any) -> None:
         if isinstance(cell, bool):
@@ -73,21 +77,13 @@ def _write_sheet(table: pa.Table, workbook: Any, progress: Callable[[int], None]
     row = 0
     for batch in table.to_batches(2**12):
         progress(row)
-        for cells in zip(*map(_values, batch.columns), strict=True):
+        for cells in zip(*map(python_values, batch.columns, names), strict=True):
             row += 1
             for column, cell in enumerate(cells):
                 if cell is not None:
-                    is_decimal = names[column] in decimals and _is_number(Decimal(cell))
+                    is_numeral = names[column] in decimals and re.match(DECIMAL, cell)
+                    is_decimal = is_numeral and _is_number(Decimal(cell))
                     write(row, column, Decimal(cell) if is_decimal else cell)
-
-
-def _values(column: pa.Array) -> list[Any]:
-    if pa.types.is_float32(column.type):  # widened as it stands, 19.99 is 19.98999977
-        column = column.cast(pa.string()).cast(pa.float64())
-    try:
-        return column.to_pylist()
-    except (OverflowError, ValueError):  # such as the year 20000
-        return column.cast(pa.string()).to_pylist()
 
 
 def _is_number(cell: Any) -> bool:
@@ -103,7 +99,8 @@ def _is_number(cell: Any) -> bool:
 
 
 def _is_date(cell: Any) -> bool:
-    """A spreadsheet has no time zones, and its calendar is wrong before March 1900."""
+    """A spreadsheet has no zones or microseconds, and a wrong calendar before March 1900."""
     if isinstance(cell, datetime):
-        return cell.tzinfo is None and cell.date() >= _FIRST_DAY
+        finer = cell.microsecond % 1000 or getattr(cell, "nanosecond", 0)
+        return cell.tzinfo is None and not finer and cell.date() >= _FIRST_DAY
     return isinstance(cell, date) and cell >= _FIRST_DAY

@@ -16,7 +16,11 @@ if __name__ == "__main__":
     if status := driver.cuInit(0):
         sys.exit(f"This needs a GPU, and the NVIDIA driver offers none (error {status}).")
     driver.cuDriverGetVersion(ctypes.byref(version := ctypes.c_int()))
+    capability = [ctypes.c_int(), ctypes.c_int()]
+    for part, attribute in zip(capability, (75, 76), strict=True):
+        driver.cuDeviceGetAttribute(ctypes.byref(part), attribute, 0)
+    is_new = version.value >= 13000 and [part.value for part in capability] >= [7, 5]
     project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
-    cupy = project["optional-dependencies"]["cuda13" if version.value >= 13000 else "cuda12"]
+    cupy = project["optional-dependencies"]["cuda13" if is_new else "cuda12"]
     others = [one for one in project["dependencies"] if not one.startswith("prefect")]
     print(*others, *cupy, "pytest>=8", sep="\n")

@@ -25,7 +25,6 @@ class Original(NamedTuple):
     """A batch's column as a Parquet source has it, in a form that the store can keep."""
 
     pages: Callable[[], Pages]
-    nulls: int | None
     texts: Callable[[], list[bytes] | None]
     """Returns a few texts among which are all of its own, if that can be told without decoding."""
 

@@ -110,7 +110,7 @@ class ColumnStream:
             return False
         texts = column.original.texts()
         return texts is not None and self.precedents.leaves_as_they_are(
-            texts, column.original.nulls != 0
+            texts, column.read().null_count != 0
         )
 
     def _convert(self, column: BatchColumn, first_row: int) -> Converted | None:

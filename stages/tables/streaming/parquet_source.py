@@ -12,8 +12,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from .. import footer, parquet
-from ..cells import plain
+from ..cells import pc, plain
 from ..description import Description
+from ..foreign_types import converter, with_ordinary_types
 from ..intake import Intake
 from ..limits import require_modest_table
 from ..reading import Reading
@@ -31,7 +32,7 @@ class ParquetSource:
     """A `Source` for one file, or for a folder of them."""
 
     def __init__(self, path: Path, intake: Intake) -> None:
-        self._intake, self._files = intake, list[tuple[Path, list[str], int]]()
+        self._intake, self._files = intake, list[tuple[Path, str, list[str], int]]()
         if path.is_dir():
             self._samples = parquet.joined(path, intake, self._sample)
         else:
@@ -43,14 +44,16 @@ class ParquetSource:
 
     def _sample(self, path: Path) -> pa.Table:
         """Returns a file's first row, which is enough to settle the types of a folder's columns."""
-        with parquet.blaming(path), _opened(path) as file:
+        with parquet.blaming(path), pa.OSFile(os.fsencode(path)) as raw:
+            unit = parquet.int96_unit(raw, path)
+        with parquet.blaming(path), _opened(path, unit) as file:
             names = parquet.kept_columns(file.schema_arrow, str(path), self._intake)
-            self._files.append((path, names, file.metadata.num_rows))
+            self._files.append((path, unit, names, file.metadata.num_rows))
             if len(set(names)) < len(names):
                 return file.schema_arrow.empty_table()  # a repeated name is refused next
             first = next(file.iter_batches(1, columns=names, use_threads=False), None)
             table = pa.table(first) if first else file.schema_arrow.empty_table()
-            return table.select(names)
+            return with_ordinary_types(table.select(names))
 
     def batches(self, threads: Executor) -> Iterator[Batch]:
         waiting: list[Mapping[str, pa.Array]] = []
@@ -69,12 +72,12 @@ class ParquetSource:
             yield _joined(waiting, rows)
 
     def _parts(self) -> Iterator[Batch | Mapping[str, pa.Array]]:
-        filled = (file for file in self._files if file[2])
-        for number, (path, names, _) in enumerate(filled):
+        filled = (file for file in self._files if file[-1])
+        for number, (path, unit, names, _) in enumerate(filled):
             sample = self._samples[number : number + 1]
             named = {n: sample[n][0] for n in sample.column_names if n not in names}
             with parquet.blaming(path):
-                file = _File(path, names, named, sample.schema, self._intake.source)
+                file = _File(path, unit, names, named, sample.schema, self._intake.source)
                 yield from file.parts()
 
 
@@ -84,6 +87,7 @@ class _File:
     def __init__(
         self,
         path: Path,
+        int96_unit: str,
         names: list[str],
         named: Mapping[str, pa.Scalar],
         schema: pa.Schema,
@@ -91,7 +95,8 @@ class _File:
     ) -> None:
         self._path, self._names, self._named, self._schema = path, names, named, schema
         self._source, self._readers, self._lock = source, threading.local(), threading.Lock()
-        with _opened(path) as file, path.open("rb") as raw:
+        self._open = functools.partial(_opened, path, int96_unit)
+        with self._open() as file, path.open("rb") as raw:
             self._metadata, own = file.metadata, file.schema_arrow
             self._groups = footer.row_groups(footer.footer_in(raw))
             self._size, self._stored = 0, os.fstat(raw.fileno()).st_size
@@ -102,6 +107,7 @@ class _File:
         self._texts = {
             n for n, at in self._leaves.items() if leaves[at].physical_type == "BYTE_ARRAY"
         }
+        self._converters = {name: converter(own.field(name)) for name in names}
         self._keepable = {
             name
             for name, at in self._leaves.items()
@@ -129,7 +135,7 @@ class _File:
     def _cut_up(
         self, group: int, rows: int, coded: Sequence[str]
     ) -> Iterator[Mapping[str, pa.Array]]:
-        with _opened(self._path, self._metadata, coded, 2**18) as file:
+        with self._open(self._metadata, coded, 2**18) as file:
             for batch in file.iter_batches(rows, [group], self._names):
                 columns = {name: self._checked(name, batch.column(name)) for name in self._names}
                 yield columns | {
@@ -140,8 +146,15 @@ class _File:
         read = functools.partial(self._read, group, name, chunk)
         if name not in self._keepable:
             return BatchColumn(read)
-        pages, texts = functools.partial(self._pages, chunk), functools.partial(self._listed, chunk)
-        return BatchColumn(read, Original(pages, chunk.nulls, texts))
+        read = functools.cache(read)
+
+        def pages() -> Pages:
+            claimed = self._metadata.row_group(group).column(self._leaves[name]).statistics
+            is_true = _are_true(claimed, read())
+            nulls = read().null_count
+            return self._pages(chunk if is_true else chunk._replace(after=b"").counting(nulls))
+
+        return BatchColumn(read, Original(pages, functools.partial(self._listed, chunk)))
 
     def _read(self, group: int, name: str, chunk: footer.Chunk) -> pa.Array:
         with parquet.blaming(self._path):
@@ -160,7 +173,7 @@ class _File:
         """Each thread has readers of its own, since one cannot be shared."""
         readers = vars(self._readers).setdefault("by_coding", {})
         if is_coded not in readers:
-            readers[is_coded] = _opened(self._path, self._metadata, self._texts if is_coded else ())
+            readers[is_coded] = self._open(self._metadata, self._texts if is_coded else ())
         return readers[is_coded].read_row_group(group, [name], use_threads=False)[name]
 
     def _checked(self, name: str, cells: pa.Array) -> pa.Array:
@@ -169,6 +182,8 @@ class _File:
             self._weigh(cells.nbytes)
         elif name in self._texts:
             self._weigh(parquet.text_bytes(cells) if pa.types.is_dictionary(cells.type) else 0)
+        if convert := self._converters[name]:
+            cells = convert(cells)
         kind = self._schema.field(name).type
         is_coded_text = pa.types.is_dictionary(cells.type) and as_stored(cells.type) == pa.string()
         if cells.type == kind or (is_coded_text and as_stored(kind) == pa.string()):
@@ -197,13 +212,39 @@ class _File:
         return texts if texts and max(map(len, texts)) <= _LONGEST_UNMEASURED else None
 
 
+def _are_true(claimed: pq.Statistics | None, cells: pa.Array) -> bool:
+    """Says whether a chunk's statistics hold. Later stages go by them, and skip its cells."""
+    if claimed is None or claimed.null_count != cells.null_count or not claimed.has_min_max:
+        return False
+    if pa.types.is_dictionary(cells.type):
+        cells = cells.dictionary
+    if as_stored(cells.type) == pa.string():
+        least, greatest = pc.min_max(plain(cells).view(pa.binary())).as_py().values()
+        return least is not None and claimed.min_raw <= least and greatest <= claimed.max_raw
+    if pa.types.is_temporal(cells.type):
+        cells = cells.view(pa.int32() if cells.type.bit_width == 32 else pa.int64())
+        return [*pc.min_max(cells).as_py().values()] == [claimed.min_raw, claimed.max_raw]
+    if pa.types.is_float16(cells.type):
+        return False
+    return [*pc.min_max(cells).as_py().values()] == [claimed.min, claimed.max]
+
+
 def _opened(
-    path: Path, metadata: pq.FileMetaData | None = None, coded: Iterable[str] = (), buffer: int = 0
+    path: Path,
+    int96_unit: str,
+    metadata: pq.FileMetaData | None = None,
+    coded: Iterable[str] = (),
+    buffer: int = 0,
 ) -> pq.ParquetFile:
     # Given a name, Arrow might take it for the address of another file system.
     file = pa.OSFile(os.fsencode(path))
     return pq.ParquetFile(
-        file, metadata=metadata, read_dictionary=list(coded), buffer_size=buffer, pre_buffer=False
+        file,
+        metadata=metadata,
+        read_dictionary=list(coded),
+        buffer_size=buffer,
+        pre_buffer=False,
+        coerce_int96_timestamp_unit=int96_unit,
     )
 
 

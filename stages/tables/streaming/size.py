@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 from ...base.files import read_bytes
 from ..limits import MIB
-from ..parquet import files_in
+from ..parquet import DELTA_LOG, files_in
 from ..reading import GZIP, is_delimited, is_parquet
 
 FEWEST_ROWS = 2**19
@@ -22,7 +22,7 @@ def is_large(path: Path) -> bool:
     """A damaged file is not, so that the reader of small ones says what is wrong with it."""
     try:
         if os.path.isdir(path):
-            return _are_large(files_in(path)[0])
+            return not (path / DELTA_LOG).is_dir() and _are_large(files_in(path)[0])
         # Looking into a pipe would use it up.
         if not os.path.isfile(path):
             return False
@@ -34,6 +34,11 @@ def is_large(path: Path) -> bool:
         return os.path.getsize(path) >= FEWEST_BYTES and _is_csv(path, head)
     except (OSError, EOFError, UnicodeError, zlib.error, pa.ArrowException):
         return False
+
+
+def can_stream_parquet(path: Path) -> bool:
+    """A pipe and a gzipped file can only be read whole."""
+    return os.path.isdir(path) or (os.path.isfile(path) and read_bytes(path, most=2) != GZIP)
 
 
 def _are_large(files: list[Path]) -> bool:

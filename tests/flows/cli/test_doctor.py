@@ -16,7 +16,10 @@ DRIVER = """
 #include <stdio.h>
 extern "C" {
 int cuInit(unsigned) { return STATUS; }
-int cuDriverGetVersion(int* version) { return *version = 12040, 0; }
+int cuDriverGetVersion(int* version) { return *version = VERSION, 0; }
+int cuDeviceGetAttribute(int* value, int which, int device) {
+  return *value = which == 75 ? 7 : device == 10 ? 5 : MINOR, 0;
+}
 int cuDeviceGetCount(int* count) { return *count = 2, 0; }
 int cuDeviceGet(int* device, int number) { return *device = 10 + number, 0; }
 int cuDeviceGetName(char* name, int size, int device) {
@@ -32,8 +35,9 @@ def examine(store=None):
 
 @pytest.fixture
 def with_driver(monkeypatch):
-    def load(status=0):
-        monkeypatch.setattr(driver, "LIBRARY", shared_library([DRIVER], [f"-DSTATUS={status}"]))
+    def load(status=0, version=12040, minor=5):
+        flags = [f"-DSTATUS={status}", f"-DVERSION={version}", f"-DMINOR={minor}"]
+        monkeypatch.setattr(driver, "LIBRARY", shared_library([DRIVER], flags))
 
     return load
 
@@ -95,6 +99,12 @@ def test_a_gpu_without_cupy_gets_the_right_extra(with_driver, monkeypatch):
     assert checks["driver"][1:3] == ("ok", "CUDA 12.4; Synthetic 10, Synthetic 11")
     assert checks["cupy"].status == checks["gpu"].status == "absent"
     assert "its `cuda12` extra" in checks["cupy"].cure
+
+
+@pytest.mark.parametrize(("minor", "extra"), [(0, "cuda12"), (5, "cuda13")])
+def test_cuda_13_is_advised_only_for_gpus_that_it_compiles_for(with_driver, minor, extra):
+    with_driver(version=13000, minor=minor)
+    assert driver.find_driver().extra == extra
 
 
 def test_the_wrong_build_fails_and_a_stand_in_is_never_taken_for_a_gpu(with_driver, stand_in_cupy):

@@ -11,12 +11,13 @@ import pyarrow.parquet as pq
 import pytest
 
 from kenflow.flows.runner.chain import run_chain
-from kenflow.flows.terminal import print_csv, printable
+from kenflow.flows.terminal import plain_rows, print_csv, printable
 from kenflow.schemas.errors import InputError
 from kenflow.schemas.settings.tables import ExportSettings
 from kenflow.stages.base.context import StageContext
 from kenflow.stages.builtin import export as export_stage
 from kenflow.stages.builtin.export import KIND
+from kenflow.stages.tables.database import Query, connect
 from kenflow.stages.tables.description import Description
 from kenflow.stages.tables.stored import StoredTable
 from support.loading import load
@@ -159,3 +160,51 @@ def test_the_statuses_of_a_table_on_disk_are_counted_in_full(rows, message, monk
     with pytest.raises(InputError, match=message):
         export(on_disk(late_oddities()[rows], monkeypatch), "t.csv")
     assert [path.name for path in Path().iterdir()] == ["stored"]
+
+
+def selected(sql):
+    with connect() as connection:
+        return Query(sql, {}, None).run(connection)
+
+
+@pytest.mark.parametrize("path", ["t.csv", "t.xlsx"])
+def test_a_cell_goes_out_as_its_value_or_is_refused(path):
+    cells = {
+        "'infinity'::date": "infinity",
+        "'-infinity'::timestamptz": "-infinity",
+        "'infinity'::timestamp_ns": "infinity",
+        f"{2**128 - 1}::uhugeint": str(2**128 - 1),
+        "19.99::float": "19.99",
+        "'ab'::blob": "ab",
+        "'24:00:00'::time": "24:00:00",
+        "'2031-01-31 08:30:00.000001'::timestamp": "2031-01-31 08:30:00.000001",
+    }
+    table = selected(f"select {', '.join(cells)}").rename_columns(list("abcdefgh"))
+    export(table, path, escape_formulas=False)
+    if path == "t.csv":
+        _, row = csv.reader(Path(path).read_text().splitlines())
+    else:
+        _, row = openpyxl.load_workbook(path).active.values
+    assert list(map(str, row)) == list(cells.values())
+    for cell, cure in (("'\\xFF'::blob", "hex"), ("'99999-01-01'::date", "varchar")):
+        with pytest.raises(InputError, match=f"Column `a`.*{cure}"):
+            export(selected(f"select {cell} as a"), path)
+
+
+def test_a_query_prints_values(capsys):
+    table = selected("from (values ('infinity'::date, 19.99::float, 'ab'::blob), (null, 1, null))")
+    print_csv(table.column_names, plain_rows(table))
+    assert capsys.readouterr().out.splitlines()[1:] == ["infinity,19.99,ab", ",1.0,"]
+
+
+@pytest.mark.parametrize("path", ["t.csv", "t.xlsx", "t.parquet"])
+@pytest.mark.parametrize("is_stored", [False, True])
+def test_ranges_go_out_and_come_back(path, is_stored):
+    settings = {"key": "id", "columns": {"v": {"ranges": True}}}
+    table = load("id,v\n1,<0.5\n2,0.7\n3,90+\n4,20-29\n5,\n", "in.csv", **settings).table
+    pq.write_table(table, "stored.parquet", row_group_size=2)
+    assert export(StoredTable(Path("stored.parquet")) if is_stored else table, path) == []
+    again = load(path=path, **settings).table
+    assert again.to_pydict() == table.to_pydict()
+    before, after = (Description.of(each.schema, "") for each in (table, again))
+    assert (after.cell_ranges, after.ranged_rows) == (before.cell_ranges, before.ranged_rows)

@@ -2,7 +2,7 @@
 
 import contextlib
 import sqlite3
-from datetime import date
+from datetime import UTC, date, datetime
 from decimal import Decimal
 from pathlib import Path
 
@@ -139,6 +139,94 @@ def test_postgres_types(postgres, monkeypatch):
             "doc": "[1]",
         }
     ]
+
+
+@pytest.mark.parametrize("end", [";\n", " -- why; 'not", "; /* done */ ;\n-- end", "\n"])
+def test_a_query_may_end_in_a_semicolon_or_a_comment(source, end):
+    query = f"-- all\nselect ';--é' as a, id from \"My People\" where id < ${{n}}{end}"
+    assert load(**source, query=query, params={"n": 2}).columns == {"a": [";--é"], "id": [1]}
+    assert load(**source, query=f"select 1 as a{end}").columns == {"a": [1]}
+
+
+def test_sqlite_reads_virtual_tables_and_runs_only_selects():
+    file = sqlite_file(
+        "create virtual table f using fts5(t)", "insert into f values ('a b'), ('c')"
+    )
+    query = "select t, value from f, json_each('[7]') where f match 'b'"
+    assert load(**file, query=query).columns == {"t": ["a b"], "value": [7]}
+    others = (
+        "pragma user_version",
+        "vacuum into (select 'made.db')",
+        "update f_content set c0 = (select 1)",
+    )
+    for query in others:
+        with pytest.raises(InputError, match="exactly one SELECT"):
+            load(**file, query=query)
+    assert not Path("made.db").exists()
+    with pytest.raises(InputError, match=r"`a` has blobs.*hex"):
+        load(**file, query="select x'6162' as a union select 'c'")
+
+
+def test_duckdb_types_that_arrow_lacks_keep_their_values():
+    duckdb.connect("t.duckdb").close()
+    query = (
+        f"select {2**128 - 1}::uhugeint a, ${{n}}::uhugeint b, {2**127 - 1}::hugeint c, "
+        "123::bignum d, '101'::bit e, '10:00:00+02'::timetz f, [1::uhugeint] g, null::hugeint h"
+    )
+    (row,) = load(path="t.duckdb", query=query, params={"n": 5}).table.to_pylist()
+    wide = [str(2**128 - 1), 5, str(2**127 - 1)]
+    assert list(row.values()) == [*wide, 123, "101", "10:00:00+02", "[1]", None]
+    with pytest.raises(InputError, match="List their values"):
+        load(path="t.duckdb", query="pivot (select 1 a, 2 b) on a using sum(b)")
+
+
+@pytest.fixture
+def selected(postgres, monkeypatch):
+    monkeypatch.setenv("DB_URL", postgres.url(PASSWORD))
+    return lambda query, **more: load(path=None, url_env="DB_URL", query=query, **more).table
+
+
+def test_postgres_gives_values_and_not_its_own_encodings(selected):
+    cells = {
+        "12.34::money": Decimal("12.34"),
+        "'10.0.0.0/8'::cidr": "10.0.0.0/8",
+        "int4range(1, 3)": "[1,3)",
+        "'ab'::char(4)": "ab",
+        "4000000000::oid": 4_000_000_000,
+        "'1 mon'::interval": "1 mon",
+        "array[1, 2]": [1, 2],
+        "array['1.2.3.4'::inet]": ["1.2.3.4/32"],
+        "array[1.5::money]": ["1.50"],
+        "'2031-01-31 10:00:00.000001+02'::timestamptz": datetime(2031, 1, 31, 8, 0, 0, 1, UTC),
+        "'9999-12-31'::timestamp": datetime(9999, 12, 31),
+        "-0.000120": Decimal("-0.00012"),
+        "${rate}::numeric": Decimal("1.5"),
+        "${rate} * 0.001": Decimal("0.0015"),
+    }
+    listed = ", ".join(f'{cell} as "c{n}"' for n, cell in enumerate(cells))
+    (row,) = selected(f"select {listed}", params={"rate": "1.5"}).to_pylist()
+    assert dict(zip(cells, row.values(), strict=True)) == cells
+
+
+def test_a_blank_of_postgres_is_whole_only_if_its_type_says_so(selected):
+    rows = "(values (1), (null)) as t (n)"
+    query = f"select n::numeric a, n::numeric(5) b, nullif(n, 1)::numeric(5, 2) c from {rows}"
+    assert [kind.scale > 0 for kind in selected(query).schema.types] == [True, False, True]
+
+
+@pytest.mark.parametrize("kind", ["date", "timestamp", "timestamptz"])
+def test_infinities_of_postgres_are_those_of_duckdb(selected, kind):
+    table = selected(f"select unnest(array['infinity', '-infinity', null]::{kind}[]) as a")
+    found = duckdb.from_arrow(table).project("a::varchar").fetchall()
+    assert found == [("infinity",), ("-infinity",), (None,)]
+
+
+@pytest.mark.parametrize(
+    "cell", ["array[[1, 2], [3, 4]]", "array['infinity'::date]", "'294276-01-01'::timestamp"]
+)
+def test_what_the_driver_would_misread_is_refused_with_its_cast(selected, cell):
+    with pytest.raises(InputError, match=r'Row 1 of column `a`.*`"a"::text`'):
+        selected(f"select {cell} as a")
 
 
 @pytest.mark.parametrize("form", ["wrong-s3cret", "s3cret%zz", "s3cret@x", "s3cret/x"])

@@ -59,6 +59,8 @@ def test_several_sheets_need_a_choice():
     with pytest.raises(InputError, match="Did you mean `staff`"):
         load(path=path, sheet="staf")
     assert load(path=path, sheet="staff").columns == COLUMNS
+    with pytest.raises(InputError, match=r"`ids`, `about`.*`sheet: "):
+        load(path=workbook(ids=[["id"], [1], ["a7"]], about=[["Made by", "Ann"]]))
     loaded = load(path=workbook(notes=[["Read me"]], staff=ROWS))
     assert loaded.columns == COLUMNS
     assert "`sheet: staff`" in loaded.warnings[0]

@@ -121,7 +121,7 @@ def test_a_clean_file_is_read_once_and_leaves_only_its_table(monkeypatch):
     assert StoredTable(table.path).in_key_order
 
 
-def test_pages_that_need_no_change_are_copied_and_not_decoded(monkeypatch):
+def test_pages_that_need_no_change_are_copied_and_decoded_once(monkeypatch):
     decoded, read = [], parquet_source._File._read
     monkeypatch.setattr(
         parquet_source._File, "_read", lambda *given: decoded.append(given[1:3]) or read(*given)
@@ -130,7 +130,7 @@ def test_pages_that_need_no_change_are_copied_and_not_decoded(monkeypatch):
     pq.write_table(pa.table({"n": range(100), "v": labels}), "t.parquet", 20, compression="zstd")
     with streamed(rows=20), few_precedents():
         table = run_load(path="t.parquet")[0]
-    assert decoded == [(0, "v"), (4, "v")]
+    assert sorted(decoded) == [(group, name) for group in range(5) for name in "nv"]
     groups = map(table.metadata.row_group, range(5))
     assert [group.column(1).compression == "ZSTD" for group in groups] == [True] * 4 + [False]
     assert pq.read_table(table.path)["v"].to_pylist() == [*labels[:90], *[None, "a"] * 5]
@@ -158,15 +158,13 @@ def test_only_a_large_file_of_a_format_that_streams_is_streamed(monkeypatch):
     assert [name for name in files if size.is_large(Path(name))] == ["a.csv", "b.csv.gz"]
 
 
-def test_damage_to_pages_that_were_kept_unread_is_refused_when_they_are_read():
+def test_damage_to_pages_that_were_copied_is_refused_by_the_load():
     pq.write_table(pa.table({"n": range(100)}), "t.parquet", 20, use_dictionary=False)
     content = bytearray(Path("t.parquet").read_bytes())
     start = pq.read_metadata("t.parquet").row_group(3).column(0).data_page_offset
     content[start : start + 8] = b"\xff" * 8
-    with streamed(rows=20):
-        table = run_load(bytes(content), "t.parquet")[0]
-    with pytest.raises(InputError, match=r"t\.parquet is not readable as Parquet"):
-        table.read()
+    with streamed(rows=20), pytest.raises(InputError, match=r"t\.parquet is not readable as"):
+        run_load(bytes(content), "t.parquet")
 
 
 def test_duckdb_reads_a_copy_of_its_own_pages():

@@ -1,0 +1,39 @@
+"""Reads the live rows of a Delta Lake table, whose folder also keeps those that were deleted."""
+
+from pathlib import Path
+
+import pyarrow as pa
+
+from ...schemas.errors import InputError
+from .cells import has_several_values
+from .intake import Intake
+from .limits import require_modest_table
+
+
+def read_delta(folder: Path, intake: Intake) -> pa.Table:
+    intake.settle_format("Delta Lake")
+    try:
+        from deltalake import DeltaTable
+        from deltalake.exceptions import DeltaError
+    except ImportError:
+        raise InputError(
+            f"{folder} is a Delta Lake table. Install its reader: pip install 'kenflow[delta]'",
+            ("path",),
+        ) from None
+    try:
+        delta = DeltaTable(folder.resolve())
+        schema = pa.schema(delta.schema().to_arrow())
+        names = [name for name in schema.names if intake.wants(name)] or schema.names[:1]
+        schema = pa.schema(map(schema.field, names))
+        stored = sum(file.stat().st_size for file in folder.rglob("*.parquet"))
+        batches, size = [], 0
+        for batch in pa.RecordBatchReader.from_stream(delta.scan(names)):
+            batches.append(batch.cast(schema))
+            require_modest_table(size := size + batches[-1].nbytes, stored, folder)
+    except (DeltaError, pa.ArrowException, OSError) as error:
+        raise InputError(f"{folder} is not readable as a Delta Lake table.\n{error}") from None
+    intake.decide("version", delta.version())
+    # Its rows come in no fixed order, and their numbers must be the same on every run.
+    order = [(field.name, "ascending") for field in schema if not has_several_values(field.type)]
+    table = pa.Table.from_batches(batches, schema)
+    return table.sort_by(order) if order else table
