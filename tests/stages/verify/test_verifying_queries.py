@@ -92,3 +92,11 @@ def test_random_queries_are_verified(family):
     for seed in range(2, 2 + max(PROGRAMS // 2000, 1)):
         found = verified(stored_case(random_case(family, seed)))
         assert (found.verdict, found.faults) == ("verified", [])
+
+
+def test_a_join_on_a_range_is_given_up_after_too_many_comparisons():
+    keys = load("k\n" + "".join(f"{n}\n" for n in range(150)) + "?\n", path="keys.csv").table
+    sql = "select k from keys a where a.k + 1 not in (select k from keys)"
+    found = verified(stored_queries(sql, {"keys": keys}), facts=1000)
+    assert found.verdict == "cannot_check"
+    assert "the whole is large, and no sample is sound" in found.not_proved[0]
