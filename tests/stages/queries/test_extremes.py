@@ -240,4 +240,5 @@ def test_a_check_does_not_solve(monkeypatch):
     chosen = SolveSettings(uses="solve", program=["answer.sql"], facts={"people": "people"})
     context = StageContext("run", "solve", "cpu", Listener(), run_chain)
     people = load(PEOPLE, key="id", columns=COLUMNS).table
-    assert KIND.check_tables(chosen, {"people": people}, context).tables == {}
+    (foreseen,) = KIND.check_tables(chosen, {"people": people}, context).tables.values()
+    assert (foreseen.column_names[0], len(foreseen)) == ("lowest(sum(income))", 0)
