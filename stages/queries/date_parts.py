@@ -94,7 +94,9 @@ def _as_case(
         return e.Value(own, type=like.type, place=place)
 
     blank = read(field, place)
-    branches = [(e.IsNull(blank, place=place), constant(results.get(None)))] * may_be_null
+    branches: list[tuple[Expression, Expression]] = []
+    if may_be_null:
+        branches.append((e.IsNull(blank, place=place), constant(results[None])))
     for result, last in runs[:-1]:
         is_within = e.Compare("<=", blank, constant(last, blank), place=place)
         branches.append((is_within, constant(result)))

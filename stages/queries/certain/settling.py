@@ -190,6 +190,8 @@ class _Settling:
 
         def settle(own: Expression) -> Expression | None:
             fields = self._reach.free_fields(own)
+            if any(field in run.fields for run in self._tables for field in fields):
+                return None  # It now comes from a derived table, and not from its maker.
             if is_padded:
                 nulls = {field: e.Value(None, type=field.type) for field in fields}
                 if not self._column_of(substituted(own, nulls), r.OneRow(())).null_count:

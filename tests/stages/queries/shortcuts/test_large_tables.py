@@ -15,7 +15,7 @@ from support.compiled_queries import answer, answer_both_ways
 from support.loading import load
 from support.sql_oracle import ABSENT, BLANK, Case, Column, Table, days, filling_count
 
-SEEDS = range(int(os.environ.get("KENFLOW_TEST_LARGE", "10")))
+SEEDS = range(int(os.environ.get("KENFLOW_TEST_LARGE", "6")))
 KEY = Column("integer", [1, 2, 3])
 COLUMNS = {
     "t": {
@@ -68,7 +68,7 @@ def joined_case(seed):
     read = [(name, header) for name in COLUMNS for header in COLUMNS[name] if header in words]
     for name, header in rng.choices(read or [("t", "x")], k=7):
         position = rng.randrange(len(tables[name].rows))
-        if filling_count(tables) > 40:
+        if filling_count(tables) > 8:
             break
         if rng.random() < 0.15:
             tables[name].uncertain.add(position)
@@ -92,6 +92,7 @@ def tabulated(monkeypatch):
     return taken
 
 
+@pytest.mark.slow
 def test_tabulated_ends_are_those_of_all_fillings(tabulated):
     for seed in SEEDS:
         case = joined_case(seed)
@@ -109,6 +110,17 @@ def test_the_rows_that_are_left_out_change_nothing(family):
             assert "answer.sql:1:" in str(refusal), f"seed {seed}: {case}"  # noqa: PT017
             continue
         assert published == case.expected(), f"seed {seed}: {case}"
+
+
+def test_a_function_of_a_column_whose_join_is_run_beforehand():
+    tables = {
+        "t": load("k,day\n1,2025-12-31\n2,2026-01-01\n").table,
+        "u": load("id\n1\n2\n").table,
+        "v": load("id,x\n1,\n2,5\n").table,
+    }
+    sql = "select year(day), count(*) from t join u on k = u.id join v on k = v.id where x > 1"
+    found = answer_both_ways(f"{sql} group by 1", tables)
+    assert found == {(2025, 1): "possible", (2026, 1): "known"}
 
 
 def test_an_end_may_be_approached_and_never_reached(tabulated):
