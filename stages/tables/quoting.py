@@ -52,8 +52,8 @@ def _marks(body: memoryview, start: int, separator: int) -> list[NDArray[np.uint
 def first_unclosed(body: memoryview, separator: str, padded: bool) -> int | None:
     """Where a cell starts with a quote and ends without. Slower, but it allows `6" bolt`."""
     mark, gap = re.escape(separator.encode()), b" *+" if padded else b""
-    cell = rb'%s(?:"(?:[^"]++|"")*+" *+|[^"%s\r\n][^%s\r\n]*+|)' % (gap, mark, mark)
-    sound = re.compile(rb"(?:%s(?:[%s\r\n]|\Z))*+" % (cell, mark)).match(body)
+    cell = rb'%s(?:"(?>[^"]++|"")*+" *+|[^"%s\r\n][^%s\r\n]*+|)' % (gap, mark, mark)
+    sound = re.compile(rb"(?>%s(?:[%s\r\n]|\Z))*+" % (cell, mark)).match(body)
     return sound.end() if sound and sound.end() < len(body) else None
 
 

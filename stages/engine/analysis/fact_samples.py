@@ -14,7 +14,7 @@ from .written_forms import QUOTED_NUMBER
 
 _QUOTED_DATE = r'"\d{4}-\d\d-\d\d[^"]*+"'
 _CELLS = r'(?:[^"()]*+"[^"\\]*+")*?[^"()]*+'
-_FACT = re.compile(rf'\S(?:[^".]++|{STRING})*+\.')
+_FACT = re.compile(rf'\S(?>[^".]++|{STRING})*+\.')
 _CELL = re.compile(rf"(?<=[(,])\s*+(?:{STRING}|-?[\d.]++|{IDENTIFIER})")
 _LONG_STRETCH = 20_000
 

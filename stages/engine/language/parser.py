@@ -56,8 +56,8 @@ def _plain_facts(is_own: bool) -> re.Pattern[str]:
     """Facts as core/native/terms.cpp reads them, whose integers surely fit in 32 bits."""
     name = rf"(?!not(?![\w']){'' if is_own else '|' + HIDDEN})[_']*+[a-z][\w']*+"
     cell = rf"(?:-?(?:[1-9]\d{{0,8}}+|(?:1\d\d|20\d|21[0-3])\d{{7}})|0|{name}|{STRING}){_SPACE}"
-    fact = rf"-?{name}{_SPACE}(?:\({_SPACE}(?:{cell}(?:,{_SPACE}(?!\))|(?=\))))++\){_SPACE})?+\."
-    return re.compile(rf"(?:{_SPACE}{fact}(?!\.))++", re.ASCII)
+    fact = rf"-?{name}{_SPACE}(?>\({_SPACE}(?>{cell}(?:,{_SPACE}(?!\))|(?=\))))++\){_SPACE})?+\."
+    return re.compile(rf"(?>{_SPACE}{fact}(?!\.))++", re.ASCII)
 
 
 @functools.cache
@@ -69,8 +69,8 @@ def _ordinary_rules() -> re.Pattern[str]:
     number = rf"(?!{DATE})\d{{1,9}}+(?!\w|\.\d)"
     minus = r"(?:(?<=[:(,;{<>=.])|(?<=[,;{<>=.][ \n])|(?<=:- )|(?<=[ ,;]not ))-"
     piece = rf"[A-Za-z][\w']*+|[|,;()<>=! \t\n]|{minus}|{number}|_(?![\w'])|{STRING}"
-    rule = rf"(?:{piece}|[{{}}]){{0,400}}+(?:{piece}|:){{0,400}}+\.(?!\.)"
-    return re.compile(rf"(?:{rule})++", re.ASCII)
+    rule = rf"(?>{piece}|[{{}}]){{0,400}}+(?>{piece}|:){{0,400}}+\.(?!\.)"
+    return re.compile(rf"(?>{rule})++", re.ASCII)
 
 
 class Parser(TermParser):

@@ -20,7 +20,7 @@ MOST_DEPTH = 1000
 _SHALLOW, _FRAMES_PER_LEVEL = 50, 12
 _MOST_DIGITS = 100
 _STRENGTHS = {"..": 1, "^": 2, "?": 3, "&": 4, "+": 5, "-": 5, "*": 6, "/": 6, "\\": 6, "**": 7}
-_SMALL_NUMBERS = re.compile(r"\((?:(?:0|[1-9][0-9]{0,8})(?:,(?!\))|(?=\))))++\)")
+_SMALL_NUMBERS = re.compile(r"\((?>(?:0|[1-9][0-9]{0,8})(?:,(?!\))|(?=\))))++\)")
 _EXTREMES = {"#inf": "#inf", "#infimum": "#inf", "#sup": "#sup", "#supremum": "#sup"}
 
 

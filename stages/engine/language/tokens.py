@@ -7,7 +7,8 @@ from ....schemas.errors import InputError
 from ..core.names import HIDDEN
 from .places import Place
 
-STRING = r'"(?:[^"\\\n]|\\["\\n])*+"'
+# A group that is repeated with `*+` must be atomic, or Python before 3.11.5 can match it wrongly.
+STRING = r'"(?>[^"\\\n]|\\["\\n])*+"'
 DATE = r"(?:\d{4}-\d\d-\d\d|(?:19|20)\d\d-\d\d?-\d\d?)(?!\d)"
 """What is meant as a date, and so is never a subtraction. It may still be a wrong one."""
 NAME, VARIABLE, BARE_DATE, NUMBER, TEXT, _COMMENT, MARK = range(1, 8)

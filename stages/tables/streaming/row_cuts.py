@@ -11,7 +11,7 @@ from ..limits import MOST_CELL_BYTES, cell_too_large
 from ..stretch import Stretch, require_closed_quotes
 from .text_file import TextFile
 
-_STILL_OPEN = re.compile(rb' *+"(?:[^"]++|"")*+\Z')
+_STILL_OPEN = re.compile(rb' *+"(?>[^"]++|"")*+\Z')
 _MOST_ROW_BYTES = 8 * MOST_CELL_BYTES
 
 
