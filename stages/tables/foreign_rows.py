@@ -184,14 +184,19 @@ def _is_total(sample: RowSample, index: int, fit: _Fit, is_set_off: bool) -> boo
     row, label = sample.rows[index], sample.label(sample.rows[index])
     if sample.is_like_the_others(index):
         return len(fit.columns) == len(row) and fit.parts > 2
-    is_long = all(len(label) > 2 * len(sample.label(other)) for other in sample.others(index))
-    is_odd = is_set_off or is_long or sample.has_a_hole(index) or sample.is_word_among_ids(row)
-    if is_odd or re.search(_SUMMARY, label):
+    if is_set_off or not row[0] or sample.is_word_among_ids(row) or re.search(_SUMMARY, label):
         return bool(fit.columns)
+    is_long = all(len(label) > 2 * len(sample.label(other)) for other in sample.others(index))
     is_large = any(abs(sample.number(row, at)) >= 10 for at in fit.columns) or fit.digits > 1
-    is_last_of_several = index > 0 and fit.parts > 2
-    is_sure = is_last_of_several or len(fit.columns) > 1 or fit.digits > 2
-    return fit.is_most and is_large and is_sure
+    signs = (
+        fit.is_most,
+        is_long or sample.has_a_hole(index),
+        index > 0 and fit.parts > 2,
+        len(fit.columns) > 1,
+        fit.digits > 2,
+        fit.digits > 3,
+    )
+    return is_large and sum(signs) > 1
 
 
 def _unlabelled_subtotals(sample: RowSample, has_more_rows: bool) -> dict[int, Row]:

@@ -105,8 +105,12 @@ def _all_named(header: Header, rows: Rows, intake: Intake) -> list[str]:
 
 def _stands_over_figures(names: Sequence[str], below: Rows) -> bool:
     """A word above a column of figures is no cell of it."""
-    words = (names[column] for column in _columns_of_figures(below, len(names)))
-    return any(word.lower() not in _NO_VALUE and not _FIGURE.fullmatch(word) for word in words)
+    return any(
+        name.lower() not in _NO_VALUE
+        and not _FIGURE.fullmatch(name)
+        and _has_figures(below, column)
+        for column, name in enumerate(names)
+    )
 
 
 def _without_comments(rows: Rows, filled: list[int]) -> list[int]:
@@ -181,12 +185,14 @@ def _values(rows: Rows, column: int) -> list[str]:
     ]
 
 
+def _has_figures(rows: Rows, column: int) -> bool:
+    cells = {row[column] for row in rows if column < len(row)}
+    values = [cell for cell in cells if cell.lower() not in _NO_VALUE]
+    return bool(values) and all(map(_FIGURE.fullmatch, values))
+
+
 def _columns_of_figures(rows: Rows, width: int) -> list[int]:
-    return [
-        column
-        for column in range(width)
-        if (values := _values(rows, column)) and all(map(_FIGURE.fullmatch, values))
-    ]
+    return [column for column in range(width) if _has_figures(rows, column)]
 
 
 def _require_names(header: Header, below: Rows, rows: Rows, intake: Intake) -> None:
@@ -250,16 +256,22 @@ def _require_no_second_header(
     is_set_off = header.row + 1 < number == below[1][0] - 1 and not intake.settings.skip_rows
     misfits, is_plain = [], False
     for column, (name, cell) in enumerate(zip(names, row, strict=True)):
-        if cell.lower() in listed or not re.search(r"[^\W\d]|^[%$£€(\[]\W*$", cell):
+        is_mere_sign = row[0] and not re.search(r"[^\W\d]|^[%$£€(\[]\W*$", cell)
+        if cell.lower() in listed or is_mere_sign:
             continue
-        values = _values(rest, column)
+        values = set(_values(rest, column))
         is_question = cell.endswith("?") and " " in cell and not any("?" in v for v in values)
-        is_word = column in figures and not re.match(r"[-+.]?\d\S*$|\w+\d\d", cell)
+        is_word = column in figures and not re.match(r"[^(\[{]*\d[^\s?]*$", cell)
         is_word &= len(rest) > 1 or is_question
         is_name = len(name) > 2 and snake_case(cell) == snake_case(name) != ""
         is_prose = len(cell.split()) > max([2, *(2 * len(value.split()) for value in values)])
         is_no_id = not re.search(r"\d", cell) and all(re.match(r"\S*\d", v) for v in values)
-        if is_question or is_word or is_name or ((is_prose or is_no_id) and len(values) > 1):
+        if (
+            is_question
+            or is_word
+            or is_name
+            or ((is_prose or is_no_id) and values and len(rest) > 1)
+        ):
             misfits.append(cell)
             is_odd = is_name or " " in cell or cell[0] in "([{" or not row[0] or is_set_off
             is_plain |= is_word and is_odd

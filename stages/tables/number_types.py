@@ -5,7 +5,8 @@ from decimal import Context, Decimal
 import pyarrow as pa
 
 from ...schemas.errors import InputError
-from .cells import INTEGER, all_match, first_index, matches, pc
+from .cells import INTEGER, all_match, matches, pc
+from .intake import setting
 from .spelling import are_whole, decimal_texts
 from .text_column import TextColumn
 
@@ -36,12 +37,12 @@ def inferred(
         return None
     texts = decimal_texts(numerals)
     if are_whole(texts):
-        if (position := first_index(matches(numerals, _ROUNDED))) is not None:
-            column.warnings.append(
-                f"{column.cell(position)} may be a longer number that a spreadsheet rounded, so "
-                "the column stays text. Save it with all its digits."
-            )
-            return None
+        column.refuse_any(
+            matches(numerals, _ROUNDED),
+            "may be an id that a spreadsheet rounded, and so made equal to others. Save it with "
+            f"all its digits. If it is an amount, {setting('`type: integer` for the column')}; "
+            "`type: text` keeps it as it is written.",
+        )
         if is_key or not pc.any(matches(numerals, r"\.\d*$")).as_py():
             if (integers := _integers(texts)) is not None:
                 column.decide("whole numbers", "integers", numerals, integers)

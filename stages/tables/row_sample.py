@@ -32,6 +32,12 @@ def spare_marks(decimal: str) -> str:
     return f"[^-0-9{decimal}]"
 
 
+@functools.lru_cache(2**12)
+def _number(cell: str, mark: str) -> float:
+    bare = re.sub(spare_marks(mark), "", cell).replace(",", ".")
+    return float(bare) if re.match(FIGURE, cell) and re.match(BARE, bare) else 0
+
+
 @dataclass
 class RowSample:
     """Some rows of a table, by their position in it."""
@@ -55,9 +61,7 @@ class RowSample:
 
     def number(self, row: Row, position: int) -> float:
         """Returns 0 for a cell that is no number, since that adds nothing to a sum."""
-        mark, cell = self.marks[position], row[position]
-        bare = re.sub(spare_marks(mark), "", cell).replace(",", ".")
-        return float(bare) if re.match(FIGURE, cell) and re.match(BARE, bare) else 0
+        return _number(row[position], self.marks[position])
 
     def amounts(self, row: Row) -> dict[int, float]:
         return {at: number for at in self.marks if (number := self.number(row, at))}

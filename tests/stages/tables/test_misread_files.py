@@ -123,6 +123,7 @@ FOOTER = {"footer": 1}
         ("id,n / 1,5 / Part two, / 2,6", r"a note.*`skip_rows: \[3\]`", {"skip_rows": 3}, 2),
         ("id,Q1 / Response ID,How old are you? / R_a,31", r"`skip_rows: \[2", {"skip_rows": 2}, 1),
         ("Q1,Q2 / Do you smoke?,How often? / yes,daily / no,never", "row 2", {"skip_rows": 2}, 2),
+        ("id,a,b / ,-,- / 1,2,3 / 2,5,6", r"`skip_rows: \[2\]`", {"skip_rows": 2}, 2),
         ("id,age / Respondent,Your age / ann,31 / bo,40", "row 2", {"skip_rows": 2}, 2),
         (
             'id,age / Response ID,Your age / {id},"{age}" / R_a,31 / R_b,40',
@@ -166,6 +167,8 @@ def test_a_row_that_may_be_no_data_is_refused_with_its_cure(text, message, setti
         "name,n / ann,10 / bo,20 / cy,30",
         "name,n / ann,10 / bo,20 / cy,30 / ann,60",
         "name,share / ann,50 / bo,25 / cy,15 / dee,10",
+        "name,n / ann,about 12 / bo,5 / cy,6",
+        "name,a,b,c / Rio de Janeiro,40,1,10 / cy,20,0,80 / Oslo,20,0,60",
         "age,n / 1,5 / 2,6 / Unknown,4",
         f"{STATES} / New South Wales,",
         f"{STATES} / Allier,4",
