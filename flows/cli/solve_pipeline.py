@@ -50,7 +50,7 @@ def _set(load: dict[str, Any], target: str, text: str) -> None:
         path = ["columns", ".".join(path[1:-1]), path[-1]]
     is_yaml = text[0] in "[{" or (len(text) > 1 and text[0] == text[-1] and text[0] in "\"'")
     place = Path(f"--load {target}")
-    value = read_document(place, os.fsencode(text)).data if is_yaml else plain_scalar(text)
+    value: Any = read_document(place, os.fsencode(text)).data if is_yaml else plain_scalar(text)
     for key in reversed(path):
         value = {key: value}
     _merge(load, value, target)

@@ -218,7 +218,7 @@ def _unlabelled_subtotals(sample: RowSample, has_more_rows: bool) -> dict[int, R
 
 
 def _fit(sample: RowSample, row: Row, sums: Sums) -> _Fit:
-    amounts, columns = sample.amounts(row), []
+    amounts, columns = sample.amounts(row), list[int]()
     for at, amount in amounts.items():
         places = len(re.sub(r"\D", "", row[at].partition(sample.marks[at] or "\0")[2]))
         # Each part may have been rounded.

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
+import kenflow as library
 from kenflow.flows.cli.solve_pipeline import solve_pipeline
 from kenflow.schemas.errors import InputError
-from kenflow.stages.tables.misreading import require_sure_reading
 from support.loading import load
 from support.solving import solve
 from support.streaming import assert_streams_alike
@@ -202,10 +202,22 @@ def test_a_header_that_is_a_value_of_the_joined_column_is_refused(people):
     banned = load(lines("ann / bo / cy")).table
     with pytest.raises(InputError, match=r't.csv:1: the header "ann".*`header: \[.*`header: 1`'):
         solve(rules, tables | {"banned": banned})
-    with pytest.raises(InputError, match='the header "ann"'):
-        require_sure_reading([banned, tables["person"]], "name in (from banned)", (), None)
     assert solve(rules, tables | {"banned": load(header=["name"]).table}).known == []
     assert solve(rules, tables | {"banned": load(header=1).table}).known == ['ok("ann")']
+
+
+@pytest.mark.parametrize(
+    ("content", "query", "message"),
+    [
+        ("ann / bo", "from p where name not in (select * from t)", 'the header "ann"'),
+        ("id,city / 1,Gdańsk", "from t where city <> 'Gdańsk'", "guessed to be in cp1252"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:t.csv is not UTF-8")
+def test_a_query_is_guarded_as_rules_are(content, query, message):
+    Path("t.csv").write_text(lines(content), "cp1250")
+    with pytest.raises(InputError, match=message):
+        library.solve(sql=query, facts={"t": "t.csv", "p": {"name": ["ann", "cy"]}}, store=False)
 
 
 def flagged(*flags):

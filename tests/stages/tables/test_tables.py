@@ -76,7 +76,7 @@ def test_a_file_as_people_save_it(saving):
         ("a,b\n1,2\n3\n", {}, "table.csv:3: this row has 1 cells"),
         ('a,b\n1,"two\n3,4\n', {}, "table.csv:2: a cell starts with a quote"),
         ("a,a\n1,2\n", {}, "table.csv:1: 2 columns are named `a`"),
-        ("a,\n1,2\n", {}, "column 2 has no name"),
+        ("a,\nx,2\n", {}, "column 2 has no name"),
         (b"a,b\n\0\1", {}, "table.csv:2: this is not text"),
         (gzip.compress(b"a,b\n1,2\n")[:-6], {}, "damaged"),
         ("id\n1\n", {"key": "idd"}, "no column `idd`. Did you mean `id`"),
@@ -110,7 +110,8 @@ def test_cells_come_out_as_they_went_in():
     ]
     rows = "".join('{},"{}"\n'.format(n, text.replace('"', '""')) for n, text in enumerate(texts))
     solution = solve(
-        'out(K, V) :- v(K, V). hit(K) :- v(K, "C:\\\\temp").', {"t": load(f"k,v\n{rows}", key="k")}
+        'out(K, V) :- v(K, V). hit(K) :- v(K, "C:\\\\temp").',
+        {"t": load(f"k,v\n{rows}", key="k", columns={"v": {"type": "text"}})},
     )
     assert solution.answer.tables["out"]["arg2"].to_pylist() == texts
     assert solution.answer.tables["hit"]["arg1"].to_pylist() == [0]
