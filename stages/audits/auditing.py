@@ -1,6 +1,7 @@
 """Runs audits: each is one SELECT, and passes when it returns nothing."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,17 +12,20 @@ from ..store import locks
 from ..store.layout import Store, file_digest
 from ..store.reader import (
     Connection,
+    TraceSource,
     blaming_the_store,
-    connect_to_traces,
+    connect_to_store,
     open_traces,
     rows_of,
     table_of,
+    trace_sources,
 )
-from ..store.trends import add_views
-from ..tables.database import create_view, quote_name
+from ..store.trends import VIEWS, add_views
+from ..tables.database import create_view, quote_name, quote_text
 
 BUILT_IN = Path(__file__).parent
 STEPS = ("workspace_reset", "candidate_generation", "model_filtering", "world_view_validation")
+_COPIED_BYTES = 2**20
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,17 @@ def built_in_findings(
     store: Store, run_id: str | None, progress: Callable[[str], None] = lambda _message: None
 ) -> list[Finding]:
     """Audits the traces of all runs, or of one with the stages whose results it reused."""
-    with locks.steady(store), _connect(store, run_id) as connection:
+    audits = {
+        path.stem: path.read_text(encoding="utf-8") for path in sorted(BUILT_IN.glob("*.sql"))
+    }
+    code = re.sub(r"--.*", "", "\n".join([*audits.values(), VIEWS["launches"]]))
+    # Each word in them is taken for a table that they read.
+    read = {*re.findall(r"\w+", code), *STEPS}
+    with locks.steady(store), connect_to_store(store) as connection:
+        if run_id is None:
+            _add_all_runs(connection, store, read)
+        else:
+            _add_one_run(connection, store, read, run_id)
         files = table_of(connection, "select distinct file from files where file > ''")
         digests, by_inode = [], {}
         for number, file in enumerate(files["file"].to_pylist(), 1):
@@ -51,10 +65,10 @@ def built_in_findings(
         create_view(connection, "steps", f"({steps})")
         add_views(connection, store, ["launches"])
         findings = []
-        for path in sorted(BUILT_IN.glob("*.sql")):
+        for name, sql in audits.items():
             progress("auditing the traces")
-            rows = table_of(connection, path.read_text(encoding="utf-8"))
-            findings.append(Finding(path.stem.replace("_", "-"), True, rows.num_rows, rows))
+            rows = table_of(connection, sql)
+            findings.append(Finding(name.replace("_", "-"), True, rows.num_rows, rows))
         return findings
 
 
@@ -71,28 +85,43 @@ def _digest(path: Path, by_inode: dict[tuple[int, int], str | None]) -> str | No
     return by_inode[inode]
 
 
-def _connect(store: Store, run_id: str | None) -> Connection:
-    if run_id is None:
-        return connect_to_traces(store)
-    with connect_to_traces(store, [run_id], ["stages"]) as connection:
-        reuses = table_of(
-            connection, "select reused_from as run_id, stage from stages where reused_from > ''"
-        )
-    connection = connect_to_traces(store, {run_id, *reuses["run_id"].to_pylist()})
+def _add_all_runs(connection: Connection, store: Store, read: Collection[str]) -> None:
+    """A small table that audits read is copied, since a view opens its files for each audit."""
+    for table, (source, files) in _sources(connection, store, None, read).items():
+        with blaming_the_store():
+            if table in read and sum(path.stat().st_size for path in files) < _COPIED_BYTES:
+                connection.execute(f"create table {quote_name(table)} as from {source}")
+            else:
+                create_view(connection, table, source)
+
+
+def _add_one_run(connection: Connection, store: Store, read: Collection[str], run_id: str) -> None:
+    """Several audits read each table, so it is read from disk once."""
+    own = trace_sources(connection, store, [run_id], ["stages"])["stages"].sql
+    reuses = table_of(
+        connection, f"select reused_from as run_id, stage from {own} where reused_from > ''"
+    )
     connection.register("reuses", reuses)
-    # Several audits read each table, so it is read from disk once.
-    for table in TRACE_TABLES:
+    runs, quoted = {run_id, *reuses["run_id"].to_pylist()}, quote_text(run_id)
+    for table, (source, files) in _sources(connection, store, runs, read).items():
         columns, reused = "*", "(run_id, stage) in (select (run_id, stage) from reuses)"
         if table == "runs":
             # Of an earlier run only some stages are in view, so it cannot be held to its graph.
-            columns = "* replace (if(run_id = $1, graph, map {}) as graph)"
+            columns = f"* replace (if(run_id = {quoted}, graph, map {{}}) as graph)"
             reused = "run_id in (select run_id from reuses)"
-        sql = f"select {columns} from {table} where run_id = $1 or {reused}"
-        copy = quote_name(f"{table} in view")
+        sql = f"select {columns} from {source}"
+        if len(runs) > 1 and (files or table == "runs"):
+            sql += f" where run_id = {quoted} or {reused}"
         with blaming_the_store():
-            connection.execute(f"create table {copy} as {sql}", [run_id])
-        create_view(connection, table, copy)
-    return connection
+            connection.execute(f"create table {quote_name(table)} as {sql}")
+
+
+def _sources(
+    connection: Connection, store: Store, runs: Collection[str] | None, read: Collection[str]
+) -> dict[str, TraceSource]:
+    """A table that no audit reads is opened too if it has files, which may be damaged."""
+    tables = [table for table in TRACE_TABLES if table in read or store.trace_files(table)]
+    return trace_sources(connection, store, runs, tables)
 
 
 def recorded_findings(store: Store, run_id: str | None) -> list[Finding]:

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import duckdb
 import pyarrow as pa
@@ -19,6 +19,14 @@ from .recovery import as_crashed
 from .solves import find_run_id
 
 Connection = duckdb.DuckDBPyConnection
+_SQL_TYPES = {
+    pa.bool_(): "boolean",
+    pa.uint32(): "uinteger",
+    pa.uint64(): "ubigint",
+    pa.float64(): "double",
+    pa.string(): "varchar",
+    pa.timestamp("us", tz="UTC"): "timestamptz",
+}
 
 
 def table_of(connection: Connection, sql: str, *values: Any, **named: Any) -> pa.Table:
@@ -64,7 +72,33 @@ def open_traces(
 def connect_to_traces(
     store: Store, runs: Collection[str] | None = None, tables: Collection[str] = TRACE_TABLES
 ) -> Connection:
-    """For whoever holds one of the store's locks already.
+    """For whoever holds one of the store's locks already."""
+    connection = connect_to_store(store)
+    for table, source in trace_sources(connection, store, runs, tables).items():
+        with blaming_the_store():
+            create_view(connection, table, source.sql)
+    return connection
+
+
+def connect_to_store(store: Store) -> Connection:
+    """Returns an empty database that reaches no file outside the store."""
+    connection = connect()
+    confine(connection, store.root)
+    return connection
+
+
+class TraceSource(NamedTuple):
+    """Says where a trace table's rows are."""
+
+    sql: str
+    """What follows `from`."""
+    files: list[Path]
+
+
+def trace_sources(
+    connection: Connection, store: Store, runs: Collection[str] | None, tables: Collection[str]
+) -> dict[str, TraceSource]:
+    """Returns how `connection` can read each of these tables, over some runs or all.
 
     Runs go on writing meanwhile. So this looks at `runs`, then `stages`, then the rest, the reverse
     of how they are written, and takes a stage's rows only with its row in `stages`.
@@ -88,28 +122,40 @@ def connect_to_traces(
     stage_files = files_of("stages")
     vouched = {path.name for path in stage_files}
 
-    connection = connect()
+    found = {}
     chosen = "true" if runs is None else f"run_id in ({', '.join(map(quote_text, runs))})"
     for table in tables:
-        # The empty table comes first, so that a column newer than every file still exists.
-        held = [trace_schema(TRACE_TABLES[table]).empty_table()]
+        # An empty table comes first, so that a column newer than every file still exists.
+        schema = trace_schema(TRACE_TABLES[table])
         if table == "runs":
-            held += loose.values()
+            with blaming_the_store():
+                connection.register("loose runs", stacked([schema.empty_table(), *loose.values()]))
+            parts = [f'from "loose runs" where {chosen}']
             files = [path for path in run_files if not run_of(path)]
         else:
+            nulls = (f"null::{_sql_type(one.type)} as {quote_name(one.name)}" for one in schema)
+            parts = [f"select {', '.join(nulls)} where false"]
             files = [
                 path
                 for path in (stage_files if table == "stages" else files_of(table))
                 if run_of(path) in finished or path.name in vouched or is_run_level(path)
             ]
-        with blaming_the_store():
-            name = f"{table} in memory"
-            connection.register(name, stacked(held))
-            sources = [quote_name(name), *([_read_parquet(files)] if files else [])]
-            union = " union all by name ".join(f"from {s} where {chosen}" for s in sources)
-            create_view(connection, table, f"({union})")
-    confine(connection, store.root)
-    return connection
+        if files:
+            parts.append(f"from {_read_parquet(files)} where {chosen}")
+        found[table] = TraceSource(f"({' union all by name '.join(parts)})", files)
+    return found
+
+
+def _sql_type(kind: pa.DataType) -> str:
+    """Spells a trace column's type. To have DuckDB read it from Arrow takes longer than a query."""
+    if pa.types.is_struct(kind):
+        fields = (f"{quote_name(field.name)} {_sql_type(field.type)}" for field in kind)
+        return f"struct({', '.join(fields)})"
+    if pa.types.is_map(kind):
+        return f"map({_sql_type(kind.key_type)}, {_sql_type(kind.item_type)})"
+    if pa.types.is_list(kind):
+        return f"{_sql_type(kind.value_type)}[]"
+    return _SQL_TYPES[kind]
 
 
 def runs_table(store: Store) -> pa.Table:
