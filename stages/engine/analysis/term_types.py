@@ -172,9 +172,22 @@ class Types:
         """These, and what is only added up to them. A product or a quotient may change units."""
         return reach(origins, self._addends)
 
+    def has_scale(self, origins: Iterable[Origin]) -> bool:
+        """Whether a column with a `scale` is among these, or goes into one of them."""
+        return any(origin in self._from_scaled or _is_scaled(origin) for origin in origins)
+
+    @functools.cached_property
+    def _from_scaled(self) -> set[Origin]:
+        return self.results_of(self._seeds(_is_scaled))
+
     @functools.cached_property
     def _addends(self) -> dict[Origin, frozenset[Origin]]:
         return {r: self._inputs[r] for r in self.operands if sign_of(r) in _KEEP_UNITS}
+
+
+def _is_scaled(origin: Origin) -> bool:
+    column = origin.column if isinstance(origin, Unknown) else origin
+    return isinstance(column, Column) and column.scale not in (None, 1)
 
 
 def sign_of(result: Computed) -> str:

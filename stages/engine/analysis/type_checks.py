@@ -198,6 +198,8 @@ class _Checks:
             raise _Checks(quotient.summary, self._types)._error(text, quotient.term)
 
     def _same_scale(self, origins: Origins, others: Origins) -> None:
+        if not self._types.has_scale(origins):
+            return
         own, met = map(self._types.in_same_units, (origins, others))
         scaled = [column for column in columns_among(own) if column.scale not in (None, 1)]
         for column in scaled[:1]:
