@@ -4,6 +4,7 @@ The server is this module, run as a child process that ends when its parent does
 """
 
 import contextlib
+import gc
 import json
 import os
 import secrets
@@ -179,6 +180,8 @@ def _for_this_machine_only(app: Any) -> Any:
 
 
 def _serve(descriptor: int, full: bool) -> None:
+    # Start-up makes a great many objects that stay, and collecting among them is a fifth of it.
+    gc.set_threshold(100_000)
     import uvicorn
     from prefect.server.api.server import create_app
 
