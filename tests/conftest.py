@@ -75,6 +75,7 @@ def pytest_collection_modifyitems(config, items):
 def pytest_collection_finish():
     """What is loaded by now lives to the end, so the garbage collector need not walk it again."""
     gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @functools.cache

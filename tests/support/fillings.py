@@ -107,9 +107,15 @@ def _objective_program(case):
 
 
 def belief_sets(case):
-    """The shown atoms of each, as clingo symbols: one for every filling and every stable model."""
-    program = _objective_program(case)
-    return [] if program is None else [set(atoms) for atoms in _models(program, shown=True)]
+    """The shown atoms of each, as texts: one for every filling and every stable model."""
+    program, spelt = _objective_program(case), {}
+
+    def spell(atom):
+        """Each call into clingo is slow, even for a hash, so its own handle is the key."""
+        return spelt.get(atom._rep) or spelt.setdefault(atom._rep, str(atom))
+
+    models = [] if program is None else _models(program, shown=True)
+    return [frozenset(map(spell, atoms)) for atoms in models]
 
 
 def answer(case):

@@ -5,6 +5,7 @@ like any other.
 """
 
 import ast
+import functools
 import graphlib
 import sys
 from pathlib import PurePosixPath
@@ -59,6 +60,7 @@ class Imports(NamedTuple):
     libraries: set[str]
 
 
+@functools.cache
 def read_imports(root):
     """Returns what each module of the package imports, by its path from the root."""
     paths = [*root.glob("*.py"), *(path for part in PARTS for path in (root / part).rglob("*.py"))]
@@ -88,9 +90,10 @@ def _module_at(path):
 
 def breaches(root):
     """Returns a sentence for each import that breaks a rule."""
-    graph = read_imports(root)
+    graph = dict(read_imports(root))
     # The package's own `__init__.py` lists the public names. It imports none until one is used.
-    graph.get("__init__.py", Imports(set(), set())).modules.clear()
+    if "__init__.py" in graph:
+        graph["__init__.py"] = graph["__init__.py"]._replace(modules=set())
     found = [f"{module} has no place in the order" for module in graph if not _has_place(module)]
     for module, (imported, libraries) in graph.items():
         if "prefect" in libraries and not module.startswith("flows/scheduling/"):

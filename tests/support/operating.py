@@ -14,14 +14,16 @@ from .quick import too_slow_for_a_quick_run
 
 KINDS = Path(__file__).with_name("trial_kinds.py")
 PATIENCE_SECONDS = 180
+SERVER_PAUSE = 0.5
+"""Seconds between questions to a Prefect server, for which each is real work."""
 
 
-def eventually(probe):
+def eventually(probe, pause=0.1):
     """What `probe` returns once that is true."""
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    start = time.monotonic()
     while not (found := probe()):
-        assert time.monotonic() < deadline, "it never came about"
-        time.sleep(0.1)
+        assert time.monotonic() - start < PATIENCE_SECONDS, "it never came about"
+        time.sleep(pause)
     return found
 
 
@@ -79,4 +81,4 @@ def tasks_of(api, flow_run_id, until):
         found = {task["name"]: task for task in api.post("/task_runs/filter", json=own).json()}
         return found.get(until, {}).get("end_time") and found
 
-    return eventually(tasks)
+    return eventually(tasks, SERVER_PAUSE)

@@ -63,10 +63,11 @@ class Rule:
     """The least and the most atoms to choose."""
 
     def holds(self, here, there):
-        if not all(part.holds(here, there) for part in self.body):
-            return True
+        for part in self.body:
+            if not part.holds(here, there):
+                return True
         if self.choice is None:
-            return any(atom in here for atom in self.head)
+            return not here.isdisjoint(self.head)
         chosen = [atom for atom in self.head if atom in there]
         return self.choice[0] <= len(chosen) <= self.choice[1] and here.issuperset(chosen)
 
@@ -75,11 +76,17 @@ def subsets(items, sizes):
     return (frozenset(subset) for size in sizes for subset in itertools.combinations(items, size))
 
 
+@functools.lru_cache(4096)
 def stable_models(rules):
     atoms = sorted({atom for rule in rules for atom in rule.head})
+    tried = list(rules)
 
     def satisfies(here, there):
-        return all(rule.holds(here, there) for rule in rules)
+        for at, rule in enumerate(tried):
+            if not rule.holds(here, there):
+                tried.insert(0, tried.pop(at))  # it is likely to rule out the next set too
+                return False
+        return True
 
     return frozenset(
         model
@@ -130,9 +137,9 @@ def k15_reduct(rules, true_literals):
 
 
 def fixpoints(rules, reduct):
-    literals, models_of, found = subjective_literals(rules), functools.cache(stable_models), set()
+    literals, found = subjective_literals(rules), set()
     for guess in subsets(literals, range(len(literals) + 1)):
-        models = models_of(reduct(rules, guess))
+        models = stable_models(reduct(rules, guess))
         if models and guess == {literal for literal in literals if literal.holds_in(models)}:
             found.add(models)
     return found

@@ -77,6 +77,10 @@ class _InstrumentedBuilds:
         if not flags or (SANITIZER == "thread" and "-pthread" not in flags):
             return None
         sources = including(*self._extensions[name]["sources"])
+        if name.endswith("_planner"):
+            # Its files share most of their code, which is compiled once if they are joined.
+            # aspif.cpp must come last, since its private names would hide those of the lanes.
+            sources = ["".join(sorted(sources, key=lambda source: "aspif" in source))]
         library = shared_library(sources, flags + FLAGS[SANITIZER] + NO_INLINING)
         LIBRARIES.add(name)
         return ModuleSpec(name, None, origin=str(library))

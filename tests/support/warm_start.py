@@ -28,12 +28,14 @@ LIBRARIES = (
 )
 # Prefect and Dask read their settings as they are imported. A `_name` is a native library.
 NOT_PRELOADED = re.compile(r"\.(_|scheduling|served|dask)")
-OUR_VARIABLES = ("KENFLOW_", "PREFECT_", "PYTEST_")
+# No library reads these as it is preloaded. Prefect's client and polars set the last four.
+READ_LATER = ("KENFLOW_", "PREFECT_", "PYTEST_", "DB_")
+READ_LATER += ("DO_NOT_TRACK", "NO_PROXY", "no_proxy", "_RJEM_")
 TIMEOUT_SECONDS = 400
 
 
 def _read_at_start_up(environment):
-    return {name: text for name, text in environment.items() if not name.startswith(OUR_VARIABLES)}
+    return {name: text for name, text in environment.items() if not name.startswith(READ_LATER)}
 
 
 _usual_environment = {}

@@ -13,7 +13,16 @@ import psutil
 import pytest
 
 from kenflow.flows.cli.examples import copy_example
-from support.operating import KINDS, api_client, eventually, is_alive, pid_in, started, tasks_of
+from support.operating import (
+    KINDS,
+    SERVER_PAUSE,
+    api_client,
+    eventually,
+    is_alive,
+    pid_in,
+    started,
+    tasks_of,
+)
 
 HELD = """\
 name: held
@@ -84,7 +93,7 @@ def ending(server, flow_run_id):
         found = server.api.get(f"/flow_runs/{flow_run_id}").json()["state"]
         return found["type"] in ("COMPLETED", "FAILED", "CANCELLED", "CRASHED") and found
 
-    return SimpleNamespace(**eventually(state))
+    return SimpleNamespace(**eventually(state, SERVER_PAUSE))
 
 
 def row_of(kenflow, flow_run_id):

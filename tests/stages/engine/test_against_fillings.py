@@ -79,7 +79,7 @@ def test_a_range_that_is_computed_with_gives_the_answers_of_every_filling():
 def test_the_quick_oracle_equals_a_listing_of_the_belief_sets():
     for seed in range(CASES // 10):
         case = random_case(seed, most_blanks=2)
-        sets = [set(map(str, atoms)) for atoms in fillings.belief_sets(case)]
+        sets = list(map(set, fillings.belief_sets(case)))
         known = set.intersection(*sets) if sets else set()
         listed = (sorted(known), sorted(set.union(*sets) - known)) if sets else None
         assert fillings.answer(case) == listed, seed

@@ -136,7 +136,7 @@ def test_explanations_hold_in_every_filling_of_random_tables():
         all_shown = [f"{name}/{arguments.count(',') + 1}" for name, arguments in derived]
         cells = [f"cell_{column}/2" for column in ("age", "pay", "job", "town")]
         every = replace(case, shown=[*all_shown, *cells, "exists_person/1", "exists_link/1"])
-        sets = [frozenset(map(str, one)) for one in fillings.belief_sets(every)]
+        sets = fillings.belief_sets(every)
         listed = {row["column_name"]: set(row["domain"]) for row in solved.domains}
 
         def value_in(one, entry):
@@ -188,26 +188,23 @@ def test_explanations_hold_in_every_filling_of_random_tables():
 
 def deciding(sets, atom):
     """The cells and rows whose change alone changes the atom, in some filling."""
-
-    def filling(one):
-        cells = (re.fullmatch(r"cell_(\w+)\((\d+),(.*)\)", held) for held in one)
-        rows = (re.fullmatch(r"exists_(\w+)\((\d+)\)", held) for held in one)
-        return {("person", int(cell[2]), cell[1]): cell[3] for cell in cells if cell} | {
-            (row[1], int(row[2]) + 1, None): True for row in rows if row
-        }
-
-    filled = [(filling(one), atom in one) for one in sets]
+    subject_of = {}
+    for held in frozenset().union(*sets):
+        if cell := re.fullmatch(r"cell_(\w+)\((\d+),(.*)\)", held):
+            subject_of[held] = ("person", int(cell[2]), cell[1])
+        elif row := re.fullmatch(r"exists_(\w+)\((\d+)\)", held):
+            subject_of[held] = (row[1], int(row[2]) + 1, None)
+    filled = [(one.intersection(subject_of), atom in one) for one in sets]
     found = set()
-    for subject in set().union(*(values for values, _ in filled)):
+    for subject in set(subject_of.values()):
+        own = {held for held, key in subject_of.items() if key == subject}
+        # A row's cells come and go with it.
+        width = 3 if subject[2] else 2
+        ignored = {held for held, key in subject_of.items() if key[:width] == subject[:width]}
         outcomes = {}
-        for values, holds in filled:
-            # A row's cells come and go with it.
-            width = 3 if subject[2] else 2
-            ignored = {key for key in values if key[:width] == subject[:width]}
-            if subject[2] and subject not in values:
-                continue
-            rest = frozenset(item for item in values.items() if item[0] not in ignored)
-            outcomes.setdefault(rest, []).append((values.get(subject), holds))
+        for filling, holds in filled:
+            if (value := filling & own) or not subject[2]:
+                outcomes.setdefault(filling - ignored, []).append((value, holds))
         pairs = (itertools.combinations(set(some), 2) for some in outcomes.values())
         if any(a[0] != b[0] and a[1] != b[1] for a, b in itertools.chain(*pairs)):
             found.add(subject)

@@ -31,10 +31,10 @@ def with_costs(case, rng):
 def listed_bounds(case):
     heads, spends = [], []
     for atoms in fillings.belief_sets(case):
-        heads.append(sum(atom.name == "r0" for atom in atoms))
+        heads.append(sum(atom.startswith("r0(") for atom in atoms))
         spends.append(Counter())
-        for _, town, amount in (atom.arguments for atom in atoms if atom.name == "cost"):
-            spends[-1][town.string] += amount.number
+        for _, town, amount in (atom[:-1].split(",") for atom in atoms if atom.startswith("cost(")):
+            spends[-1][town.strip('"')] += int(amount)
     by_town = {town: [spend[town] for spend in spends] for town in sorted(set().union(*spends))}
     return (
         [(min(heads), max(heads), 1)] if heads else [],
