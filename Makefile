@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet
 PYTEST := $(BIN)/pytest -n auto --dist loadfile --no-loadscope-reorder
 # Name a Python that has kenflow, pytest and CuPy already, and the GPU targets install nothing.
 GPU_PYTHON ?= build/gpu/bin/python
@@ -16,13 +17,14 @@ demo: .venv/installed
 	$(BIN)/kenflow init build/demo
 	$(BIN)/kenflow run build/demo/pipeline.yaml
 
+# The linters need no C++, so they run while it compiles.
 test: .venv/tools .venv/real-cupy/installed
 	$(MAKE) --no-print-directory --jobs 2 --keep-going lint pytest
 
-quick: .venv/tools
+quick: .venv/tools .venv/installed
 	$(PYTEST) --quick -rfE $(PYTEST_ARGS)
 
-pytest: .venv/tools .venv/real-cupy/installed
+pytest: .venv/tools .venv/installed .venv/real-cupy/installed
 	$(PYTEST) $(PYTEST_ARGS)
 
 lint: .venv/tools
@@ -55,12 +57,12 @@ clean:
 	touch $@
 
 .venv/installed: .venv/created pyproject.toml $(filter-out tests/% %.cu,$(NATIVE))
-	$(BIN)/pip install --quiet --editable .
+	$(INSTALL) --editable .
 	touch $@
 
-.venv/tools: .venv/installed
-	$(BIN)/python -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["optional-dependencies"]["dev"], sep="\n")' > .venv/tools.txt
-	$(BIN)/pip install --quiet --requirement .venv/tools.txt
+.venv/tools: .venv/created pyproject.toml
+	$(BIN)/python -c 'import tomllib; project = tomllib.load(open("pyproject.toml", "rb"))["project"]; print(*project["dependencies"], *project["optional-dependencies"]["dev"], sep="\n")' > .venv/tools.txt
+	$(INSTALL) --requirement .venv/tools.txt
 	touch $@
 
 build/gpu/installed: pyproject.toml $(filter-out tests/% %.cu,$(NATIVE))
@@ -74,5 +76,5 @@ build/gpu/installed: pyproject.toml $(filter-out tests/% %.cu,$(NATIVE))
 # Kept off the path, since most tests need CuPy absent. It is published for Linux, and not for macOS.
 .venv/real-cupy/installed: .venv/created
 	mkdir -p $(@D)
-	[ "$$(uname)" != Linux ] || $(BIN)/pip install --quiet --no-deps --upgrade --target $(@D) 'cupy-cuda13x>=14' 'cuda-pathfinder<2'
+	[ "$$(uname)" != Linux ] || $(INSTALL) --no-deps --upgrade --target $(@D) 'cupy-cuda13x>=14' 'cuda-pathfinder<2'
 	touch $@
