@@ -27,7 +27,9 @@ LONGEST_FILES = (
     *("test_layout.py", "test_cuda_sources.py", "test_reruns.py", "test_against_fillings.py"),
     *("test_doctor.py", "test_verifying.py", "test_nesting.py", "test_own_kinds.py"),
     *("test_following.py", "test_examples.py", "test_numbers_against_oracles.py"),
-    *("test_row_engine.py", "test_verifying_numbers.py", "test_fuzzing.py"),
+    *("test_row_engine.py", "test_verifying_numbers.py", "test_fuzzing.py", "test_search.py"),
+    *("test_outside_cases.py", "test_released_store.py", "test_databases.py", "test_inputs.py"),
+    *("test_explaining_against_reference.py", "test_row_jet_stage.py", "test_evidence.py"),
 )
 
 

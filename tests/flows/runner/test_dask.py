@@ -145,7 +145,7 @@ def test_a_worker_that_is_killed_during_a_stage(kenflow, cluster):
 
 def test_a_worker_that_is_killed_during_a_share(kenflow, cluster):
     Path("rules.lp").write_text(
-        "{x(G, 1..32 + G \\ 2)} :- G = 1..4. :- x(G, 1), x(G, G + 1). some(G) :- x(G, _)."
+        "{x(G, 1..31 + G \\ 2)} :- G = 1..4. :- x(G, 1), x(G, G + 1). some(G) :- x(G, _)."
         "maybe(G) :- &m{some(G)}. #show maybe/1. #show some/1."
     )
     Path("pipeline.yaml").write_text(

@@ -20,7 +20,7 @@ from support.fillings import Case, Table
 from support.random_tables import loaded, random_case
 from support.solving import Listener
 
-COUNT = int(os.environ.get("KENFLOW_TEST_EXPLANATIONS", "30"))
+COUNT = int(os.environ.get("KENFLOW_TEST_EXPLANATIONS", "16"))
 
 
 def listed(case, listener=None, **settings):

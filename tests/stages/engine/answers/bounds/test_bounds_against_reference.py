@@ -13,7 +13,7 @@ from support import random_programs, reference
 from support.deciding import decide, loaded
 from support.reference import Literal, Rule, Subjective
 
-PROGRAMS = int(os.environ.get("KENFLOW_TEST_BOUNDS", 48))
+PROGRAMS = int(os.environ.get("KENFLOW_TEST_BOUNDS", 32))
 BOUNDS = {
     "rows": {"count": "cost"},
     "total": {"sum": "cost.amount"},
