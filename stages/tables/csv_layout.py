@@ -105,7 +105,7 @@ def _require_one_column(rows: Rows, content: bytes, starts: Sequence[int], intak
             first > top
             and is_table
             and 2 * alike >= len(counts)
-            and re.search("[A-Za-z]", lines[first])
+            and (mark != "," or any(re.search("[A-Za-z]", lines[i]) for i in lines if i >= first))
         ):
             raise InputError(
                 f"{intake.source}:{top + 1}: {shown(rows[top][0])} is one name, and the rows below "
@@ -141,7 +141,9 @@ def _sample(content: bytes, separator: str, announced: bool, intake: Intake) -> 
         nonlocal end
         for line in all_lines():
             end = line.end()
-            yield line[0].decode(errors="ignore")
+            is_open = len(rows) < comments and line[0][:1] == b"#" and line[0].count(b'"') % 2
+            # A lone quote in a comment would swallow the lines below it.
+            yield line[0].decode(errors="ignore").replace('"', "" if is_open else '"')
 
     header, rows = intake.settings.header, []
     reader = csv.reader(lines(), delimiter=separator, skipinitialspace=separator != " ")

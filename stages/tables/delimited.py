@@ -106,9 +106,8 @@ def _require_no_swallowed_row(
     if intake.settings.multiline or not 1 < width <= 1000:
         return
     for position, cells in columns.items():
-        patterns = quoting.swallowing(layout.separator, position, width, layout.padded)
-        for pattern in patterns:
-            cells = cells.filter(matches(cells, pattern))
+        pattern = quoting.swallowing(layout.separator, position, width, layout.padded)
+        cells = cells.filter(matches(cells, pattern))
         if len(cells):
             written = cells[0].as_py().replace('"', '""').encode()
             found.append((rows.content.find(b'"' + written, rows.start), cells[0].as_py()))

@@ -196,7 +196,7 @@ def _is_total(sample: RowSample, index: int, fit: _Fit, is_set_off: bool) -> boo
         fit.digits > 2,
         fit.digits > 3,
     )
-    return is_large and sum(signs) > 1
+    return sum(signs) > (1 if is_large else 2) and bool(fit.columns)
 
 
 def _unlabelled_subtotals(sample: RowSample, has_more_rows: bool) -> dict[int, Row]:

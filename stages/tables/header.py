@@ -209,6 +209,14 @@ def _require_names(header: Header, below: Rows, rows: Rows, intake: Intake) -> N
         )
     if _stands_over_figures(names, below):
         return
+    plain = (
+        n for n, row in enumerate(rows, 1) if n > header.row and any(row) and row[0][:1] != "#"
+    )
+    if below and names[0][:1] == below[0][0][:1] == "#" and (number := next(plain, None)):
+        raise InputError(
+            f"{place}: {shown(names[0])} and the next line could be comments. If so, "
+            f"{setting(f'`header: {number}`')}. If they are rows, set `header: {header.row}` there."
+        )
     figures = _columns_of_figures(below or [names], len(names))
     has_a_word = any(name and not _FIGURE.fullmatch(name) for name in names)
     is_numbered = len(names) > 1 and names == ["", *map(str, range(len(names) - 1))]
@@ -263,7 +271,9 @@ def _require_no_second_header(
         is_question = cell.endswith("?") and " " in cell and not any("?" in v for v in values)
         is_word = column in figures and not re.match(r"[^(\[{]*\d[^\s?]*$", cell)
         is_word &= len(rest) > 1 or is_question
-        is_name = len(name) > 2 and snake_case(cell) == snake_case(name) != ""
+        echo = re.compile(re.escape(name), re.IGNORECASE).search
+        is_name = len(name) > 2 and bool(echo(cell) or snake_case(cell) == snake_case(name) != "")
+        is_name = is_name and not any(map(echo, values))
         is_prose = len(cell.split()) > max([2, *(2 * len(value.split()) for value in values)])
         is_no_id = not re.search(r"\d", cell) and all(re.match(r"\S*\d", v) for v in values)
         if (

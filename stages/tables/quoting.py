@@ -57,8 +57,8 @@ def first_unclosed(body: memoryview, separator: str, padded: bool) -> int | None
     return sound.end() if sound and sound.end() < len(body) else None
 
 
-def swallowing(separator: str, position: int, width: int, padded: bool) -> list[str]:
-    """Returns patterns that a cell at this position all fits, if its lines are really rows."""
+def swallowing(separator: str, position: int, width: int, padded: bool) -> str:
+    """Returns the pattern that a cell at this position fits if its lines are really rows."""
     mark = rf"\x{ord(separator):02x}"
     cell, end = rf"[^{mark}\r\n]*", r"[\r\n]+"
     # In prose a space follows a comma.
@@ -66,6 +66,4 @@ def swallowing(separator: str, position: int, width: int, padded: bool) -> list[
     first, whole, last = (
         f"{cell}{more}{{{n}}}" for n in (width - 1 - position, width - 1, position)
     )
-    # One separator says little, so of two columns it takes a bare quote, or an id.
-    sign = rf"^[{mark}\r\n]|[{mark}\r\n]$|[\r\n][^\s{mark}]*\d[^\s{mark}]*({mark}|$)"
-    return [f"^{first}{end}({whole}{end})*{last}$", *[sign] * (width == 2)]
+    return f"^{first}{end}({whole}{end})*{last}$"

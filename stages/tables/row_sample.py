@@ -104,9 +104,13 @@ class RowSample:
     def is_note(self, index: int, is_set_off: bool) -> bool:
         """It takes two signs, since a row of data may well have one."""
         first, *rest = self.rows[index]
-        if not re.search(r"[^\W\d]{2}", first) or not re.search("[ :]", first):
+        if not re.search(r"[^\W\d]{2}", first) or not (is_set_off or re.search("[ :]", first)):
             return False
-        signs = [bool(rest) and not any(rest), is_set_off, self.is_word_among_ids([first])]
+        # It has nothing else, or nothing that fits where the others have figures.
+        has_figures = any(re.match(FIGURE, cell) for cell in rest)
+        misfits = is_set_off and not has_figures and any(rest[at - 1] for at in self.marks if at)
+        is_bare = (bool(rest) and not any(rest)) or misfits
+        signs = [is_bare, is_set_off, self.is_word_among_ids([first])]
         if sum(signs) != 1 and not first.endswith(":"):
             return sum(signs) > 1
         labels = [row[0] for row in self.others(index) if any(row[1:]) or not rest]

@@ -220,7 +220,8 @@ def test_any_text_comes_back_from_any_dialect():
             quoting=rng.choice([csv.QUOTE_ALL, csv.QUOTE_MINIMAL]),
         )
         writer.writerows([["one", "two"], *zip(cells[::2], cells[1::2], strict=True)])
-        assert load(text.getvalue()).columns == {"one": cells[::2], "two": cells[1::2]}
+        loaded = load(text.getvalue(), multiline=True)
+        assert loaded.columns == {"one": cells[::2], "two": cells[1::2]}
 
 
 def test_the_quick_check_of_quotes_agrees_with_the_csv_module(monkeypatch):
