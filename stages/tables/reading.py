@@ -31,6 +31,7 @@ _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _STATISTICS = {
     rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01[\x00\x01]": ("Stata", "read_dta"),
     rb"\$FL[23]@\(#\)": ("SPSS", "read_sav"),
+    rb"(?s).{0,200}ASCII SPSS PORT FILE": ("SPSS", "read_por"),
     rb"\x00{12}\xc2\xea\x81\x60": ("SAS", "read_sas7bdat"),
     rb"HEADER RECORD\*{7}LIB": ("SAS", "read_xport"),
 }

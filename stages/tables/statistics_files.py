@@ -43,7 +43,7 @@ def read_statistics(
 ) -> tuple[pa.Table, Description]:
     """`reader` names pyreadstat's function for the format."""
     source, encoding = intake.source, intake.settings.encoding
-    intake.settle_format(program, "encoding")
+    intake.settle_format(program, *["encoding"] * (reader != "read_por"))
     try:
         import pyreadstat
     except ImportError:
@@ -55,8 +55,9 @@ def read_statistics(
 
     def read(**options: Any) -> Any:
         options |= {"output_format": "dict", "disable_datetime_conversion": True}
+        options |= {"encoding": encoding} if encoding else {}
         try:
-            return getattr(pyreadstat, reader)(io.BytesIO(content), encoding=encoding, **options)
+            return getattr(pyreadstat, reader)(io.BytesIO(content), **options)
         except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
             raise InputError(
                 f"{source} is not readable as a {program} file ({error}). Save it again, or if "

@@ -71,6 +71,11 @@ def test_an_old_stata_file_keeps_its_short_floats_and_tells_of_its_encoding():
     assert load(path="t.dta", encoding="cp1250").columns["name"] == ["Muńoz"]
 
 
+def test_a_portable_file_is_not_taken_for_csv():
+    pyreadstat.write_por(pd.DataFrame({"N": [1.5, None], "S": ["a", "b"]}), "t.por")
+    assert load(path="t.por").columns == {"N": [1.5, None], "S": ["a", "b"]}
+
+
 def test_two_tables_in_a_transport_file_are_refused():
     pyreadstat.write_xport(pd.DataFrame({"a": [1]}), "t.xpt")
     content = Path("t.xpt").read_bytes()
