@@ -6,7 +6,7 @@ uncertain row is there.
 
 import functools
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from decimal import Decimal
 
 import duckdb
@@ -96,6 +96,16 @@ def _view_name(name: str, tables: Collection[str]) -> str:
     return f"view {name}" if name.lower() in map(str.lower, tables) else name
 
 
+def _cells(table: AnyTable, name: str) -> Iterator[str]:
+    """Yields each column with the type that queries take it for. One that is all blank has any."""
+    booleans = spelt_booleans(table, Description.of(table.schema, name))
+    first = table.read_rows(slice(0, 1)) if isinstance(table, StoredTable) else table[:1]
+    for header in table.column_names:
+        pieces = (piece[0].null_count == len(piece) for piece in pieces_of(table, [header]))
+        is_blank = first[header].type == pa.string() and first[header].null_count and all(pieces)
+        yield "null" if is_blank else quote_name(header) + "::boolean" * (header in booleans)
+
+
 def _create_views(
     connection: duckdb.DuckDBPyConnection,
     sources: Sequence[Source],
@@ -111,9 +121,7 @@ def _create_views(
         names = [snake_case(header) or header for header in headers]
         names = names if len(set(names)) == len(names) else headers
         renamed |= {h.lower(): n for h, n in zip(headers, names, strict=True) if h.lower() != n}
-        booleans = spelt_booleans(table, Description.of(table.schema, name))
-        cells = (quote_name(h) + "::boolean" * (h in booleans) for h in headers)
-        columns = ", ".join(map("{} as {}".format, cells, map(quote_name, names)))
+        columns = ", ".join(map("{} as {}".format, _cells(table, name), map(quote_name, names)))
         waiting[f"table {name}"] = (
             f'create view {quote_name(name)} as select {columns} from "given {number}"'
         )
