@@ -121,7 +121,7 @@ class Outcomes:
         ground = with_coded_terms(answer.ground, [*shown.values()], memory)
         (view,) = answer.world_views
         self._weigher, self.reserve = Weigher(ground, watch), memory.reserving("A bound")
-        self.belief_sets = BeliefSets(ground.program, view, most_lanes, watch)
+        self.belief_sets = BeliefSets(ground.program, view, most_lanes, watch, only_least=True)
         self.tests, self.is_rounded = self._weigher.tests(view), False
         no_values = Values({"": Texts.of([])}, {"": Texts.of([])}, [], ground.exact)
         self.exact = no_values.exact

@@ -85,6 +85,8 @@ class BeliefSets:
     view: Statuses
     _most_lanes: int
     _watch: Callable[[], None]
+    only_least: bool = False
+    """Whether nothing reads a share's greatest total, so that none is searched for."""
     _models: dict[tuple[int, ...], list[list[bool]]] = field(default_factory=dict)
 
     def extended(self, rules: GroundRules) -> "BeliefSets":
@@ -94,7 +96,7 @@ class BeliefSets:
         program = with_more_watched(self._program, rules.last_atom, rules.words())
         view = np.full(rules.last_atom, UNSOLVED, np.uint8)
         view[: len(self.view)] = self.view
-        return BeliefSets(program, view, self._most_lanes, self._watch)
+        return BeliefSets(program, view, self._most_lanes, self._watch, self.only_least)
 
     def shares(self, atoms: Indices, groups: Indices, weights: Ratios) -> Shares:
         """As `add_extremes`, for fractions of any size. Each share gets its own denominator."""
@@ -222,8 +224,9 @@ class BeliefSets:
         weights: Counter[int] = Counter()
         for atom, weight in zip(pairs[::2], pairs[1::2], strict=True):
             weights[atom] += weight
+        least = least_sum(shape, weights, self._watch)
         negated = {atom: -weight for atom, weight in weights.items()}
-        return least_sum(shape, weights, self._watch), -least_sum(shape, negated, self._watch)
+        return least, least if self.only_least else -least_sum(shape, negated, self._watch)
 
 
 def common_bottoms(bottoms: np.ndarray, starts: Indices) -> np.ndarray:
