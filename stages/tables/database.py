@@ -15,7 +15,6 @@ import pyarrow as pa
 from ...schemas.errors import InputError, KenflowError, Setting, suggest
 from ...schemas.settings.stage import Scalar, as_sql_value
 from ..base.waiting import interruptibly
-from .cells import all_match, is_text, pc
 from .description import Description
 from .sql_tree import base_tables, unsteady_parts
 from .stored import AnyTable, StoredTable
@@ -183,6 +182,9 @@ def exact_table(relation: duckdb.DuckDBPyRelation) -> pa.Table:
 
 def _wide_integers(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Returns decimals, or text if one has more than their 38 digits."""
+    # That module makes arrays as it loads, and pyarrow would then import pandas for every run.
+    from .cells import all_match, is_text, pc
+
     ends = pa.array(pc.min_max(column).values()) if not is_text(column) else column
     if all_match(ends.cast(pa.string()), r"^-?\d{1,38}$"):
         return column.cast(pa.decimal128(38, 0))
