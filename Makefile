@@ -8,7 +8,7 @@ GPU_READY := $(if $(filter build/gpu/%,$(GPU_PYTHON)),build/gpu/installed)
 GPU_TESTS = tests/kernels $(shell grep -rl --include='test_*.py' --exclude-dir=kernels mark.gpu tests)
 NATIVE := $(wildcard kernels/*/*.h kernels/*/*.cpp kernels/*/*.cu stages/engine/core/native/* tests/support/*.h tests/support/*.cpp)
 
-.PHONY: install demo test quick pytest lint format bench test-gpu bench-gpu clean
+.PHONY: install demo test quick pytest lowest lint format bench test-gpu bench-gpu clean
 
 install: .venv/installed
 
@@ -26,6 +26,9 @@ quick: .venv/tools .venv/installed
 
 pytest: .venv/tools .venv/installed .venv/real-cupy/installed
 	$(PYTEST) $(PYTEST_ARGS)
+
+lowest: .venv/tools .venv/installed
+	.ci/lowest
 
 lint: .venv/tools
 	$(BIN)/ruff check .
