@@ -20,7 +20,7 @@ from .fragment import JoinRule
 from .relation import row_keys
 
 MOST_STATES = 20_000_000
-_TELLING_LEVEL = 7
+_TELLING_LEVEL, _WIDEST_IN_A_QUERY = 7, 500_000
 
 
 class Choices(NamedTuple):
@@ -138,12 +138,15 @@ class PartialTotals:
         ]
         before = np.append(0, steps[positions].cumsum())
         grids = before[starts + lengths] - before[starts]
-        return max(count, np.minimum(2.0 ** np.minimum(lengths, 60), grids / 2).sum())
+        widths = np.minimum(2.0 ** np.minimum(lengths, 60), grids / 2)
+        if self._rule.place.file.is_query:
+            self._require_few(widths.max(initial=0), _WIDEST_IN_A_QUERY)
+        return max(count, widths.sum())
 
-    def _require_few(self, states: float) -> None:
-        if states > MOST_STATES:
+    def _require_few(self, states: float, most: int | None = None) -> None:
+        if states > (most := most or MOST_STATES):
             raise self._rule.place.error(
-                f"this aggregate has over {MOST_STATES:,} partial totals of uncertain elements.\n"
+                f"this aggregate has over {most:,} partial totals of uncertain elements.\n"
                 "For a total across many rows, use `bounds` in a pipeline's `solve` stage."
             )
 

@@ -142,5 +142,5 @@ def test_a_domain_that_is_seen_keeps_the_values_of_rows_that_are_left_out():
 def test_a_total_with_too_many_values_is_refused_at_once():
     amounts = "".join(f"{3**n % 1_000_003}.5,\n" for n in range(20, 420))
     tables = {"t": load(f"amount,flag\n{amounts}", columns={"flag": {"domain": ["a", "b"]}}).table}
-    with pytest.raises(InputError, match=r"answer\.sql:1:.* over 20,000,000"):
+    with pytest.raises(InputError, match=r"answer\.sql:1:.* over 500,000"):
         answer("select sum(amount) from t where flag = 'a'", tables)
