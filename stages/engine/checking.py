@@ -8,7 +8,7 @@ from ..tables.stored import AnyTable, in_memory
 from .analysis.analysis import Analysis
 from .analysis.columns import feeds_of
 from .analysis.domains import Domain
-from .analysis.equal_rows import equal_rows_under
+from .analysis.equal_rows import Counted, equal_rows_under
 from .analysis.facts import check_tables, facts_of
 from .analysis.summary import summarise
 from .analysis.thresholds import can_be_zero
@@ -21,7 +21,7 @@ from .language.arithmetic import EXACT_QUOTIENT
 from .language.diagnostics import undefined_predicate
 from .language.rules import Rules
 from .language.source import Source
-from .language.tree import Variable, variables_in
+from .language.tree import Variable, general_atom, variables_in
 from .language.xlog.checks import default_semantics
 from .over_tables import analyse, place
 from .solving.engines import Engines, Limits
@@ -80,10 +80,10 @@ def warn_of_equal_rows_in_bounds(
         rules.derived if rules.shown_signatures is None else sorted(rules.shown_signatures)
     )
     counted = [
-        (f"The bound `{name}`", signature)
+        Counted(f"The bound `{name}`", [atom], variables_in(atom), variables_in(atom))
         for name, bound in options.bounds.items()
-        for signature, table in names.items()
-        if table == bound.table
+        for atom in map(general_atom, names)
+        if names[atom.signature] == bound.table
     ]
     for warning in equal_rows_under(counted, summarise(rules), by_row):
         observer.warn(warning)

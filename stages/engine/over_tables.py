@@ -15,13 +15,15 @@ from .analysis.surveys import seen_by
 from .analysis.typed_rules import typed_sources
 from .answers.answer import Answer
 from .answers.stage_inputs import StageInputs, sums_negative_cells
-from .core.observer import Observer
+from .core.observer import Listener, Observer
+from .empty_extremes import warnings_of_empty_groups
 from .evidence.suspects import Suspect, find_suspects
 from .excerpts import with_every_rule_read
 from .general import Interrupted, Problem, TimeLimitError, solve_problem
 from .language.source import Source
 from .language.xlog.checks import default_semantics
-from .solving.engines import Engines
+from .solving.engines import Engines, Limits
+from .solving.views import Deadline
 from .staged_grounding import rules_to_ground
 
 if TYPE_CHECKING:
@@ -99,6 +101,26 @@ def solve_over_tables(
         analysis.rules.unused_parts(),
     )
     return solve_problem(problem, options, observer, engines)
+
+
+def warn_of_empty_groups(
+    sources: Sequence[Source],
+    tables: Mapping[str, AnyTable],
+    options: SolveOptions,
+    observer: Observer,
+    deadline: Deadline,
+) -> None:
+    def solve(probe: Sequence[Source]) -> Answer:
+        plain = SolveOptions(engine="search", evidence=True, world_views=1)
+        shared = ("constants", "semantics", "threads", "time_limit", "memory_limit")
+        plain = plain.model_copy(update={name: getattr(options, name) for name in shared})
+        quiet = Listener(lambda _warning: None, observer.progress)
+        return solve_over_tables(
+            probe, tables, plain, quiet, Engines(plain, quiet, Limits(), deadline), None, ()
+        )
+
+    for warning in warnings_of_empty_groups(sources, tables, solve):
+        observer.warn(warning)
 
 
 def _suspects(analysis: Analysis, options: SolveOptions) -> list[Suspect]:

@@ -16,7 +16,7 @@ from .general import Interrupted, Problem, TimeLimitError, out_of_time, solve_pr
 from .language.source import Source
 from .language.xlog.checks import default_semantics
 from .solving.engines import Engines, Limits
-from .solving.views import OutOfTimeError
+from .solving.views import Deadline, OutOfTimeError
 from .staged_grounding import rules_to_ground
 
 if TYPE_CHECKING:
@@ -44,11 +44,14 @@ def solve(
     engines = Engines(options, observer, limits or Limits())
     try:
         if tables:
-            from .over_tables import solve_over_tables  # Arrow's compute functions import slowly
+            from .over_tables import solve_over_tables, warn_of_empty_groups  # a slow import
 
-            return solve_over_tables(
+            deadline = Deadline(engines.deadline.at)
+            answer = solve_over_tables(
                 sources, tables, options, observer, engines, inputs, byproducts
             )
+            warn_of_empty_groups(sources, tables, options, observer, deadline)
+            return answer
         semantics = options.semantics or default_semantics(sources)
         sources = typed_sources(sources, {}, options.constants, observer.warn)
         rules = rules_to_ground(sources, options, semantics, None, check=False)

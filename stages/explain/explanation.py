@@ -15,6 +15,7 @@ from ..engine.language.values import Value, signature_of, spell
 from ..store.solves import StoredSolve
 from .errors import CannotExplainError
 from .explained_stage import ExplainedStage, Explanation
+from .stage_names import in_users_names, made_up_names
 
 
 def explain(
@@ -25,10 +26,20 @@ def explain(
     stack, limit = threading.stack_size(2**29), sys.getrecursionlimit()
     sys.setrecursionlimit(200_000)
     try:
-        return interruptibly(lambda: _explain(solves, atom, world_view, reporter))
+        return interruptibly(lambda: _in_stage_names(solves, atom, world_view, reporter))
     finally:
         threading.stack_size(stack)
         sys.setrecursionlimit(limit)
+
+
+def _in_stage_names(
+    solves: Sequence[StoredSolve], text: str | None, world_view: int | None, reporter: Reporter
+) -> list[Explanation]:
+    names = {solve.stage: made_up_names(solve) for solve in solves}
+    found = _explain(solves, text, world_view, reporter)
+    return [
+        in_users_names(own, names[own["stage"]]) if names[own["stage"]] else own for own in found
+    ]
 
 
 def _explain(

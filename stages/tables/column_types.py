@@ -41,13 +41,14 @@ def with_types(
     with ThreadPoolExecutor(pa.cpu_count()) as threads:
         each = threads.map if len(table) >= _ROWS_WORTH_THREADS else map
         typed = dict(zip(headers, each(convert, headers), strict=True))
-    schema, description = record_types(reading, typed, columns, warn)
+    schema, description = record_types(reading, typed, settings, columns, warn)
     return pa.table([column.values for column in typed.values()], schema=schema), description
 
 
 def record_types(
     reading: Reading,
     typed: Mapping[str, Typed],
+    settings: TableSettings,
     columns: Mapping[str, ColumnSettings],
     warn: Callable[[str], None],
 ) -> tuple[pa.Schema, Description]:
@@ -94,6 +95,12 @@ def record_types(
         ],
         percentages=[
             n for n in headers if any(d.decision == "percent" for d in typed[n].decisions)
+        ],
+        kept_spellings=[
+            name
+            for name in headers
+            if (columns.get(name, AS_IS).spellings or settings.spellings) == "keep"
+            or name in inherited.kept_spellings
         ],
         cell_ranges=inherited.cell_ranges | {n: found.distinct for n, found in ranges.items()},
         ranged_rows=inherited.ranged_rows | {n: packed(r.positions) for n, r in ranges.items()},

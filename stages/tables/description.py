@@ -64,6 +64,8 @@ class Description:
     """The columns that are all blank, and are stored as integers only because of their domain."""
     percentages: list[str] = field(default_factory=list)
     """The columns whose cells were written as 45%, and hold 0.45."""
+    kept_spellings: list[str] = field(default_factory=list)
+    """The columns in which `spellings: keep` says that texts which look alike differ."""
     cell_ranges: dict[str, list[WrittenRange]] = field(default_factory=dict)
     """For a column with cells such as `<0.5`, the distinct ones. They are stored as blanks."""
     ranged_rows: dict[str, str] = field(default_factory=dict)

@@ -63,7 +63,10 @@ def assembled(
     # The stage's own rules may now name predicates that their files do not.
     named = {name for rule in _rules(mine) for name in read_by(rule)} - own.read
     defined = written("read", "".join(f"#defined {name}.\n" for name in sorted(named)))
-    return [*mine, *_pruned([*added, defined], needed), *others, *_shows(own)], kept, settings
+    made = [*_pruned([*added, defined], needed), *others]
+    for source in made:
+        source.file.stands_for = joining.names.stands_for
+    return [*mine, *made, *_shows(own)], kept, settings
 
 
 def _rules(sources: Sequence[Source]) -> list[Rule]:

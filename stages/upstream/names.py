@@ -30,6 +30,8 @@ class Names:
         self._taken |= {name for script in own.scripts for name in script.tables}
         self.has_views = any(program.views for program in plan.programs[:-1])
         self._of_stages: dict[tuple[str, str], str] = {}
+        self.stands_for: dict[str, str] = {}
+        """What a user calls each name that was made up: `first.rich` for `first_rich`."""
         self.tables: dict[Supply, Given] = {}
         uses = [use for use in plan.uses if not use.supply.program]
         uses.sort(key=lambda use: (use.program is not own, use.is_without_status))
@@ -57,7 +59,7 @@ class Names:
         sources = self._plan.own.sources
         return name.lower() not in self._taken and not any(own.mentions(name) for own in sources)
 
-    def fresh(self, hint: str) -> str:
+    def fresh(self, hint: str, stands_for: str = "") -> str:
         """Returns a name that is free, and that is the same in SQL and in rules."""
         stem = snake_case(hint)
         stem = name = stem if stem[:1].isalpha() else f"table_{stem}".rstrip("_")
@@ -65,6 +67,7 @@ class Names:
         while not self._is_free(name):
             name = f"{stem}_{(number := number + 1)}"
         self._taken.add(name)
+        self.stands_for[name] = stands_for or name
         return name
 
     def of(self, program: StageProgram, name: str) -> str:
@@ -73,14 +76,21 @@ class Names:
             return name
         key = program.stage, name.removeprefix("-")
         if key not in self._of_stages:
-            self._of_stages[key] = self.fresh("_".join(key if program.settings else key[:1]))
+            words = key if program.settings else key[:1]
+            self._of_stages[key] = self.fresh(
+                "_".join(words), ".".join(w.split()[-1] for w in words)
+            )
         return "-" * name.startswith("-") + self._of_stages[key]
 
     def _private(self, supply: Supply) -> Given:
         doubts = supply.doubts
-        name, description = self.fresh(f"{doubts.name}_row"), doubts.description
+        name, description = self.fresh(f"{doubts.name}_row", doubts.name), doubts.description
         cells = (own for own in doubts.table.column_names if own not in description.key)
-        predicates = {own: self.fresh(f"{doubts.name}_{own}") for own in cells if description.key}
+        predicates = {
+            own: self.fresh(f"{doubts.name}_{own}", f"{doubts.name}.{snake_case(own)}")
+            for own in cells
+            if description.key
+        }
         description = replace(description, predicates=predicates)
         table = described(doubts.table, description) if predicates else doubts.table
         return Given(name, table, predicates_of(name, table.column_names, description))

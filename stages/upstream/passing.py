@@ -51,9 +51,8 @@ class Passage:
 
     def _fresh(self, *words: str) -> str:
         is_whole_row = list(words) == self._doubts.data_columns
-        return self._names.fresh(
-            "_".join([self._doubts.name, *(["row"] if is_whole_row else words)])
-        )
+        name = self._doubts.name
+        return self._names.fresh("_".join([name, *(["row"] if is_whole_row else words)]), name)
 
     def _predicate(self, columns: tuple[str, ...]) -> str:
         """Returns the name of a predicate that has these columns."""

@@ -12,7 +12,7 @@ class TooLargeError(CannotCheckError):
 
 
 class Effort(NamedTuple):
-    """How much to check. It is counts and not seconds, so every machine gives one verdict."""
+    """How much to check. It is counts, so that only a `time_limit` makes machines differ."""
 
     facts_without_sampling: float = 200_000
     sampled_keys: int = 5000

@@ -1,7 +1,9 @@
 """Checks a stored solve with clingo, and says what that proves."""
 
 import contextlib
+import math
 import random
+import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -32,7 +34,9 @@ def verify_solve(
     solve: StoredSolve, effort: Effort, seed: int | None, progress: Callable[[str], None]
 ) -> VerificationRow:
     """Returns the verdict. The default seed is the run's own, so each run gets another sample."""
-    check = _Check(solve, effort, int(solve.run_id[-8:], 16) if seed is None else seed, progress)
+    seed = int(solve.run_id[-8:], 16) if seed is None else seed
+    seconds = None if effort == EVERYTHING else solve.settings.time_limit
+    check = _Check(solve, effort, seed, progress, time.monotonic() + (seconds or math.inf))
     verdict = "verified"
     try:
         check.run()
@@ -73,6 +77,7 @@ class _Check:
     effort: Effort
     seed: int
     report: Callable[[str], None]
+    deadline: float
     semantics: str | None = None
     sample: Sample | None = None
     checked: int = 0
@@ -88,6 +93,10 @@ class _Check:
     """Set if the program has queries. `solve` is then that of their plain rules."""
 
     def progress(self, message: str) -> None:
+        """Every long step calls this often, so it also keeps the stage's time limit."""
+        if time.monotonic() > self.deadline:
+            limit = self.solve.settings.time_limit
+            raise CannotCheckError(f"the stage's time limit of {limit:g} s is up; --all goes on")
         self.report(f"verifying {self.solve.stage}: {message}")
 
     def run(self) -> None:

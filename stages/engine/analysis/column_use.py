@@ -1,4 +1,4 @@
-"""Refuses uses of a column that go against its type, and warns of those that can never match."""
+"""Refuses uses of a column that go against its type, or that miss the cells they are meant for."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -7,11 +7,11 @@ from ...tables import cells
 from ...tables.misreading import accented_cells, lost_first_row, misreadings
 from ..core.names import MISSING, OTHER, Constant, quoted
 from .columns import BOOLEANS, Column
+from .near_misses import near_misses
 from .summary import Summary
 from .term_types import Types
 from .value_flow import Missing, Origin, Scope, columns_among
 
-_BOOLEAN_OTHERWISE = "^(True|TRUE|False|FALSE)$"
 # A number, perhaps with a currency sign or a percent sign.
 _AMOUNT = r"^[^0-9A-Za-z]{0,3}[0-9][0-9,. ]*(?:[eE][-+]?[0-9]+)?[^0-9A-Za-z]{0,2}$"
 _UNQUOTE = "Remove the quotes and write a plain number, or give the column `type: text`."
@@ -35,12 +35,16 @@ def check_columns(scope: Scope, types: Types) -> Iterator[str]:
         elif others != {MISSING}:
             _require_told(summary, origins)
         for column in columns_among(origins):
-            for text in _near_misses(column, others, types):
-                yield f"{summary.place_of(column.name, others)}: {text}"
             if not is_typed:
                 _require_same_type(summary, column, others, types)
             _require_sure_reading(summary, column, others)
             _require_sure_header(summary, column, others)
+            # Where a variable holds several columns, a test may be meant for another of them.
+            is_alone = len(columns_among(origins)) == 1
+            for text, misleads in near_misses(summary, column, others, types, is_alone):
+                if misleads and not is_typed:
+                    raise summary.place.error(text)
+                yield f"{summary.place_of(column.name, others)}: {text}"
 
 
 def _require_numeric_bound(
@@ -151,70 +155,3 @@ def _require_same_type(
                 f"`{column.name}` in {column.description.source} holds {column.kind}s, which never "
                 f"equal the text {quoted(text)}.\n{_UNQUOTE}",
             )
-
-
-def _near_misses(column: Column, others: Collection[Origin], types: Types) -> Iterator[str]:
-    """`others` is all that one test in a rule can hold the column against."""
-    texts = sorted(o.value for o in others if isinstance(o, Constant) and isinstance(o.value, str))
-    if {"true", "false"} & set(texts) and (
-        column.holds_only("(?i)^(yes|no|y|n|t|f)$") or column.ends in ((0, 0), (0, 1), (1, 1))
-    ):
-        yield (
-            f'`{column.name}` holds {column.first_value!r}, which never equals "true" or '
-            '"false". Give the column `type: boolean`.'
-        )
-    if column.description.key and others == {MISSING}:
-        yield (
-            f"`{column.name}` is never `missing`: in a table with a key, a blank is unknown. "
-            "To find such rows, ask for a value that is possible (&m) and not known (not &k)."
-        )
-    if not column.holds_text:
-        return
-    dates = [text for text in texts if re.fullmatch(r"\d\d?[-./]\d\d?[-./]\d{4}", text)]
-    if dates and column.holds_only(r"^\d{4}-\d\d-\d\d"):
-        yield (
-            f"`{column.name}` holds dates as in {quoted(str(column.first_value))}, which never "
-            f"equal {quoted(dates[0])}. Write the year first."
-        )
-    if types.sorts(others) == {"number"}:
-        yield (
-            f"`{column.name}` holds text ({column.first_text()}), and so never equals the numbers "
-            "that this rule matches it against."
-        )
-    for other in others:
-        if isinstance(other, Column) and column.bare and other.holds_text and not other.bare:
-            yield (
-                f"`{column.name}` holds constants, which never equal the text in {other}"
-                f". Give both columns `type: symbol`, or neither."
-            )
-        if isinstance(other, Column) and column.holds_booleans and other.has(_BOOLEAN_OTHERWISE):
-            yield (
-                f'`{column.name}` is read as "true" and "false", which `{other.name}` of '
-                f"{other.description.source} spells otherwise. Give both columns `type: text`."
-            )
-    constants = [other for other in others if isinstance(other, Constant)]
-    named = [name for name in constants if isinstance(name.value, str)]
-    alike = {str(name.value) for name in named if name.bare == column.bare}
-    for text in sorted(alike):
-        for cell in sorted(column.look_alikes(text) - alike):
-            yield (
-                f"`{column.name}` holds {_spelt(cell, column.bare)}, which does not equal this "
-                f"rule's {_spelt(text, column.bare)}. If they mean the same, mend the cells."
-            )
-    unlike = {str(name.value) for name in named if name.bare != column.bare}
-    for name in sorted(unlike - (set() if column.bare else {MISSING.value, OTHER})):
-        words = "[^a-z0-9]*".join(re.findall("[a-z0-9]+", name.lower()))
-        row = cells.first_index(cells.matches(column.texts, f"(?i)^{words}$"))
-        if row is not None or len(unlike) == len(others):
-            meant = name if row is None else column.texts[row].as_py()
-            yield (
-                f"{quoted(name)} never equals a cell of `{column.name}`, which has `type: symbol`. "
-                f"Did you mean `{meant}`, without quotes?"
-                if column.bare
-                else f"`{name}` never equals a cell of `{column.name}`, which holds text. "
-                f"Did you mean {quoted(meant)}, in quotes?"
-            )
-
-
-def _spelt(text: str, bare: bool) -> str:
-    return f"`{text}`" if bare else quoted(text)

@@ -17,7 +17,7 @@ from ....schemas.errors import InputError
 from ....schemas.settings.blanks import as_moment, is_numeral
 from ...tables import cells, spelling
 from ...tables.cells import pc
-from ...tables.description import Description
+from ...tables.description import Description, snake_case
 from ...tables.keys import is_plainly_unique
 from ..core.names import IDENTIFIER, OTHER, Signature
 from ..core.numbers import Kind, Number, Range, decimal_text, moment_text, simplest
@@ -251,14 +251,19 @@ class Column(ColumnCells):
         return [*self.texts[odd : odd + 1].to_pylist(), *self.texts[:3].to_pylist()]
 
     def look_alikes(self, text: str) -> set[str]:
-        """Returns the cells that differ from `text` at most in case, width or a final full stop."""
+        """The cells that differ from `text` only in case, width, outer spaces or a full stop."""
         return self._by_look.get(_look(text), set())
+
+    @functools.cached_property
+    def labels(self) -> set[str]:
+        """Its `texts`, or none if they are too many to be labels."""
+        is_few = self.is_text and self.distinct_up_to(_MOST_LABELS - len(self._listed)) is not None
+        return set(self.texts.to_pylist()) if is_few else set()
 
     @functools.cached_property
     def _by_look(self) -> dict[str, set[str]]:
         by_look = defaultdict(set)
-        is_few = self.is_text and self.distinct_up_to(_MOST_LABELS - len(self._listed)) is not None
-        for text in self.texts.to_pylist() if is_few else ():
+        for text in self.labels:
             by_look[_look(text)].add(text)
         return by_look
 
@@ -315,6 +320,12 @@ class Column(ColumnCells):
         """Yields the warnings for rules that use its blanks."""
         if not self.has_unknowns or isinstance(self.declared, list):
             return
+        if self.kind == "integer" and not self.has_domain and self.ends == (0, 1):
+            yield (
+                f"{self} holds only 0 and 1, but a blank may hold any integer, such as 2. If it "
+                "cannot, say `domain: [0, 1]`, or "
+                f"--domain {self.table}.{snake_case(self.name)}=0,1."
+            )
         if self.passes_for_integers and self.name not in self.description.percentages:
             yield (
                 f"{self} holds whole numbers with a point, as in 3.0, so a blank may hold 3.5. "
@@ -328,7 +339,7 @@ def _is_given(end: Number | None) -> TypeGuard[Number]:
 
 
 def _look(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold().rstrip(".")
+    return unicodedata.normalize("NFKC", text).casefold().strip().rstrip(".")
 
 
 @dataclass(frozen=True)

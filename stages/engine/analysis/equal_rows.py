@@ -1,49 +1,102 @@
-"""Warns where rows that have collapsed into one fact are counted or summed."""
+"""Refuses a total of rows that have collapsed into one fact, and warns where it may be one."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from ....schemas.errors import InputError
 from ...tables.cells import pc
 from ..core.names import Signature
 from ..language.dependencies import Dependencies
+from ..language.tree import Function, variables_in
 from .columns import Feed
-from .summary import Summary
+from .summary import Summary, graph_of, rules_by_head
+
+
+class Counted(NamedTuple):
+    """The atoms that an aggregate or a bound goes through."""
+
+    counter: str
+    """What a message calls it."""
+    atoms: Sequence[Function]
+    kept: set[str]
+    """The variables whose values tell its members apart."""
+    weight: set[str]
+    """The variables that go into what it adds up."""
 
 
 def equal_rows_under(
-    counted: Iterable[tuple[str, Signature]], summaries: Sequence[Summary], feeds: Sequence[Feed]
+    counted: Iterable[Counted], summaries: Sequence[Summary], feeds: Sequence[Feed]
 ) -> Iterator[str]:
-    """`counted` has predicates, each after the words for what counts it."""
-    unseen = {feed.signature: feed for feed in feeds if not feed.columns[0].description.key}
+    """Refuses a total of whole rows. One of their distinct values is right, and gets a warning."""
+    keyless = {feed.signature: feed for feed in feeds if not feed.columns[0].description.key}
+    if not keyless or not (counted := list(counted)):
+        return
     sources = Dependencies(
         ([head.signature], (atom.signature for atom in summary.positive))
-        for summary in (summaries if unseen else ())
+        for summary in summaries
         for head in summary.heads
     )
-    for counter, signature in counted:
-        for source in sorted(sources.below([signature]) & unseen.keys()):
-            feed = unseen.pop(source)
-            if repeats := _repeats(feed):
-                (row, first, count), description = repeats, feed.columns[0].description
-                more = f", and {count - 1:,} more repeat a row" if count > 1 else ""
-                yield (
-                    f"{counter} counts or sums over `{source}`, whose equal rows are one fact: "
-                    f"{description.place(row)} equals row {description.row_number(first)}{more}. "
-                    "If each is to count, give the table a column that tells them apart."
-                )
+    repeats, warnings = dict[Signature, str | None](), dict[Signature, str]()
+    for total in counted:
+        for source in sorted(sources.below(a.signature for a in total.atoms) & keyless.keys()):
+            if source not in repeats:
+                repeats[source] = _repeats(keyless[source])
+            if not repeats[source]:
+                continue
+            text = (
+                f"{total.counter} counts or sums over `{source}`, whose equal rows are one fact: "
+                f"{repeats[source]}. If each is to count, give the table a column that tells them "
+                "apart, such as `row_number() over ()` in a `sql` stage."
+            )
+            if source in _taken_whole(total, summaries):
+                raise InputError(f"{text} If not, remove the repeats, as by `select distinct`.")
+            warnings.setdefault(source, text)
+    yield from warnings.values()
 
 
-def counted_by_rules(summaries: Sequence[Summary]) -> Iterator[tuple[str, Signature]]:
-    for summary in summaries:
-        for aggregate in summary.aggregates:
-            for literal in summary.literals if aggregate.counts and not aggregate.in_head else ():
-                if literal.positive and literal.element in aggregate.tuples:
-                    yield summary.warning("this rule"), literal.atom.signature
+def counted_by_rules(summaries: Sequence[Summary]) -> Iterator[Counted]:
+    for summary in (summary for summary in summaries if not summary.place.file.is_query):
+        for aggregate in (own for own in summary.aggregates if own.counts and not own.in_head):
+            for element, terms in aggregate.tuples.items():
+                atoms = [r.atom for r in summary.literals if r.positive and r.element == element]
+                kept = summary.with_sources(variables_in(terms)) | summary.global_names
+                weight = variables_in(*terms.arguments[: aggregate.is_sum])
+                counter = summary.warning("this rule")
+                yield Counted(counter, atoms, kept, summary.with_sources(weight))
 
 
-def _repeats(feed: Feed) -> tuple[int, int, int] | None:
-    """The first row that repeats another, that other, and how many do."""
+def _taken_whole(total: Counted, summaries: Sequence[Summary]) -> set[Signature]:
+    """Returns the predicates of which each atom is a member of its own in the total."""
+    graph, rules = graph_of(summaries), rules_by_head(summaries)
+    found, pending = set[Signature](), [total]
+    while pending:
+        _, atoms, kept, weight = pending.pop()
+        for at, atom in enumerate(atoms):
+            own, signature = variables_in(atom), atom.signature
+            # An atom that has only the others' variables just says which of those count.
+            if not (own & weight or own - variables_in(*atoms[:at], *atoms[at + 1 :])):
+                continue
+            found |= {signature} if own <= kept else set()
+            deriving = [pair for pair in rules.get(signature, ()) if pair[0].literals]
+            below = graph.below(r.atom.signature for rule, _ in deriving for r in rule.literals)
+            # A query keeps its equal rows apart by itself.
+            deriving = [pair for pair in deriving if not pair[0].place.file.is_query]
+            for rule, head in deriving if signature not in below else ():
+                pairs = [
+                    (variables_in(t), h)
+                    for t, h in zip(atom.arguments, head.arguments, strict=True)
+                ]
+                told = variables_in(*(term for names, term in pairs if names <= kept))
+                weighed = variables_in(*(term for names, term in pairs if names & weight))
+                body = [read.atom for read in rule.literals if read.positive and not read.element]
+                pending.append(Counted("", body, *map(rule.with_sources, (told, weighed))))
+    return found
+
+
+def _repeats(feed: Feed) -> str | None:
+    """Names the first row that repeats another, and says how many do."""
     rows = np.arange(len(feed.columns[0].stored))
     rows = rows if feed.absent is None else rows[~feed.absent]
     codes = np.zeros(len(rows), np.int64)
@@ -56,4 +109,7 @@ def _repeats(feed: Feed) -> tuple[int, int, int] | None:
         codes = distinct.indices.to_numpy().astype(np.int64)
     # Codes count up in order of appearance, so the first that lags its row is a repeat.
     at = int((codes != np.arange(len(rows))).argmax())
-    return int(rows[at]), int(rows[codes[at]]), len(rows) - int(codes.max()) - 1
+    description, more = feed.columns[0].description, len(rows) - int(codes.max()) - 2
+    first = description.row_number(int(rows[codes[at]]))
+    others = f", and {more:,} more repeat a row" if more else ""
+    return f"{description.place(int(rows[at]))} equals row {first}{others}"

@@ -23,6 +23,8 @@ from .analysis import Analysis
 from .columns import Column, Feed
 from .domains import Domain
 from .equal_rows import counted_by_rules, equal_rows_under
+from .merged_weights import require_distinct_tuples
+from .wrong_absence import require_missing_handled, require_no_misspelt_denial
 
 
 def check_tables(analysis: Analysis, observer: Observer) -> None:
@@ -37,6 +39,9 @@ def check_tables(analysis: Analysis, observer: Observer) -> None:
     warnings += warnings_across_rows(analysis.flow, analysis.feeds, ranged)
     counted = counted_by_rules(analysis.summaries)
     warnings += equal_rows_under(counted, analysis.summaries, analysis.feeds)
+    require_distinct_tuples(analysis.summaries, analysis.feeds)
+    require_missing_handled(analysis.flow, analysis.feeds)
+    require_no_misspelt_denial(analysis)
     for column in columns if tests_for_blanks(rules.sources) else ():
         held = column.stretches() if column.is_text else ()
         if any(pc.any(pc.equal(some, MISSING.value)).as_py() for some in held):

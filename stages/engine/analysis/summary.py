@@ -2,12 +2,13 @@
 
 import itertools
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
-from ..core.names import HIDDEN, MARKERS, Constant
+from ..core.names import HIDDEN, MARKERS, Constant, Signature
+from ..language.dependencies import Dependencies
 from ..language.places import Place
 from ..language.rules import Rules
 from ..language.tree import (
@@ -23,6 +24,7 @@ from ..language.tree import (
     contradiction,
     subterms,
     terms_in,
+    variables_in,
 )
 
 _MODALITIES = {marker: modality for modality, marker in MARKERS.items()}
@@ -59,6 +61,7 @@ class Counting(NamedTuple):
     equated: list[Term]
     tuples: dict[int, Function]
     """By the numbers of its elements."""
+    is_sum: bool
 
 
 @dataclass(eq=False)
@@ -121,6 +124,15 @@ class Summary:
     def warning(self, text: str) -> str:
         return f"{self.place}: {text}"
 
+    def with_sources(self, names: Iterable[str]) -> set[str]:
+        """Returns these variables, and those from which its equations work them out."""
+        found, size = set(names), -1
+        while size < (size := len(found)):
+            for side, other in (sides for pair in self.equal for sides in (pair, pair[::-1])):
+                if isinstance(side, Variable) and side.name in found:
+                    found |= variables_in(other)
+        return found
+
     def is_fixed(self, term: Term) -> bool:
         """Whether it has one value in each instance of the rule."""
         return isinstance(term, Constant) or (
@@ -137,6 +149,23 @@ def summarise(rules: Rules) -> list[Summary]:
         if rule.directive != "#project"
         and not any(head.atom.name in bridges for head in rule.heads)
     ]
+
+
+def graph_of(summaries: Iterable[Summary]) -> Dependencies[Signature]:
+    return Dependencies(
+        ([head.signature], [read.atom.signature for read in summary.literals])
+        for summary in summaries
+        for head in summary.heads
+        if summary.literals
+    )
+
+
+def rules_by_head(summaries: Iterable[Summary]) -> dict[Signature, list[tuple[Summary, Function]]]:
+    found = {}
+    for summary in summaries:
+        for head in summary.heads:
+            found.setdefault(head.signature, []).append((summary, head))
+    return found
 
 
 def contradictions(summaries: list[Summary]) -> list[Summary]:
@@ -272,7 +301,8 @@ class _Pass:
             self._compare(value, relation, self._term(term))
         equated = [term for relation, term in aggregate.guards if relation == "="]
         guards = [term for _, term in aggregate.guards]
-        counting = Counting(bool(guards) and not is_extreme, in_head, guards, equated, {})
+        counts, is_sum = bool(guards) and not is_extreme, aggregate.function.startswith("#sum")
+        counting = Counting(counts, in_head, guards, equated, {}, is_sum)
         summary.aggregates.append(counting)
 
         def read(element: Element) -> None:

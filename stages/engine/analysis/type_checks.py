@@ -30,7 +30,8 @@ def check_numbers_and_dates(scope: Scope, types: Types) -> Iterator[str]:
     checks = _Checks(scope.summary, types)
     if scope.summary.place.file.is_query:  # Its types were checked as SQL's.
         for _, origins, others, _ in types.doubtful(scope.orders):
-            yield from checks.percentages(origins, others)
+            for column, fault in checks.percentages(origins, others):
+                yield f"{scope.summary.place_of(column.name, others)}: {fault}"
         return
     for operation in (*scope.summary.results, *scope.summary.intervals):
         checks.operation(operation, list(map(scope.origins, operation.arguments)))
@@ -263,19 +264,24 @@ class _Checks:
                 "compares it with. If it is a number, remove the quotes."
             )
 
-        yield from self.percentages(origins, others)
+        # A number with a point is plainly no count of percent.
+        whole = [
+            other for other in others if not (isinstance(other, Constant) and other.is_decimal)
+        ]
+        for _, fault in self.percentages(origins, whole):
+            raise self._error(f"{fault} If that many times the whole is meant, add `.0` to it.")
 
-    def percentages(self, origins: Origins, others: Origins) -> Iterator[str]:
+    def percentages(self, origins: Origins, others: Origins) -> Iterator[tuple[Column, str]]:
         columns = columns_among(self._types.in_same_units(origins))
         for column in (c for c in columns if c.name in c.description.percentages):
             numbers = (other.value for other in others if isinstance(other, Constant))
             most = max(column.ends[1] if column.ends else 0, 2)
             for number in sorted(n for n in numbers if not isinstance(n, str) and n > most)[:1]:
-                yield (
-                    f"{self._summary.place_of(column.name, others)}: "
+                fault = (
                     f"{column} holds percentages, so 45% is 0.45, and this rule compares it with "
                     f"{spell(number)}. For {spell(number)}%, write {spell(Fraction(number, 100))}."
                 )
+                yield column, fault
 
     def _orders_as_dates(self, column: Column, dates: Origins) -> None:
         if column.declared_type:

@@ -316,9 +316,13 @@ class Scope:
 
     def read_at(self, atom: Function) -> Iterator[frozenset[Origin]]:
         """What its predicate holds at each place where the atom has no `_`."""
+        return (origins for _, origins in self.held_at(atom))
+
+    def held_at(self, atom: Function) -> Iterator[tuple[Term, frozenset[Origin]]]:
+        """As `read_at`, each after the atom's own term there."""
         for leaf, found in self._matched(atom):
             if not (isinstance(leaf, Variable) and leaf.name.startswith("_#")):
-                yield origins_in(found)
+                yield leaf, origins_in(found)
 
     @functools.cached_property
     def matches(self) -> list[Meeting]:

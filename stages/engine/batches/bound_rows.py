@@ -14,7 +14,7 @@ from ..answers.bounds.exact_bound import ExactBound
 from ..answers.bounds.exact_totals import NO_SUMS, Addends, Sums
 from ..answers.bounds.extremes import MOST_LANES, BeliefSets, Effort
 from ..answers.bounds.groups import Field, Fields, Groups, Weights
-from ..answers.bounds.open_values import merging_warning
+from ..answers.bounds.open_values import merging_fault
 from ..answers.bounds.outputs import Output, describe_output
 from ..answers.bounds.ratios import Ratios, narrowed
 from ..answers.result_rows import Relation
@@ -154,14 +154,14 @@ class BoundRows(NamedTuple):
 
     def _unnamed(self, relation: Relation) -> list[pa.Array]:
         """Most such rows plainly have their blank's own key. The whole tables judge the others."""
-        if not self.warning(relation):
+        if not self.fault(relation):
             return []
         return [column.filter(~relation.known) for column in relation.arguments]
 
-    def warning(self, relation: Relation) -> str | None:
+    def fault(self, relation: Relation) -> str | None:
         plan = self.plan
         output = describe_output(plan.settings.table, relation, plan.columns_only, {})
-        return merging_warning(output, plan.settings.by, self.tables, self.open_columns)
+        return merging_fault(output, plan.settings.by, self.tables, self.open_columns)
 
 
 def _end_to_end(arrays: Sequence[np.ndarray], kind: type) -> np.ndarray:

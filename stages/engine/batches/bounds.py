@@ -18,6 +18,7 @@ from ...tables.stored import AnyTable, StoredTable
 from ..answers.answer import Answer, table_names
 from ..answers.bounds.extremes import Effort
 from ..answers.bounds.keys import key_of
+from ..answers.bounds.open_values import require_unmerged
 from ..answers.result_rows import Relation
 from ..answers.stage_inputs import StageInputs
 from ..core.names import OTHER, Signature
@@ -208,12 +209,10 @@ class Bound(Byproduct):
         types = answer.tables[plan.settings.table].schema.types[: plan.signature.arity]
         every = [*(own for some in findings for own in some), self._rows({}).of_no_rows(types)]
         if answer.world_views and (unnamed := [own.unnamed for own in every if own.unnamed]):
-            self._warn_of_unnamed_values(unnamed, observer)
+            self._require_named_values(unnamed)
         return {plan.name: bound_table(plan, every, len(answer.world_views), observer)}
 
-    def _warn_of_unnamed_values(
-        self, unnamed: Sequence[Sequence[pa.Array]], observer: Observer
-    ) -> None:
+    def _require_named_values(self, unnamed: Sequence[Sequence[pa.Array]]) -> None:
         tables = {}
         for name, table in self._facts.items():
             if own := self._open_columns.intersection(table.column_names):
@@ -222,5 +221,5 @@ class Bound(Byproduct):
         arguments = list(map(end_to_end, zip(*unnamed, strict=True)))
         known = np.zeros(len(arguments[0]), np.bool_)
         relation = Relation.empty(())._replace(arguments=arguments, known=known)
-        if warning := self._rows(tables).warning(relation):
-            observer.warn(f"The bound `{self._plan.name}`: {warning}")
+        fault = self._rows(tables).fault(relation)
+        require_unmerged(self._plan.name, fault, tables, self._open_columns)

@@ -25,6 +25,8 @@ class RuleFile:
         self.has_arithmetic = False
         self.advice = ""
         """For a stage that is solved along with a later one: why it is, and how to avoid that."""
+        self.stands_for: dict[str, str] = {}
+        """For such a stage too: each name that was made up for it, and what a user calls that."""
 
     @property
     def is_query(self) -> bool:

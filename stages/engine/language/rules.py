@@ -1,5 +1,6 @@
 """A whole program, with its constants worked out and its subjective literals bridged."""
 
+import difflib
 import functools
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import clingo
 
+from ....schemas.errors import InputError
 from ..core.names import HIDDEN, MARKERS, SETTLED, Constant, Signature, is_wide
 from .bridges import Bridged
 from .constants import Constants
@@ -119,12 +121,17 @@ class Rules:
         return control, diagnostics
 
     def unused_parts(self) -> list[str]:
-        """A warning for each constant and statement that changes nothing."""
-        warnings = [
-            f"No rule uses the constant `{name}`. Check its spelling."
-            for name in self.constants.given
-            if not any(source.mentions(name) for source in self.sources)
-        ]
+        """A warning for each constant and statement that changes nothing. A typo is refused."""
+        given, sources = self.constants.given, self.sources
+        unused = [name for name in given if not any(source.mentions(name) for source in sources)]
+        defaults = {own.name for source in sources for own in source.declared("#const")} - {*given}
+        for name in unused:
+            for meant in difflib.get_close_matches(name, defaults, 1, 0.85):
+                raise InputError(
+                    f"No rule uses the constant `{name}`, and `{meant}` would keep its default. "
+                    f"Write `{meant}` if that is meant, or else remove `{name}`."
+                )
+        warnings = [f"No rule uses the constant `{name}`. Check its spelling." for name in unused]
         return warnings + [
             f"{found.place}: {found.directive} changes no world view, and is not used. Remove it."
             for source in self.sources

@@ -146,7 +146,7 @@ class Loading:
     ) -> StoredTable:
         key, given = settled_columns(reading, self.settings)
         typed = {column.name: column.typed() for column in columns}
-        schema, description = record_types(reading, typed, given, self.warn)
+        schema, description = record_types(reading, typed, self.settings, given, self.warn)
         positions = {c.name: c.range_positions.finish() for c in columns if typed[c.name].ranges}
         description = replace(
             description, key=key, prefix=self.settings.prefix, ranged_rows=positions

@@ -37,7 +37,8 @@ def test_a_run_is_verified_explained_and_reused_by_all_that_it_solves():
     (stored,) = read_run(Store.open(Path("store"))).solves("second")
     told = "\n".join(texts(why(stored, "top(2)")))
     assert "51 to 59" in told
-    assert "by first.lp:1: rich(P) :- income(P,I), I > 50." in told
+    assert "first.rich(2), by first.lp:1: rich(P) :- income(P,I), I > 50." in told
+    assert "first_" not in told
 
     def forecast():
         reuse = Reuse(Store.open(Path("store")), read_pipeline(path, GivenParams()))

@@ -1,9 +1,10 @@
-"""Notices where a total depends on whether two blanks hold the same unnamed value."""
+"""Refuses a total that depends on whether two blanks hold the same unnamed value."""
 
 from collections.abc import Collection, Mapping
 
 import pyarrow as pa
 
+from .....schemas.errors import InputError
 from ....tables.cells import is_text, pc
 from ...analysis.columns import Column, feeds_of
 from ...core.names import OTHER
@@ -11,7 +12,18 @@ from .keys import of_one_type, position_of
 from .outputs import Output
 
 
-def merging_warning(
+def require_unmerged(
+    name: str, fault: str | None, facts: Mapping[str, pa.Table], open_columns: Collection[str]
+) -> None:
+    """`fault` is what `merging_fault` found. One blank alone has no other to merge with."""
+    columns = (
+        table[own] for table in facts.values() for own in table.column_names if own in open_columns
+    )
+    if fault and sum(column.null_count for column in columns) > 1:
+        raise InputError(f"The bound `{name}`: {fault}", ("bounds", name))
+
+
+def merging_fault(
     output: Output,
     by: Collection[str],
     facts: Mapping[str, pa.Table],
@@ -29,7 +41,8 @@ def merging_warning(
             return (
                 f"`{output.columns[at]}` of `{output.name}` can be `{OTHER}`, which stands for "
                 "every value that nothing names, and counts as one. Different blanks may hold "
-                "different such values, so the true total can go further. Declare a `domain`."
+                "different such values, so the true total can go further. Declare a `domain`, "
+                "or give the predicate its row's key."
             )
     return None
 

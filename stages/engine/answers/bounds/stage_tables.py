@@ -21,7 +21,7 @@ from ..result_rows import Relation
 from .extremes import MOST_LANES, BeliefSets, Effort, Terms
 from .groups import Fields, Groups
 from .names import check_names, expected_arities
-from .open_values import merging_warning
+from .open_values import merging_fault, require_unmerged
 from .outputs import Output, describe_output, output_table
 from .wide_sums import add_by_group, as_columns, widened
 
@@ -78,8 +78,8 @@ def stage_tables(
     ]
     open_columns = {row.column_name for row in observer.traced(DomainRow) if OTHER in row.domain}
     for name, bound in options.bounds.items():
-        if warning := merging_warning(outputs[bound.table], bound.by, facts, open_columns):
-            observer.warn(f"The bound `{name}`: {warning}")
+        fault = merging_fault(outputs[bound.table], bound.by, facts, open_columns)
+        require_unmerged(name, fault, facts, open_columns)
 
     most_lanes = 0 if options.engine == "search" else MOST_LANES
     for number, view in enumerate(answer.world_views if bounds else (), 1):
