@@ -21,6 +21,8 @@ from ...stages.kind_lookup import describe_bug, find_kind
 from ...stages.tables.stored import AnyTable
 
 if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
     from ...schemas.settings.pipeline import Schedule
     from ...stages.tables.database import Query
     from .document import Document
@@ -195,15 +197,30 @@ class Pipeline:
         if not audits:
             return
         from ...stages.tables.database import connect_to_tables
+        from .open_ends import with_infinite_ends
 
         tables = {}
         for audit in audits:
             with self.locating("audits", audit.name):
                 tables |= tables_of(audit.references)
+        bounds = {
+            full_name(stage.name, name)
+            for stage in self.stages
+            if isinstance(stage.settings, SolveSettings)
+            for name in stage.settings.bounds
+        }
+        endless = with_infinite_ends({name: tables[name] for name in bounds & tables.keys()})
+
+        def run(audit: Audit, connection: "DuckDBPyConnection") -> pa.Table:
+            with self.locating("audits", audit.name):
+                return audit.query.run(connection, lambda _: reporter.progress("auditing"))
+
         with connect_to_tables(tables) as connection:
             for audit in audits:
-                with self.locating("audits", audit.name):
-                    rows = audit.query.run(connection, lambda _: reporter.progress("auditing"))
+                rows = run(audit, connection)
+                if not len(rows) and any(own.text in endless for own in audit.references):
+                    with connect_to_tables(tables | endless) as other:
+                        rows = run(audit, other)
                 yield audit.name, rows
 
     def check_inputs(self, patient: bool = False) -> None:

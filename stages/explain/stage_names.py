@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..store.solves import StoredSolve
+from .wording import Reason
 
 # A string is matched too, so that no name is found inside it.
 _WORD = re.compile(r'"(?:[^"\\]|\\.)*"|(?<![\w./])[a-z]\w*(?![\w/]|\.\w)')

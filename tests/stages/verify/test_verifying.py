@@ -327,3 +327,12 @@ def test_it_uses_none_of_the_solver():
     )
     done = subprocess.run([sys.executable, "-c", probe, "verify"], capture_output=True, text=True)
     assert "solve: verified" in done.stdout, done.stderr
+
+
+def test_a_verification_keeps_the_time_limit_unless_all_is_asked_for():
+    solve = over_people(ASK)
+    solve = solve._replace(settings=solve.settings.model_copy(update={"time_limit": 1e-9}))
+    row = verified(solve)
+    assert row.verdict == "cannot_check"
+    assert "time limit of 1e-09 s" in row.not_proved[0]
+    assert verified(solve, **limits.EVERYTHING._asdict()).verdict == "verified"
