@@ -12,6 +12,7 @@ from .term_types import Types
 from .value_flow import Origin
 
 _BOOLEAN_OTHERWISE = "^(True|TRUE|False|FALSE)$"
+_YES_OR_NO = "(?i)^(yes|no|y|n|t|f)$"
 
 
 class Miss(NamedTuple):
@@ -29,7 +30,7 @@ def near_misses(
     texts = sorted(o.value for o in others if isinstance(o, Constant) and isinstance(o.value, str))
     is_only_text = is_alone and len(texts) == len(others)
     if {"true", "false"} & set(texts) and (
-        column.holds_only("(?i)^(yes|no|y|n|t|f)$") or column.ends in ((0, 0), (0, 1), (1, 1))
+        column.holds_only(_YES_OR_NO) or column.ends in ((0, 0), (0, 1), (1, 1))
     ):
         yield Miss(
             f'`{column.name}` holds {column.first_value!r}, which never equals "true" or '
@@ -59,7 +60,7 @@ def near_misses(
         yield Miss(
             f"`{column.name}` holds text ({column.first_text()}), and so never equals the numbers "
             "that this rule matches it against. Quote them, or make the column numbers.",
-            is_alone and column.has_unknowns,
+            is_alone and (column.has_unknowns or column.holds_only(_YES_OR_NO)),
         )
     for other in (other for other in others if isinstance(other, Column)):
         if column.bare and other.holds_text and not other.bare:

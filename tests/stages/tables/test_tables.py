@@ -325,22 +325,23 @@ def test_a_blank_may_equal_whatever_it_meets(rules):
     assert (solution.known, solution.possible) == (["two(1)"], ["two(2)"])
 
 
-def test_what_can_never_match_gets_a_warning():
+def test_what_can_never_match_is_refused_or_warned_of():
     table = load(
         "id,f,g\n1,Yes,390\n2,,\n",
         key="id",
         columns={"f": {"domain": ["true"]}, "g": {"domain": "2..4"}},
     )
-    number, text_domain, number_domain = solve("p(P) :- g(P,_), not f(P,1).", {"t": table}).warnings
-    assert "never equals the numbers" in number
+    with pytest.raises(InputError, match="never equals the numbers"):
+        solve("p(P) :- g(P,_), not f(P,1).", {"t": table})
+    text_domain, number_domain = solve("p(P) :- g(P,_), f(P,_).", {"t": table}).warnings
     assert "No cell of `f`" in text_domain
     assert "No cell of `g`" in number_domain
 
 
-def test_a_cell_that_nearly_matches_gets_a_warning():
+def test_a_cell_that_nearly_matches_is_refused():
     table = load("id,w\n1,Private\n2,PRIVATE.\n", key="id")
-    (warning,) = solve('p(P) :- w(P,"Private").', {"t": table}).warnings
-    assert 'holds "PRIVATE."' in warning
+    with pytest.raises(InputError, match=r'holds "PRIVATE\."'):
+        solve('p(P) :- w(P,"Private").', {"t": table})
 
 
 def test_a_quote_inside_a_header_opens_nothing():
@@ -358,9 +359,10 @@ def test_ordinary_uses_are_not_refused():
     assert people(rules, columns=HOURS).known == ["most(50)", "rows(3)"]
 
 
-def test_a_forgotten_quote_and_a_misspelt_column_get_warnings():
-    quote, column = people("p(P) :- work_class(P, private). q(P) :- hour(P, 1).").warnings
-    assert 'Did you mean "Private", in quotes?' in quote
+def test_a_forgotten_quote_is_refused_and_a_misspelt_column_warned_of():
+    with pytest.raises(InputError, match='Did you mean "Private", in quotes'):
+        people("p(P) :- work_class(P, private).")
+    (column,) = people("q(P) :- hour(P, 1).").warnings
     assert "Did you mean `hours/2`?" in column
 
 
@@ -370,7 +372,7 @@ def test_booleans_and_dates_spelt_otherwise_than_they_are_read():
         solve('p(P) :- a(P,"True").', {"t": load(text, key="id")})
     with pytest.raises(InputError, match="Booleans are read as"):
         solve("p(P) :- a(P,_).", {"t": load(text, key="id", columns={"a": {"domain": ["True"]}})})
-    (boolean,) = solve('p(P) :- b(P,"true").', {"t": load(text, key="id")}).warnings
-    assert "`type: boolean`" in boolean
+    with pytest.raises(InputError, match="`type: boolean`"):
+        solve('p(P) :- b(P,"true").', {"t": load(text, key="id")})
     with pytest.raises(InputError, match="not spelt as a date"):
         solve('q(P) :- d(P,"31/01/2024").', {"t": load(text, key="id")})

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from kenflow.schemas.errors import InputError
 from support.deciding import loaded
 from support.solving import solve
 
@@ -78,15 +79,18 @@ def test_an_aggregate_for_each_group_is_named_if_the_groups_are_large(groups, wa
 
 
 @pytest.mark.parametrize(
-    ("rules", "warned"),
+    ("rules", "is_refused"),
     [
         ("n(N) :- N = #sum{X,W : paid(W,X)}.", True),
         ("big(W,X) :- paid(W,X), X > 1. many :- #count{W,X : big(W,X)} > 2.", True),
         ("top(N) :- N = #max{X : paid(_,X)}. big(W) :- paid(W,_).", False),
     ],
 )
-def test_equal_rows_under_a_count_or_a_sum(rules, warned):
+def test_equal_rows_under_a_count_or_a_sum(rules, is_refused):
     rows = "who,amount\nann,5\nbo,5\nann,6\nbo,5\nann,5\n"
-    found = solve(rules, {"paid": loaded(rows)}).warnings
-    assert ["row 5 equals row 3, and 1 more" in warning for warning in found] == [True] * warned
+    if is_refused:
+        with pytest.raises(InputError, match="row 5 equals row 3, and 1 more"):
+            solve(rules, {"paid": loaded(rows)})
+    else:
+        assert solve(rules, {"paid": loaded(rows)}).warnings == []
     assert solve(rules, {"paid": loaded(rows[:-11])}).warnings == []

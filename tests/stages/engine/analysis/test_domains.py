@@ -142,12 +142,14 @@ def test_a_boolean_blank_is_true_or_false_if_its_type_says_so():
     with pytest.raises(InputError, match="Booleans are read as"):
         people('p(P) :- a(P,"True").', "id,a\n1,\n", a={"type": "boolean"})
     wanted = {"wanted": loaded("a\nTRUE\nmaybe\n", "wanted")}
-    (warning,) = people("p(P) :- a(P,X), wanted(X).", "id,a\n1,TRUE\n", wanted).warnings
-    assert "spells otherwise" in warning
+    with pytest.raises(InputError, match="spells otherwise"):
+        people("p(P) :- a(P,X), wanted(X).", "id,a\n1,TRUE\n", wanted)
 
 
 def test_a_blank_by_key_is_not_missing():
-    (warning,) = people("gap(P) :- age(P,missing).").warnings
+    with pytest.raises(InputError, match="`age` is never `missing`"):
+        people("gap(P) :- age(P,missing).")
+    (warning,) = people("old(P) :- age(P,A), A != missing, A > 65.").warnings
     assert "`age` is never `missing`" in warning
 
 
@@ -340,15 +342,15 @@ def test_a_column_of_names_costs_only_those_that_are_matched():
 
 
 def test_symbols_are_constants():
-    rules = 'is(P,J) :- job(P,J). hit(P) :- job(P,nurse). miss(P) :- job(P,"cook").'
+    rules = "is(P,J) :- job(P,J). hit(P) :- job(P,nurse)."
     solution = people(rules, job={"type": "symbol"})
     assert solution.known == ["is(1,clerk)", "is(3,cook)"]
     assert solution.possible == [
         "hit(2)",
         *(f"is(2,{j})" for j in ("clerk", "cook", "nurse", "other")),
     ]
-    (warning,) = solution.warnings
-    assert "Did you mean `cook`, without quotes?" in warning
+    with pytest.raises(InputError, match="Did you mean `cook`, without quotes"):
+        people('miss(P) :- job(P,"cook").', job={"type": "symbol"})
     with pytest.raises(InputError, match="`other` in its domain"):
         people(rules, job={"type": "symbol", "domain": ["cook", "other"]})
     with pytest.raises(InputError, match="symbol `cook`, which the rules define"):

@@ -194,5 +194,5 @@ def test_a_minus_before_an_exact_power_needs_brackets():
 def test_percentages_against_a_number_of_percent():
     tables = {"t": loaded("id,share\n1,100%\n2,\n", key="id")}
     assert solve("z :- #sum{ S,P : share(P,S) } >= 0.5.", tables).warnings == []
-    (warning,) = solve("z :- #sum{ S,P : share(P,S) } >= 50.", tables).warnings
-    assert "For 50%, write 0.5." in warning
+    with pytest.raises(InputError, match=r"For 50%, write 0\.5\."):
+        solve("z :- #sum{ S,P : share(P,S) } >= 50.", tables)

@@ -149,12 +149,13 @@ def test_a_home_too_large_for_any_policy_is_added_to_the_others():
     assert effort(found)[1:] == (2, 1)
 
 
-def test_counting_values_that_nothing_names_is_warned_of_once():
+def test_counting_values_that_nothing_names_is_refused():
     homes = "id,home,job\n" + "".join(f"p{n},{n // 2},{'?' if n else 'cook'}\n" for n in range(8))
     tables = {"person": loaded(homes, key="id")}
     rules = "trade(H,J) :- home(P,H), job(P,J)."
-    found = by_both(rules, tables, bounds={"total": {"count": "trade"}})
-    assert sum("counts as one" in warning for warning in found.warnings) == 1
+    for engine in ("rows", "kernel"):
+        with pytest.raises(InputError, match="counts as one"):
+            solved(rules, tables, engine=engine, bounds={"total": {"count": "trade"}})
 
 
 def test_a_part_can_be_worked_on_in_another_process(monkeypatch):

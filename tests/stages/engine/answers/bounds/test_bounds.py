@@ -139,10 +139,13 @@ def test_a_bound_needs_a_name_of_its_own():
         decide(RULES, people(), bounds={"Cost": {"count": "cost"}})
 
 
-def test_counting_the_values_of_an_open_domain_gets_a_warning():
+def test_counting_the_values_of_an_open_domain_is_refused():
     def warnings(rules, **settings):
         return decide(rules, people(), bounds={"b": {"count": "seen", **settings}}).warnings
 
-    assert "`arg1` of `seen` can be `other`" in warnings("seen(T) :- team(_, T).")[0]
+    assert not warnings("seen(T) :- team(_, T).")  # One blank has none to merge with.
+    two = {"person": loaded("id,team\n1,red\n2,\n3,\n", key="id")}
+    with pytest.raises(InputError, match="`arg1` of `seen` can be `other`"):
+        decide("seen(T) :- team(_, T).", two, bounds={"b": {"count": "seen"}})
     assert not warnings("seen(T) :- team(_, T).", by="arg1")
     assert not warnings("seen(P, T) :- team(P, T).")
