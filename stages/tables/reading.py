@@ -40,6 +40,10 @@ _REFUSED = {
     b"\x28\xb5\x2f\xfd": "is packed with zstd. Unpack it, or use gzip",
     b"BZh91AY": "is packed with bzip2. Unpack it, or use gzip",
     b"ARROW1\0": "is an Arrow file. Save it as Parquet",
+    **dict.fromkeys(
+        (b"<html", b"<HTML", b"<!DOCTYPE", b"<!doctype", b"<table", b"<TABLE", b"<?xml"),
+        "is HTML or XML, whatever its name. Open it in a spreadsheet program, and save it as .xlsx",
+    ),
     b"%PDF-": "is a PDF file. Save the table as CSV",
 }
 

@@ -75,7 +75,7 @@ def _survey(content: bytes, source: str) -> Survey:
 
         return XlsSurvey(content, source)
     archive = unpacked(content, source)
-    names = archive.namelist()
+    names = [name.replace("\\", "/") for name in archive.namelist()]
     if "content.xml" in names:
         return OdsSurvey(archive, len(content), source)
     if not {"_rels/.rels", "xl/workbook.xml"} & set(names) or "xl/workbook.bin" in names:
@@ -161,7 +161,11 @@ def _is_prose(sheet: CalamineSheet) -> bool:
 
 
 def _texts(cells: Sequence[Any]) -> pa.ChunkedArray:
-    if datetime in map(type, cells):  # the library drops the time from those at midnight
+    kinds = set(map(type, cells))
+    # Among numbers an error makes the column text, which shows. Among labels it would pass for one.
+    if CellError in kinds and kinds <= {CellError, str, bool}:
+        cells = ["?" if isinstance(cell, CellError) else cell for cell in cells]
+    if datetime in kinds:  # the library drops the time from those at midnight
         cells = [datetime.combine(cell, time()) if type(cell) is date else cell for cell in cells]
     return pa.chunked_array([pa.array(map(_text, cells), pa.string(), size=len(cells))])
 

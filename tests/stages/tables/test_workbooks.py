@@ -14,7 +14,7 @@ from support.loading import load
 SHOWN = {
     "zip": ["01234", "20095"],
     "region": ["North", "North"],
-    "note": ["#DIV/0!", "fine"],
+    "note": [None, "fine"],
     "day": [date(2031, 1, 31), None],
 }
 
@@ -38,7 +38,9 @@ def xls(value, form):
 
 
 def ods(*rows):
-    spaces = " ".join(f'xmlns:{name}="urn:{name}"' for name in ("office", "table", "text"))
+    spaces = " ".join(
+        f'xmlns:{name}="urn:{name}"' for name in ("office", "table", "text", "calcext")
+    )
     cells = "".join(f"<table:table-row>{''.join(row)}</table:table-row>" for row in rows)
     with zipfile.ZipFile("t.ods", "w") as archive:
         archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
@@ -78,7 +80,7 @@ def test_an_ods_workbook():
     first = [
         cell("01234", "float", 'office:value="1234"'),
         cell("North", more='table:number-rows-spanned="2"'),
-        cell("#DIV/0!"),
+        cell("#DIV/0!", more='office:string-value="" calcext:value-type="error"'),
         cell("31.1.31", "date", 'office:date-value="2031-01-31"'),
     ]
     covered, rest = (
@@ -127,6 +129,11 @@ def test_a_number_that_is_no_date_is_refused_by_its_cell(write, number, form):
 @pytest.mark.parametrize("form", ['0 "days"', "[Red]0", "0.00E+00", "General"])
 def test_letters_in_a_format_do_not_make_it_a_date(form):
     assert load(path=xlsx(-5, form)).columns["v"] == [-5]
+
+
+def test_a_web_page_with_a_workbooks_name_is_refused():
+    with pytest.raises(InputError, match="is HTML or XML"):
+        load("<html><table>\n<tr><td>a</td></tr>\n<tr><td>1</td></tr>", "t.xls")
 
 
 def test_a_merged_number_may_be_shared_or_repeated():
