@@ -14,7 +14,7 @@ from ..stages.base.files import read_bytes
 from ..stages.kind_lookup import drop_working_directory
 from ..stages.store import locks
 from ..stages.store.layout import Store
-from ..stages.store.reader import open_traces, rows_of
+from ..stages.store.reader import readable_rows
 from .pipeline.parameters import RUN_DATE, bind_command, run_date
 from .pipeline.pipeline import GivenParams, Pipeline
 from .pipeline.pipeline_file import read_outline, read_pipeline
@@ -102,16 +102,16 @@ def _failure_command(
     name: str, path: Path, store: Store, given: dict[str, str], moment: datetime | None
 ) -> tuple[list[str] | None, dict[str, Any]]:
     """From the file if that much of it can be read, or else from its last copy that ran."""
-    with open_traces(store, tables=["runs", "files"]) as connection:
-        copies = rows_of(
-            connection,
-            """
-            select file from files join runs using (run_id)
-            where role = 'pipeline' and pipeline = $1 and len(map_keys(graph)) > 0
-            order by started_at desc limit 1
-            """,
-            name,
-        )
+    copies = readable_rows(
+        store,
+        ["runs", "files"],
+        """
+        select file from files join runs using (run_id)
+        where role = 'pipeline' and pipeline = $1 and len(map_keys(graph)) > 0
+        order by started_at desc limit 1
+        """,
+        name,
+    )
     for source in (path, *(store.root / copy["file"] for copy in copies)):
         with contextlib.suppress(KenflowError):
             file, document = read_outline(path, read_bytes(source))
@@ -127,9 +127,8 @@ def _crashed(order: Order) -> None:
     flow_run_id, name, path, root, _ = order
     terminal = Terminal()
     store = open_store(root, terminal)
-    with open_traces(store, tables=["runs"]) as connection:
-        crashed = "from runs where flow_run_id = $1 and status = 'crashed'"
-        runs = rows_of(connection, crashed, str(flow_run_id))
+    crashed = "from runs where flow_run_id = $1 and status = 'crashed'"
+    runs = readable_rows(store, ["runs"], crashed, str(flow_run_id))
     for run in runs:
         command, _ = _failure_command(name, path, store, run["params"], run["started_at"])
         if command and (problem := run_failure_command(command, path.parent, store, run)):

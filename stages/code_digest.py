@@ -9,6 +9,7 @@ from pathlib import Path
 
 from .builtin import BUILT_IN_KINDS
 from .kind_lookup import address_of, find_kind
+from .loaded_code import libraries_digest
 
 _ROOT = Path(__file__).parents[1]
 _SOURCES = (".py", ".h", ".cu", ".lark")
@@ -53,6 +54,8 @@ def code_digest(uses: str, folder: Path | None) -> str:
     """Call this as soon as the kind is imported: that is the code that this process will run."""
     library = sys.modules[find_kind(uses).library]
     text = f"{_own_digest()} {sys.modules['pyarrow'].__version__} {library.__version__}"
+    if uses not in BUILT_IN_KINDS:
+        text += libraries_digest()
     return hashlib.sha256((text + _digest(_kind_files(uses, folder))).encode()).hexdigest()
 
 

@@ -109,7 +109,9 @@ def _number(value: Any) -> Any:
 
 
 def _over_time(store: Store, run: dict[str, Any]) -> dict[str, Any]:
-    with open_traces(store) as connection:
+    with open_traces(
+        store, tables=[name for name in needs_of(VIEWS) if name not in VIEWS]
+    ) as connection:
         add_views(connection, store, needs_of(VIEWS))
         ask = functools.partial(rows_of, connection)
         recent = f"""

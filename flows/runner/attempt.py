@@ -21,6 +21,7 @@ from ...stages.base.kinds import Returned, StageKind
 from ...stages.base.publication import Publication
 from ...stages.builtin import BUILT_IN_KINDS
 from ...stages.kind_lookup import find_kind
+from ...stages.loaded_code import loaded_code
 from ...stages.tables.stored import AnyTable, in_memory
 from ...stages.upstream.earlier import Upstream
 from ..pipeline.pipeline import blaming_the_kind
@@ -45,6 +46,8 @@ class Job(NamedTuple):
     """What the digest of its kind must be there."""
     feeds_a_solve: bool = False
     upstream: Upstream = {}  # noqa: RUF012
+    folder: Path | None = None
+    """The pipeline's, or where a worker has put the modules from there."""
 
 
 class Surroundings(NamedTuple):
@@ -65,6 +68,7 @@ class Outcome(NamedTuple):
     publication: Publication | None = None
     peak_memory_bytes: int = 0
     worker: str | None = None
+    loaded_code: Mapping[str, str] = {}
 
 
 def attempt(job: Job, around: Surroundings) -> Outcome:
@@ -92,9 +96,11 @@ def attempt(job: Job, around: Surroundings) -> Outcome:
                 result = result._replace(tables=_with_marks(result.tables, inputs, context))
     except BaseException as raised:
         failure = raised
-    return Outcome(
+    outcome = Outcome(
         result, failure, context.rows, context.rules, context.publication, peak_memory_bytes()
     )
+    is_ours = job.settings.uses in BUILT_IN_KINDS
+    return outcome if is_ours else outcome._replace(loaded_code=loaded_code(job.folder))
 
 
 def _with_marks(

@@ -23,6 +23,7 @@ from ...stages.base.context import MAIN_OUTPUT, Reporter, StageContext, StageRes
 from ...stages.base.publication import Publication
 from ...stages.builtin import BUILT_IN_KINDS
 from ...stages.code_digest import is_unedited, kind_sources_digest
+from ...stages.loaded_code import from_both_ends
 from ...stages.store.recorder import Kept, Recorder, output_digest
 from ...stages.tables.spool import is_large
 from ...stages.tables.stored import AnyTable, StoredTable, in_memory
@@ -161,7 +162,9 @@ class Execution:
         tables = {name: given.table for name, given in self._inputs.items()}
         job = Job(self._key, stage.settings, self._pipeline.device_of(stage), stage.params, tables)
         job = job._replace(
-            feeds_a_solve=self._pipeline.feeds_a_solve(stage), upstream=self._upstream
+            feeds_a_solve=self._pipeline.feeds_a_solve(stage),
+            upstream=self._upstream,
+            folder=folder,
         )
         assert self._fingerprint
         files = self._fingerprint.files
@@ -237,7 +240,7 @@ class Execution:
         tables = {kept.name: kept.table() for kept in files if kept.role != "rules"}
         result = StageResult(tables, None, *earlier.found)
         outcome = Outcome(result, rows=[(self._key, row) for row in earlier.rows])
-        return self._record(outcome, files, earlier)
+        return self._record(outcome._replace(loaded_code=earlier.loaded_code), files, earlier)
 
     def _record_failure(self, outcome: Outcome, failure: BaseException) -> None:
         result = outcome.result._replace(tables={})
@@ -265,6 +268,7 @@ class Execution:
                 peak_memory_bytes=outcome.peak_memory_bytes or peak_memory_bytes(),
                 input_digest=known.digest if known else "",
                 input_parts=known.parts if known else {},
+                loaded_code=from_both_ends(outcome.loaded_code, self._pipeline.folder),
                 output_digest=None if failure else output_digest(files),
                 error=failure and describe(failure),
                 reused_from=earlier and earlier.run_id,

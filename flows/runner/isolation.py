@@ -201,7 +201,7 @@ class _Child:
         self.send("ready")
         pickled, announce_steps, self.capacity = self._parent.recv()
         try:
-            job: Job = pickle.loads(pickled)
+            job: Job = pickle.loads(pickled)._replace(folder=modules)
             find_kind(job.settings.uses)
             if job.code and job.code != kind_sources_digest(job.settings.uses, modules):
                 raise ImportError("its code there differs from this machine's")

@@ -11,9 +11,17 @@ from typing import Any, NamedTuple
 from ...schemas.traces.catalog import TRACE_TABLES
 from ...schemas.traces.record import Record
 from ...stages.builtin import BUILT_IN_KINDS
+from ...stages.loaded_code import edited_code
 from ...stages.store import locks
+from ...stages.store.damage import damaged_files
 from ...stages.store.layout import Store, file_digest
-from ...stages.store.reader import Connection, blaming_the_store, connect_to_traces, rows_of
+from ...stages.store.reader import (
+    Connection,
+    blaming_the_store,
+    connect_to_traces,
+    despite_damage,
+    rows_of,
+)
 from ...stages.store.recorder import Kept, output_digest
 from ...stages.tables.spool import is_large
 from ..pipeline.pipeline import Pipeline, Stage
@@ -25,7 +33,7 @@ CARRIED_TABLES = ("warnings", "domains", "load", "plain_sql")
 _HISTORY = """
 create table history as
 select stages.stage, run_id, coalesce(reused_from, run_id) as source, stages.started_at,
-       input_digest, input_parts, reusable,
+       input_digest, input_parts, loaded_code, reusable,
        run_id in (select run_id from audits where built_in and offending_rows > 0) as discredited
 from stages join runs using (run_id)
 where stages.status = 'completed' and pipeline = $1
@@ -49,6 +57,7 @@ class Earlier(NamedTuple):
     rows: list[Record]
     found: tuple[int | None, bool | None]
     """The `world_views` and `more` of its row."""
+    loaded_code: dict[str, str]
 
 
 class Decision(NamedTuple):
@@ -106,10 +115,8 @@ class Reuse:
         parts = list(map("=".join, fingerprint.parts.items()))
         with self._lock:
             if self._history is None:
-                history = connect_to_traces(self.store, tables=("runs", "stages", "audits"))
-                with blaming_the_store():
-                    history.execute(_HISTORY, [self.pipeline.name]).fetchall()
-                self._history = history
+                tables = ("runs", "stages", "audits")
+                self._history, _ = despite_damage(self.store, tables, self._with_history)
             found = rows_of(
                 self._history,
                 _BEST,
@@ -128,6 +135,8 @@ class Reuse:
         }
         if before != fingerprint.parts:
             return Decision(_changes(before, fingerprint.parts))
+        if edited := edited_code(latest["loaded_code"] or {}, self.pipeline.folder):
+            return Decision(f"its code changed, in {edited[0]}")
         if unknown:
             return Decision(f"it runs if {' or '.join(sorted(unknown))} changes", depends=True)
         if not latest["reusable"]:
@@ -138,11 +147,19 @@ class Reuse:
             return Decision(f"a file of run {latest['source']} is missing or damaged")
         return Decision(f"nothing changed since run {earlier.run_id}", earlier)
 
+    def _with_history(self, traces: Connection) -> Connection:
+        with blaming_the_store():
+            traces.execute(_HISTORY, [self.pipeline.name]).fetchall()
+        return traces
+
     def _rows_of_source(self, run_id: str) -> dict[str, list[dict[str, Any]]]:
+        """Gives none of a run with any damaged trace, since the audits would have to read that."""
         # Pruning changes these names, so a run that is gone is not found here either.
         key = (run_id, *self.store.trace_files("runs"))
         with self._lock:
-            if key not in self._sources:
+            if key not in self._sources and damaged_files(self.store, TRACE_TABLES, [run_id]):
+                self._sources[key] = {table: [] for table in _OF_THE_SOURCE}
+            elif key not in self._sources:
                 with connect_to_traces(self.store, [run_id], _OF_THE_SOURCE) as connection:
                     done = "(from stages where status = 'completed') using (run_id, stage, attempt)"
                     self._sources[key] = {
@@ -168,7 +185,9 @@ class Reuse:
             for table, found in zip(CARRIED_TABLES, carried, strict=True)
             for row in found
         ]
-        return Earlier(run_id, kept, rows, (stages[0]["world_views"], stages[0]["more"]))
+        (row,) = stages
+        found = row["world_views"], row["more"]
+        return Earlier(run_id, kept, rows, found, row["loaded_code"] or {})
 
     def _content(self, row: dict[str, Any]) -> bytes | Path | None:
         """Returns a file's bytes, or the path of a large table. None if it is not as recorded."""

@@ -1,5 +1,6 @@
 """Describes a pipeline file to Prefect as a deployment, with its schedule and a parameter form."""
 
+import contextlib
 import json
 from collections.abc import Sequence
 from datetime import datetime, timedelta
@@ -7,14 +8,19 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 from zoneinfo import ZoneInfo
 
-from prefect.client.schemas.actions import DeploymentScheduleCreate
+from prefect import get_client
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.actions import DeploymentScheduleCreate, DeploymentUpdate
 from prefect.client.schemas.objects import ConcurrencyLimitStrategy, ConcurrencyOptions
+from prefect.client.schemas.responses import DeploymentResponse
 from prefect.client.schemas.schedules import CronSchedule, IntervalSchedule
 from prefect.deployments.runner import RunnerDeployment
+from prefect.exceptions import ObjectNotFound
 from prefect.types.entrypoint import EntrypointType
 from prefect.utilities.callables import ParameterSchema
 
 from ...schemas.errors import InputError
+from ...schemas.settings.cron import plain_lines
 from ...schemas.settings.pipeline import PipelineFile, Schedule
 from ...schemas.settings.stage import Scalar
 from ...stages.base.files import read_bytes
@@ -27,6 +33,9 @@ from .prefect_environment import QUIET_CLIENT
 
 PIPELINES_VARIABLE = "KENFLOW_SERVED_PIPELINES"
 ENTRY_POINT = "kenflow.flows.served.pipeline"
+# A deployment's description tells a user's pause from the one that stopping `serve` makes.
+_OFFERED = "A pause lasts until you resume it."
+_WITHDRAWN = "Paused until `kenflow serve` offers it again."
 _JSON_TYPES = {bool: "boolean", int: "integer"}
 
 
@@ -58,17 +67,29 @@ class Served(NamedTuple):
         return self.file.schedule, list(self.file.params.items()), self.file.overlap
 
     def deployment(self, store: Store, work_pool: str | None = None) -> RunnerDeployment:
-        schedule = self.file.schedule
+        """Asks the server for the one that it replaces, so that a user's pause lasts."""
+        paused, active = False, True
+        with contextlib.suppress(ObjectNotFound), get_client(sync_client=True) as client:
+            before = client.read_deployment_by_name(f"{self.name}/{self.name}")
+            said = before.description or ""
+            is_offered = _OFFERED in said or (bool(before.work_pool_name) and said != _WITHDRAWN)
+            paused = before.paused and is_offered
+            active = all(schedule.active for schedule in before.schedules)
         deployment = RunnerDeployment(
             name=self.name,
             flow_name=self.name,
             entrypoint=ENTRY_POINT,
-            description=f"Runs the pipeline file {self.path.name}.",
-            schedules=[DeploymentScheduleCreate(schedule=_schedule(schedule))] if schedule else [],
-            paused=False,
+            description=f"Runs the pipeline file {self.path.name}. {_OFFERED}",
+            schedules=[
+                DeploymentScheduleCreate(schedule=schedule, active=active)
+                for schedule in prefect_schedules(self.file.schedule)
+            ],
+            paused=paused,
             # None, so that each scheduled run takes them from the file as it then is.
             parameters={},
         )
+        if self.file.overlap:
+            deployment.concurrency_limit = None  # Prefect keeps whatever is not set
         if work_pool:
             deployment.work_pool_name = work_pool
             environment = QUIET_CLIENT | {PIPELINES_VARIABLE: places([self], store)}
@@ -103,15 +124,25 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value)
 
 
-def _schedule(schedule: Schedule) -> CronSchedule | IntervalSchedule:
+def withdraw(client: SyncPrefectClient, deployment: DeploymentResponse) -> None:
+    """Pauses a deployment until it is served again. One that a user has paused stays as it is."""
+    if not deployment.paused:
+        client.update_deployment(deployment.id, DeploymentUpdate(description=_WITHDRAWN))
+        client.pause_deployment(deployment.id)
+
+
+def prefect_schedules(schedule: Schedule | None) -> Sequence[CronSchedule | IntervalSchedule]:
+    if schedule is None:
+        return []
     if schedule.cron:
-        return CronSchedule(cron=schedule.cron, timezone=schedule.timezone)
+        return [
+            CronSchedule(cron=line.cron, day_or=line.day_or, timezone=schedule.timezone)
+            for line in plain_lines(schedule.cron)
+        ]
     # From a fixed midnight, a Monday's, so that a restart does not move the times.
-    return IntervalSchedule(
-        interval=timedelta(seconds=schedule.interval or 0),
-        anchor_date=datetime(2024, 1, 1, tzinfo=ZoneInfo(schedule.timezone)),
-        timezone=schedule.timezone,
-    )
+    anchor = datetime(2024, 1, 1, tzinfo=ZoneInfo(schedule.timezone))
+    interval = timedelta(seconds=schedule.interval or 0)
+    return [IntervalSchedule(interval=interval, anchor_date=anchor, timezone=schedule.timezone)]
 
 
 def _form(file: PipelineFile) -> ParameterSchema:

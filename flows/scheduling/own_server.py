@@ -1,30 +1,25 @@
-"""Starts a Prefect server with its database in the store, for one run or for `serve`.
-
-The server is this module, run as a child process that ends when its parent does.
-"""
+"""Starts a Prefect server with its database in the store, for one run or for `serve`."""
 
 import contextlib
-import gc
 import json
 import os
 import secrets
 import socket
 import subprocess
 import sys
-import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
 
 from ...schemas.errors import InputError, KenflowError
 from ...stages.base.context import Reporter
 from ...stages.store import locks
 from ...stages.store.layout import Store
 from ..runner.crash_notes import SERVED_FILE, Server
+from . import server_process
 from .prefect_environment import NO_USAGE_REPORTS
 
 STARTUP_SECONDS = 300
-SHUTDOWN_SECONDS = 10
+PASSWORD_FILE = "prefect/password"
 FLUSH_SECONDS = 1
 """How long the server holds task runs before it writes them."""
 
@@ -34,15 +29,17 @@ Process = subprocess.Popen[bytes]
 @contextlib.contextmanager
 def embedded_server(store: Store, reporter: Reporter) -> Iterator[Server]:
     """Has no UI and no scheduler, and wants a password that only this run has."""
-    credentials = f"kenflow:{secrets.token_hex(16)}"
+    credentials = _new_password()
     waiting = "starting an embedded Prefect server (--local needs none)"
     with _running(store, 0, credentials, False, lambda: reporter.progress(waiting)) as (server, _):
         yield server
 
 
 @contextlib.contextmanager
-def full_server(store: Store, port: int, reporter: Reporter) -> Iterator[tuple[Server, Process]]:
-    """Other commands on this store find it for as long as it runs."""
+def full_server(
+    store: Store, port: int, credentials: str, reporter: Reporter
+) -> Iterator[tuple[Server, Process]]:
+    """Its owner's other commands on this store find it for as long as it runs."""
 
     def refuse() -> None:
         raise InputError(
@@ -50,7 +47,6 @@ def full_server(store: Store, port: int, reporter: Reporter) -> Iterator[tuple[S
             "Stop it, and serve all the pipelines with one command."
         )
 
-    credentials = os.environ.get("PREFECT_SERVER_API_AUTH_STRING") or None
     with (
         locks.alone(store, "serve", refuse),
         _running(
@@ -62,7 +58,7 @@ def full_server(store: Store, port: int, reporter: Reporter) -> Iterator[tuple[S
         served = {"machine": os.uname().nodename, "port": port, "credentials": credentials}
         with store.writing(path):
             claim = locks.claim(path)
-            path.chmod(0o600 if credentials else 0o644)
+            path.chmod(0o600)
             path.write_text(json.dumps(served))
         try:
             yield server, process
@@ -71,13 +67,43 @@ def full_server(store: Store, port: int, reporter: Reporter) -> Iterator[tuple[S
             locks.close(claim)
 
 
-@contextlib.contextmanager
-def _running(
-    store: Store, port: int, credentials: str | None, full: bool, waiting: Callable[[], None]
-) -> Iterator[tuple[Server, Process]]:
+def kept_password(store: Store) -> str:
+    """Returns the store's own password. One that other users could have read is replaced."""
+    _private_home(store)
+    path = store.root / PASSWORD_FILE
+    with store.writing(path), locks.alone(store, "password"):
+        with contextlib.suppress(FileNotFoundError):
+            found = path.stat()
+            is_private = found.st_uid == os.geteuid() and not found.st_mode & 0o077
+            if is_private and (password := path.read_text().strip()):
+                return password
+            path.unlink()
+        path.touch(0o600)
+        path.write_text(f"{(password := _new_password())}\n")
+    return password
+
+
+def _new_password() -> str:
+    return f"kenflow:{secrets.token_hex(16)}"
+
+
+def _private_home(store: Store) -> Path:
+    """Makes the server's folder. Whoever can write its database can make a runner execute code."""
     home = store.root / "prefect"
     with store.writing(home):
-        home.mkdir(exist_ok=True)
+        home.mkdir(0o700, exist_ok=True)
+        if home.stat().st_uid != os.geteuid() and os.geteuid() != 0:
+            raise InputError(f"{home} is another user's. Use --local, or another --store.")
+        home.chmod(0o700)
+    return home
+
+
+@contextlib.contextmanager
+def _running(
+    store: Store, port: int, credentials: str, full: bool, waiting: Callable[[], None]
+) -> Iterator[tuple[Server, Process]]:
+    home = _private_home(store)
+    with store.writing(home):
         (home / "server.log").touch()
     with contextlib.ExitStack() as running:
         # Two servers must not create one database at the same moment.
@@ -88,8 +114,9 @@ def _running(
         ):
             origin = f"http://127.0.0.1:{listener.getsockname()[1]}"
             server = Server(f"{origin}/api", credentials, in_store=True)
+            arguments = str(listener.fileno()), str(int(full))
             process = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__, str(listener.fileno()), str(int(full))],
+                [sys.executable, "-P", "-m", server_process.__name__, *arguments],
                 env=_environment(home, origin, credentials),
                 stdin=subprocess.PIPE,
                 stdout=log,
@@ -113,14 +140,20 @@ def _listening(port: int) -> socket.socket:
         ) from None
 
 
-def _environment(home: Path, origin: str, credentials: str | None) -> dict[str, str]:
-    inherited = {name: text for name, text in os.environ.items() if not name.startswith("PREFECT_")}
+def _environment(home: Path, origin: str, credentials: str) -> dict[str, str]:
+    """Holds all of the server's settings. Prefect takes their names in either case."""
+    inherited = {
+        name: text for name, text in os.environ.items() if not name.upper().startswith("PREFECT_")
+    }
     return (
         inherited
         | NO_USAGE_REPORTS
-        | ({"PREFECT_SERVER_API_AUTH_STRING": credentials} if credentials else {})
         | {
             "PREFECT_HOME": str(home.resolve()),
+            # Or it would look for these two in its home, and a store may come from anywhere.
+            "PREFECT_PROFILES_PATH": os.devnull,
+            "PREFECT_LOGGING_CONFIG_PATH": f"{os.devnull}/none",
+            "PREFECT_SERVER_API_AUTH_STRING": credentials,
             "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": origin,
             "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
             "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": str(FLUSH_SECONDS),
@@ -150,55 +183,7 @@ def _wait_until_healthy(
 
 def _stop(process: Process) -> None:
     try:
-        process.communicate(timeout=SHUTDOWN_SECONDS)
+        process.communicate(timeout=server_process.SHUTDOWN_SECONDS)
     except subprocess.TimeoutExpired:
         process.kill()
         process.wait()
-
-
-def _for_this_machine_only(app: Any) -> Any:
-    """Whoever reaches the API can make a runner execute code, and that includes any web page.
-
-    CORS hides only the answers. So refuse other pages' requests, and names pointed here.
-    """
-    from starlette.responses import PlainTextResponse
-
-    async def guarded(scope: Any, receive: Any, send: Any) -> None:
-        headers = dict(scope.get("headers", ()))
-        host = headers.get(b"host", b"")
-        is_local = host.partition(b":")[0] in (b"127.0.0.1", b"localhost")
-        if scope["type"] == "lifespan" or (
-            is_local and headers.get(b"origin") in (None, b"http://" + host)
-        ):
-            await app(scope, receive, send)
-        elif scope["type"] == "http":
-            await PlainTextResponse("Open this server as 127.0.0.1.", 403)(scope, receive, send)
-        else:
-            await send({"type": "websocket.close"})
-
-    return guarded
-
-
-def _serve(descriptor: int, full: bool) -> None:
-    # Start-up makes a great many objects that stay, and collecting among them is a fifth of it.
-    gc.set_threshold(100_000)
-    import uvicorn
-    from prefect.server.api.server import create_app
-
-    app = _for_this_machine_only(create_app(ephemeral=not full, final=True))
-    server = uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=2))
-
-    def stop_with_parent() -> None:
-        # The pipe closes however the parent ends, so not even `kill -9` leaves a server behind.
-        while os.read(0, 1):
-            pass
-        server.should_exit = True
-        threading.Timer(SHUTDOWN_SECONDS, os._exit, [0]).start()
-
-    threading.Thread(target=stop_with_parent, daemon=True).start()
-    server.run([socket.socket(fileno=descriptor)])
-    os._exit(0)
-
-
-if __name__ == "__main__":
-    _serve(int(sys.argv[1]), sys.argv[2] == "1")

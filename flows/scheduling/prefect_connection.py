@@ -2,7 +2,8 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
 
 import httpx
 from prefect import get_client
@@ -18,6 +19,8 @@ from ...schemas.errors import KenflowError
 from ...stages.store.layout import Store
 from ..runner.crash_notes import Server, served_server
 
+_Item = TypeVar("_Item")
+
 
 def configured_server(store: Store) -> Server | None:
     """The one in PREFECT_API_URL, or in the user's Prefect profile."""
@@ -28,7 +31,17 @@ def configured_server(store: Store) -> Server | None:
         secret.get_secret_value() if secret else None for secret in (api.auth_string, api.key)
     )
     served = served_server(store)
-    return Server(api.url, credentials, key, in_store=bool(served and served.api_url == api.url))
+    if served and served.api_url == api.url.rstrip("/").replace("//localhost:", "//127.0.0.1:"):
+        return served
+    return Server(api.url, credentials, key)
+
+
+def every_page(read: Callable[..., list[_Item]], **filters: Any) -> list[_Item]:
+    """A server gives one page at a time, of a length that is its own choice."""
+    found: list[_Item] = []
+    while page := read(offset=len(found), **filters):
+        found += page
+    return found
 
 
 def is_reachable() -> bool:
@@ -43,7 +56,7 @@ def is_reachable() -> bool:
 
 
 def require_answer(server: Server, cure: str) -> None:
-    with get_client(sync_client=True) as client:
+    with using(server), get_client(sync_client=True) as client:
         try:
             failure = client.api_healthcheck()
             if not failure:
@@ -59,7 +72,10 @@ def require_answer(server: Server, cure: str) -> None:
 
 @contextlib.contextmanager
 def using(server: Server) -> Iterator[None]:
-    """For a server of our own."""
+    """Logs in to a server of our own. Prefect's settings already lead to any other."""
+    if not server.in_store:
+        yield
+        return
     for name in ("NO_PROXY", "no_proxy"):
         os.environ[name] = ",".join(filter(None, [os.environ.get(name), "127.0.0.1"]))
     with temporary_settings(

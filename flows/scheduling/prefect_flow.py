@@ -9,7 +9,7 @@ from prefect import flow, get_client
 from prefect.client.schemas.filters import FlowRunFilter, FlowRunFilterId
 from prefect.client.schemas.objects import State
 from prefect.events.worker import EventsWorker
-from prefect.exceptions import TerminationSignal
+from prefect.exceptions import Pause, TerminationSignal
 from prefect.logging.handlers import APILogWorker
 from prefect.runtime import flow_run
 
@@ -17,12 +17,11 @@ from ...schemas.errors import KenflowError
 from ..runner.crash_notes import Server, served_server, tell_prefect
 from ..runner.run import Run
 from .own_server import embedded_server
-from .prefect_connection import configured_server, is_reachable, require_answer, using
+from .prefect_connection import configured_server, every_page, is_reachable, require_answer, using
 from .prefect_tasks import Tasks, state_of
 from .prefect_view import showing
 
 READ_BACK_SECONDS = 60
-PAGE = 200
 
 
 def run_as_flow(run: Run) -> None:
@@ -36,7 +35,7 @@ def run_as_flow(run: Run) -> None:
             run.note(flow_run_id=flow_run.id, prefect_server=server.name)
             with showing(run, UUID(flow_run.id)):
                 tasks.run_all()
-        except (Exception, KeyboardInterrupt, TerminationSignal) as failure:
+        except (Exception, KeyboardInterrupt, Pause, TerminationSignal) as failure:
             failures.append(failure)
             return state_of(failure)
         return None
@@ -44,7 +43,8 @@ def run_as_flow(run: Run) -> None:
     with _connected(run) as (server, is_embedded):
         tell_prefect(run.recorder.store, server)
         try:
-            pipeline_flow(return_state=True)
+            with contextlib.suppress(Pause):
+                pipeline_flow(return_state=True)
         except Exception as lost:
             if run.publication.published or failures:
                 run.keep_warning(f"Prefect did not hear how the run ended ({lost!r}).")
@@ -65,8 +65,7 @@ def _connected(run: Run) -> Iterator[tuple[Server, bool]]:
         require_answer(
             server, "Start it, unset PREFECT_API_URL to get an embedded one, or use --local."
         )
-        yield server, False
-    elif server := served_server(store):
+    if server := server or served_server(store):
         with using(server):
             yield server, False
     else:
@@ -96,10 +95,8 @@ def _recorded_task_runs(run: Run) -> set[UUID]:
     if run.row.flow_run_id is None:
         return set()
     own = FlowRunFilter(id=FlowRunFilterId(any_=[UUID(run.row.flow_run_id)]))
-    found = []
     with get_client(sync_client=True) as client:
-        while page := client.read_task_runs(flow_run_filter=own, limit=PAGE, offset=len(found)):
-            found += page
+        found = every_page(client.read_task_runs, flow_run_filter=own)
     # A cancelled run can leave a task behind that will never end.
     abandoned = run.stopping.is_set()
     return {task.id for task in found if abandoned or (task.state and task.state.is_final())}

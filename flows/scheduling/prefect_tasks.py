@@ -10,6 +10,7 @@ from prefect import Task, get_run_logger
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State
 from prefect.context import TaskRunContext
+from prefect.exceptions import Pause
 from prefect.states import Cancelled, Failed
 
 from ..pipeline.pipeline import Stage
@@ -65,7 +66,7 @@ class Tasks:
             self.note_start()
             try:
                 made.value = work()
-            except (Exception, KeyboardInterrupt) as failure:
+            except (Exception, KeyboardInterrupt, Pause) as failure:
                 failures.append(failure)
                 return state_of(failure)
             return made

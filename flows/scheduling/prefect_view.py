@@ -16,16 +16,20 @@ from prefect.artifacts import (
     create_table_artifact,
     update_progress_artifact,
 )
+from prefect.client.schemas.objects import State
 from prefect.settings import get_current_settings
+from prefect.states import Cancelled, Completed, Failed
 
 from ...stages.base.progress import RowsDone
 from ..report.evidence import tables_of_evidence
+from ..runner.failures import describe
 from ..runner.run import Run
 from .prefect_connection import is_reachable
 
 LOG_SECONDS = 5
 WATCH_SECONDS = 1
 MOST_ARTIFACT_ROWS = 500
+_NO_PAUSE = "Pause cancels a run. `kenflow run PIPELINE --resume {}` goes on from there."
 
 
 class _Log:
@@ -53,8 +57,15 @@ def showing(run: Run, flow_run_id: UUID) -> Iterator[None]:
     arguments = (_watch, run, flow_run_id, log, over)
     watcher = threading.Thread(target=contextvars.copy_context().run, args=arguments, daemon=True)
     watcher.start()
+    ending = Completed()
     try:
         yield
+    except BaseException as failure:
+        if isinstance(failure, Exception):
+            ending = Failed(message=describe(failure))
+        elif not run.publication.published:
+            ending = Cancelled(message=_NO_PAUSE.format(run.recorder.run_id))
+        raise
     finally:
         over.set()
         run.reporters.remove(log)
@@ -65,6 +76,14 @@ def showing(run: Run, flow_run_id: UUID) -> Iterator[None]:
         else:
             _show_evidence(run)
             watcher.join(LOG_SECONDS)
+            _end_if_paused(flow_run_id, ending)
+
+
+def _end_if_paused(flow_run_id: UUID, ending: State) -> None:
+    """Prefect records no end for a paused flow run, and fails it once nobody has resumed it."""
+    with contextlib.suppress(Exception), get_client(sync_client=True) as client:
+        if (state := client.read_flow_run(flow_run_id).state) and state.is_paused():
+            client.set_flow_run_state(flow_run_id, ending, force=True)
 
 
 def _show_evidence(run: Run) -> None:
@@ -123,7 +142,7 @@ class _Bars:
 
 
 def _watch(run: Run, flow_run_id: UUID, log: _Log, over: threading.Event) -> None:
-    """Moves the progress bars, and heeds Cancel also where no runner would."""
+    """Moves the progress bars, and heeds Cancel and Pause also where no runner would."""
     bars = _Bars(run, log)
     while True:
         is_last = over.is_set()
@@ -133,5 +152,5 @@ def _watch(run: Run, flow_run_id: UUID, log: _Log, over: threading.Event) -> Non
         if not over.wait(WATCH_SECONDS):
             with contextlib.suppress(Exception), get_client(sync_client=True) as client:
                 state = client.read_flow_run(flow_run_id).state
-                if state and (state.is_cancelling() or state.is_cancelled()):
+                if state and (state.is_cancelling() or state.is_cancelled() or state.is_paused()):
                     run.stopping.set()

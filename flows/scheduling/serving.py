@@ -11,20 +11,21 @@ from uuid import UUID
 
 from prefect import get_client
 from prefect.client.schemas.filters import DeploymentFilter, FlowRunFilter
-from prefect.deployments.runner import DeploymentApplyError
+from prefect.deployments.runner import DeploymentApplyError, RunnerDeployment
+from prefect.exceptions import ObjectNotFound
 from prefect.runner import Runner
 from prefect.settings import get_current_settings
 from prefect.states import Cancelled
 
 from ...schemas.errors import InputError, KenflowError
 from ...stages.store.layout import Store
-from ...stages.store.reader import open_traces, rows_of
+from ...stages.store.reader import readable_rows
 from ..runner.crash_notes import Server, mark_crashed, tell_prefect
 from ..runner.housekeeping import settle_crashes
 from ..terminal import Terminal, printable
-from .deployment import ENTRY_POINT, PIPELINES_VARIABLE, Served, places
-from .own_server import FLUSH_SECONDS, full_server
-from .prefect_connection import configured_server, require_answer, using
+from .deployment import ENTRY_POINT, PIPELINES_VARIABLE, Served, places, withdraw
+from .own_server import FLUSH_SECONDS, PASSWORD_FILE, full_server, kept_password
+from .prefect_connection import configured_server, every_page, require_answer, using
 
 POLL_SECONDS = 1
 # A run's process takes a few seconds to start, and then waits for its time.
@@ -36,14 +37,20 @@ def serve(pipelines: Sequence[Served], store: Store, port: int, terminal: Termin
     os.environ[PIPELINES_VARIABLE] = places(pipelines, store)
     if server := configured_server(store):
         require_answer(server, _CURE)
-        _clear_leftovers(pipelines, store, server, is_ours=False)
-        asyncio.run(_Service(pipelines, store, server, terminal).run(lambda: True))
+        with using(server):
+            _clear_leftovers(pipelines, store, server, is_ours=False)
+            asyncio.run(_Service(pipelines, store, server, terminal).run(lambda: True))
         return
-    with full_server(store, port, terminal) as (server, process), using(server):
+    chosen = get_current_settings().server.api.auth_string
+    if password := chosen and chosen.get_secret_value():
+        login = "Log in with your PREFECT_SERVER_API_AUTH_STRING."
+    else:
+        password = kept_password(store)
+        login = f"Log in with the line in {store.root / PASSWORD_FILE}, which only you can read."
+    with full_server(store, port, password, terminal) as (server, process), using(server):
         _clear_leftovers(pipelines, store, server, is_ours=True)
-        asyncio.run(
-            _Service(pipelines, store, server, terminal).run(lambda: process.poll() is None)
-        )
+        service = _Service(pipelines, store, server, terminal)
+        asyncio.run(service.run(lambda: process.poll() is None, login))
         time.sleep(FLUSH_SECONDS + 0.5)
 
 
@@ -53,40 +60,46 @@ def register_in_pool(pipelines: Sequence[Served], store: Store, work_pool: str) 
     require_answer(server, _CURE)
     for served in pipelines:
         try:
-            served.deployment(store, work_pool).apply()  # pyright: ignore[reportUnusedCoroutine]
+            with using(server):
+                deployment = served.deployment(store, work_pool)
+                deployment.apply()  # pyright: ignore[reportUnusedCoroutine]
         except Exception as error:
             raise InputError(
                 f"Prefect refused {served.name}: {error}\n"
                 f"Is there a pool? `prefect work-pool create {work_pool} --type process` makes one."
             ) from None
-        print(printable(f"{served.name}: {_when(served)}, in the work pool {work_pool}"))
+        print(
+            printable(f"{served.name}: {_when(served, deployment)}, in the work pool {work_pool}")
+        )
 
 
-def _when(served: Served) -> str:
+def _when(served: Served, deployment: RunnerDeployment) -> str:
     schedule = served.file.schedule
     if schedule is None:
         return "on demand"
+    is_active = not deployment.paused and all(own.active for own in deployment.schedules or ())
+    note = "" if is_active else ", but paused until you resume it in the UI"
     if schedule.cron:
-        return f"at {schedule.cron} ({schedule.timezone})"
-    return f"every {schedule.interval:g} s"
+        return f"at {schedule.cron} ({schedule.timezone}){note}"
+    return f"every {schedule.interval:g} s{note}"
 
 
 def _clear_leftovers(
     pipelines: Sequence[Served], store: Store, server: Server, is_ours: bool
 ) -> None:
     """After a `serve` that was killed: its schedules ran on, and a run may not be in the store."""
-    with open_traces(store, tables=["runs"]) as connection:
-        live = rows_of(connection, "select flow_run_id from runs where status = 'running'")
+    live = readable_rows(store, ["runs"], "select flow_run_id from runs where status = 'running'")
     names = {served.name for served in pipelines}
     with get_client(sync_client=True) as client:
         own = None if is_ours else DeploymentFilter.model_validate({"name": {"any_": [*names]}})
-        for deployment in client.read_deployments(deployment_filter=own):
+        for deployment in every_page(client.read_deployments, deployment_filter=own):
             if deployment.entrypoint != ENTRY_POINT:
                 continue
             if deployment.name not in names:
-                client.pause_deployment(deployment.id)
+                withdraw(client, deployment)
             unfinished = {"type": {"any_": ["SCHEDULED", "PENDING", "RUNNING", "CANCELLING"]}}
-            for run in client.read_flow_runs(
+            for run in every_page(
+                client.read_flow_runs,
                 deployment_filter=DeploymentFilter.model_validate(
                     {"id": {"any_": [deployment.id]}}
                 ),
@@ -113,15 +126,18 @@ class _Service:
         self._server = server
         self._terminal = terminal
         self._complaints: dict[str, str] = {}
+        self._registered: dict[UUID, str] = {}
+        """Each deployment, with its name and when it runs."""
         self._runner = Runner(
             name="kenflow",
+            pause_on_shutdown=False,
             query_seconds=POLL_SECONDS,
             prefetch_seconds=HEAD_START_SECONDS,
             # Room beside each pipeline's run for the one that finds it in the way.
             limit=4 + 2 * len(pipelines),
         )
 
-    async def run(self, server_is_up: Callable[[], bool]) -> None:
+    async def run(self, server_is_up: Callable[[], bool], login: str = "") -> None:
         for served in self._pipelines:
             try:
                 await self._register(served)
@@ -134,7 +150,7 @@ class _Service:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) != signal.SIG_IGN or number != signal.SIGHUP:
                 asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        self._announce()
+        self._announce(login)
         while not stop.is_set() and not running.done() and server_is_up():
             await asyncio.to_thread(self._settle_crashes)
             await self._follow_edits()
@@ -145,24 +161,37 @@ class _Service:
                 f"The Prefect server stopped. See {self._store.root}/prefect/server.log."
             )
         try:
-            if not running.done():
-                print("Stopping: live runs are cancelled, and the schedules paused.", flush=True)
-                await self._runner.astop()
+            print("Stopping: live runs are cancelled, and the schedules paused.", flush=True)
+            try:
+                await asyncio.to_thread(self._withdraw_all)
+            finally:
+                if not running.done():
+                    await self._runner.astop()
             await running
         except Exception as error:
             raise KenflowError(f"Prefect's runner stopped: {error!r}") from error
 
-    async def _register(self, served: Served) -> UUID:
-        return await self._runner.aadd_deployment(served.deployment(self._store))
+    async def _register(self, served: Served) -> str:
+        """Returns when it runs, in words."""
+        deployment = await asyncio.to_thread(served.deployment, self._store)
+        when = _when(served, deployment)
+        self._registered[await self._runner.aadd_deployment(deployment)] = f"{served.name}: {when}"
+        return when
 
-    def _announce(self) -> None:
+    def _withdraw_all(self) -> None:
+        with get_client(sync_client=True) as client:
+            for deployment_id in self._registered:
+                with contextlib.suppress(ObjectNotFound):
+                    withdraw(client, client.read_deployment(deployment_id))
+
+    def _announce(self, login: str) -> None:
         self._terminal.clear()
         address = self._server.api_url.rstrip("/").removesuffix("/api")
         if not self._server.in_store:
             address = get_current_settings().ui_url or self._server.name.removesuffix("/api")
         print(f"Serving at {address} (Ctrl-C stops)")
-        for served in self._pipelines:
-            print(printable(f"  {served.name}: {_when(served)}"))
+        for line in filter(None, [login, *self._registered.values()]):
+            print(printable(f"  {line}"))
         print(end="", flush=True)
 
     def _settle_crashes(self) -> None:
@@ -182,9 +211,9 @@ class _Service:
                     )
                 edited = edited._replace(name=served.name)
                 if edited.registered != served.registered:
-                    await self._register(edited)
+                    when = await self._register(edited)
                     self._pipelines[position] = edited
-                    print(printable(f"{edited.name} was edited: {_when(edited)}"), flush=True)
+                    print(printable(f"{edited.name} was edited: {when}"), flush=True)
             except Exception as error:
                 complaint = f"{error}\nThe schedule of {served.name} stays as it was."
             if complaint and complaint != self._complaints.get(served.name):

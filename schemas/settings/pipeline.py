@@ -3,43 +3,21 @@
 import re
 import shlex
 import zoneinfo
-from datetime import datetime
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from ..errors import suggest
 from ..traces.runs import DevicePolicy, ScheduleRecord
+from .cron import checked_line
 from .pipeline_tests import PipelineTest
 from .stage import Name, PositiveSeconds, Scalar, Settings, Text, matching
-
-_CRON_WORDS = {
-    "@hourly": "0 * * * *",
-    "@daily": "0 0 * * *",
-    "@weekly": "0 0 * * 0",
-    "@monthly": "0 0 1 * *",
-    "@yearly": "0 0 1 1 *",
-}
 
 
 def _single_value(value: Any) -> Any:
     if not isinstance(value, Scalar | None):
         raise ValueError("give one value, or nothing if it must come from --param")
     return value
-
-
-def _cron(text: str) -> str:
-    from cronsim import CronSim, CronSimError
-
-    expression = " ".join(_CRON_WORDS.get(text, text).split())
-    form = 'give minute, hour, day, month and weekday, as in "0 6 * * 1-5"'
-    if expression.count(" ") != 4:
-        raise ValueError(f"`{text}` does not have five fields; {form}")
-    try:
-        next(CronSim(expression, datetime(2000, 1, 1)))
-    except (CronSimError, StopIteration) as error:
-        raise ValueError(f"`{text}`: {str(error).lower() or 'it never fires'}; {form}") from None
-    return expression
 
 
 def _time_zone(name: str) -> str:
@@ -52,7 +30,7 @@ def _time_zone(name: str) -> str:
 
 
 class Schedule(Settings):
-    cron: Annotated[str, AfterValidator(_cron)] | None = None
+    cron: Annotated[str, AfterValidator(checked_line)] | None = None
     interval: PositiveSeconds | None = None
     timezone: Annotated[str, AfterValidator(_time_zone)] = "UTC"
 

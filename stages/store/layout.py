@@ -7,7 +7,7 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -54,6 +54,7 @@ class Store(NamedTuple):
                     f"There is no store at {store.root}. "
                     "Run a pipeline here first, or name a store with --store."
                 )
+            store._make_folder()
             store.put(FORMAT_FILE, json.dumps({"format": FORMAT}).encode() + b"\n", "format")
         marker = store.root / FORMAT_FILE
         try:
@@ -66,6 +67,12 @@ class Store(NamedTuple):
                 "Upgrade kenflow, or use another --store."
             )
         return store
+
+    def _make_folder(self) -> None:
+        """A store holds copies of tables, so a new one is hidden from other users and from Git."""
+        with self.writing(self.root), contextlib.suppress(FileExistsError):
+            self.root.mkdir(0o700, parents=True)
+            (self.root / ".gitignore").write_text("*\n")
 
     def exists(self) -> bool:
         return os.path.exists(self.root / FORMAT_FILE)
@@ -148,6 +155,14 @@ class Store(NamedTuple):
                 if file.startswith(f"{folder}/") and file not in files:
                     files.add(draft)
         return [self.root / file for file in sorted(files)]
+
+    def owners(self, runs: Collection[str]) -> set[str | None]:
+        """Returns what `run_of` gives for the files that may hold rows of these runs.
+
+        A run is packed whole, so one whose own row is loose has nothing in any pack.
+        """
+        is_loose = set(map(run_of, self.trace_files("runs"))).issuperset(runs)
+        return {*runs} if is_loose else {None, *runs}
 
 
 def remove(path: Path) -> None:

@@ -16,6 +16,7 @@ import pyarrow as pa
 from ...schemas.errors import AuditError, KenflowError
 from ..base.files import flush_to_disk
 from . import locks
+from .damage import made_before
 from .layout import (
     JOURNAL_FILE,
     PRUNED_FILE,
@@ -28,6 +29,7 @@ from .layout import (
     to_parquet,
 )
 from .recovery import carry_out_journal
+from .stored_files import damaged
 
 OWNER = "maintenance"
 # A query pays for every file that it opens, and a run leaves about twenty.
@@ -114,13 +116,13 @@ def _remove_runs(
     progress: Progress,
 ) -> int:
     """Returns about how many bytes their traces take."""
-    journal, size = Journal({}, list(data)), 0
+    journal, size, owners = Journal({}, list(data)), 0, store.owners(runs)
     for table in store.names("traces") if runs else ():
         for path in store.trace_files(table):
             if run_of(path) in runs:
                 journal.removals.append(str(path.relative_to(store.root)))
                 size += _size(path)
-            elif not run_of(path):
+            elif run_of(path) in owners:
                 rows = _merged([path], progress)
                 stays = [run_id not in runs for run_id in rows["run_id"].to_pylist()]
                 size += _size(path) * stays.count(False) // max(1, len(stays))
@@ -134,28 +136,41 @@ def _remove_runs(
     return size
 
 
-def _choose(store: Store, before: datetime) -> tuple[set[str], set[str], set[str]]:
-    """The runs to remove, the old ones to keep, and the files that those who stay use."""
-    from .reader import connect_to_traces, rows_of  # every run imports this file, few DuckDB
+def _choose(store: Store, before: datetime) -> tuple[set[str], set[str], set[str] | None]:
+    """The runs to remove, the old ones to keep, and the files that those who stay use, if known."""
+    from .reader import despite_damage, rows_of  # every run imports this file, few DuckDB
 
-    live = set(store.names("live"))
-    with connect_to_traces(store, tables=["runs", "stages", "files"]) as connection:
-        found = rows_of(connection, "select run_id from runs where started_at < $1", before)
-        old = {row["run_id"] for row in found} - live
-        reuses = rows_of(
-            connection, "select distinct run_id, reused_from from stages where reused_from > ''"
-        )
-        uses = rows_of(connection, "select distinct run_id, file from files where role <> 'result'")
+    questions = (
+        "select run_id, started_at from runs",
+        "select distinct run_id, reused_from from stages where reused_from > ''",
+        "select distinct run_id, file from files where role <> 'result'",
+    )
+    (runs, reuses, uses), left_out = despite_damage(
+        store, ["runs", "stages", "files"], lambda traces: [rows_of(traces, q) for q in questions]
+    )
+    started = {run_id: made_before(run_id) for run_id in map(run_of, left_out) if run_id}
+    started |= {row["run_id"]: row["started_at"] for row in runs}
+    old = {run_id for run_id, start in started.items() if start < before} - {*store.names("live")}
     doomed = set(old)
     # A run that stays keeps those whose results it reused, and they in turn keep others.
     while needed := doomed & {row["reused_from"] for row in reuses if row["run_id"] not in doomed}:
         doomed -= needed
-    return doomed, old - doomed, {row["file"] for row in uses if row["run_id"] not in doomed}
+    used = {row["file"] for row in uses if row["run_id"] not in doomed}
+    for path in left_out:
+        is_of_runs = path.parent.name == "runs"
+        if run_of(path) in doomed or (is_of_runs and run_of(path)):
+            continue
+        if doomed or is_of_runs:  # it may say that something is still needed, or that it is old
+            raise damaged(path)
+        used = None
+    return doomed, old - doomed, used
 
 
-def _unused(store: Store, doomed: Collection[str], used: Collection[str]) -> Iterator[str]:
+def _unused(store: Store, doomed: Collection[str], used: Collection[str] | None) -> Iterator[str]:
     for folder in ("results", "crashed"):
         yield from (f"{folder}/{n}" for n in store.names(folder) if n.partition(".")[0] in doomed)
+    if used is None:
+        return
     for folder in ("tables", "sources"):
         for name in store.names(folder):
             if re.fullmatch(r"[0-9a-f]{64}\.\w+", name) and f"{folder}/{name}" not in used:

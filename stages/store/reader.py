@@ -1,9 +1,9 @@
 """Opens a store's trace tables as DuckDB views, even while runs are writing to it."""
 
 import contextlib
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import duckdb
 import pyarrow as pa
@@ -14,6 +14,7 @@ from ...schemas.traces.arrow import trace_schema
 from ...schemas.traces.catalog import TRACE_TABLES
 from ..tables.database import confine, connect, create_view, quote_name, quote_path, quote_text
 from . import locks
+from .damage import damaged_files
 from .layout import Store, from_parquet, is_run_level, run_of, stacked
 from .recovery import as_crashed
 from .solves import find_run_id
@@ -27,6 +28,7 @@ _SQL_TYPES = {
     pa.string(): "varchar",
     pa.timestamp("us", tz="UTC"): "timestamptz",
 }
+_Answer = TypeVar("_Answer")
 
 
 def table_of(connection: Connection, sql: str, *values: Any, **named: Any) -> pa.Table:
@@ -69,12 +71,37 @@ def open_traces(
         yield connection
 
 
+def despite_damage(
+    store: Store, tables: Collection[str], ask: Callable[[Connection], _Answer]
+) -> tuple[_Answer, list[Path]]:
+    """Asks about all runs, and returns the answer with the damaged files that it leaves out.
+
+    For whoever holds one of the store's locks already.
+    """
+    try:
+        return ask(connect_to_traces(store, None, tables)), []
+    except AuditError:
+        left_out = damaged_files(store, tables)
+        return ask(connect_to_traces(store, None, tables, left_out)), left_out
+
+
+def readable_rows(
+    store: Store, tables: Collection[str], sql: str, *values: Any
+) -> list[dict[str, Any]]:
+    """For a question whose answer is of use also without the rows of a damaged file."""
+    with locks.steady(store):
+        return despite_damage(store, tables, lambda traces: rows_of(traces, sql, *values))[0]
+
+
 def connect_to_traces(
-    store: Store, runs: Collection[str] | None = None, tables: Collection[str] = TRACE_TABLES
+    store: Store,
+    runs: Collection[str] | None = None,
+    tables: Collection[str] = TRACE_TABLES,
+    left_out: Collection[Path] = (),
 ) -> Connection:
     """For whoever holds one of the store's locks already."""
     connection = connect_to_store(store)
-    for table, source in trace_sources(connection, store, runs, tables).items():
+    for table, source in trace_sources(connection, store, runs, tables, left_out).items():
         with blaming_the_store():
             create_view(connection, table, source.sql)
     return connection
@@ -96,22 +123,31 @@ class TraceSource(NamedTuple):
 
 
 def trace_sources(
-    connection: Connection, store: Store, runs: Collection[str] | None, tables: Collection[str]
+    connection: Connection,
+    store: Store,
+    runs: Collection[str] | None,
+    tables: Collection[str],
+    left_out: Collection[Path] = (),
 ) -> dict[str, TraceSource]:
     """Returns how `connection` can read each of these tables, over some runs or all.
 
     Runs go on writing meanwhile. So this looks at `runs`, then `stages`, then the rest, the reverse
     of how they are written, and takes a stage's rows only with its row in `stages`.
     """
+    owners = None if runs is None else store.owners(runs)
 
     def files_of(table: str) -> list[Path]:
-        files = store.trace_files(table)
-        return [path for path in files if runs is None or run_of(path) in (None, *runs)]
+        files = (path for path in store.trace_files(table) if path not in left_out)
+        return [path for path in files if owners is None or run_of(path) in owners]
 
     dead, loose = locks.dead_runs(store), {}
     run_files = files_of("runs")
     for path in filter(run_of, run_files):
-        with blaming_the_store(path):
+        # Where its own row is not asked for, a run's other rows can do without it.
+        with (
+            contextlib.suppress(*([] if "runs" in tables else [AuditError])),
+            blaming_the_store(path),
+        ):
             row = from_parquet(path)
             loose[run_of(path)] = as_crashed(row) if run_of(path) in dead else row
     finished = {None} | {

@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 from ...schemas.errors import AuditError, InputError, suggest
 from ..base.scratch import temporary_scratch
 from . import locks
+from .damage import made_before
 from .layout import Store, run_of
 from .stored_files import StoredFile, opened
 
@@ -246,14 +247,24 @@ def read_run(store: Store, wanted: str | None = None) -> StoredRun:
 def find_run_id(store: Store, wanted: str | None) -> str:
     """For whoever holds `locks.steady`."""
     started: dict[str, int] = {}
+    lost_pack = None
     for path in store.trace_files("runs"):
-        with opened(path) as file:
-            found = file.read(["run_id", "started_at"])
+        try:
+            with opened(path) as file:
+                found = file.read(["run_id", "started_at"])
+        except AuditError as damage:
+            if run_id := run_of(path):
+                started[run_id] = int(made_before(run_id).timestamp() * 10**6)
+            else:
+                lost_pack = damage
+            continue
         moments = (n for chunk in found["started_at"].chunks for n in chunk.view(pa.int64()))
         started |= zip(found["run_id"].to_pylist(), (n.as_py() for n in moments), strict=True)
     matching = [
         run for run in started if run.startswith(wanted or "") or run.endswith(wanted or "")
     ]
+    if lost_pack and not matching:
+        raise lost_pack
     if wanted is None and not matching:
         raise InputError(f"{store.root} holds no run yet. Run a pipeline first.")
     if not matching:
@@ -266,8 +277,9 @@ def find_run_id(store: Store, wanted: str | None) -> str:
 def trace_rows(store: Store, table: str, run_id: str) -> list[Row]:
     """One run's rows, of every attempt. For whoever holds `locks.steady`."""
     rows: list[Row] = []
+    owners = store.owners([run_id])
     for path in store.trace_files(table):
-        if run_of(path) in (None, run_id):
+        if run_of(path) in owners:
             with opened(path) as file:
                 for group in range(file.num_row_groups):
                     rows += _rows_in_group(file, group, run_id)

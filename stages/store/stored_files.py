@@ -40,7 +40,7 @@ class StoredFile(NamedTuple):
     def content(self) -> bytes:
         content = self.path.read_bytes() if self.path.is_file() else None
         if content is None or hashlib.sha256(content).hexdigest() != self.digest:
-            raise _damaged(self.path)
+            raise damaged(self.path)
         return content
 
     def open(
@@ -105,8 +105,8 @@ def opened(path: Path, metadata: pq.FileMetaData | None = None) -> Iterator[pq.P
         with pq.ParquetFile(path, metadata=metadata, pre_buffer=False) as file:
             yield file
     except (OSError, pa.ArrowException) as error:
-        raise _damaged(path) from error
+        raise damaged(path) from error
 
 
-def _damaged(path: Path) -> AuditError:
+def damaged(path: Path) -> AuditError:
     return AuditError(f"The store's file {path} is missing or damaged. Restore it.")

@@ -90,7 +90,12 @@ def _ticks(schedule: dict[str, Any], first: datetime) -> Iterator[datetime]:
 
     yield first
     if schedule["cron"]:
-        yield from CronSim(schedule["cron"], first.astimezone(ZoneInfo(schedule["timezone"])))
+        # As Prefect does: a time that the clocks repeat comes once, and one that they skip, late.
+        zone, seen = ZoneInfo(schedule["timezone"]), {first}
+        for wall_time in CronSim(schedule["cron"], first.astimezone(zone).replace(tzinfo=None)):
+            if (due := wall_time.replace(tzinfo=zone, fold=0).astimezone(UTC)) not in seen:
+                seen.add(due)
+                yield due
     while schedule["interval_seconds"]:
         first += timedelta(seconds=schedule["interval_seconds"])
         yield first

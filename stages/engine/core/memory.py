@@ -14,10 +14,14 @@ from ....schemas.settings.sizes import size_text
 SHARE_OF_FREE = 0.8
 # Smaller requests are added up, since looking at the process takes as long as a small join.
 _LOOK_EVERY = 2**20
-_CGROUP_FILES = (
-    ("memory.max", "memory.current", "inactive_file"),
-    ("memory/memory.limit_in_bytes", "memory/memory.usage_in_bytes", "total_inactive_file"),
-)
+_CGROUPS = Path("/sys/fs/cgroup")
+_OWN_CGROUPS = Path("/proc/self/cgroup")
+# By controller: the files of the limit and of what is used, and the name of what can be freed.
+_CGROUP_FILES = {
+    "": ("memory.max", "memory.current", "inactive_file"),
+    "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
+}
+_ULIMITS = {resource.RLIMIT_AS: "VmSize:", resource.RLIMIT_DATA: "VmData:"}
 
 
 class RulePlace(Protocol):
@@ -91,19 +95,30 @@ def _resident() -> int:
 
 
 def _free() -> int:
-    """The least of what the machine, a container and `ulimit -v` leave."""
+    """The least of what the machine, a container or a service, and `ulimit -v` or `-d` leave."""
     amounts = [os.sysconf("SC_PHYS_PAGES") * resource.getpagesize()]
     with contextlib.suppress(OSError, KeyError):
         amounts.append(1024 * _numbers(Path("/proc/meminfo"))["MemAvailable:"])
-    for limit, used, cached in _CGROUP_FILES:
+    for folder, (limit, used, cached) in _cgroups():
         with contextlib.suppress(OSError, ValueError, KeyError):
-            files = [Path("/sys/fs/cgroup", name) for name in (limit, used)]
-            room = int(files[0].read_text()) - int(files[1].read_text())
-            amounts.append(room + _numbers(files[0].with_name("memory.stat"))[cached])
-    if (addresses := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
-        with contextlib.suppress(OSError, KeyError):
-            amounts.append(addresses - 1024 * _numbers(Path("/proc/self/status"))["VmSize:"])
+            room = int((folder / limit).read_text()) - int((folder / used).read_text())
+            amounts.append(room + _numbers(folder / "memory.stat")[cached])
+    for kind, used in _ULIMITS.items():
+        if (limit := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
+            with contextlib.suppress(OSError, KeyError):
+                amounts.append(limit - 1024 * _numbers(Path("/proc/self/status"))[used])
     return max(min(amounts), 2**24)
+
+
+def _cgroups() -> Iterator[tuple[Path, tuple[str, str, str]]]:
+    """Yields this process's control group and those above it, as systemd and Slurm nest them."""
+    own: dict[str, str] = {}
+    with contextlib.suppress(OSError, ValueError):
+        own = dict(line.split(":", 2)[1:] for line in _OWN_CGROUPS.read_text().splitlines())
+    for controller, files in _CGROUP_FILES.items():
+        group = Path(own.get(controller, "").lstrip("/"))
+        for folder in (group, *group.parents):
+            yield _CGROUPS / controller / folder, files
 
 
 def _numbers(path: Path) -> dict[str, int]:

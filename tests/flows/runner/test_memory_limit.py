@@ -1,9 +1,12 @@
 """What would not fit is refused, by its rule, before the system has to step in."""
 
+import resource
 from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
+
+from kenflow.stages.engine.core import memory
 
 NUMBERS = "n(1..3000).\n"
 
@@ -58,6 +61,30 @@ def test_a_result_larger_than_the_limit_streams_to_parquet(kenflow):
     assert file.metadata.num_rows == 9_000_000
     last = file.read_row_group(file.num_row_groups - 1)[-1:].to_pylist()
     assert last == [{"arg1": 3000, "arg2": 3000, "status": "known", "world_view": 1}]
+
+
+@pytest.mark.parametrize(
+    ("kind", "used"), [(resource.RLIMIT_AS, "VmSize:"), (resource.RLIMIT_DATA, "VmData:")]
+)
+def test_the_default_heeds_ulimit(monkeypatch, kind, used):
+    if not Path("/proc/self/status").exists():
+        pytest.skip("only Linux says what a process has used of its cap")
+    cap = 1024 * memory._numbers(Path("/proc/self/status"))[used] + 100 * 2**20
+    caps = {kind: (cap, cap)}
+    monkeypatch.setattr(resource, "getrlimit", lambda k: caps.get(k, (resource.RLIM_INFINITY,) * 2))
+    assert 70 * 2**20 < memory.Memory(None).limit < 90 * 2**20
+
+
+def test_the_default_heeds_the_cap_of_a_service(monkeypatch):
+    Path("own").write_text("0::/system.slice/kenflow.service/run\n")
+    service = Path("groups/system.slice/kenflow.service")
+    service.mkdir(parents=True)
+    for name, text in {"max": 150 * 10**6, "current": 60 * 10**6}.items():
+        (service / f"memory.{name}").write_text(str(text))
+    (service / "memory.stat").write_text(f"inactive_file {10 * 10**6}")
+    monkeypatch.setattr(memory, "_CGROUPS", Path("groups"))
+    monkeypatch.setattr(memory, "_OWN_CGROUPS", Path("own"))
+    assert memory.Memory(None).limit == 80 * 10**6
 
 
 def test_a_limit_must_be_a_size(kenflow):

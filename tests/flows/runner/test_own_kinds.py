@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from pathlib import Path
 
 import jsonschema
@@ -9,6 +10,7 @@ import pytest
 import yaml
 
 from kenflow.flows.cli.examples import EXAMPLES
+from kenflow.stages.loaded_code import libraries_digest
 
 RUN = ("run", "job/pipeline.yaml", "--local")
 KIND = """\
@@ -60,6 +62,39 @@ def test_its_code_its_imports_and_its_files_are_part_of_what_must_be_unchanged(k
     assert value_after("note.txt", "2") == (False, "a2")
     assert value_after("near.py", "V = 'bb'") == (False, "bb2")
     assert value_after("mine.py", KIND.format(body.replace("V +", "V * 2 +"))) == (False, "bbbb2")
+
+
+@pytest.mark.parametrize(
+    ("loading", "helper", "settings"),
+    [
+        ("v = importlib.import_module('ne' + 'ar').V", "job/near.py", ""),
+        ("sys.path.append(lib); from far import V as v", "lib/far.py", "timeout: 60s"),
+        ("v = runpy.run_path(lib + '/far.py')['V']", "lib/far.py", ""),
+    ],
+)
+def test_code_counts_however_it_is_loaded(kenflow, loading, helper, settings):
+    start = "import importlib, runpy, sys; lib = __file__.replace('job/mine.py', 'lib')"
+    write_job(f"{start}; {loading}; return pa.table({{'v': [v]}})", settings=settings)
+    Path("lib").mkdir()
+    Path(helper).write_text("V = 1")
+    kenflow(*RUN)
+    assert kenflow.json(*RUN)["reused"]
+    # The first project stays as it was, and its copy is edited.
+    for folder in ("job", "lib"):
+        shutil.copytree(folder, Path("copy", folder))
+    Path("copy", helper).write_text("V = 22")
+    kenflow("run", "copy/job/pipeline.yaml", "--local")
+    assert kenflow.query("from s") == [{"v": 22}]
+
+
+def test_an_upgraded_library_counts_as_changed_code(monkeypatch):
+    record = Path("site-packages/some-1.dist-info/RECORD").absolute()
+    record.parent.mkdir(parents=True)
+    monkeypatch.syspath_prepend(record.parents[1])
+    record.write_text("some.py,sha256=a,1")
+    before = libraries_digest()
+    record.write_text("some.py,sha256=b,1")
+    assert libraries_digest() != before
 
 
 def test_an_edit_during_a_run_is_not_taken_for_what_ran(kenflow):

@@ -10,6 +10,7 @@ import sqlite3
 import subprocess
 import sys
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import httpx
@@ -18,8 +19,8 @@ import pytest
 from kenflow.flows.pipeline.pipeline import GivenParams
 from kenflow.flows.pipeline.pipeline_file import read_pipeline
 from kenflow.flows.runner.run import Run
-from kenflow.flows.scheduling.own_server import embedded_server
-from kenflow.flows.scheduling.prefect_environment import NO_USAGE_REPORTS
+from kenflow.flows.scheduling.own_server import embedded_server, kept_password
+from kenflow.flows.scheduling.prefect_environment import NO_USAGE_REPORTS, prepare_for_import
 from kenflow.stages.base.context import StageContext
 from kenflow.stages.store.layout import Store
 from support.operating import api_client, started, tasks_of
@@ -162,6 +163,78 @@ def test_a_work_pool(kenflow, api):
     assert api.get(f"/flow_runs/{made['id']}").json()["state_type"] == "COMPLETED"
     assert kenflow.json("runs")[0]["flow_run_id"] == made["id"]
     assert Path("p.csv").exists()
+
+
+@pytest.fixture
+def client(team_server):
+    """Prefect's own client, in this process, for the functions of `serve`."""
+    prepare_for_import()
+    from prefect import get_client
+
+    from kenflow.flows.scheduling.prefect_connection import using
+
+    with using(team_server), get_client(sync_client=True) as opened:
+        yield opened
+
+
+def register(client, name, more="", work_pool=None):
+    from kenflow.flows.scheduling.deployment import Served
+
+    Path("pipeline.yaml").write_text(PIPELINE.replace("rounds", name) + more)
+    served = Served.read(Path("pipeline.yaml"), whole=False)
+    return served, client.read_deployment(served.deployment(Store(Path()), work_pool).apply())
+
+
+def test_overlap_clears_the_limit_of_a_work_pool(api, client):
+    api.post("/work_pools/", json={"name": "wide", "type": "process", "base_job_template": POOL})
+    assert register(client, "wide", "", "wide")[1].global_concurrency_limit.limit == 1
+    assert register(client, "wide", "overlap: true", "wide")[1].global_concurrency_limit is None
+
+
+def test_serving_again_lifts_only_the_pause_that_stopping_made(client):
+    from kenflow.flows.scheduling.deployment import withdraw
+
+    withdraw(client, first := register(client, "restarted")[1])
+    assert client.read_deployment(first.id).paused
+    assert not register(client, "restarted")[1].paused
+    client.pause_deployment(first.id)
+    withdraw(client, client.read_deployment(first.id))
+    assert register(client, "restarted")[1].paused
+
+
+def test_every_page_of_overdue_runs_is_missed(api, client, team_server, monkeypatch):
+    from kenflow.flows.scheduling.serving import _clear_leftovers
+
+    served, deployment = register(client, "overdue")
+    state = {"type": "SCHEDULED", "state_details": {"scheduled_time": "2020-01-01T00:00:00Z"}}
+    run = {"flow_id": str(deployment.flow_id), "deployment_id": str(deployment.id), "state": state}
+    made = [api.post("/flow_runs/", json=run).raise_for_status().json()["id"] for _ in range(5)]
+    read = type(client).read_flow_runs
+
+    def short_page_as_scheduled(*arguments, **filters):
+        page = read(*arguments, **filters | {"limit": 2})
+        return [found.model_copy(update={"auto_scheduled": True}) for found in page]
+
+    monkeypatch.setattr(type(client), "read_flow_runs", short_page_as_scheduled)
+    _clear_leftovers([served], Store.open(None, create=True), team_server, is_ours=False)
+    assert {api.get(f"/flow_runs/{own}").json()["state_name"] for own in made} == {"Missed"}
+
+
+def test_a_request_that_finds_the_database_locked_succeeds(team_server, client):
+    address = f"{team_server.api_url}/deployments/{register(client, 'busy')[1].id}/create_flow_run"
+    login = tuple(team_server.credentials.split(":"))
+    with httpx.Client(auth=login, trust_env=False, timeout=60) as form, ThreadPoolExecutor(4) as at:
+        answers = list(at.map(lambda n: form.post(address, json={"name": f"n{n}"}), range(12)))
+    assert [answer.status_code for answer in answers] == [201] * 12
+    assert [answer.json()["name"] for answer in answers] == [f"n{n}" for n in range(12)]
+
+
+def test_the_stores_password_is_kept_unless_others_could_read_it():
+    store = Store.open(None, create=True)
+    first = kept_password(store)
+    assert kept_password(store) == first
+    Path(".kenflow/prefect/password").chmod(0o644)
+    assert kept_password(store) != first
 
 
 def test_the_doctor_asks_a_configured_server(kenflow, api):

@@ -9,6 +9,7 @@ import subprocess
 from pathlib import Path
 from types import SimpleNamespace
 
+import httpx
 import psutil
 import pytest
 
@@ -34,7 +35,7 @@ stages:
 
 
 @contextlib.contextmanager
-def serving(folder):
+def serving(folder, password=None):
     environment = {
         k: v for k, v in os.environ.items() if not k.startswith(("PREFECT_", "KENFLOW_"))
     }
@@ -54,8 +55,11 @@ def serving(folder):
             return Path(log.name).read_text().partition("Serving at ")[2].partition(" ")[0]
 
         address = eventually(announced)
-        with api_client(f"{address}/api") as api:
-            yield SimpleNamespace(process=process, address=address, api=api, folder=folder)
+        password = password or (folder / ".kenflow/prefect/password").read_text().strip()
+        with api_client(f"{address}/api", auth=tuple(password.split(":"))) as api:
+            yield SimpleNamespace(
+                process=process, address=address, api=api, folder=folder, password=password
+            )
 
 
 @pytest.fixture(scope="module")
@@ -66,6 +70,10 @@ def shared_server(tmp_path_factory):
         file.write("schedule: {interval: 10s}\n")
     (folder / "held.yaml").write_text(HELD)
     shutil.copy(KINDS, folder)
+    # The settings of another Prefect project in the same folder.
+    database = f"sqlite+aiosqlite:///{folder}/theirs.db"
+    (folder / ".env").write_text(f"PREFECT_API_DATABASE_CONNECTION_URL={database}")
+    (folder / "prefect.toml").write_text('[server.api]\nbase_path = "/theirs"')
     with serving(folder) as server:
         yield server
 
@@ -77,6 +85,13 @@ def server(shared_server, monkeypatch):
     for name in ("pids", "told", "go"):
         Path(name).unlink(missing_ok=True)
     return shared_server
+
+
+def log_in(page, server):
+    page.goto(f"{server.address}/v2/login")
+    page.locator("input[type=password]").fill(server.password)
+    page.keyboard.press("Enter")
+    page.wait_for_url(lambda address: "/login" not in address)
 
 
 def deployment(server, name):
@@ -121,6 +136,7 @@ def test_a_schedule_fires_and_the_ui_shows_the_run(server, kenflow, page):
             tasks["decide"]["id"]
         ]
 
+    log_in(page, server)
     page.goto(f"{server.address}/v2/runs/flow-run/{run['flow_run_id']}")
     page.get_by_text(run["run_id"]).first.wait_for()
     page.locator("canvas").wait_for()
@@ -143,6 +159,7 @@ def test_a_schedule_fires_and_the_ui_shows_the_run(server, kenflow, page):
 
 
 def test_the_form_starts_a_run_and_cancel_stops_it(server, kenflow, page):
+    log_in(page, server)
     page.goto(f"{server.address}/v2/deployments/deployment/{deployment(server, 'held')['id']}/run")
     # The defaults may arrive after the fields, and would replace what was typed.
     page.wait_for_function(
@@ -175,6 +192,36 @@ def test_the_form_starts_a_run_and_cancel_stops_it(server, kenflow, page):
     eventually(lambda: not is_alive(pid))
     assert row_of(kenflow, run["flow_run_id"])["status"] == "cancelled"
     assert not Path("told").exists()
+
+
+def test_pause_cancels_a_run_in_the_ui_as_in_the_store(server, kenflow):
+    paused = trigger(server, until="go")
+    pid = pid_in("pids")
+    state = {"type": "PAUSED", "name": "Suspended", "state_details": {"pause_reschedule": True}}
+    answer = server.api.post(f"/flow_runs/{paused}/set_state", json={"state": state})
+    assert answer.json()["status"] == "ACCEPT"
+    eventually(lambda: not is_alive(pid))
+    end, row = ending(server, paused), row_of(kenflow, paused)
+    assert (end.type, row["status"]) == ("CANCELLED", "cancelled")
+    assert f"--resume {row['run_id']}" in end.message
+    assert not Path("told").exists()
+
+
+def test_a_pause_outlasts_an_edit(server):
+    def edit(line):
+        Path("held.yaml").write_text(f'{HELD}schedule: {{cron: "{line}"}}')
+        eventually(lambda: f"edited: at {line}" in Path("serve.log").read_text())
+        return deployment(server, "held")
+
+    before = edit("0 6 29 2 *")
+    path = f"/deployments/{before['id']}"
+    server.api.patch(f"{path}/schedules/{before['schedules'][0]['id']}", json={"active": False})
+    server.api.post(f"{path}/pause_deployment")
+    after = edit("0 7 1,29 2 *")
+    server.api.post(f"{path}/resume_deployment")
+    assert after["paused"]
+    assert [schedule["active"] for schedule in after["schedules"]] == [False, False]
+    assert "(UTC), but paused" in Path("serve.log").read_text()
 
 
 def test_edits_take_effect_and_a_broken_one_fails_only_its_run(server, kenflow):
@@ -211,6 +258,14 @@ def test_other_commands_find_the_server(server, kenflow):
     assert "--port" in kenflow("serve", "--port", port, "--store", "other", status=2).stderr
 
 
+def test_other_users_cannot_use_the_server(server):
+    assert httpx.post(f"{server.address}/api/flows/filter", trust_env=False).status_code == 401
+    for private in ("prefect", "prefect/password", "prefect/served.json"):
+        assert Path(".kenflow", private).stat().st_mode & 0o077 == 0
+    assert "Log in with the line in .kenflow/prefect/password" in Path("serve.log").read_text()
+    assert server.password not in Path("serve.log").read_text()
+
+
 def test_web_pages_cannot_use_the_server(server):
     listening = [
         one.laddr.ip
@@ -230,6 +285,7 @@ def test_a_teams_server_gets_the_deployment_and_is_left_running(server, tmp_path
         (folder / "p.yaml").write_text(f"name: {name}\nstages: {{t: {{uses: 'mine:{name}'}}}}")
         (folder / "mine.py").write_text(f"{KINDS.read_text()}\n{name} = hold")
     environment = os.environ | {"PREFECT_API_URL": f"{server.address}/api"}
+    environment["PREFECT_API_AUTH_STRING"] = server.password
     with started(
         "serve", "p.yaml", "team/p.yaml", cwd=tmp_path, env=environment, stdout=subprocess.PIPE
     ) as ours:
@@ -253,7 +309,12 @@ def test_a_restart_after_kill_9_and_then_a_clean_stop(server, kenflow):
     eventually(lambda: not any(is_alive(one.pid) for one in family))
 
     Path("pids").unlink()
-    with serving(server.folder) as again:
+    Path("home").mkdir(exist_ok=True)
+    profile = 'active = "mine"\n[profiles.mine]\nPREFECT_SERVER_API_AUTH_STRING = "my:own"'
+    Path("home/profiles.toml").write_text(profile)
+    with serving(server.folder, "my:own") as again:
+        stale = again.api.post("/flows/filter", auth=tuple(server.password.split(":")))
+        assert stale.status_code == 401
         assert ending(again, killed).type == "CRASHED"
         assert row_of(kenflow, killed)["status"] == "crashed"
         cancelled = trigger(again, until="go")
@@ -269,5 +330,6 @@ def test_a_restart_after_kill_9_and_then_a_clean_stop(server, kenflow):
             assert "server has gone" in by_hand.stderr.read()
             assert by_hand.wait() == 0
     assert row_of(kenflow, cancelled)["status"] == "cancelled"
+    assert not Path("theirs.db").exists()
     assert "Traceback" not in Path("serve.log").read_text()
     assert json.loads(kenflow("audit", "--format", "json").stdout)["passed"]
