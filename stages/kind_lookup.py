@@ -13,7 +13,7 @@ from ..schemas.errors import InputError, suggest
 from ..schemas.settings.stage import StageSettings
 from .base.kinds import StageKind
 from .builtin import BUILT_IN_KINDS
-from .loaded_code import watch_loading
+from .loaded_code import noting_opened
 
 ENTRY_POINT_GROUP = "kenflow.stages"
 
@@ -43,12 +43,12 @@ def find_kind(uses: str, folder: Path | None = None) -> StageKind:
     module_name, name = address_of(uses)
     if uses in BUILT_IN_KINDS:
         return import_module(module_name).KIND
-    watch_loading()
     # Last, so that a file beside the pipeline cannot stand in for a library that we load late.
     if folder is not None and str(folder.absolute()) not in sys.path:
         sys.path.append(str(folder.absolute()))
     try:
-        module = import_module(module_name)
+        with noting_opened():
+            module = import_module(module_name)
     except (Exception, SystemExit) as error:
         missing = error.name if isinstance(error, ModuleNotFoundError) else None
         if missing and f"{module_name}.".startswith(f"{missing}."):

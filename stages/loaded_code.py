@@ -1,4 +1,4 @@
-"""Notes the files of code that a process has really loaded, for a user's own kinds of stage.
+"""Notes the code that a process has really loaded for a user's own stages, and what they open.
 
 Reading a kind's imports misses a helper that comes by `importlib`, `runpy` or a changed `sys.path`.
 """
@@ -9,33 +9,66 @@ import hashlib
 import os
 import sys
 import sysconfig
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
 _LIBRARY_FOLDERS = ("site-packages", "dist-packages")
 _OWN_PARTS = ("flows/", "kernels/", "schemas/", "stages/", "__init__.py", "__main__.py")
 _digests: dict[str, str | None] = {}
-"""Each file as it was when it was loaded. None for one that is no code of the user's."""
+"""Each file as it was when it was loaded. None for one that is not the user's."""
+_opened: ContextVar[tuple[dict[str, str | None], tuple[str, ...]]] = ContextVar("opened")
+"""Where the files that this thread opens are noted, and the paths under which they are not."""
 
 
 @functools.cache
-def watch_loading() -> None:
+def _watch_loading() -> None:
     """From now on, a file is digested as its code starts to run, so a later edit shows."""
     _note_modules()
 
     def hear(event: str, arguments: tuple[Any, ...]) -> None:
         if event == "exec" and (file := getattr(arguments[0], "co_filename", None)):
             _note(file)
+        elif event == "open" and (noting := _opened.get(None)):
+            _note_opening(*noting, path=arguments[0], flags=arguments[2])
 
     sys.addaudithook(hear)
 
 
-def loaded_code(folder: Path | None) -> dict[str, str]:
+@contextlib.contextmanager
+def noting_opened(
+    digests: dict[str, str | None] = _digests, but: Iterable[Path] = ()
+) -> Iterator[None]:
+    """Digests the files that Python opens to read in this thread. By default they count as code."""
+    _watch_loading()
+    token = _opened.set((digests, tuple(os.path.join(os.path.abspath(own), "") for own in but)))
+    try:
+        yield
+    finally:
+        _opened.reset(token)
+
+
+def _note_opening(
+    digests: dict[str, str | None], but: tuple[str, ...], path: Any, flags: int
+) -> None:
+    if isinstance(path, int) or flags & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL):
+        return
+    file = os.path.abspath(os.fsdecode(path))
+    if file not in digests and not f"{file}/".startswith(but) and not file.endswith(".pyc"):
+        digests[file] = None  # digesting opens it too
+        _note(file, digests)
+
+
+def loaded_code(opened: Mapping[str, str | None], folder: Path | None) -> dict[str, str]:
     """Returns a digest for each file. Those in the pipeline's folder are named from there."""
     _note_modules()
     inside = os.path.join(os.path.abspath(folder), "") if folder else ""
-    return {file.removeprefix(inside): digest for file, digest in _digests.copy().items() if digest}
+    return {
+        file.removeprefix(inside): digest
+        for file, digest in (dict(opened) | _digests).items()
+        if digest
+    }
 
 
 def from_both_ends(loaded: Mapping[str, str], folder: Path | None) -> dict[str, str]:
@@ -73,22 +106,23 @@ def _note_modules() -> None:
             _note(file)
 
 
-def _note(file: str) -> None:
+def _note(file: str, digests: dict[str, str | None] = _digests) -> None:
     if not file.startswith("<"):
         file = os.path.abspath(file)
         is_installed = any(f"/{name}/" in file for name in _LIBRARY_FOLDERS)
-        _digests[file] = None if is_installed or file.startswith(_not_users()) else _digest(file)
+        digests[file] = None if is_installed or file.startswith(_not_users()) else _digest(file)
 
 
 @functools.cache
 def _not_users() -> tuple[str, ...]:
     paths, root = sysconfig.get_paths(), Path(__file__).parents[1]
     own = (f"{root}/{part}" for part in _OWN_PARTS)
-    return f"{paths['stdlib']}/", f"{paths['scripts']}/kenflow", *own
+    return f"{paths['stdlib']}/", f"{paths['scripts']}/kenflow", "/proc/", "/sys/", *own
 
 
 def _digest(file: str | Path) -> str | None:
     with contextlib.suppress(OSError, ValueError):
         if os.path.isfile(file):
-            return hashlib.sha256(Path(file).read_bytes()).hexdigest()
+            with open(file, "rb") as content:
+                return hashlib.file_digest(content, "sha256").hexdigest()
     return None

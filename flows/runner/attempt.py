@@ -21,7 +21,7 @@ from ...stages.base.kinds import Returned, StageKind
 from ...stages.base.publication import Publication
 from ...stages.builtin import BUILT_IN_KINDS
 from ...stages.kind_lookup import find_kind
-from ...stages.loaded_code import loaded_code
+from ...stages.loaded_code import loaded_code, noting_opened
 from ...stages.tables.stored import AnyTable, in_memory
 from ...stages.upstream.earlier import Upstream
 from ..pipeline.pipeline import blaming_the_kind
@@ -86,21 +86,23 @@ def attempt(job: Job, around: Surroundings) -> Outcome:
         upstream=job.upstream,
     )
     result, failure = StageResult({}), None
+    is_ours, opened = job.settings.uses in BUILT_IN_KINDS, dict[str, str | None]()
     try:
         with blaming_the_kind(context.stage, job.settings.uses):
             kind = find_kind(job.settings.uses)
             inputs = inputs_for(kind, job.inputs)
-            returned = kind.run(job.settings, inputs, context)
-            result = _as_result(returned, context.stage)
-            if job.settings.uses not in BUILT_IN_KINDS:
+            # The files that it names are digested already, and scratch files are its own work.
+            named = () if is_ours else (*kind.reads(job.settings), job.scratch or os.devnull)
+            with contextlib.nullcontext() if is_ours else noting_opened(opened, map(Path, named)):
+                result = _as_result(kind.run(job.settings, inputs, context), context.stage)
+            if not is_ours:
                 result = result._replace(tables=_with_marks(result.tables, inputs, context))
     except BaseException as raised:
         failure = raised
     outcome = Outcome(
         result, failure, context.rows, context.rules, context.publication, peak_memory_bytes()
     )
-    is_ours = job.settings.uses in BUILT_IN_KINDS
-    return outcome if is_ours else outcome._replace(loaded_code=loaded_code(job.folder))
+    return outcome if is_ours else outcome._replace(loaded_code=loaded_code(opened, job.folder))
 
 
 def _with_marks(

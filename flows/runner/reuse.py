@@ -136,7 +136,7 @@ class Reuse:
         if before != fingerprint.parts:
             return Decision(_changes(before, fingerprint.parts))
         if edited := edited_code(latest["loaded_code"] or {}, self.pipeline.folder):
-            return Decision(f"its code changed, in {edited[0]}")
+            return Decision(f"{edited[0]} changed, which it had loaded")
         if unknown:
             return Decision(f"it runs if {' or '.join(sorted(unknown))} changes", depends=True)
         if not latest["reusable"]:

@@ -63,7 +63,7 @@ class StageRow(Record):
     input_parts: dict[str, str] = {}
     """A digest of each thing that `input_digest` covers."""
     loaded_code: dict[str, str] = {}
-    """For a user's own kind, a digest of each file of code that its process had loaded."""
+    """For a user's own kind, a digest of each file that it opened, and of the code loaded."""
     reusable: bool = False
     settings: str | None = None
     """Of a built-in kind: JSON, without defaults and without a database's `url`."""

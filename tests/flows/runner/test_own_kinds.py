@@ -69,10 +69,11 @@ def test_its_code_its_imports_and_its_files_are_part_of_what_must_be_unchanged(k
     [
         ("v = importlib.import_module('ne' + 'ar').V", "job/near.py", ""),
         ("sys.path.append(lib); from far import V as v", "lib/far.py", "timeout: 60s"),
+        ("v = int(open(lib + '/rates.txt').read()[4:])", "lib/rates.txt", ""),
         ("v = runpy.run_path(lib + '/far.py')['V']", "lib/far.py", ""),
     ],
 )
-def test_code_counts_however_it_is_loaded(kenflow, loading, helper, settings):
+def test_a_helper_counts_however_it_is_loaded(kenflow, loading, helper, settings):
     start = "import importlib, runpy, sys; lib = __file__.replace('job/mine.py', 'lib')"
     write_job(f"{start}; {loading}; return pa.table({{'v': [v]}})", settings=settings)
     Path("lib").mkdir()

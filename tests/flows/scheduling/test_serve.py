@@ -210,7 +210,7 @@ def test_pause_cancels_a_run_in_the_ui_as_in_the_store(server, kenflow):
 def test_a_pause_outlasts_an_edit(server):
     def edit(line):
         Path("held.yaml").write_text(f'{HELD}schedule: {{cron: "{line}"}}')
-        eventually(lambda: f"edited: at {line}" in Path("serve.log").read_text())
+        eventually(lambda: f"held was edited: at {line}" in Path("serve.log").read_text())
         return deployment(server, "held")
 
     before = edit("0 6 29 2 *")
