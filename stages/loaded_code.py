@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 _LIBRARY_FOLDERS = ("site-packages", "dist-packages")
+_SYSTEM_FOLDERS = ("/proc/", "/sys/", "/usr/share/zoneinfo/")
 _OWN_PARTS = ("flows/", "kernels/", "schemas/", "stages/", "__init__.py", "__main__.py")
 _digests: dict[str, str | None] = {}
 """Each file as it was when it was loaded. None for one that is not the user's."""
@@ -117,7 +118,7 @@ def _note(file: str, digests: dict[str, str | None] = _digests) -> None:
 def _not_users() -> tuple[str, ...]:
     paths, root = sysconfig.get_paths(), Path(__file__).parents[1]
     own = (f"{root}/{part}" for part in _OWN_PARTS)
-    return f"{paths['stdlib']}/", f"{paths['scripts']}/kenflow", "/proc/", "/sys/", *own
+    return f"{paths['stdlib']}/", f"{paths['scripts']}/kenflow", *_SYSTEM_FOLDERS, *own
 
 
 def _digest(file: str | Path) -> str | None:

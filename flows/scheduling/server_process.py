@@ -4,14 +4,16 @@ import asyncio
 import gc
 import itertools
 import os
+import random
 import socket
 import sys
 import threading
+import time
 from typing import Any
 
 SHUTDOWN_SECONDS = 10
-BUSY_PAUSES = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6)
-"""The seconds before each new try at a request that found the database locked."""
+BUSY_SECONDS = 30
+"""How long a request that finds the database locked is tried again."""
 
 
 def _for_this_machine_only(app: Any) -> Any:
@@ -45,10 +47,11 @@ def trying_again_when_busy(app: Any) -> Any:
 
     async def patient(scope: Any, receive: Any, send: Any) -> None:
         request: list[Any] = []
-        for pause in BUSY_PAUSES if scope["type"] == "http" else ():
+        deadline = time.monotonic() + BUSY_SECONDS
+        while scope["type"] == "http" and time.monotonic() < deadline:
             if await _is_answered(app, scope, request, receive, send):
                 return
-            await asyncio.sleep(pause)
+            await asyncio.sleep(random.uniform(0.02, 0.3))  # so that two do not keep meeting
         await app(scope, _replaying(request, receive), send)
 
     return patient

@@ -10,7 +10,9 @@ import pytest
 import yaml
 
 from kenflow.flows.cli.examples import EXAMPLES
-from kenflow.stages.loaded_code import libraries_digest
+from kenflow.stages.loaded_code import edited_code, libraries_digest
+from kenflow.stages.store.layout import Store
+from kenflow.stages.store.solves import read_run
 
 RUN = ("run", "job/pipeline.yaml", "--local")
 KIND = """\
@@ -64,28 +66,30 @@ def test_its_code_its_imports_and_its_files_are_part_of_what_must_be_unchanged(k
     assert value_after("mine.py", KIND.format(body.replace("V +", "V * 2 +"))) == (False, "bbbb2")
 
 
-@pytest.mark.parametrize(
-    ("loading", "helper", "settings"),
-    [
-        ("v = importlib.import_module('ne' + 'ar').V", "job/near.py", ""),
-        ("sys.path.append(lib); from far import V as v", "lib/far.py", "timeout: 60s"),
-        ("v = int(open(lib + '/rates.txt').read()[4:])", "lib/rates.txt", ""),
-        ("v = runpy.run_path(lib + '/far.py')['V']", "lib/far.py", ""),
-    ],
-)
-def test_a_helper_counts_however_it_is_loaded(kenflow, loading, helper, settings):
-    start = "import importlib, runpy, sys; lib = __file__.replace('job/mine.py', 'lib')"
-    write_job(f"{start}; {loading}; return pa.table({{'v': [v]}})", settings=settings)
+def test_a_helper_counts_however_it_is_loaded(kenflow):
+    lines = (
+        "import importlib, runpy, sys; lib = __file__.replace('job/mine.py', 'lib')",
+        "sys.path.append(lib); import far; near = importlib.import_module('near')",
+        "script, rate = runpy.run_path(lib + '/script.py'), open(lib + '/rate.txt').read()",
+        "return pa.table({'v': [far.V]})",
+    )
+    write_job("; ".join(lines), settings="timeout: 60s")
     Path("lib").mkdir()
-    Path(helper).write_text("V = 1")
+    helpers = ["near.py", "../lib/far.py", "../lib/script.py", "../lib/rate.txt"]
+    for helper in helpers:
+        Path("job", helper).write_text("V = 1")
     kenflow(*RUN)
     assert kenflow.json(*RUN)["reused"]
     # The first project stays as it was, and its copy is edited.
     for folder in ("job", "lib"):
         shutil.copytree(folder, Path("copy", folder))
-    Path("copy", helper).write_text("V = 22")
+    for helper in helpers:
+        Path("copy/job", helper).write_text("V = 22")
+    store = Store.open(None)
+    loaded = read_run(store).stages["s"]["loaded_code"]
+    assert sorted(edited_code(loaded, Path("copy/job"))) == sorted(helpers)
     kenflow("run", "copy/job/pipeline.yaml", "--local")
-    assert kenflow.query("from s") == [{"v": 22}]
+    assert read_run(store).table("s").read().to_pylist() == [{"v": 22}]
 
 
 def test_an_upgraded_library_counts_as_changed_code(monkeypatch):
