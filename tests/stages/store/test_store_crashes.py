@@ -94,7 +94,7 @@ AUDITED = []
 def failed_audits(store, rows):
     """Audits see the rows and the files that those name, which many crashes leave the same."""
     files, text = files_in(store.root, "results", "sources", "tables"), str(rows)
-    seen = (rows, {file: digest for file, digest in files.items() if file in text})
+    seen = (dict(rows), {file: digest for file, digest in files.items() if file in text})
     if seen in AUDITED:
         return []
     failed = [one.name for one in built_in_findings(store, None) if one.offending_rows]
