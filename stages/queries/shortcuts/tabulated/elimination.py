@@ -56,7 +56,8 @@ class Elimination:
     def __init__(self, terms: Terms, sizes: Indices, group_count: int) -> None:
         self._count, self._rounds, self._work = group_count, list[_Round](), 0
         terms, self._sizes = _in_groups(terms, sizes)
-        self._ties = np.random.default_rng(0).random(len(self._sizes))
+        # Scattered ties let a chain lose many of its variables in each round.
+        self._ties = np.arange(len(self._sizes)) * 0.6180339887498949 % 1
         self._nodes = len(terms.groups)
         numbers, last = np.arange(self._nodes), list[tuple[Indices, Indices]]()
         while True:
