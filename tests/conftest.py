@@ -177,3 +177,10 @@ class CommandLine:
 @pytest.fixture
 def kenflow():
     return CommandLine()
+
+
+@pytest.fixture
+def sums_of_distinct_values(monkeypatch):
+    """Lets a `#sum` merge equal weights. Queries can do that, so the engines are tested on it."""
+    check = "kenflow.stages.engine.analysis.facts.require_distinct_tuples"
+    monkeypatch.setattr(check, lambda *_: None)

@@ -3,7 +3,9 @@
 An aggregate adds up a set. `#sum{ A : amount(P,A) }` has lost `P`, so equal amounts fall together.
 """
 
+import itertools
 from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -13,38 +15,76 @@ from .columns import Feed
 from .summary import Summary, graph_of, rules_by_head
 
 
+class _Element(NamedTuple):
+    """One of the parts between a sum's braces."""
+
+    terms: Sequence[Term]
+    atoms: list[Function]
+    denied: set[Signature]
+    weighing: list[Function]
+    """The atoms that give its weight."""
+
+
 def require_distinct_tuples(summaries: Sequence[Summary], feeds: Sequence[Feed]) -> None:
-    sums = [
-        (summary, element, terms.arguments)
-        for summary in summaries
-        for aggregate in summary.aggregates
-        if aggregate.is_sum and not summary.place.file.is_query
-        for element, terms in aggregate.tuples.items()
-        if terms.arguments
-    ]
-    if not sums:
-        return
-    keys = _Keys(summaries, feeds)
-    for summary, element, terms in sums:
-        reads = (read for read in summary.literals if read.element == element and read.positive)
-        atoms = [read.atom for read in reads]
-        # With a variable beside the weight, the other atoms only say which of those count.
-        weight = summary.with_sources(variables_in(terms[0]))
-        is_tagged = bool(variables_in(*terms[1:]) - variables_in(terms[0]) - summary.global_names)
-        weighing = [atom for atom in atoms if not is_tagged or variables_in(atom) & weight]
-        given, needed = _told_by(terms) | summary.global_names, variables_in(*weighing)
-        if needed <= given or keys.over_tables.isdisjoint(atom.signature for atom in atoms):
-            continue
-        if lost := needed - keys.decided(given, atoms, summary, weighing):
-            name = min(lost).partition("#")[0]
-            atom = next(atom for atom in weighing if min(lost) in variables_in(atom))
-            added = "Name the `_`, and add it" if name == "_" else f"Add `{name}`"
-            raise summary.place.at(atom.offset).error(
-                f"rows of `{atom.signature}` that differ only in `{name}` give this `#sum` one "
-                f"tuple, so equal weights would be added once.\n{added} to the tuple, as in "
-                "`#sum{ A,P : amount(P,A) }`. Or if distinct values are meant, project first: "
-                "`value(A) :- amount(_,A).`"
+    own = (summary for summary in summaries if not summary.place.file.is_query)
+    sums = [(summary, found) for summary in own for found in summary.aggregates if found.is_sum]
+    keys = _Keys(summaries if sums else (), feeds)
+    for summary, aggregate in sums:
+        elements = [
+            element
+            for number, terms in aggregate.tuples.items()
+            if (element := _element(summary, number, terms.arguments)).terms
+            and not keys.over_tables.isdisjoint(atom.signature for atom in element.atoms)
+        ]
+        for element in elements:
+            _require_rows_apart(summary, element, keys)
+        if any(itertools.starmap(_may_merge, itertools.combinations(elements, 2))):
+            raise summary.place.error(
+                "two parts of this `#sum` can give one tuple, so equal weights would be added "
+                "once.\nGive each a label, as in `#sum{ W,wage : wage(P,W); B,bonus : bonus(P,B) }`"
+                ". Or if distinct values are meant, derive one predicate from both first."
             )
+
+
+def _element(summary: Summary, number: int, terms: Sequence[Term]) -> _Element:
+    reads = [read for read in summary.literals if read.element == number]
+    atoms = [read.atom for read in reads if read.positive]
+    denied = {read.atom.signature for read in reads if not read.positive}
+    weight = summary.with_sources(variables_in(*terms[:1]))
+    return _Element(terms, atoms, denied, [atom for atom in atoms if variables_in(atom) & weight])
+
+
+def _require_rows_apart(summary: Summary, element: _Element, keys: "_Keys") -> None:
+    terms, atoms = element.terms, element.atoms
+    # With a variable beside the weight, the other atoms only say which of its rows count.
+    is_tagged = bool(variables_in(*terms[1:]) - variables_in(terms[0]) - summary.global_names)
+    weighing = element.weighing if is_tagged else atoms
+    given, needed = _told_by(terms) | summary.global_names, variables_in(*weighing)
+    if needed - given and (lost := needed - keys.decided(given, atoms, summary, weighing)):
+        name = min(lost).partition("#")[0]
+        atom = next(atom for atom in weighing if min(lost) in variables_in(atom))
+        added = "Name the `_`, and add it" if name == "_" else f"Add `{name}`"
+        raise summary.place.error(
+            f"rows of `{atom.signature}` that differ only in `{name}` give this `#sum` one "
+            f"tuple, so equal weights would be added once.\n{added} to the tuple, as in "
+            "`#sum{ A,P : amount(P,A) }`. Or if distinct values are meant, project first: "
+            "`value(A) :- amount(_,A).`"
+        )
+
+
+def _may_merge(first: _Element, second: _Element) -> bool:
+    """Two parts that weigh the same atoms are cases of one amount, and not two amounts."""
+    if len(first.terms) != len(second.terms) or Constant(0) in (first.terms[0], second.terms[0]):
+        return False
+    for pair in zip(first.terms, second.terms, strict=True):
+        labels = [getattr(term, "signature", term) for term in pair]
+        if labels[0] != labels[1] and all(isinstance(t, Constant | Function) for t in pair):
+            return False
+    for own, other in ((first, second), (second, first)):
+        if not own.denied.isdisjoint(atom.signature for atom in other.atoms):
+            return False
+    left, right = ({a.signature for a in own.weighing or own.atoms} for own in (first, second))
+    return left != right
 
 
 def _told_by(terms: Iterable[Term]) -> set[str]:

@@ -14,6 +14,8 @@ from support.numeric_policies import random_case
 from support.seeds import PROGRAMS, dealt
 from support.solving import in_turn, solve
 
+pytestmark = pytest.mark.usefixtures("sums_of_distinct_values")
+
 ORACLES = {"every filling": lambda case: case.by_every_filling(), "z3": lambda case: case.by_z3()}
 SEEDS = dealt(ORACLES, PROGRAMS // 40)
 

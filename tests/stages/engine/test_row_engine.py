@@ -9,6 +9,8 @@ from support.deciding import decide
 from support.random_households import loaded, random_case
 from support.seeds import PROGRAMS, dealt
 
+pytestmark = pytest.mark.usefixtures("sums_of_distinct_values")
+
 BATCH_ROWS = (64, 128, 2**18)
 SEEDS = dealt(BATCH_ROWS, PROGRAMS // 160)
 

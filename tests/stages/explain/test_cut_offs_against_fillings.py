@@ -7,9 +7,12 @@ import re
 from collections import Counter
 
 import clingo
+import pytest
 
 from support.explaining import nodes, unsolved, why
 from support.loading import load
+
+pytestmark = pytest.mark.usefixtures("sums_of_distinct_values")
 
 COUNT = int(os.environ.get("KENFLOW_TEST_EXPLANATIONS", "16")) // 3
 FIRST = int(os.environ.get("KENFLOW_TEST_FIRST_SEED", "1"))

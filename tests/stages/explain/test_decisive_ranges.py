@@ -20,6 +20,8 @@ from kenflow.stages.tables.preparation import prepare
 from kenflow.stages.tables.reading import Reading
 from support.solving import Listener
 
+pytestmark = pytest.mark.usefixtures("sums_of_distinct_values")
+
 COUNT = int(os.environ.get("KENFLOW_TEST_EXPLANATIONS", "30")) // 2
 
 

@@ -13,6 +13,8 @@ from support import random_households
 from support.both_engines import by_both, solved
 from support.deciding import loaded
 
+pytestmark = pytest.mark.usefixtures("sums_of_distinct_values")
+
 COUNT = int(os.environ.get("KENFLOW_TEST_EXPLANATIONS", "30"))
 PEOPLE = """id,a,b,c,n
 1,y,y,y,1

@@ -15,6 +15,8 @@ from support.fillings import Case, Table
 from support.loading import load
 from support.random_tables import loaded
 
+pytestmark = pytest.mark.usefixtures("sums_of_distinct_values")
+
 
 def over(rules, evidence=False, **tables):
     case = Case([rules + "".join(f"%{n}(" for n in tables)], tables, [])

@@ -14,7 +14,10 @@ from support.large_runs import as_large, households, in_row_groups, random_solve
 from support.random_tables import loaded
 from support.verifying import forged
 
-pytestmark = pytest.mark.filterwarnings("ignore::kenflow.KenflowWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::kenflow.KenflowWarning"),
+    pytest.mark.usefixtures("sums_of_distinct_values"),
+]
 
 
 @pytest.mark.parametrize("seed", [2, 15, 21])

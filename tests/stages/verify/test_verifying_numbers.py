@@ -11,7 +11,10 @@ from support.numeric_policies import random_case
 from support.seeds import PROGRAMS
 from support.verifying import forged, sampled, stored, verified, with_first
 
-pytestmark = pytest.mark.filterwarnings("ignore::kenflow.KenflowWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::kenflow.KenflowWarning"),
+    pytest.mark.usefixtures("sums_of_distinct_values"),
+]
 
 XY = {
     "id": [1, 2, 3, 4],

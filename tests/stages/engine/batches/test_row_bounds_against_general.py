@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import replace
 
 import pyarrow as pa
+import pytest
 
 from kenflow.schemas.errors import InputError
 from kenflow.schemas.traces.bounds import BoundRow
@@ -13,6 +14,8 @@ from kenflow.stages.engine.batches import driver
 from kenflow.stages.tables.description import Description
 from support.both_engines import on_disk, solved
 from support.random_households import loaded, random_case
+
+pytestmark = pytest.mark.usefixtures("sums_of_distinct_values")
 
 CASES = int(os.environ.get("KENFLOW_TEST_BOUNDS", 50)) // 5
 AMOUNTS = ["7", "-3", "20", "0", "2.5", "P", "P - 2", "P / 3.0", "1.0 / (P + 1)"]

@@ -6,6 +6,8 @@ from kenflow.schemas.errors import InputError
 from support.both_engines import by_both, solved
 from support.deciding import loaded
 
+pytestmark = pytest.mark.usefixtures("sums_of_distinct_values")
+
 PEOPLE = """id,home,boss,age,pay,job
 1,1,2,34,1000,cook
 2,1,3,,1000,clerk
