@@ -25,6 +25,7 @@ from .lowering.preparing import with_certain_conditions_first, with_lists_as_tab
 from .lowering.publishing import export, publish
 from .mixing import MixedCatalog
 from .null_tests import settle_null_tests
+from .passed_blanks import with_blanks_passed_round
 from .results import PublishedView
 from .shortcuts.narrowing import needed_rows
 from .shortcuts.shortening import Shortcuts
@@ -84,7 +85,9 @@ def compile_program(
     exported_plans = _read_by_rules(plans, rules)
     plans = [view for view in plans if view.name in names or view in exported_plans]
     data.require_underived(plans)
-    views = settle_date_parts(settle_null_tests(plans, data), data)
+    # A test for NULL may stand on either side of a window.
+    views = settle_null_tests(with_blanks_passed_round(plans, data), data)
+    views = with_blanks_passed_round(settle_date_parts(views, data), data)
     views = with_certain_conditions_first(views, data)
     quick = Shortcuts(data, shortcuts and not options.evidence)
     if _has_extremes(views):

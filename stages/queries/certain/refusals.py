@@ -28,9 +28,10 @@ def _unknowns(node: Node, views: Sequence[r.View], data: Data) -> Iterator[tuple
     makers, seen, waiting = makers_of(views), set[e.Field](), [node]
     for own in waiting:
         for part in walk(own):
-            if isinstance(part, r.Derived | r.Recurrence):
-                what = f"`{part.signature}`" if isinstance(part, r.Derived) else f"`{part.name}`"
-                yield f"it reads {what}, which rules derive", _LATER
+            if isinstance(part, r.Derived):
+                yield f"it reads `{part.signature}`, which rules derive", _LATER
+            if isinstance(part, r.Recurrence):
+                yield f"it reads `{part.name}`, a recursion that an unknown reaches", _LATER
             if isinstance(part, r.Measured):
                 yield "it reads `known` or `possible`, which only the solve finds", _LATER
             if isinstance(part, r.Scan) and (table := data[part.table]).has_uncertain_rows:

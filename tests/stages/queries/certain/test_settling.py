@@ -45,6 +45,24 @@ def test_duckdb_gives_what_no_unknown_reaches(tables, query, wanted):
     assert answer_both_ways(query, tables) == wanted
 
 
+@pytest.mark.parametrize(
+    ("query", "wanted"),
+    [
+        ("select x from v order by id desc limit 2", {(1,): P, (2,): P, (3,): K}),
+        (
+            "select id from (select *, row_number() over (partition by g order by id) as n from v) "
+            "where n = 1 and (x is null or x = 2)",
+            {(2,): K},
+        ),
+    ],
+)
+def test_a_window_or_a_limit_passes_blanks_on(query, wanted):
+    table = load("id,g,x\n1,a,1\n2,b,\n3,b,3\n", columns={"x": {"domain": [1, 2]}}).table
+    assert answer_both_ways(query, {"v": table}) == wanted
+    with pytest.raises(InputError, match="`LIMIT` is not supported"):
+        answer("select id, x from v order by x limit 2", {"v": table})
+
+
 def test_a_quotient_of_any_width_stays_exact_in_the_rules(tables):
     total = "(select sum(1 / n) from range(1, 200) r(n))"
     query = f"select id from t where x * {total} = 2 * {total}"
