@@ -183,6 +183,11 @@ class _Settling:
             given = settle_certain([View("", given, place)], data, everything=False)[0].relation
         identities = Identities(data)
         rows, identity, _ = identities.of(given)
+        for field in (field for field in (*identity, *ends) if field.type.kind == "other"):
+            raise measures[0].place.error(
+                f"`{measures[0].function}` over an unknown cannot be found with `{field.name}`, "
+                f"which is of the type {field.type.name}.\nCast that to text or to a number."
+            )
         found = self._tabulate(given, measures, data) if isinstance(given, r.Group) else None
         found = found or find_ends(given, measures, identities, self._reach, self._solve)
         own = [read(field, place) for field in identity]

@@ -170,6 +170,10 @@ def test_shared_blanks_and_their_products_need_no_solver(monkeypatch):
     ("sql", "message"),
     [
         ("select highest(count(*)) from people group by income", r"1:8: .* the key `income`"),
+        (
+            "select lowest(sum(income)) from people group by make_time(id, 0, 0)",
+            r"1:8: .* of the type TIME",
+        ),
         ("select lowest(job) from people", r"1:8: `lowest` of text needs"),
         (
             "select (select lowest(sum(income)) from people q where q.id < p.id) from people p",
