@@ -3,6 +3,7 @@
 The domains are small and differ by side, so that blanks often run out of values, or of number.
 """
 
+import itertools
 import random
 import re
 from decimal import Decimal
@@ -45,6 +46,7 @@ def _tables(rng, script):
         ]
         tables[name] = Table(columns, rows, key=rng.choice(["id", None]))
     read = re.findall(r"\b([ab])\.([jkxy])\b", script) or [("a", "x")]
+    read += itertools.product(re.findall(r"\b([ab]) c\b", script), re.findall(r"c\.([xy])", script))
     read += [cell for cell in read if cell[1] == "k"] * 2
     has_absent, has_uncertain = rng.random() < 0.3, rng.random() < 0.4
     for _ in range(rng.randint(1, 8)):
@@ -206,6 +208,54 @@ def _group_keys(rng):
     return f"select {shown} from {source} group by {keys}{having}"
 
 
+def _distinct(rng):
+    count = f"count(distinct a.{rng.choice('kky')})"
+    source = "a" + _maybe(rng, f" where {_test(rng, 'a')}", 0.5)
+    return rng.choice(
+        [
+            f"select a.g, {count} from {source} group by a.g",
+            f"select {count} from {source}",
+            f"select a.g from {source} group by a.g having {count} {rng.choice('<=>')} 2",
+        ]
+    )
+
+
+def _own_totals(rng):
+    """A row is compared with a total that it may be part of."""
+    total = f"{rng.choice(['sum', 'avg', 'avg', 'min', 'max'])}(c.x)"
+    table, shown = rng.choice("aaab"), rng.choice(["a.id", "a.id", "a.id, «a.x»", "a.g, «a.j»"])
+    rows = rng.choice(["true", "c.g = 1", "c.g = a.g", "c.id != a.id", "c.id <= a.id", "c.j = 1"])
+    scalar = f"(select {total} from {table} c where {rows})"
+    ours = rng.choice(["a.x", "a.x", "2 * a.x", "a.x + a.y", "a.g"])
+    test = f"{ours} {rng.choice(['<', '<=', '>', '>=', '='])} @{_maybe(rng, ' * a.j')}"
+    test = rng.choice([test, test, f"not {test}", f"{test} or {_test(rng, 'a')}"])
+    test += _maybe(rng, " and @ < 2", 0.15)
+    groups = f"(select c.g, {total} as t, count(*) as n from {table} c group by c.g) s"
+    return rng.choice(
+        [
+            *[f"select {shown} from a where {test.replace('@', scalar)}"] * 3,
+            f"select a.id, {test.replace('@', scalar)} as holds from a",
+            f"select {shown}, n from a join {groups} on s.g = a.j and ({test.replace('@', 't')})",
+            f"select {shown} from (select {total} t from a c), a where {test.replace('@', 't')}",
+        ]
+    )
+
+
+def _orders(rng):
+    """Blanks of two rows are compared by size."""
+    table, shown = rng.choice("aab"), rng.choice(["a.id", "a.id", "a.id, «a.x»", "a.g"])
+    ties = [f"a.x {rng.choice(['<', '<=', '>', '>='])} c.{rng.choice('xxy')}"]
+    ties += rng.sample(["a.j = c.id", "a.j = c.g", "a.g = c.g", "a.y < c.y", "c.j = 1"], 2)
+    tie = " and ".join(ties[: rng.randint(1, 3)]) + _maybe(rng, " and a.k = c.k", 0.2)
+    word = rng.choice(["exists", "not exists"])
+    return rng.choice(
+        [
+            f"select {shown}{_maybe(rng, ', c.id as other')} from a join {table} c on {tie}",
+            f"select {shown} from a where {word} (from {table} c where {tie})",
+        ]
+    )
+
+
 def _nulls(rng):
     """Which of these values are null is not for DuckDB to say, so their oracle is the rules."""
     totals = [f"{rng.choice(['sum', 'avg', 'min', 'max'])}(a.y)" for _ in range(2)]
@@ -227,14 +277,18 @@ def _nulls(rng):
     )
 
 
+_ENDLESS = [*[_totals] * 3, _matches, _counts, _own_totals, _orders]
 FAMILIES = {
     "matches": _matches,
     "joins": _joins,
     "totals": _totals,
     "counts": _counts,
     "group keys": _group_keys,
+    "distinct": _distinct,
+    "own totals": _own_totals,
+    "orders": _orders,
     "nulls": _nulls,
-    "endless": lambda rng: rng.choice([_totals, _totals, _totals, _matches, _counts])(rng),
+    "endless": lambda rng: rng.choice(_ENDLESS)(rng),
 }
 WITHOUT_ORACLE = ("nulls", "endless")
 """The families that are compared with the plain translation, and not with DuckDB."""

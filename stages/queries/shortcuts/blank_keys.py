@@ -34,7 +34,8 @@ def blank_key_shortcuts(tree: Tree) -> Iterator[Callable[[], Tree]]:
             yield partial(_with_coin, tree, test)
     for branch in branches(tree.root):
         scans = [source for source in joined(branch.input)[0] if isinstance(source, r.Scan)]
-        for scan in sorted(scans, key=lambda scan: len(tree.data[scan.table])):
+        shown = {tree.scans.get(field) for field in fields_read(*branch.values)}
+        for scan in sorted(scans, key=lambda scan: (len(tree.data[scan.table]), scan in shown)):
             yield partial(_without_join, tree, branch, scan)
 
 

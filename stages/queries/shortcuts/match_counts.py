@@ -53,7 +53,7 @@ def _with_count(tree: Tree, group: r.Group) -> Tree:
     need = need_of(tree, group, count := group.fields[-1], set(keys))
     match = match_of(tree, test.relation)
     require(need != "all" and len(match.keys) == 1 and not match.others)
-    require(not match.is_with_itself)
+    require(not match.is_with_itself and not match.orders)
 
     names = column_names(group)
     values = dict(zip(map(names.__getitem__, keys), group.keys, strict=True))

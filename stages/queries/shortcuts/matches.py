@@ -7,6 +7,9 @@ domains of two blanks meet. They are free to, since no blank is read twice.
 A row must find a match only among the sure rows with filled keys: any other row can be left out,
 or its blank can take another value, since that has at least two. If the row has blanks itself,
 those sure rows must have all that the blanks can be between them, which is a matter of counting.
+
+Blanks that are compared by size favour all pairs at once at one end of their domains, and none at
+the other. So a row may find a match if it may at the first, and must if it must at the second.
 """
 
 import itertools
@@ -23,13 +26,14 @@ from ...engine.language.sql.relations import Relation
 from ..certain.columns import is_quotient
 from ..certain.running import run_sql
 from .domains import Domain, as_keys, domain_of
-from .independent_rows import independent_rows
+from .independent_rows import end_value, independent_rows
 from .plain_forms import same_or_absent
 from .trees import InapplicableError, Tree, fields_read, joined, require, without
-from .writing import TRUE
+from .writing import TRUE, when
 
 _MOST_BLANK_KEYS = 3
 _TURNED = {"=": "=", "!=": "!=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
+_BY_SIZE = ("<", "<=", ">", ">=")
 SAME = "is not distinct from"
 
 
@@ -58,6 +62,13 @@ class Way(NamedTuple):
     takes_their_blank: bool
 
 
+class Order(NamedTuple):
+    """A tie by size that has blanks, as SQL for where it may hold and where it must."""
+
+    may: str
+    must: str
+
+
 class Match(NamedTuple):
     """The rows of both sides. For a key `k`, each has `k`, `k_is_blank` and `k_fits`.
 
@@ -73,6 +84,7 @@ class Match(NamedTuple):
     """The certain values that both sides have, and how ours must compare with theirs."""
     is_with_itself: bool
     """Whether both sides read one column's blanks. No row with such a blank then meets itself."""
+    orders: Sequence[Order] = ()
 
     @property
     def is_theirs_sure(self) -> bool:
@@ -80,11 +92,17 @@ class Match(NamedTuple):
 
     @property
     def is_theirs_certain(self) -> bool:
-        return self.is_theirs_sure and not any(key.theirs for key in self.keys)
+        return self.is_theirs_sure and not self.orders and not any(k.theirs for k in self.keys)
 
     @property
     def tied(self) -> list[str]:
-        return [f"l.{name} {relation} r.{name}" for name, relation in self.others.items()]
+        certain = [f"l.{name} {relation} r.{name}" for name, relation in self.others.items()]
+        return certain + [order.may for order in self.orders]
+
+    @property
+    def _is_firm(self) -> str:
+        """The test that a row of theirs is there, and passes the ties by size, in every outcome."""
+        return _all(["r.is_sure", *(order.must for order in self.orders)])
 
     def ways(self) -> list[Way]:
         """The first has no blank. No row of theirs matches one of ours in two ways."""
@@ -101,8 +119,9 @@ class Match(NamedTuple):
         """Returns a query of our rows in `ours`, with `may` and `must`."""
         filled, *others = self.ways()
         may = " or ".join(["is_found", *map(found, others)])
-        sure = found(filled._replace(both=f"r.is_sure and {filled.both}"))
-        must = " or ".join(["is_found" if self.is_theirs_sure else sure, *self._coverings()])
+        sure = found(filled._replace(both=f"{self._is_firm} and {filled.both}"))
+        sure = "is_found" if self.is_theirs_sure and not self.orders else sure
+        must = " or ".join([sure, *self._coverings()])
         first = f"select *, {found(filled)} as is_found from ours l"
         return f"select *, {may} as may, {must} as must from ({first}) l"
 
@@ -115,7 +134,7 @@ class Match(NamedTuple):
                 ours = [*(f"l.{key.name}_is_blank" for key in blank), *(way.ours for way in rest)]
                 both = [*(f"r.{key.name}_fits" for key in blank), *(way.both for way in rest)]
                 values = ", ".join(f"r.{key.name}" for key in blank)
-                counted = f"select count(distinct ({values})) from theirs r where r.is_sure"
+                counted = f"select count(distinct ({values})) from theirs r where {self._is_firm}"
                 size = math.prod(key.ours.size for key in blank if key.ours)
                 yield _all([*ours, f"({counted} and {_all([*both, *self.tied])}) = {size}"])
 
@@ -153,7 +172,8 @@ def match_of(tree: Tree, subquery: Relation, shown: Sequence[Field] = ()) -> Mat
     require(not tree.is_small_lookup(subquery))
     ties = [_tie(tree, condition, set(outer)) for condition in tying]
     blank = [tie for tie in ties if tree.column(tie.ours) or tree.column(tie.theirs)]
-    require(0 < len(blank) <= _MOST_BLANK_KEYS and tree.are_private(subquery))
+    require(len(blank) <= _MOST_BLANK_KEYS and tree.are_private(subquery))
+    require(any(tree.column(tie.theirs) or tie.relation in ("=", SAME) for tie in blank))
     reads = tree.unknowns(subquery)
     shared = []
     for at, tie in enumerate(blank):
@@ -161,25 +181,30 @@ def match_of(tree: Tree, subquery: Relation, shown: Sequence[Field] = ()) -> Mat
         require(all(reads[name] == count for name, count in own.items()))
         shared += [f"k{at}"] * (2 in own.values())
 
-    keys = [_key(tree, f"k{at}", tie) for at, tie in enumerate(blank)]
+    named = {f"k{at}": tie for at, tie in enumerate(blank)}
+    keys = [_key(tree, name, tie) for name, tie in named.items() if tie.relation not in _BY_SIZE]
     certain = {f"c{at}": tie for at, tie in enumerate(ties) if tie not in blank}
     rows = independent_rows(tree, without(subquery, tying), *(tie.theirs for tie in blank))
     ours = {"row": tree.row_number(scan)} | {name: tie.ours for name, tie in certain.items()}
     theirs = {"is_sure": rows.is_sure} | {name: tie.theirs for name, tie in certain.items()}
     theirs |= {f"g{at}": e.read(field) for at, field in enumerate(shown)}
-    for key, tie in zip(keys, blank, strict=True):
-        if key.name in shared:
-            theirs[f"{key.name}_row"] = tree.row_number(tree.scan_of(tie.theirs))
+    for name, tie in named.items():
+        if name in shared:
+            theirs[f"{name}_row"] = tree.row_number(tree.scan_of(tie.theirs))
         for values, side in ((ours, tie.ours), (theirs, tie.theirs)):
-            values |= {key.name: side, f"{key.name}_is_blank": tree.is_blank(side)}
+            values |= {name: side, f"{name}_is_blank": tree.is_blank(side)}
+            values |= _ends(tree, name, side) if tie.relation in _BY_SIZE else {}
     left, right = tree.rows(scan, ours), tree.rows(rows.relation, theirs)
     require(not any(map(is_quotient, (*left.columns, *right.columns))))
     require(all(left[name].type == right[name].type for name in certain))
     for key in keys:
         left, right = _with_fit(left, key.name, key.theirs), _with_fit(right, key.name, key.ours)
     others = {name: tie.relation for name, tie in certain.items()}
-    match = Match(scan, left, right, keys, others, bool(shared))
-    for key in shared:
+    orders = [
+        _order(k, tie.relation, k in shared) for k, tie in named.items() if tie.relation in _BY_SIZE
+    ]
+    match = Match(scan, left, right, keys, others, bool(shared), orders)
+    for key in (key.name for key in keys if key.name in shared):
         itself = Way(f"l.{key}_is_blank", _all([f"l.row = r.{key}_row", *match.tied]), False)
         query = f"select 1 from ours l where {found(itself)} limit 1"
         require(not len(run_sql(query, {"ours": left, "theirs": right}, tree.data)))
@@ -214,6 +239,26 @@ def _key(tree: Tree, name: str, tie: Tie) -> Key:
     ours, theirs = (column and domain_of(column) for column in columns)
     require(not theirs or theirs.size > 1)
     return Key(name, tie.relation, ours, theirs)
+
+
+def _ends(tree: Tree, name: str, side: Expression) -> dict[str, Expression]:
+    """Returns the least and the greatest that it can be. An open end is NULL."""
+    low = high = side
+    if column := tree.column(side):
+        domain, is_blank, filled = domain_of(column), tree.is_blank(side), tree.as_it_is(side)
+        low, high = (when(is_blank, end_value(side, end), filled) for end in domain[2:])
+    return {f"{name}_low": low, f"{name}_high": high}
+
+
+def _order(k: str, relation: str, is_shared: bool) -> Order:
+    best, worst = ("high", "low") if ">" in relation else ("low", "high")
+    has_values = " and ".join(f"({side}.{k}_is_blank or {side}.{k} is not null)" for side in "lr")
+    may = f"coalesce(l.{k}_{best} {relation} r.{k}_{worst}, {has_values})"
+    must = f"l.{k}_{worst} {relation} r.{k}_{best}"
+    if is_shared:  # A blank equals itself.
+        itself = f"l.row = r.{k}_row and l.{k}_is_blank, {'=' in relation}"
+        may, must = f"if({itself}, {may})", f"if({itself}, {must})"
+    return Order(may, must)
 
 
 def _with_fit(rows: pa.Table, name: str, domain: Domain | None) -> pa.Table:

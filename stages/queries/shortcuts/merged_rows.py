@@ -61,7 +61,7 @@ def known_anyway(tree: Tree, reading: Reading, match: Match, verdicts: pa.Table)
     tables = {"merged": run_sql(merged, tables, tree.data), "theirs": match.theirs}
     if not len(tables["merged"]):
         return np.zeros(0, np.int64)
-    require(reading.wanted is not None and not match.is_with_itself)
+    require(reading.wanted is not None and not match.is_with_itself and not match.orders)
     if not reading.wanted:
         tables["merged"] = _with_own_fit(tables["merged"], match)
     count = _all_can_fail(match) if reading.wanted else _all_can_succeed(match)

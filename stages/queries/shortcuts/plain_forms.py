@@ -32,7 +32,8 @@ def plain_form(relation: Relation, data: Data) -> tuple[Tree, set[Field]]:
     projects, untold = {}, set()
     for branch in branches(tree.root):
         values = list(branch.values)
-        groups = (own for own in joined(branch.input)[0] if isinstance(own, r.Group))
+        sources = joined(under_measures(branch.input))[0]
+        groups = (own for own in sources if isinstance(own, r.Group))
         origins = dict(pair for group in groups for pair in _origins(group))
         for at, value in enumerate(branch.values):
             if (column := tree.column(origins.get(value) or value)) and column.domain != "listed":
@@ -55,6 +56,14 @@ def branches(root: Relation) -> list[r.Project]:
     if isinstance(union, r.UnionAll) and root.values == tuple(map(read, union.fields)):
         return [branch for given in union.inputs for branch in branches(given)]
     return [root]
+
+
+def under_measures(source: Relation) -> Relation:
+    """Returns what a query's `known`, `possible`, `lowest` and `highest` look at, or else this."""
+    given = source
+    while isinstance(given, r.Filter):
+        given = given.input
+    return given.input if isinstance(given, r.Measured) else source
 
 
 def same_or_absent(tree: Tree, left: Expression, right: Expression) -> Expression:

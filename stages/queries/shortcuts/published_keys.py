@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from ...engine.analysis.open_texts import MOST_COMPARED
 from ...engine.language.sql import expressions as e
 from ...engine.language.sql import relations as r
 from ...engine.language.sql.expressions import Expression, Field, read
@@ -25,7 +26,7 @@ from .domains import Domain, as_keys, domain_of
 from .fewer_values import blank_lookups
 from .independent_rows import independent_rows
 from .new_tables import Blanks, new_relation
-from .plain_forms import branches
+from .plain_forms import branches, under_measures
 from .trees import MOST_ROWS, Tree, fields_read, joined, require, swapped, without
 from .unfolding import unfolded
 from .writing import TRUE, filtered, negated
@@ -42,6 +43,24 @@ def published_key_shortcuts(tree: Tree) -> Iterator[Callable[[], Tree]]:
             group = source.input if isinstance(source, r.Measured) else source
             if isinstance(group, r.Group):
                 yield from _of_group(tree, group, branch, lookups)
+
+
+def measured_key_shortcuts(tree: Tree) -> Iterator[Callable[[], Tree]]:
+    """`lowest` and `highest` speak of one group too. This takes the keys that the rules cannot."""
+    for branch in branches(tree.root):
+        group = under_measures(branch.input)
+        if not isinstance(group, r.Group) or group is branch.input:
+            continue
+        for field, key in zip(group.fields, group.keys, strict=False):
+            is_published = read(field) in branch.values
+            if is_published and isinstance(key, e.Read) and _is_beyond_rules(tree, key):
+                yield partial(_with_named_groups, tree, key, group, branch)
+
+
+def _is_beyond_rules(tree: Tree, key: e.Read) -> bool:
+    """Whether it has more blanks of open text than rules can compare with each other."""
+    column = tree.column(key)
+    return bool(column and column.domain == "open" and column.seen.blank_count > MOST_COMPARED)
 
 
 def _of_group(
@@ -104,8 +123,11 @@ def _with_named_groups(tree: Tree, key: e.Read, group: r.Group, branch: r.Projec
     scan, domain, reads = tree.scan_of(key), _domain(tree, key), fields_read(tree.root)
     field, others = group.fields[group.keys.index(key)], [own for own in group.keys if own != key]
     sources, conditions = joined(group.input)
-    require(sources == [scan] and all(map(tree.is_certain, (*conditions, *others))))
-    require(not tree.data[scan.table].has_uncertain_rows and domain.size > 1)
+    require(sources == [scan] and all(map(tree.is_certain, others)) and domain.size > 1)
+    # Where its filled members are left out, a group keeps its name here. The rules give null.
+    doubts = [condition for condition in conditions if not tree.is_certain(condition)]
+    are_sure = not doubts and not tree.data[scan.table].has_uncertain_rows
+    require(are_sure or _is_beyond_rules(tree, key))
     require(reads.count(key.field) == 1 and reads.count(field) == branch.values.count(read(field)))
 
     totals = zip(group.fields[len(group.keys) :], group.totals, strict=True)
@@ -114,7 +136,8 @@ def _with_named_groups(tree: Tree, key: e.Read, group: r.Group, branch: r.Projec
 
     names = [f"g{at}" for at in range(len(others) + 1)]
     own = {"row": tree.row_number(scan), "key": key, "is_blank": tree.is_blank(key)}
-    members = tree.rows(group.input, own | dict(zip(names, [TRUE, *others], strict=True)))
+    own |= dict(zip(names, [TRUE, *others], strict=True))
+    members = tree.rows(without(group.input, doubts), own)
     members = members.append_column("fits", domain.holds(as_keys(members["key"])))
     named = f"select distinct key, {', '.join(names)} from members where fits"
     same = " and ".join(f"l.{name} is not distinct from r.{name}" for name in names)

@@ -53,14 +53,16 @@ class Shortcuts:
         from .blank_keys import blank_key_shortcuts
         from .fewer_values import value_shortcuts
         from .match_counts import count_shortcuts
+        from .own_totals import own_total_shortcuts
         from .plain_forms import plain_form
-        from .published_keys import published_key_shortcuts
+        from .published_keys import measured_key_shortcuts, published_key_shortcuts
         from .totals import total_shortcuts
         from .trees import InapplicableError, Tree
         from .unfolding import tree_size, unfolded
 
         kinds = [blank_key_shortcuts, count_shortcuts, value_shortcuts]
-        kinds += [published_key_shortcuts, total_shortcuts] * of_totals
+        late = [published_key_shortcuts, total_shortcuts, own_total_shortcuts]
+        kinds += late if of_totals else [measured_key_shortcuts]
 
         def step(tree: Tree) -> Tree | None:
             for shortcut in (shortcut for kind in kinds for shortcut in kind(tree)):

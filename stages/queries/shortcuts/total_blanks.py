@@ -47,7 +47,7 @@ def need_of(tree: Tree, group: r.Group, field: Field, certain: set[Field]) -> Ne
     are_by_size = all(
         test.relation not in ("=", "!=")
         and [own for own in fields_read(test) if own not in certain] == [field]
-        and all(_is_linear(side, field) for side in children(test))
+        and all(is_linear(side, field) for side in children(test))
         for test in tests
     )
     return "ends" if len(tests) < 2 and are_by_size else "tests"
@@ -93,13 +93,13 @@ def _comparisons(condition: Any) -> Iterator[e.Compare]:
         yield condition
 
 
-def _is_linear(value: Any, field: Field) -> bool:
+def is_linear(value: Any, field: Field) -> bool:
     if isinstance(value, e.Read) or field not in fields_read(value):
         return True
     if not isinstance(value, e.Compute) or value.sign not in ("+", "-", "*", "/", "cast"):
         return False
     is_divisor = value.sign == "/" and field in fields_read(value.arguments[1])
-    return not is_divisor and all(_is_linear(part, field) for part in value.arguments)
+    return not is_divisor and all(is_linear(part, field) for part in value.arguments)
 
 
 def column_names(group: r.Group) -> dict[Field, str]:

@@ -4,6 +4,7 @@ Each member has unknowns of its own, so a total is least where each member is, a
 likewise.
 """
 
+import math
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -11,10 +12,12 @@ from ...engine.language.sql import expressions as e
 from ...engine.language.sql import relations as r
 from ...engine.language.sql.expressions import INTEGER, Expression, Field, read
 from ...engine.language.sql.relations import Relation
-from .domains import domain_of
+from .domains import Domain, domain_of
 from .independent_rows import end_value, ways_of
-from .trees import Tree, occurrences, require
+from .trees import InapplicableError, Tree, occurrences, require
 from .writing import FALSE, ONE, TRUE, ZERO, all_of, any_of, negated, when
+
+_LONGEST_LIST = 1000
 
 
 class Member(NamedTuple):
@@ -95,6 +98,8 @@ def ends_of(
     A member is firm if it always counts. A group with none exists only where some other member
     does, and if that one need not count, the total is NULL in some outcomes only. No range says so.
     """
+    if total.function == "count" and total.is_distinct:
+        return _ends_of_distinct(tree, totals, total, is_sure, has_keys)
     member = _member(tree, total)
     is_firm = all_of([is_sure, member.must_count])
     are_firm = is_sure == TRUE and member.may_count == member.must_count
@@ -129,3 +134,48 @@ def ends_of(
         lacks_firm = negated(totals.has(is_firm))
         parts["has no range"] = all_of([lacks_firm, totals.has(member.may_count), has_idle])
     return parts
+
+
+def _ends_of_distinct(
+    tree: Tree, totals: Totals, total: r.Total, is_sure: Expression, has_keys: bool
+) -> dict[str, Expression]:
+    """It is greatest if each blank takes a new value, and least if all take one that is there.
+
+    A change of one unknown changes the count by one at most, so it takes every value between.
+    """
+    argument = total.argument
+    if not argument or not (column := tree.column(argument)):
+        raise InapplicableError
+    domain, filled, is_blank = domain_of(column), tree.as_it_is(argument), tree.is_blank(argument)
+    fits = all_of([negated(e.IsNull(filled)), _lies_in(domain, filled)])
+
+    def values(condition: Expression) -> Expression:
+        return totals.of("count", when(condition, filled), is_distinct=True)
+
+    def computed(sign: str, *parts: Expression) -> Expression:
+        return e.Compute(sign, parts, type=INTEGER, place=total.place)
+
+    new = totals.count(is_blank)
+    if domain.size < math.inf:
+        left = computed("-", e.Value(int(domain.size), type=INTEGER), values(fits))
+        new = computed("least", new, left)
+    is_forced = all_of([totals.has(is_sure, is_blank), negated(totals.has(is_sure, fits))])
+    low = computed("+", values(is_sure), when(is_forced, ONE, ZERO))
+    if has_keys and is_sure != TRUE:
+        low = when(any_of([totals.has(is_sure), totals.has(tree.is_absent(argument))]), low, ONE)
+    high = computed("+", values(TRUE), new)
+    return {"low": low, "high": high, "is blank": e.Compare("!=", low, high)}
+
+
+def _lies_in(domain: Domain, value: Expression) -> Expression:
+    if domain.listed is not None:
+        require(domain.size <= _LONGEST_LIST)
+        is_text = domain.kind == "text"
+        listed = (
+            e.Value(v, type=value.type) if is_text else end_value(value, v) for v in domain.listed
+        )
+        return any_of(e.Compare("=", value, own) for own in listed)
+    ends = ((">=", domain.low), ("<=", domain.high))
+    return all_of(
+        e.Compare(sign, value, end_value(value, end)) for sign, end in ends if end is not None
+    )

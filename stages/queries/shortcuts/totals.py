@@ -3,7 +3,7 @@
 The groups share no unknown, and as a rule neither may two totals of one group. So the new blanks
 are independent too, and stand for the totals exactly, if those take every value between their ends:
 
-- A count does, as its members come in one by one.
+- A count does, as its members or their distinct values come in one by one.
 - So do the sum, least and greatest of a column whose domain has no gaps, over certain rows.
 
 Any other total may skip values, and is taken only where the view needs no more than its ends.
@@ -80,6 +80,7 @@ def _with_ranges(tree: Tree, group: r.Group) -> Tree:
     require(is_sure == TRUE or len(unknown) < 2)
     if len(set(readers)) < len(readers):
         require(is_sure == TRUE and all(tree.column(part) for part in parts[1:]))
+        require(not any(own[field].function == "count" for field in unknown))
         are_ranges = all(_met(tree, own[field], TRUE) == "all" for field in unknown)
         require(may_share_blanks(tree, group, set(unknown), are_ranges))
 
@@ -90,7 +91,7 @@ def _with_ranges(tree: Tree, group: r.Group) -> Tree:
         if field not in unknown:
             values[names[field]] = totals.of(*total[:3])
             continue
-        require(not total.is_distinct or total.function in ("min", "max"))
+        require(not total.is_distinct or total.function != "sum")
         need = need_of(tree, group, field, set(group.fields) - set(unknown))
         if (met := _met(tree, total, is_sure)) != "all":
             require(need in ("ends", met) or (need, met) == ("tests", "list"))
@@ -129,9 +130,11 @@ def _is_only_shown(tree: Tree, group: r.Group, field: Field, total: r.Total) -> 
 def _met(tree: Tree, total: r.Total, is_sure: Expression) -> Need:
     """Returns the most that a view may need of it. A range is published as null, and not listed."""
     column = total.argument and tree.column(total.argument)
+    if total.function == "count":
+        return "list"
     if column and is_sure == TRUE and not domain_of(column).has_gaps:
         return "all" if column.domain == "range" else "list"
-    return "list" if total.function == "count" else "ends"
+    return "ends"
 
 
 def with_simple_totals(tree: Tree, group: r.Group) -> tuple[Tree, r.Group]:

@@ -157,6 +157,13 @@ IDLE = "from planes where tail not in (select tail from flights)"
         ("select id, maker from flights left join planes using (tail)", 6000, 18),
         ("select id % 2 from flights group by 1 having sum(delay) > 9000", 0, 2),
         ("select delay from flights group by 1 having count(*) > 600", 7, 0),
+        ("select id from flights where delay >= (select avg(delay) from flights)", 2059, 1888),
+        ("select id from flights where delay = (select max(delay) from flights)", 686, 1202),
+        (
+            "select f.id from flights f join flights g on g.id = f.id + 1 and g.delay > f.delay",
+            3088,
+            2060,
+        ),
     ],
 )
 def test_many_blanks_or_values_are_not_listed(query, known, possible, airline):
@@ -167,6 +174,17 @@ def test_many_blanks_or_values_are_not_listed(query, known, possible, airline):
 def test_the_ends_of_a_count_over_shared_blanks(airline):
     (row,) = answer(f"select lowest(count(*)) a, highest(count(*)) b {IDLE}", airline).to_pylist()
     assert (row["a"], row["b"]) == (316, 322)
+
+
+def test_the_ends_of_groups_with_many_blank_keys_of_open_text():
+    table = pa.table({"k": ["a", "a", "b", *[None] * 70], "x": [1, 0, *[1] * 71]})
+    query = "select k, lowest(count(*)), highest(count(*)) from t where x = 1 group by k"
+    rows = answer(query, {"t": Description("t").attach(table)}).to_pylist()
+    assert [tuple(row.values())[:4] for row in rows] == [
+        ("a", 1, 71, "known"),
+        ("b", 1, 71, "known"),
+        (None, 1, 70, "possible"),
+    ]
 
 
 def test_a_null_that_stands_for_a_blank_is_marked(airline):
