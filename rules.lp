@@ -1,1 +1,0 @@
-cost(P,W) :- a(P,A), b(P,B), W = 1.0/(A+B), P > 0. #show cost/2.
