@@ -42,7 +42,7 @@ def serve(pipelines: Sequence[Served], store: Store, port: int, terminal: Termin
             asyncio.run(_Service(pipelines, store, server, terminal).run(lambda: True))
         return
     chosen = get_current_settings().server.api.auth_string
-    if password := chosen and chosen.get_secret_value():
+    if password := chosen.get_secret_value() if chosen else "":
         login = "Log in with your PREFECT_SERVER_API_AUTH_STRING."
     else:
         password = kept_password(store)
