@@ -159,6 +159,8 @@ class _Worker:
 
 
 def _serve(z3: Any, context: Any, commands: Any, answers: Any) -> None:
+    # z3's own handler ends the process, even where the error is that we interrupted it.
+    _handler = z3.Z3_set_error_handler(context, lambda *_: None)
     while (text := commands.get()) is not None:
         try:
             answers.put(z3.Z3_eval_smtlib2_string(context, text))

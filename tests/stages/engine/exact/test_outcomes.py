@@ -13,7 +13,7 @@ from kenflow.schemas.errors import InputError
 from kenflow.stages.engine.core.formulas import AND, Formula
 from kenflow.stages.engine.exact import settling
 from kenflow.stages.engine.exact.problem import Problem
-from kenflow.stages.engine.exact.z3_session import Z3Session
+from kenflow.stages.engine.exact.z3_session import LINEAR, Z3Session
 from kenflow.stages.engine.language.enclosures import UnsettledError
 from support import random_formulas as formulas
 from support.outside import ROOT
@@ -60,6 +60,11 @@ def jittered_rows(seed, signs, count, is_whole):
         blanks = make(own, rng.randint(1, 3), row)
         rows.append(formulas.random_tests(rng, blanks, signs, rng.randint(1, 4), constant))
     return rows
+
+
+def test_an_error_in_z3_is_raised_and_does_not_end_the_process():
+    with pytest.raises(Exception, match="unknown constant"):
+        Z3Session().model([], "undeclared", [], LINEAR)
 
 
 def solved(tests):
