@@ -235,6 +235,7 @@ def _own_totals(rng):
         [
             *[f"select {shown} from a where {test.replace('@', scalar)}"] * 3,
             f"select a.id, {test.replace('@', scalar)} as holds from a",
+            f"select {shown} from a where a.x {_maybe(rng, 'not ')}in {scalar}",
             f"select {shown}, n from a join {groups} on s.g = a.j and ({test.replace('@', 't')})",
             f"select {shown} from (select {total} t from a c), a where {test.replace('@', 't')}",
         ]
@@ -247,11 +248,12 @@ def _orders(rng):
     ties = [f"a.x {rng.choice(['<', '<=', '>', '>='])} c.{rng.choice('xxy')}"]
     ties += rng.sample(["a.j = c.id", "a.j = c.g", "a.g = c.g", "a.y < c.y", "c.j = 1"], 2)
     tie = " and ".join(ties[: rng.randint(1, 3)]) + _maybe(rng, " and a.k = c.k", 0.2)
-    word = rng.choice(["exists", "not exists"])
+    word, every = rng.choice(["exists", "not exists"]), rng.choice([">= all", "< all", "> any"])
     return rng.choice(
         [
             f"select {shown}{_maybe(rng, ', c.id as other')} from a join {table} c on {tie}",
             f"select {shown} from a where {word} (from {table} c where {tie})",
+            f"select a.id, a.x {every} (select c.x from {table} c where c.g = 1) as holds from a",
         ]
     )
 

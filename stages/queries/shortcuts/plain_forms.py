@@ -133,6 +133,9 @@ def _with_exists(tree: Tree) -> Relation:
 def _membership(tree: Tree, test: e.In) -> Expression | None:
     """IN is true where there is a match. Otherwise it is NULL where a NULL meets any row."""
     source, values = values_of(test.relation)
+    if isinstance(source, r.Group) and not source.keys and len(values) == 1:
+        value = e.Scalar(test.relation, type=values[0].type, place=test.place)
+        return e.Compare("=", test.arguments[0], value, place=test.place)
     if not all(map(tree.is_plain, (*test.arguments, *values))):
         return None
     pairs = zip(test.arguments, values, strict=True)
@@ -185,8 +188,11 @@ def _with_plain_conditions(tree: Tree) -> Relation:
         return node
 
     def certain(node: Node) -> Node | None:
-        if isinstance(node, e.IsNull) and tree.column(node.argument):
-            return tree.is_absent(node.argument) if tree.is_plain(node.argument) else None
-        return None
+        if not isinstance(node, e.IsNull):
+            return None
+        tested = node.argument
+        parts = (tested.left, tested.right) if isinstance(tested, e.Compare) else (tested,)
+        is_taken = any(map(tree.column, parts)) and all(map(tree.is_plain, parts))
+        return any_of(map(tree.is_absent, parts)) if is_taken else None
 
     return rewriter(simpler)(tree.rebuilt(certain))
