@@ -5,6 +5,7 @@ DuckDB gets the rows' identities in their place, and its result is joined to the
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 from sqlglot import exp
@@ -15,7 +16,7 @@ from ..engine.language.sql.expressions import Field, read
 from ..engine.language.sql.foreign import input_columns
 from ..engine.language.sql.walking import rewriter, walk
 from .data import Data
-from .extremes.identities import Identities, all_equal, without_nulls
+from .extremes.identities import ONE, Identities, all_equal, without_nulls
 from .reach import Reach
 
 _CUTTING = ("LIMIT", "OFFSET", "DISTINCT ON")
@@ -40,7 +41,7 @@ def with_blanks_passed_round(views: Sequence[r.View], data: Data) -> list[r.View
             if is_foreign or (isinstance(part, e.IsNull) and part.as_written):
                 return node
         rows, identity, has_copies = Identities(data).of(given)
-        if has_copies:
+        if has_copies or _may_break_ties(node, unknown, data):
             return node
         states = reach.relation(rows).fields
         keys = without_nulls([read(field, node.place) for field in identity], reach, states)
@@ -68,6 +69,26 @@ def _only_passes(query: r.ForeignQuery, positions: Sequence[int]) -> bool:
     return used.isdisjoint(f"c{at + 1}" for at in positions)
 
 
+def _may_break_ties(query: r.ForeignQuery, positions: Sequence[int], data: Data) -> bool:
+    """Whether two rows are level in a LIMIT's order until it comes to one of these columns."""
+    from .certain.running import run  # DuckDB is slow to import.
+
+    given, (order, distinct) = query.inputs[0], map(query.template.args.get, ("order", "distinct"))
+    if not order:
+        return False
+    if any(isinstance(node, r.Measured) for node in walk(given)):
+        return True
+    columns = [*(distinct.args["on"].expressions if distinct else ())]
+    columns += [key.this for key in order.expressions]
+    places = (int(column.name[1:]) - 1 for column in columns)
+    fields = [given.fields[at] for at in takewhile(lambda at: at not in positions, places)]
+    count = Field("count", e.INTEGER)
+    total = r.Total("count", None, False, query.place)
+    groups = r.Group((*map(replace, fields), count), given, tuple(map(read, fields)), (total,))
+    ties = r.Filter(groups.fields, groups, e.Compare(">", read(count), ONE))
+    return len(run(ties, data)) > 0
+
+
 def _with_keys(
     query: r.ForeignQuery, rows: r.Relation, unknown: Sequence[int], keys: Sequence[e.Expression]
 ) -> r.ForeignQuery:
@@ -81,8 +102,6 @@ def _with_keys(
     source = r.Project((*map(replace, given), *added), rows, (*values, *keys), place=place)
     for column in input_columns(len(given) + 1, len(keys)):
         template.append("expressions", column)
-        if order := template.args.get("order"):
-            order.append("expressions", exp.Ordered(this=column.copy()))
     copy = r.Use(tuple(map(replace, source.fields)), query.name, source, place=place)
     fields = tuple(map(replace, (*query.fields, *added)))
     return replace(query, fields=fields, template=template, inputs=(copy,))

@@ -173,7 +173,8 @@ def _names(program: Program) -> Mapping[str, str]:
         text = gloss.name or gloss.place.text
         names[signature.name] = text if len(text) <= _LONGEST_NAME else f"{text[:_LONGEST_NAME]}…"
     for name, table in program.data.items():
-        names[table.predicate] = own = _hint(name)
+        own = name if name in program.data.given else table.description.source.strip("`")
+        names[table.predicate] = own
         for header in table.column_names:
             names[table.column(header).predicate] = f"{own}.{header}"
     return names

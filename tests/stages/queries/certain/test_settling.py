@@ -59,8 +59,9 @@ def test_duckdb_gives_what_no_unknown_reaches(tables, query, wanted):
 def test_a_window_or_a_limit_passes_blanks_on(query, wanted):
     table = load("id,g,x\n1,a,1\n2,b,\n3,b,3\n", columns={"x": {"domain": [1, 2]}}).table
     assert answer_both_ways(query, {"v": table}) == wanted
-    with pytest.raises(InputError, match="`LIMIT` is not supported"):
-        answer("select id, x from v order by x limit 2", {"v": table})
+    for order in ("x", "g"):
+        with pytest.raises(InputError, match="`LIMIT` is not supported"):
+            answer(f"select x, id from v order by {order} limit 2", {"v": table})
 
 
 def test_a_quotient_of_any_width_stays_exact_in_the_rules(tables):
