@@ -103,7 +103,7 @@ def _other_spellings(
     for text in sorted(sought):
         for cell in sorted(column.look_alikes(text) - sought):
             yield Miss(
-                f"{column} holds {_spelt(cell, column.bare)}, which does not equal the "
+                f"`{column.name}` holds {_spelt(cell, column.bare)}, which does not equal the "
                 f"{_spelt(text, column.bare)} {where}. If they mean the same, spell them alike. "
                 "If they do not, give the column `spellings: keep`.",
                 not _is_as_written(column) and quoted(cell) not in file,
