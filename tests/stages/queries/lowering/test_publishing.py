@@ -88,7 +88,9 @@ def test_open_text_is_ordered_as_text(condition, found):
 def test_too_many_open_texts_to_compare_are_refused():
     table = pa.table({"id": range(70), "s": ["a", *[None] * 69]})
     with pytest.raises(InputError, match=r"`s` is blank.* finite domain"):
-        answer("select count(distinct s) from t", {"t": table})
+        answer("select max(n) from (select count(*) as n from t group by s)", {"t": table})
+    counts = answer("select count(distinct s) from t", {"t": table})
+    assert counts == {(count,): "possible" for count in range(1, 71)}
 
 
 def test_a_subquery_for_a_value_is_refused_only_if_it_can_give_two_rows():
