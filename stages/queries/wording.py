@@ -34,7 +34,7 @@ _IN_A_QUERY = re.compile(r".*?\.sql:\d+:\d+: ", re.IGNORECASE)
 _PHRASES = {
     r"operation undefined in `.*": "this can be undefined, as 1 / 0 is, and is then NULL.",
     r"then an instance of this rule is dropped\. Guard.*": "then the quotient is NULL.",
-    r'"(.*)"(, which does not equal) this rule.s "(.*)"': r"'\1'\2 '\3'",
+    r'"(.*)"(, which does not equal the) "(.*)"': r"'\1'\2 '\3'",
     r"For a total across many rows.*": "Select lowest(...) and highest(...) of it instead.",
     r" in \S+\(\S*\), so that row could": " in a row, so that row could",
     r"Group by a band that the rules .*`, or": "Select a band with CASE and group by that, or",
