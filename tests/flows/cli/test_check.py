@@ -37,7 +37,7 @@ def _files(_own_environment):
 
 def test_check_gives_the_warnings_and_stores_nothing(kenflow):
     more = """n(N) :- N = #count{P : works(P)}.
-              typo(P) :- person(P), not &k{lsted(P)}.
+              typo(P) :- person(P), &k{lsted(P)}.
               rate(P,40/W) :- weeks(P,W).
               safe(P,40/W) :- weeks(P,W), W > 0."""
     Path("rules.lp").write_text(RULES + more)
