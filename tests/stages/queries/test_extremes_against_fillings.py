@@ -5,6 +5,7 @@ import random
 from decimal import Decimal
 
 import pytest
+
 from support.sql_oracle import ABSENT, BLANK, Case, Column, Table, days, filling_count
 
 SEEDS = range(int(os.environ.get("KENFLOW_TEST_EXTREMES", "6")))

@@ -5,13 +5,15 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
 
 from sqlglot import exp
 
 from .....schemas.errors import suggest
 from ..places import Place, RuleFile
 from .parser import PARAMETER, parse, place_of, standing_for
+
+Node = TypeVar("Node", bound=exp.Expr)
 
 QUERIES = (exp.Select, exp.SetOperation, exp.Subquery, exp.Values, exp.Pivot)
 
@@ -107,7 +109,7 @@ class Script:
         names = map(_parameter_name, self._nodes(exp.Literal))
         return list(dict.fromkeys(name for name in names if name))
 
-    def _nodes(self, *kinds: type[exp.Expr]) -> Iterator[exp.Expr]:
+    def _nodes(self, *kinds: type[Node]) -> Iterator[Node]:
         for definition in self.definitions:
             yield from definition.query.find_all(*kinds, bfs=False)
 

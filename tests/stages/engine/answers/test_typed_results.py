@@ -137,6 +137,8 @@ def test_a_second_solve_reads_numbers_as_the_first_had_them():
 def test_a_second_solve_does_not_take_a_null_for_a_value(test):
     first = decide("tax(P, 0.1 * A) :- pay(P,A).", people()).tables
     with pytest.raises(InputError, match=r"`arg2` is null at the result `tax` row 3, where"):
+        decide(f'pays(P) :- tax(P,T,S,1), S = "known", {test}.', first)
+    with pytest.raises(InputError, match=r"`arg2` of `tax` rests on a blank|`arg2` is null"):
         decide(f"pays(P) :- tax(P,T,S,1), {test}.", first)
     assert len(decide("listed(P) :- tax(P,_,_,_).", first).rows("listed")) == 3
 

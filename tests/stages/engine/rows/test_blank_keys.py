@@ -78,9 +78,10 @@ def test_random_rules_over_blank_keys():
 
 @pytest.mark.parametrize("other_key", ["", "rate(7,2)."])
 def test_the_units_that_are_set_aside_compute_exactly_with_a_lookups_decimals(
-    other_key, monkeypatch
+    other_key, monkeypatch, tmp_path
 ):
     monkeypatch.undo()
+    monkeypatch.chdir(tmp_path)
     tables = {
         "person": loaded("id,zip,pay\n1,a,1\n2,,4\n", key=["id"]),
         "zone": loaded("code,share\na,1\nd,0.5\n", "zones", key=["code"]),
