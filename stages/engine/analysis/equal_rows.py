@@ -1,5 +1,6 @@
 """Refuses a total of rows that have collapsed into one fact, and warns where it may be one."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -83,6 +84,7 @@ def _taken_whole(total: Counted, summaries: Sequence[Summary]) -> set[Signature]
             below = graph.below(r.atom.signature for rule, _ in deriving for r in rule.literals)
             # A query keeps its equal rows apart by itself.
             deriving = [pair for pair in deriving if not pair[0].place.file.is_query]
+            rearranged = _rearranged(deriving)
             for rule, head in deriving if signature not in below else ():
                 pairs = [
                     (variables_in(t), h)
@@ -90,9 +92,27 @@ def _taken_whole(total: Counted, summaries: Sequence[Summary]) -> set[Signature]
                 ]
                 told = variables_in(*(term for names, term in pairs if names <= kept))
                 weighed = variables_in(*(term for names, term in pairs if names & weight))
-                body = [read.atom for read in rule.literals if read.positive and not read.element]
+                body = [atom for atom in _body(rule) if atom.signature not in rearranged]
                 pending.append(Counted("", body, *map(rule.with_sources, (told, weighed))))
     return found
+
+
+def _body(rule: Summary) -> list[Function]:
+    return [read.atom for read in rule.literals if read.positive and not read.element]
+
+
+def _rearranged(deriving: Iterable[tuple[Summary, Function]]) -> set[Signature]:
+    """Returns the predicates whose arguments reach the head in more than one arrangement.
+
+    Such rules make a new set, as of a graph's undirected edges or its triangles, and not rows.
+    """
+    arrangements = defaultdict(set)
+    for rule, head in deriving:
+        positions = {term: at for at, term in enumerate(head.arguments)}
+        for atom in _body(rule):
+            if None not in (own := tuple(map(positions.get, atom.arguments))):
+                arrangements[atom.signature].add(own)
+    return {signature for signature, own in arrangements.items() if len(own) > 1}
 
 
 def _repeats(feed: Feed) -> str | None:

@@ -1,3 +1,4 @@
+import uuid
 from pathlib import Path
 
 import numpy as np
@@ -116,7 +117,7 @@ def test_big_endian_bits_and_sequences_named_by_uuid():
         verify=verify({"x": "x.npy"}, allow_rounding=True),
     )["verify"]
     found = tables["states"]["sequence"].to_pylist()
-    assert [name.bytes for name in found] == [name.encode() * 16 for name in "abcd"]
+    assert [uuid.UUID(name).bytes for name in found] == [name.encode() * 16 for name in "abcd"]
     states = tables["states"].set_column(0, "sequence", [list("abcd")])
     assert_as_in_float64({**tables, "states": states}, 0)
 

@@ -141,6 +141,7 @@ def test_what_is_computed_from_blanks_is_looked_up_too():
 
 
 @pytest.mark.parametrize("function", ["#min", "#sum"])
+@pytest.mark.usefixtures("sums_of_distinct_values")
 def test_a_total_rests_on_a_blank_even_where_that_may_repeat_a_cell(function):
     rules = f"p(M) :- M = {function} {{ X : x(P,X) }}. #show p/1."
     assert answer(rules, "id,x / 1, / 2,6.0", x="0..10") == ("p(_)", "")
