@@ -96,13 +96,13 @@ def _view_name(name: str, tables: Collection[str]) -> str:
     return f"view {name}" if name.lower() in map(str.lower, tables) else name
 
 
-def _cells(table: AnyTable, name: str) -> Iterator[str]:
+def _cells(table: AnyTable, name: str, named: Collection[str]) -> Iterator[str]:
     """Yields each column with the type that queries take it for. One that is all blank has any."""
     booleans = spelt_booleans(table, Description.of(table.schema, name))
-    first = table.read_rows(slice(0, 1)) if isinstance(table, StoredTable) else table[:1]
-    for header in table.column_names:
+    for header, kind in zip(table.column_names, table.schema.types, strict=True):
         pieces = (piece[0].null_count == len(piece) for piece in pieces_of(table, [header]))
-        is_blank = first[header].type == pa.string() and first[header].null_count and all(pieces)
+        is_named = header.lower() in named or snake_case(header) in named
+        is_blank = kind == pa.string() and is_named and all(pieces)
         yield "null" if is_blank else quote_name(header) + "::boolean" * (header in booleans)
 
 
@@ -116,12 +116,14 @@ def _create_views(
     # A query may spell a header in snake case, so here every header and every query does.
     renamed: dict[str, str] = {}
     waiting: dict[str, str] = {}
+    named = {name for source in sources if source.sql for name in source.sql.columns}
     for number, (name, table) in enumerate(tables.items()):
         headers = table.column_names
         names = [snake_case(header) or header for header in headers]
         names = names if len(set(names)) == len(names) else headers
         renamed |= {h.lower(): n for h, n in zip(headers, names, strict=True) if h.lower() != n}
-        columns = ", ".join(map("{} as {}".format, _cells(table, name), map(quote_name, names)))
+        cells = _cells(table, name, named)
+        columns = ", ".join(map("{} as {}".format, cells, map(quote_name, names)))
         waiting[f"table {name}"] = (
             f'create view {quote_name(name)} as select {columns} from "given {number}"'
         )
