@@ -257,8 +257,12 @@ class Column(ColumnCells):
     @functools.cached_property
     def labels(self) -> set[str]:
         """Its `texts`, or none if they are too many to be labels."""
-        is_few = self.is_text and self.distinct_up_to(_MOST_LABELS - len(self._listed)) is not None
-        return set(self.texts.to_pylist()) if is_few else set()
+        if not self.is_text:
+            return set()
+        if pa.types.is_boolean(self.stored.type):
+            return {"false", "true"}
+        held = self.distinct_up_to(_MOST_LABELS - len(self._listed))
+        return set() if held is None else {*held.to_pylist(), *self._listed.to_pylist()}
 
     @functools.cached_property
     def _by_look(self) -> dict[str, set[str]]:
