@@ -18,7 +18,7 @@ def main() -> NoReturn:
     ]
     before = {stop: signal.signal(stop, _stop) for stop in stops}
     # Imports make many objects and no garbage, and collecting among them is a tenth of start-up.
-    gc.set_threshold(500_000)
+    gc.set_threshold(100_000)
     from .flows.cli.main import main as run_command
 
     for stop, handler in before.items():
