@@ -6,6 +6,8 @@ from pydantic import AfterValidator, BeforeValidator, model_validator
 
 from .stage import Settings, TableName, Text, as_list, matching
 
+REASON_COLUMNS = ("why", "ask")
+
 
 def _unlike(*reserved: str) -> AfterValidator:
     def check(names: list[str]) -> list[str]:
@@ -33,6 +35,23 @@ class OutputSettings(Settings):
     """A name for each argument."""
     over: TableName | None = None
     """Each key of this table gets a row, with the status `no` if it has none."""
+    carry: Annotated[Columns, _unlike()] = []
+    """Columns of the `over` table to bring along."""
+    why: bool = False
+    """Whether to add `why`, each row's reason, and `ask`, the blank to find out next."""
+
+    @model_validator(mode="after")
+    def _can_be_a_sheet(self) -> Self:
+        if self.carry and self.over is None:
+            raise ValueError("`carry` takes its columns from the `over` table; name that too")
+        if self.why:
+            _unlike(*REASON_COLUMNS).func(self.columns)  # pyright: ignore[reportCallIssue]
+        return self
+
+    @property
+    def is_sheet(self) -> bool:
+        """Whether the table has more than the result's own columns."""
+        return self.why or bool(self.carry)
 
 
 class BoundSettings(Settings):
