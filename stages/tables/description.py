@@ -91,6 +91,8 @@ class Description:
     """For a `sql` stage with no key, the columns that hold the key of the table that it reads."""
     untold: list[str] = field(default_factory=list)
     """The columns in which a null may be a result's value that rests on a blank."""
+    carried: list[str] = field(default_factory=list)
+    """The columns that a result has from its `over` table, and that are no part of the answer."""
     said_unknown: list[str] = field(default_factory=list)
     """In a table with no key, the columns that say `blank: unknown`."""
     predicates: dict[str, str] = field(default_factory=dict)
