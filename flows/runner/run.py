@@ -19,7 +19,7 @@ from ...kernels.device.selection import Devices
 from ...schemas.errors import AuditError, InputError, KenflowError, StoppedError
 from ...schemas.traces.runs import AuditRow, RowKey, RunRow, WarningRow
 from ...stages.base.context import Reporter, StageResult
-from ...stages.base.publication import Publication, check_destination
+from ...stages.base.publication import Occasion, Publication, check_destination
 from ...stages.store import locks
 from ...stages.store.layout import Store
 from ...stages.store.recorder import Kept, Recorder
@@ -205,7 +205,14 @@ class Run:
 
     def publish(self) -> None:
         self.progress("publishing")
-        self.publication.publish()
+        occasion = Occasion(
+            self.recorder.run_id,
+            self.pipeline.name,
+            self.progress,
+            self.keep_warning,
+            lambda stage: self.pipeline.locating("stages", stage),
+        )
+        self.publication.publish(occasion)
 
     def _verifications(self, doubts: list[str]) -> "Iterator[Finding]":
         """Checks from the store, and so a reused result too. `doubts` gets why any could not."""

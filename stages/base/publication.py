@@ -1,13 +1,14 @@
-"""Holds output files back until the whole run has passed, so that a failed run changes none."""
+"""Holds outputs back until the whole run has passed, so that a failed run changes none."""
 
 import contextlib
 import os
 import stat
 import time
 import weakref
-from collections.abc import Iterable, Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -77,19 +78,78 @@ def _remove(file: Path, owner: int) -> None:
             file.unlink()
 
 
+class Repeats(NamedTuple):
+    """Names the earlier runs whose work a run may be doing again."""
+
+    same: frozenset[str] = frozenset()
+    """They are this run over again: it resumes them, or has their scheduled time."""
+    unfinished: frozenset[str] = frozenset()
+    """They had its parameters and did not complete, and no such run has completed since."""
+
+
+class Occasion(NamedTuple):
+    """Tells a delivery about the run that publishes it."""
+
+    run_id: str = ""
+    pipeline: str = ""
+    progress: Callable[[str], None] = lambda _message: None
+    """It raises once the run is cancelled."""
+    warn: Callable[[str], None] = lambda _message: None
+    locating: Callable[[str], contextlib.AbstractContextManager[None]] = lambda _stage: (
+        contextlib.nullcontext()
+    )
+    """Gives the errors about a stage's settings their place in the pipeline's file."""
+    repeats: Callable[[], Repeats] = Repeats
+
+
+class Delivery(ABC):
+    """An output that is not a local file. It must pickle until it is prepared."""
+
+    @property
+    @abstractmethod
+    def rows(self) -> Mapping[str, int]:
+        """How many rows go to each place. A place is shown to the user, so it holds no secret."""
+
+    @abstractmethod
+    def prepare(self, occasion: Occasion) -> None:
+        """Does, after the audits, all that it can without a reader seeing any change."""
+
+    @abstractmethod
+    def commit(self) -> None:
+        """Makes it visible, whole. Every output of the run has been prepared by then."""
+
+    @abstractmethod
+    def discard(self) -> None:
+        """Drops what is not committed. It is called at any point, and more than once."""
+
+    def absorb(self, other: "Delivery") -> bool:
+        """Takes over the work of `other` if the two are better done as one, and says so."""
+        return False
+
+
 class Publication:
-    """Collects a run's output files, as tables or drafts, and puts them in place together."""
+    """Collects a run's files and deliveries, and puts them in place together."""
 
     def __init__(self) -> None:
         self.published = False
         self._contents: dict[Path, pa.Table | Draft] = {}
+        self._deliveries: list[Delivery] = []
 
     @property
-    def rows(self) -> dict[Path, int]:
-        return {
+    def rows(self) -> dict[Path | str, int]:
+        """How many rows go to each place. Only a local file's is a `Path`."""
+        rows: dict[Path | str, int] = {
             path: content.rows if isinstance(content, Draft) else content.num_rows
             for path, content in self._contents.items()
         }
+        return rows | {place: n for own in self._deliveries for place, n in own.rows.items()}
+
+    def send(self, delivery: Delivery) -> None:
+        if any(own.absorb(delivery) for own in self._deliveries):
+            return
+        for place in delivery.rows.keys() & self.rows.keys():
+            raise InputError(f"{place} would be written twice. Give each output a path of its own.")
+        self._deliveries.append(delivery)
 
     def add(self, path: Path, content: pa.Table | Draft) -> None:
         if path.resolve() in [other.resolve() for other in self._contents]:
@@ -107,14 +167,18 @@ class Publication:
     def extend(self, other: "Publication") -> None:
         for path, content in other._contents.items():
             self.add(path, content)
+        for delivery in other._deliveries:
+            self.send(delivery)
 
     def discard(self) -> None:
+        for delivery in self._deliveries:
+            delivery.discard()
         for content in self._contents.values():
             if isinstance(content, Draft):
                 content.discard()
 
-    def publish(self) -> None:
-        """Writes every file near its place first, so that a failure changes none of them."""
+    def publish(self, occasion: Occasion | None = None) -> None:
+        """Gets every output ready first, so that a failure changes none of them."""
         drafts: dict[Path, Draft] = {}
         try:
             for path, content in self._contents.items():
@@ -128,6 +192,9 @@ class Publication:
                         _write(content, draft.file, path)
                 if target.exists():
                     draft.file.chmod(target.stat().st_mode)
+            for delivery in self._deliveries:
+                delivery.prepare(occasion or Occasion())
+            self._commit()  # first, since it is likelier to fail than a rename
             for target, draft in drafts.items():
                 draft.file.replace(target)
             self.published = True
@@ -135,6 +202,18 @@ class Publication:
             self.discard()
             for draft in drafts.values():
                 draft.discard()
+
+    def _commit(self) -> None:
+        """No step spans two databases or objects, so a failure says which are already out."""
+        done: list[str] = []
+        for delivery in self._deliveries:
+            try:
+                delivery.commit()
+            except KenflowError as error:
+                if not done:
+                    raise
+                raise KenflowError(f"{error}\nAlready written: {', '.join(done)}.") from None
+            done += delivery.rows
 
 
 def _write(table: pa.Table, draft: Path, path: Path) -> None:
