@@ -100,6 +100,22 @@ class Terminal:
 
 def plain_rows(table: "pa.Table") -> list[dict[str, Any]]:
     """As Python values. A column that Python cannot hold, such as the year 20000, becomes text."""
+    rows = zip(*_plain_columns(table), strict=True)
+    return [dict(zip(table.column_names, row, strict=True)) for row in rows]
+
+
+def text_rows(table: "pa.Table") -> list[list[str | None]]:
+    """Returns each cell as people write it, or None for a null."""
+    return [list(map(_text, row)) for row in zip(*_plain_columns(table), strict=True)]
+
+
+def _text(value: Any) -> str | None:
+    if value is None:
+        return None
+    return shortest(value) if isinstance(value, Decimal) else _cell(value)
+
+
+def _plain_columns(table: "pa.Table") -> list[list[Any]]:
     from ..stages.tables.written_cells import with_short_floats
 
     columns = []
@@ -109,7 +125,7 @@ def plain_rows(table: "pa.Table") -> list[dict[str, Any]]:
         except (OverflowError, ValueError, TypeError):
             cells = (chunk[row : row + 1] for chunk in column.chunks for row in range(len(chunk)))
             columns.append([_far_cell(cell, name) for cell in cells])
-    return [dict(zip(table.column_names, row, strict=True)) for row in zip(*columns, strict=True)]
+    return columns
 
 
 def _far_cell(cell: "pa.Array", name: str) -> str | None:

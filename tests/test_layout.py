@@ -1,6 +1,7 @@
 """Which folder may import what, and what a built wheel holds."""
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -157,7 +158,7 @@ def test_an_installed_copy_works_away_from_the_checkout():
     assert python("-c", probe).startswith(os.path.abspath("site"))
     python("site/bin/kenflow", "init", "job")
     report = python("site/bin/kenflow", "run", "job/pipeline.yaml", "--local")
-    assert "pass  resets-match-layouts" in report
+    assert re.search(r"pass  \d+ built-in audits", report)
     assert "Exported 41 rows" in report
     python("site/bin/kenflow", "init", "jets", "--example", "row-jet")
     assert "jets.safetensors" in python("site/bin/kenflow", "run", "jets/pipeline.yaml", "--local")

@@ -19,6 +19,9 @@ StoreOption = Annotated[
     typer.Option("--store", metavar="DIR", help="The store. [default: $KENFLOW_STORE or .kenflow]"),
 ]
 FormatOption = Annotated[Literal["text", "json"], typer.Option("--format")]
+VerboseOption = Annotated[
+    bool, typer.Option("--verbose", "-v", help="Also say which kernels did the work, and where.")
+]
 RunArgument = Annotated[str | None, typer.Argument(metavar="[RUN]", help="[default: the latest]")]
 PipelineArgument = Annotated[
     Path, typer.Argument(metavar="PIPELINE", help="A pipeline's YAML file.")

@@ -15,6 +15,7 @@ from .options import (
     FormatOption,
     PipelineArgument,
     StoreOption,
+    VerboseOption,
     named_values,
     open_store,
     repeated,
@@ -45,6 +46,7 @@ def run(
     dask: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Spread the work over a Dask cluster.")
     ] = None,
+    verbose: VerboseOption = False,
     output_format: FormatOption = "text",
     store: StoreOption = None,
 ) -> None:
@@ -83,7 +85,7 @@ def run(
         if output_format == "json":
             print_json(run_as_json(current, published))
         else:
-            print_run(current, published)
+            print_run(current, published, verbose)
 
     try:
         with (

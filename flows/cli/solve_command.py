@@ -9,7 +9,7 @@ import typer
 
 from ...schemas.errors import InputError, KenflowError
 from ..terminal import print_json, print_lines, print_long_json
-from .options import StoreOption, named_values, repeated, terminal
+from .options import StoreOption, VerboseOption, named_values, repeated, terminal
 
 app = typer.Typer()
 
@@ -91,6 +91,7 @@ def solve(
     no_plain_sql: Annotated[
         bool, typer.Option("--no-plain-sql", help="Do not count what plain SQL would get wrong.")
     ] = False,
+    verbose: VerboseOption = False,
     output_format: Annotated[Format, typer.Option("--format")] = "text",
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write each result table here, as Parquet.")
@@ -151,7 +152,8 @@ def solve(
         print_lines(answer_lines(answer, rows))
         if blanks is not None:
             print_lines(decisive_lines(blanks))
-        print_lines(engine_lines(rows))
+        if verbose:
+            print_lines(engine_lines(rows))
         print(f"Run {run_id} completed.")
     if stop:
         raise stop

@@ -86,7 +86,7 @@ def diff(
 ) -> None:
     """Say which answers changed between two runs, and whether rules, data or settings did."""
     from ...stages.store.solves import read_run
-    from .difference import compare, difference_as_json, difference_lines
+    from ..report.difference import compare, difference_as_json, difference_lines
 
     opened = open_store(store)
     found = compare(read_run(opened, before), read_run(opened, after))

@@ -22,7 +22,7 @@ from ...schemas.traces.solver import (
 )
 from ...stages.engine.answers.answer import Answer
 from ...stages.tables.stored import AnyTable, in_memory
-from ..terminal import count, shortest, status_counts
+from ..terminal import count, shortest
 
 if TYPE_CHECKING:
     from ...stages.queries.query_answer import QueryAnswer
@@ -40,14 +40,19 @@ _REASONS = {
 }
 
 
+def world_view_line(found: int, more: bool | None) -> str:
+    if not found:
+        return "No world view: the rules and facts contradict each other."
+    others = {True: ", and there are more", False: "", None: "; there may be more"}[more]
+    return f"{count(found, 'world view')}{others}."
+
+
 def answer_lines(answer: "Answer | QueryAnswer", rows: Sequence[Record] = ()) -> Iterator[str]:
     found = len(answer.world_views)
+    if isinstance(answer, Answer) or found != 1 or answer.more is not False:
+        yield world_view_line(found, answer.more)
     if not found:
-        yield "No world view: the rules and facts contradict each other."
         return
-    others = {True: ", and there are more", False: "", None: "; there may be more"}[answer.more]
-    if isinstance(answer, Answer) or found > 1 or others:
-        yield f"{count(found, 'world view')}{others}."
     if not isinstance(answer, Answer):
         from .view_text import view_lines  # Arrow's compute functions import slowly.
 
@@ -169,10 +174,6 @@ def _where(launches: Sequence[ModelFilteringRow], rows: Sequence[Record]) -> str
 
 
 def bound_lines(settings: SolveSettings, tables: Mapping[str, AnyTable]) -> Iterator[str]:
-    for name in (name for name, output in settings.outputs.items() if output.over):
-        counts = status_counts(tables[name])
-        statuses = (f"{rows:,} {status}" for status, rows in counts.items())
-        yield f"{name} over {settings.outputs[name].over}: {', '.join(statuses)}"
     for name, bound in settings.bounds.items():
         table: Any = in_memory(tables[name])  # one of many groups is on disk if it was reused
         several_views = len(table) and table["world_view"][-1].as_py() > 1

@@ -19,7 +19,7 @@ from ...stages.store.reader import open_traces, rows_of
 from ...stages.store.trends import VIEWS, add_views, needs_of
 from ..pipeline.drawing import grid
 from . import charts
-from .evidence import counters, paths_taken
+from .evidence import counters, devices
 
 MOST_RUNS = 200
 MOST_MISSED = 20
@@ -94,7 +94,7 @@ def _about_the_run(store: Store, run_id: str) -> dict[str, Any]:
         "places": grid(graph),
         "attempts": attempts,
         "last_attempts": {attempt["stage"]: attempt for attempt in attempts},
-        "paths": {stage: paths_taken(traced[stage]) for stage in graph},
+        "paths": {stage: devices(traced[stage]) for stage in graph},
         "counters": {stage: found for stage in graph if (found := counters(traced[stage]))},
         "answers": answers,
         "plain": plain,

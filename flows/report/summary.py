@@ -7,15 +7,14 @@ from ...schemas.settings.solve import SolveSettings
 from ...schemas.traces.launches import LaunchRow
 from ...schemas.traces.plain_sql import as_json, by_view
 from ..terminal import count, plain_rows, print_lines, print_table, printable
-from .evidence import paths_taken
 
 if TYPE_CHECKING:
     from ...stages.audits.auditing import Finding
     from ..pipeline.pipeline import Stage
+    from ..runner.execution import Finished
     from ..runner.run import Run
 
 SAMPLE_ROWS = 5
-MOST_TABLES = 30
 
 
 def print_findings(findings: "Sequence[Finding]") -> None:
@@ -42,42 +41,54 @@ def findings_as_json(findings: "Sequence[Finding]") -> list[dict[str, Any]]:
     ]
 
 
-def stage_lines(run: "Run", stage: "Stage") -> Iterator[str]:
+def stage_lines(run: "Run", stage: "Stage", verbose: bool = False) -> Iterator[str]:
+    """Yields what a stage made. With `verbose` it adds what did the work."""
     finished, solves = run.finished[stage.name], stage.kind.solves
     result, source = finished.result, finished.row.reused_from
-    answers = [kept for kept in finished.files if kept.known is not None]
-    rows = f" {count(finished.row.rows_out, 'row')}" if result.tables and not answers else ""
+    has_answers = solves or any(kept.known is not None for kept in finished.files)
+    rows = f" {count(finished.row.rows_out, 'row')}" if result.tables and not has_answers else ""
     if source or result.tables or solves:
         yield f"{stage.name}:{rows}" + (
             f"{',' * bool(rows)} reused from run {source}" if source else ""
         )
     if solves:
-        from ...stages.engine.answers.answer import Answer
-        from .answer_text import answer_lines, bound_lines, engine_lines
+        from .answer_text import engine_lines
 
-        # The answer itself stays behind where a stage is reused, or runs in another process.
-        if isinstance(result.detail, Answer):
-            lines = list(answer_lines(result.detail))
-        else:
-            lines, plain = [], by_view(finished.rows)
-            for kept in answers[:MOST_TABLES]:
-                lines.append(f"{kept.name}: {kept.known:,} known, {kept.possible:,} possible")
-                lines += [f"  {plain[kept.name].sentence}"] if kept.name in plain else []
-            if len(answers) > MOST_TABLES:
-                lines.append(f"... and {count(len(answers) - MOST_TABLES, 'more table')}")
         assert isinstance(stage.settings, SolveSettings)
-        lines += bound_lines(stage.settings, result.tables)
-        lines += [] if source else engine_lines(finished.rows)
-        yield from (f"  {line}" for line in lines)
-    elif any(isinstance(row, LaunchRow) for row in finished.rows):
-        yield f"  on {paths_taken(finished.rows)}"
+        lines = [*_answer_lines(stage.settings, finished)]
+        lines += engine_lines(finished.rows) if verbose and not source else []
+        yield from (f"  {line}" for line in lines if line)
+    elif verbose and any(isinstance(row, LaunchRow) for row in finished.rows):
+        from .evidence import devices
+
+        yield f"  on {devices(finished.rows)}"
 
 
-def print_run(run: "Run", published: bool) -> None:
+def _answer_lines(settings: SolveSettings, finished: "Finished") -> Iterator[str]:
+    """From the tables, since only they are at hand where a stage is reused or ran elsewhere."""
+    from .answer_text import bound_lines, world_view_line
+    from .view_text import view_lines
+
+    tables, found, more = finished.result.tables, finished.row.world_views, finished.row.more
+    if found is not None and (found != 1 or more is not False):
+        yield world_view_line(found, more)
+    names = [kept.name for kept in finished.files if kept.known is not None]
+    names.sort(key=lambda name: name not in settings.outputs)
+    titles = {name: f"{name} over {own.over}" for name, own in settings.outputs.items() if own.over}
+    if found != 0:
+        results = {name: tables[name] for name in names}
+        yield from view_lines(results, found, by_view(finished.rows), titles)
+    yield from bound_lines(settings, tables)
+
+
+def print_run(run: "Run", published: bool, verbose: bool = False) -> None:
     for stage in run.pipeline.stages:
-        print_lines(stage_lines(run, stage))
+        print_lines(stage_lines(run, stage, verbose))
     print("Audits:")
-    print_findings(run.findings)
+    listed = [own for own in run.findings if verbose or own.offending_rows or not own.built_in]
+    if folded := len(run.findings) - len(listed):
+        print(f"  pass  {count(folded, 'built-in audit')}")
+    print_findings(listed)
     for path, rows in run.publication.rows.items() if published else ():
         print(printable(f"Exported {count(rows, 'row')} to {path}"))
     print(f"Run {run.recorder.run_id} {'completed' if published else 'failed'}.")

@@ -1,37 +1,41 @@
-"""Words the tables of a program in SQL, and what plain SQL would have missed, to fit a screen."""
+"""Words result tables, and what plain SQL would have missed, to fit a screen."""
 
+import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
 
 from ...schemas.traces.plain_sql import PlainSqlRow
-from ...stages.tables.cells import pc
 from ...stages.tables.description import Description
 from ...stages.tables.stored import AnyTable, pieces_of
-from ..terminal import count, plain_rows, shortest, status_counts
+from ..terminal import count, plain_rows, text_rows
+from .samples import counts_by_view, counts_text, sample
 
-MOST_TABLES, MOST_ROWS, FEWEST_ROWS = 12, 24, 4
-WIDTH, CELL_WIDTH = 100, 30
+MOST_TABLES, MOST_ROWS, FEWEST_ROWS = 30, 24, 3
+WIDTH, CELL_WIDTH, REASON_WIDTH = 96, 30, 40
 
 
 def view_lines(
-    tables: Mapping[str, AnyTable], world_views: int, plain: Mapping[str, PlainSqlRow]
+    tables: Mapping[str, AnyTable],
+    world_views: int | None,
+    plain: Mapping[str, PlainSqlRow],
+    titles: Mapping[str, str] | None = None,
 ) -> Iterator[str]:
     """Yields each table's counts, and its first rows of each status."""
     names = list(tables)[:MOST_TABLES]
     for name in names:
         table = tables[name]
-        counts = {status: rows for status, rows in status_counts(table).items() if rows}
-        listed = ", ".join(f"{rows:,} {status}" for status, rows in counts.items())
-        yield f"{name}: {listed or 'no rows'}"
-        rows = _first_rows(table, counts, max(FEWEST_ROWS, MOST_ROWS // len(names)))
-        headers = table.column_names[: None if world_views > 1 else -1]
-        yield from (f"  {line}" for line in _aligned(headers, rows))
+        counts = counts_by_view(table, world_views)
+        yield f"{(titles or {}).get(name, name)}: {counts_text(counts)}"
+        rows = sample(table, counts, max(FEWEST_ROWS, MOST_ROWS // len(names)))
+        rows = rows if len(counts) > 1 else rows.drop_columns("world_view")
+        if len(rows) and rows.num_columns > 1:
+            yield from (f"  {line}" for line in _aligned(rows))
         if len(table) > len(rows):
             yield f"  ... and {count(len(table) - len(rows), 'more row')}"
         untold = Description.of(table.schema, name).untold
-        if nulls := [column for column in untold if any(row[column] is None for row in rows)]:
+        if nulls := [column for column in untold if rows[column].null_count]:
             numbers = [column for column in nulls if _is_number(table.schema.field(column).type)]
             cure = " lowest(...) and highest(...) give its range." * bool(numbers)
             yield f"  A null in `{(numbers or nulls)[0]}` may depend on a blank.{cure}"
@@ -46,42 +50,46 @@ def _is_number(kind: pa.DataType) -> bool:
     return pa.types.is_integer(kind) or pa.types.is_decimal(kind)
 
 
-def _first_rows(table: AnyTable, counts: Mapping[str, int], most: int) -> list[dict[str, Any]]:
-    """Each status gets an equal share of the room, or more if another needs less."""
-    if len(table) <= most:
-        return [row for piece in pieces_of(table) for row in plain_rows(piece)]
-    wanted: dict[str, int] = {}
-    for status in sorted(counts, key=counts.__getitem__):
-        room = (most - sum(wanted.values())) // (len(counts) - len(wanted))
-        wanted[status] = min(counts[status], room)
-    found: dict[str, list[dict[str, Any]]] = {status: [] for status in counts}
-    for piece in pieces_of(table):
-        for status, rows in found.items():
-            if left := wanted[status] - len(rows):
-                rows += plain_rows(piece.filter(pc.equal(piece["status"], status))[:left])
-        if sum(map(len, found.values())) == sum(wanted.values()):
-            break
-    return [row for rows in found.values() for row in rows]
+def _aligned(rows: pa.Table) -> Iterator[str]:
+    """Yields a line for each row. A reason goes last, and runs on below where it is long."""
+    names = rows.column_names
+    columns = dict(zip(names, zip(names, *text_rows(rows), strict=True), strict=True))
+    has_reasons = {"why", "ask"} <= {*names[names.index("status") :]}
+    reasons = columns.pop("why") if has_reasons else [""] * (len(rows) + 1)
+    padded = {
+        name: _padded(cells, "" if has_reasons and name == "ask" else "null")
+        for name, cells in columns.items()
+    }
+    fitting = _fitting(padded, WIDTH - REASON_WIDTH * has_reasons)
+    if len(rows) == 1 and any("..." in cells[1] for cells in fitting):
+        # A lone row, such as a view of totals, has room to be shown whole.
+        for name, cell in zip(_padded(names, ""), text_rows(rows)[0], strict=True):
+            yield f"{name}  {'null' if cell is None else textwrap.shorten(cell, 10 * WIDTH)}"
+        return
+    for reason, *cells in zip(reasons, *fitting, strict=True):
+        start = "  ".join([*cells, ""])
+        first, *rest = textwrap.wrap(reason or "", max(WIDTH - len(start), REASON_WIDTH)) or [""]
+        yield f"{start}{first}".rstrip()
+        yield from (" " * len(start) + line for line in rest)
 
 
-def _aligned(headers: Sequence[str], rows: Sequence[Mapping[str, Any]]) -> Iterator[str]:
-    """Columns that do not fit are left out, but never `status`."""
-    columns = [[_cell(name), *(_cell(row[name]) for row in rows)] for name in headers]
-    columns = [[cell.ljust(max(map(len, column))) for cell in column] for column in columns]
-    last, room = headers.index("status"), WIDTH - 5
-    fitting = last
-    while fitting > 1 and sum(len(c[0]) + 2 for c in columns[:fitting] + columns[last:]) > room:
-        fitting -= 1
-    columns[fitting:last] = [["..."] * (len(rows) + 1)] * (fitting < last)
-    for cells in zip(*columns, strict=True) if rows else ():
-        yield "  ".join(cells).rstrip()
+def _padded(cells: Sequence[str | None], null: str) -> list[str]:
+    texts = [null if cell is None else cell.replace("\n", "\\n") for cell in cells]
+    texts = [text if len(text) <= CELL_WIDTH else f"{text[: CELL_WIDTH - 3]}..." for text in texts]
+    return [text.ljust(max(map(len, texts))) for text in texts]
 
 
-def _cell(value: Any) -> str:
-    if value is None or isinstance(value, bool):
-        return "null" if value is None else str(value).lower()
-    text = shortest(value).replace("\n", "\\n")
-    return text if len(text) <= CELL_WIDTH else f"{text[: CELL_WIDTH - 3]}..."
+def _fitting(columns: Mapping[str, list[str]], width: int) -> list[list[str]]:
+    """Leaves out the last columns until the rest fit, but not the first, nor the answer's own."""
+    kept = dict(columns)
+    optional = [name for name in list(kept)[1:] if name not in ("status", "ask", "world_view")]
+    gap = None
+    while optional and sum(len(cells[0]) + 2 for cells in kept.values()) > width:
+        if gap is not None:
+            del kept[gap]
+        gap = optional.pop()
+        kept[gap] = ["..."] * len(kept[gap])
+    return list(kept.values())
 
 
 def rows_as_json(table: AnyTable) -> Iterator[dict[str, Any]]:

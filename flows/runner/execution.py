@@ -254,6 +254,7 @@ class Execution:
         self, outcome: Outcome, files: list[Kept], earlier: "Earlier | None" = None
     ) -> Finished:
         stage, known, failure = self._stage, self._fingerprint, outcome.failure
+        exported = outcome.publication.rows if outcome.publication and not failure else {}
         with self._recording:
             if self._started_at is None:
                 raise Cancelled
@@ -275,6 +276,7 @@ class Execution:
                 settings=_recorded_settings(stage),
                 world_views=outcome.result.world_views,
                 more=outcome.result.more,
+                exported={str(place): rows for place, rows in exported.items()},
                 reusable=bool(
                     not failure
                     and known

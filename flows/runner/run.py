@@ -25,6 +25,7 @@ from ...stages.store.layout import Store
 from ...stages.store.recorder import Kept, Recorder
 from ...stages.tables.stored import AnyTable
 from ..pipeline.pipeline import Pipeline, Reference, Stage, full_name
+from ..terminal import text_rows
 from .attempt import machine
 from .chain import RunStep, call
 from .execution import Execution, Finished, Input, Load
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     from .dask_cluster import DaskCluster
     from .reuse import Reuse
 
+KEPT_OFFENDING_ROWS = 1000
 _LIBRARIES = ("clingo", "cupy", "distributed", "duckdb", "numpy", "prefect", "pyarrow", "pydantic")
 
 
@@ -73,6 +75,7 @@ class Run:
             given_params=dict(pipeline.given.values),
             given_in=str(pipeline.given.directory.absolute()) if pipeline.given.values else None,
             schedule=pipeline.schedule and pipeline.schedule.record(),
+            audits=[audit.name for audit in pipeline.audits],
         )
 
     @property
@@ -186,11 +189,7 @@ class Run:
         """Adds the verifications to the findings so far, records all, and fails if any does."""
         doubts: list[str] = []
         self.findings += self._verifications(doubts)
-        verdicts = [
-            AuditRow(name=found.name, built_in=found.built_in, offending_rows=found.offending_rows)
-            for found in self.findings
-        ]
-        self.recorder.commit(self._key, [], [(self._key, row) for row in verdicts])
+        self.recorder.commit(self._key, [], [(self._key, verdict_of(f)) for f in self.findings])
         if failed := [f"`{finding.name}`" for finding in self.findings if finding.offending_rows]:
             summary = f"Audit {', '.join(failed)} failed, so nothing was exported."
             raise AuditError("\n".join([summary, *doubts]))
@@ -304,6 +303,18 @@ class Run:
             path = self.recorder.path_of(reference.stage, kept)
             inputs[reference.text] = Input(finished.result.tables[kept.name], kept.digest, path)
         return inputs
+
+
+def verdict_of(finding: "Finding") -> AuditRow:
+    """Returns the trace row of an audit, with the first of its offending rows."""
+    rows = finding.rows if finding.offending_rows else None
+    return AuditRow(
+        name=finding.name,
+        built_in=finding.built_in,
+        offending_rows=finding.offending_rows,
+        sample_columns=[] if rows is None else rows.column_names,
+        sample=[] if rows is None else text_rows(rows[:KEPT_OFFENDING_ROWS]),
+    )
 
 
 def require_dask() -> None:

@@ -87,7 +87,7 @@ class Tasks:
     def _execute(self, stage: Stage) -> None:
         with _StepRunner(self) as steps:
             self._run.execute(stage, steps)
-        if lines := list(stage_lines(self._run, stage)):
+        if lines := list(stage_lines(self._run, stage, verbose=True)):
             get_run_logger().info("%s", "\n".join(lines))
 
 

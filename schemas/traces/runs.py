@@ -44,6 +44,8 @@ class RunRow(Record):
     resumed_from: str | None = None
     schedule: ScheduleRecord | None = None
     scheduled_for: datetime | None = None
+    audits: list[str] = []
+    """The names of the pipeline's own, whether or not the run got as far as those."""
 
 
 class StageRow(Record):
@@ -71,6 +73,8 @@ class StageRow(Record):
     """How many a `solve` found."""
     more: bool | None = None
     """Whether it has others, if that was found out."""
+    exported: dict[str, U64] = {}
+    """The rows that it wrote for each destination. Only a run that completes publishes them."""
 
 
 class FileRow(Record):
@@ -91,3 +95,6 @@ class AuditRow(Record):
     name: str
     built_in: bool
     offending_rows: U64
+    sample_columns: list[str] = []
+    sample: list[list[str | None]] = []
+    """The first of those rows, as text."""

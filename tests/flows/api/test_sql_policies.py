@@ -13,9 +13,9 @@ import pyarrow.parquet as pq
 import pytest
 
 import kenflow as api
-from kenflow.flows.cli.difference import compare, difference_lines
 from kenflow.flows.pipeline.pipeline import GivenParams
 from kenflow.flows.pipeline.pipeline_file import read_pipeline
+from kenflow.flows.report.difference import compare, difference_lines
 from kenflow.flows.report.view_text import view_lines
 from kenflow.flows.runner.checking import check_tables
 from kenflow.flows.runner.trial import read_trials

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import kenflow as api
-from kenflow.flows.cli.difference import compare, difference_as_json, difference_lines
+from kenflow.flows.report.difference import compare, difference_as_json, difference_lines
 from kenflow.flows.terminal import print_json, print_long_json
 from kenflow.stages.store.layout import Store
 from kenflow.stages.store.solves import read_run

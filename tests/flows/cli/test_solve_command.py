@@ -59,7 +59,7 @@ def test_the_text_fits_a_screen_and_says_what_did_the_work(kenflow):
     Path("big.lp").write_text(
         "".join(f"{{p{n}(1..500)}}. " for n in range(60)) + "x;y. x :- y. y :- x. " + TWO_VIEWS
     )
-    lines = kenflow("solve", "big.lp", "-n", "0").stdout.splitlines()
+    lines = kenflow("solve", "big.lp", "-n", "0", "--verbose").stdout.splitlines()
     assert len(lines) < 45
     assert max(map(len, lines)) <= 100
     assert any(line.startswith("Search, on the host: 1 component (head cycle)") for line in lines)

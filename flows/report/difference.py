@@ -86,7 +86,7 @@ def difference_lines(found: Difference) -> Iterator[str]:
         if changes or kind != "code":
             yield f"{kind.capitalize()}: {'changed' if changes else 'the same'}"
         for change in changes[:MOST_CHANGES]:
-            yield from _change_lines(change)
+            yield from change_lines(change)
         yield from _rest(len(changes) - MOST_CHANGES, "more change", "  ")
     changed = sum(len(table.rows) for table in found.answers)
     same = "the same" if found.world_views else "none to compare"
@@ -111,17 +111,18 @@ def _short(text: str, width: int = WIDTH) -> str:
     return text if len(text) <= width else text[: width - 3] + "..."
 
 
-def _change_lines(change: Change) -> Iterator[str]:
+def change_lines(change: Change, most: int = MOST_LINES, width: int = WIDTH) -> Iterator[str]:
+    """Yields what changed and, for rules, up to `most` of the lines that were edited."""
     subject = "  " + ": ".join(filter(None, [change.stage, change.name]))
     if change.lines is not None:
         yield subject + (" (new)" if not change.before else "" if change.after else " (removed)")
-        yield from (f"    {_short(line, 2 * WIDTH)}" for line in change.lines[:MOST_LINES])
-        yield from _rest(len(change.lines) - MOST_LINES, "more line", "    ")
+        yield from (f"    {_short(line, 2 * width)}" for line in change.lines[:most])
+        yield from _rest(len(change.lines) - most, "more line", "    ")
     elif change.before == change.after:
         yield subject + (f", still {change.after}" if change.after else "")
     else:
         before, after = (
-            "unset" if v is None else _short(v if isinstance(v, str) else json.dumps(v))
+            "unset" if v is None else _short(v if isinstance(v, str) else json.dumps(v), width)
             for v in (change.before, change.after)
         )
         yield f"{subject}, {before} -> {after}"

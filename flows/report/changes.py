@@ -1,0 +1,102 @@
+"""Finds what changed since a pipeline's completed run before, for the report and the UI."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from ...schemas.errors import AuditError
+from ...stages.store.changed_answers import ChangedTable
+from ...stages.store.changed_inputs import Change
+from ...stages.store.reader import readable_rows
+from ...stages.store.solves import StoredRun, read_run
+from ...stages.tables.stored import pieces_of
+from ..terminal import count
+from .difference import KINDS, MOST_TRANSITIONS, Difference, change_lines, compare
+from .listings import Listing, listing
+from .samples import first_rows
+
+MOST_EDITED_LINES, WIDTH = 40, 200
+
+_RUN_BEFORE = """
+select run_id from runs where pipeline = $1 and started_at < $2 and status = 'completed'
+order by started_at desc limit 1
+"""
+
+
+class Changes(NamedTuple):
+    """Holds what `kenflow diff` finds between a run and the one before, as text."""
+
+    before: str
+    summary: str
+    inputs: dict[str, list[Change]]
+    """For the rules, the data, the settings and the code, what changed."""
+    tables: list[Listing]
+
+    @property
+    def causes(self) -> list[str]:
+        return [
+            f"{kind.capitalize()}: {cause_lines(change)[0]}"
+            for kind, changes in self.inputs.items()
+            for change in changes
+        ]
+
+
+def changes(run: StoredRun, most: int) -> Changes | None:
+    """Returns None if the pipeline has no completed run before this one."""
+    keys = run.row["pipeline"], run.row["started_at"]
+    if not (earlier := readable_rows(run.store, ["runs"], _RUN_BEFORE, *keys)):
+        return None
+    before = earlier[0]["run_id"]
+    try:
+        found = compare(read_run(run.store, before), run)
+    except AuditError as damage:
+        return Changes(before, f"The runs could not be compared. {damage}", {}, [])
+    inputs = {kind: [change for change in found.inputs if change.kind == kind] for kind in KINDS}
+    return Changes(before, _summary(found), inputs, [_rows(table, most) for table in found.answers])
+
+
+def cause_lines(change: Change) -> list[str]:
+    """Returns what changed and then, for rules, the lines that were edited."""
+    subject, *edits = change_lines(change, MOST_EDITED_LINES, WIDTH)
+    return [subject.strip(), *(line.removeprefix("    ") for line in edits)]
+
+
+def _summary(found: Difference) -> str:
+    changed = sum(len(table.rows) for table in found.answers)
+    sentences = [f"{count(changed, 'answer')} changed." if changed else "The answers are the same."]
+    if not found.world_views:
+        sentences = ["There are no answers to compare."]
+    sentences += [
+        f"{stage} had {count(before, 'world view')}, and now has {after:,}."
+        for stage, (before, after) in found.world_views.items()
+        if before != after and before is not None and after is not None
+    ]
+    sentences += [
+        f"{stage} is not compared, since only one of the runs completed it."
+        for stage in found.not_compared
+    ]
+    return " ".join(sentences)
+
+
+def _status(text: str | None) -> str | None:
+    """`diff` calls a row false where a result table says `no`."""
+    return "no" if text == "false" else text
+
+
+def _rows(table: ChangedTable, most: int) -> Listing:
+    headers = [*table.columns, "before", "after"]
+    rows = first_rows(table.rows, most).rename_columns(headers)
+    found = listing(f"{table.stage}.{table.name}", rows, len(table.rows), _transitions(table))
+    for row in found.rows:
+        row[-2:] = map(_status, row[-2:])
+    return found
+
+
+def _transitions(table: ChangedTable) -> str:
+    """Counts the changes of status. A bound's ends are cells, and are not repeated here."""
+    sizes = Counter[tuple[str | None, str | None]]()
+    for piece in pieces_of(table.rows, ["before", "after"]):
+        for row in piece.group_by(["before", "after"]).aggregate([([], "count_all")]).to_pylist():
+            sizes[_status(row["before"]), _status(row["after"])] += row["count_all"]
+    if len(sizes) > 2 * MOST_TRANSITIONS or any(" to " in f"{a}{b}" for a, b in sizes):
+        return f"{count(len(table.rows), 'row')} changed"
+    return ", ".join(f"{rows:,} from {a} to {b}" for (a, b), rows in sizes.most_common())
