@@ -1,6 +1,5 @@
 """Starts the command. It imports nothing large until it is ready for Ctrl-C."""
 
-import gc
 import os
 import signal
 from typing import NoReturn
@@ -17,8 +16,9 @@ def main() -> NoReturn:
         stop for stop in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(stop) != signal.SIG_IGN
     ]
     before = {stop: signal.signal(stop, _stop) for stop in stops}
-    # Imports make many objects and no garbage, and collecting among them is a tenth of start-up.
-    gc.set_threshold(100_000)
+    from .flows.cli.start_up import hurry
+
+    hurry()
     from .flows.cli.main import main as run_command
 
     for stop, handler in before.items():

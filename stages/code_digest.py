@@ -1,5 +1,6 @@
 """Digests the code behind a kind of stage, so that no result of other code is ever reused."""
 
+import contextlib
 import functools
 import hashlib
 import os
@@ -16,18 +17,21 @@ _SOURCES = (".py", ".h", ".cu", ".lark")
 _COMPILED = (".so", ".dylib")
 
 
-def _files(folder: Path, suffixes: tuple[str, ...] = ("",)) -> list[str]:
+def _files(folder: str | Path, suffixes: tuple[str, ...] = ("",)) -> list[str]:
     found = []
-    for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if not name.startswith((".", "__pycache__"))]
-        found += [os.path.join(parent, name) for name in names if name.endswith(suffixes)]
-    return sorted(filter(os.path.isfile, found))
+    with contextlib.suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            if not entry.is_dir(follow_symlinks=False):
+                found += [entry.path] * (entry.name.endswith(suffixes) and entry.is_file())
+            elif not entry.name.startswith((".", "__pycache__")):
+                found += _files(entry.path, suffixes)
+    return sorted(found)
 
 
 def _digest(files: Iterable[str | Path]) -> str:
     digest = hashlib.sha256()
     for file in files:
-        with open(file, "rb") as opened:
+        with open(file, "rb", buffering=0) as opened:
             digest.update(os.path.basename(file).encode() + hashlib.sha256(opened.read()).digest())
     return digest.hexdigest()
 

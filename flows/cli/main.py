@@ -27,6 +27,7 @@ from . import (
     verify_command,
 )
 from .options import terminal
+from .start_up import skip_what_only_other_code_needs
 
 _TYPER_INTERRUPTED = 130
 _QUICK_COMMANDS = {
@@ -100,16 +101,10 @@ def _load_no_more_than(group: typer.Typer) -> None:
     """For commands that are mostly start-up, and run none of a user's code."""
     app.registered_groups = [info for info in app.registered_groups if info.typer_instance is group]
     pandas_gate.is_closed = True
-    # pyarrow does without those that it cannot import.
-    for cloud in ("azurefs", "gcsfs", "hdfs", "s3fs"):
-        sys.modules.setdefault(f"pyarrow._{cloud}", None)  # pyright: ignore[reportArgumentType]
+    skip_what_only_other_code_needs()
 
 
 def main() -> NoReturn:
-    # Looking for pydantic's plugins opens every installed package's metadata.
-    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
-    # NumPy's BLAS threads would otherwise spin for work that never comes, on cores that we want.
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     sys.meta_path.insert(0, pandas_gate)
     if group := _QUICK_COMMANDS.get("".join(sys.argv[1:2])):
         _load_no_more_than(group)
