@@ -39,6 +39,7 @@ def solve(
     outputs: Mapping[str, Mapping[str, Any]] | None = None,
     bounds: Mapping[str, Mapping[str, Any]] | None = None,
     verify: bool = False,
+    why: bool = False,
     decisive_blanks: bool = False,
     evidence: bool = False,
     plain_sql: bool = True,
@@ -63,7 +64,7 @@ def solve(
     stage_of = {name: f"_{name}" if name == SOLVE_STAGE else name for name in tables}
     defined = {name: _plain(value) for name, value in _mapping("constants", constants).items()}
     options = {"semantics": semantics, "engine": engine, "threads": threads, "verify": verify}
-    options |= {"decisive_blanks": decisive_blanks, "evidence": evidence}
+    options |= {"decisive_blanks": decisive_blanks, "evidence": evidence, "why": why}
     options |= {"constants": defined, "outputs": outputs or {}, "bounds": bounds or {}}
     options |= {"world_views": 1 if world_views is None else world_views, "time_limit": time_limit}
     options |= {"memory_limit": memory_limit, "plain_sql": plain_sql}

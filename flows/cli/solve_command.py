@@ -82,6 +82,9 @@ def solve(
         str | None,
         typer.Option(metavar="SIZE", help="Such as 4GB. [default: most of what is free]"),
     ] = None,
+    why: Annotated[
+        bool, typer.Option("--why", help="Give each row's reason, and the blank to ask about next.")
+    ] = False,
     decisive_blanks: Annotated[
         bool, typer.Option("--decisive-blanks", help="List the blanks that answers depend on.")
     ] = False,
@@ -109,15 +112,18 @@ def solve(
     options = _options(constants, semantics, limit, time_limit)
     options |= {"engine": engine, "threads": threads, "memory_limit": memory_limit}
     options |= {
+        "why": why,
         "decisive_blanks": decisive_blanks,
         "evidence": evidence,
         "plain_sql": not no_plain_sql,
     }
     if output_format == "eclingo" and any(file.suffix.lower() == ".sql" for file in files):
         raise InputError("--format eclingo is for rules. For SQL, use --format json, or --out.")
+    if output_format == "eclingo" and why:
+        raise InputError("--format eclingo has no place for --why. Use --format json, or --out.")
     pipeline = solve_pipeline(files, facts, key, domain, device, options, load)
     try:
-        run_id, answer, rows, stop, blanks = run_solve(pipeline, store, out, terminal)
+        run_id, answer, rows, stop, blanks, published = run_solve(pipeline, store, out, terminal)
     except InputError as error:
         is_narrowed = any(getattr(stage.settings, "mentioned", None) for stage in pipeline.stages)
         if is_narrowed and "The columns are" in str(error) and ".sql:" in str(error):
@@ -127,6 +133,9 @@ def solve(
             )
         raise
     blanks = blanks if decisive_blanks else None
+    sheets = (
+        {name: published[name] for name in answer.tables} if why and answer and not stop else {}
+    )
     terminal.clear()
     if output_format == "json":
         views = answer.named_views() if answer else []
@@ -134,12 +143,12 @@ def solve(
         more = answer.more if answer else None
         found = {"run_id": run_id, "status": status, "more": more, "world_views": views}
         found |= {} if blanks is None else {"decisive_blanks": blanks.to_pylist()}
-        if answer is None or isinstance(answer, Answer):
+        if answer is None or (isinstance(answer, Answer) and not sheets):
             print_json(found)
         else:
             from ..report.view_text import rows_as_json
 
-            tables = {name: rows_as_json(table) for name, table in answer.tables.items()}
+            tables = {name: rows_as_json(own) for name, own in (sheets or answer.tables).items()}
             print_long_json(found | {"tables": tables, "plain_sql": as_json(rows)})
     elif output_format == "eclingo":
         assert answer is None or isinstance(answer, Answer)
@@ -149,7 +158,7 @@ def solve(
             print_lines(answer_lines(answer))
         print(f"Run {run_id} was stopped, so the status is unknown.")
     elif answer:
-        print_lines(answer_lines(answer, rows))
+        print_lines(answer_lines(answer, rows, sheets))
         if blanks is not None:
             print_lines(decisive_lines(blanks))
         if verbose:
@@ -204,7 +213,7 @@ def eclingo(
         try:
             options = _options(constants, semantics, next(iter(limits), 1), time_limit or None)
             pipeline = solve_pipeline(files, [], [], [], "auto", options)
-            _, answer, rows, stop, _ = run_solve(pipeline, store, None, _Renaming(str(piped)))
+            _, answer, rows, stop, *_ = run_solve(pipeline, store, None, _Renaming(str(piped)))
         except InputError as error:
             raise _BadProgramError(str(error).replace(str(piped), "<stdin>")) from None
     terminal.clear()

@@ -47,16 +47,19 @@ def world_view_line(found: int, more: bool | None) -> str:
     return f"{count(found, 'world view')}{others}."
 
 
-def answer_lines(answer: "Answer | QueryAnswer", rows: Sequence[Record] = ()) -> Iterator[str]:
+def answer_lines(
+    answer: "Answer | QueryAnswer", rows: Sequence[Record] = (), sheets: Mapping[str, AnyTable] = {}
+) -> Iterator[str]:
+    """Any `sheets` are shown in place of the plain results."""
     found = len(answer.world_views)
-    if isinstance(answer, Answer) or found != 1 or answer.more is not False:
+    if (isinstance(answer, Answer) and not sheets) or found != 1 or answer.more is not False:
         yield world_view_line(found, answer.more)
     if not found:
         return
-    if not isinstance(answer, Answer):
+    if sheets or not isinstance(answer, Answer):
         from .view_text import view_lines  # Arrow's compute functions import slowly.
 
-        yield from view_lines(answer.tables, found, by_view(rows))
+        yield from view_lines(sheets or answer.tables, found, by_view(rows))
         return
     shown = min(found, MOST_VIEWS)
     if found > shown:

@@ -13,6 +13,7 @@ import pyarrow as pa
 from ...schemas.errors import InputError
 from ...schemas.settings.stage import Scalar, as_text
 from ...stages.tables.description import find_column
+from ...stages.tables.sheets import plain_schema
 from ..terminal import plain_rows
 
 Row = Mapping[str, Any]
@@ -68,7 +69,8 @@ def _in_statuses(
     if "status" not in table.column_names:
         example = ", ".join(f"{column}: ..." for column in table.column_names[:3])
         raise InputError(f"`{name}` has no statuses. List its rows, as `- {{{example}}}`.", ())
-    columns = [column for column in table.column_names if column not in ("status", "world_view")]
+    own = plain_schema(table.schema).names
+    columns = [column for column in own if column not in ("status", "world_view")]
     actual = {
         _cells(table, row, columns): row for row in plain_rows(table) if row["status"] != "no"
     }

@@ -1,6 +1,7 @@
 """Records a run of `solve` or `eclingo`, and keeps what it found even if it was stopped."""
 
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -29,6 +30,8 @@ class Outcome(NamedTuple):
     rows: list[Record]
     stop: StoppedError | None
     decisive_blanks: pa.Table | None = None
+    tables: Mapping[str, AnyTable] = {}
+    """As they are published."""
 
 
 def run_solve(
@@ -60,7 +63,8 @@ def run_solve(
     solved = current.finished[SOLVE_STAGE]
     blanks = solved.result.tables.get(DECISIVE_BLANKS)
     blanks = None if blanks is None else in_memory(blanks)
-    return Outcome(current.recorder.run_id, solved.result.detail, solved.rows, None, blanks)
+    answer, tables = solved.result.detail, solved.result.tables
+    return Outcome(current.recorder.run_id, answer, solved.rows, None, blanks, tables)
 
 
 def _add(publication: Publication, path: Path, table: AnyTable) -> None:

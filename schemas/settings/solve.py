@@ -142,6 +142,12 @@ class SolveSettings(SolveOptions, _SolveInputs):
     """What `${name}` stands for in the `.sql` files. A pipeline adds its own that they name."""
     plain_sql: bool = True
     """Whether to count the rows of each view that plain SQL would have got wrong."""
+    why: bool = False
+    """Whether every result gets `why` and `ask`, and the `no` rows of the table that it is about."""
+
+    @property
+    def has_sheets(self) -> bool:
+        return self.why or any(output.is_sheet for output in self.outputs.values())
 
     @property
     def parameter_values(self) -> dict[str, Scalar | Decimal]:

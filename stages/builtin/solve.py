@@ -18,7 +18,7 @@ from ..engine.language.source import Source, read_sources
 from ..engine.language.xlog.checks import default_semantics
 from ..engine.solve import Interrupted, TimeLimitError, solve
 from ..engine.solving.views import Deadline, OutOfTimeError
-from ..upstream.along import solved_along
+from ..upstream.along import Whole, solved_along
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -56,6 +56,17 @@ def check(settings: SolveSettings) -> Collection[str] | None:
 
 
 def check_tables(settings: SolveSettings, inputs: Inputs, context: StageContext) -> StageResult:
+    if not settings.has_sheets:
+        return StageResult(_foreseen(settings, inputs, context))
+    from ..sheets.assembly import check_carried, foreseen_sheets
+
+    check_carried(settings, inputs)
+    results = _foreseen(settings, inputs, context)
+    return StageResult(foreseen_sheets(results, settings, inputs, context))
+
+
+def _foreseen(settings: SolveSettings, inputs: Inputs, context: StageContext) -> Inputs:
+    """Checks the rules against the tables, and returns the columns that a later `solve` reads."""
     from ..engine.answers.bounds.stage_tables import check_columns
     from ..engine.checking import check_rules
 
@@ -64,16 +75,16 @@ def check_tables(settings: SolveSettings, inputs: Inputs, context: StageContext)
     if _has_queries(sources):
         from .solve_queries import check_queries
 
-        return StageResult(check_queries(sources, facts, settings, inputs, context))
+        return check_queries(sources, facts, settings, inputs, context)
     check_rules(sources, facts, settings, context)
     if settings.outputs or settings.bounds:
         tables = _in_memory(inputs, all_rows=bool(settings.bounds))
         check_columns(_rules(settings), settings, tables, settings.facts.values())
     if not context.feeds_a_solve:
-        return StageResult({})
+        return {}
     from ..upstream.foreseeing import foreseen_results
 
-    return StageResult(foreseen_results(sources, facts, settings, context.stage))
+    return foreseen_results(sources, facts, settings, context.stage)
 
 
 def _in_memory(tables: Inputs, all_rows: bool = True) -> dict[str, "pa.Table"]:
@@ -119,7 +130,25 @@ def run(settings: SolveSettings, inputs: Inputs, context: StageContext) -> Stage
     deadline = Deadline.after(settings.time_limit)
     context.progress("reading the rules")
     own = read_sources(settings.program, context.rules)
-    sources, facts, settings = solved_along(own, inputs, settings, context.upstream)
+    whole = solved_along(own, inputs, settings, context.upstream)
+    if not settings.has_sheets:
+        return _solved(whole, inputs, context, deadline)
+    from ..sheets.assembly import check_carried, with_sheets
+
+    check_carried(settings, inputs)
+    solved = _solved(whole, inputs, context, deadline)
+    try:
+        tables = with_sheets(solved.tables, solved.detail, whole, inputs, context, deadline)
+    except OutOfTimeError:
+        raise TimeLimitError(
+            f"Stopped at the time limit of {settings.time_limit:g} s, while finding the reasons. "
+            "Allow more time."
+        ) from None
+    return solved._replace(tables=tables)
+
+
+def _solved(whole: Whole, inputs: Inputs, context: StageContext, deadline: Deadline) -> StageResult:
+    sources, facts, settings = whole
     if not _has_queries(sources):
         return _solve_rules(inputs, deadline, sources, facts, settings, context)
     from .solve_queries import solve_queries  # The SQL parser is slow to import.

@@ -136,8 +136,9 @@ def solve_queries(
                 views = {name: tables[name] for name in _comparable(program)}
                 _compare(views, settings, inputs, context, Deadline(until))
             for name in filter(settings.outputs.__contains__, answer.views):
+                output, count = settings.outputs[name], len(answer.world_views)
                 tables[name] = with_outputs(
-                    name, tables[name], len(answer.world_views), settings, inputs, context, deadline
+                    name, tables[name], count, output, inputs, context, deadline
                 )
     except OutOfTimeError:
         raise _out_of_time(settings) from None

@@ -72,7 +72,7 @@ def with_outputs(
     name: str,
     table: AnyTable,
     world_views: int,
-    options: SolveOptions,
+    settings: OutputSettings,
     inputs: Mapping[str, AnyTable],
     observer: Observer,
     deadline: Deadline,
@@ -80,7 +80,7 @@ def with_outputs(
     """Renames a view's columns, and adds its `no` rows. `inputs` has the table that it is over."""
     from ..engine.batches.outputs import Outputs  # Most views have no `outputs`.
 
-    own, settings = table.column_names[:-2], options.outputs[name]
+    own = table.column_names[:-2]
     columns = settings.columns or own
     metadata = None
     if table.schema.metadata:

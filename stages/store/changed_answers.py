@@ -56,7 +56,7 @@ def changed_answers(
     columns = {}
     for side, named in enumerate(results):
         for name, file in named.items():
-            headers = file.headers()
+            headers = file.without_sheet().headers()
             is_bound = headers[-3:-1] == ["min", "max"]
             if not is_bound and "status" not in headers:
                 continue  # the decisive blanks, which are no answers
@@ -85,11 +85,8 @@ def _compared(
 ) -> AnyTable:
     arguments = [quote_name(f"arg{number}") for number in range(1, arity + 1)]
     names = ", ".join([*arguments, *(["min", "max"] if is_bound else ["status"])])
-    sources = [
-        f"read_parquet({quote_path(file.path)}, hive_partitioning = false) as t({names})"
-        for file in files.values()
-    ]
-    types = zip(*(file.schema().types for file in files.values()), strict=True)
+    sources = [f"({_answers_in(file)}) as t({names})" for file in files.values()]
+    types = zip(*(file.without_sheet().schema().types for file in files.values()), strict=True)
     columns = [
         [f"{value} as {name}" for value in in_one_type(connection, name, sources, own)]
         for name, own in zip(arguments, types, strict=False)
@@ -108,6 +105,13 @@ def _compared(
     differs = "true" if is_bound or views[0] != views[1] else _COUNTS_DIFFER
     grouped = f"select {selected} from ({both}) group by all having {differs}"
     return _spooled(connection, f"from ({grouped}) where before <> after order by all")
+
+
+def _answers_in(file: StoredFile) -> str:
+    """It goes by position, since DuckDB would rename columns that differ only in case."""
+    own = file.without_sheet().headers()
+    kept = ", ".join(f"#{at}" for at, name in enumerate(file.headers(), 1) if name in own)
+    return f"select {kept} from read_parquet({quote_path(file.path)}, hive_partitioning = false)"
 
 
 def _spooled(connection: Connection, sql: str) -> AnyTable:

@@ -36,6 +36,7 @@ class StoredSolve(NamedTuple):
     inputs: dict[str, StoredFile]
     """By the names under `facts`."""
     results: dict[str, StoredFile]
+    """Without the columns that `carry` and `why` add."""
     domains: list[Row]
     world_views: int | None
     """How many were found. One in which nothing is shown has no row in any result."""
@@ -155,13 +156,16 @@ class StoredRun(NamedTuple):
                 f"kenflow {self.row['versions'].get('kenflow')} recorded. Upgrade kenflow."
             ) from None
         inputs = {name: self.table(reference) for name, reference in settings.facts.items()}
+        results = self.tables_of(stage)
+        if settings.has_sheets:
+            results = {name: file.without_sheet() for name, file in results.items()}
         return StoredSolve(
             self.run_id,
             stage,
             settings,
             self.files_of(stage, "rules"),
             inputs,
-            self.tables_of(stage),
+            results,
             self._rows_of(stage, self.domains),
             row.get("world_views"),
             row.get("more"),

@@ -34,6 +34,10 @@ class StoredFile(NamedTuple):
         file.held = table
         return file
 
+    def without_sheet(self) -> "StoredFile":
+        """Returns a result as it would be with no `carry` and no `why`."""
+        return _WithoutSheet(*self)
+
     def is_intact(self) -> bool:
         return file_digest(self.path) == self.digest
 
@@ -97,6 +101,26 @@ class _Redescribed(StoredFile):
 
     def table(self) -> "AnyTable":
         return self.held
+
+
+class _WithoutSheet(StoredFile):
+    """A result's file, of which only the answer's own columns are read."""
+
+    def schema(self) -> pa.Schema:
+        from ..tables.sheets import plain_schema
+
+        return plain_schema(super().schema())
+
+    def read(self, columns: Sequence[str] | None = None) -> pa.Table:
+        schema = self.schema()
+        table = super().read(schema.names if columns is None else columns)
+        return table.replace_schema_metadata(schema.metadata)
+
+    def pieces(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
+        return super().pieces(self.headers() if columns is None else columns)
+
+    def table(self) -> "AnyTable":
+        return self.read()
 
 
 @contextlib.contextmanager

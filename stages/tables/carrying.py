@@ -20,6 +20,7 @@ from .lineage import Lineage
 from .numbering import SourceRows
 from .origins import Source
 from .preparation import resolve_columns, values_in
+from .sheets import sheet_columns
 
 Mask = NDArray[np.bool_]
 
@@ -116,7 +117,13 @@ class Carrier:
             if (name := self._column_of(Source(table, column)))
         }
         if statuses or is_result(self._result):
-            self._made = replace(self._made, statuses=statuses)
+            carried = [
+                name
+                for table in self._unread
+                for column in sheet_columns(self._inputs[table].table.schema)
+                if (name := self._column_of(Source(table, column)))
+            ]
+            self._made = replace(self._made, statuses=statuses, carried=carried)
         for name in self._unread:
             # A row with a null that rests on a blank stands for any number of rows.
             if lost := [

@@ -18,7 +18,7 @@ def sheet_columns(schema: pa.Schema) -> list[str]:
     """Returns the columns that are no part of the answer. A plain result has none."""
     carried = [name for name in Description.of(schema, "").carried if name in schema.names]
     has_reasons = schema.names[-4:] == ["status", *REASON_COLUMNS, "world_view"]
-    return carried + [*REASON_COLUMNS] * has_reasons
+    return list(dict.fromkeys(carried + [*REASON_COLUMNS] * has_reasons))
 
 
 def plain_schema(schema: pa.Schema) -> pa.Schema:

@@ -3,6 +3,7 @@
 import math
 import re
 import tempfile
+import unicodedata
 from collections.abc import Callable
 from datetime import date, datetime
 from decimal import Decimal
@@ -21,6 +22,8 @@ from .written_cells import python_values
 # A spreadsheet's own limits.
 MOST_ROWS, MOST_COLUMNS, MOST_CHARACTERS, MOST_DIGITS = 2**20 - 1, 2**14, 2**15 - 1, 15
 _FIRST_DAY = date(1900, 3, 1)
+# In characters. Longer text is wrapped.
+_WIDEST_COLUMN, _FILTER_BUTTON = 90, 3
 _OTHER_FORMAT = "Write .csv or .parquet."
 
 
@@ -48,17 +51,22 @@ def _write_sheet(table: pa.Table, workbook: Any, progress: Callable[[int], None]
     day, moment = (
         workbook.add_format({"num_format": form}) for form in ("yyyy-mm-dd", "yyyy-mm-dd hh:mm:ss")
     )
+    heading, wrapped = (workbook.add_format({style: True}) for style in ("bold", "text_wrap"))
+    widths = [_width(name) + _FILTER_BUTTON for name in names]
     description = Description.of(table.schema, "")
     decimals = {*description.sql_types, *description.cell_ranges}
 
     def write(row: int, column: int, cell: Any) -> None:
+        text = f"{cell:f}" if isinstance(cell, Decimal) else str(cell)
+        widths[column] = max(widths[column], width := _width(text))
+        style = heading if not row else wrapped if width > _WIDEST_COLUMN else None
         if isinstance(cell, bool):
             sheet.write_boolean(row, column, cell)
         elif _is_number(cell):
             sheet.write_number(row, column, cell)
         elif _is_date(cell):
             sheet.write_datetime(row, column, cell, moment if isinstance(cell, datetime) else day)
-        elif len(text := f"{cell:f}" if isinstance(cell, Decimal) else str(cell)) > MOST_CHARACTERS:
+        elif len(text) > MOST_CHARACTERS:
             raise InputError(
                 f"Row {row} of column `{names[column][:60]}` has {len(text):,} characters, and a "
                 f"workbook's cell holds {MOST_CHARACTERS:,}. {_OTHER_FORMAT}",
@@ -66,13 +74,15 @@ def _write_sheet(table: pa.Table, workbook: Any, progress: Callable[[int], None]
             )
         elif text.startswith("<r>") and text.endswith("</r>"):
             # The library would take this for its own markup, and write it out unescaped.
-            sheet.write_rich_string(row, column, text[:1], text[1:2], text[2:])
+            sheet.write_rich_string(
+                row, column, text[:1], text[1:2], text[2:], *filter(None, [style])
+            )
         else:
-            sheet.write_string(row, column, text)
+            sheet.write_string(row, column, text, style)
 
     sheet.freeze_panes(1, 0)
+    sheet.autofilter(0, 0, len(table), max(len(names) - 1, 0))
     for column, name in enumerate(names):
-        sheet.set_column(column, column, min(max(len(name) + 2, 20), 60))
         write(0, column, name)
     row = 0
     for batch in table.to_batches(2**12):
@@ -84,6 +94,16 @@ def _write_sheet(table: pa.Table, workbook: Any, progress: Callable[[int], None]
                     is_numeral = names[column] in decimals and re.match(DECIMAL, cell)
                     is_decimal = is_numeral and _is_number(Decimal(cell))
                     write(row, column, Decimal(cell) if is_decimal else cell)
+    for column, width in enumerate(widths):
+        # A column is measured in digits, and capital letters are wider than those.
+        sheet.set_column(column, column, min(width, _WIDEST_COLUMN) * 1.15 + 2)
+
+
+def _width(text: str) -> int:
+    """Chinese, Japanese and Korean characters take two places each."""
+    if text.isascii():
+        return len(text)
+    return sum(1 + (unicodedata.east_asian_width(letter) in "WF") for letter in text)
 
 
 def _is_number(cell: Any) -> bool:

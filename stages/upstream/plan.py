@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ...schemas.errors import InputError
 from ...schemas.settings.stage import as_sql_value
+from ..base.scratch import temporary_scratch
 from ..engine.core.names import Signature
 from ..engine.language.source import Source, with_default_queries
 from ..engine.language.tree import Rule
 from ..tables.description import ROWS
 from ..tables.doubts import Doubts
+from ..tables.sheets import plain_result, sheet_columns
 from ..tables.stored import AnyTable, in_memory
 from .earlier import Upstream, stage_of
 from .forms import (
@@ -77,6 +79,8 @@ class Plan:
         self.own, self._upstream = own, upstream
         self._forced: set[str] = set()
         """The tables that hold a second copy of some unknown."""
+        self._plain: dict[str, AnyTable] = {}
+        """Sheets, without the columns that `carry` and `why` add."""
         while True:
             self.programs: list[StageProgram] = []
             self.uses: list[Use] = []
@@ -106,7 +110,14 @@ class Plan:
                     return self._original(name, given)
         return Doubts(reference, table)
 
-    def _uses(self, program: StageProgram, name: str, doubts: Doubts) -> Iterator[Use]:
+    def _uses(self, program: StageProgram, name: str, given: Doubts) -> Iterator[Use]:
+        """A sheet is read as a plain result, but by a view that names its status or such a column."""
+        added = sheet_columns(given.table.schema) if given.statuses else []
+        doubts = given
+        if added and Signature(name, len(given.table.column_names)) not in program.read:
+            if given.name not in self._plain:
+                self._plain[given.name] = plain_result(given.table, temporary_scratch())
+            doubts = Doubts(given.name, self._plain[given.name])
         headers, description = doubts.table.column_names, doubts.description
         fed = predicates_of(name, headers, description)
         in_rules = {column for own in fed.keys() & program.read for column in fed[own]}
@@ -140,9 +151,14 @@ class Plan:
             in_views.update(doubts.untold)
             for is_read in (True, False):
                 own = [v for v in views if reads_column(v, name, doubts.status_columns) == is_read]
-                if own:
+                whole = [v for v in own if added and (is_read or reads_column(v, name, added))]
+                if plain := [view for view in own if view not in whole]:
                     use = self._use(program, name, as_for_sql(doubts), in_views, is_read)
-                    yield use._replace(views=own)
+                    yield use._replace(views=plain)
+                if whole:
+                    read = in_views | program.columns_in_views(name, added)
+                    use = self._use(program, name, as_for_sql(given), read, is_read)
+                    yield use._replace(views=whole)
 
     def _use(
         self, program: StageProgram, name: str, doubts: Doubts, read: set[str], is_data: bool
@@ -180,6 +196,8 @@ class Plan:
             missing = doubts.description.unmatched
             own_blanks = {name: f"blanks of its own in `{name}`" for name in missing} | own_blanks
         earlier, fault = self._upstream.get(stage), f"{reason[0].upper()}{reason[1:]}"
+        if doubts.statuses and (added := sheet_columns(doubts.table.schema)):
+            raise InputError(f"{fault}. {_cures_for_sheet(added, is_data)}", ())
         if not earlier or not (earlier.settings or earlier.query):
             raise InputError(f"{fault}. {_cures_without_rules(doubts, bool(earlier))}", ())
         if not earlier.has_one_world_view:
@@ -241,6 +259,13 @@ class Plan:
                     holders[root].append(supply.doubts)
         for sharing in (own for own in holders.values() if len(set(own)) > 1):
             yield from (doubts.name for doubts in sharing if doubts.description.copies)
+
+
+def _cures_for_sheet(added: Collection[str], is_data: bool) -> str:
+    return (
+        f"Leave out `{'`, `'.join(added)}`, which `carry` or `why` added, and join the table "
+        "that it is `over` for the columns that you need." + f" Or {_READ_STATUS}." * (not is_data)
+    )
 
 
 def _cures_without_rules(doubts: Doubts, is_own_stage: bool) -> str:

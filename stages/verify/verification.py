@@ -127,6 +127,8 @@ class _Check:
         self.not_proved += [f"the bound `{n}`: {why}" for n, why in self.unchecked_bounds.items()]
         if listed := [name for name, output in solve.settings.outputs.items() if output.over]:
             self.not_proved.append(f"that {_listed(listed)} lists each other key as `no`")
+        if solve.settings.has_sheets:
+            self.not_proved.append("the columns that `carry` and `why` add")
 
     def _check_queries(self, results: Mapping[str, StoredFile], found: int) -> None:
         from ..queries.replay import replayed  # rules alone need neither sqlglot nor DuckDB

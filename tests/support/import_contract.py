@@ -23,7 +23,7 @@ ORDER = {
         *("terminal.py", "__init__.py"),
     ],
     "stages": [
-        *(MODULES, "builtin", "explain", "verify", "queries", "chain", "audits", "store"),
+        *(MODULES, "builtin", "sheets", "explain", "verify", "queries", "chain", "audits", "store"),
         *("upstream", "engine", "tensors", "tables", "base"),
     ],
     "stages/engine": [

@@ -1,0 +1,1 @@
+"""Makes decision sheets: results with the columns that they carry, `why` and `ask`."""

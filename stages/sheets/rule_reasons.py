@@ -1,0 +1,26 @@
+"""Gives the reasons for the results of a program that has only rules."""
+
+import pyarrow as pa
+
+from ..engine.answers.answer import Answer
+from ..engine.core.observer import Observer
+from ..engine.solving.views import Deadline
+from ..explain.sentences.columns import Explainer
+from ..upstream.along import Whole
+from .origins import Origin, origins_in_rules
+
+
+class RuleReasons:
+    def __init__(
+        self, whole: Whole, answer: Answer, observer: Observer, deadline: Deadline
+    ) -> None:
+        self._whole = whole
+        self._signatures = {name: signature for signature, name in answer.table_names.items()}
+        self._explainer = Explainer(*whole, observer, deadline)
+
+    def origins(self, name: str) -> list[list[Origin]]:
+        return origins_in_rules(self._signatures[name], self._whole.sources, self._whole.tables)
+
+    def columns(self, name: str, rows: pa.Table) -> tuple[pa.Array, pa.Array]:
+        """Returns `why` and `ask` for the rows of a result."""
+        return self._explainer.columns(self._signatures[name], rows)
