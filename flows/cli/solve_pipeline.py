@@ -145,9 +145,11 @@ def solve_pipeline(
     return Pipeline(SOLVE_STAGE, device, [*stages, Stage(SOLVE_STAGE, solve, references_in(solve))])
 
 
-def _is_big(path: Path | None) -> bool:
+def _is_big(path: object) -> bool:
     """A small table is read whole, so that an error can list all its columns."""
-    return path is not None and os.path.isfile(path) and os.path.getsize(path) > 2**19
+    if not isinstance(path, Path):
+        return path is not None  # what is not read need not be fetched
+    return os.path.isfile(path) and os.path.getsize(path) > 2**19
 
 
 def _load_stages(

@@ -169,7 +169,8 @@ class Execution:
         assert self._fingerprint
         files = self._fingerprint.files
         large = self._large_inputs() if dask and self._can_stay(job) else {}
-        if dask and not large and stage.self_contained and (not files or stage.kind.reads_copies):
+        can_travel = not self._fingerprint.listing and (not files or stage.kind.reads_copies)
+        if dask and not large and stage.self_contained and can_travel:
             job = job._replace(inputs={name: in_memory(table) for name, table in tables.items()})
             job = job._replace(upstream={n: _held(own) for n, own in self._upstream.items()})
             shipped = {os.path.normpath(path): path.read_bytes() for path in files}

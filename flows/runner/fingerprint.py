@@ -7,12 +7,13 @@ import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import CancelledError, Future, wait
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from ...schemas.errors import Setting
+from ...schemas.settings.addresses import Address
 from ...schemas.settings.stage import values_of_type
 from ...stages.base.files import read_bytes, require_file
 from ...stages.base.waiting import POLL_SECONDS
@@ -20,6 +21,9 @@ from ...stages.builtin import BUILT_IN_KINDS
 from ...stages.code_digest import code_digest
 from ...stages.store.layout import file_digest
 from ..pipeline.pipeline import Pipeline, Stage
+
+if TYPE_CHECKING:
+    from ...stages.tables.listing import Listing
 
 # How a stage is run, and not what it computes. The device in effect is a part of its own.
 _NOT_SETTINGS = {"device", "retries", "retry_delay", "reuse", "timeout"}
@@ -63,6 +67,8 @@ class Fingerprint(NamedTuple):
     coming: dict[str, str | _Digesting]
     files: dict[Path, tuple[int, ...] | None]
     """Each file as it stood just before it was digested."""
+    listing: "Listing | None" = None
+    """Likewise, those of a glob or a bucket."""
 
     @property
     def parts(self) -> dict[str, str]:
@@ -95,6 +101,8 @@ class Fingerprint(NamedTuple):
 
     def still_holds(self) -> bool:
         """False if a file changed since, and the stage may have read something else."""
+        if self.listing and not self.listing.still_holds():
+            return False
         return all(_stamp(path) == stamp for path, stamp in self.files.items())
 
 
@@ -134,7 +142,14 @@ def fingerprint(
     for path, label in labels.items():
         is_large = sum((files[path] or ())[1::3]) > MOST_BYTES_AT_ONCE
         parts[label] = (_Digesting if is_large else _content_digest)(path, named.get(path, ()))
-    return Fingerprint(parts, files)
+    if listing := kind.lists(stage.settings):
+        parts[f"file {listing.source.name}"] = _listing_digest(listing)
+    return Fingerprint(parts, files, listing)
+
+
+def _listing_digest(listing: "Listing") -> str:
+    """A file with no version is never the same twice."""
+    return _digest([[file.name, file.version() or os.urandom(16).hex()] for file in listing.files])
 
 
 def _digest(value: Any) -> str:
@@ -145,6 +160,8 @@ def _plain(value: Any, files: Mapping[Path, str]) -> Any:
     """Without the folders of files that are digested, so that a pipeline can move."""
     if isinstance(value, Path):
         return files.get(value) or str(value.absolute())
+    if isinstance(value, Address):
+        return value.identity
     if isinstance(value, BaseModel | dict):
         return [[str(key), _plain(item, files)] for key, item in dict(value).items()]
     if isinstance(value, list | tuple | set | frozenset):

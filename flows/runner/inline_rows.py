@@ -78,7 +78,7 @@ def _alike(name: str, headers: list[str]) -> str | None:
 def _real_headers(settings: LoadSettings) -> list[str]:
     """A test needs no real data, so none that is at hand is no fault."""
     path = settings.path
-    if path is None or not path.is_file():
+    if not isinstance(path, Path) or not path.is_file():
         return []
     try:
         head = read_bytes(path, ("path",), HEAD_BYTES)

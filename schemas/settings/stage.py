@@ -68,7 +68,7 @@ class CommandLineText(str):
         return typed
 
 
-def _as_path(value: Any, info: ValidationInfo) -> Path:
+def as_path(value: Any, info: ValidationInfo) -> Path:
     if not isinstance(value, str | Path) or not str(value) or "\0" in str(value):
         raise ValueError("give the path of a file")
     if isinstance(value, CommandLineText):
@@ -99,7 +99,7 @@ PREDICATE_FORM = matching(
     "rules need a name of letters, digits and `_` that starts with a lower-case letter",
 )
 Predicate = Annotated[str, PREDICATE_FORM]
-FilePath = Annotated[Path, BeforeValidator(_as_path)]
+FilePath = Annotated[Path, BeforeValidator(as_path)]
 """A file, relative to the pipeline's."""
 Seconds = Annotated[float, BeforeValidator(as_seconds, json_schema_input_type=str | float)]
 PositiveSeconds = Annotated[Seconds, AfterValidator(_positive)]

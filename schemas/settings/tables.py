@@ -18,6 +18,7 @@ from pydantic import (
 )
 from pydantic_core import PydanticKnownError
 
+from .addresses import Endpoint, Place
 from .blanks import BlankSettings, RowSettings, as_written
 from .passwords import NO_PASSWORD_HERE, has_password
 from .stage import (
@@ -90,12 +91,6 @@ def _as_url(url: str) -> str:
     if has_password(url):
         raise ValueError(NO_PASSWORD_HERE)
     return url
-
-
-def _not_a_url(value: Any) -> Any:
-    if isinstance(value, str) and re.match(r"postgres(ql)?(\+\w+)?://", value):
-        raise ValueError("this takes a file. Give a database as `url` of a pipeline's `load` stage")
-    return value
 
 
 def _as_variable(name: str) -> str:
@@ -173,14 +168,13 @@ class LoadSettings(LayoutSettings, TableSettings):
     url: Annotated[str, AfterValidator(_as_url)] | None = None
     url_env: Variable | None = None
     password_env: Variable | None = None
-    path: Annotated[FilePath | None, BeforeValidator(_not_a_url)] = Field(
-        default=None, validate_default=True
-    )
+    endpoint: Endpoint | None = None
+    path: Place = Field(default=None, validate_default=True)
     _mentioned: frozenset[str] | None = None
 
     @field_validator("path")
     @classmethod
-    def _is_the_one_source(cls, path: Path | None, info: ValidationInfo) -> Path | None:
+    def _is_the_one_source(cls, path: Place, info: ValidationInfo) -> Place:
         others = [name for name in ("url", "url_env") if info.data.get(name)]
         if not path and not others:
             raise PydanticKnownError("missing")

@@ -40,6 +40,8 @@ class StageKind:
     """Its version counts as part of the kind's code."""
     depends_on: Callable[[Any], Mapping[str, Any]] = lambda _settings: {}
     """What else decides the result, by name, besides the settings, tables and files."""
+    lists: Callable[[Any], Any] = lambda _settings: None
+    """The `Listing` of what it reads by a glob or from a bucket, in place of `reads`."""
     writes: Callable[[Any], Path | None] = lambda _settings: None
     """The file that it publishes."""
     reads_copies: bool = False

@@ -1,20 +1,26 @@
-"""The `load` stage reads a table from a file, a folder or a database, with its blanks as nulls."""
+"""The `load` stage reads a table from files, a bucket or a database, with its blanks as nulls."""
 
+import contextlib
 import difflib
 import os
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
+from ...schemas.settings.addresses import Address
 from ...schemas.settings.stage import Scalar
 from ...schemas.settings.tables import TENSOR_SUFFIXES, LoadSettings
 from ..base.context import MAIN_OUTPUT, StageContext, StageResult
 from ..base.files import read_bytes
 from ..base.kinds import StageKind
+from ..base.scratch import temporary_scratch
 from ..base.waiting import interruptibly
 from ..tables.description import Description, snake_case
+from ..tables.folders import read_folder, require_only_live_objects
 from ..tables.intake import Intake
-from ..tables.parquet import DELTA_LOG, TooLargeAtOnceError, read_folder
+from ..tables.listing import Listing, is_glob, list_files
+from ..tables.parquet import TooLargeAtOnceError
 from ..tables.preparation import prepare, resolve_columns
 from ..tables.reading import HEAD_BYTES, Reading, read_file, read_headers
 from ..tables.stored import AnyTable
@@ -24,11 +30,17 @@ _AT_PATH = ("path",)
 
 
 def check(settings: LoadSettings) -> Collection[str]:
+    """A bucket is left to the stage, which may be given retries to reach it."""
     path, headers = settings.path, None
     if path is None:
         from ..tables.postgres import require_access
 
         require_access(settings)
+    elif isinstance(path, Address):
+        pass
+    elif is_glob(path):
+        if not settings.retries:
+            list_files(path)
     elif path.suffix.lower() in TENSOR_SUFFIXES:
         from ..tensors.formats import open_tensors
 
@@ -46,37 +58,90 @@ def check(settings: LoadSettings) -> Collection[str]:
 def run(
     settings: LoadSettings, inputs: Mapping[str, AnyTable], context: StageContext
 ) -> StageResult:
-    if _streams(settings):
-        return StageResult({MAIN_OUTPUT: _stream(settings, inputs, context)})
     name = settings.path.name if settings.path else "the database"
 
     def tick(seconds: float) -> None:
         context.progress(f"reading {name}, {seconds:.0f} s")
 
-    try:
-        reading = read(settings, context.warn, context.params, tick)
-    except TooLargeAtOnceError:
-        if not settings.path or not can_stream_parquet(settings.path):
-            raise
-        return StageResult({MAIN_OUTPUT: _stream(settings, inputs, context)})
-    table = interruptibly(
-        lambda: prepare(reading, settings, context.warn, inputs, context.params), tick
-    )
-    for decision in reading.decisions:
+    with _opened(settings, context.warn, lambda: context.scratch, context.progress) as opened:
+        table = None
+        if not _streams(opened.source):
+            decisions, known = opened.intake.decisions, len(opened.intake.decisions)
+            try:
+                reading = _read(settings, opened, context.params, tick)
+            except TooLargeAtOnceError:
+                if not opened.source or not can_stream_parquet(opened.source):
+                    raise
+                afresh = replace(opened.intake, decisions=decisions[:known], _answers={})
+                opened = opened._replace(intake=afresh)
+            else:
+                table = interruptibly(
+                    lambda: prepare(reading, settings, context.warn, inputs, context.params), tick
+                )
+        if table is None:
+            table = _stream(settings, opened, inputs, context)
+    for decision in opened.intake.decisions:
         context.trace(decision)
     return StageResult({MAIN_OUTPUT: table})
 
 
-def _streams(settings: LoadSettings) -> bool:
-    """Says whether the table would go to the store a batch at a time, and never be in memory."""
+def read(
+    settings: LoadSettings, warn: Callable[[str], None], params: Mapping[str, Scalar] = {}
+) -> Reading:
+    """The table as its source has it, for `prepare`."""
+    with _opened(settings, warn, temporary_scratch, lambda _doing: None) as opened:
+        return _read(settings, opened, params, lambda _seconds: None)
+
+
+class _Opened(NamedTuple):
+    """A source that is ready to be read."""
+
+    source: Path | Listing | None
+    """A file on disk, several of them, a Delta Lake table, or None for PostgreSQL."""
+    intake: Intake
+
+
+@contextlib.contextmanager
+def _opened(
+    settings: LoadSettings,
+    warn: Callable[[str], None],
+    scratch: Callable[[], Path],
+    progress: Callable[[str], None],
+) -> Iterator[_Opened]:
+    """Lists a folder or a glob, and keeps copies of remote files for as long as they are read."""
     path = settings.path
-    if path is None or path.suffix.lower() in TENSOR_SUFFIXES:
+    if path is None:
+        from ..tables.postgres import source_name
+
+        yield _Opened(None, Intake(source_name(settings), settings, warn))
+        return
+    intake = Intake(str(path), settings, warn, _wanted_columns(settings))
+    if isinstance(path, Path) and not (os.path.isdir(path) or is_glob(path)):
+        yield _Opened(path, intake)
+        return
+    listing = interruptibly(lambda: list_files(path), lambda _: progress(f"listing {path}"))
+    if isinstance(path, Path) or listing.kind == "delta":
+        yield _Opened(listing, intake)
+        return
+    from ..tables.fetching import fetched
+
+    if listing.kind != "file":
+        require_only_live_objects(listing)
+    with fetched(listing, intake, scratch(), progress) as (copies, intake):
+        yield _Opened(copies.files[0].path if copies.kind == "file" else copies, intake)
+
+
+def _streams(source: Path | Listing | None) -> bool:
+    """Says whether the table would go to the store a batch at a time, and never be in memory."""
+    if isinstance(source, Listing):
+        return source.kind != "delta" and is_large(source)
+    if source is None or source.suffix.lower() in TENSOR_SUFFIXES:
         return False
-    return is_large(path) and not _database_in(path)
+    return is_large(source) and not _database_in(source)
 
 
 def _stream(
-    settings: LoadSettings, inputs: Mapping[str, AnyTable], context: StageContext
+    settings: LoadSettings, opened: _Opened, inputs: Mapping[str, AnyTable], context: StageContext
 ) -> AnyTable:
     from ..tables.streaming.loading import Loading  # a small table needs none of it
 
@@ -86,53 +151,44 @@ def _stream(
         else:
             context.progress(f"{done:,} rows read")
 
-    assert settings.path
-    intake = Intake(str(settings.path), settings, context.warn, _wanted_columns(settings))
+    assert opened.source
     loading = Loading(
         settings, context.warn, inputs, context.params, lambda: context.scratch, progress
     )
-    table = loading.load(settings.path, intake)
-    for decision in intake.decisions:
-        context.trace(decision)
-    return table
+    return loading.load(*opened)
 
 
-def read(
+def _read(
     settings: LoadSettings,
-    warn: Callable[[str], None],
-    params: Mapping[str, Scalar] = {},
-    tick: Callable[[float], None] = lambda _seconds: None,
+    opened: _Opened,
+    params: Mapping[str, Scalar],
+    tick: Callable[[float], None],
 ) -> Reading:
-    """The table as its source has it, for `prepare`."""
-    path, first_row = settings.path, 1
-    if path is None:
-        from ..tables.postgres import read_postgres, source_name
+    (source, intake), first_row = opened, 1
+    if source is None:
+        from ..tables.postgres import read_postgres
 
-        intake = Intake(source_name(settings), settings, warn)
         table = read_postgres(settings, params, intake, tick)
+    elif isinstance(source, Listing) and source.kind == "delta":
+        from ..tables.delta import read_delta
+
+        table = interruptibly(lambda: read_delta(source.root, intake), tick)
+    elif isinstance(source, Listing):
+        reading = interruptibly(lambda: read_folder(source, intake), tick)
+        return _narrowed(reading, settings, intake)
+    elif source.suffix.lower() in TENSOR_SUFFIXES:
+        from ..tensors.formats import read_as_table
+
+        intake.settle_format("tensors")
+        table, first_row = read_as_table(source, _AT_PATH), 0
+    elif database := _database_in(source):
+        from ..tables.database_files import read_duckdb, read_sqlite
+
+        table = (read_duckdb if database == "duckdb" else read_sqlite)(source, params, intake, tick)
     else:
-        intake = Intake(str(path), settings, warn, _wanted_columns(settings))
-        if path.suffix.lower() in TENSOR_SUFFIXES:
-            from ..tensors.formats import read_as_table
-
-            intake.settle_format("tensors")
-            table, first_row = read_as_table(path, _AT_PATH), 0
-        elif os.path.isdir(path / DELTA_LOG):
-            from ..tables.delta import read_delta
-
-            table = interruptibly(lambda: read_delta(path, intake), tick)
-        elif os.path.isdir(path):
-            table = interruptibly(lambda: read_folder(path, intake), tick)
-        elif database := _database_in(path):
-            from ..tables.database_files import read_duckdb, read_sqlite
-
-            table = (read_duckdb if database == "duckdb" else read_sqlite)(
-                path, params, intake, tick
-            )
-        else:
-            content = read_bytes(path, _AT_PATH)
-            reading = interruptibly(lambda: read_file(path, content, intake), tick)
-            return _narrowed(reading, settings, intake)
+        content = read_bytes(source, _AT_PATH)
+        reading = interruptibly(lambda: read_file(source, content, intake), tick)
+        return _narrowed(reading, settings, intake)
     description = Description(intake.source, first_row)
     reading = Reading(table, description, True, decisions=intake.decisions)
     return _narrowed(reading, settings, intake)
@@ -149,7 +205,16 @@ def _is_database(settings: LoadSettings) -> bool:
     """Its rows can change while its file does not: through a write-ahead log, or a view's clock."""
     if settings.path is None or settings.table is not None or settings.query is not None:
         return True
-    return os.access(settings.path, os.R_OK) and _database_in(settings.path) is not None
+    path = settings.path
+    return isinstance(path, Path) and os.access(path, os.R_OK) and _database_in(path) is not None
+
+
+def _listing(settings: LoadSettings) -> Listing | None:
+    return list_files(settings.path) if settings.path and _is_listed(settings.path) else None
+
+
+def _is_listed(path: Path | Address) -> bool:
+    return isinstance(path, Address) or is_glob(path)
 
 
 def _wanted_columns(settings: LoadSettings) -> Callable[[str], bool] | None:
@@ -183,7 +248,10 @@ KIND = StageKind(
     LoadSettings,
     run,
     check=check,
-    reads=lambda settings: [] if _is_database(settings) else [settings.path],
+    reads=lambda settings: (
+        [] if _is_database(settings) or _is_listed(settings.path) else [settings.path]
+    ),
+    lists=_listing,
     reusable=lambda settings: not _is_database(settings),
     why_not_reusable="a database is read every time",
     depends_on=lambda settings: (

@@ -31,6 +31,8 @@ StoredDomain = list[str] | dict[str, int | str] | str
 """A list of values, `seen`, or a range: `min` or `min_column`, and `max` or `max_column`."""
 WrittenRange = tuple[str | None, str | None, bool, bool]
 """Two ends, of which None is open, and whether each is left out."""
+FileRows = tuple[str, int, int, list[int]]
+"""A file's name, how many rows it has, and its own `first_row` and `empty_rows`."""
 
 
 @dataclass(frozen=True)
@@ -97,6 +99,8 @@ class Description:
     """In a table with no key, the columns that say `blank: unknown`."""
     predicates: dict[str, str] = field(default_factory=dict)
     """For the rules that a query becomes, the name of each column's predicate."""
+    file_rows: list[FileRows] = field(default_factory=list)
+    """For a glob of text files or workbooks, each of them in turn."""
     skipped_rows: int = 0
     """In a stretch of a table's rows, how many come before it."""
     origins: str | None = None
@@ -131,7 +135,13 @@ class Description:
         return number
 
     def place(self, index: int) -> str:
-        return f"{self.source} row {self.row_number(index)}"
+        place = f"{self.source} row {self.row_number(index)}"
+        index = self.row_number(index) - 1
+        for name, rows, first_row, empty_rows in self.file_rows:
+            if index < rows:
+                return f"{place} ({Description(name, first_row, empty_rows).place(index)})"
+            index -= rows
+        return place
 
     def unpacked(self, marks: str, rows: int) -> NDArray[np.bool_]:
         bits = np.frombuffer(self._content(marks, rows), np.uint8)

@@ -1,37 +1,22 @@
-"""Reads a Parquet file, or a folder of them as one table."""
+"""Reads a Parquet file."""
 
 import contextlib
-import itertools
-import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ...schemas.errors import InputError
-from ..base.files import read_bytes
 from .cells import pc
 from .foreign_types import with_ordinary_types
 from .intake import Intake
 from .limits import require_few_columns, require_modest_table
-from .numbers import plain_integers
 
 CAUTIOUS_ROWS = 256
 MOST_BYTES_AT_ONCE = 2**31 - 1
 """An Arrow array holds no more text than this."""
-DELTA_LOG = "_delta_log"
-_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
-# What marks a folder that keeps files of dead rows, where only a log tells the live ones.
-_LOGS = {
-    DELTA_LOG: "Delta Lake",
-    "metadata/*.metadata.json": "Iceberg",
-    ".hoodie": "Hudi",
-    "_spark_metadata": "Spark streaming",
-}
-_TABLE_NAME = r"(?i).*\.(csv|tsv|jsonl|ndjson|xlsx?|ods|orc|avro|arrow|feather|parquet)(\.gz)?"
 
 
 class TooLargeAtOnceError(InputError):
@@ -56,7 +41,7 @@ def read_headers(path: Path) -> list[str]:
 
 def read_file(content: bytes, intake: Intake) -> pa.Table:
     intake.settle_format("Parquet")
-    return _read(content, intake.source, intake)
+    return read_content(content, intake.source, intake)
 
 
 def int96_unit(file: pa.NativeFile, source: object) -> str:
@@ -83,7 +68,7 @@ def int96_unit(file: pa.NativeFile, source: object) -> str:
     return "ns" if has_nanoseconds else "us"
 
 
-def _read(content: bytes, source: str, intake: Intake) -> pa.Table:
+def read_content(content: bytes, source: str, intake: Intake) -> pa.Table:
     with blaming(source):
         unit = int96_unit(pa.BufferReader(content), source)
         file = pq.ParquetFile(pa.BufferReader(content), coerce_int96_timestamp_unit=unit)
@@ -171,112 +156,7 @@ def _pandas_index(schema: pa.Schema) -> list[str]:
     return [n for n in schema.names if is_from_pandas and re.fullmatch(r"__index_level_\d+__", n)]
 
 
-def files_in(folder: Path) -> tuple[list[Path], list[Path]]:
-    """Returns the Parquet files in a folder, and the others."""
-    files, others = [], []
-    for file in _files(folder):
-        is_draft = file.suffix == ".tmp" or not file.is_file()
-        has_mark = not is_draft and read_bytes(file, most=4) == b"PAR1"
-        (files if has_mark or file.suffix.lower() == ".parquet" else others).append(file)
-    return files, others
-
-
-def read_folder(folder: Path, intake: Intake) -> pa.Table:
-    size = 0
-
-    def read(file: Path) -> pa.Table:
-        nonlocal size
-        table = _decoded(_read(read_bytes(file), str(file), intake))
-        if (size := size + table.nbytes) > MOST_BYTES_AT_ONCE:
-            raise TooLargeAtOnceError(folder)
-        return table
-
-    return joined(folder, intake, read)
-
-
-def _require_only_live_rows(folder: Path, files: list[Path]) -> None:
-    parents = [parent.resolve() for parent in {file.parent for file in files}]
-    places = {place for parent in parents for place in (parent, *parent.parents)}
-    for place, (mark, system) in itertools.product(sorted(places), _LOGS.items()):
-        if any(place.glob(mark)):
-            cure = f"Give the path {place}" if mark == DELTA_LOG else "Export it as Parquet"
-            raise InputError(
-                f"{folder} has files of a table of {system}, which also keeps rows that are no "
-                f"longer in it. {cure}.",
-                ("path",),
-            )
-
-
-def joined(folder: Path, intake: Intake, read: Callable[[Path], pa.Table]) -> pa.Table:
-    """Returns what `read` gives of each file as one table, with the columns that folders name."""
-    intake.settle_format("Parquet")
-    tables: list[pa.Table] = []
-    files, others = files_in(folder)
-    if not files:
-        raise InputError(
-            f"{folder} is a folder with no Parquet files. Give the path of a file.", ("path",)
-        )
-    _require_only_live_rows(folder, files)
-    for other in others:
-        if re.fullmatch(_TABLE_NAME, other.name) and other.is_file() and other.stat().st_size:
-            raise InputError(
-                f"{other} is not a Parquet file, so its rows would be left out of {folder}. "
-                "Save it as Parquet, or start its name with `_` if it is no part of the table."
-            )
-    if others:
-        more = f", as are {len(others) - 1:,} more" if len(others) > 1 else ""
-        intake.warn(f"{others[0]} is not a Parquet file, and is left out of {folder}{more}.")
-    partitions: dict[str, None] = {}
-    for file in files:
-        table = read(file)
-        for part in file.parent.relative_to(folder).parts:
-            name, equals, value = map(unquote, part.partition("="))
-            if equals and name not in table.column_names and intake.wants(name):
-                partitions[name] = None
-                cell = pa.scalar(None if value == _HIVE_NULL else value, pa.string())
-                table = table.append_column(name, pa.repeat(cell, len(table)))
-        if tables and (odd := set(table.column_names) ^ set(tables[0].column_names)):
-            raise InputError(
-                f"Only one of {files[0]} and {file} has a column `{min(odd)}`. "
-                "Give all the files the same columns."
-            )
-        tables.append(table)
-    try:
-        table = pa.concat_tables(map(_decoded, tables), promote_options="permissive")
-    except pa.ArrowException as error:
-        raise unlike_files(folder, error) from None
-    intake.decide("files", len(files), str(files[0].relative_to(folder)))
-    for name in partitions:
-        position = table.column_names.index(name)
-        table = table.set_column(position, name, plain_integers(table[name]) or table[name])
-    return table
-
-
 def unlike_files(folder: object, error: Exception) -> InputError:
     return InputError(
         f"The files in {folder} differ in a column's type. Write them alike.\n{error}"
     )
-
-
-def _decoded(table: pa.Table) -> pa.Table:
-    fields = (
-        field.with_type(field.type.value_type) if pa.types.is_dictionary(field.type) else field
-        for field in table.schema
-    )
-    return table.cast(pa.schema(fields))
-
-
-def _files(folder: Path) -> Iterator[Path]:
-    """In order of name. Writers keep their own notes under names that start with `_` or a dot."""
-    seen = set()
-
-    def refuse(error: OSError) -> None:
-        raise InputError(f"{error.filename} cannot be read: {error.strerror}.")
-
-    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
-        if (real := os.path.realpath(parent)) in seen:  # links can form a circle
-            folders.clear()
-            continue
-        seen.add(real)
-        folders[:] = sorted(name for name in folders if name[0] not in "._" or "=" in name)
-        yield from (Path(parent, name) for name in sorted(names) if name[0] not in "._")

@@ -11,20 +11,21 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from ....schemas.errors import InputError
 from ....schemas.settings.stage import Scalar
 from ....schemas.settings.tables import TableSettings
 from ...base.files import read_bytes
 from .. import cells
 from ..column_types import AS_IS, record_types
+from ..folders import table_files
 from ..intake import Intake
-from ..parquet import files_in
+from ..listing import Listing, changed_while_read
 from ..preparation import resolve_columns, settled_columns, with_blanks_described
 from ..reading import Reading, is_parquet
 from ..stored import IN_KEY_ORDER, WITHOUT_NAN, AnyTable, StoredTable
 from . import whole_columns
 from .batches import Batch, Source
 from .columns import ColumnStream, Taken
+from .csv_files import CsvFiles
 from .csv_source import CsvSource
 from .drafts import draft_in
 from .parquet_source import ParquetSource
@@ -45,21 +46,21 @@ class Loading:
     progress: Callable[[int, int | None], None]
     """Gets the rows read so far in this pass, and how many there are if that is known."""
 
-    def load(self, path: Path, intake: Intake) -> StoredTable:
+    def load(self, source: Path | Listing, intake: Intake) -> StoredTable:
         """Takes what `is_large` has said is large."""
-        before = _stamps(path)
-        table = self._read(path, intake)
+        before = _stamps(source)
+        table = self._read(source, intake)
         # Pages are copied from where an earlier look found them, and a file may be read twice.
-        if _stamps(path) != before:
+        if _stamps(source) != before:
             table.path.unlink()
-            raise InputError(
-                f"{path} changed while it was read. Run again once it is written.", ("path",)
-            )
+            raise changed_while_read(source.source if isinstance(source, Listing) else source)
         return table
 
-    def _read(self, path: Path, intake: Intake) -> StoredTable:
+    def _read(self, path: Path | Listing, intake: Intake) -> StoredTable:
         with ThreadPoolExecutor(pa.cpu_count(), "load") as threads:
-            if path.is_dir() or is_parquet(path, read_bytes(path, most=8)):
+            if isinstance(path, Listing) and not (found := table_files(path))[1]:
+                return self._store(CsvFiles(path, found[0], intake, threads), intake, threads)
+            if isinstance(path, Listing) or is_parquet(path, read_bytes(path, most=8)):
                 return self._store(ParquetSource(path, intake), intake, threads)
             file, warnings = TextFile(path, intake.settings.encoding), list[str]()
             attempt = replace(intake, warn=warnings.append, _answers={})
@@ -163,9 +164,10 @@ class Loading:
         return file.seal(described, notes)
 
 
-def _stamps(path: Path) -> list[object]:
+def _stamps(source: Path | Listing) -> list[object]:
     try:
-        statuses = map(os.stat, files_in(path)[0] if path.is_dir() else [path])
+        paths = [source] if isinstance(source, Path) else [f.path for f in table_files(source)[0]]
+        statuses = map(os.stat, paths)
         return [(status.st_ino, status.st_size, status.st_mtime_ns) for status in statuses]
     except OSError:
         return []

@@ -11,12 +11,13 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from .. import footer, parquet
+from .. import folders, footer, parquet
 from ..cells import pc, plain
 from ..description import Description
 from ..foreign_types import converter, with_ordinary_types
 from ..intake import Intake
 from ..limits import require_modest_table
+from ..listing import Listing
 from ..reading import Reading
 from .batches import Batch, BatchColumn, Original, Pages, at_hand, in_one_piece
 from .splicing import as_stored, can_keep
@@ -31,15 +32,17 @@ _LONGEST_UNMEASURED = 256
 class ParquetSource:
     """A `Source` for one file, or for a folder of them."""
 
-    def __init__(self, path: Path, intake: Intake) -> None:
+    def __init__(self, source: Path | Listing, intake: Intake) -> None:
         self._intake, self._files = intake, list[tuple[Path, str, list[str], int]]()
-        if path.is_dir():
-            self._samples = parquet.joined(path, intake, self._sample)
+        description = Description(intake.source)
+        if isinstance(source, Listing):
+            files, _ = folders.table_files(source, intake.warn)
+            samples = [Reading(self._sample(file.path), description, True) for file in files]
+            self._samples = folders.joined(source, files, samples, intake).table
         else:
             intake.settle_format("Parquet")
-            self._samples = self._sample(path)
+            self._samples = self._sample(source)
         self.rows: int | None = sum(rows for *_, rows in self._files)
-        description = Description(intake.source)
         self.reading = Reading(self._samples[:0], description, True, decisions=intake.decisions)
 
     def _sample(self, path: Path) -> pa.Table:

@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ...base.files import read_bytes
+from ..folders import table_files
 from ..limits import MIB
-from ..parquet import DELTA_LOG, files_in
+from ..listing import Listing
 from ..reading import GZIP, is_delimited, is_parquet
 
 FEWEST_ROWS = 2**19
@@ -18,27 +19,37 @@ FEWEST_BYTES = 16 * MIB
 _USUAL_PACKING = 4
 
 
-def is_large(path: Path) -> bool:
+def is_large(source: Path | Listing) -> bool:
     """A damaged file is not, so that the reader of small ones says what is wrong with it."""
     try:
-        if os.path.isdir(path):
-            return not (path / DELTA_LOG).is_dir() and _are_large(files_in(path)[0])
+        if isinstance(source, Listing):
+            files, are_parquet = table_files(source)
+            paths = [file.path for file in files]
+            return _are_large(paths) if are_parquet else _are_large_csv(paths)
         # Looking into a pipe would use it up.
-        if not os.path.isfile(path):
+        if not os.path.isfile(source):
             return False
-        head = read_bytes(path, ("path",), 64)
-        if head.startswith(GZIP):
-            return _unpacked_size(path) >= FEWEST_BYTES and _is_csv(path, _unpacked_head(path))
-        if is_parquet(path, head):
-            return _are_large([path])
-        return os.path.getsize(path) >= FEWEST_BYTES and _is_csv(path, head)
+        head = read_bytes(source, ("path",), 64)
+        is_plain_parquet = is_parquet(source, head) and not head.startswith(GZIP)
+        return _are_large([source]) if is_plain_parquet else _are_large_csv([source])
     except (OSError, EOFError, UnicodeError, zlib.error, pa.ArrowException):
         return False
 
 
-def can_stream_parquet(path: Path) -> bool:
+def can_stream_parquet(source: Path | Listing) -> bool:
     """A pipe and a gzipped file can only be read whole."""
-    return os.path.isdir(path) or (os.path.isfile(path) and read_bytes(path, most=2) != GZIP)
+    if isinstance(source, Listing):
+        return table_files(source)[1]
+    return os.path.isfile(source) and read_bytes(source, most=2) != GZIP
+
+
+def _are_large_csv(files: list[Path]) -> bool:
+    heads = {path: read_bytes(path, ("path",), 64) for path in files}
+    packed = {path for path in files if heads[path].startswith(GZIP)}
+    size = sum(_unpacked_size(path) if path in packed else os.path.getsize(path) for path in files)
+    return size >= FEWEST_BYTES and all(
+        _is_csv(path, _unpacked_head(path) if path in packed else heads[path]) for path in files
+    )
 
 
 def _are_large(files: list[Path]) -> bool:
