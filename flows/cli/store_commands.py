@@ -101,17 +101,20 @@ def report(
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="[default: report-RUN.html]")
     ] = None,
+    no_rows: Annotated[
+        bool, typer.Option("--no-rows", help="Leave out the tables' rows, for sharing.")
+    ] = False,
     output_format: FormatOption = "text",
     store: StoreOption = None,
 ) -> None:
-    """Write one HTML page about a run, and its pipeline over time."""
+    """Write one HTML page of a run's decisions, what changed, and how it ran."""
     from ...stages.store.reader import find_run
     from ..report.page import write_report
 
     opened = open_store(store)
     run_id = find_run(opened, run)["run_id"]
     path = out or Path(f"report-{run_id}.html")
-    write_report(opened, run_id, path)
+    write_report(opened, run_id, path, not no_rows, terminal.progress)
     show(output_format, {"run_id": run_id, "path": str(path)}, [f"Wrote {path}"])
 
 

@@ -133,7 +133,9 @@ def _decisive(pieces: Iterable[pa.Table]) -> tuple[list[Bar], bool]:
 def _solved_again(
     run: StoredRun, stage: str, progress: Callable[[str], None]
 ) -> Iterable[pa.Table]:
-    from ...stages.builtin.solve import solve_sources  # The engine is slow to import.
+    from ...stages.builtin.solve import solve_whole  # The engine is slow to import.
+    from ...stages.engine.solving.views import Deadline
+    from ...stages.upstream.along import Whole
 
     progress(f"{stage}: finding the blanks that its answers depend on")
     (solve,) = run.solves(stage)
@@ -142,5 +144,6 @@ def _solved_again(
     facts = solve.any_tables()
     inputs = {settings.facts.get(name, name): table for name, table in facts.items()}
     context = StageContext(run.run_id, stage, "cpu", _Progress(progress), run_chain)
-    result = solve_sources(solve.sources(), facts, settings, inputs, context)
+    whole = Whole(solve.sources(), facts, settings)
+    result = solve_whole(whole, inputs, context, Deadline.after(MOST_SECONDS))
     return pieces_of(result.tables[DECISIVE_BLANKS])

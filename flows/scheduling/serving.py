@@ -19,6 +19,7 @@ from prefect.states import Cancelled
 
 from ...schemas.errors import InputError, KenflowError
 from ...stages.store.layout import Store
+from ...stages.store.pauses import note_pause
 from ...stages.store.reader import readable_rows
 from ..runner.crash_notes import Server, mark_crashed, tell_prefect
 from ..runner.housekeeping import settle_crashes
@@ -153,6 +154,7 @@ class _Service:
         self._announce(login)
         while not stop.is_set() and not running.done() and server_is_up():
             await asyncio.to_thread(self._settle_crashes)
+            await asyncio.to_thread(self._note_pauses)
             await self._follow_edits()
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(stop.wait(), POLL_SECONDS)
@@ -198,6 +200,13 @@ class _Service:
         with contextlib.suppress(KenflowError, OSError):
             settle_crashes(self._store, self._terminal)
             tell_prefect(self._store, self._server)
+
+    def _note_pauses(self) -> None:
+        """Tells the store what a user has paused, so that those times do not count as missed."""
+        with contextlib.suppress(Exception), get_client(sync_client=True) as client:
+            for own in map(client.read_deployment, list(self._registered)):
+                is_active = not own.paused and all(schedule.active for schedule in own.schedules)
+                note_pause(self._store, own.name, not is_active)
 
     async def _follow_edits(self) -> None:
         """Each run reads the file afresh. Only the schedule and the form need this."""

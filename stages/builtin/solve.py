@@ -132,11 +132,11 @@ def run(settings: SolveSettings, inputs: Inputs, context: StageContext) -> Stage
     own = read_sources(settings.program, context.rules)
     whole = solved_along(own, inputs, settings, context.upstream)
     if not settings.has_sheets:
-        return _solved(whole, inputs, context, deadline)
+        return solve_whole(whole, inputs, context, deadline)
     from ..sheets.assembly import check_carried, with_sheets
 
     check_carried(settings, inputs)
-    solved = _solved(whole, inputs, context, deadline)
+    solved = solve_whole(whole, inputs, context, deadline)
     try:
         tables = with_sheets(solved.tables, solved.detail, whole, inputs, context, deadline)
     except OutOfTimeError:
@@ -147,7 +147,10 @@ def run(settings: SolveSettings, inputs: Inputs, context: StageContext) -> Stage
     return solved._replace(tables=tables)
 
 
-def _solved(whole: Whole, inputs: Inputs, context: StageContext, deadline: Deadline) -> StageResult:
+def solve_whole(
+    whole: Whole, inputs: Inputs, context: StageContext, deadline: Deadline
+) -> StageResult:
+    """Solves a program that is read, and joined with the stages that it solves along."""
     sources, facts, settings = whole
     if not _has_queries(sources):
         return _solve_rules(inputs, deadline, sources, facts, settings, context)

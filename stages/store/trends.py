@@ -12,6 +12,7 @@ from ...schemas.traces.catalog import TRACE_TABLES
 from ...schemas.traces.launches import LaunchRow
 from ..tables.database import create_view
 from .layout import Store
+from .pauses import paused_times
 from .reader import Connection, rows_of
 
 _LAUNCHES = " union all ".join(
@@ -42,13 +43,14 @@ def needs_of(names: Iterable[str]) -> list[str]:
 def add_views(connection: Connection, store: Store, names: Collection[str]) -> None:
     for name in names:
         if name == "missed_schedules":
-            connection.register("due_times", _due_times(connection, store.pruned_before()))
+            connection.register("due_times", _due_times(connection, store))
         if name in VIEWS:
             create_view(connection, name, f"({VIEWS[name]}\n)")
 
 
-def _due_times(connection: Connection, horizon: datetime | None) -> pa.Table:
+def _due_times(connection: Connection, store: Store) -> pa.Table:
     """When each schedule was due: from its first run, until it changed or until now."""
+    horizon, pauses = store.pruned_before(), paused_times(store)
     periods = rows_of(
         connection,
         """
@@ -69,18 +71,20 @@ def _due_times(connection: Connection, horizon: datetime | None) -> pa.Table:
         from numbered group by pipeline, period
         """,
     )
-    pipelines, times = [], []
+    pipelines, times, paused = [], [], []
     for period in periods:
         if period["schedule"] and period["first"]:
             until = period["until"] or datetime.now(UTC)
+            spans = pauses.get(period["pipeline"], ())
             for due in _ticks(period["schedule"], period["first"]):
                 if due >= until:
                     break
                 if horizon is None or due >= horizon:
                     pipelines.append(period["pipeline"])
                     times.append(due)
-    schema = pa.schema({"pipeline": pa.string(), "due_at": pa.timestamp("us", tz="UTC")})
-    return pa.table([pipelines, times], schema=schema)
+                    paused.append(any(start <= due < end for start, end in spans))
+    types = {"pipeline": pa.string(), "due_at": pa.timestamp("us", tz="UTC"), "paused": pa.bool_()}
+    return pa.table([pipelines, times, paused], schema=pa.schema(types))
 
 
 def _ticks(schedule: dict[str, Any], first: datetime) -> Iterator[datetime]:
