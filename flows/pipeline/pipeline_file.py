@@ -14,7 +14,7 @@ from ...schemas.settings.passwords import NO_PASSWORD_HERE, has_password
 from ...schemas.settings.pipeline import PipelineFile
 from ...schemas.settings.solve import SolveSettings
 from ...schemas.settings.stage import values_of_type
-from ...schemas.settings.tables import LoadSettings, SqlSettings
+from ...schemas.settings.tables import ExportSettings, LoadSettings, SqlSettings
 from ...stages.base.files import read_bytes
 from ...stages.builtin import BUILT_IN_KINDS
 from ...stages.code_digest import code_digest
@@ -35,6 +35,7 @@ from .pipeline import (
 )
 from .validation import validate
 
+_CONNECTING = ("load", "export")
 _SQL_RESERVED = ("information_schema", "memory", "pg_catalog", "system", "temp")
 
 
@@ -45,7 +46,7 @@ def read_outline(path: Path, content: bytes) -> tuple[PipelineFile, Document]:
         raise document.error((), "a pipeline needs a `name:` and `stages:`. See `kenflow init`.")
     file = validate(PipelineFile, document.data | {"device": "auto"}, document.error)
     # Prefect is told the parameters' defaults before any stage is looked at.
-    if any(stage.get("uses") == "load" and "url" in stage for stage in file.stages.values()):
+    if any(stage.get("uses") in _CONNECTING and "url" in stage for stage in file.stages.values()):
         for name, default in file.params.items():
             if has_password(str(default)):
                 raise document.error(("params", name), f"{NO_PASSWORD_HERE}.")
@@ -109,6 +110,8 @@ def _stage(name: str, file: PipelineFile, pipeline: Pipeline, document: Document
         match setting:
             case ("query",) | ("uncertain_if",) | ("columns", _, "absent_if") if is_sql:
                 return value
+            case ("replace_where",) if kind.settings is ExportSettings:
+                return value
             case () | ("columns",) | ("columns", _) if isinstance(value, dict):
                 return {key: substituted(item, (*setting, key)) for key, item in value.items()}
         return substitute(value, (*at, *setting), pipeline.params, document)
@@ -131,6 +134,8 @@ def _stage(name: str, file: PipelineFile, pipeline: Pipeline, document: Document
         references += [Reference(table, ("query",)) for table in query.tables]
     elif isinstance(settings, LoadSettings) and settings.query is not None:
         query = Query.bind(settings.query, pipeline.params, ("query",))
+    elif isinstance(settings, ExportSettings) and settings.replace_where:
+        query = Query.bind(settings.replace_where, pipeline.params, ("replace_where",))
     _require_stages(references, file.stages)
     written = settings.conditions() if isinstance(settings, RowSettings) else ()
     conditions = tuple(as_query(text, pipeline.params, setting) for setting, text in written)

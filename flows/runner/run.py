@@ -19,7 +19,7 @@ from ...kernels.device.selection import Devices
 from ...schemas.errors import AuditError, InputError, KenflowError, StoppedError
 from ...schemas.traces.runs import AuditRow, RowKey, RunRow, WarningRow
 from ...stages.base.context import Reporter, StageResult
-from ...stages.base.publication import Occasion, Publication, check_destination
+from ...stages.base.publication import Occasion, Publication, Repeats, check_destination
 from ...stages.store import locks
 from ...stages.store.layout import Store
 from ...stages.store.recorder import Kept, Recorder
@@ -210,8 +210,14 @@ class Run:
             self.progress,
             self.keep_warning,
             lambda stage: self.pipeline.locating("stages", stage),
+            self._repeats,
         )
         self.publication.publish(occasion)
+
+    def _repeats(self) -> Repeats:
+        from .repeats import repeated_runs
+
+        return repeated_runs(self.recorder.store, self.recorder.run_id, self.row)
 
     def _verifications(self, doubts: list[str]) -> "Iterator[Finding]":
         """Checks from the store, and so a reused result too. `doubts` gets why any could not."""

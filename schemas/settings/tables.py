@@ -35,6 +35,10 @@ from .stage import (
 
 POSTGRES_SCHEMES = ("postgresql://", "postgres://")
 TENSOR_SUFFIXES = (".npy", ".safetensors")
+DATABASE_SUFFIXES = {
+    **dict.fromkeys((".duckdb", ".ddb"), "duckdb"),
+    **dict.fromkeys((".sqlite", ".sqlite3", ".db"), "sqlite"),
+}
 
 
 def _power_of_ten(scale: int) -> int:
@@ -101,6 +105,14 @@ def _as_variable(name: str) -> str:
 
 
 Variable = Annotated[str, AfterValidator(_as_variable)]
+
+
+class ServerSettings(Settings):
+    """Says how to reach PostgreSQL."""
+
+    url: Annotated[str, AfterValidator(_as_url)] | None = None
+    url_env: Variable | None = None
+    password_env: Variable | None = None
 
 
 class SpellingSettings(Settings):
@@ -217,7 +229,16 @@ class SqlSettings(TableSettings):
     """What a blank is to the query, on the way to a `solve`. `null` is plain SQL."""
 
 
-def _exportable(path: Path) -> Path:
+def _exportable(path: Path | None, info: ValidationInfo) -> Path | None:
+    servers = [name for name in ("url", "url_env") if info.data.get(name)]
+    if not path and not servers:
+        raise PydanticKnownError("missing")
+    if len(servers) + bool(path) > 1:
+        raise ValueError("give only one of `path`, `url` and `url_env`")
+    if not path or info.data.get("table") is not None:
+        return path
+    if path.suffix.lower() in DATABASE_SUFFIXES:
+        raise ValueError("say which `table` of the database to write")
     if not path.name.lower().endswith((".csv", ".csv.gz", ".xlsx", ".parquet", *TENSOR_SUFFIXES)):
         raise ValueError(
             f"end `{path.name}` in .csv, .csv.gz, .xlsx, .parquet, .npy or .safetensors, "
@@ -226,14 +247,39 @@ def _exportable(path: Path) -> Path:
     return path
 
 
+def _as_table(name: str) -> str:
+    if not all(name.split(".", 1)) or "\0" in name:
+        raise ValueError("give a table's name, or `schema.table`")
+    return name
+
+
 def _no(value: Any) -> Any:
     """Some programs that write YAML take `no` for a boolean."""
     return "no" if value is False else value
 
 
-class ExportSettings(StageSettings):
+class ExportSettings(ServerSettings, StageSettings):
     input: TableName
-    path: Annotated[FilePath, AfterValidator(_exportable)]
+    table: Annotated[Text, AfterValidator(_as_table)] | None = None
+    mode: Literal["replace", "append"] | None = None
+    replace_where: Text | None = None
+    path: Annotated[FilePath | None, BeforeValidator(_not_a_url), AfterValidator(_exportable)] = (
+        Field(default=None, validate_default=True)
+    )
     status: Annotated[Literal["known", "possible", "no", "all"] | None, BeforeValidator(_no)] = None
     escape_formulas: bool = True
     columns: Annotated[list[Text], BeforeValidator(as_list)] = []
+
+    @model_validator(mode="after")
+    def _says_how_to_write(self) -> Self:
+        if self.mode and self.replace_where is not None:
+            raise ValueError("`mode` and `replace_where` each say how to write; keep one")
+        if self.replace_where is not None and not self.replace_where.strip():
+            raise ValueError("give `replace_where` a condition, such as day = ${run_date}")
+        if self.path and self.password_env:
+            raise ValueError("a file takes no `password_env`; remove it")
+        if self.table is None and not self.path:
+            raise ValueError("say which `table` of the database to write")
+        if self.table is None and (self.mode or self.replace_where):
+            raise ValueError("`mode` and `replace_where` are for a database's `table`; remove it")
+        return self

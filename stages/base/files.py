@@ -168,3 +168,11 @@ def to_text(content: bytes, path: Path) -> str:
     """
     text = to_utf8(content, path, among=[_WESTERN]).content.decode()
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def database_in(path: Path) -> str | None:
+    """Returns `sqlite` or `duckdb` if the file is such a database."""
+    # Looking into a pipe would use it up.
+    head = read_bytes(path, ("path",), 16) if os.path.isfile(path) else b""
+    is_duckdb = head[8:12] == b"DUCK" and b"\0" in head[12:]
+    return "sqlite" if head == b"SQLite format 3\0" else "duckdb" if is_duckdb else None

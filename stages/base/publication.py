@@ -83,8 +83,8 @@ class Repeats(NamedTuple):
 
     same: frozenset[str] = frozenset()
     """They are this run over again: it resumes them, or has their scheduled time."""
-    unfinished: frozenset[str] = frozenset()
-    """They had its parameters and did not complete, and no such run has completed since."""
+    alike: frozenset[str] = frozenset()
+    """They had its parameters and left work undone. Only equal rows show that it retries one."""
 
 
 class Occasion(NamedTuple):

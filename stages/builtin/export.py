@@ -1,9 +1,9 @@
-"""The `export` stage writes a table to a file, which is published once the audits pass."""
+"""The `export` stage writes a table to a file or a database, once the audits pass."""
 
 import shutil
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pyarrow as pa
@@ -25,12 +25,22 @@ _BATCH_ROWS = 2**17
 
 
 def check(settings: ExportSettings) -> Collection[str]:
+    if settings.table is not None:
+        from ..tables.writeback.delivery import check_database
+
+        check_database(settings)
+        return []
+    assert settings.path
     check_destination(settings.path, ("path",))
     return []
 
 
 def run(settings: ExportSettings, inputs: Mapping[str, AnyTable], context: StageContext) -> None:
     chosen = _choose(settings, inputs[settings.input], context)
+    if settings.table is not None:
+        _write_to_database(settings, settings.table, chosen, context)
+        return
+    assert settings.path
     path, suffix, source = settings.path, settings.path.suffix.lower(), f"`{settings.input}`"
     if suffix in TENSOR_SUFFIXES:
         _write_tensors(settings, chosen.whole(), context.publication)
@@ -61,7 +71,8 @@ class _Chosen:
     status: str | None
     """None if every row is chosen."""
     rows: int
-    context: StageContext
+    context: StageContext | None
+    """It is told of the progress, while the stage is running."""
 
     @property
     def schema(self) -> pa.Schema:
@@ -79,7 +90,8 @@ class _Chosen:
             return
         read = columns and list(dict.fromkeys([*columns, *["status"] * bool(self.status)]))
         for piece in table.pieces(_BATCH_ROWS):
-            self.context.rows_done(piece.first_row, len(table), "exported")
+            if self.context:
+                self.context.rows_done(piece.first_row, len(table), "exported")
             yield self._of(table.read_piece(piece, read), columns)
 
     def cells(self, position: int) -> Iterator[pa.ChunkedArray]:
@@ -147,6 +159,22 @@ def _statuses(table: AnyTable) -> Counter[str] | None:
         return status_counts(table)
     found = pc.value_counts(table["status"].cast(pa.string())).to_pylist()
     return Counter({row["values"]: row["counts"] for row in found})
+
+
+def _write_to_database(
+    settings: ExportSettings, table: str, chosen: _Chosen, context: StageContext
+) -> None:
+    from ..tables.database import Query
+    from ..tables.writeback.delivery import DatabaseDelivery
+    from ..tables.writeback.rows import Rows, portable
+    from ..tables.writeback.writing import Export
+
+    rows = Rows(portable(chosen.schema), chosen.rows, replace(chosen, context=None).batches)
+    condition, marks = None, "p" if settings.path else ""  # PostgreSQL only numbers its parameters
+    if settings.replace_where:
+        condition = Query.bind(settings.replace_where, context.params, ("replace_where",), marks)
+    export = Export(context.stage, table, settings, rows, condition)
+    context.publication.send(DatabaseDelivery(export))
 
 
 def _write_parquet(path: Path, chosen: _Chosen, publication: Publication) -> None:
@@ -217,6 +245,6 @@ KIND = StageKind(
     check=check,
     reads=lambda _settings: (),
     reusable=False,
-    writes=lambda settings: settings.path,
+    writes=lambda settings: settings.path if settings.table is None else None,
     streams=True,
 )

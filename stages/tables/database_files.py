@@ -21,12 +21,17 @@ from .number_types import decimals
 
 Tick = Callable[[float], None]
 
+APPENDS_TABLE = "kenflow_appends"
+"""Where `export` notes what it has appended."""
+
 _BATCH_ROWS = 2**15
 _DECIMAL_TYPE = r"(?i)(decimal|numeric)\s*\(\s*\d+\s*,\s*[1-9]\d*\s*\)"
 
 
 def _chosen_table(tables: Sequence[str], intake: Intake) -> str:
     given = intake.settings.table
+    if given is None:
+        tables = [table for table in tables if table.rpartition(".")[2] != APPENDS_TABLE]
     if given is None and len(tables) != 1:
         raise InputError(
             f"{intake.source} is a database with {len(tables)} tables. To say which to read, "
@@ -41,19 +46,34 @@ def _chosen_table(tables: Sequence[str], intake: Intake) -> str:
     return found[0]
 
 
+def catalog_name(path: Path) -> str:
+    """Returns the name that DuckDB gives a file's database. Views made by dbt spell it out."""
+    name = path.name.lstrip(".").partition(".")[0]
+    return f"{name}_db" if name.lower() in ("", "main", "memory", "system", "temp") else name
+
+
+def is_locked(error: duckdb.Error, path: Path) -> bool:
+    return "lock" in str(error).partition(str(path.resolve()))[0]
+
+
+def sqlite_values(query: Query) -> dict[str, Any]:
+    return {n: float(v) if isinstance(v, Decimal) else v for n, v in query.values.items()}
+
+
 def read_duckdb(path: Path, params: Mapping[str, Scalar], intake: Intake, tick: Tick) -> pa.Table:
     intake.settle_format("DuckDB", "table", "query")
+    catalog = quote_name(catalog_name(path))
     with connect() as connection:
         try:
             file = quote_text(str(path.resolve()))
-            connection.execute(f'attach {file} as "the source" (type duckdb, read_only)')
-            connection.execute('use "the source"')
+            connection.execute(f"attach {file} as {catalog} (type duckdb, read_only)")
+            connection.execute(f"use {catalog}.main")
             listed = connection.execute(
                 "select table_schema, table_name from information_schema.tables "
                 "where table_catalog = current_database() order by all"
             ).fetchall()
         except duckdb.Error as error:
-            if "lock" in str(error).partition(str(path.resolve()))[0]:
+            if is_locked(error, path):
                 raise KenflowError(
                     f"{path} is open for writing elsewhere. "
                     "Close it there, or give the stage `retries`."
@@ -67,13 +87,14 @@ def read_duckdb(path: Path, params: Mapping[str, Scalar], intake: Intake, tick: 
             for schema, name in listed
         }
         name = ".".join(map(quote_name, tables[_chosen_table(list(tables), intake)]))
-        return Query(f'select * from "the source".{name}', {}, ("table",)).run(connection, tick)
+        return Query(f"select * from {catalog}.{name}", {}, ("table",)).run(connection, tick)
 
 
 def read_sqlite(path: Path, params: Mapping[str, Scalar], intake: Intake, tick: Tick) -> pa.Table:
     intake.settle_format("SQLite", "table", "query")
     text, declared = intake.settings.query, set[str]()
     try:
+        _undo_killed_write(path.resolve())
         opened = sqlite3.connect(
             f"{path.resolve().as_uri()}?mode=ro", uri=True, check_same_thread=False
         )
@@ -104,6 +125,13 @@ def read_sqlite(path: Path, params: Mapping[str, Scalar], intake: Intake, tick: 
         raise InputError(f"SQLite could not read {path}: {error}", place) from None
 
 
+def _undo_killed_write(path: Path) -> None:
+    """SQLite rolls it back at the next read, but only on a connection that may write."""
+    if path.with_name(f"{path.name}-journal").exists():
+        with contextlib.closing(sqlite3.connect(f"{path.as_uri()}?mode=rw", uri=True)) as opened:
+            opened.execute("pragma schema_version")
+
+
 def _only_a_select() -> Callable[..., int]:
     """Judges a statement by its first action, since virtual tables then prepare their own.
 
@@ -121,8 +149,7 @@ def _only_a_select() -> Callable[..., int]:
 
 
 def _fetch(connection: sqlite3.Connection, query: Query) -> pa.Table:
-    values = {n: float(v) if isinstance(v, Decimal) else v for n, v in query.values.items()}
-    cursor = connection.execute(query.text, values)
+    cursor = connection.execute(query.text, sqlite_values(query))
     if cursor.description is None:
         raise InputError(ONE_SELECT, ("query",))
     names = [column[0] for column in cursor.description]

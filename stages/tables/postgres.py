@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from ...schemas.errors import InputError, KenflowError
 from ...schemas.settings.stage import Scalar
-from ...schemas.settings.tables import POSTGRES_SCHEMES, LoadSettings
+from ...schemas.settings.tables import POSTGRES_SCHEMES, LoadSettings, ServerSettings
 from ..base.waiting import interruptibly
 from .cells import first_index, pc
 from .database import Query, quote_name, without_its_end
@@ -24,28 +24,28 @@ _DAYS_UNTIL_2000, _FIRST_DAY = 10_957, -2_440_588
 """Both are counted from 1970. PostgreSQL's calendar starts in 4714 BC."""
 
 
-def source_name(settings: LoadSettings) -> str:
+def source_name(settings: ServerSettings) -> str:
     return settings.url or f"${settings.url_env}"
 
 
-def require_access(settings: LoadSettings) -> None:
+def require_access(settings: ServerSettings) -> None:
     """All that can be checked without the server."""
-    _driver()
-    _address(settings)
+    driver()
+    address(settings)
 
 
-def _driver() -> Any:
+def driver() -> Any:
     try:
         from adbc_driver_postgresql import dbapi
     except ImportError:
         raise InputError(
-            "Reading from PostgreSQL needs a driver. Install it: pip install 'kenflow[postgres]'",
+            "PostgreSQL needs a driver. Install it: pip install 'kenflow[postgres]'",
             (),
         ) from None
     return dbapi
 
 
-def _from_environment(settings: LoadSettings, key: str) -> str:
+def _from_environment(settings: ServerSettings, key: str) -> str:
     # Not quoted in the message: someone may have put the secret itself there.
     if not (value := os.environ.get(getattr(settings, key))):
         raise InputError(
@@ -55,7 +55,7 @@ def _from_environment(settings: LoadSettings, key: str) -> str:
     return value
 
 
-def _address(settings: LoadSettings) -> tuple[str, list[str]]:
+def address(settings: ServerSettings) -> tuple[str, list[str]]:
     """The URL for the driver, and the secrets in it."""
     url = settings.url or _from_environment(settings, "url_env")
     url = re.sub(r"^(postgres(?:ql)?)\+\w+:", r"\1:", url)  # as SQLAlchemy writes it
@@ -82,6 +82,15 @@ def _address(settings: LoadSettings) -> tuple[str, list[str]]:
     return url, sorted(filter(None, secrets), key=len, reverse=True)
 
 
+def explain_error(error: Exception, secrets: list[str]) -> tuple[str, bool]:
+    """Returns the driver's words without the secrets, and whether the statement is to blame."""
+    reason, state = str(error).strip(), getattr(error, "sqlstate", None) or ""
+    for secret in secrets:
+        reason = reason.replace(secret, "***")
+    # Any other class of SQLSTATE is of a failure that may pass.
+    return reason, state[:2] in ("0A", "22", "23", "25", "2B", "3F", "42")
+
+
 def read_postgres(
     settings: LoadSettings,
     params: Mapping[str, Scalar],
@@ -89,7 +98,7 @@ def read_postgres(
     tick: Callable[[float], None],
 ) -> pa.Table:
     intake.settle_format("PostgreSQL", "table", "query")
-    driver, (url, secrets) = _driver(), _address(settings)
+    adbc, (url, secrets) = driver(), address(settings)
     if settings.query is None:
         name = ".".join(map(quote_name, (settings.table or "").split(".", 1)))
         query = Query(f"select * from {name}", {}, ("table",))
@@ -102,17 +111,13 @@ def read_postgres(
         """Returns a failure, so that no traceback or cause holds the driver's own words."""
         stage = "connect to"
         try:
-            with driver.connect(url) as connection, connection.cursor() as cursor:
+            with adbc.connect(url) as connection, connection.cursor() as cursor:
                 stage = "read from"
                 cursor.execute("set transaction read only")
                 return _fetch(cursor, text, values)
-        except (driver.Error, pa.ArrowException, OSError) as error:
-            reason, state = str(error).strip(), getattr(error, "sqlstate", None) or ""
-        for secret in secrets:
-            reason = reason.replace(secret, "***")
+        except (adbc.Error, pa.ArrowException, OSError) as error:
+            reason, is_mistake = explain_error(error, secrets)
         message = f"Could not {stage} {intake.source}. {reason}"
-        # These classes of SQLSTATE blame the statement. Any other failure may pass.
-        is_mistake = state[:2] in ("0A", "22", "25", "3F", "42")
         return InputError(message, query.setting) if is_mistake else KenflowError(message)
 
     table = interruptibly(fetch, tick)
