@@ -1,9 +1,13 @@
 // Enough of CUDA for a host compiler to build the real kernel sources.
 //
-// Blocks run one after another, last first. A block's threads are fibers, and a warp runs as far
-// ahead of the others as its barriers allow, so a missing barrier gives a wrong result. Which warp
-// and lane leads alternates from block to block. A thread lets the others go first at each atomic,
-// so what it read before may be stale by then, as on a GPU.
+// Blocks run one after another. A block's threads are fibers, and a warp runs as far ahead of the
+// others as its barriers allow, so a missing barrier gives a wrong result. Blocks, warps and lanes
+// take their turns in orders that the launch's seed shuffles. A thread lets the others go first at
+// each atomic, so what it read before may be stale by then, as on a GPU.
+//
+// A shuffle, a vote or __syncwarp must name all 32 lanes, and all must reach the same line.
+// With `cupy.measuring = True`, the stand-in for CuPy reports the share of lanes that worked in
+// each kernel, as `cupy.work[name].lane_share`: see cuda_lanes.h.
 // __CUDA_ARCH__ stays undefined, so whatever runs here reports the path `cpu`.
 #undef _FORTIFY_SOURCE  // its longjmp refuses to change stacks
 #define _XOPEN_SOURCE 700
@@ -13,6 +17,8 @@
 #include <setjmp.h>
 #include <string.h>
 #include <ucontext.h>
+
+#include "cuda_lanes.h"
 
 #define __CUDACC__
 #define __device__
@@ -29,8 +35,6 @@ static Index threadIdx, blockIdx, blockDim, gridDim;
 namespace {
 namespace harness {
 
-constexpr unsigned kMostThreads = 256, kWarp = 32;
-
 // In the order of FAULTS in stand_in_cupy.py.
 enum Fault { kNone, kWrongArgumentSize, kWrongBlockSize, kDivergentShuffle, kDivergentBarrier };
 enum State { kReady, kAtShuffle, kAtBarrier, kDone };
@@ -39,7 +43,7 @@ struct Fiber {
   jmp_buf resume;
   bool started;
   State state;
-  unsigned shuffles;
+  unsigned shuffles, line;
   // Two, since a lane may offer its next value before the others have read its last.
   unsigned long long offered[2];
   alignas(64) char stack[1 << 16];
@@ -48,6 +52,8 @@ struct Fiber {
 Fiber fibers[kMostThreads];
 jmp_buf scheduler;
 void (*body)();
+unsigned long long random_state;
+unsigned votes[kMostWarps];  // at each warp's last meeting, the lanes that offered other than 0
 
 // AddressSanitizer's longjmp cannot follow a change of stacks, and would forget the frames left.
 #ifdef __SANITIZE_ADDRESS__
@@ -58,13 +64,16 @@ __attribute__((noipa, no_sanitize_address)) void jump(void* place) {
 }
 #endif
 
-void wait_as(State state) {
+HARNESS_UNMEASURED void wait_as(State state) {
   Fiber& fiber = fibers[threadIdx.x];
   fiber.state = state;
+  running = kNoThread;
   if (!_setjmp(fiber.resume)) _longjmp(scheduler, 1);
+  running = threadIdx.x;
 }
 
-void serve() {
+HARNESS_UNMEASURED void serve() {
+  running = threadIdx.x;
   for (;;) {
     body();
     wait_as(kDone);
@@ -92,37 +101,71 @@ unsigned count(State state, unsigned first, unsigned threads) {
   return found;
 }
 
-unsigned in_turn(unsigned turn, unsigned of) { return blockIdx.x % 2 ? turn : of - 1 - turn; }
+unsigned random_below(unsigned end) {
+  random_state = random_state * 6364136223846793005ull + 1442695040888963407ull;
+  return (random_state >> 32) * end >> 32;
+}
+
+// Visits each number below `count` once, from a random start and by a random stride.
+template <class Visit>
+void in_shuffled_order(unsigned count, const Visit& visit) {
+  unsigned long long size = 1;
+  while (size < count) size *= 2;
+  const unsigned long long stride = random_below(size) | 1, start = random_below(size);
+  for (unsigned long long turn = 0; turn < size; ++turn) {
+    if (const unsigned at = (start + turn * stride) & (size - 1); at < count) visit(at);
+  }
+}
 
 void release(unsigned first, unsigned threads) {
   for (unsigned at = first; at < first + threads; ++at) fibers[at].state = kReady;
+  for (unsigned at = first; at < first + threads; at += kWarp) ++meetings[at / kWarp];
 }
 
 // Until each lane is at an atomic, a barrier or its end.
 void run_warp(unsigned first, unsigned lanes) {
   for (;; release(first, lanes)) {
-    for (unsigned turn = 0; turn < lanes; ++turn) {
-      const unsigned thread = first + in_turn(turn, lanes);
-      if (fibers[thread].state == kReady) resume(thread);
+    in_shuffled_order(lanes, [=](unsigned lane) {
+      if (fibers[first + lane].state == kReady) resume(first + lane);
+    });
+    if (lanes < kWarp) return;
+    unsigned voted = 0;
+    for (unsigned lane = 0; lane < kWarp; ++lane) {
+      const Fiber& fiber = fibers[first + lane];
+      if (fiber.state != kAtShuffle || !fiber.line || fiber.line != fibers[first].line) return;
+      voted |= unsigned(fiber.offered[(fiber.shuffles - 1) % 2] != 0) << lane;
     }
-    if (count(kAtShuffle, first, lanes) != kWarp) return;
+    votes[first / kWarp] = voted;
   }
 }
 
 Fault run_block() {
-  const unsigned threads = blockDim.x, warps = (threads + kWarp - 1) / kWarp;
+  const unsigned threads = blockDim.x;
   for (unsigned thread = 0; thread < threads; ++thread) fibers[thread].shuffles = 0;
   for (;;) {
     for (release(0, threads); count(kReady, 0, threads);) {
-      for (unsigned turn = 0; turn < warps; ++turn) {
-        const unsigned first = in_turn(turn, warps) * kWarp;
-        run_warp(first, threads - first < kWarp ? threads - first : kWarp);
-      }
+      in_shuffled_order((threads + kWarp - 1) / kWarp, [=](unsigned warp) {
+        run_warp(warp * kWarp, threads - warp * kWarp < kWarp ? threads - warp * kWarp : kWarp);
+      });
     }
     if (count(kAtShuffle, 0, threads)) return kDivergentShuffle;
-    if (count(kDone, 0, threads) == threads) return kNone;
+    if (count(kDone, 0, threads) == threads) return end_measured_block(), kNone;
     if (count(kAtBarrier, 0, threads) != threads) return kDivergentBarrier;
   }
+}
+
+// Waits for the whole warp, and returns what lane `from` offered, or its own if there is none such.
+template <class Number>
+HARNESS_UNMEASURED Number meet(unsigned mask, Number value, unsigned from, unsigned line) {
+  static_assert(sizeof value <= 8);
+  Fiber& fiber = fibers[threadIdx.x];
+  const unsigned turn = fiber.shuffles++ % 2, first = threadIdx.x - threadIdx.x % kWarp;
+  fiber.line = mask == ~0u ? line : 0;
+  fiber.offered[turn] = 0;
+  memcpy(&fiber.offered[turn], &value, sizeof value);
+  wait_as(kAtShuffle);
+  if (from < kWarp) memcpy(&value, &fibers[first + from].offered[turn], sizeof value);
+  return value;
 }
 
 template <class Parameter>
@@ -149,7 +192,7 @@ using As = decltype(+Number());
 
 template <class Parameter>
 Fault run_grid(void (*kernel)(Parameter), unsigned blocks, unsigned threads, const void* argument,
-               unsigned size) {
+               unsigned size, unsigned seed, Work* measured) {
   if (size != sizeof(Parameter)) return kWrongArgumentSize;
   if (blocks == 0 || threads == 0 || threads > kMostThreads) return kWrongBlockSize;
   static Parameter parameter;
@@ -159,13 +202,16 @@ Fault run_grid(void (*kernel)(Parameter), unsigned blocks, unsigned threads, con
   body = [] { launched(parameter); };
   gridDim.x = blocks;
   blockDim.x = threads;
-  for (blockIdx.x = blocks; blockIdx.x-- > 0;) {
-    if (const Fault fault = run_block()) {
-      for (Fiber& fiber : fibers) fiber.started = false;
-      return fault;
-    }
-  }
-  return kNone;
+  random_state = seed;
+  work = {};
+  Fault fault = kNone;
+  in_shuffled_order(blocks, [&](unsigned block) {
+    blockIdx.x = block;
+    if (!fault) fault = run_block();
+  });
+  for (Fiber& fiber : fibers) fiber.started &= !fault;
+  *measured = work;
+  return fault;
 }
 
 }  // namespace harness
@@ -173,27 +219,29 @@ Fault run_grid(void (*kernel)(Parameter), unsigned blocks, unsigned threads, con
 
 static inline void __syncthreads() { harness::wait_as(harness::kAtBarrier); }
 
-// All 32 lanes must take part.
-template <class Number>
-static Number __shfl_xor_sync(unsigned, Number value, unsigned distance) {
-  harness::Fiber& fiber = harness::fibers[threadIdx.x];
-  const unsigned turn = fiber.shuffles++ % 2;
-  memcpy(&fiber.offered[turn], &value, sizeof value);
-  harness::wait_as(harness::kAtShuffle);
-  memcpy(&value, &harness::fibers[threadIdx.x ^ distance].offered[turn], sizeof value);
-  return value;
-}
-
-static inline unsigned __ballot_sync(unsigned, bool vote) {
-  harness::Fiber& fiber = harness::fibers[threadIdx.x];
-  const unsigned turn = fiber.shuffles++ % 2, first = threadIdx.x - threadIdx.x % harness::kWarp;
-  fiber.offered[turn] = vote;
-  harness::wait_as(harness::kAtShuffle);
-  unsigned votes = 0;
-  for (unsigned lane = 0; lane < harness::kWarp; ++lane) {
-    votes |= harness::fibers[first + lane].offered[turn] << lane;
+#define HARNESS_SHUFFLE(name, from)                                                                \
+  template <class Number>                                                                          \
+  static Number name(unsigned mask, Number value, unsigned by, unsigned line = __builtin_LINE()) { \
+    [[maybe_unused]] const unsigned lane = threadIdx.x % harness::kWarp;                           \
+    return harness::meet(mask, value, from, line);                                                 \
   }
-  return votes;
+HARNESS_SHUFFLE(__shfl_sync, by % harness::kWarp)
+HARNESS_SHUFFLE(__shfl_up_sync, lane - by)
+HARNESS_SHUFFLE(__shfl_down_sync, lane + by)
+HARNESS_SHUFFLE(__shfl_xor_sync, lane ^ by)
+
+static inline unsigned __ballot_sync(unsigned mask, bool vote, unsigned line = __builtin_LINE()) {
+  harness::meet(mask, vote, 0, line);
+  return harness::votes[threadIdx.x / harness::kWarp];
+}
+static inline bool __any_sync(unsigned mask, bool vote, unsigned line = __builtin_LINE()) {
+  return __ballot_sync(mask, vote, line);
+}
+static inline bool __all_sync(unsigned mask, bool vote, unsigned line = __builtin_LINE()) {
+  return __ballot_sync(mask, vote, line) == mask;
+}
+static inline void __syncwarp(unsigned mask = ~0u, unsigned line = __builtin_LINE()) {
+  harness::meet(mask, 0, 0, line);
 }
 
 // NVRTC says which types each of these really takes.
@@ -204,6 +252,10 @@ static Number atomicAdd(Number* place, harness::As<Number> value) {
 template <class Number>
 static Number atomicOr(Number* place, harness::As<Number> value) {
   return harness::atomically(place, [=](Number old) { return old | value; });
+}
+template <class Number>
+static Number atomicAnd(Number* place, harness::As<Number> value) {
+  return harness::atomically(place, [=](Number old) { return old & value; });
 }
 template <class Number>
 static Number atomicMin(Number* place, harness::As<Number> value) {
@@ -223,6 +275,9 @@ static Number atomicCAS(Number* place, harness::As<Number> expected, harness::As
 }
 static inline void __threadfence() { harness::wait_as(harness::kReady); }
 
+inline int __popc(unsigned word) { return __builtin_popcount(word); }
+inline int __clz(int word) { return word ? __builtin_clz(word) : 32; }
+inline int __ffs(int word) { return __builtin_ffs(word); }
 inline int __popcll(unsigned long long word) { return __builtin_popcountll(word); }
 inline int __clzll(long long word) { return __builtin_clzll(word); }
 inline int __ffsll(long long word) { return __builtin_ffsll(word); }

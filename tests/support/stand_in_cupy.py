@@ -9,24 +9,30 @@ something waits for it. It lives in the tests and is never installed. Tests put 
 import collections
 import ctypes
 import functools
+import os
+import random
 import re
 import threading
 import time
 import weakref
 from pathlib import Path
 from types import SimpleNamespace
+from typing import NamedTuple
 
 import numpy as np
 
 from . import sanitizers
 from .compiling import compiler_says, shared_library
 from .kernel_list import KERNELS
+from .stand_in_arrays import DeviceArray
 
 SANITIZED = sanitizers.SANITIZER == "address"
 PRELUDE = Path(__file__).with_name("cuda_on_host.h")
 GUARD_BYTES = 256
 MEMORY_BYTES = 2**32
 POISON = 0xA5
+SEED = int(os.environ.get("KENFLOW_TEST_SHUFFLE", "0"))
+"""Decides the orders in which blocks and threads run."""
 FAULTS = (
     None,
     "wrong argument size",
@@ -42,88 +48,17 @@ GRIDS = collections.defaultdict(set)
 _ONE_LAUNCH_AT_A_TIME = threading.Lock()
 
 
-class DeviceArray:
-    """Starts as garbage, as device memory does, and cannot be read without a copy."""
+class Work(NamedTuple):
+    """The steps that a kernel's launches took, as cuda_lanes.h counts them."""
 
-    def __init__(self, cupy, memory):
-        self._cupy, self._memory = cupy, memory
-        self.data = SimpleNamespace(
-            ptr=memory.ctypes.data,
-            memset_async=functools.partial(_fill, cupy, memory),
-            copy_from_device_async=functools.partial(_copy, cupy, memory),
-            copy_from_host_async=functools.partial(_upload, cupy, memory),
-        )
-        self.flags = SimpleNamespace(c_contiguous=memory.flags.c_contiguous)
-        for name in ("shape", "strides", "dtype", "size", "ndim", "nbytes"):
-            setattr(self, name, getattr(memory, name))
+    lane_steps: int = 0
+    warp_steps: int = 0
+    longest_warp: int = 0
+    """The most steps of one warp in a launch, added up over the launches."""
 
-    def __len__(self):
-        return len(self._memory)
-
-    def __getitem__(self, index):
-        return DeviceArray(self._cupy, self._memory[index])
-
-    def reshape(self, shape, /):
-        assert self.flags.c_contiguous, "CuPy would make a copy"
-        return DeviceArray(self._cupy, self._memory.reshape(shape))
-
-    def view(self, dtype, /):
-        return DeviceArray(self._cupy, self._memory.view(dtype))
-
-    def copy(self, *, order):
-        assert order == "C"
-        return self._cupy.asarray(self._memory)
-
-    def set(self, values, /):
-        self._cupy.forbid_in_capture("a copy from the host")
-        self._cupy.calls.append("blocking upload")
-        assert isinstance(values, np.ndarray)
-        assert self.flags.c_contiguous
-        assert (values.shape, values.dtype) == (self.shape, self.dtype)
-        self._memory[...] = values
-
-    def get(self, *, out=None):
-        self._cupy.forbid_in_capture("a copy to the host")
-        self._cupy.calls.append("download")
-        if out is None:
-            return self._memory.copy()
-        assert (out.shape, out.dtype) == (self.shape, self.dtype)
-        out[...] = self._memory
-        return out
-
-    def tolist(self):
-        return self.get().tolist()
-
-    def __array__(self, *_arguments, **_options):
-        raise TypeError("Implicit conversion to a NumPy array is not allowed.")
-
-    def __dlpack__(self, **options):
-        return self._memory.__dlpack__(**options)
-
-    def __dlpack_device__(self):
-        return 2, 0
-
-
-def _copy(cupy, memory, source, size, /):
-    cupy.forbid_in_capture("a copy")
-    assert size <= memory.nbytes
-    ctypes.memmove(memory.ctypes.data, source.ptr, size)
-
-
-def _upload(cupy, memory, address, size, stream, /):
-    cupy.forbid_in_capture("an upload")
-    assert size <= memory.nbytes
-    assert cupy.is_pinned(address, size), "an upload from pageable memory overlaps nothing"
-    assert stream._non_blocking, "an upload on a blocking stream overlaps nothing"
-    cupy.calls.append("upload")
-    stream._queued.append(lambda: ctypes.memmove(memory.ctypes.data, address, size))
-
-
-def _fill(cupy, memory, value, size, /):
-    cupy.forbid_in_capture("zeroing")
-    cupy.calls.append("zero")
-    assert size <= memory.nbytes
-    ctypes.memset(memory.ctypes.data, value, size)
+    @property
+    def lane_share(self):
+        return self.lane_steps / (32 * self.warp_steps)
 
 
 def _kernel_names(code):
@@ -138,19 +73,21 @@ def _launcher(name):
     struct = f"decltype(harness::parameter_of({name}))"
     marks = [f"harness::kIsPointer<decltype({struct}::{field})>" for field in fields] or ["true"]
     return (
-        f'extern "C" int launch_{name}(unsigned b, unsigned t, const void* a, unsigned n) '
-        f"{{ return harness::run_grid({name}, b, t, a, n); }}\n"
+        f'extern "C" int launch_{name}(unsigned b, unsigned t, const void* a, unsigned n, '
+        f"unsigned s, void* w) {{ return harness::run_grid({name}, b, t, a, n, s, "
+        "static_cast<harness::Work*>(w)); }\n"
         f'extern "C" {{ bool pointers_{name}[] = {{{", ".join(marks)}}}; }}\n'
     )
 
 
 @functools.cache
-def _compile(code, options):
+def _compile(code, options, measuring):
     launchers = "".join(map(_launcher, _kernel_names(code)))
     checks = sanitizers.FLAGS["address"] if SANITIZED else ALIGNMENT_TRAPS
     # A generated policy is long and runs briefly, so optimising it costs more than it saves.
     level = "-O0" if "evaluate_policy" in code else "-O1"
     flags = [*map(HOST_OPTIONS.get, options), *checks, level, "-include", PRELUDE]
+    flags += ["-fsanitize-coverage=trace-pc"] * measuring
     return ctypes.CDLL(shared_library([code + launchers], flags))
 
 
@@ -225,6 +162,11 @@ class StandInCupy:
         "FOR_THE_TESTS",
         "launches",
         "calls",
+        "measuring",
+        "work",
+        "bytes_up",
+        "bytes_down",
+        "computed",
         "default_stream",
         "is_pinned",
         "stream",
@@ -239,6 +181,12 @@ class StandInCupy:
         self.launches = []
         self.calls = []
         """In order, each launch by its kernel's name, and each copy and wait."""
+        self.measuring = False
+        """Whether the modules that are loaded from now on count their steps, in `work`."""
+        self.work = collections.defaultdict(Work)
+        self.bytes_up = self.bytes_down = 0
+        """All that has crossed the bus, but for the kernels' arguments."""
+        self._seeds = random.Random(SEED)
         self.stream = self.capture = None
         self.default_stream = Stream(self)
         self._pinned = weakref.WeakValueDictionary()
@@ -287,13 +235,19 @@ class StandInCupy:
         array.set(values)
         return array
 
+    def computed(self, values):
+        """What one of CuPy's own kernels put out, in new device memory."""
+        memory = self.empty(values.nbytes, np.uint8)._memory.view(values.dtype)
+        memory[:] = values.ravel()
+        return DeviceArray(self, memory.reshape(values.shape))
+
     def from_dlpack(self, tensor, /):
         exported = SimpleNamespace(__dlpack__=tensor.__dlpack__)
         return DeviceArray(self, np.from_dlpack(exported))
 
     def RawModule(self, *, code, options):
         self.forbid_in_capture("loading a module")
-        library = _compile(code, options)
+        library = _compile(code, options, self.measuring and not SANITIZED)
         return SimpleNamespace(
             get_function=lambda name, /: functools.partial(self._launch, library, name)
         )
@@ -326,9 +280,12 @@ class StandInCupy:
             if word and is_pointer:
                 live = any(0 <= word - address <= size for address, _, size in allocations)
                 assert live, f"{name} was handed host memory, or freed memory"
+        launch, steps = getattr(library, f"launch_{name}"), (ctypes.c_uint64 * 3)()
+        seed = self._seeds.getrandbits(31)
         with _ONE_LAUNCH_AT_A_TIME:
-            fault = getattr(library, f"launch_{name}")(blocks, threads, argument, len(argument))
+            fault = launch(blocks, threads, argument, len(argument), seed, steps)
         assert not fault, FAULTS[fault]
+        self.work[name] = Work(*map(sum, zip(self.work[name], steps, strict=True)))
         for (_, start, size), memory in allocations.items():
             guards = memory[:start].tobytes() + memory[start + size :].tobytes()
             assert guards.count(POISON) == len(guards), f"{name} wrote outside a buffer"

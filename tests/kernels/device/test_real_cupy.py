@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 
 from support.outside import require
+from support.stand_in_arrays import FUNCTIONS, UFUNCS
 from support.stand_in_cupy import CUDARuntimeError, StandInCupy
 
 REAL_CUPY = Path(sys.prefix, "real-cupy")
@@ -81,6 +82,7 @@ def offered_calls():
         "RawModule.": module,
     }
     calls = {"RawKernel.__call__": shape_of_call(module.get_function("idle"))}
+    calls |= {name: shape_of_call(form) for name, form in FUNCTIONS.items()} | dict.fromkeys(UFUNCS)
     for prefix, owner in offered.items():
         for name, member in inspect.getmembers(owner):
             if not name.startswith("_") and prefix + name not in StandInCupy.FOR_THE_TESTS:
