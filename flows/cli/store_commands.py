@@ -142,13 +142,11 @@ def prune(
     """Remove the runs that started before an age, with their results."""
     from datetime import UTC, datetime, timedelta
 
-    from ...schemas.settings.stage import as_seconds
+    from ...schemas.settings.stage import as_age
     from ...stages.store import maintenance
 
     try:
-        if older_than.strip()[-1:].isdigit():  # `30` must not remove all but half a minute
-            raise ValueError(f"`{older_than}` has no unit; write {older_than}d for days")
-        before = datetime.now(UTC) - timedelta(seconds=min(as_seconds(older_than), 1e10))
+        before = datetime.now(UTC) - timedelta(seconds=as_age(older_than))
     except ValueError as error:
         raise InputError(f"--older-than: {error}.") from None
     done = maintenance.prune(open_store(store), before, dry_run, terminal.progress)

@@ -133,6 +133,8 @@ class Pipeline:
     parallel: int | None = None
     dask: str | None = None
     """The address of the scheduler that its work goes to."""
+    keep: float | None = None
+    """For how many seconds its runs stay in the store."""
     on_failure: list[str] | None = None
     document: "Document | None" = None
     file: tuple[Path, bytes] | None = None

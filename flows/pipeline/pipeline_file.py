@@ -68,6 +68,7 @@ def read_pipeline(path: Path, given: GivenParams, moment: datetime | None = None
         given=given,
         schedule=file.schedule,
         overlap=file.overlap,
+        keep=file.keep,
         parallel=file.parallel,
         dask=str(substitute(file.dask or "", ("dask",), params, document)) or None,
         on_failure=file.on_failure

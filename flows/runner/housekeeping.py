@@ -1,12 +1,14 @@
-"""Tidies the store for every command, unasked: it records crashed runs, and compacts traces."""
+"""Tidies the store for every command, unasked: it records crashes, prunes and compacts."""
 
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from ...schemas.errors import KenflowError
 from ...stages.base.context import Reporter
 from ...stages.store.layout import Store
-from ...stages.store.maintenance import compact_if_due
+from ...stages.store.maintenance import compact_if_due, prune_if_due
 from ...stages.store.recovery import recover
+from ..pipeline.pipeline import Pipeline
 
 
 def open_store(root: Path | None, reporter: Reporter) -> Store:
@@ -27,10 +29,15 @@ def settle_crashes(store: Store, reporter: Reporter) -> None:
             tell_prefect(store, server)
 
 
-def compact_after_run(store: Store, reporter: Reporter) -> None:
+def tidy_after_run(store: Store, pipeline: Pipeline, reporter: Reporter) -> None:
     try:
+        if pipeline.keep:
+            before = datetime.now(UTC) - timedelta(seconds=pipeline.keep)
+            prune_if_due(store, pipeline.name, before, reporter.progress)
         compact_if_due(store, reporter.progress)
     except KenflowError as error:
-        reporter.warn(f"the store was not compacted, and lost nothing by it. {error}")
+        reporter.warn(
+            f"the store was not {'pruned or ' * bool(pipeline.keep)}compacted, and lost nothing by it. {error}"
+        )
     except KeyboardInterrupt:
-        pass  # the run itself is over, and the next one will compact
+        pass  # the run itself is over, and the next one will tidy

@@ -30,7 +30,7 @@ from .attempt import machine
 from .chain import RunStep, call
 from .execution import Execution, Finished, Input, Load
 from .failures import Cancelled, describe, explained
-from .housekeeping import compact_after_run, settle_crashes
+from .housekeeping import settle_crashes, tidy_after_run
 from .upstream import Rules, earlier_stages
 
 if TYPE_CHECKING:
@@ -116,7 +116,7 @@ class Run:
             self.publication.discard()
             self.recorder.release()
             if self.row.status in ("completed", "failed"):
-                compact_after_run(store, self.reporters[0])
+                tidy_after_run(store, self.pipeline, self.reporters[0])
 
     def warn(self, message: str) -> None:
         for reporter in self.reporters:

@@ -3,7 +3,7 @@
 import contextlib
 import json
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import timedelta
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 from zoneinfo import ZoneInfo
@@ -25,6 +25,7 @@ from ...schemas.settings.pipeline import PipelineFile, Schedule
 from ...schemas.settings.stage import Scalar
 from ...stages.base.files import read_bytes
 from ...stages.kind_lookup import forgetting_modules_in
+from ...stages.store.due_times import FIRST_MIDNIGHT
 from ...stages.store.layout import Store
 from ..pipeline.parameters import RUN_DATE
 from ..pipeline.pipeline import GivenParams
@@ -139,8 +140,7 @@ def prefect_schedules(schedule: Schedule | None) -> Sequence[CronSchedule | Inte
             CronSchedule(cron=line.cron, day_or=line.day_or, timezone=schedule.timezone)
             for line in plain_lines(schedule.cron)
         ]
-    # From a fixed midnight, a Monday's, so that a restart does not move the times.
-    anchor = datetime(2024, 1, 1, tzinfo=ZoneInfo(schedule.timezone))
+    anchor = FIRST_MIDNIGHT.replace(tzinfo=ZoneInfo(schedule.timezone))
     interval = timedelta(seconds=schedule.interval or 0)
     return [IntervalSchedule(interval=interval, anchor_date=anchor, timezone=schedule.timezone)]
 

@@ -11,7 +11,7 @@ from ..errors import suggest
 from ..traces.runs import DevicePolicy, ScheduleRecord
 from .cron import checked_line
 from .pipeline_tests import PipelineTest
-from .stage import Name, PositiveSeconds, Scalar, Settings, Text, matching
+from .stage import Age, Name, PositiveSeconds, Scalar, Settings, Text, matching
 
 
 def _single_value(value: Any) -> Any:
@@ -33,6 +33,7 @@ class Schedule(Settings):
     cron: Annotated[str, AfterValidator(checked_line)] | None = None
     interval: PositiveSeconds | None = None
     timezone: Annotated[str, AfterValidator(_time_zone)] = "UTC"
+    catch_up: bool = False
 
     @model_validator(mode="after")
     def _has_one_form(self) -> Self:
@@ -74,6 +75,7 @@ class PipelineFile(Settings):
     params: dict[Name, Annotated[Scalar | None, BeforeValidator(_single_value)]] = {}
     device: DevicePolicy = "auto"
     schedule: Schedule | None = None
+    keep: Age | None = None
     overlap: bool = False
     parallel: Annotated[int, Field(gt=0, le=1024)] | None = None
     dask: str | None = None

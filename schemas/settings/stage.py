@@ -83,6 +83,13 @@ def as_seconds(value: Any) -> float:
     return float(found[1]) * _SECONDS_IN[found[2]]
 
 
+def as_age(value: Any) -> float:
+    """An age needs its unit, since `30` must not prune all but the last half minute."""
+    if str(value).strip()[-1:].isdigit():
+        raise ValueError(f"`{value}` has no unit; write {value}d for days")
+    return min(as_seconds(value), 1e10)
+
+
 def _positive(seconds: float) -> float:
     if not seconds:
         raise ValueError("give more than no time, or leave the key out")
@@ -103,6 +110,9 @@ FilePath = Annotated[Path, BeforeValidator(as_path)]
 """A file, relative to the pipeline's."""
 Seconds = Annotated[float, BeforeValidator(as_seconds, json_schema_input_type=str | float)]
 PositiveSeconds = Annotated[Seconds, AfterValidator(_positive)]
+Age = Annotated[
+    float, BeforeValidator(as_age, json_schema_input_type=str), AfterValidator(_positive)
+]
 
 
 class _TableName(str):

@@ -42,6 +42,8 @@ class RunRow(Record):
     given_in: str | None = None
     """The folder that paths among them are relative to."""
     resumed_from: str | None = None
+    backfilled: bool = False
+    """Whether `--from` or a catch-up started it, and not its schedule."""
     schedule: ScheduleRecord | None = None
     scheduled_for: datetime | None = None
     audits: list[str] = []

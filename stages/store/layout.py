@@ -137,13 +137,18 @@ class Store(NamedTuple):
             raise AuditError(f"{path} is damaged ({error}). Restore the store.") from error
         return journal
 
-    def pruned_before(self) -> datetime | None:
-        """Before this, a run that is not here may well have been."""
-        with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
-            return datetime.fromisoformat(
-                json.loads((self.root / PRUNED_FILE).read_bytes())["before"]
-            )
-        return None
+    def pruned_before(self, pipeline: str) -> datetime | None:
+        """Before this, a run of the pipeline that is not here may well have been."""
+        horizons = self.horizons()
+        return max(filter(None, [horizons.get(None), horizons.get(pipeline)]), default=None)
+
+    def horizons(self) -> dict[str | None, datetime]:
+        """Returns the moments before which runs were pruned: by pipeline, and for all (None)."""
+        with contextlib.suppress(OSError, ValueError, AttributeError, TypeError):
+            kept = json.loads((self.root / PRUNED_FILE).read_bytes())
+            texts = {None: kept.get("before"), **kept.get("pipelines", {})}
+            return {name: datetime.fromisoformat(text) for name, text in texts.items() if text}
+        return {}
 
     def trace_files(self, table: str) -> list[Path]:
         """As they are, or as they will be once a journal that a crash left is carried out."""

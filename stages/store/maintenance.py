@@ -78,10 +78,26 @@ def compact(store: Store, progress: Progress, waiting: Callable[[], None]) -> Co
     return Compacted(before, before - len(journal.removals) + len(journal.renames))
 
 
-def prune(store: Store, before: datetime, dry_run: bool, progress: Progress) -> Pruned:
-    """Removes the finished runs that started before a moment, and the files that only they use."""
+def prune_if_due(store: Store, pipeline: str, before: datetime, progress: Progress) -> None:
+    """Prunes one pipeline's runs. It gives way to other users of the store, as compaction does."""
+    with locks.steady(store):
+        is_due = bool(_choose(store, before, pipeline)[0])
+    if is_due:
+        with contextlib.suppress(locks.BusyError):
+            prune(store, before, False, progress, pipeline)
+
+
+def prune(
+    store: Store, before: datetime, dry_run: bool, progress: Progress, pipeline: str | None = None
+) -> Pruned:
+    """Removes the finished runs that started before a moment, and the files that only they use.
+
+    Given a `pipeline`, it takes only runs of that, and spares the latest that completed.
+    """
 
     def waiting() -> None:
+        if pipeline is not None:
+            locks.give_up()
         progress("waiting for the store's other users")
 
     with contextlib.ExitStack() as held:
@@ -91,11 +107,12 @@ def prune(store: Store, before: datetime, dry_run: bool, progress: Progress) -> 
             held.enter_context(_in_charge(store, waiting))
             # Throughout, or a run could come to rely on a file that is about to go.
             held.enter_context(locks.rearranging(store, waiting))
-        doomed, evidence, used = _choose(store, before)
+        doomed, evidence, used = _choose(store, before, pipeline)
+        horizons = _horizons(store, before, pipeline)
         data = list(_unused(store, doomed, used))
         freed = sum(_size(store.root / file) for file in data)
         try:
-            freed += _remove_runs(store, doomed, before, data, dry_run, progress)
+            freed += _remove_runs(store, doomed, horizons, data, dry_run, progress)
         except KenflowError as error:
             if getattr(error.__cause__, "errno", None) not in (errno.ENOSPC, errno.EDQUOT):
                 raise
@@ -103,14 +120,22 @@ def prune(store: Store, before: datetime, dry_run: bool, progress: Progress) -> 
             store.drop_drafts(OWNER)
             for file in data:
                 remove(store.root / file)
-            freed += _remove_runs(store, doomed, before, [], dry_run, progress)
+            freed += _remove_runs(store, doomed, horizons, [], dry_run, progress)
     return Pruned(sorted(doomed), sorted(evidence), freed)
+
+
+def _horizons(store: Store, before: datetime, pipeline: str | None) -> bytes:
+    """Returns the record of what has been pruned, with this pruning added."""
+    moments = store.horizons()
+    moments[pipeline] = max(before, moments.get(pipeline, before))
+    texts = {name: moment.isoformat() for name, moment in moments.items()}
+    return json.dumps({"before": texts.pop(None, None), "pipelines": texts}).encode()
 
 
 def _remove_runs(
     store: Store,
     runs: Collection[str],
-    before: datetime,
+    horizons: bytes,
     data: list[str],
     dry_run: bool,
     progress: Progress,
@@ -129,19 +154,20 @@ def _remove_runs(
                 if not all(stays) and not dry_run:
                     _replace(store, journal, table, [path], rows.filter(stays))
     if runs and not dry_run:
-        horizon = json.dumps({"before": max(before, store.pruned_before() or before).isoformat()})
-        journal.renames[store.draft(horizon.encode(), OWNER)] = PRUNED_FILE
+        journal.renames[store.draft(horizons, OWNER)] = PRUNED_FILE
     if journal.removals and not dry_run:
         _apply(store, journal)
     return size
 
 
-def _choose(store: Store, before: datetime) -> tuple[set[str], set[str], set[str] | None]:
+def _choose(
+    store: Store, before: datetime, pipeline: str | None
+) -> tuple[set[str], set[str], set[str] | None]:
     """The runs to remove, the old ones to keep, and the files that those who stay use, if known."""
     from .reader import despite_damage, rows_of  # every run imports this file, few DuckDB
 
     questions = (
-        "select run_id, started_at from runs",
+        "select run_id, started_at, pipeline, status from runs order by started_at",
         "select distinct run_id, reused_from from stages where reused_from > ''",
         "select distinct run_id, file from files where role <> 'result'",
     )
@@ -151,6 +177,10 @@ def _choose(store: Store, before: datetime) -> tuple[set[str], set[str], set[str
     started = {run_id: made_before(run_id) for run_id in map(run_of, left_out) if run_id}
     started |= {row["run_id"]: row["started_at"] for row in runs}
     old = {run_id for run_id, start in started.items() if start < before} - {*store.names("live")}
+    if pipeline is not None:
+        own = [row for row in runs if row["pipeline"] == pipeline]
+        completed = [row["run_id"] for row in own if row["status"] == "completed"]
+        old &= {row["run_id"] for row in own} - set(completed[-1:])
     doomed = set(old)
     # A run that stays keeps those whose results it reused, and they in turn keep others.
     while needed := doomed & {row["reused_from"] for row in reuses if row["run_id"] not in doomed}:

@@ -5,12 +5,14 @@ from collections.abc import Collection, Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import pyarrow as pa
 
 from ...schemas.traces.catalog import TRACE_TABLES
 from ...schemas.traces.launches import LaunchRow
 from ..tables.database import create_view
+from .due_times import cron_times
 from .layout import Store
 from .pauses import paused_times
 from .reader import Connection, rows_of
@@ -55,7 +57,8 @@ def _due_times(connection: Connection, store: Store) -> pa.Table:
         connection,
         """
         with changes as (
-            select pipeline, schedule, scheduled_for, started_at,
+            select pipeline, schedule, started_at,
+                   if(backfilled, null, runs.scheduled_for) as scheduled_for,
                    schedule is distinct from lag(schedule) over in_order as changed
             from runs
             where len(map_keys(graph)) > 0
@@ -76,6 +79,7 @@ def _due_times(connection: Connection, store: Store) -> pa.Table:
         if period["schedule"] and period["first"]:
             until = period["until"] or datetime.now(UTC)
             spans = pauses.get(period["pipeline"], ())
+            horizon = store.pruned_before(period["pipeline"])
             for due in _ticks(period["schedule"], period["first"]):
                 if due >= until:
                     break
@@ -88,18 +92,9 @@ def _due_times(connection: Connection, store: Store) -> pa.Table:
 
 
 def _ticks(schedule: dict[str, Any], first: datetime) -> Iterator[datetime]:
-    from zoneinfo import ZoneInfo
-
-    from cronsim import CronSim
-
     yield first
     if schedule["cron"]:
-        # As Prefect does: a time that the clocks repeat comes once, and one that they skip, late.
-        zone, seen = ZoneInfo(schedule["timezone"]), {first}
-        for wall_time in CronSim(schedule["cron"], first.astimezone(zone).replace(tzinfo=None)):
-            if (due := wall_time.replace(tzinfo=zone, fold=0).astimezone(UTC)) not in seen:
-                seen.add(due)
-                yield due
+        yield from cron_times(schedule["cron"], ZoneInfo(schedule["timezone"]), first)
     while schedule["interval_seconds"]:
         first += timedelta(seconds=schedule["interval_seconds"])
         yield first

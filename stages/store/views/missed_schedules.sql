@@ -7,7 +7,10 @@ with windows as (
     from due_times
     window in_order as (partition by pipeline order by due_at)
 ),
-started as (select pipeline, scheduled_for from runs where scheduled_for is not null)
+started as (
+    select pipeline, scheduled_for from runs
+    where scheduled_for is not null and (backfilled is not true or scheduled_for <= started_at)
+)
 select windows.pipeline, due_at
 from windows
 asof left join started on windows.pipeline = started.pipeline and opens_at <= scheduled_for
