@@ -1,8 +1,9 @@
 """Counts the answers that each column's blanks hold up, for the report's bar charts."""
 
 import contextlib
+import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -17,6 +18,7 @@ from ...stages.tables.sheets import sheet_columns
 from ...stages.tables.stored import pieces_of
 from ..runner.chain import run_chain
 from ..terminal import count
+from .listings import settings_of
 
 MOST_BARS = 10
 # A stage that kept neither reasons nor decisive blanks is solved again, within these limits.
@@ -63,8 +65,9 @@ def _of_stage(run: StoredRun, stage: str, progress: Callable[[str], None]) -> It
     tables, row = run.tables_of(stage), run.stages[stage]
     view = " In the first world view only." * ((row.get("world_views") or 1) > 1)
     sheets = [file for file in tables.values() if "ask" in sheet_columns(file.schema())]
+    columns = _columns_read(run, stage) if sheets else set[str]()
     for file in sheets:
-        if bars := _asked(file):
+        if bars := _asked(file, columns):
             note = "How many possible rows have this as the blank to find out next."
             yield _chart(f"{stage}.{file.name}", note + view, bars)
     if DECISIVE_BLANKS in tables and "answers" in tables[DECISIVE_BLANKS].headers():
@@ -104,11 +107,28 @@ def _first_view(piece: pa.Table) -> pa.Table:
     return piece.filter(pc.field("world_view") == 1)
 
 
-def _asked(sheet: StoredFile) -> list[Bar]:
+def _columns_read(run: StoredRun, stage: str) -> set[str]:
+    tables = map(run.table, settings_of(run, stage).get("facts", {}).values())
+    return {header for table in tables for header in table.headers()}
+
+
+def _column_of(ask: str, columns: Collection[str]) -> str:
+    """Takes the row's key out of `income of member 102` or `whether link a, b exists`."""
+    if ask in columns:
+        return ask
+    if row := re.fullmatch(r"whether (\S+) .*exists", ask, re.DOTALL):
+        return f"whether a row of {row[1]} exists"
+    # A column's own name may have an `of` in it.
+    column = max((name for name in columns if ask.startswith(f"{name} of ")), key=len, default="")
+    cell = re.match(rf"({re.escape(column) or '.+?'}) of (\S+) ", ask)
+    return f"{cell[2]}.{cell[1]}" if cell else ask
+
+
+def _asked(sheet: StoredFile, columns: Collection[str]) -> list[Bar]:
     sizes = Counter[str]()
     for piece in sheet.pieces(["ask", "world_view"]):
         for row in _first_view(piece)["ask"].drop_null().value_counts().to_pylist():
-            sizes[row["values"]] += row["counts"]
+            sizes[_column_of(row["values"], columns)] += row["counts"]
     return [Bar(label, size) for label, size in sizes.items()]
 
 

@@ -100,20 +100,14 @@ def _number(value: Any) -> Any:
 
 
 def devices(rows: Iterable[Record]) -> str:
-    """Says where a stage's work was seen to run, as in "CPU (avx2): kernels, joins"."""
-    kinds: dict[str, dict[str, None]] = defaultdict(dict)
-    instructions: dict[str, dict[str | None, None]] = defaultdict(dict)
+    """Says where a stage's work was seen to run, as in "CPU: kernels (avx2), search"."""
+    work: dict[str, dict[str, None]] = defaultdict(dict)
     for row in rows:
         if isinstance(row, LaunchRow | SearchRow | JoinRow) and row.path:
-            device = "GPU" if row.path == "device" else "CPU"
             kind = "kernels" if isinstance(row, LaunchRow) else TABLE_OF_RECORD[type(row)]
-            kinds[device][kind] = None
-            instructions[device][getattr(row, "instruction_set", None)] = None
-    texts = []
-    for device, own in kinds.items():
-        sets = ", ".join(filter(None, instructions[device]))
-        texts.append(f"{device}{f' ({sets})' * bool(sets)}: {', '.join(own)}")
-    return "; ".join(texts) or "CPU"
+            kind += "" if isinstance(row, SearchRow) else f" ({row.instruction_set})"
+            work["GPU" if row.path == "device" else "CPU"][kind] = None
+    return "; ".join(f"{device}: {', '.join(kinds)}" for device, kinds in work.items()) or "CPU"
 
 
 def counters(rows: Iterable[Record]) -> dict[str, int]:

@@ -31,7 +31,7 @@ _CHARTS = {
     ),
     "Share of work on a GPU, %": ("'GPU'", "100 * share", "device_share"),
     "Kernel throughput, work per second": (
-        "kernel || ', ' || path",
+        "kernel || ', ' || path || ' (' || instruction_set || ')'",
         "work_per_second",
         "kernel_throughput",
     ),

@@ -4,6 +4,7 @@ import base64
 import hashlib
 import re
 from collections.abc import Callable
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from ...stages.base.publication import Publication, check_destination
 from ...stages.store.layout import Store
 from ...stages.store.solves import StoredRun, read_run
 from ..runner.run import verdict_of
-from ..terminal import count
+from ..terminal import count, shortest
 from . import listings
 from .blanks import blank_charts
 from .changes import cause_lines, changes
@@ -58,7 +59,7 @@ def report_page(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"counted": count, "number_columns": _number_columns}
+    templates.filters |= {"counted": count, "grouped": _grouped, "number_columns": _number_columns}
     templates.globals |= {"with_rows": rows, "first_rows": FIRST_ROWS, "run_id": run.run_id}
     script = (_TEMPLATES / "tables.js").read_text(encoding="utf-8")
     return templates.get_template("report.html").render(
@@ -104,6 +105,10 @@ def _audits(run: StoredRun, most: int, progress: Progress) -> dict[str, Any]:
         "built_in_ran": any(verdict.built_in for verdict in verdicts),
         "not_run": [name for name in run.row.get("audits") or () if name not in own],
     }
+
+
+def _grouped(end: str) -> str:
+    return end if end == "unbounded" else shortest(Decimal(end), ",")
 
 
 def _number_columns(table: Listing) -> list[bool]:

@@ -1,5 +1,6 @@
 """The views over time, on synthetic histories whose figures are known."""
 
+import json
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -10,6 +11,7 @@ from kenflow.schemas.traces.runs import ScheduleRecord
 from kenflow.schemas.traces.solver import ModelFilteringRow
 from kenflow.stages.store.layout import Store
 from kenflow.stages.store.maintenance import prune
+from kenflow.stages.store.pauses import note_pause
 from kenflow.stages.store.query import query_store
 from support.history import record_run
 
@@ -103,6 +105,21 @@ def test_a_schedule_that_nobody_serves_any_more_keeps_being_missed(store):
     due = datetime.now(UTC) - timedelta(hours=3.5)
     record_run(store, at=due, scheduled_for=due, schedule=hourly)
     assert ask(store, "select count(*) from missed_schedules") == [(3,)]
+
+
+def test_paused_time_is_not_missed(store):
+    hourly = ScheduleRecord(cron=None, interval_seconds=3600, timezone="UTC")
+    due, hour = datetime.now(UTC) - timedelta(hours=6.5), timedelta(hours=1)
+    for pipeline in ("trial", "other"):
+        record_run(store, at=due, scheduled_for=due, schedule=hourly, pipeline=pipeline)
+    moments = [(due + hours * hour).isoformat() for hours in (1.5, 3.5, 5.5)]
+    (store.root / "pauses.json").write_text(json.dumps({"trial": moments}))
+    missed = "select due_at from missed_schedules where pipeline = '{}' order by 1"
+    for is_paused in (True, False, False):
+        note_pause(store, "trial", is_paused)
+        assert ask(store, missed.format("trial")) == [(due + n * hour,) for n in (1, 4, 5)]
+    assert len(json.loads((store.root / "pauses.json").read_text())["trial"]) == 4
+    assert len(ask(store, missed.format("other"))) == 6
 
 
 def test_a_pruned_run_was_not_missed(store):
