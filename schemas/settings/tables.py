@@ -263,8 +263,8 @@ class ExportSettings(ServerSettings, StageSettings):
     table: Annotated[Text, AfterValidator(_as_table)] | None = None
     mode: Literal["replace", "append"] | None = None
     replace_where: Text | None = None
-    path: Annotated[FilePath | None, BeforeValidator(_not_a_url), AfterValidator(_exportable)] = (
-        Field(default=None, validate_default=True)
+    path: Annotated[FilePath | None, AfterValidator(_exportable)] = Field(
+        default=None, validate_default=True
     )
     status: Annotated[Literal["known", "possible", "no", "all"] | None, BeforeValidator(_no)] = None
     escape_formulas: bool = True
