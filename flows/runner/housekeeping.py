@@ -36,8 +36,7 @@ def tidy_after_run(store: Store, pipeline: Pipeline, reporter: Reporter) -> None
             prune_if_due(store, pipeline.name, before, reporter.progress)
         compact_if_due(store, reporter.progress)
     except KenflowError as error:
-        reporter.warn(
-            f"the store was not {'pruned or ' * bool(pipeline.keep)}compacted, and lost nothing by it. {error}"
-        )
+        undone = "pruned or compacted" if pipeline.keep else "compacted"
+        reporter.warn(f"the store was not {undone}, and lost nothing by it. {error}")
     except KeyboardInterrupt:
         pass  # the run itself is over, and the next one will tidy

@@ -52,7 +52,7 @@ def add_views(connection: Connection, store: Store, names: Collection[str]) -> N
 
 def _due_times(connection: Connection, store: Store) -> pa.Table:
     """When each schedule was due: from its first run, until it changed or until now."""
-    horizon, pauses = store.pruned_before(), paused_times(store)
+    pauses = paused_times(store)
     periods = rows_of(
         connection,
         """
