@@ -143,7 +143,7 @@ class SolveSettings(SolveOptions, _SolveInputs):
     plain_sql: bool = True
     """Whether to count the rows of each view that plain SQL would have got wrong."""
     why: bool = False
-    """Whether every result gets `why` and `ask`, and the `no` rows of the table that it is about."""
+    """Whether every result gets `why` and `ask`, and the `no` rows of the table it is about."""
 
     @property
     def has_sheets(self) -> bool:

@@ -87,7 +87,7 @@ class Carried:
             is_nested = pa.types.is_nested(cells[header].type)
             if is_nested or len(cells.group_by(cells.column_names).aggregate([])) > distinct:
                 raise InputError(
-                    f"Rows of `{self._over_name}` that have the same `{'`, `'.join(key)}` differ in "
+                    f"Rows of `{self._over_name}` with the same `{'`, `'.join(key)}` differ in "
                     f"`{header}`, so there is no one value to carry. Make `over` a table with one "
                     "row for each.",
                     ("outputs", self._name, "carry"),

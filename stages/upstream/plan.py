@@ -111,7 +111,7 @@ class Plan:
         return Doubts(reference, table)
 
     def _uses(self, program: StageProgram, name: str, given: Doubts) -> Iterator[Use]:
-        """A sheet is read as a plain result, but by a view that names its status or such a column."""
+        """A sheet is read as a plain result, but by a view that names a column beyond that."""
         added = sheet_columns(given.table.schema) if given.statuses else []
         doubts = given
         if added and Signature(name, len(given.table.column_names)) not in program.read:

@@ -208,3 +208,13 @@ def test_ranges_go_out_and_come_back(path, is_stored):
     assert again.to_pydict() == table.to_pydict()
     before, after = (Description.of(each.schema, "") for each in (table, again))
     assert (after.cell_ranges, after.ranged_rows) == (before.cell_ranges, before.ranged_rows)
+
+
+def test_a_workbook_is_ready_to_hand_over():
+    reasons = ["income is at most 19000 and region is north", "word " * 40]
+    export(pa.table({"id": [1, 2], "name": ["山田太郎です", None], "why": reasons}), "t.xlsx")
+    sheet = openpyxl.load_workbook("t.xlsx").active
+    assert (sheet.freeze_panes, sheet.auto_filter.ref, sheet["A1"].font.b) == ("A2", "A1:C3", True)
+    narrow, wide, widest = (sheet.column_dimensions[column].width for column in "ABC")
+    assert 4 < narrow < 12 < wide < len(reasons[0]) < widest < len(reasons[1])
+    assert [bool(sheet[cell].alignment.wrap_text) for cell in ("C2", "C3")] == [False, True]
