@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from ...schemas.settings.solve import SolveSettings
 from ...schemas.traces.launches import LaunchRow
+from ...schemas.traces.partitions import partition_lines
 from ...schemas.traces.plain_sql import as_json, by_view
 from ..terminal import count, plain_rows, print_lines, print_table, printable
 
@@ -51,6 +52,7 @@ def stage_lines(run: "Run", stage: "Stage", verbose: bool = False) -> Iterator[s
         yield f"{stage.name}:{rows}" + (
             f"{',' * bool(rows)} reused from run {source}" if source else ""
         )
+    yield from (f"  {line}" for line in partition_lines(finished.rows))
     if solves:
         from .answer_text import engine_lines
 

@@ -8,7 +8,7 @@ import resource
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pyarrow as pa
 
@@ -26,6 +26,9 @@ from ...stages.tables.stored import AnyTable, in_memory
 from ...stages.upstream.earlier import Upstream
 from ..pipeline.pipeline import blaming_the_kind
 from .chain import RunStep, call, run_chain
+
+if TYPE_CHECKING:
+    from ...stages.base.shelf import Shelf
 
 
 class Job(NamedTuple):
@@ -48,6 +51,7 @@ class Job(NamedTuple):
     upstream: Upstream = {}  # noqa: RUF012
     folder: Path | None = None
     """The pipeline's, or where a worker has put the modules from there."""
+    shelf: "Shelf | None" = None
 
 
 class Surroundings(NamedTuple):
@@ -84,6 +88,7 @@ def attempt(job: Job, around: Surroundings) -> Outcome:
         drafts=job.scratch,
         feeds_a_solve=job.feeds_a_solve,
         upstream=job.upstream,
+        shelf=job.shelf,
     )
     result, failure = StageResult({}), None
     is_ours, opened = job.settings.uses in BUILT_IN_KINDS, dict[str, str | None]()

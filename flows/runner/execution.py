@@ -36,8 +36,10 @@ from .fingerprint import Fingerprint, fingerprint
 from .upstream import Rules
 
 if TYPE_CHECKING:
+    from ...stages.base.shelf import Shelf
     from .dask_cluster import DaskCluster
-    from .reuse import Earlier, Reuse
+    from .file_digests import FileDigests
+    from .reuse import Decision, Earlier, Reuse
 
 Load = Callable[[Mapping[str, pa.Table], StageContext], pa.Table]
 
@@ -79,6 +81,7 @@ class Execution:
     """None once the attempt has its row, so that it never gets a second."""
     _fingerprint: Fingerprint | None = None
     _scratch: Path | None = None
+    _shelf: "Shelf | None" = None
 
     def run(self, steps: RunStep, reuse: "Reuse | None", dask: "DaskCluster | None") -> Finished:
         settings = self._stage.settings
@@ -87,23 +90,29 @@ class Execution:
             self._started_at, self._fingerprint = datetime.now(UTC), None
             outcome = Outcome()
             try:
+                remembered = self._file_digests(reuse)
                 with self._pipeline.calling(self._stage):
                     digests = {name: given.digest for name, given in self._inputs.items()}
                     self._fingerprint = fingerprint(
-                        self._pipeline, self._stage, digests, self._earlier_digests
+                        self._pipeline, self._stage, digests, self._earlier_digests, remembered
                     )
+                self._scratch = self._recorder.store.scratch(self._recorder.run_id)
                 if reuse:
-                    if not reuse.obstacle(self._stage):
+                    if remembered or not reuse.obstacle(self._stage):
                         self._await_fingerprint()
+                    if remembered:
+                        remembered.save(self._recorder.run_id)
                     with reuse.deciding(self._stage, self._fingerprint) as decision:
                         if decision.earlier:
                             return self._take_over(decision.earlier)
+                    self._shelf = self._new_shelf(decision, remembered)
                 outcome = self._attempt(Surroundings(self._reporter, steps), dask)
                 with self._pipeline.locating("stages", self._stage.name):
                     if outcome.failure:
                         raise outcome.failure
                 stored = self._as_stored(outcome)
                 self._await_fingerprint()
+                self._keep_shelf()
                 return self._record(*stored)
             except BaseException as failure:
                 if outcome.publication:
@@ -143,6 +152,41 @@ class Execution:
                 lambda doing: self._reporter.progress(f"{self._stage.name}: {doing}")
             )
 
+    def _goes_by_file(self) -> bool:
+        settings, tables = self._stage.settings, [given.table for given in self._inputs.values()]
+        tables += [table for own in self._upstream.values() for table in own.inputs.values()]
+        return settings.reuse and self._stage.kind.goes_by_file(settings, tables)
+
+    def _file_digests(self, reuse: "Reuse | None") -> "FileDigests | None":
+        """Returns those of a `load` of several files."""
+        if not reuse or self._stage.kind.solves or not self._goes_by_file():
+            return None
+        from .file_digests import FileDigests
+
+        return FileDigests(self._recorder.store, self._pipeline.name, self._stage.name, reuse.force)
+
+    def _new_shelf(self, decision: "Decision", digests: "FileDigests | None") -> "Shelf | None":
+        if not self._goes_by_file():
+            return None
+        from ...stages.base.shelf import Shelf
+
+        assert self._scratch
+        earlier, why_empty = None, decision.reason
+        if run_id := decision.builds_on:
+            earlier = self._recorder.store.shelf(run_id, self._stage.name)
+            why_empty = f"run {run_id} kept nothing by file"
+        return Shelf(
+            self._scratch / "shelf", earlier, why_empty, digests.by_path if digests else {}
+        )
+
+    def _keep_shelf(self) -> None:
+        store = self._recorder.store
+        if self._shelf and self._shelf.folder.exists():
+            with store.writing(place := store.shelf(self._recorder.run_id, self._stage.name)):
+                place.parent.mkdir(parents=True, exist_ok=True)
+                shutil.rmtree(place, ignore_errors=True)  # that of an attempt that failed late
+                self._shelf.folder.rename(place)
+
     def _clear_scratch(self) -> None:
         """After a last failure it stays until the run ends, since what was found may be wanted."""
         if self._scratch:
@@ -170,16 +214,16 @@ class Execution:
         files = self._fingerprint.files
         large = self._large_inputs() if dask and self._can_stay(job) else {}
         can_travel = not self._fingerprint.listing and (not files or stage.kind.reads_copies)
-        if dask and not large and stage.self_contained and can_travel:
+        stays = bool(large or (dask and self._shelf and self._can_stay(job)))
+        if dask and not stays and stage.self_contained and can_travel:
             job = job._replace(inputs={name: in_memory(table) for name, table in tables.items()})
             job = job._replace(upstream={n: _held(own) for n, own in self._upstream.items()})
             shipped = {os.path.normpath(path): path.read_bytes() for path in files}
             code = kind_sources_digest(stage.settings.uses, folder)
             return dask.attempt(job._replace(shipped=shipped, code=code), self._reporter, folder)
         # A stage over large tables stays with the store, and the workers take their parts.
-        workers = dask.workers if dask and large and stage.kind.solves else None
-        self._scratch = self._recorder.store.scratch(self._recorder.run_id)
-        job = job._replace(inputs=tables | large, scratch=self._scratch)
+        workers = dask.workers if dask and stays and stage.kind.solves else None
+        job = job._replace(inputs=tables | large, scratch=self._scratch, shelf=self._shelf)
         if stage.settings.timeout:
             from .isolation import SealedJob, attempt_in_child
 

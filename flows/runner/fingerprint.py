@@ -1,5 +1,6 @@
 """Digests everything that a stage's result depends on, to decide whether it can be reused."""
 
+import functools
 import hashlib
 import json
 import os
@@ -24,6 +25,7 @@ from ..pipeline.pipeline import Pipeline, Stage
 
 if TYPE_CHECKING:
     from ...stages.tables.listing import Listing
+    from .file_digests import DigestOf, FileDigests
 
 # How a stage is run, and not what it computes. The device in effect is a part of its own.
 _NOT_SETTINGS = {"device", "retries", "retry_delay", "reuse", "timeout"}
@@ -37,14 +39,14 @@ _BLOCK_BYTES = 2**21
 class _Digesting:
     """Digests a large file or folder on a thread, so that its stage need not wait to begin."""
 
-    def __init__(self, path: Path, setting: Setting) -> None:
+    def __init__(self, digest_with: "Callable[[DigestOf], str]") -> None:
         self.outcome: Future[str] = Future()
         self.is_wanted = True
-        threading.Thread(target=self._work, args=(path, setting), daemon=True).start()
+        threading.Thread(target=self._work, args=(digest_with,), daemon=True).start()
 
-    def _work(self, path: Path, setting: Setting) -> None:
+    def _work(self, digest_with: "Callable[[DigestOf], str]") -> None:
         try:
-            self.outcome.set_result(_content_digest(path, setting, self._file_digest))
+            self.outcome.set_result(digest_with(self._file_digest))
         except BaseException as failure:
             self.outcome.set_exception(failure)
 
@@ -107,7 +109,11 @@ class Fingerprint(NamedTuple):
 
 
 def fingerprint(
-    pipeline: Pipeline, stage: Stage, inputs: Mapping[str, str], earlier: Mapping[str, str] = {}
+    pipeline: Pipeline,
+    stage: Stage,
+    inputs: Mapping[str, str],
+    earlier: Mapping[str, str] = {},
+    remembered: "FileDigests | None" = None,
 ) -> Fingerprint:
     """`inputs` has the digest of each table that the stage reads.
 
@@ -139,17 +145,31 @@ def fingerprint(
     )
     if not is_alike and pipeline.feeds_a_solve(stage):
         parts["whether it feeds a solve"] = "yes"
+
+    def part(digest_with: "Callable[[DigestOf], str]", size: int) -> str | _Digesting:
+        def digest(read: "DigestOf") -> str:
+            return digest_with((lambda path: remembered.digest(path, read)) if remembered else read)
+
+        return _Digesting(digest) if size > MOST_BYTES_AT_ONCE else digest(file_digest)
+
     for path, label in labels.items():
-        is_large = sum((files[path] or ())[1::3]) > MOST_BYTES_AT_ONCE
-        parts[label] = (_Digesting if is_large else _content_digest)(path, named.get(path, ()))
+        content = functools.partial(_content_digest, path, named.get(path, ()))
+        parts[label] = part(content, sum((files[path] or ())[1::3]))
     if listing := kind.lists(stage.settings):
-        parts[f"file {listing.source.name}"] = _listing_digest(listing)
+        size = sum(file.size or 0 for file in listing.files if isinstance(file.place, Path))
+        parts[f"file {listing.source.name}"] = part(
+            functools.partial(_listed_digest, listing), size
+        )
     return Fingerprint(parts, files, listing)
 
 
-def _listing_digest(listing: "Listing") -> str:
+def _listed_digest(listing: "Listing", of_file: "DigestOf") -> str:
     """A file with no version is never the same twice."""
-    return _digest([[file.name, file.version() or os.urandom(16).hex()] for file in listing.files])
+    versions = []
+    for name, place, _, stamp, *_ in listing.files:
+        version = of_file(place) if stamp and isinstance(place, Path) else stamp
+        versions.append([name, version or os.urandom(16).hex()])
+    return _digest(versions)
 
 
 def _digest(value: Any) -> str:
@@ -192,9 +212,7 @@ def _stamp(path: Path) -> tuple[int, ...] | None:
     return tuple(n for stat in found for n in (stat.st_ino, stat.st_size, stat.st_ctime_ns))
 
 
-def _content_digest(
-    path: Path, setting: Setting, of_file: Callable[[Path], str | None] = file_digest
-) -> str:
+def _content_digest(path: Path, setting: Setting, of_file: "DigestOf") -> str:
     if path.is_dir():
         return _digest([[str(file.relative_to(path)), of_file(file)] for file in _walk(path)])
     require_file(path, setting)

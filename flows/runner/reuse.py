@@ -67,6 +67,8 @@ class Decision(NamedTuple):
     earlier: Earlier | None = None
     depends: bool = False
     """Whether it is reused if the tables that are not known yet turn out the same."""
+    builds_on: str | None = None
+    """For a stage that runs, the run from which it may take what is made of unchanged files."""
 
 
 @dataclass
@@ -134,15 +136,19 @@ class Reuse:
             if key not in unknown and not (unknown and key.startswith(EARLIER))
         }
         if before != fingerprint.parts:
-            return Decision(_changes(before, fingerprint.parts))
+            own, now = (_beside_data(parts, stage) for parts in (before, fingerprint.parts))
+            reason = _changes(before, fingerprint.parts)
+            if own != now:
+                return Decision(reason)
+            if fault := _fault(latest):
+                return Decision(f"{reason}, and {fault}")
+            return Decision(reason, builds_on=latest["source"])
         if edited := edited_code(latest["loaded_code"] or {}, self.pipeline.folder):
             return Decision(f"{edited[0]} changed, which it had loaded")
         if unknown:
             return Decision(f"it runs if {' or '.join(sorted(unknown))} changes", depends=True)
-        if not latest["reusable"]:
-            return Decision(f"its files or its code changed during run {latest['run_id']}")
-        if latest["discredited"]:
-            return Decision(f"run {latest['run_id']} failed a built-in audit")
+        if fault := _fault(latest):
+            return Decision(fault)
         if not (earlier := self._read(latest["source"], stage.name)):
             return Decision(f"a file of run {latest['source']} is missing or damaged")
         return Decision(f"nothing changed since run {earlier.run_id}", earlier)
@@ -199,6 +205,19 @@ class Reuse:
         except (OSError, TypeError):
             return None
         return content if hashlib.sha256(content).hexdigest() == row["digest"] else None
+
+
+def _fault(run: dict[str, Any]) -> str | None:
+    """Says why nothing is taken from a stage of this run."""
+    if not run["reusable"]:
+        return f"its files or its code changed during run {run['run_id']}"
+    return f"run {run['run_id']} failed a built-in audit" if run["discredited"] else None
+
+
+def _beside_data(parts: dict[str, str], stage: Stage) -> dict[str, str]:
+    """Leaves out its tables, and the files that are no rules."""
+    data = ("table ", EARLIER) if stage.kind.solves else ("table ", "file ")
+    return {name: part for name, part in parts.items() if not name.startswith(data)}
 
 
 def _changes(before: dict[str, str], now: dict[str, str]) -> str:

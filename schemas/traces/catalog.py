@@ -1,12 +1,25 @@
 """Lists the trace tables. The store adds `run_id`, `stage`, `attempt` and `round` to every row."""
 
-from . import bounds, joins, load, plain_sql, rows, runs, settling, solver, tensors, verify
+from . import (
+    bounds,
+    joins,
+    load,
+    partitions,
+    plain_sql,
+    rows,
+    runs,
+    settling,
+    solver,
+    tensors,
+    verify,
+)
 from .record import Record
 
 TRACE_TABLES: dict[str, type[Record]] = {
     "runs": runs.RunRow,
     "stages": runs.StageRow,
     "load": load.LoadRow,
+    "partitions": partitions.PartitionRow,
     "joins": joins.JoinRow,
     "settling": settling.SettlingRow,
     "placements": solver.PlacementRow,

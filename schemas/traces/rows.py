@@ -37,3 +37,5 @@ class RowTotalRow(Record):
     """Those whose answers were taken from the chain."""
     units_to_general: U64
     """Those that the general engine solved instead."""
+    rows_reused: U64 | None = None
+    """The rows of files whose answers an earlier run had kept. No other count has them."""

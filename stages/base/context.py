@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
 from ...schemas.errors import KenflowError
 from ...schemas.settings.stage import Scalar
@@ -14,6 +14,9 @@ from ...schemas.traces.solver import RuntimeCountersRow
 from .progress import RowsDone
 from .publication import Publication
 from .scratch import temporary_scratch
+
+if TYPE_CHECKING:
+    from .shelf import Shelf
 
 MAIN_OUTPUT = ""
 """The name of the output of a stage that has only one."""
@@ -84,6 +87,8 @@ class StageContext:
     publication: Publication = field(default_factory=Publication)
     drafts: Path | None = None
     """Where `scratch` is, for an attempt that can see its run's store."""
+    shelf: "Shelf | None" = None
+    """For a `load` or a `solve` of several files, in a run that a later one may reuse."""
 
     @property
     def scratch(self) -> Path:

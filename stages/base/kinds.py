@@ -57,5 +57,7 @@ class StageKind:
     """
     streams: bool = False
     """Whether it takes a large table as a `StoredTable`. Other kinds get Arrow tables."""
+    goes_by_file: Callable[[Any, Iterable[Any]], bool] = lambda _settings, _tables: False
+    """Whether, given these tables, it may keep what it makes of each file on a `Shelf`."""
     solves: bool = False
     """Whether it finds world views, which are summarised and can be verified."""

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ...schemas.settings.addresses import Address
 from ...schemas.settings.stage import Scalar
@@ -25,6 +25,9 @@ from ..tables.preparation import prepare, resolve_columns
 from ..tables.reading import HEAD_BYTES, Reading, read_file, read_headers
 from ..tables.stored import AnyTable
 from ..tables.streaming.size import can_stream_parquet, is_large
+
+if TYPE_CHECKING:
+    from ..tables.streaming.kept_files import KeptFiles
 
 _AT_PATH = ("path",)
 
@@ -63,7 +66,12 @@ def run(
     def tick(seconds: float) -> None:
         context.progress(f"reading {name}, {seconds:.0f} s")
 
-    with _opened(settings, context.warn, lambda: context.scratch, context.progress) as opened:
+    kept = None
+    if context.shelf:
+        from ..tables.streaming.kept_files import KeptFiles
+
+        kept = KeptFiles(context.shelf, context.progress)
+    with _opened(settings, context.warn, lambda: context.scratch, context.progress, kept) as opened:
         table = None
         if not _streams(opened.source):
             decisions, known = opened.intake.decisions, len(opened.intake.decisions)
@@ -82,6 +90,8 @@ def run(
             table = _stream(settings, opened, inputs, context)
     for decision in opened.intake.decisions:
         context.trace(decision)
+    for row in kept.trace_rows(Description.of(table.schema, "")) if kept else ():
+        context.trace(row)
     return StageResult({MAIN_OUTPUT: table})
 
 
@@ -107,6 +117,7 @@ def _opened(
     warn: Callable[[str], None],
     scratch: Callable[[], Path],
     progress: Callable[[str], None],
+    kept: "KeptFiles | None" = None,
 ) -> Iterator[_Opened]:
     """Lists a folder or a glob, and keeps copies of remote files for as long as they are read."""
     path = settings.path
@@ -120,14 +131,17 @@ def _opened(
         yield _Opened(path, intake)
         return
     listing = interruptibly(lambda: list_files(path), lambda _: progress(f"listing {path}"))
+    if kept := kept if listing.kind in ("folder", "glob") else None:
+        listing = kept.with_copies(listing)
     if isinstance(path, Path) or listing.kind == "delta":
-        yield _Opened(listing, intake)
+        yield _Opened(kept.keep(listing, intake) if kept else listing, intake)
         return
     from ..tables.fetching import fetched
 
     if listing.kind != "file":
         require_only_live_objects(listing)
     with fetched(listing, intake, scratch(), progress) as (copies, intake):
+        copies = kept.keep(copies, intake) if kept else copies
         yield _Opened(copies.files[0].path if copies.kind == "file" else copies, intake)
 
 
@@ -213,6 +227,13 @@ def _listing(settings: LoadSettings) -> Listing | None:
     return list_files(settings.path) if settings.path and _is_listed(settings.path) else None
 
 
+def _goes_by_file(settings: LoadSettings, _inputs: object) -> bool:
+    path = settings.path
+    if path is None or settings.mentioned is not None:
+        return False
+    return isinstance(path, Address) or is_glob(path) or os.path.isdir(path)
+
+
 def _is_listed(path: Path | Address) -> bool:
     return isinstance(path, Address) or is_glob(path)
 
@@ -259,4 +280,5 @@ KIND = StageKind(
     ),
     runs_in_check=True,
     streams=True,
+    goes_by_file=_goes_by_file,
 )

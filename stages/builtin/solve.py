@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -152,12 +152,19 @@ def solve_whole(
 ) -> StageResult:
     """Solves a program that is read, and joined with the stages that it solves along."""
     sources, facts, settings = whole
-    if not _has_queries(sources):
-        return _solve_rules(inputs, deadline, sources, facts, settings, context)
-    from .solve_queries import solve_queries  # The SQL parser is slow to import.
-
     solve_rules = functools.partial(_solve_rules, inputs, deadline)
-    return solve_queries(sources, facts, settings, inputs, context, deadline, solve_rules)
+    if _has_queries(sources):
+        from .solve_queries import solve_queries  # The SQL parser is slow to import.
+
+        solved = solve_queries(sources, facts, settings, inputs, context, deadline, solve_rules)
+    else:
+        solved = solve_rules(sources, facts, settings, context)
+    if context.shelf:
+        from ..engine.batches.by_file.deciding import trace_other_files
+
+        trace_other_files(facts, settings, context)
+        context.shelf = None  # what follows is found from all the rows
+    return solved
 
 
 def _solve_rules(
@@ -236,6 +243,12 @@ def _general_tables(
     return tables
 
 
+def _goes_by_file(_settings: SolveSettings, tables: "Iterable[AnyTable]") -> bool:
+    from ..tables.description import Description
+
+    return any(Description.of(table.schema, "").file_rows for table in tables)
+
+
 KIND = StageKind(
     SolveSettings,
     run,
@@ -246,5 +259,6 @@ KIND = StageKind(
     survives_parquet=True,
     check_tables=check_tables,
     streams=True,
+    goes_by_file=_goes_by_file,
     solves=True,
 )

@@ -103,6 +103,10 @@ class Store(NamedTuple):
         """Names a folder for drafts, which whoever needs it makes. It goes with the others."""
         return self.root.absolute() / "drafts" / f"{owner}.{os.urandom(6).hex()}.scratch"
 
+    def shelf(self, run_id: str, stage: str) -> Path:
+        """Names the folder with what a stage made of each file of its table."""
+        return self.root.absolute() / "partitions" / run_id / stage
+
     def drop_drafts(self, owner: str) -> None:
         for name in self.names("drafts"):
             if name.startswith(f"{owner}."):

@@ -197,7 +197,7 @@ def _choose(
 
 
 def _unused(store: Store, doomed: Collection[str], used: Collection[str] | None) -> Iterator[str]:
-    for folder in ("results", "crashed"):
+    for folder in ("results", "crashed", "partitions"):
         yield from (f"{folder}/{n}" for n in store.names(folder) if n.partition(".")[0] in doomed)
     if used is None:
         return

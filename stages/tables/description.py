@@ -100,7 +100,7 @@ class Description:
     predicates: dict[str, str] = field(default_factory=dict)
     """For the rules that a query becomes, the name of each column's predicate."""
     file_rows: list[FileRows] = field(default_factory=list)
-    """For a glob of text files or workbooks, each of them in turn."""
+    """For a folder or a glob, each of its files in turn."""
     skipped_rows: int = 0
     """In a stretch of a table's rows, how many come before it."""
     origins: str | None = None

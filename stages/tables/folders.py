@@ -87,6 +87,10 @@ def _has_content(file: SourceFile) -> bool:
 
 def read_member(file: SourceFile, listing: Listing, intake: Intake, is_parquet: bool) -> Reading:
     """Returns the rows of one file of a table, and opens no other."""
+    if file.parsed:
+        from .parsed_files import read_parsed
+
+        return read_parsed(file.path, file.parsed, intake)
     own, content = replace(intake, source=str(listing.root / file.name)), read_bytes(file.path)
     if is_parquet:
         table = parquet.read_content(content, own.source, intake)
@@ -144,7 +148,7 @@ def joined(
         _shared(first.description, intake.source),
         guessed_encodings={n: e for own in described for n, e in own.guessed_encodings.items()},
         has_unsure_header=any(own.has_unsure_header for own in described),
-        file_rows=[] if first.typed else list(map(file_rows, files, described, map(len, tables))),
+        file_rows=list(map(file_rows, files, described, map(len, tables))),
     )
     return replace(first, table=table, description=description, decisions=intake.decisions)
 

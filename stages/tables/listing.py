@@ -6,10 +6,13 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from ...schemas.errors import InputError, KenflowError
 from ...schemas.settings.addresses import Address
+
+if TYPE_CHECKING:
+    from .parsed_files import Parsed
 
 DELTA_LOG = "_delta_log"
 _WILDCARD = re.compile(r"[*?]|\[.+\]")
@@ -26,6 +29,8 @@ class SourceFile(NamedTuple):
     """None if a web server does not say."""
     stamp: str | None
     """Its ETag, or on disk its inode and time of change. None if there is nothing to go by."""
+    parsed: "Parsed | None" = None
+    """Set where `place` holds only its parsed cells."""
 
     @property
     def path(self) -> Path:

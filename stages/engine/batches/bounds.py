@@ -194,6 +194,9 @@ class Bound(Byproduct):
         found = self._rows(tables).of_answer(answer, watch)
         return [found._replace(seconds=time.perf_counter() - start)]
 
+    def as_reused(self, finding: Sequence[Finding]) -> list[Finding]:
+        return [own._replace(seconds=0.0) for own in finding]
+
     def tables(
         self,
         findings: Sequence[Sequence[Finding]],

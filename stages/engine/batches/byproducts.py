@@ -68,6 +68,10 @@ class Byproduct(Protocol):
         """Returns its finding for the units that were set aside, whose rows are in `tables`."""
         ...
 
+    def as_reused(self, finding: Any) -> Any:
+        """Returns a finding that an earlier run kept, without what it says of that run's work."""
+        return finding
+
     def tables(
         self, findings: Sequence[Any], answer: Answer, observer: Observer, deadline: Deadline
     ) -> Mapping[str, AnyTable]:

@@ -11,6 +11,7 @@ import pyarrow as pa
 from ....kernels.device.host import available_threads
 from ....schemas.settings.solve import SolveOptions
 from ....schemas.traces.rows import RowTotalRow
+from ....schemas.traces.runs import WarningRow
 from ...tables.spool import Spool
 from ...tables.stored import AnyTable
 from ..answers.answer import table_names
@@ -70,7 +71,15 @@ def decide_rows(
     for name, more in (pair for byproduct in made for pair in byproduct.columns().items()):
         columns[name] = [*dict.fromkeys([*columns[name], *more])]
     rows = _rows_of_a_part(division, columns)
-    cut = parts(tables, grouping, columns, rows, lambda: observer.scratch, say)
+    by_file = None
+    if observer.shelf:
+        from .by_file.deciding import file_by_file
+
+        by_file = file_by_file(task, tables, columns, rows, observer.shelf, observer)
+    if by_file:
+        task.keeps_parts_apart, cut = True, by_file.find_kept(_threads(options), say)
+    else:
+        cut = parts(tables, grouping, columns, rows, lambda: observer.scratch, say)
     facts = {asked: list[Block]() for asked in division.handed}
     findings, counts = [list[Any]() for _ in task.byproducts], Counts()
     with contextlib.ExitStack() as stack:
@@ -79,9 +88,13 @@ def decide_rows(
             for signature in division.shown
         }
         progress(0, total)
-        for found in stack.enter_context(
-            contextlib.closing(_results(task, cut, observer, deadline))
-        ):
+        said = {row.message for row in observer.traced(WarningRow)}
+        decided = stack.enter_context(contextlib.closing(_results(task, cut, observer, deadline)))
+        for found in by_file.results(decided) if by_file else decided:
+            for warning in found.warnings:
+                if warning not in said:
+                    observer.warn(warning)
+                    said.add(warning)
             for signature, draft in found.drafts.items():
                 if draft:
                     results[signature].add(draft)
@@ -90,7 +103,7 @@ def decide_rows(
             for own, more in zip(findings, found.findings, strict=True):
                 own += more
             counts = Counts(*map(sum, zip(counts, found.counts, strict=True)))
-            progress(counts.rows_read, total)
+            progress(counts.rows_read + counts.rows_reused, total)
         names = ", ".join(link.table for link in grouping)
         observer.trace(RowTotalRow(tables=names, rows_in=total, **counts._asdict()))
         relations = {signature: result.finish(progress) for signature, result in results.items()}
@@ -140,7 +153,7 @@ def _results(
     """Yields each part's result in turn. Only this thread runs the chain and tells the observer."""
     if len(cut) > 1:
         left = task.options.model_copy(update={"time_limit": deadline.seconds_left(), "threads": 1})
-        sent = Task(task.division, left, task.byproducts, task.rows_in_all)
+        sent = Task(task.division, left, task.byproducts, task.rows_in_all, task.keeps_parts_apart)
         if (spread := observer.spread_parts(decide_part, sent, cut, deadline.check)) is not None:
             yield from spread
             return

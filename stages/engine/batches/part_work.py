@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from ....kernels.device.selection import Devices
 from ....kernels.rows.program import Decided, RowJob
+from ....schemas.traces.runs import WarningRow
 from ..core.names import Signature
 from ..core.observer import Observer
 from ..core.table_facts import Mask
@@ -39,6 +40,7 @@ class Counts(NamedTuple):
     units_to_chain: int = 0
     units_from_chain: int = 0
     units_to_general: int = 0
+    rows_reused: int = 0
 
 
 class PartResult(NamedTuple):
@@ -49,6 +51,8 @@ class PartResult(NamedTuple):
     findings: Sequence[Sequence[Any]]
     """For each byproduct."""
     counts: Counts
+    warnings: Sequence[str] = ()
+    """Those of the units that were set aside. Other parts may have the same."""
 
 
 class PreparedPart(NamedTuple):
@@ -98,12 +102,12 @@ class PartWork:
 
     def decide(self, part: PreparedPart) -> DecidedPart:
         """Runs on the observer's thread."""
-        buckets = []
+        buckets, seen = [], set() if self._task.keeps_parts_apart else self._task.oddities_seen
         for (readout, lowered), units, prepared in part.buckets:
             decided, policy = lowered.decide(prepared, self._through_chain), readout.policy
             outcomes = Outcomes(readout, decided, units.count)
             for_general = mask_of(decided.set_aside | outcomes.words(policy.doubt)[0], units.count)
-            self._add_first_oddities(readout, units, outcomes, for_general)
+            self._add_first_oddities(readout, units, outcomes, for_general, seen)
             bucket = DecidedUnits(
                 policy, units, prepared, outcomes, for_general, self._through_chain
             )
@@ -117,16 +121,16 @@ class PartWork:
         return self._chain.decide(job, Label(self._label, layer, purpose))
 
     def _add_first_oddities(
-        self, readout: Readout, units: Units, outcomes: Outcomes, for_general: Mask
+        self, readout: Readout, units: Units, outcomes: Outcomes, for_general: Mask, seen: set[Any]
     ) -> None:
         # The fault may be that of an empty slot, so a unit that surely drops one is sent as well.
         for oddity in readout.policy.oddities:
             for sure in oddity:
-                if (key := (units.widths, oddity.dropped, sure)) in self._task.oddities_seen:
+                if (key := (units.widths, oddity.dropped, sure)) in seen:
                     continue
                 if (holds := outcomes.words(oddity.dropped)[0] & ~outcomes.words(sure)[1]).any():
                     for_general[mask_of(holds, units.count).argmax()] = True
-                    self._task.oddities_seen.add(key)
+                    seen.add(key)
 
     def assemble(self, decided: DecidedPart) -> AssembledPart:
         pairs = zip(decided.part.buckets, decided.buckets, strict=True)
@@ -179,13 +183,14 @@ class PartWork:
             units_from_chain=to_chain - set_aside,
             units_to_general=part.counts.units_to_general + set_aside,
         )
+        quiet: Any = _HoldingWarnings(self.observer)
         if counts.units_to_general:
             from .aside_rows import blocks_in  # most parts have none
 
             members = (members_of(own.units, own.for_general) for own in buckets)
             tables = tables_of(part.tables, [*part.aside, *members])
             self._deadline.check()
-            answer = task.division.aside.solve(tables, task.options, self.observer, self._deadline)
+            answer = task.division.aside.solve(tables, task.options, quiet, self._deadline)
             solved = blocks_in(answer, {asked.signature for asked in self._task.listed})
             for signature in shown:
                 others = [draft] if (draft := drafts[signature]) else []
@@ -194,7 +199,24 @@ class PartWork:
                 own += [_believed(block, asked) for block in solved[asked.signature]]
             for byproduct, own in zip(task.byproducts, findings, strict=True):
                 own.append(byproduct.of_aside(answer, tables, self.observer, self._deadline))
-        return PartResult(drafts, facts, findings, counts)
+        return PartResult(drafts, facts, findings, counts, quiet.warnings)
+
+
+class _HoldingWarnings:
+    """An observer that collects the warnings, and passes all else on to another."""
+
+    def __init__(self, observer: Observer) -> None:
+        warnings = list[str]()
+        vars(self).update(_observer=observer, warnings=warnings, warn=warnings.append)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._observer, name)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        setattr(self._observer, name, value)
+
+    def traced(self, record: Any) -> list[Any]:
+        return [] if record is WarningRow else self._observer.traced(record)
 
 
 def _believed(block: Block, asked: Asked) -> Block:

@@ -30,7 +30,10 @@ class Task:
         options: SolveOptions,
         byproducts: Sequence[Byproduct],
         rows_in_all: int,
+        keeps_parts_apart: bool = False,
     ) -> None:
+        self.keeps_parts_apart = keeps_parts_apart
+        """Whether each part must find its own warnings, since it may be reused without the rest."""
         self.division, self.options = division, options
         self.byproducts, self.rows_in_all = byproducts, rows_in_all
         self.sources = {
@@ -46,7 +49,8 @@ class Task:
         self._compiling = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Task, (self.division, self.options, self.byproducts, self.rows_in_all)
+        shared = self.division, self.options, self.byproducts
+        return Task, (*shared, self.rows_in_all, self.keeps_parts_apart)
 
     def kinds(self, signature: Signature) -> Kinds:
         return self.division.kinds.get(signature) or [None] * signature.arity

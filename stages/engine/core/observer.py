@@ -7,13 +7,16 @@ and `verify` use a `Listener`, which passes messages on and stores nothing.
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from ....schemas.traces.counters import PlannedJoin, RuntimeCounters
 from ....schemas.traces.record import Record
 from ....schemas.traces.runs import DevicePolicy
 from ....schemas.traces.solver import RuntimeCountersRow
 from ...base.scratch import temporary_scratch
+
+if TYPE_CHECKING:
+    from ...base.shelf import Shelf
 
 Row = TypeVar("Row", bound=Record)
 
@@ -47,6 +50,11 @@ class Observer(Protocol):
     def scratch(self) -> Path:
         """A folder for drafts. A stage's goes once its tables are stored."""
         return temporary_scratch()
+
+    @property
+    def shelf(self) -> "Shelf | None":
+        """Where the answers for each file of a table are kept from run to run, if they are."""
+        return None
 
     def trace(self, row: Record, round_: int | None = None) -> None:
         """Records what was observed."""

@@ -12,7 +12,8 @@ import pyarrow as pa
 from .. import folders
 from ..intake import Intake
 from ..listing import Listing, SourceFile
-from .batches import Batch, BatchColumn
+from ..parsed_files import ParsedSource
+from .batches import Batch, BatchColumn, Source
 from .csv_source import CsvSource
 from .text_file import NotUtf8Error, TextFile
 
@@ -24,14 +25,7 @@ class CsvFiles:
         self, listing: Listing, files: Sequence[SourceFile], intake: Intake, threads: Executor
     ) -> None:
         self._files, self._intake, self.rows = files, intake, None
-        self._sources = [
-            CsvSource(
-                _text_file(file, intake.settings.encoding),
-                replace(intake, source=str(listing.root / file.name)),
-                threads,
-            )
-            for file in files
-        ]
+        self._sources = [csv_source(file, listing, intake, threads) for file in files]
         readings = [source.reading for source in self._sources]
         self.reading = folders.joined(listing, files, readings, intake)
 
@@ -48,6 +42,13 @@ class CsvFiles:
                 }
                 yield Batch(batch.rows, {**repeated, **batch.columns})
         self.rows = sum(rows for _, rows, *_ in counts)
+
+
+def csv_source(file: SourceFile, listing: Listing, intake: Intake, threads: Executor) -> Source:
+    if file.parsed:
+        return ParsedSource(file.path, file.parsed, intake)
+    own = replace(intake, source=str(listing.root / file.name))
+    return CsvSource(_text_file(file, intake.settings.encoding), own, threads)
 
 
 def _text_file(file: SourceFile, encoding: str | None) -> TextFile:

@@ -39,6 +39,9 @@ class ParquetSource:
             files, _ = folders.table_files(source, intake.warn)
             samples = [Reading(self._sample(file.path), description, True) for file in files]
             self._samples = folders.joined(source, files, samples, intake).table
+            pairs = zip(files, self._files, strict=True)
+            counts = [folders.file_rows(file, description, rows) for file, (*_, rows) in pairs]
+            description = Description(intake.source, file_rows=counts)
         else:
             intake.settle_format("Parquet")
             self._samples = self._sample(source)

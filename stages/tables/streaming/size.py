@@ -1,8 +1,10 @@
 """Says whether a source is large enough to be streamed, and of a format that can be."""
 
+import contextlib
 import gzip
 import os
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 
 import pyarrow as pa
@@ -24,14 +26,16 @@ def is_large(source: Path | Listing) -> bool:
     try:
         if isinstance(source, Listing):
             files, are_parquet = table_files(source)
-            paths = [file.path for file in files]
-            return _are_large(paths) if are_parquet else _are_large_csv(paths)
+            if are_parquet:
+                return _are_large([file.path for file in files])
+            sizes = [own.parsed.csv_bytes if own.parsed else csv_bytes(own.path) for own in files]
+            return _are_large_csv(sizes)
         # Looking into a pipe would use it up.
         if not os.path.isfile(source):
             return False
         head = read_bytes(source, ("path",), 64)
         is_plain_parquet = is_parquet(source, head) and not head.startswith(GZIP)
-        return _are_large([source]) if is_plain_parquet else _are_large_csv([source])
+        return _are_large([source]) if is_plain_parquet else _are_large_csv([csv_bytes(source)])
     except (OSError, EOFError, UnicodeError, zlib.error, pa.ArrowException):
         return False
 
@@ -43,13 +47,17 @@ def can_stream_parquet(source: Path | Listing) -> bool:
     return os.path.isfile(source) and read_bytes(source, most=2) != GZIP
 
 
-def _are_large_csv(files: list[Path]) -> bool:
-    heads = {path: read_bytes(path, ("path",), 64) for path in files}
-    packed = {path for path in files if heads[path].startswith(GZIP)}
-    size = sum(_unpacked_size(path) if path in packed else os.path.getsize(path) for path in files)
-    return size >= FEWEST_BYTES and all(
-        _is_csv(path, _unpacked_head(path) if path in packed else heads[path]) for path in files
-    )
+def csv_bytes(path: Path) -> int | None:
+    """Returns about how large a CSV file is once unpacked, and None for any other file."""
+    with contextlib.suppress(OSError, EOFError, zlib.error):
+        if not (head := read_bytes(path, ("path",), 64)).startswith(GZIP):
+            return os.path.getsize(path) if _is_csv(path, head) else None
+        return _unpacked_size(path) if _is_csv(path, _unpacked_head(path)) else None
+    return None
+
+
+def _are_large_csv(sizes: Sequence[int | None]) -> bool:
+    return None not in sizes and sum(filter(None, sizes)) >= FEWEST_BYTES
 
 
 def _are_large(files: list[Path]) -> bool:
