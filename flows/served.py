@@ -55,11 +55,12 @@ def _run(order: Order, given: dict[str, Any]) -> Any:
         known = {"flow_run_id": str(order.flow_run_id), "prefect_server": server and server.name}
         with run.recording(locks.give_up, scheduled_for=order.due, **known):
             order.name_flow_run(run.recorder.run_id)
-            if broken:
-                raise broken
-            pipeline.check_inputs(patient=True)
-            with run.equipped(), showing(run, order.flow_run_id):
-                Tasks(run).run_all()
+            with showing(run):
+                if broken:
+                    raise broken
+                pipeline.check_inputs(patient=True)
+                with run.equipped():
+                    Tasks(run).run_all()
     except locks.BusyError:
         message = f"Skipped: another run of {name} has not ended. `overlap: true` would allow both."
         terminal.tell(message)
@@ -124,7 +125,7 @@ def _failure_command(
 
 def _crashed(order: Order) -> None:
     """Called in the runner, which outlives the run's own process."""
-    flow_run_id, name, path, root, _ = order
+    flow_run_id, name, path, root, *_ = order
     terminal = Terminal()
     store = open_store(root, terminal)
     crashed = "from runs where flow_run_id = $1 and status = 'crashed'"

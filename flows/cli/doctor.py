@@ -197,8 +197,9 @@ def _prefect(root: Path | None, reporter: Reporter) -> str:
         server, whose = served_server(store), "the server of `kenflow serve`"
         if not server:
             trial = Store(Path(running.enter_context(tempfile.TemporaryDirectory())))
+            reporter.progress("starting an embedded Prefect server")
             try:
-                server = running.enter_context(embedded_server(trial, reporter))
+                server = running.enter_context(embedded_server(trial))
             except KenflowError as failure:  # its log goes with the trial store, so quote it
                 log = trial.root / "prefect/server.log"
                 lines = log.read_text(errors="replace").splitlines() if log.exists() else []

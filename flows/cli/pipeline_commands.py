@@ -103,7 +103,7 @@ def run(
                 prepare_for_import()
                 from ..scheduling.prefect_flow import run_as_flow
 
-                run_as_flow(current)
+                run_as_flow(current, terminal)
     except KenflowError as error:
         if isinstance(error, AuditError) and current.findings:
             report(published=False)

@@ -136,6 +136,8 @@ class Pipeline:
     keep: float | None = None
     """For how many seconds its runs stay in the store."""
     on_failure: list[str] | None = None
+    ui_rows: int = 0
+    """How many rows of each table go to Prefect."""
     document: "Document | None" = None
     file: tuple[Path, bytes] | None = None
 

@@ -70,6 +70,7 @@ def read_pipeline(path: Path, given: GivenParams, moment: datetime | None = None
         overlap=file.overlap,
         keep=file.keep,
         parallel=file.parallel,
+        ui_rows=file.ui_rows,
         dask=str(substitute(file.dask or "", ("dask",), params, document)) or None,
         on_failure=file.on_failure
         and bind_command(file.on_failure, ("on_failure",), params, document),

@@ -10,11 +10,13 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 from uuid import UUID
 
+import coolname.data
 from prefect import Flow, get_client
 from prefect.client.schemas.objects import FlowRun, State
 from prefect.context import FlowRunContext
 from prefect.states import Cancelled
 
+from ...stages.store.layout import RUN_ID
 from .deployment import PIPELINES_VARIABLE
 
 
@@ -27,6 +29,8 @@ class Order(NamedTuple):
     store: Path
     due: datetime | None
     """When a schedule wanted it; None for a run that someone asked for."""
+    is_named: bool
+    """Whether someone chose the flow run's name."""
 
     @classmethod
     def of(cls, flow_run: FlowRun) -> Self:
@@ -34,7 +38,7 @@ class Order(NamedTuple):
             name = client.read_flow(flow_run.flow_id).name
         path, store = json.loads(os.environ[PIPELINES_VARIABLE])[name]
         due = flow_run.expected_start_time if flow_run.auto_scheduled else None
-        return cls(flow_run.id, name, Path(path), Path(store), due)
+        return cls(flow_run.id, name, Path(path), Path(store), due, _is_chosen(flow_run.name))
 
     @classmethod
     def current(cls) -> Self:
@@ -43,8 +47,19 @@ class Order(NamedTuple):
         return cls.of(context.flow_run)
 
     def name_flow_run(self, run_id: str) -> None:
+        if self.is_named:
+            return
         with contextlib.suppress(Exception), get_client(sync_client=True) as client:
             client.set_flow_run_name(self.flow_run_id, run_id)
+
+
+def _is_chosen(name: str) -> bool:
+    """Prefect does not record that. Its own names are an adjective and an animal, from coolname."""
+    words = {kind: listed.get("words", ()) for kind, listed in coolname.data.config.items()}
+    first, _, last = name.partition("-")
+    is_animal = any(last in listed for kind, listed in words.items() if kind.startswith("animal"))
+    is_made_up = is_animal and any(first in listed for listed in words.values())
+    return not (is_made_up or RUN_ID.fullmatch(name))
 
 
 class _AnyName(inspect.Parameter):

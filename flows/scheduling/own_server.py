@@ -7,11 +7,10 @@ import secrets
 import socket
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from ...schemas.errors import InputError, KenflowError
-from ...stages.base.context import Reporter
 from ...stages.store import locks
 from ...stages.store.layout import Store
 from ..runner.crash_notes import SERVED_FILE, Server
@@ -27,18 +26,14 @@ Process = subprocess.Popen[bytes]
 
 
 @contextlib.contextmanager
-def embedded_server(store: Store, reporter: Reporter) -> Iterator[Server]:
+def embedded_server(store: Store) -> Iterator[Server]:
     """Has no UI and no scheduler, and wants a password that only this run has."""
-    credentials = _new_password()
-    waiting = "starting an embedded Prefect server (--local needs none)"
-    with _running(store, 0, credentials, False, lambda: reporter.progress(waiting)) as (server, _):
+    with _running(store, 0, _new_password(), False) as (server, _):
         yield server
 
 
 @contextlib.contextmanager
-def full_server(
-    store: Store, port: int, credentials: str, reporter: Reporter
-) -> Iterator[tuple[Server, Process]]:
+def full_server(store: Store, port: int, credentials: str) -> Iterator[tuple[Server, Process]]:
     """Its owner's other commands on this store find it for as long as it runs."""
 
     def refuse() -> None:
@@ -49,9 +44,7 @@ def full_server(
 
     with (
         locks.alone(store, "serve", refuse),
-        _running(
-            store, port, credentials, True, lambda: reporter.progress("starting the Prefect server")
-        ) as (server, process),
+        _running(store, port, credentials, True) as (server, process),
     ):
         path = store.root / SERVED_FILE
         port = int(server.api_url.rpartition(":")[2].removesuffix("/api"))
@@ -100,7 +93,7 @@ def _private_home(store: Store) -> Path:
 
 @contextlib.contextmanager
 def _running(
-    store: Store, port: int, credentials: str, full: bool, waiting: Callable[[], None]
+    store: Store, port: int, credentials: str, full: bool
 ) -> Iterator[tuple[Server, Process]]:
     home = _private_home(store)
     with store.writing(home):
@@ -108,13 +101,13 @@ def _running(
     with contextlib.ExitStack() as running:
         # Two servers must not create one database at the same moment.
         with (
-            locks.alone(store, "server-start", waiting),
+            locks.alone(store, "server-start"),
             (home / "server.log").open("a") as log,
             _listening(port) as listener,
         ):
             origin = f"http://127.0.0.1:{listener.getsockname()[1]}"
             server = Server(f"{origin}/api", credentials, in_store=True)
-            arguments = str(listener.fileno()), str(int(full))
+            arguments = str(listener.fileno()), str(int(full)), str(store.root.absolute())
             process = subprocess.Popen(
                 [sys.executable, "-P", "-m", server_process.__name__, *arguments],
                 env=_environment(home, origin, credentials),
@@ -126,7 +119,7 @@ def _running(
             )
             running.callback(_stop, process)
             listener.close()
-            _wait_until_healthy(server, process, Path(log.name), waiting)
+            _wait_until_healthy(server, process, Path(log.name))
         yield server, process
 
 
@@ -165,14 +158,11 @@ def _environment(home: Path, origin: str, credentials: str) -> dict[str, str]:
     )
 
 
-def _wait_until_healthy(
-    server: Server, process: Process, log: Path, waiting: Callable[[], None]
-) -> None:
+def _wait_until_healthy(server: Server, process: Process, log: Path) -> None:
     import httpx
 
     with httpx.Client(trust_env=False, timeout=1) as client:
         for _ in range(STARTUP_SECONDS):
-            waiting()
             with contextlib.suppress(httpx.TransportError):
                 if client.get(f"{server.api_url}/health").is_success:
                     return

@@ -14,8 +14,10 @@ from prefect.logging.handlers import APILogWorker
 from prefect.runtime import flow_run
 
 from ...schemas.errors import KenflowError
+from ...stages.store.layout import Store
 from ..runner.crash_notes import Server, served_server, tell_prefect
 from ..runner.run import Run
+from ..terminal import Terminal
 from .own_server import embedded_server
 from .prefect_connection import configured_server, every_page, is_reachable, require_answer, using
 from .prefect_tasks import Tasks, state_of
@@ -24,7 +26,7 @@ from .prefect_view import showing
 READ_BACK_SECONDS = 60
 
 
-def run_as_flow(run: Run) -> None:
+def run_as_flow(run: Run, terminal: Terminal) -> None:
     tasks, failures = Tasks(run), []
 
     @flow(
@@ -33,14 +35,14 @@ def run_as_flow(run: Run) -> None:
     def pipeline_flow() -> State | None:
         try:
             run.note(flow_run_id=flow_run.id, prefect_server=server.name)
-            with showing(run, UUID(flow_run.id)):
+            with showing(run):
                 tasks.run_all()
         except (Exception, KeyboardInterrupt, Pause, TerminationSignal) as failure:
             failures.append(failure)
             return state_of(failure)
         return None
 
-    with _connected(run) as (server, is_embedded):
+    with _connected(run.recorder.store, terminal) as (server, is_embedded):
         tell_prefect(run.recorder.store, server)
         try:
             with contextlib.suppress(Pause):
@@ -59,8 +61,7 @@ def run_as_flow(run: Run) -> None:
 
 
 @contextlib.contextmanager
-def _connected(run: Run) -> Iterator[tuple[Server, bool]]:
-    store = run.recorder.store
+def _connected(store: Store, terminal: Terminal) -> Iterator[tuple[Server, bool]]:
     if server := configured_server(store):
         require_answer(
             server, "Start it, unset PREFECT_API_URL to get an embedded one, or use --local."
@@ -69,7 +70,8 @@ def _connected(run: Run) -> Iterator[tuple[Server, bool]]:
         with using(server):
             yield server, False
     else:
-        with embedded_server(store, run) as server, using(server):
+        terminal.tell("Starting an embedded Prefect server (--local needs none).")
+        with embedded_server(store) as server, using(server):
             yield server, True
 
 

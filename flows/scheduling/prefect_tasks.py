@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import logging
 from collections.abc import Callable, Generator, Iterator
 from typing import Any
 from uuid import UUID
@@ -10,9 +11,10 @@ from prefect import Task, get_run_logger
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State
 from prefect.context import TaskRunContext
-from prefect.exceptions import Pause
+from prefect.exceptions import CancelledRun, FailedRun, Pause
 from prefect.states import Cancelled, Failed
 
+from ...schemas.errors import KenflowError
 from ..pipeline.pipeline import Stage
 from ..report.summary import stage_lines
 from ..runner.failures import describe
@@ -38,6 +40,16 @@ def state_of(failure: BaseException) -> State:
         return Cancelled(message="The run was cancelled.")
     get_run_logger().error("%s", describe(failure))
     return Failed(message=describe(failure))
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """Prefect raises a failed state again, and logs that with a traceback through its own code."""
+    failure = record.exc_info and record.exc_info[1]
+    return not isinstance(failure, FailedRun | CancelledRun | KenflowError)
+
+
+logging.getLogger("prefect.flow_runs").addFilter(_is_news)
+logging.getLogger("prefect.task_runs").addFilter(_is_news)
 
 
 class Tasks:
@@ -87,7 +99,8 @@ class Tasks:
     def _execute(self, stage: Stage) -> None:
         with _StepRunner(self) as steps:
             self._run.execute(stage, steps)
-        if lines := list(stage_lines(self._run, stage, verbose=True)):
+        # The summary has rows in it too.
+        if self._run.pipeline.ui_rows and (lines := [*stage_lines(self._run, stage, verbose=True)]):
             get_run_logger().info("%s", "\n".join(lines))
 
 

@@ -9,6 +9,7 @@ import socket
 import sys
 import threading
 import time
+from pathlib import Path
 from typing import Any
 
 SHUTDOWN_SECONDS = 10
@@ -88,7 +89,7 @@ async def _is_answered(app: Any, scope: Any, request: list[Any], receive: Any, s
     return not is_busy
 
 
-def _serve(descriptor: int, full: bool) -> None:
+def _serve(descriptor: int, full: bool, root: Path) -> None:
     # Prefect reads `.env`, `prefect.toml` and `pyproject.toml` in the working folder.
     os.chdir(os.path.dirname(__file__))
     # Start-up makes a great many objects that stay, and collecting among them is a fifth of it.
@@ -96,7 +97,13 @@ def _serve(descriptor: int, full: bool) -> None:
     import uvicorn
     from prefect.server.api.server import create_app
 
-    app = _for_this_machine_only(trying_again_when_busy(create_app(ephemeral=not full, final=True)))
+    app = trying_again_when_busy(create_app(ephemeral=not full, final=True))
+    if full:
+        from ...stages.store.layout import Store
+        from .run_files import with_run_files
+
+        app = with_run_files(app, Store(root), os.environ["PREFECT_SERVER_API_AUTH_STRING"])
+    app = _for_this_machine_only(app)
     server = uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=2))
 
     def stop_with_parent() -> None:
@@ -112,4 +119,4 @@ def _serve(descriptor: int, full: bool) -> None:
 
 
 if __name__ == "__main__":
-    _serve(int(sys.argv[1]), sys.argv[2] == "1")
+    _serve(int(sys.argv[1]), sys.argv[2] == "1", Path(sys.argv[3]))

@@ -48,7 +48,8 @@ def serve(pipelines: Sequence[Served], store: Store, port: int, terminal: Termin
     else:
         password = kept_password(store)
         login = f"Log in with the line in {store.root / PASSWORD_FILE}, which only you can read."
-    with full_server(store, port, password, terminal) as (server, process), using(server):
+    terminal.tell("Starting the Prefect server.")
+    with full_server(store, port, password) as (server, process), using(server):
         _clear_leftovers(pipelines, store, server, is_ours=True)
         service = _Service(pipelines, store, server, terminal)
         asyncio.run(service.run(lambda: process.poll() is None, login))

@@ -80,6 +80,7 @@ class PipelineFile(Settings):
     parallel: Annotated[int, Field(gt=0, le=1024)] | None = None
     dask: str | None = None
     on_failure: Command | None = None
+    ui_rows: Annotated[int, Field(ge=0, le=1000)] = 100
     stages: Annotated[dict[Name, dict[str, Any]], Field(min_length=1)]
     audits: dict[str, str] = {}
     tests: dict[str, PipelineTest] = {}

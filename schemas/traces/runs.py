@@ -48,6 +48,8 @@ class RunRow(Record):
     scheduled_for: datetime | None = None
     audits: list[str] = []
     """The names of the pipeline's own, whether or not the run got as far as those."""
+    export_digests: dict[str, str] = {}
+    """Of the exported files that the Prefect UI links to, by their absolute paths."""
 
 
 class StageRow(Record):
