@@ -81,7 +81,8 @@ def _of_stage(run: StoredRun, stage: str, progress: Callable[[str], None]) -> It
         try:
             pieces = _solved_again(run, stage, progress)
         except KenflowError:
-            yield BarChart(stage, f"Not counted, since it could not be done quickly. {_CURE}", [])
+            fault = f"solving it again failed, or took over {MOST_SECONDS} seconds"
+            yield BarChart(stage, f"Not counted, since {fault}. {_CURE}", [])
             return
     bars, is_exact = _decisive(pieces)
     if bars:
