@@ -27,6 +27,7 @@ from .scheduling.deployment import as_text
 from .scheduling.prefect_connection import configured_server
 from .scheduling.prefect_tasks import Tasks, state_of
 from .scheduling.prefect_view import showing
+from .scheduling.pruning import forget_pruned_runs
 from .terminal import Terminal, printable
 
 
@@ -74,6 +75,8 @@ def _run(order: Order, given: dict[str, Any]) -> Any:
             return state_of(cause)
         terminal.tell(f"A run of {name} failed. {failure}")
         return state_of(failure)
+    if server:
+        forget_pruned_runs(store, name, server, terminal)
     print(printable(f"Run {run.recorder.run_id} of {name} completed."), flush=True)
     return None
 

@@ -21,6 +21,7 @@ from . import (
     doctor_command,
     explain_command,
     pipeline_commands,
+    run_command,
     solve_command,
     store_commands,
     testing_command,
@@ -65,6 +66,7 @@ def _options(
 
 
 app.add_typer(solve_command.app)
+app.add_typer(run_command.app)
 app.add_typer(pipeline_commands.app)
 app.add_typer(testing_command.app)
 app.add_typer(explain_command.app)

@@ -32,6 +32,9 @@ def repeated(flag: str, form: str, description: str, *aliases: str) -> typer.mod
     return typer.Option(flag, *aliases, metavar=form, help=description, show_default=False)
 
 
+ParamOption = Annotated[list[str], repeated("--param", "NAME=VALUE", "Set a parameter.")]
+
+
 def open_store(root: Path | None) -> "Store":
     from ..runner import housekeeping
 

@@ -1,7 +1,6 @@
-"""Defines the commands that work with pipeline files: `run`, `serve`, `check` and `init`."""
+"""Defines the commands that work with pipeline files: `serve`, `check` and `init`."""
 
 import contextlib
-import dataclasses
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,110 +8,19 @@ from typing import Annotated
 
 import typer
 
-from ...schemas.errors import AuditError, InputError, KenflowError
+from ...schemas.errors import InputError
 from ..terminal import count, keeping_stdout_for_results, print_json
 from .options import (
     FormatOption,
-    PipelineArgument,
+    ParamOption,
     StoreOption,
-    VerboseOption,
     named_values,
-    open_store,
-    repeated,
     terminal,
 )
 
 app = typer.Typer()
 
 _MOST_NAMED = 8
-
-ParamOption = Annotated[list[str], repeated("--param", "NAME=VALUE", "Set a parameter.")]
-
-
-@app.command()
-def run(
-    pipeline: PipelineArgument,
-    param: ParamOption = [],
-    local: Annotated[bool, typer.Option("--local", help="Run without Prefect.")] = False,
-    resume: Annotated[
-        str | None, typer.Option(metavar="RUN", help="Go on from a run that did not complete.")
-    ] = None,
-    force: Annotated[
-        bool, typer.Option("--force", help="Run every stage, and reuse none.")
-    ] = False,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Only say what would run, and why.")
-    ] = False,
-    dask: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Spread the work over a Dask cluster.")
-    ] = None,
-    verbose: VerboseOption = False,
-    output_format: FormatOption = "text",
-    store: StoreOption = None,
-) -> None:
-    """Run a pipeline, audit it, and publish its exports."""
-    from ...stages.store.layout import Store
-    from ..pipeline.pandas_gate import pandas_gate
-    from ..pipeline.pipeline import GivenParams
-    from ..report.summary import print_run, run_as_json
-    from ..runner.graph import run_locally
-    from ..runner.resuming import read_for_run
-    from ..runner.reuse import Reuse
-    from ..runner.run import Run, require_dask
-
-    if resume is not None and force:
-        raise InputError("--resume keeps a run's results and --force keeps none. Give one.")
-    given = GivenParams(named_values("--param", "NAME=VALUE", param))
-    # It opens again if the pipeline names a cluster, or has a stage of the user's own.
-    pandas_gate.is_closed = local and dask is None and resume is None
-    with keeping_stdout_for_results():
-        checked, resume = read_for_run(pipeline, given, store, resume, terminal)
-    if dry_run:
-        from ..runner.dry_run import print_forecast
-
-        opened = open_store(store) if Store.at(store).exists() else Store.at(store)
-        print_forecast(Reuse(opened, checked, force, resume), output_format == "json")
-        return
-    if dask is not None:
-        checked = dataclasses.replace(checked, dask=dask or None)
-    if checked.dask:
-        require_dask()
-    opened = Store.open(store, create=True)
-    current = Run(checked, opened, terminal, Reuse(opened, checked, force, resume))
-
-    def report(published: bool) -> None:
-        terminal.clear()
-        if output_format == "json":
-            print_json(run_as_json(current, published))
-        else:
-            print_run(current, published, verbose)
-
-    try:
-        with (
-            keeping_stdout_for_results(),
-            current.recording(resumed_from=resume),
-            contextlib.ExitStack() as connections,
-        ):
-            checked.check_inputs(patient=True)
-            connections.enter_context(current.equipped())
-            if local:
-                run_locally(current)
-            else:
-                from ..scheduling.prefect_environment import prepare_for_import
-
-                prepare_for_import()
-                from ..scheduling.prefect_flow import run_as_flow
-
-                run_as_flow(current, terminal)
-    except KenflowError as error:
-        if isinstance(error, AuditError) and current.findings:
-            report(published=False)
-        if current.finished:
-            again = ["kenflow", "run", str(pipeline), "--resume", current.recorder.run_id]
-            again += ["--local"] * local + ["--dask", dask or ""] * (dask is not None)
-            error.add_note(f"To go on: {shlex.join(again + ['--store', str(store)] * bool(store))}")
-        raise
-    report(published=True)
 
 
 @app.command()

@@ -48,10 +48,7 @@ def turns(file: PipelineFile, first: str, last: str) -> list[Turn]:
 
 
 def still_missing(wanted: list[Turn], store: Store, pipeline: str) -> list[Turn]:
-    """Leaves out those that a completed run stands for.
-
-    A run that no schedule started stands for its day, unless the day has several times.
-    """
+    """Leaves out each that has a completed run for its time, or with no time for its day."""
     if not store.exists():
         return wanted
     rows = readable_rows(
@@ -61,9 +58,8 @@ def still_missing(wanted: list[Turn], store: Store, pipeline: str) -> list[Turn]
         "where pipeline = $1 and status = 'completed'",
         pipeline,
     )
-    times, days = {row["due"] for row in rows} - {None}, {row["day"] for row in rows}
-    is_daily = len({turn.run_date for turn in wanted}) == len(wanted)
-    return [t for t in wanted if t.due not in times and not (is_daily and t.run_date in days)]
+    times, days = {row["due"] for row in rows}, {row["day"] for row in rows}
+    return [t for t in wanted if not (t.due in times if t.due else t.run_date in days)]
 
 
 def _span(flag: str, text: str, zone: tzinfo) -> tuple[datetime, datetime]:

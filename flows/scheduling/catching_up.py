@@ -6,23 +6,33 @@ import hashlib
 import itertools
 import sys
 from collections.abc import Callable
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from ...schemas.errors import KenflowError
 from ...stages.store.due_times import due_between
 from ...stages.store.layout import Store
+from ...stages.store.pauses import is_paused
 from ..runner.backfill import MOST_RUNS
 from ..terminal import count, printable
 from .deployment import Served
 
 MOST_PASSES = 3
 """A schedule may be quicker than its runs, which would then never catch up."""
+_START_UP = timedelta(seconds=30)
 
 
 def note_served(store: Store, pipeline: str, until: datetime) -> None:
     """Records that no time before this one is still to be made up."""
     with contextlib.suppress(KenflowError):  # a full disk must not stop the schedules
         store.put(_file_of(pipeline), until.isoformat().encode(), "serve")
+
+
+def may_be_behind(served: Served, store: Store) -> bool:
+    """Says whether it must catch up. A user who paused it wanted no runs."""
+    schedule, since = served.file.schedule, _served_until(store, served.name)
+    if not (schedule and schedule.catch_up and since) or is_paused(store, served.name):
+        return False
+    return bool(due_between(schedule.record(), since, datetime.now(UTC) + _START_UP, 1))
 
 
 async def catch_up(served: Served, store: Store, warn: Callable[[str], None]) -> None:

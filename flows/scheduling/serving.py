@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 import os
 import signal
 import time
@@ -24,6 +25,7 @@ from ...stages.store.reader import readable_rows
 from ..runner.crash_notes import Server, mark_crashed, tell_prefect
 from ..runner.housekeeping import settle_crashes
 from ..terminal import Terminal, printable
+from .catching_up import catch_up, may_be_behind, note_served
 from .deployment import ENTRY_POINT, PIPELINES_VARIABLE, Served, places, withdraw
 from .own_server import FLUSH_SECONDS, PASSWORD_FILE, full_server, kept_password
 from .prefect_connection import configured_server, every_page, require_answer, using
@@ -31,6 +33,8 @@ from .prefect_connection import configured_server, every_page, require_answer, u
 POLL_SECONDS = 1
 # A run's process takes a few seconds to start, and then waits for its time.
 HEAD_START_SECONDS = 5
+# How often the store is told that the schedules are being kept.
+NOTE_SECONDS = 30
 _CURE = "Start it, or unset PREFECT_API_URL to have kenflow start one."
 
 
@@ -92,12 +96,13 @@ def _clear_leftovers(
     """After a `serve` that was killed: its schedules ran on, and a run may not be in the store."""
     live = readable_rows(store, ["runs"], "select flow_run_id from runs where status = 'running'")
     names = {served.name for served in pipelines}
+    offered_now = {served.name for served in pipelines if not may_be_behind(served, store)}
     with get_client(sync_client=True) as client:
         own = None if is_ours else DeploymentFilter.model_validate({"name": {"any_": [*names]}})
         for deployment in every_page(client.read_deployments, deployment_filter=own):
             if deployment.entrypoint != ENTRY_POINT:
                 continue
-            if deployment.name not in names:
+            if deployment.name not in offered_now:
                 withdraw(client, deployment)
             unfinished = {"type": {"any_": ["SCHEDULED", "PENDING", "RUNNING", "CANCELLING"]}}
             for run in every_page(
@@ -130,6 +135,9 @@ class _Service:
         self._complaints: dict[str, str] = {}
         self._registered: dict[UUID, str] = {}
         """Each deployment, with its name and when it runs."""
+        self._behind = {own.name: own for own in pipelines if may_be_behind(own, store)}
+        """These are registered only once they have caught up."""
+        self._noted_at = -math.inf
         self._runner = Runner(
             name="kenflow",
             pause_on_shutdown=False,
@@ -142,7 +150,8 @@ class _Service:
     async def run(self, server_is_up: Callable[[], bool], login: str = "") -> None:
         for served in self._pipelines:
             try:
-                await self._register(served)
+                if served.name not in self._behind:
+                    await self._register(served)
             except DeploymentApplyError as error:
                 raise InputError(f"{served.path}: Prefect refused it. {error}") from None
         running, stop = asyncio.create_task(self._runner.start()), asyncio.Event()
@@ -153,12 +162,19 @@ class _Service:
             if signal.getsignal(number) != signal.SIG_IGN or number != signal.SIGHUP:
                 asyncio.get_running_loop().add_signal_handler(number, stop.set)
         self._announce(login)
+        catching_up = [asyncio.create_task(self._catch_up(own)) for own in self._behind.values()]
         while not stop.is_set() and not running.done() and server_is_up():
             await asyncio.to_thread(self._settle_crashes)
             await asyncio.to_thread(self._note_pauses)
             await self._follow_edits()
+            if time.monotonic() > self._noted_at + NOTE_SECONDS:
+                self._note_served()
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(stop.wait(), POLL_SECONDS)
+        self._note_served()
+        for task in catching_up:
+            task.cancel()
+        await asyncio.gather(*catching_up, return_exceptions=True)
         if not server_is_up():
             raise KenflowError(
                 f"The Prefect server stopped. See {self._store.root}/prefect/server.log."
@@ -181,6 +197,21 @@ class _Service:
         self._registered[await self._runner.aadd_deployment(deployment)] = f"{served.name}: {when}"
         return when
 
+    async def _catch_up(self, served: Served) -> None:
+        try:
+            await catch_up(served, self._store, self._terminal.warn)
+            print(printable(f"{served.name}: {await self._register(served)}"), flush=True)
+            del self._behind[served.name]
+            self._note_served()
+        except Exception as error:
+            self._terminal.warn(f"{served.name} is not being served. Start `serve` again. {error}")
+
+    def _note_served(self) -> None:
+        self._noted_at = time.monotonic()
+        for served in self._pipelines:
+            if served.file.schedule and served.name not in self._behind:
+                note_served(self._store, served.name, datetime.now(UTC))
+
     def _withdraw_all(self) -> None:
         with get_client(sync_client=True) as client:
             for deployment_id in self._registered:
@@ -193,7 +224,8 @@ class _Service:
         if not self._server.in_store:
             address = get_current_settings().ui_url or self._server.name.removesuffix("/api")
         print(f"Serving at {address} (Ctrl-C stops)")
-        for line in filter(None, [login, *self._registered.values()]):
+        behind = [f"{name}: catching up first" for name in self._behind]
+        for line in filter(None, [login, *self._registered.values(), *behind]):
             print(printable(f"  {line}"))
         print(end="", flush=True)
 
@@ -212,6 +244,8 @@ class _Service:
     async def _follow_edits(self) -> None:
         """Each run reads the file afresh. Only the schedule and the form need this."""
         for position, served in enumerate(self._pipelines):
+            if served.name in self._behind:
+                continue
             complaint = ""
             try:
                 edited = Served.read(served.path, whole=False)

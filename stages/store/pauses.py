@@ -12,14 +12,18 @@ PAUSES_FILE = "pauses.json"
 _BEFORE, _AFTER = timedelta(seconds=3), timedelta(seconds=10)
 
 
-def note_pause(store: Store, pipeline: str, is_paused: bool) -> None:
+def is_paused(store: Store, pipeline: str) -> bool:
+    return _is_open(_read(store).get(pipeline, []))
+
+
+def note_pause(store: Store, pipeline: str, paused: bool) -> None:
     """Records that a pause begins or ends now, unless the store says so already."""
-    if is_paused == _is_open(_read(store).get(pipeline, [])):
+    if paused == is_paused(store, pipeline):
         return
     with locks.alone(store, "pauses"):
         pauses, now = _read(store), datetime.now(UTC).isoformat()
         own = pauses.setdefault(pipeline, [])
-        if is_paused != _is_open(own):
+        if paused != _is_open(own):
             own.append(now)
             store.put(PAUSES_FILE, json.dumps(pauses).encode(), "pauses")
 
