@@ -13,7 +13,7 @@ import pytest
 
 from kenflow.kernels.device.cuda import CudaDevice, NoGpuError
 from kenflow.kernels.device.host import available_threads
-from support import sanitizers
+from support import object_storage, sanitizers
 from support.outside import ROOT, require
 from support.quick import begin_quick_run, too_slow_for_a_quick_run
 from support.stand_in_cupy import GRIDS, StandInCupy
@@ -38,6 +38,9 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    for name in [name for name in os.environ if name.startswith(("AWS_", "AZURE_", "FSSPEC_"))]:
+        del os.environ[name]
+    os.environ.update(object_storage.NO_CLOUD)
     if os.environ.get("REQUIRE_GPU") and why_no_gpu():
         raise pytest.UsageError(f"This needs a GPU, and {why_no_gpu()}.")
     if sanitizers.SANITIZER:
@@ -111,6 +114,20 @@ def stand_in_cupy(monkeypatch):
     cupy = StandInCupy()
     monkeypatch.setitem(sys.modules, "cupy", cupy)
     return cupy
+
+
+@pytest.fixture(scope="session")
+def _s3_server():
+    with object_storage.running_server() as server:
+        yield server
+
+
+@pytest.fixture
+def s3(_s3_server):
+    """A real S3 server with a bucket `lake`. Give a stage `endpoint=s3.relay.endpoint`."""
+    too_slow_for_a_quick_run()
+    _s3_server.relay.reset()
+    return _s3_server
 
 
 @pytest.fixture

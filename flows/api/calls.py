@@ -4,6 +4,7 @@ import contextlib
 import os
 import tempfile
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any, Literal
@@ -16,6 +17,7 @@ from ...schemas.traces.plain_sql import by_view
 from ...schemas.traces.runs import DevicePolicy
 from ...stages.base.files import shipped_files
 from ...stages.store.layout import Store
+from ..pipeline.narrowing import with_fewer_columns_fetched
 from ..pipeline.pipeline import SOLVE_STAGE, GivenParams, Pipeline, Stage, full_name, references_in
 from ..pipeline.validation import validate
 from ..runner.run import Run
@@ -78,6 +80,12 @@ def solve(
         raise InputError("Some tables take their domains from each other. List one.") from None
     last = _stage(SOLVE_STAGE, settings.model_copy(update={"device": None}), stage_of)
     pipeline = Pipeline(SOLVE_STAGE, device, [*map(stages.__getitem__, order), last])
+    token = shipped_files.set(RulesAsText(texts) if texts else None)
+    try:
+        pipeline = replace(pipeline, stages=with_fewer_columns_fetched(pipeline))
+    finally:
+        shipped_files.reset(token)
+    stages = {stage.name: stage for stage in pipeline.stages}
 
     with reporting() as reporter, _interruptible(), _store(store) as opened:
         current = Run(pipeline, opened, reporter)

@@ -97,7 +97,7 @@ def solve(
     verbose: VerboseOption = False,
     output_format: Annotated[Format, typer.Option("--format")] = "text",
     out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Write each result table here, as Parquet.")
+        str | None, typer.Option(metavar="DIR", help="Write each result table here, as Parquet.")
     ] = None,
     store: StoreOption = None,
 ) -> None:
@@ -107,7 +107,7 @@ def solve(
     from ..report.answer_text import answer_lines, decisive_lines, engine_lines
     from ..runner.solve_run import run_solve
     from .eclingo_format import eclingo_lines
-    from .solve_pipeline import solve_pipeline
+    from .solve_pipeline import out_folder, solve_pipeline
 
     options = _options(constants, semantics, limit, time_limit)
     options |= {"engine": engine, "threads": threads, "memory_limit": memory_limit}
@@ -123,7 +123,9 @@ def solve(
         raise InputError("--format eclingo has no place for --why. Use --format json, or --out.")
     pipeline = solve_pipeline(files, facts, key, domain, device, options, load)
     try:
-        run_id, answer, rows, stop, blanks, published = run_solve(pipeline, store, out, terminal)
+        run_id, answer, rows, stop, blanks, published = run_solve(
+            pipeline, store, out_folder(out), terminal
+        )
     except InputError as error:
         is_narrowed = any(getattr(stage.settings, "mentioned", None) for stage in pipeline.stages)
         if is_narrowed and "The columns are" in str(error) and ".sql:" in str(error):

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from ...schemas.errors import InputError, Setting, suggest
+from ...schemas.settings.addresses import Address, as_address, is_url, writable
 from ...schemas.settings.solve import SolveSettings
 from ...schemas.traces.runs import DevicePolicy
-from ...stages.engine.language.source import read_sources, rules_in
-from ...stages.engine.language.tree import Function
+from ..pipeline.narrowing import predicate_names
 from ..pipeline.pipeline import SOLVE_STAGE, Pipeline, Stage, references_in
 from ..pipeline.validation import validate
 from .options import named_values, pairs
@@ -70,32 +70,6 @@ def _listed(text: str) -> list[str]:
     return next(csv.reader([text.replace("\n", " ")], skipinitialspace=True))
 
 
-def _predicate_names(files: Sequence[Path]) -> frozenset[str] | None:
-    """Every name in the rules that could be a column's. None if that cannot be told."""
-    if not all(map(os.path.isfile, files)):
-        return None  # a pipe can be read only once
-    try:
-        sources = read_sources(files)
-    except InputError:
-        return None  # the stage says why, in the run's record
-    scripts = [source.sql for source in sources if source.sql]
-    if any(script.has_star for script in scripts):
-        return None
-    rules = rules_in(sources, facts=True)
-    names = {term.name for rule in rules for term in rule.terms() if isinstance(term, Function)}
-    names |= {
-        found.signature.name
-        for source in sources
-        for found in source.declarations
-        if found.signature
-    }
-    if scripts:
-        from ...stages.tables.description import snake_case
-
-        names |= {snake_case(name) for script in scripts for name in script.columns}
-    return frozenset(name.lstrip("-") for name in names)
-
-
 def solve_pipeline(
     files: Sequence[Path],
     facts: Sequence[str],
@@ -145,6 +119,15 @@ def solve_pipeline(
     return Pipeline(SOLVE_STAGE, device, [*stages, Stage(SOLVE_STAGE, solve, references_in(solve))])
 
 
+def out_folder(text: str | None) -> Path | Address | None:
+    if text is None:
+        return None
+    try:
+        return writable(as_address(text)) if is_url(text) else Path(text)
+    except ValueError as error:
+        raise InputError(f"--out: {error}.") from None
+
+
 def _is_big(path: object) -> bool:
     """A small table is read whole, so that an error can list all its columns."""
     if not isinstance(path, Path):
@@ -169,7 +152,7 @@ def _load_stages(
     narrowed = [name for name, t in tables.items() if t.key or (is_sql and _is_big(t.path))]
     # Conditions, prefixes and other tables' domains use columns that the rules do not name.
     uses_more = any(t.prefix or [*t.conditions(), *t.references()] for t in tables.values())
-    if narrowed and not uses_more and (names := _predicate_names(program)):
+    if narrowed and not uses_more and (names := predicate_names(program)):
         tables |= {name: tables[name].for_rules(names) for name in narrowed}
     stages = {stage_of[n]: Stage(stage_of[n], t, references_in(t)) for n, t in tables.items()}
     needs = {name: stage.needs for name, stage in stages.items()}

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 import pyarrow as pa
 
 from ...schemas.errors import InputError, KenflowError, Setting, StoppedError, suggest
+from ...schemas.settings.addresses import Address
 from ...schemas.settings.solve import SolveSettings
 from ...schemas.settings.stage import Scalar, StageSettings, values_of_type
 from ...schemas.traces.runs import DevicePolicy
@@ -226,6 +227,13 @@ class Pipeline:
                     with connect_to_tables(tables | endless) as other:
                         rows = run(audit, other)
                 yield audit.name, rows
+
+    def masked(self, text: str) -> str:
+        """Returns a text for the store, without the signatures of the URLs that are loaded."""
+        for stage in self.stages:
+            for _, address in values_of_type(stage.settings, Address):
+                text = address.masked(text)
+        return text
 
     def check_inputs(self, patient: bool = False) -> None:
         """Opens the files and reads the rules, so that a mistake there stops no stage midway.

@@ -1,7 +1,6 @@
 """Reads a pipeline file, and checks its settings, references, cycles and output paths."""
 
 import graphlib
-import os
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from datetime import datetime
@@ -9,18 +8,20 @@ from pathlib import Path
 from typing import Any
 
 from ...schemas.errors import InputError, Setting, suggest
+from ...schemas.settings.addresses import Address
 from ...schemas.settings.blanks import RowSettings
-from ...schemas.settings.passwords import NO_PASSWORD_HERE, has_password
+from ...schemas.settings.passwords import NO_PASSWORD_HERE, has_password, has_signature
 from ...schemas.settings.pipeline import PipelineFile
 from ...schemas.settings.solve import SolveSettings
 from ...schemas.settings.stage import values_of_type
 from ...schemas.settings.tables import ExportSettings, LoadSettings, SqlSettings
-from ...stages.base.files import read_bytes
+from ...stages.base.files import read_bytes, to_text
 from ...stages.builtin import BUILT_IN_KINDS
 from ...stages.code_digest import code_digest
 from ...stages.kind_lookup import find_kind
 from ...stages.tables.conditions import as_query
 from ...stages.tables.database import Query
+from ...stages.tables.listing import overlap
 from .document import MOST_BYTES, Document, read_document
 from .pandas_gate import pandas_gate
 from .parameters import bind_command, named_in_sql, resolve, substitute
@@ -50,6 +51,14 @@ def read_outline(path: Path, content: bytes) -> tuple[PipelineFile, Document]:
         for name, default in file.params.items():
             if has_password(str(default)):
                 raise document.error(("params", name), f"{NO_PASSWORD_HERE}.")
+    paths = [str(s.get("path")) for s in file.stages.values() if s.get("uses") == "load"]
+    for name, default in file.params.items():
+        if has_signature(str(default)) and any(f"${{{name}}}" in path for path in paths):
+            raise document.error(
+                ("params", name),
+                "a signature here would be kept by Prefect. Write the URL as the stage's `path`, "
+                "or give it with --param.",
+            )
     return file, document
 
 
@@ -94,7 +103,14 @@ def read_pipeline(path: Path, given: GivenParams, moment: datetime | None = None
             references = [Reference(table, ()) for table in query.tables]
             _require_stages(references, stages)
         pipeline.audits.append(Audit(name, query, references))
-    return replace(pipeline, stages=_in_order(stages, document))
+    pipeline = replace(pipeline, stages=_in_order(stages, document))
+    if not any(values_of_type([stage.settings for stage in stages.values()], Address)):
+        return pipeline
+    from .narrowing import with_fewer_columns_fetched
+
+    text = to_text(content, path)
+    kept = content if (masked := pipeline.masked(text)) == text else masked.encode()
+    return replace(pipeline, stages=with_fewer_columns_fetched(pipeline), file=(path, kept))
 
 
 def _stage(name: str, file: PipelineFile, pipeline: Pipeline, document: Document) -> Stage:
@@ -154,19 +170,19 @@ def _require_stages(references: list[Reference], stages: Collection[str]) -> Non
 def _require_distinct_files(stages: Collection[Stage], document: Document) -> None:
     written = {stage.name: path for stage in stages if (path := stage.kind.writes(stage.settings))}
     users = {
-        Path(os.path.realpath(path)): stage.name
+        path: stage.name
         for stage in stages
         if stage.settings.uses in BUILT_IN_KINDS  # a user's own may name a whole folder
-        for _, path in values_of_type(stage.settings, Path)
+        for kind in (Path, Address)
+        for _, path in values_of_type(stage.settings, kind)
         if path is not written.get(stage.name)
     }
-    for name, spelt in written.items():
-        path = Path(os.path.realpath(spelt))
+    for name, path in written.items():
         for used, other in users.items():
-            if path.is_relative_to(used) or used.is_relative_to(path):
+            if overlap(used, path):
                 raise document.error(
                     ("stages", name, "path"),
-                    f"stage `{name}` would overwrite the file of stage `{other}` with {spelt}. "
+                    f"stage `{name}` would overwrite the file of stage `{other}` with {path}. "
                     "Choose another path.",
                 )
         users[path] = name

@@ -318,7 +318,7 @@ class Execution:
                 output_digest=None if failure else output_digest(files),
                 error=failure and describe(failure),
                 reused_from=earlier and earlier.run_id,
-                settings=_recorded_settings(stage),
+                settings=self._pipeline.masked(_recorded_settings(stage) or "") or None,
                 world_views=outcome.result.world_views,
                 more=outcome.result.more,
                 exported={str(place): rows for place, rows in exported.items()},

@@ -17,6 +17,7 @@ import pyarrow as pa
 from ... import __version__
 from ...kernels.device.selection import Devices
 from ...schemas.errors import AuditError, InputError, KenflowError, StoppedError
+from ...schemas.settings.addresses import Address
 from ...schemas.traces.runs import AuditRow, RowKey, RunRow, WarningRow
 from ...stages.base.context import Reporter, StageResult
 from ...stages.base.publication import Occasion, Publication, Repeats, check_destination
@@ -70,9 +71,9 @@ class Run:
             versions={},
             machine=machine(),
             device_policy=pipeline.device,
-            params={name: str(value) for name, value in pipeline.params.items()},
+            params={name: pipeline.masked(str(value)) for name, value in pipeline.params.items()},
             graph=pipeline.graph,
-            given_params=dict(pipeline.given.values),
+            given_params={name: pipeline.masked(v) for name, v in pipeline.given.values.items()},
             given_in=str(pipeline.given.directory.absolute()) if pipeline.given.values else None,
             schedule=pipeline.schedule and pipeline.schedule.record(),
             audits=[audit.name for audit in pipeline.audits],
@@ -194,7 +195,7 @@ class Run:
             summary = f"Audit {', '.join(failed)} failed, so nothing was exported."
             raise AuditError("\n".join([summary, *doubts]))
 
-    def export_stored(self, stage: str, folder: Path) -> None:
+    def export_stored(self, stage: str, folder: Path | Address) -> None:
         """Adds a stage's tables to the publication, as copies of the files in the store."""
         for kept in self.finished[stage].files:
             path = folder / f"{kept.name}.parquet"

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import pyarrow as pa
 
 from ...schemas.errors import StoppedError
+from ...schemas.settings.addresses import Address
 from ...schemas.settings.solve import DECISIVE_BLANKS
 from ...schemas.traces.record import Record
 from ...stages.base.context import Reporter
@@ -35,7 +36,7 @@ class Outcome(NamedTuple):
 
 
 def run_solve(
-    pipeline: Pipeline, store: Path | None, out: Path | None, reporter: Reporter
+    pipeline: Pipeline, store: Path | None, out: Path | Address | None, reporter: Reporter
 ) -> Outcome:
     if out is not None:
         check_destination(out / "result.parquet")
@@ -67,7 +68,7 @@ def run_solve(
     return Outcome(current.recorder.run_id, answer, solved.rows, None, blanks, tables)
 
 
-def _add(publication: Publication, path: Path, table: AnyTable) -> None:
+def _add(publication: Publication, path: Path | Address, table: AnyTable) -> None:
     if not isinstance(table, StoredTable):
         publication.add(path, table)
         return

@@ -90,20 +90,18 @@ def is_url(value: object) -> bool:
     return isinstance(value, str) and bool(_SCHEME.match(value))
 
 
-def _as_place(value: Any, info: ValidationInfo) -> Path | Address | None:
+def _as_place(value: Any, info: ValidationInfo) -> Path | Address:
     """No message quotes the URL, which may hold a secret."""
     endpoint = (info.data or {}).get("endpoint")
-    place = value
-    if is_url(value):
-        place = _as_address(value.strip(), endpoint)
-    elif value is not None and not isinstance(value, Address):
-        place = as_path(value, info)
+    if isinstance(value, Address):
+        return value
+    place = as_address(value.strip(), endpoint) if is_url(value) else as_path(value, info)
     if endpoint and not (isinstance(place, Address) and not place.is_web):
         raise ValueError("`endpoint` is for a path in s3://, gs:// or az://; remove it")
     return place
 
 
-def _as_address(url: str, endpoint: str | None) -> Address:
+def as_address(url: str, endpoint: str | None = None) -> Address:
     address = Address(url, endpoint)
     if re.fullmatch(r"postgres(ql)?(\+\w+)?", address.scheme):
         raise ValueError("this takes a file. Give a database as `url` of a pipeline's stage")
@@ -123,6 +121,15 @@ def _as_address(url: str, endpoint: str | None) -> Address:
     return address
 
 
+def writable(place: Path | Address) -> Path | Address:
+    if isinstance(place, Address):
+        if place.is_web:
+            raise ValueError("a web address can only be read. Write to s3://, gs:// or az://")
+        if {"", ".", ".."} & set(place.key.rstrip("/").split("/")) or "*" in place.key:
+            raise ValueError(f"write {place} in full, with no `*`, `..` or `//` in it")
+    return place
+
+
 def _as_endpoint(url: str) -> str:
     if not re.fullmatch(r"https?://[^@?\s]+", url):
         raise ValueError("write it as https://host:port, with no credentials")
@@ -131,8 +138,8 @@ def _as_endpoint(url: str) -> str:
 
 Endpoint = Annotated[str, AfterValidator(_as_endpoint)]
 Place = Annotated[
-    Path | Address | None,
-    PlainValidator(_as_place, json_schema_input_type=str | None),
-    PlainSerializer(lambda place: place and str(place), when_used="json"),
+    Path | Address,
+    PlainValidator(_as_place, json_schema_input_type=str),
+    PlainSerializer(str, when_used="json"),
 ]
 """A file, relative to the pipeline's, or an address. A model's `endpoint` must come before it."""

@@ -3,7 +3,6 @@
 import contextlib
 import re
 from datetime import datetime
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -18,11 +17,10 @@ from pydantic import (
 )
 from pydantic_core import PydanticKnownError
 
-from .addresses import Endpoint, Place
+from .addresses import Address, Endpoint, Place, writable
 from .blanks import BlankSettings, RowSettings, as_written
 from .passwords import NO_PASSWORD_HERE, has_password
 from .stage import (
-    FilePath,
     Predicate,
     Scalar,
     Settings,
@@ -174,19 +172,16 @@ class LayoutSettings(Settings):
     query: str | None = None
 
 
-class LoadSettings(LayoutSettings, TableSettings):
+class LoadSettings(ServerSettings, LayoutSettings, TableSettings):
     """Says where a `load` stage finds its table, and how to read it."""
 
-    url: Annotated[str, AfterValidator(_as_url)] | None = None
-    url_env: Variable | None = None
-    password_env: Variable | None = None
     endpoint: Endpoint | None = None
-    path: Place = Field(default=None, validate_default=True)
+    path: Place | None = Field(default=None, validate_default=True)
     _mentioned: frozenset[str] | None = None
 
     @field_validator("path")
     @classmethod
-    def _is_the_one_source(cls, path: Place, info: ValidationInfo) -> Place:
+    def _is_the_one_source(cls, path: Place | None, info: ValidationInfo) -> Place | None:
         others = [name for name in ("url", "url_env") if info.data.get(name)]
         if not path and not others:
             raise PydanticKnownError("missing")
@@ -229,12 +224,17 @@ class SqlSettings(TableSettings):
     """What a blank is to the query, on the way to a `solve`. `null` is plain SQL."""
 
 
-def _exportable(path: Path | None, info: ValidationInfo) -> Path | None:
+def _exportable(path: Place | None, info: ValidationInfo) -> Place | None:
     servers = [name for name in ("url", "url_env") if info.data.get(name)]
     if not path and not servers:
         raise PydanticKnownError("missing")
     if len(servers) + bool(path) > 1:
         raise ValueError("give only one of `path`, `url` and `url_env`")
+    if isinstance(path, Address):
+        if str(writable(path)).count("/") < 3 or path.key.endswith("/"):
+            raise ValueError(f"add a file's name to {path}")
+        if info.data.get("table") is not None or path.suffix.lower() in DATABASE_SUFFIXES:
+            raise ValueError("a database file that is written must be on this machine")
     if not path or info.data.get("table") is not None:
         return path
     if path.suffix.lower() in DATABASE_SUFFIXES:
@@ -263,7 +263,8 @@ class ExportSettings(ServerSettings, StageSettings):
     table: Annotated[Text, AfterValidator(_as_table)] | None = None
     mode: Literal["replace", "append"] | None = None
     replace_where: Text | None = None
-    path: Annotated[FilePath | None, AfterValidator(_exportable)] = Field(
+    endpoint: Endpoint | None = None
+    path: Annotated[Place | None, AfterValidator(_exportable)] = Field(
         default=None, validate_default=True
     )
     status: Annotated[Literal["known", "possible", "no", "all"] | None, BeforeValidator(_no)] = None

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import fsspec
 
-from ...schemas.errors import InputError, KenflowError
+from ...schemas.errors import InputError, KenflowError, Setting
 from ...schemas.settings.addresses import Address
 
 _EXTRAS = {"gs": "gcs", "az": "azure"}
@@ -87,7 +87,22 @@ def download(address: Address, file: Path) -> None:
 def upload(file: Path, address: Address) -> None:
     """The object appears whole or not at all."""
     with _reaching(address, "written") as system:
-        system.put_file(str(file), address.key)
+        # By default s3fs would hold 500 MiB of it at once.
+        options = {"chunksize": 2**24} if address.scheme == "s3" else {}
+        system.put_file(str(file), address.key, **options)
+
+
+def require_bucket(address: Address, setting: Setting | None) -> None:
+    """Credentials that may write an object need not be allowed to ask about its bucket."""
+    bucket = address.key.partition("/")[0]
+    with _reaching(address, "written") as system, contextlib.suppress(PermissionError):
+        try:
+            system.info(bucket)
+        except FileNotFoundError:
+            raise InputError(
+                f"{address.at(bucket)} does not exist. Create the bucket, or check the path.",
+                setting,
+            ) from None
 
 
 def delta_options(address: Address) -> dict[str, str]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from ...schemas.settings.addresses import Address
 from ...schemas.settings.stage import StageSettings, values_of_type
 from .context import StageContext, StageResult
 
@@ -42,7 +43,7 @@ class StageKind:
     """What else decides the result, by name, besides the settings, tables and files."""
     lists: Callable[[Any], Any] = lambda _settings: None
     """The `Listing` of what it reads by a glob or from a bucket, in place of `reads`."""
-    writes: Callable[[Any], Path | None] = lambda _settings: None
+    writes: Callable[[Any], Path | Address | None] = lambda _settings: None
     """The file that it publishes."""
     reads_copies: bool = False
     """Whether copies can stand in for its files, so that it can run on another machine."""

@@ -14,12 +14,19 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ...schemas.errors import InputError, KenflowError, Setting
+from ...schemas.settings.addresses import Address
 from .files import flush_to_disk
+from .waiting import interruptibly
 
 ABANDONED_AFTER_SECONDS = 24 * 3600
 
 
-def check_destination(path: Path, setting: Setting | None = None) -> None:
+def check_destination(path: Path | Address, setting: Setting | None = None) -> None:
+    if isinstance(path, Address):
+        from .buckets import require_bucket
+
+        require_bucket(path, setting)
+        return
     try:
         is_folder = stat.S_ISDIR(path.stat().st_mode)
     except (FileNotFoundError, NotADirectoryError):
@@ -38,10 +45,15 @@ def check_destination(path: Path, setting: Setting | None = None) -> None:
 class Draft:
     """Holds a temporary file on its way to `path`, and removes it unless it gets there."""
 
-    def __init__(self, path: Path, rows: int, file: Path | None = None) -> None:
+    def __init__(self, path: Path | Address, rows: int, file: Path | None = None) -> None:
         self.path, self.rows = path, rows
-        # Near its place, so that a rename takes it there, but in no folder made just for it.
-        folder = next(parent for parent in path.resolve().parents if parent.exists())
+        if isinstance(path, Address):
+            import tempfile
+
+            folder = Path(tempfile.gettempdir())
+        else:
+            # Near its place, so that a rename takes it there, but in no folder made just for it.
+            folder = next(parent for parent in path.resolve().parents if parent.exists())
         if file is None:
             _sweep(folder)
         self.file = file or folder / f".kenflow-{os.urandom(8).hex()}.tmp"
@@ -55,6 +67,8 @@ class Draft:
     @contextlib.contextmanager
     def writing(self) -> Iterator[None]:
         try:
+            if isinstance(self.path, Address):
+                self.file.touch(0o600)  # other users share its folder
             yield
             flush_to_disk(self.file)
         except BaseException as error:
@@ -127,6 +141,36 @@ class Delivery(ABC):
         return False
 
 
+class Upload(Delivery):
+    """A file on its way to a bucket, where it appears whole or not at all."""
+
+    def __init__(self, address: Address, content: pa.Table | Draft) -> None:
+        self._address, self._occasion = address, Occasion()
+        self._draft = content if isinstance(content, Draft) else Draft(address, len(content))
+        if not isinstance(content, Draft):
+            with self._draft.writing():
+                _write(content, self._draft.file, address)
+
+    @property
+    def rows(self) -> Mapping[str, int]:
+        return {str(self._address): self._draft.rows}
+
+    def prepare(self, occasion: Occasion) -> None:
+        self._occasion = occasion
+        check_destination(self._address)
+
+    def commit(self) -> None:
+        from .buckets import upload
+
+        interruptibly(
+            lambda: upload(self._draft.file, self._address),
+            lambda seconds: self._occasion.progress(f"writing {self._address}, {seconds:.0f} s"),
+        )
+
+    def discard(self) -> None:
+        self._draft.discard()
+
+
 class Publication:
     """Collects a run's files and deliveries, and puts them in place together."""
 
@@ -151,13 +195,16 @@ class Publication:
             raise InputError(f"{place} would be written twice. Give each output a path of its own.")
         self._deliveries.append(delivery)
 
-    def add(self, path: Path, content: pa.Table | Draft) -> None:
+    def add(self, path: Path | Address, content: pa.Table | Draft) -> None:
+        if isinstance(path, Address):
+            self.send(Upload(path, content))
+            return
         if path.resolve() in [other.resolve() for other in self._contents]:
             raise InputError(f"{path} would be written twice. Give each output a path of its own.")
         self._contents[path] = content
 
     @contextlib.contextmanager
-    def drafting(self, path: Path, rows: int) -> Iterator[Path]:
+    def drafting(self, path: Path | Address, rows: int) -> Iterator[Path]:
         """Yields a temporary file to write, which `publish` will move to `path`."""
         draft = Draft(path, rows)
         with draft.writing():
@@ -206,7 +253,8 @@ class Publication:
     def _commit(self) -> None:
         """No step spans two databases or objects, so a failure says which are already out."""
         done: list[str] = []
-        for delivery in self._deliveries:
+        # An upload does all its work now, so it is the likeliest to fail.
+        for delivery in sorted(self._deliveries, key=lambda own: not isinstance(own, Upload)):
             try:
                 delivery.commit()
             except KenflowError as error:
@@ -216,7 +264,7 @@ class Publication:
             done += delivery.rows
 
 
-def _write(table: pa.Table, draft: Path, path: Path) -> None:
+def _write(table: pa.Table, draft: Path, path: Path | Address) -> None:
     table = table.replace_schema_metadata(None)
     if path.name.lower().endswith(".parquet"):
         pq.write_table(table, draft)
@@ -224,7 +272,7 @@ def _write(table: pa.Table, draft: Path, path: Path) -> None:
         write_csv([table], draft, path)
 
 
-def write_csv(batches: Iterable[pa.Table], draft: Path, path: Path) -> None:
+def write_csv(batches: Iterable[pa.Table], draft: Path, path: Path | Address) -> None:
     """Writes the draft of `path`, whose name says whether it is compressed."""
     import pyarrow.csv
 

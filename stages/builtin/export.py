@@ -4,11 +4,11 @@ import shutil
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import pyarrow as pa
 
 from ...schemas.errors import InputError
+from ...schemas.settings.addresses import Place
 from ...schemas.settings.tables import TENSOR_SUFFIXES, ExportSettings
 from ..base.context import StageContext
 from ..base.kinds import StageKind
@@ -177,7 +177,7 @@ def _write_to_database(
     context.publication.send(DatabaseDelivery(export))
 
 
-def _write_parquet(path: Path, chosen: _Chosen, publication: Publication) -> None:
+def _write_parquet(path: Place, chosen: _Chosen, publication: Publication) -> None:
     table = chosen.table
     if not isinstance(table, StoredTable):
         publication.add(path, chosen.whole())
@@ -204,7 +204,7 @@ def _write_csv(settings: ExportSettings, chosen: _Chosen, context: StageContext)
         context.warn(f"{path}: {spelling.warning}")
 
 
-def _write_workbook(path: Path, chosen: _Chosen, context: StageContext) -> None:
+def _write_workbook(path: Place, chosen: _Chosen, context: StageContext) -> None:
     from ..tables.workbook_writing import require_room_in_a_sheet, write_workbook
 
     require_room_in_a_sheet(chosen.rows, len(chosen.schema))

@@ -12,7 +12,7 @@ from ...schemas.settings.addresses import Address
 from ...schemas.settings.stage import Scalar
 from ...schemas.settings.tables import TENSOR_SUFFIXES, LoadSettings
 from ..base.context import MAIN_OUTPUT, StageContext, StageResult
-from ..base.files import read_bytes
+from ..base.files import database_in, read_bytes
 from ..base.kinds import StageKind
 from ..base.scratch import temporary_scratch
 from ..base.waiting import interruptibly
@@ -48,7 +48,7 @@ def check(settings: LoadSettings) -> Collection[str]:
         from ..tensors.formats import open_tensors
 
         headers = list(open_tensors(path, _AT_PATH))
-    elif os.path.isfile(path) and not _database_in(path):
+    elif os.path.isfile(path) and not database_in(path):
         head = read_bytes(path, _AT_PATH, HEAD_BYTES)
         headers = read_headers(path, head, Intake(str(path), settings, lambda _warning: None))
     elif not os.path.exists(path):
@@ -151,7 +151,7 @@ def _streams(source: Path | Listing | None) -> bool:
         return source.kind != "delta" and is_large(source)
     if source is None or source.suffix.lower() in TENSOR_SUFFIXES:
         return False
-    return is_large(source) and not _database_in(source)
+    return is_large(source) and not database_in(source)
 
 
 def _stream(
@@ -195,7 +195,7 @@ def _read(
 
         intake.settle_format("tensors")
         table, first_row = read_as_table(source, _AT_PATH), 0
-    elif database := _database_in(source):
+    elif database := database_in(source):
         from ..tables.database_files import read_duckdb, read_sqlite
 
         table = (read_duckdb if database == "duckdb" else read_sqlite)(source, params, intake, tick)
@@ -208,19 +208,12 @@ def _read(
     return _narrowed(reading, settings, intake)
 
 
-def _database_in(path: Path) -> str | None:
-    # Looking into a pipe would use it up.
-    head = read_bytes(path, _AT_PATH, 16) if os.path.isfile(path) else b""
-    is_duckdb = head[8:12] == b"DUCK" and b"\0" in head[12:]
-    return "sqlite" if head == b"SQLite format 3\0" else "duckdb" if is_duckdb else None
-
-
 def _is_database(settings: LoadSettings) -> bool:
     """Its rows can change while its file does not: through a write-ahead log, or a view's clock."""
     if settings.path is None or settings.table is not None or settings.query is not None:
         return True
     path = settings.path
-    return isinstance(path, Path) and os.access(path, os.R_OK) and _database_in(path) is not None
+    return isinstance(path, Path) and os.access(path, os.R_OK) and database_in(path) is not None
 
 
 def _listing(settings: LoadSettings) -> Listing | None:

@@ -90,6 +90,23 @@ def list_files(path: Path | Address) -> Listing:
     return Listing(path, "folder", path, _on_disk(path, ["**"]))
 
 
+def overlap(used: Path | Address, written: Path | Address) -> bool:
+    """Says whether one lies in the other, or the first is a glob that would take the second."""
+    if isinstance(used, Path) and isinstance(written, Path):
+        root, pattern = _split(used)
+        above, parts = (Path(os.path.realpath(path)).parts for path in (root, written))
+    elif isinstance(used, Address) and isinstance(written, Address):
+        if (used.scheme, used.endpoint) != (written.scheme, written.endpoint):
+            return False
+        folder, pattern = _split_key(used)
+        above, parts = (tuple(own.key.rstrip("/").split("/")) for own in (folder, written))
+    else:
+        return False
+    if parts[: len(above)] == above:
+        return not pattern or _matches(parts[len(above) :], pattern)
+    return above[: len(parts)] == parts
+
+
 def changed_while_read(place: Path | Address) -> InputError:
     return InputError(f"{place} changed while it was read. Run again once it is written.", _AT_PATH)
 
@@ -166,16 +183,21 @@ def _stamped(name: str, path: Path) -> SourceFile:
     return SourceFile(name, path, status.st_size, stamp)
 
 
+def _split_key(address: Address) -> tuple[Address, Sequence[str]]:
+    bucket, *parts = address.key.rstrip("/").split("/")
+    first = next((at for at, part in enumerate(parts) if _WILDCARD.search(part)), len(parts))
+    return address.at("/".join([bucket, *parts[:first]])), parts[first:]
+
+
 def _in_bucket(address: Address) -> Listing:
     from ..base import buckets
 
-    bucket, *parts = address.key.rstrip("/").split("/")
-    first = next((at for at, part in enumerate(parts) if _WILDCARD.search(part)), len(parts))
-    may_be_object = parts and not address.key.endswith("/") and "*" not in address.key
+    parent, _, name = address.key.rpartition("/")
+    may_be_object = parent and name and "*" not in address.key
     if (address.is_web or may_be_object) and (found := buckets.look_up(address)):
-        root = address.at("/".join([bucket, *parts[:-1]]))
-        return Listing(address, "file", root, [SourceFile(address.name, address, *found)])
-    root, pattern = address.at("/".join([bucket, *parts[:first]])), parts[first:]
+        file = SourceFile(address.name, address, *found)
+        return Listing(address, "file", address.at(parent or name), [file])
+    root, pattern = (address, ()) if address.is_web else _split_key(address)
     start = _WILDCARD.split(pattern[0])[0] if pattern else ""
     objects = {} if address.is_web else buckets.objects_under(root, start)
 
