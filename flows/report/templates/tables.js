@@ -5,7 +5,7 @@ const STATUSES = ["known", "possible", "no"];
 const texts = new Intl.Collator(undefined, { numeric: true });
 
 // Two numbers that are one double are told apart by their digits.
-const byNumber = (a, b) => a - b || (a < 0 ? -1 : 1) * texts.compare(a, b);
+const byNumber = (a, b) => a - b || (a < 0 && b < 0 ? -1 : 1) * texts.compare(a, b);
 const byStatus = (a, b) => STATUSES.indexOf(a) - STATUSES.indexOf(b) || texts.compare(a, b);
 const ORDERS = { n: byNumber, status: byStatus };
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 from ....schemas.settings.outputs import BoundSettings, OutputSettings
 from ....schemas.settings.solve import SolveOptions
 from ...tables.description import Description
-from ...tables.stored import StoredTable
+from ...tables.stored import AnyTable, StoredTable
 from ..answers.bounds.groups import Field, Fields
 from ..answers.bounds.keys import Link, key_of, position_of
 from ..answers.bounds.outputs import Output, describe_output
@@ -64,7 +64,12 @@ class BoundPlan(NamedTuple):
 
 
 def plan_bound(
-    name: str, signature: Signature, locality: Locality, options: SolveOptions, inputs: StageInputs
+    name: str,
+    signature: Signature,
+    locality: Locality,
+    fed: Mapping[str, AnyTable],
+    options: SolveOptions,
+    inputs: StageInputs,
 ) -> BoundPlan:
     """Tries the bound on empty tables, to see what it reads. Raises what it would on full ones."""
     bound = options.bounds[name]
@@ -80,7 +85,10 @@ def plan_bound(
     for link in dict.fromkeys(field.link for field in [*by, *summed] if field.link):
         table = inputs.tables[link.name]
         columns = _columns_read(link, [field for field in [*by, *summed] if field.link is link])
-        if own := _name_in_parts(link, signature, locality, inputs.facts):
+        own = _name_in_parts(link, signature, locality, inputs.facts)
+        # The rules that a query becomes are fed only the columns that it names.
+        own = own if own and {*columns} <= {*fed[own].column_names} else None
+        if own:
             table = empty[link.name]
         read = table.read(columns) if isinstance(table, StoredTable) else table.select(columns)
         linked[link.name] = Linked(read, own)

@@ -46,7 +46,11 @@ Blocks = Mapping[Signature, Sequence[Block]]
 
 
 def bounds_for(
-    division: Division, options: SolveOptions, inputs: StageInputs, observer: Observer
+    division: Division,
+    tables: Mapping[str, AnyTable],
+    options: SolveOptions,
+    inputs: StageInputs,
+    observer: Observer,
 ) -> list[Byproduct]:
     """Returns one for each bound on a result of the row engine."""
     # The rest of the program may show the same name with another arity, which renames both.
@@ -59,7 +63,7 @@ def bounds_for(
         signature, output = shown.get(bound.table), options.outputs.get(bound.table)
         # A wrong name or number of columns is refused once the results are known.
         if signature and len(output.columns if output else ()) in (0, signature.arity):
-            plan = plan_bound(name, signature, division.locality, options, inputs)
+            plan = plan_bound(name, signature, division.locality, tables, options, inputs)
             found.append(Bound(plan, division, facts, open_columns))
     return found
 

@@ -53,7 +53,7 @@ def decide_rows(
     if options.bounds and inputs:
         from .bounds import bounds_for  # most solves have none
 
-        made = [*bounds_for(division, options, inputs, observer), *made]
+        made = [*bounds_for(division, tables, options, inputs, observer), *made]
     task = Task(division, options, made, total)
 
     def progress(done: int, rows: int, verb: str = "decided") -> None:

@@ -82,6 +82,17 @@ def test_the_command_prints_a_view_and_what_plain_sql_misses(kenflow):
     assert found["plain_sql"]["adult"]["missed_known"] == 1
 
 
+def test_a_bound_is_grouped_by_a_column_that_the_query_does_not_read():
+    people = pa.table({"id": [1, 2, 3], "age": [20, None, 30], "band": [7, 7, 8]})
+    found = solve(
+        "create view adult as select id from people where age >= 18",
+        facts={"people": people},
+        keys={"people": "id"},
+        bounds={"adults": {"count": "adult", "by": "band"}},
+    )
+    assert rows(found["adults"]) == [(7, 1, 2), (8, 1, 1)]
+
+
 def test_parameters_are_values_and_headers_may_be_in_snake_case():
     solution = solve(
         """select full_name, "Full Name" as again from people
