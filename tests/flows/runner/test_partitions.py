@@ -47,7 +47,7 @@ COUNTED = "bounds: {how_many: {count: ok}}"
 PROGRAMS = {
     "rows.lp": (
         "ok(P) :- age(P,A), A >= 18, job(P,J), cap(J,C), pay(P,X), X < C.\n"
-        "share(P) :- pay(P,X), home(P,H), 100 / (H \\ 5) > X.\n"
+        "share(P) :- age(P,X), home(P,H), 100 / (H \\ 5) > X.\n"
         "ask(P) :- &m{ ok(P) }, not &k{ ok(P) }. asked(N) :- N = #count{ P : ask(P) }.\n"
         "#show ok/1. #show share/1. #show asked/1.",
         "outputs: {ok: {over: people, columns: [id]}}\n"
@@ -152,7 +152,10 @@ def test_any_history_of_a_folder_gives_the_results_of_a_fresh_run(seed):
         assert not isinstance(outcome(), str)
         write_day(5, suffix)
         assert_as_fresh()
-        assert worked_on("people") == worked_on("decide") == {f"5.{suffix}": "new"}
+        assert worked_on("people") == {f"5.{suffix}": "new"}
+        # The homes in which no one lives are fewer now.
+        others = {"": "changed"} if program == "groups.lp" else {}
+        assert worked_on("decide") == {f"5.{suffix}": "new"} | others
         oddities = [{}, {}, {"pay": 2.5}, {"job": "pilot"}, {"home": 20}, {"id": 7000}]
         for step in range(1 if CASES == len(PROGRAMS) else 6):
             if rng.random() < 0.4 and len(files := sorted(Path("days").iterdir())) > 1:
