@@ -80,7 +80,7 @@ class Draft:
 
 def _sweep(folder: Path) -> None:
     """Removes the drafts that killed runs left behind."""
-    for file in folder.glob(".kenflow-*.tmp"):
+    for file in folder.glob(".kenflow-*.tmp*"):
         with contextlib.suppress(OSError):
             if time.time() - file.stat().st_mtime > ABANDONED_AFTER_SECONDS:
                 file.unlink()

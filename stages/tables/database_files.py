@@ -46,12 +46,6 @@ def _chosen_table(tables: Sequence[str], intake: Intake) -> str:
     return found[0]
 
 
-def catalog_name(path: Path) -> str:
-    """Returns the name that DuckDB gives a file's database. Views made by dbt spell it out."""
-    name = path.name.lstrip(".").partition(".")[0]
-    return f"{name}_db" if name.lower() in ("", "main", "memory", "system", "temp") else name
-
-
 def is_locked(error: duckdb.Error, path: Path) -> bool:
     return "lock" in str(error).partition(str(path.resolve()))[0]
 
@@ -62,12 +56,11 @@ def sqlite_values(query: Query) -> dict[str, Any]:
 
 def read_duckdb(path: Path, params: Mapping[str, Scalar], intake: Intake, tick: Tick) -> pa.Table:
     intake.settle_format("DuckDB", "table", "query")
-    catalog = quote_name(catalog_name(path))
     with connect() as connection:
         try:
             file = quote_text(str(path.resolve()))
-            connection.execute(f"attach {file} as {catalog} (type duckdb, read_only)")
-            connection.execute(f"use {catalog}.main")
+            connection.execute(f'attach {file} as "the source" (type duckdb, read_only)')
+            connection.execute('use "the source"')
             listed = connection.execute(
                 "select table_schema, table_name from information_schema.tables "
                 "where table_catalog = current_database() order by all"
@@ -87,7 +80,7 @@ def read_duckdb(path: Path, params: Mapping[str, Scalar], intake: Intake, tick: 
             for schema, name in listed
         }
         name = ".".join(map(quote_name, tables[_chosen_table(list(tables), intake)]))
-        return Query(f"select * from {catalog}.{name}", {}, ("table",)).run(connection, tick)
+        return Query(f'select * from "the source".{name}', {}, ("table",)).run(connection, tick)
 
 
 def read_sqlite(path: Path, params: Mapping[str, Scalar], intake: Intake, tick: Tick) -> pa.Table:

@@ -13,7 +13,7 @@ _BYTES = ("is_binary", "is_large_binary", "is_fixed_size_binary", "is_binary_vie
 _OUT_OF_RANGE = "<value out of range"
 
 
-def _without_infinities(moments: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+def without_infinities(moments: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
     ticks = _ticks(moments)
     is_finite = pc.less(pc.abs(ticks), 2 ** (ticks.type.bit_width - 1) - 1)
     return pc.if_else(is_finite, moments, None)
@@ -42,7 +42,7 @@ def odd_texts(column: pa.Array | pa.ChunkedArray, name: str) -> pa.Array | None:
     if not is_moment(kind):
         return None
     moments = plain(column)
-    finite = _without_infinities(moments)
+    finite = without_infinities(moments)
     if finite.null_count == moments.null_count and first_beyond_the_calendar(moments) is None:
         return None
     endless = pc.if_else(pc.less(_ticks(moments), 0), "-infinity", "infinity")

@@ -8,6 +8,8 @@ import pyarrow.parquet as pq
 import pytest
 from safetensors.numpy import load_file
 
+import kenflow as package
+from kenflow.flows.cli.examples import copy_example
 from support.outside import ADULT, ROOT
 from support.tensor_references import differentiated_jets
 
@@ -180,3 +182,25 @@ def test_the_manuals_pages_on_bounds_and_tests(kenflow):
     kenflow("test", "pipeline.yaml")
     Path("policy.lp").write_text("eligible(1). cost(P, 100) :- hours(P, H), H >= 40.")
     assert kenflow("test", "pipeline.yaml", status=3).stdout.split() == tests[-1].split()[4:]
+
+
+def test_the_warehouse_example_has_each_day_once():
+    copy_example("warehouse", Path("job"))
+    for day in ("2031-01-01", "2031-01-02", "2031-01-01"):
+        package.run("job/pipeline.yaml", {"run_date": day})
+    package.run("job/review.yaml")
+
+    def outcome(row):
+        fillings = itertools.product(
+            [float(row["amount"])] if row["amount"] else [0, 501],
+            [row["receipt"]] if row["receipt"] else ["yes", "no"],
+            [row["category"]] if row["category"] else ["meals", "gifts"],
+        )
+        paid = {a <= 50 or (a <= 500 and r == "yes" and c != "gifts") for a, r, c in fillings}
+        return "undecided" if len(paid) == 2 else "approved" if True in paid else "refused"
+
+    days = rows("job/out/days.csv")
+    assert [day["day"] for day in days] == ["2031-01-01", "2031-01-02"]
+    for day in days:
+        outcomes = list(map(outcome, rows(f"job/claims-{day.pop('day')}.csv")))
+        assert day == {name: str(outcomes.count(name)) for name in day}

@@ -24,11 +24,27 @@ class Appends:
         if database.columns(self._notes) is None:
             database.lock(self._notes)
             if database.columns(self._notes) is None:
-                database.create(self._notes, _COLUMNS)
+                self._create_notes()
+
+    def _create_notes(self) -> None:
+        try:
+            self._database.create(self._notes, _COLUMNS)
+            return
+        except self._database.errors as error:
+            reason, is_mistake = self._database.explain(error)
+            if not is_mistake:
+                raise
+        raise InputError(
+            f"`mode: append` notes what it adds in {self._notes}, which could not be made: "
+            f"{reason}. Have it made, with the text columns {', '.join(_COLUMNS)}, and with the "
+            "rights to select and insert. Or use `replace_where`.",
+            ("mode",),
+        )
 
     def forget(self) -> None:
         """For a table that has been dropped since, and its rows with it."""
-        self._database.run(f"delete from {self._notes} where {self._own}")
+        if self._database.run(f"select 1 from {self._notes} where {self._own} limit 1"):
+            self._database.run(f"delete from {self._notes} where {self._own}")
 
     def made_by(self, digest: str) -> str | None:
         """Returns the run that has made this very append already, if one has."""

@@ -9,11 +9,12 @@ import pyarrow as pa
 
 from ....schemas.errors import InputError, KenflowError
 from ..database import Query, confine, connect, quote_name, quote_text
-from ..database_files import catalog_name, is_locked
+from ..database_files import is_locked
 from .files import FileTransaction
 from .rows import Rows, sql_type
 from .transaction import BusyError, Column, Table, Types, not_a_table
 
+_CATALOG = '"the target"'
 _WIDE_DECIMAL = re.compile(r"DECIMAL\(38,(\d+)\)")
 
 
@@ -25,18 +26,17 @@ class DuckDBFile(FileTransaction):
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         self._connection = connect()
-        self._catalog = quote_name(catalog_name(path))
 
     def begin(self) -> None:
         try:
-            self.run(f"attach {quote_text(str(self.file))} as {self._catalog} (type duckdb)")
+            self.run(f"attach {quote_text(str(self.file))} as {_CATALOG} (type duckdb)")
         except duckdb.ResourceInUseException:
             raise KenflowError(f"This program has {self.path} open. Close it first.") from None
         except duckdb.Error as error:
             if is_locked(error, self.file):
                 raise BusyError(f"{self.path} is open in another program") from None
             raise
-        self.run(f"use {self._catalog}.main")
+        self.run(f"use {_CATALOG}")
         confine(self._connection)
         self.run("begin")
 
@@ -65,7 +65,7 @@ class DuckDBFile(FileTransaction):
 
     def locate(self, name: str) -> Table:
         schema, name = name.split(".", 1) if "." in name else ("main", name)
-        table = Table(f"{self._catalog}.{quote_name(schema)}", name)
+        table = Table(f"{_CATALOG}.{quote_name(schema)}", name)
         self.run(f"create schema if not exists {table.schema}")
         return table
 
@@ -79,7 +79,7 @@ class DuckDBFile(FileTransaction):
 
     def views(self) -> list[Table]:
         found = self.run("select schema_name, view_name from duckdb_views() where not internal")
-        return [Table(f"{self._catalog}.{quote_name(schema)}", name) for schema, name in found]
+        return [Table(f"{_CATALOG}.{quote_name(schema)}", name) for schema, name in found]
 
     def attachments(self, table: Table) -> list[str]:
         return [sql for (sql,) in self._listed("indexes", "table_name", table, "sql")]

@@ -41,6 +41,9 @@ class FileTransaction(Transaction):
         self.disconnect()
         target = self.path.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
+        # The log of a database that was deleted would be played into this one.
+        for ending in () if target.exists() else (".wal", "-wal", "-journal"):
+            target.with_name(target.name + ending).unlink(missing_ok=True)
         try:
             os.link(self.file, target)  # unlike a rename, it replaces nothing
         except OSError:  # some disks have no links

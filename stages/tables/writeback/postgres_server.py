@@ -1,6 +1,7 @@
 """Writes to PostgreSQL, by COPY. A table is never dropped, so its grants and views stay."""
 
 import contextlib
+import re
 import zlib
 from collections.abc import Sequence
 from decimal import Decimal
@@ -12,10 +13,14 @@ from ....schemas.errors import InputError
 from ....schemas.settings.tables import ServerSettings
 from ..database import Query, quote_name, quote_text
 from ..postgres import address, driver, explain_error
+from ..spelling import is_moment
+from ..written_cells import without_infinities
 from .rows import Rows, sql_type
 from .transaction import LOCK_SECONDS, Column, Table, Transaction, Types, not_a_table
 
 _NAME_BYTES = 63
+_OUR_STATEMENT = re.compile(r"\A.*?ERROR:  |\nLINE \d+: [^\n]*\n *\^|\n*\. SQLSTATE.*", re.DOTALL)
+"""What the driver puts around the server's message."""
 _SETTINGS = f"""
 select set_config('standard_conforming_strings', 'on', true), set_config('TimeZone', 'UTC', true),
        set_config('DateStyle', 'ISO, YMD', true), set_config('extra_float_digits', '3', true),
@@ -58,7 +63,8 @@ class PostgresServer(Transaction):
             self._cursor.adbc_cancel()
 
     def explain(self, error: Exception) -> tuple[str, bool]:
-        return explain_error(error, self._secrets)
+        reason, is_mistake = explain_error(error, self._secrets)
+        return _OUR_STATEMENT.sub("", reason), is_mistake
 
     def run(self, sql: str) -> list[Any]:
         self._cursor.execute(sql)
@@ -116,10 +122,18 @@ class PostgresServer(Transaction):
         return {field.name: sql_type(field.type) for field in rows.schema}
 
     def insert(self, table: Table, batch: pa.Table, types: Types) -> None:
+        for name, cells in zip(batch.column_names, batch.columns, strict=True):
+            if is_moment(cells.type) and without_infinities(cells).null_count > cells.null_count:
+                raise InputError(
+                    f"Column `{name}` has an infinite date, which the driver would make finite. "
+                    f"Select `{quote_name(name)}::varchar` in a `sql` stage: a table's column of "
+                    "dates takes that text.",
+                    ("input",),
+                )
         schema = self._schemas.get(table.schema)
         self._cursor.adbc_ingest(
             table.name,
-            batch.rename_columns(list(types)),
+            batch,
             mode="append",
             db_schema_name=schema,
             temporary=schema is None,

@@ -40,6 +40,10 @@ class Rows(NamedTuple):
                 cells = piece.slice(start, _BATCH_ROWS).columns
                 yield pa.table(list(map(_cast, cells, self.schema)), schema=self.schema)
 
+    def has_cells(self, name: str) -> bool:
+        """A column that is all blank says nothing of its type."""
+        return any(batch[name].null_count < len(batch) for batch in self.batches())
+
     def digest(self) -> str:
         """It does not depend on the order of the rows, which a query need not keep."""
         columns = ", ".join(f"#{n}" for n in range(1, len(self.schema) + 1))

@@ -81,11 +81,11 @@ class Writer:
 
     def _emptied(self, existing: list[Column]) -> Types:
         """Empties the table, and makes it take the rows. Returns the types of their columns."""
-        database, matched = self._database, self._matched(existing)
+        database, matched, rows = self._database, self._matched(existing), self._export.rows
         kept = {
             name: column
             for name, column in matched.items()
-            if not _is_of_another_kind(self._types[name], column.type)
+            if not (_is_of_another_kind(self._types[name], column.type) and rows.has_cells(name))
             and self._misfit(name, column) is None
         }
         dropped = [c.name for c in existing if c not in matched.values() and not c.has_default]

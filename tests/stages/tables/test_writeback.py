@@ -5,7 +5,7 @@ import subprocess
 import sys
 import threading
 import warnings
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from pathlib import Path
 
@@ -91,9 +91,10 @@ def test_the_other_types(database):
     zoned = pa.array([datetime(2031, 1, 2, 3, tzinfo=UTC)], pa.timestamp("ns", "Asia/Tokyo"))
     big = pa.array([2**64 - 1], pa.uint64())
     rows = {"a": [True], "b": [b"\0"], "c": [time(1, 2)], "d": zoned, "e": big, "f": [None]}
+    rows["g"] = [timedelta(days=1, seconds=2)]
     database.export(rows)
     moment = "2031-01-02 03:00:00Z"
-    where = f"a and c = '01:02:00' and d = '{moment}' and f is null"
+    where = f"a and c = '01:02:00' and d = '{moment}' and f is null and cast(g as text) like '1 day%00:02'"
     assert database.run(f"select b, cast(e as text) from t where {where}") == [
         (b"\0", str(2**64 - 1))
     ]
@@ -163,6 +164,9 @@ def test_replace_follows_new_columns_and_keeps_views_working(database):
         with pytest.raises(InputError, match=r"(?i)view|unique|duplicate"):
             database.export(rows, mode="replace")
     assert database.run("select * from v") == [(2,)]
+    database.export({"n": [None]}, mode="replace")  # which is no reason to make `n` text
+    database.run("insert into t values (5)")
+    assert database.run("select * from v where n > 0") == [(5,)]
 
 
 def test_postgres_keeps_grants_and_other_tables(postgres):
@@ -179,6 +183,20 @@ def test_postgres_keeps_grants_and_other_tables(postgres):
         postgres.export({"n": [1]}, mode="replace")
     with pytest.raises(InputError, match="cut the name"):
         postgres.export({"é" * 32: [1]}, "long")
+    with pytest.raises(InputError, match="infinite date"):
+        postgres.export({"until": pa.array([2**63 - 1], pa.timestamp("us"))}, "endless")
+
+
+def test_the_log_of_a_deleted_database_is_not_played_into_a_new_one():
+    database = Database("sqlite")
+    database.run("pragma journal_mode = wal", "create table old (n)")
+    with database.cursor() as cursor:
+        cursor.execute("create table older (n)")
+        log = Path("it's.sqlite-wal").read_bytes()
+    Path("it's.sqlite").unlink()
+    Path("it's.sqlite-wal").write_bytes(log)
+    database.export({"n": [1]})
+    assert database.run("select name from sqlite_master") == [("t",)]
 
 
 def test_an_append_is_made_once_for_a_run_and_its_repeats(database):
