@@ -11,7 +11,7 @@ from ...stages.store.solves import StoredRun, read_run
 from ...stages.tables.stored import pieces_of
 from ..terminal import count
 from .difference import KINDS, MOST_TRANSITIONS, Difference, change_lines, compare
-from .listings import Listing, listing
+from .listings import Listing, listing, settings_of
 from .samples import first_rows
 
 MOST_EDITED_LINES, WIDTH = 40, 200
@@ -51,7 +51,10 @@ def changes(run: StoredRun, most: int) -> Changes | None:
     except AuditError as damage:
         return Changes(before, f"The runs could not be compared. {damage}", {}, [])
     inputs = {kind: [change for change in found.inputs if change.kind == kind] for kind in KINDS}
-    return Changes(before, _summary(found), inputs, [_rows(table, most) for table in found.answers])
+    # A changed bound follows from changed rows, so those come first.
+    tables = sorted(found.answers, key=lambda table: _is_bound(run, table))
+    listed = [_rows(table, most, _is_bound(run, table)) for table in tables]
+    return Changes(before, _summary(found), inputs, listed)
 
 
 def cause_lines(change: Change) -> list[str]:
@@ -82,17 +85,22 @@ def _status(text: str | None) -> str | None:
     return "no" if text == "false" else text
 
 
-def _rows(table: ChangedTable, most: int) -> Listing:
+def _is_bound(run: StoredRun, table: ChangedTable) -> bool:
+    return table.name in settings_of(run, table.stage).get("bounds", {})
+
+
+def _rows(table: ChangedTable, most: int, is_bound: bool) -> Listing:
+    note = f"{count(len(table.rows), 'bound')} changed" if is_bound else _transitions(table)
     headers = [*table.columns, "before", "after"]
     rows = first_rows(table.rows, most).rename_columns(headers)
-    found = listing(f"{table.stage}.{table.name}", rows, len(table.rows), _transitions(table))
+    found = listing(f"{table.stage}.{table.name}", rows, len(table.rows), note)
     for row in found.rows:
         row[-2:] = map(_status, row[-2:])
     return found
 
 
 def _transitions(table: ChangedTable) -> str:
-    """Counts the changes of status. A bound's ends are cells, and are not repeated here."""
+    """Counts the changes of status, unless they are no statuses, as for a bound that has gone."""
     sizes = Counter[tuple[str | None, str | None]]()
     for piece in pieces_of(table.rows, ["before", "after"]):
         for row in piece.group_by(["before", "after"]).aggregate([([], "count_all")]).to_pylist():
