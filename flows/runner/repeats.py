@@ -30,19 +30,19 @@ def repeated_runs(store: Store, run_id: str, run: RunRow) -> Repeats:
     def is_this_run(row: dict[str, Any]) -> bool:
         if run.flow_run_id and row["flow_run_id"] == run.flow_run_id:
             return True
-        is_due_alike = run.scheduled_for and row["scheduled_for"] == run.scheduled_for
-        return bool(is_due_alike and row["params"] == run.params)
+        is_alike = (row["scheduled_for"], row["params"]) == (run.scheduled_for, run.params)
+        return is_alike and bool(run.scheduled_for or run.backfilled)
 
     firsts = {first_of(run_id), *(first_of(row["run_id"]) for row in earlier if is_this_run(row))}
     same = firsts | {other for other in resumed if first_of(other) in firsts}
-    # A run that goes on from an old one may have been overtaken by a plain retry of that one.
+    # A completed run ends the search, unless this one takes up work from before it.
     started = [position for position, row in enumerate(earlier) if row["run_id"] in same]
-    alike = set()
+    oldest, alike = len(earlier) if run.backfilled else max(started, default=-1), set()
     for position, row in enumerate(earlier):
         is_due_apart = run.scheduled_for and row["scheduled_for"] not in (None, run.scheduled_for)
         if row["params"] != run.params or is_due_apart or row["status"] == "running":
             continue
-        if row["status"] == "completed" and position > max(started, default=-1):
+        if row["status"] == "completed" and position > oldest:
             break
         alike.add(row["run_id"])
     return Repeats(frozenset(same), frozenset(alike))

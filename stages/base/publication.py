@@ -96,7 +96,7 @@ class Repeats(NamedTuple):
     """Names the earlier runs whose work a run may be doing again."""
 
     same: frozenset[str] = frozenset()
-    """They are this run over again: it resumes them, or has their scheduled time."""
+    """They are this run over again: it resumes them, or is for their day or scheduled time."""
     alike: frozenset[str] = frozenset()
     """They had its parameters and left work undone. Only equal rows show that it retries one."""
 

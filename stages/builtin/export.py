@@ -43,7 +43,7 @@ def run(settings: ExportSettings, inputs: Mapping[str, AnyTable], context: Stage
     assert settings.path
     path, suffix, source = settings.path, settings.path.suffix.lower(), f"`{settings.input}`"
     if suffix in TENSOR_SUFFIXES:
-        _write_tensors(settings, chosen.whole(), context.publication)
+        _write_tensors(path, settings, chosen.whole(), context.publication)
         return
     if suffix == ".parquet":
         _write_parquet(path, chosen, context.publication)
@@ -59,7 +59,7 @@ def run(settings: ExportSettings, inputs: Mapping[str, AnyTable], context: Stage
     if suffix == ".xlsx":
         _write_workbook(path, chosen, context)
     else:
-        _write_csv(settings, chosen, context)
+        _write_csv(path, settings, chosen, context)
 
 
 @dataclass
@@ -192,8 +192,9 @@ def _write_parquet(path: Place, chosen: _Chosen, publication: Publication) -> No
             spool.close()
 
 
-def _write_csv(settings: ExportSettings, chosen: _Chosen, context: StageContext) -> None:
-    path = settings.path
+def _write_csv(
+    path: Place, settings: ExportSettings, chosen: _Chosen, context: StageContext
+) -> None:
     spelling = CsvSpelling(chosen.schema, chosen.cells, settings.escape_formulas)
     if isinstance(chosen.table, StoredTable) and len(chosen.table):
         with context.publication.drafting(path, chosen.rows) as file:
@@ -214,18 +215,20 @@ def _write_workbook(path: Place, chosen: _Chosen, context: StageContext) -> None
         )
 
 
-def _write_tensors(settings: ExportSettings, table: pa.Table, publication: Publication) -> None:
+def _write_tensors(
+    path: Place, settings: ExportSettings, table: pa.Table, publication: Publication
+) -> None:
     from ..tensors.columns import column_tensor
     from ..tensors.formats import write_whole
 
     source = f"`{settings.input}`"
-    if settings.path.suffix.lower() == ".npy" and table.num_columns != 1:
+    if path.suffix.lower() == ".npy" and table.num_columns != 1:
         raise InputError(
             f"A .npy file holds one tensor. Name one of the `columns` of {source} "
             f"({', '.join(table.column_names)}), or write .safetensors.",
             ("path",),
         )
-    if settings.path.suffix.lower() != ".npy" and "__metadata__" in table.column_names:
+    if path.suffix.lower() != ".npy" and "__metadata__" in table.column_names:
         raise InputError(
             "A .safetensors file keeps the name `__metadata__` for itself. "
             f"Rename that column of {source}, or name only the other `columns`.",
@@ -235,8 +238,8 @@ def _write_tensors(settings: ExportSettings, table: pa.Table, publication: Publi
         tensors = {name: column_tensor(table, name, source, ()) for name in table.column_names}
     except InputError as error:
         raise InputError(f"{error} Or name only the other `columns`.", ("input",)) from None
-    with publication.drafting(settings.path, table.num_rows) as file:
-        write_whole(file, settings.path.suffix, tensors, table.num_rows)
+    with publication.drafting(path, table.num_rows) as file:
+        write_whole(file, path.suffix, tensors, table.num_rows)
 
 
 KIND = StageKind(

@@ -6,9 +6,9 @@ from ....schemas.errors import InputError
 from ...base.publication import Occasion
 from ..database import quote_text
 from ..database_files import APPENDS_TABLE
-from .transaction import Table, Transaction
+from .transaction import Table, Transaction, Types
 
-_COLUMNS = dict.fromkeys(
+_COLUMNS: Types = dict.fromkeys(
     ("pipeline", "stage", "table_name", "run_id", "digest", "appended_at"), "text"
 )
 
@@ -64,7 +64,7 @@ class Appends:
             raise InputError(
                 f"This run repeats run {run_id}, which has appended to `{name}` already, but the "
                 "rows differ now. To put these in their place, use `replace_where`. To add them "
-                "as well, start a new run, without --resume.",
+                "as well, start a new run, without --resume or --from.",
                 ("mode",),
             )
         return None

@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Mapping
 from functools import partial
+from pathlib import Path
 
 from ....schemas.errors import InputError, KenflowError
 from ....schemas.settings.tables import DATABASE_SUFFIXES, ExportSettings
@@ -23,7 +24,7 @@ from .writing import Export, Writer
 
 def check_database(settings: ExportSettings) -> None:
     """Checks all that it can without opening the database."""
-    if (path := settings.path) is None:
+    if not isinstance(path := settings.path, Path):
         require_access(settings)
         return
     check_destination(path, ("path",))
@@ -38,14 +39,14 @@ def check_database(settings: ExportSettings) -> None:
 
 def _transaction(settings: ExportSettings) -> Transaction:
     check_database(settings)
-    if (path := settings.path) is None:
+    if not isinstance(path := settings.path, Path):
         return PostgresServer(settings)
     kind = database_in(path) or DATABASE_SUFFIXES[path.suffix.lower()]
     return DuckDBFile(path) if kind == "duckdb" else SQLiteFile(path)
 
 
 def _identity(settings: ExportSettings) -> str:
-    return os.path.realpath(settings.path) if settings.path else source_name(settings)
+    return os.path.realpath(str(settings.path)) if settings.path else source_name(settings)
 
 
 class DatabaseDelivery(Delivery):

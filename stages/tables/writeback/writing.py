@@ -91,7 +91,7 @@ class Writer:
         dropped = [c.name for c in existing if c not in matched.values() and not c.has_default]
         database.before_deleting(self.table)
         database.run(f"delete from {self.table}")
-        types = self._types | {name: column.type for name, column in kept.items()}
+        types = dict(self._types) | {name: column.type for name, column in kept.items()}
         if dropped or len(kept) < len(types):
             database.reshape(self.table, types, dropped)
         return types

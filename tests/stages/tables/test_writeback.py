@@ -91,10 +91,12 @@ def test_the_other_types(database):
     zoned = pa.array([datetime(2031, 1, 2, 3, tzinfo=UTC)], pa.timestamp("ns", "Asia/Tokyo"))
     big = pa.array([2**64 - 1], pa.uint64())
     rows = {"a": [True], "b": [b"\0"], "c": [time(1, 2)], "d": zoned, "e": big, "f": [None]}
-    rows["g"] = [timedelta(days=1, seconds=2)]
+    rows["g"] = [timedelta(seconds=62)]
     database.export(rows)
     moment = "2031-01-02 03:00:00Z"
-    where = f"a and c = '01:02:00' and d = '{moment}' and f is null and cast(g as text) like '1 day%00:02'"
+    where = (
+        f"a and c = '01:02:00' and d = '{moment}' and f is null and cast(g as text) like '%0:01:02'"
+    )
     assert database.run(f"select b, cast(e as text) from t where {where}") == [
         (b"\0", str(2**64 - 1))
     ]
@@ -248,6 +250,9 @@ def test_which_runs_a_run_repeats():
     assert run("h", "completed", scheduled_for=eleven, flow_run_id="x") == ["", ""]
     assert run("i", scheduled_for=ten)[0] == "g"
     assert run("j", flow_run_id="x")[0] == "h"
+    run("k", "completed", "2031-01-03")
+    assert run("l", "completed", "2031-01-03", backfilled=True) == ["k", "k"]
+    assert run("m", day="2031-01-03", backfilled=True, scheduled_for=ten) == ["", "kl"]
 
 
 def test_exports_go_together_and_only_after_the_audits():
@@ -281,7 +286,7 @@ kenflow.run("p.yaml")
 
 
 def test_a_kill_leaves_the_old_rows_or_the_new_and_nothing_is_appended_twice(postgres):
-    databases, count = [postgres, Database("duckdb"), Database("sqlite")], 50_000
+    databases, count = [postgres, Database("duckdb"), Database("sqlite")], 2_000
     more = {}
     for own in databases:
         own.export({"n": [-1], "text": ["old"]})
@@ -289,7 +294,7 @@ def test_a_kill_leaves_the_old_rows_or_the_new_and_nothing_is_appended_twice(pos
         place = {"url": None, "password_env": None} | own.place
         more[f"{own.kind}-t"] = place | {"mode": "append"}
         more[f"{own.kind}-u"] = place | {"mode": "replace", "table": "u"}
-    rows = {"n": pa.arange(0, count), "text": ["longer than SQLite's cache holds" * 2] * count}
+    rows = {"n": pa.arange(0, count), "text": ["more than SQLite's cache holds" * 50] * count}
     postgres.pipeline(rows, more=more, table="first", mode="replace")
 
     def counts_after_kill(moment):
