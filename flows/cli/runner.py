@@ -30,6 +30,7 @@ class Runner:
     dask: str | None
     servers: contextlib.ExitStack
     _flows: "Flows | None" = None
+    _reuse: Reuse | None = None
 
     def new_run(self, pipeline: Pipeline, resume: str | None = None) -> Run:
         if self.dask is not None:
@@ -37,7 +38,11 @@ class Runner:
         if pipeline.dask:
             require_dask()
         opened = Store.open(self.store, create=True)
-        return Run(pipeline, opened, terminal, Reuse(opened, pipeline, self.force, resume))
+        reuse = Reuse(opened, pipeline, self.force, resume)
+        if self._reuse:
+            reuse.follow(self._reuse)
+        self._reuse = reuse
+        return Run(pipeline, opened, terminal, reuse)
 
     def carry_out(self, current: Run, **known: Any) -> None:
         """`known` has fields of the run's row."""

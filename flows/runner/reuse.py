@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ...schemas.errors import AuditError
 from ...schemas.traces.catalog import TRACE_TABLES
 from ...schemas.traces.record import Record
 from ...stages.builtin import BUILT_IN_KINDS
@@ -18,11 +19,11 @@ from ...stages.store.layout import Store, file_digest
 from ...stages.store.reader import (
     Connection,
     blaming_the_store,
-    connect_to_traces,
     despite_damage,
     rows_of,
 )
 from ...stages.store.recorder import Kept, output_digest
+from ...stages.store.solves import trace_rows
 from ...stages.tables.spool import is_large
 from ..pipeline.pipeline import Pipeline, Stage
 from .fingerprint import EARLIER, Fingerprint
@@ -84,6 +85,12 @@ class Reuse:
         self._lock = threading.Lock()
         self._history: Connection | None = None
         self._sources: dict[tuple[object, ...], dict[str, list[dict[str, Any]]]] = {}
+        self._made_something = False
+
+    def follow(self, before: "Reuse") -> None:
+        """Spares a run the reading of the history, if the run just before added nothing to it."""
+        if not before._made_something and before.pipeline.name == self.pipeline.name:
+            self._history = before._history
 
     def obstacle(self, stage: Stage) -> str | None:
         """Why the stage would run even if nothing had changed."""
@@ -110,7 +117,9 @@ class Reuse:
             yield Decision("it has no earlier result")
         else:
             with locks.steady(self.store):
-                yield self._decide(stage, fingerprint, unknown)
+                decision = self._decide(stage, fingerprint, unknown)
+                self._made_something |= not decision.earlier
+                yield decision
 
     def _decide(self, stage: Stage, fingerprint: Fingerprint, unknown: Collection[str]) -> Decision:
         only = None if stage.settings.reuse and stage.self_contained else self.resumed
@@ -166,12 +175,7 @@ class Reuse:
             if key not in self._sources and damaged_files(self.store, TRACE_TABLES, [run_id]):
                 self._sources[key] = {table: [] for table in _OF_THE_SOURCE}
             elif key not in self._sources:
-                with connect_to_traces(self.store, [run_id], _OF_THE_SOURCE) as connection:
-                    done = "(from stages where status = 'completed') using (run_id, stage, attempt)"
-                    self._sources[key] = {
-                        table: rows_of(connection, f"from {table} semi join {done}")
-                        for table in _OF_THE_SOURCE
-                    }
+                self._sources[key] = _completed_rows(self.store, run_id)
             return self._sources[key]
 
     def _read(self, run_id: str, stage: str) -> Earlier | None:
@@ -205,6 +209,21 @@ class Reuse:
         except (OSError, TypeError):
             return None
         return content if hashlib.sha256(content).hexdigest() == row["digest"] else None
+
+
+def _completed_rows(store: Store, run_id: str) -> dict[str, list[dict[str, Any]]]:
+    """Returns a run's rows by table, without those of attempts that failed."""
+    try:
+        found = {table: trace_rows(store, table, run_id) for table in _OF_THE_SOURCE}
+    except AuditError:
+        return {table: [] for table in _OF_THE_SOURCE}
+    done = {
+        (row["stage"], row["attempt"]) for row in found["stages"] if row["status"] == "completed"
+    }
+    return {
+        table: [row for row in rows if (row["stage"], row["attempt"]) in done]
+        for table, rows in found.items()
+    }
 
 
 def _fault(run: dict[str, Any]) -> str | None:

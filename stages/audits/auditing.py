@@ -47,7 +47,7 @@ def built_in_findings(
     code = re.sub(r"--.*", "", "\n".join([*audits.values(), VIEWS["launches"]]))
     # Each word in them is taken for a table that they read.
     read = {*re.findall(r"\w+", code), *STEPS}
-    with locks.steady(store), connect_to_store(store) as connection:
+    with locks.steady(store), connect_to_store(store, is_small=bool(run_id)) as connection:
         if run_id is None:
             _add_all_runs(connection, store, read)
         else:

@@ -107,9 +107,14 @@ def connect_to_traces(
     return connection
 
 
-def connect_to_store(store: Store) -> Connection:
-    """Returns an empty database that reaches no file outside the store."""
+def connect_to_store(store: Store, is_small: bool = False) -> Connection:
+    """Returns an empty database that reaches no file outside the store.
+
+    If the work `is_small`, it has one thread, since waking others costs more than they save.
+    """
     connection = connect()
+    if is_small:
+        connection.execute("set threads = 1")
     confine(connection, store.root)
     return connection
 

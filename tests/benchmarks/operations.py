@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -95,6 +96,28 @@ def rerun(options):
     )
 
 
+def backfill(options):
+    """Synthetic: thirty daily files of a thousand applicants."""
+    run_once([KENFLOW, "init", "daily"])
+    header, *lines = Path("daily/applicants.csv").read_text().splitlines()
+    for day in range(1, 31):
+        cells = (lines[(day + number) % len(lines)].partition(",")[2] for number in range(1000))
+        table = [header, *(f"{number},{rest}" for number, rest in enumerate(cells))]
+        Path(f"daily/2031-01-{day:02}.csv").write_text("\n".join(table))
+    pipeline = Path("daily/pipeline.yaml")
+    text = pipeline.read_text().replace("applicants.csv", "${run_date}.csv")
+    pipeline.write_text(re.sub(r"(?m)^schedule:.*\n( .*\n)*", "", text).replace("> 100", "> 1000"))
+    run = [KENFLOW, "run", str(pipeline), "--store", "daily/store"]
+    month = [*run, "--from", "2031-01-01", "--to", "2031-01-30"]
+    day = [*run, "--param", "run_date=2031-01-30"]
+    run_once([*month, "--local"])
+    run_once(day)  # makes Prefect's database
+    for work, flags in {"with Prefect": [], "with --local": ["--local"]}.items():
+        many, one = side_by_side([month + flags, day + flags], min(2, options.repeats))
+        detail = f"{many.seconds:.2f} s beside {one.seconds:.2f} s"
+        report(f"30 unchanged days / one, {work}", many.seconds / one.seconds, "<=5", detail)
+
+
 def prefect_overhead(options):
     command = [*example("served"), "--force"]
     with started("serve", "--port", 0, "--store", "served/store", stdout=subprocess.PIPE) as server:
@@ -117,4 +140,4 @@ def prefect_overhead(options):
     )
 
 
-BENCHMARKS = [large_store, rerun, prefect_overhead]
+BENCHMARKS = [large_store, rerun, backfill, prefect_overhead]

@@ -1,0 +1,135 @@
+"""`run --from --to`, and `keep`."""
+
+import json
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import pytest
+
+import kenflow as api
+from kenflow.flows.runner.backfill import Turn, turns
+from kenflow.schemas.errors import InputError
+from kenflow.schemas.settings.pipeline import PipelineFile
+from kenflow.stages.store.layout import Store
+
+PIPELINE = """\
+name: daily
+stages:
+  people: {uses: load, path: "in/${run_date}.csv", key: id}
+  limits: {uses: sql, query: select 18 as age}
+  adults: {uses: sql, query: "select id from people, limits where people.age >= limits.age"}
+  save: {uses: export, input: adults, path: "out/${run_date}.csv"}
+"""
+RUN = ("run", "daily.yaml", "--local")
+DAYS = ("--from", "2021-01-01", "--to", "2021-01-03")
+
+
+def arrive(day, age=30):
+    Path("in").mkdir(exist_ok=True)
+    Path(f"in/2021-01-{day:02}.csv").write_text(f"id,age\n{day},{age}\n99,5\n")
+
+
+def planned(first, last, **schedule):
+    file = PipelineFile(name="daily", stages={"a": {}}, schedule=schedule or None)
+    return turns(file, first, last)
+
+
+def utc(*parts):
+    return datetime(*parts, tzinfo=UTC)
+
+
+@pytest.mark.slow
+def test_a_failed_day_stops_no_other_and_an_unchanged_one_is_reused(kenflow):
+    Path("daily.yaml").write_text(PIPELINE + "schedule: {cron: '0 6 * * *'}\n")
+    arrive(1), arrive(3)
+    done = kenflow(*RUN, *DAYS, status=2)
+    assert [line.split()[:2] for line in done.stdout.splitlines()[:3]] == [
+        ["2021-01-01", "completed"],
+        ["2021-01-02", "failed"],
+        ["2021-01-03", "completed"],
+    ]
+    assert "2 runs completed, 1 failed." in done.stdout
+    assert "2021-01-02 failed: daily.yaml:3: in/2021-01-02.csv does not exist" in done.stderr
+    assert Path("out/2021-01-03.csv").read_text().split()[1:] == ["3"]
+
+    arrive(2)
+    (made,) = kenflow.json(*RUN, *DAYS, "--missing")["runs"]
+    assert (made["run_date"], made["scheduled_for"]) == ("2021-01-02", "2021-01-02T06:00:00+00:00")
+    assert list(made["reused"]) == ["limits"]
+
+    arrive(2, age=3)
+    again = kenflow.json(*RUN, *DAYS)["runs"]
+    assert [len(run["reused"]) for run in again] == [3, 1, 3]
+    assert [sum(run["exports"].values()) for run in again] == [1, 0, 1]
+    # Nothing was ever served, so a backfill of long ago leaves no time missed.
+    assert kenflow.query("from missed_schedules") == []
+
+
+@pytest.mark.slow
+def test_a_dry_run_lists_the_days_and_makes_no_store(kenflow):
+    Path("daily.yaml").write_text(PIPELINE)
+    listed = json.loads(kenflow(*RUN, *DAYS, "--dry-run", "--format", "json").stdout)["runs"]
+    assert [run["run_date"][-1] for run in listed] == ["1", "2", "3"]
+    assert not Path(".kenflow").exists()
+    assert "Give both ends" in kenflow(*RUN, *DAYS[:2], status=2).stderr
+
+
+def test_the_times_are_the_schedules_own_in_its_zone():
+    assert planned("2031-02-28", "2031-03-01") == [("2031-02-28", None), ("2031-03-01", None)]
+    weekdays = planned("2031-01-03", "2031-01-06", cron="0 0 * * 1-5", timezone="Asia/Tokyo")
+    assert weekdays == [("2031-01-03", utc(2031, 1, 2, 15)), ("2031-01-06", utc(2031, 1, 5, 15))]
+    assert planned("2031-01-01T06:00", "2031-01-01T12:00", interval="6h") == [
+        Turn("2031-01-01", utc(2031, 1, 1, hour)) for hour in (6, 12)
+    ]
+    # Sydney's clocks go back on 6 April, and each day still has one run.
+    days = planned("2031-04-04", "2031-04-08", interval="1d", timezone="Australia/Sydney")
+    assert [turn.run_date[-1] for turn in days] == list("45678")
+
+
+@pytest.mark.parametrize(
+    ("first", "last", "schedule", "message"),
+    [
+        ("2031-01-02", "2031-01-01", {}, "Swap them"),
+        ("1/2/2031", "2031-01-01", {}, "--from: `1/2/2031` is no date"),
+        ("2031-01-01", "9999-12-31", {}, "--to: `9999-12-31` is no date"),
+        ("2031-01-01", "2131-01-01", {}, "over 10,000 runs"),
+        ("2031-01-01", "2131-01-01", {"cron": "* * * * *"}, "over 10,000 runs"),
+        ("2031-01-04", "2031-01-05", {"cron": "0 6 * * 1-5"}, "names no time"),
+    ],
+)
+def test_a_period_that_will_not_do(first, last, schedule, message):
+    with pytest.raises(InputError, match=message):
+        planned(first, last, **schedule)
+
+
+@pytest.mark.slow
+def test_keep_prunes_only_the_old_runs_of_its_own_pipeline(monkeypatch):
+    text = "name: %s\nkeep: 2d\nparams: {n: 0}\nstages: {a: {uses: sql, query: 'select 1 // ${n}'}}"
+    text += "\naudits: {positive: 'select 1 where ${n} < 0'}"
+    for name in ("own", "other"):
+        Path(f"{name}.yaml").write_text(text % name)
+    other = api.run("other.yaml", {"n": 1}).run_id
+    old, reused, latest = (api.run("own.yaml", {"n": n}).run_id for n in (1, 2, 2))
+
+    def left():
+        return set(api.open_store().runs()["run_id"].to_pylist())
+
+    class Later(datetime):
+        @classmethod
+        def now(cls, zone):
+            return datetime.now(zone) + timedelta(days=3)
+
+    assert left() == {other, old, reused, latest}
+    monkeypatch.setattr("kenflow.flows.runner.housekeeping.datetime", Later)
+    with pytest.raises(api.AuditError):
+        api.run("own.yaml", {"n": -1})
+    # The latest that completed stays, and so does the run whose result it reused.
+    assert left() == {other, reused, latest}
+    assert Store.open(None).pruned_before("own")
+    assert not Store.open(None).pruned_before("other")
+
+
+def test_keep_needs_a_unit():
+    Path("own.yaml").write_text("name: own\nkeep: 90\nstages: {a: {uses: sql, query: select 1}}")
+    with pytest.raises(InputError, match=r"own\.yaml:2.*write 90d for days"):
+        api.run("own.yaml")
