@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..engine.core.names import FILLED, Signature
+from ..engine.core.names import FILLED, PRIVATE, Signature
 from ..engine.language.sql.expressions import TEXT
 from ..tables.cells import pc
 from ..tables.description import Description, StoredDomain, packed, snake_case
@@ -21,8 +21,6 @@ from ..tables.keys import is_plainly_unique
 from ..tables.stored import AnyTable, StoredTable, pieces_of
 from .table_columns import RowNumbers, TableColumn, spelt_booleans
 
-PRIVATE = "sql__"
-"""It starts the name of each predicate that only queries read."""
 Cells: TypeAlias = pa.Array | pa.ChunkedArray
 
 # A key is sought among so many of the first columns.

@@ -9,6 +9,8 @@ from fractions import Fraction
 from typing import NamedTuple
 
 HIDDEN = "__kenflow_"
+PRIVATE = "sql__"
+"""It starts the name of each predicate that only queries read."""
 WIDE_INTEGER = f"{HIDDEN}wide"
 EXACT_VALUE = f"{HIDDEN}value"
 """For clingo, a decimal or a formula is this function of its number among the `ExactValues`."""

@@ -1,0 +1,150 @@
+"""Answers questions about a batch of rows, and splits the batch where its rows disagree.
+
+The batch goes on with the rows that give the commonest answer. The others wait, each group with the
+answers so far. They are followed again from the start, and those answers are not worked out again.
+"""
+
+from collections.abc import Callable, Collection, Hashable
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...engine.analysis.columns import Column
+from ...engine.core.numbers import moment_text
+from .expressions import (
+    Cell,
+    Compound,
+    Expression,
+    Row,
+    Value,
+    is_asked,
+    unnamed,
+    varies,
+)
+from .tables import Positions, Tables
+from .vectors import Vectors
+
+_MOST_COMPARED_ROWS = 16
+
+
+class Group(NamedTuple):
+    """Some rows of a result, and the answers that they are known to share."""
+
+    rows: Positions
+    answers: dict[Hashable, int]
+
+
+class Batch(Vectors):
+    def __init__(self, tables: Tables, group: Group, waiting: list[Group]) -> None:
+        super().__init__(tables, group.rows)
+        self._waiting, self._answers = waiting, group.answers
+        self._found: dict[str, dict[Row, None]] = {}
+        self._same: dict[Row, Row] = {}
+        self._own: dict[str, set[Row]] = {}
+
+    def decide(self, question: Hashable, of_rows: Callable[[], NDArray[Any] | int]) -> int:
+        """Returns the answer of the rows that stay. `of_rows` gives each row's, from 0 up."""
+        if (answer := self._answers.get(question)) is None:
+            answer = self._answers[question] = self._split(question, of_rows())
+        return answer
+
+    def _split(self, question: Hashable, answers: NDArray[Any] | int) -> int:
+        if isinstance(answers, int):
+            return answers
+        if len(answers) == 1 or (least := answers.min()) == (most := answers.max()):
+            return int(answers[0])
+        if int(most) - int(least) < 4:
+            choices = range(int(least), int(most) + 1)
+            groups = [own for answer in choices if len(own := np.flatnonzero(answers == answer))]
+        else:
+            order = np.argsort(answers.astype(np.min_scalar_type(most)), kind="stable")
+            groups = np.split(order, np.flatnonzero(np.diff(answers[order])) + 1)
+        kept = max(groups, key=len)
+        self._waiting += (
+            Group(self.rows.take(own), self._answers | {question: int(answers[own[0]])})
+            for own in reversed(groups)
+            if own is not kept
+        )
+        self.keep(kept)
+        return int(answers[kept[0]])
+
+    def holds(self, left: Value, relation: str, right: Value) -> bool:
+        """Compares two firm values."""
+        if not varies(left) and not varies(right):
+            return self.holds_in(0, left, relation, right)
+
+        def of_rows() -> NDArray[Any] | int:
+            if len(self.rows) == 1:
+                return self.holds_in(0, left, relation, right)
+            return self.compared(left, relation, right)
+
+        return bool(self.decide((left, relation, right), of_rows))
+
+    def entry(self, array: NDArray[Any] | None, row: Row) -> int:
+        """Returns what a lasting array, with an entry for each row of a table, says of one."""
+        if array is None:
+            return 0
+        if row.at is not None:
+            return int(array[row.at])
+        return self.decide((id(array), row), lambda: array.take(self.positions(row)))
+
+    def is_among(self, value: Value, constants: Collection[Any]) -> bool:
+        if isinstance(cell := unnamed(value), Cell) and cell.varies:
+            return bool(self.entry(self.tables.cells(cell.column).among(constants), cell.row))
+        return self.fixed(value) in constants
+
+    def fixed(self, value: Value) -> Any:
+        """Returns a firm value as a constant. Only the rows that share it stay in the batch."""
+        if not isinstance(value, Expression):
+            return value
+        if isinstance(inner := unnamed(value), Compound):
+            return Compound(inner.name, *map(self.fixed, inner.operands))
+        if value.varies:
+            self.decide((inner,), lambda: self._codes(inner))
+        found = self.scalar(value)
+        return (
+            moment_text(found) if value.is_moment and isinstance(found, int | Fraction) else found
+        )
+
+    def _codes(self, value: Value) -> Positions:
+        if isinstance(value, Cell):
+            return self.tables.cells(value.column).coded[0].take(self.positions(value.row))
+        codes: dict[Any, int] = {}
+        each = (self.scalar(value, turn) for turn in range(len(self.rows)))
+        return np.array([codes.setdefault(own, len(codes)) for own in each])
+
+    def search(self, columns: tuple[Column, ...], keys: tuple[Value, ...]) -> list[Row]:
+        """Returns the rows whose columns hold these keys, which are constants or cells."""
+        index, table = self.tables.index(columns), columns[0].table
+        if not any(map(varies, keys)):
+            start = index.starts[group := self.groups(columns, keys)[0]]
+            return [Row(table, at) for at in index.order[start:][: index.counts[group]].tolist()]
+        count = self.decide((columns, keys), lambda: index.counts.take(self.groups(columns, keys)))
+        rows = [self._as_found(Row(table, None, columns, keys, nth)) for nth in range(count)]
+        if index.is_unique and all(is_asked(key) or not varies(key) for key in keys):
+            self._own.setdefault(table, set()).update(rows)
+        return rows
+
+    def _as_found(self, row: Row) -> Row:
+        """Gives a row that two searches find one identity, since its blanks are the same."""
+        if row not in self._same:
+            earlier = self._found.setdefault(row.table, {})
+            others = [own for own in earlier if (own.columns, own.keys) != (row.columns, row.keys)]
+            same = (own for own in others[:_MOST_COMPARED_ROWS] if self._is_same(own, row))
+            self._same[row] = next(same, row)
+            earlier[self._same[row]] = None
+        return self._same[row]
+
+    def _is_same(self, first: Row, second: Row) -> bool:
+        question = first, second
+        return bool(self.decide(question, lambda: self.positions(first) == self.positions(second)))
+
+    def is_own(self, row: Row) -> bool:
+        """Says whether it is the one row of its table that the explained row names."""
+        return self._own.get(row.table) == {row}
+
+    def is_main(self, row: Row) -> bool:
+        """Says whether it is an own row of the largest table that has one."""
+        return self.is_own(row) and row.table == max(self._own, key=self.tables.size_of)

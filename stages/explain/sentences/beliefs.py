@@ -1,0 +1,41 @@
+"""Builds the claim of a literal in the braces of `&k` or `&m`."""
+
+from ...engine.language.tree import Literal
+from .cases import Cases
+from .claims import Claim, Settled, Statement, Test, blanks_below, negated, saying, support
+from .expressions import Hole, Named, Opaque, is_asked, is_firm
+from .reading import Given
+from .sentence import condition, whatever
+from .words import Words
+
+_STATUSES = ("known", "only possible", "ruled out")
+_MOST_LETTERS = 120
+
+
+def believed(words: Words, literal: Literal, arguments: Given, claim: Claim) -> Claim:
+    """`claim` is that of the atom in the braces."""
+    asks_if_known, given = literal.modality == "k", [own for own in arguments if own is not None]
+    blanks = [own for own in given if not is_firm(own)]
+    if blanks and asks_if_known and claim.truth is not False:
+        return Settled(False, [Statement(blanks[0], "is blank")])
+    if claim.truth is not None:
+        return claim
+    cases, signature = Cases(words.batch, claim), literal.atom.signature
+    for truth, own in ((True, claim), (False, negated(claim))):
+        if cases.node == truth and Cases(words.batch, own, as_written=True).node == 1:
+            return Settled(truth, [*support(own, True), whatever(blanks_below(claim))])
+    name = words.program.name_of(signature)
+    subject = (name,) if name and all(map(is_asked, given)) else words.atom(signature, arguments)
+    phrase, is_all = condition(words, cases, _MOST_LETTERS)
+    if not cases.is_surely_open or words.program.has_evidence:
+        # Only the solve knows. The status of the explained row may tell.
+        status = Opaque(subject if name or not is_all else ("(", *phrase, ")"), labels=_STATUSES)
+        relation, label = ("=", _STATUSES[0]) if asks_if_known else ("!=", _STATUSES[2])
+        return Test(
+            Statement(status, relation, Named((Hole(label),), label)), status, relation, label
+        )
+    if name or not is_all:
+        how = (" (holds if ", *phrase, ", among other cases" * (not is_all), ")") if phrase else ()
+        return Settled(not asks_if_known, [saying((*subject, " is only possible", *how))])
+    needed = [*support(claim, True), *support(claim, False)]
+    return Settled(not asks_if_known, [saying(("it is open whether (", *phrase, ")")), *needed])

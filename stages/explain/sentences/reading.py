@@ -1,0 +1,163 @@
+"""Answers a call from a table's rows, or from the facts among the rules."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from ...engine.analysis.columns import Column, Feed
+from ...engine.analysis.filled_cells import FilledColumn
+from ...engine.core.names import Signature
+from .claims import TRUE, Answer, Claim, Settled, Statement, Test, all_of, pins, saying
+from .comparing import compare
+from .expressions import (
+    MISSING,
+    Blank,
+    Cell,
+    Compound,
+    Expression,
+    Hole,
+    Named,
+    Row,
+    Said,
+    Value,
+    is_firm,
+    is_identity,
+    source_of,
+    unnamed,
+)
+from .tables import ABSENT_CELL, BLANK_CELL
+from .words import Words, joined
+
+Given = tuple[Value | None, ...]
+"""The arguments of a call. None stands for any."""
+
+_MOST_LISTED_ROWS = 64
+"""A blank key is tried against each row of a table with up to this many."""
+
+
+def table_answers(words: Words, feed: Feed, given: Given) -> Iterator[Answer]:
+    batch, columns = words.batch, feed.columns
+    width = len(columns[0].description.key) or len(columns)
+    if (row := _row_named(columns[:width], given)) is not None:
+        yield _answer(words, feed, row, given, range(width))
+        return
+    sought = _sought(given, width, bool(columns[0].description.key))
+    searched = tuple(columns[at] for at in sought)
+    values: list[Any] = [given[at] for at in sought]
+    if not sought:
+        yield from _scanned(words, feed, given, width)
+        return
+    sources = map(source_of, values)
+    keys = tuple(o if isinstance(o, Cell) and o.varies else batch.fixed(o) for o in sources)
+    rows, pinned = batch.search(searched, keys), pins(values)
+    pairs = [(f"{c.name} ", Hole(key)) for c, key in zip(searched, keys, strict=True)]
+    # Where rows are named by the columns that were searched, naming one says what those hold.
+    is_said = set(searched) <= set(batch.tables.label_of(feed.table))
+    for row in rows:
+        own = [] if is_said or batch.is_own(row) else zip(searched, keys, strict=True)
+        links = [Statement(Cell(row, column), "=", Said(key), True) for column, key in own]
+        yield _answer(words, feed, row, given, sought, Settled(True, [*pinned, *links]))
+    blank = batch.tables.cells(searched[-1]).blank_rows if sought[-1] >= width else []
+    yield from (_answer(words, feed, Row(feed.table, at), given, ()) for at in blank)
+    name, has_some = words.table(feed.table), bool(rows or blank)
+    if (name or not pinned) and not (rows and batch.tables.index(searched).is_unique):
+        start = f"no {'other ' * has_some}{name or 'row'} has "
+        pinned.append(saying((start, *joined(pairs, " with ")), is_link=has_some))
+    yield Answer(None, Settled(False, pinned))
+
+
+def _row_named(key: Sequence[Column], given: Given) -> Row | None:
+    """Returns the row whose own key is given."""
+    first = given[0] if given else None
+    if not isinstance(first, Cell) or not key[0].description.key:
+        return None
+    is_its_key = all(
+        Cell(first.row, column) == own for column, own in zip(key, given, strict=False)
+    )
+    return first.row if is_its_key else None
+
+
+def _sought(given: Given, width: int, has_key: bool) -> list[int]:
+    """Returns the arguments to search by. The others are tested, so that a reason names them."""
+    firm = [
+        at
+        for at, value in enumerate(given)
+        if value is not None and is_firm(value) and not isinstance(unnamed(value), tuple | Compound)
+    ]
+    if has_key:
+        return [at for at in firm if at < width] or firm
+    return [at for at in firm if isinstance(given[at], Expression)] or firm
+
+
+def _scanned(words: Words, feed: Feed, given: Given, width: int) -> Iterator[Answer]:
+    tables, columns = words.batch.tables, feed.columns
+    blank = [at for at, own in enumerate(given[:width]) if own is not None and not is_firm(own)]
+    searched, count = tuple(columns[at] for at in blank), tables.size_of(feed.table)
+    if not blank or count <= _MOST_LISTED_ROWS or not tables.index(searched).is_unique:
+        yield from (_answer(words, feed, Row(feed.table, at), given, ()) for at in range(count))
+        return
+    keys: Any = tuple(given[at] for at in blank)
+    row = Row(feed.table, None, searched, keys)
+    values = [own if at in blank else Blank(row, columns[at]) for at, own in enumerate(given)]
+    claims: list[Claim] = [Test(Statement(Blank(row, None), "exists"))]
+    if columns[-1].absent is not None:
+        claims.append(Test(Statement(Blank(row, columns[-1]), "applies")))
+    yield _matched(words, values, given, claims)
+
+
+def _answer(
+    words: Words, feed: Feed, row: Row, given: Given, matched: Sequence[int], so_far: Claim = TRUE
+) -> Answer:
+    """The arguments in `matched` are known to be as given."""
+    batch, claims, values = words.batch, [so_far], list[Any]()
+    key = feed.columns[0].description.key
+    if batch.entry(feed.optional, row):
+        claims.append(Test(Statement(Blank(row, None), "exists")))
+    elif len(feed.columns) == len(key) or not key:
+        claims.append(Settled(True, [Statement(row, "exists", is_link=True)]))
+    for at, column in enumerate(feed.columns):
+        state = 0 if at in matched else batch.entry(batch.tables.cells(column).states, row)
+        verb = "is filled in" if isinstance(column, FilledColumn) else "applies"
+        if state == ABSENT_CELL:
+            there = Statement(Blank(row, column), verb) if key else Statement(row, "exists")
+            return Answer(None, Settled(False, [there.denied]))
+        value: Value = Blank(row, column) if state == BLANK_CELL else Cell(row, column)
+        if key and column.absent is not None:
+            claims.append(Settled(True, [Statement(value, verb, is_link=True)]))
+        values.append(value if key or not state else Named(words.of(value), MISSING))
+    wanted = tuple(None if at in matched else own for at, own in enumerate(given))
+    return _matched(words, values, wanted, claims)
+
+
+def _matched(words: Words, values: Sequence[Any], given: Given, claims: Sequence[Claim]) -> Answer:
+    pairs = (pair for pair in zip(values, given, strict=True) if pair[1] is not None)
+    claim = all_of([*claims, *(compare(words.batch, own, "=", wanted) for own, wanted in pairs)])
+    return Answer(None if claim.truth is False else tuple(values), claim)
+
+
+def fact_answers(words: Words, signature: Signature, given: Given) -> Iterator[Answer]:
+    batch, program = words.batch, words.program
+    firm: dict[int, Any] = {
+        n: own for n, own in enumerate(given) if own is not None and is_firm(own)
+    }
+    facts = program.facts[signature]
+    for turn, (at, value) in enumerate(firm.items()):
+        by_value, values = program.facts_by_value(signature, at)
+        if not facts or not batch.is_among(value, values):
+            facts = []
+        elif turn:
+            facts = [fact for fact in facts if fact[at] == batch.fixed(value)]
+        else:
+            facts = by_value[batch.fixed(value)]
+    said = pins(firm.values())
+    # A fact about a cell's value is a part of the policy. One about a row is that row's reason.
+    name = program.name_of(signature)
+    is_told = (
+        name and not said and (any(map(is_identity, firm.values())) or len(firm) == len(given))
+    )
+    rest = tuple(None if at in firm else own for at, own in enumerate(given))
+    for fact in facts:
+        told = [saying(words.atom(signature, fact), "holds")] if is_told else []
+        yield _matched(words, fact, rest, [Settled(True, said + told)])
+    if is_told and not facts:
+        said = [saying(words.atom(signature, given), "does not hold")]
+    yield Answer(None, Settled(False, said))

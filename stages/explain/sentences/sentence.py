@@ -1,0 +1,169 @@
+"""Makes the sentence and the question of a batch's rows from their claim and their status."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from .cases import Cases
+from .claims import MORE, Claim, Statement, blanks_below, negated, pins, support
+from .expressions import Blank, Cell, Named, Operation, Phrase, Row, Value, is_text
+from .variables import Ways
+from .words import Several, Words, joined, length_of
+
+MOST_LETTERS = 240
+_MOST_NAMED, _MOST_CASES = 4, 12
+_WHATEVER = "whatever"
+
+
+def whatever(blanks: Sequence[Blank]) -> Statement:
+    """Says that a reason holds in every case of these blanks."""
+    return Statement(Several(blanks), _WHATEVER)
+
+
+def why_settled(words: Words, claim: Claim, truth: bool) -> Phrase:
+    """Gives the reason for a known row, or for a `no`. The solve has found that it is one."""
+    if claim.truth is not None:
+        return _conjunction(words, claim.statements) or (
+            "the rules state it" if truth else "no rule gives it",
+        )
+    claim = claim if truth else negated(claim)
+    cases, statements = Cases(words.batch, claim, as_written=True), support(claim, True)
+    if cases.node != 1:
+        # The tests that are left come out so in every outcome, though this could not show it.
+        phrase, is_all = condition(words, cases, MOST_LETTERS // 2, is_nested=bool(statements))
+        statements.append(Statement(Named(phrase, 0), "") if is_all and phrase else MORE)
+    if words.program.has_evidence and cases.node != 1:
+        return (*_conjunction(words, statements), ", given the evidence")
+    return _conjunction(words, [*statements, whatever(blanks_below(claim))])
+
+
+def why_possible(words: Words, claim: Claim) -> tuple[Phrase, Phrase | None]:
+    """Also returns what to ask next."""
+    cases = Cases(words.batch, claim)
+    phrase, is_all = condition(words, cases, MOST_LETTERS)
+    blank = cases.next_question(claim)
+    ask = words.question(blank) if blank else None
+    if phrase:
+        return ("holds if ", *phrase, ", among other cases" * (not is_all)), ask
+    blanks = cases.deciding() if cases.is_complete else []
+    named = _listing(words, blanks or blanks_below(claim))
+    return ("depends on ", *(named or ("the rules' choices",))), ask
+
+
+def condition(
+    words: Words, cases: Cases, most: int, is_nested: bool = False
+) -> tuple[Phrase, bool]:
+    """Says as many of the cases as fit in so many letters, and whether those are all."""
+    found: list[list[Phrase]] = []
+    is_all = cases.is_complete
+    for case in cases.cover() if cases.node > 1 else ():
+        if case is None or len(found) == _MOST_CASES:
+            is_all = False
+            break
+        found.append([phrase for ways in case for phrase in _of_ways(words, ways)])
+    if length_of(_factored(found, is_nested)) > most:
+        found.sort(key=len)
+    while found and length_of(_factored(found, is_nested)) > most:
+        found, is_all = found[:-1], False
+    return _factored(found, is_nested), is_all and bool(found)
+
+
+def _of_ways(words: Words, ways: Ways) -> list[Phrase]:
+    each = [list(map(words.statement, way)) for way in ways]
+    return [_factored(each, is_nested=True)] if each[1:] else each[0]
+
+
+def _factored(cases: Sequence[Sequence[Phrase]], is_nested: bool) -> Phrase:
+    """Joins alternatives, and says only once what they all need."""
+    if len(cases) < 2:
+        return joined(cases[0], " and ") if cases else ()
+    shared = [own for own in cases[0] if all(own in case for case in cases)]
+    rests = [[own for own in case if own not in shared] for case in cases]
+    each = (("(", *joined(rest, " and "), ")") if rest[1:] else rest[0] for rest in rests)
+    either = joined(each, " or ")
+    return joined([*shared, ("(", *either, ")") if shared or is_nested else either], " and ")
+
+
+def _listing(words: Words, blanks: Sequence[Blank]) -> Phrase:
+    names = list(map(words.question, blanks[: _MOST_NAMED - (len(blanks) > _MOST_NAMED)]))
+    names += [(f"{len(blanks) - len(names):,} more",)] * (len(blanks) > len(names))
+    return (*joined(names[:-1], ", "), " and ", *names[-1]) if names[1:] else joined(names, "")
+
+
+def _conjunction(words: Words, statements: Sequence[Statement]) -> Phrase:
+    cases: Any = [own.left for own in statements if own.relation == _WHATEVER]
+    blanks = list(dict.fromkeys(blank for several in cases for blank in several.values))
+    said = [own for own in statements if own.relation != _WHATEVER and own != MORE]
+    phrases, is_cut, length = dict[Phrase, None](), MORE in statements, 0
+    for statement in sorted(_strongest(words, said), key=lambda own: own.is_detail):
+        if (phrase := words.statement(statement)) in phrases:
+            continue
+        length += length_of(phrase) + len(" and ")
+        if length <= MOST_LETTERS or not phrases:
+            phrases[phrase] = None
+        else:
+            is_cut |= not statement.is_detail
+    phrase = joined(phrases, " and ")
+    if is_cut:
+        return (*phrase, ", and more") if phrase else ("it takes too many cases for one sentence",)
+    if not blanks:
+        return phrase
+    verb = " are" if blanks[1:] else " is"
+    cells = [blank for blank in blanks if blank.column]
+    ending = ("whatever ", *_listing(words, blanks), verb)
+    if len(cells) < len(blanks):
+        ending = (
+            "whichever of the uncertain rows exist",
+            " and whatever the blanks are" * bool(cells),
+        )
+    return (*phrase, ", ", *ending) if phrase else ending
+
+
+def _strongest(words: Words, statements: Sequence[Statement]) -> list[Statement]:
+    """Leaves out the statements that others imply."""
+    groups: dict[Any, list[Statement]] = {}
+    for own in map(words.turned, dict.fromkeys(statements)):
+        if own.right is None or own.is_detail or not words.is_plain_value(own.right, own.left):
+            key = own
+        else:
+            key = own.left, "=" if own.relation in "!=" else own.relation[0]
+        groups.setdefault(key, []).append(own)
+    kept = [found for group in groups.values() for found in _merged(words, group)]
+    tests = [own for own in kept if own.right is not None]
+    read = {part for own in tests for side in (own.left, own.right) for part in _read_by(side)}
+    read.update(
+        part for own in kept if own.right is None for part in _read_by(own.left) if part != own.left
+    )
+    needed = [
+        own
+        for own in kept
+        if own.relation not in ("exists", "applies", "is filled in")
+        or not (own.left in read or (isinstance(own.left, Row) and words.batch.is_main(own.left)))
+    ]
+    return needed or kept
+
+
+def _merged(words: Words, group: Sequence[Statement]) -> Sequence[Statement]:
+    """Takes statements that compare one thing with plain values, all from the same side."""
+    best, *others = group
+    if not others:
+        return group
+    if best.relation in "!=":
+        if equal := [own for own in group if own.relation == "="]:
+            return equal[:1]
+        if isinstance(best.left, Cell) and is_text(best.left) and (pinned := pins([best.left])):
+            return pinned
+        values: Any = list(dict.fromkeys(own.right for own in group))
+        return [best._replace(right=Several(values))]
+    for own in others:
+        limits: Any = own.right, best.right
+        beyond = best.relation[0] + "=" * ("=" not in own.relation)
+        best = own if words.batch.holds(limits[0], beyond, limits[1]) else best
+    return [best]
+
+
+def _read_by(value: Value | None) -> Iterator[Value]:
+    """Yields the cells in a value, and their rows."""
+    if isinstance(value, Cell | Blank):
+        yield from (value, value.row)
+    elif isinstance(value, Operation):
+        yield from (part for operand in value.operands for part in _read_by(operand))

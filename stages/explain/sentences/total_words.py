@@ -1,0 +1,184 @@
+"""Names an aggregate by what it adds up, and by its conditions: `total income (where age is below 18)`."""
+
+from collections.abc import Iterator, Sequence
+
+from ...engine.core.names import Constant
+from ...engine.language.tree import (
+    OPPOSITES,
+    Aggregate,
+    Comparison,
+    Function,
+    Literal,
+    Operation,
+    Part,
+    Rule,
+    Term,
+    Variable,
+)
+from ...engine.language.values import spell
+from .claims import Statement
+from .expressions import ASKED, Cell, Expression, Hole, Named, Phrase, Value, is_asked, is_firm
+from .expressions import Operation as Calculation
+from .program import constant_of
+from .terms import Binding
+from .words import Words, joined
+
+_OPENINGS = {"#sum": "total", "#sum+": "total positive", "#min": "lowest", "#max": "highest"}
+_MOST_DEPTH = 6
+
+
+def total_words(words: Words, aggregate: Aggregate, shared: Binding) -> tuple[Phrase, bool]:
+    """Also says whether the elements rest on rules that the name does not spell out."""
+    names, has_rules, linked = [], False, set[str]()
+    for element in aggregate.elements:
+        body = _Body(words, element.condition, shared)
+        conditions = body.conditions()
+        first = body.value(element.terms[0]) if element.terms else 1
+        if aggregate.function in _OPENINGS and isinstance(first, Expression):
+            name = words.of(first, nested=True)
+            conditions = [own for own in conditions if own != name]
+        else:
+            name, conditions = body.counted(element.terms, conditions)
+            name = (
+                name
+                if aggregate.function not in _OPENINGS
+                else (*words.of(first), " for each ", *name)
+            )
+        names.append(
+            (*name, *((" (where ", *joined(conditions, " and "), ")") if conditions else ()))
+        )
+        has_rules |= body.has_rules
+        linked |= body.linked
+    others = [o for name, o in shared.items() if name in linked and is_firm(o) and not is_asked(o)]
+    whose = joined(([Hole(own, is_quoted=False)] for own in others), ", ")
+    opening = _OPENINGS.get(aggregate.function, "number of")
+    phrase = (f"{opening} ", *joined(dict.fromkeys(names), " + "), " for " * bool(others), *whose)
+    is_plain = all(isinstance(piece, str) for piece in phrase) and "(" not in "".join(phrase)  # pyright: ignore
+    return ("".join(phrase),) if is_plain else phrase, has_rules  # pyright: ignore
+
+
+class _Body:
+    """Reads some conditions as they are written. A made-up predicate is read through its rules."""
+
+    def __init__(self, words: Words, parts: Sequence[Part], given: Binding, depth: int = 0) -> None:
+        self._words, self._parts, self._depth = words, parts, depth
+        self._names: dict[str, Value] = dict(given)
+        self._given = set(given)
+        self._tables: dict[str, str] = {}
+        """The table of each variable that holds a key."""
+        self._said: list[Phrase] = []
+        self.has_rules, self.linked = False, set[str]()
+        for part in parts:
+            if isinstance(part, Literal) and not part.nots:
+                self._said += self._read(part)
+
+    def _read(self, literal: Literal) -> list[Phrase]:
+        """Names the literal's variables, and returns what else it asks."""
+        program, atom = self._words.program, literal.atom
+        self.linked |= {
+            term.name for term in atom.arguments if isinstance(term, Variable)
+        } & self._given
+        if feed := program.tables.feeds.get(atom.signature):
+            said, label = [], program.tables.label_of(feed.table)
+            for term, column in zip(atom.arguments, feed.columns, strict=True):
+                name = Named((column.name,), Cell(ASKED, column))
+                if not isinstance(term, Variable):
+                    said.append(self._words.statement(Statement(name, "=", self.value(term))))
+                    continue
+                self._names.setdefault(term.name, name)
+                if column in label and (table := self._words.table(feed.table)):
+                    self._tables.setdefault(term.name, table)
+            return said
+        rules = program.rules.get(atom.signature, [])
+        name = program.name_of(atom.signature)
+        if not name and rules and self._depth < _MOST_DEPTH:
+            ways = [
+                joined(own, " and ")
+                for rule, head in rules
+                if (own := self._through(atom, rule, head.atom))
+            ]
+            return [("(", *joined(ways, " or "), ")")] if ways[1:] else ways
+        self.has_rules |= bool(rules)
+        new = [
+            t.name for t in atom.arguments if isinstance(t, Variable) and t.name not in self._names
+        ]
+        self._names |= dict.fromkeys(new, Named((name or "value",), 0))
+        constants = any(isinstance(term, Constant) for term in atom.arguments)
+        shown = [
+            own if isinstance(own := self.value(t), str | int) else None for t in atom.arguments
+        ]
+        said = (
+            self._words.atom(atom.signature, tuple(shown)) if constants else (name or "matching",)
+        )
+        return [(f"&{literal.modality}{{", *said, "}") if literal.modality else said]
+
+    def _through(self, atom: Function, rule: Rule, head: Function) -> list[Phrase]:
+        pairs = [
+            (inner.name, outer.name)
+            for inner, outer in zip(head.arguments, atom.arguments, strict=True)
+            if isinstance(inner, Variable) and isinstance(outer, Variable)
+        ]
+        given = {inner: self._names[outer] for inner, outer in pairs if outer in self._names}
+        body = _Body(self._words, rule.body, given, self._depth + 1)
+        conditions = body.conditions()
+        for inner, outer in zip(head.arguments, atom.arguments, strict=True):
+            if isinstance(outer, Variable):
+                self._names.setdefault(outer.name, body.value(inner))
+        self._tables |= {outer: body._tables[own] for own, outer in pairs if own in body._tables}
+        self.has_rules |= body.has_rules
+        return conditions
+
+    def value(self, term: Term) -> Value:
+        if isinstance(term, Constant):
+            return constant_of(term)
+        if isinstance(term, Operation):
+            return Calculation(term.sign, *map(self.value, term.arguments))
+        found = self._names.get(term.name) if isinstance(term, Variable) else None
+        return Named((spell(term),), 0) if found is None else found
+
+    def conditions(self) -> list[Phrase]:
+        return list(
+            dict.fromkeys([*self._said, *(own for p in self._parts for own in self._tested(p))])
+        )
+
+    def _tested(self, part: Part) -> Iterator[Phrase]:
+        if isinstance(part, Literal) and part.nots:
+            said = self._read(part) or [
+                (self._words.program.name_of(part.atom.signature) or "matching",)
+            ]
+            phrase = joined(said, " and ")
+            yield ("not (", *phrase, ")") if part.nots == 1 else phrase
+        elif isinstance(part, Aggregate):
+            phrase, _ = total_words(self._words, part, {})
+            for relation, term in part.guards:
+                yield from self._compared(Named(phrase, 0), relation, term, part.nots == 1)
+        elif isinstance(part, Comparison) and part.relations:
+            left, right = part.terms[:2]
+            if isinstance(left, Variable) and left.name not in self._names:
+                left, right = right, left
+            yield from self._compared(self.value(left), part.relations[0], right, part.negated)
+
+    def _compared(
+        self, left: Value, relation: str, term: Term, is_denied: bool
+    ) -> Iterator[Phrase]:
+        if isinstance(term, Variable) and term.name not in self._names and relation == "=":
+            self._names[term.name] = left
+            return
+        right = self.value(term)
+        if isinstance(left, Expression) or isinstance(right, Expression):
+            yield self._words.statement(
+                Statement(left, OPPOSITES[relation] if is_denied else relation, right)
+            )
+
+    def counted(
+        self, terms: Sequence[Term], conditions: list[Phrase]
+    ) -> tuple[Phrase, list[Phrase]]:
+        """Returns what these tuples are, and the conditions that this leaves to be said."""
+        names = [t.name for t in terms if isinstance(t, Variable) and t.name not in self._given]
+        if table := next((self._tables[name] for name in names if name in self._tables), None):
+            return (f"{table} rows",), conditions
+        phrase = joined(dict.fromkeys(self._words.of(self.value(Variable(n))) for n in names), ", ")
+        is_repeat = phrase in conditions
+        return (*(phrase or ("cases",)), " values" * bool(phrase and not is_repeat)), [
+            c for c in conditions if c != phrase
+        ]

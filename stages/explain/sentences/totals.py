@@ -1,0 +1,235 @@
+"""Follows an aggregate: gathers its elements, and makes a value of them that has a name."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, Protocol
+
+from ...engine.language.tree import Aggregate, Element, Literal, Part
+from ...engine.language.values import GREATEST, LEAST
+from ..ordering import Step
+from .batch import Batch
+from .claims import TRUE, Claim, Settled, Statement, all_of, any_of, blanks_below, negated
+from .comparing import compare
+from .expressions import (
+    SUM,
+    Cell,
+    Counted,
+    Named,
+    Opaque,
+    Operation,
+    Phrase,
+    Value,
+    blanks_of,
+    is_firm,
+    is_text,
+    source_of,
+    varies,
+)
+from .program import Move, Program
+from .terms import Binding, Instance, Terms, UndefinedTermError
+from .total_words import total_words
+from .words import Words
+
+_MOST_COMPARED = 16
+
+
+class Follower(Protocol):
+    words: Words
+    batch: Batch
+    program: Program
+    terms: Terms
+
+    def instances(
+        self, moves: Sequence[Move], binding: Binding, level: int
+    ) -> Iterator[Instance]: ...
+
+    def once(self, key: tuple[Any, ...], find: Any) -> Any: ...
+
+
+class Total(Named):
+    """An aggregate's value. It is plain if it adds up one column, with no condition."""
+
+    def __init__(self, phrase: Phrase, value: Value) -> None:
+        super().__init__(phrase, value)
+        self.is_plain = len(phrase) == 1 and str(phrase[0]).startswith("total ")
+
+
+class Member(NamedTuple):
+    terms: tuple[Value, ...]
+    claim: Claim
+
+
+class _Outcomes(NamedTuple):
+    """The values that an aggregate can have, and what may be said of its elements."""
+
+    values: list[tuple[Value, Claim]]
+    counted: Sequence[Statement] = ()
+    left_out: Sequence[Statement] = ()
+
+
+def aggregate_instances(
+    follower: Follower, step: Step, binding: Binding, level: int
+) -> Iterator[Instance]:
+    part = step.part
+    assert isinstance(part, Aggregate)
+    shared = {name: binding[name] for name in part.shared}
+    if not part.function and not step.is_recursive:
+        yield binding, all_of(_conditional(follower, part, shared, level))
+        return
+    key = id(part.elements), tuple(shared.values()), part.function
+    values, counted, left_out = follower.once(key, lambda: _outcomes(follower, step, shared, level))
+    for value, claim in values:
+        found, tests = dict(binding), []
+        for relation, term in sorted(part.guards, key=lambda guard: guard[0] != "="):
+            if relation == "=":
+                tests.append(follower.terms.matched(term, value, found))
+                continue
+            test = compare(follower.batch, value, relation, follower.terms.value(term, found))
+            if test.truth is not None:
+                details = counted if test.truth == (">" in relation) else left_out
+                test = Settled(test.truth, [*test.statements, *details])
+            tests.append(test)
+        whole = all_of(tests) if part.function else compare(follower.batch, value, "=", 0)
+        yield found, all_of([claim, negated(whole) if part.nots == 1 else whole])
+
+
+def _ways(
+    follower: Follower, owner: Any, body: Sequence[Part], binding: Binding, level: int, read: Any
+) -> Iterator[Instance]:
+    moves = follower.program.moves(owner, body, binding, level, read)
+    return follower.instances(moves, binding, level)
+
+
+def _conditional(
+    follower: Follower, part: Aggregate, shared: Binding, level: int
+) -> Iterator[Claim]:
+    """Yields, for each instance of the condition, that it fails or its consequence holds."""
+    for element in part.elements:
+        last = element.consequence
+        assert last is not None
+        read = [last.atom] if isinstance(last, Literal) else last.terms
+        for found, claim in _ways(follower, element, element.condition, shared, level, read):
+            ways = () if found is None else _ways(follower, last, [last], found, level, ())
+            yield any_of([*(own for _, own in ways), negated(claim)])
+
+
+def _outcomes(follower: Follower, step: Step, shared: Binding, level: int) -> _Outcomes:
+    part, members, failures = step.part, list[Member](), list[Statement]()
+    assert isinstance(part, Aggregate)
+    phrase, has_details = total_words(follower.words, part, shared)
+    if step.is_recursive:
+        return _Outcomes([(Opaque(phrase), TRUE)])
+    for element in part.elements:
+        for found, claim in _ways(
+            follower, element, element.condition, shared, level, element.terms
+        ):
+            if found is None:
+                failures += claim.statements if has_details else ()
+            elif (terms := _terms(follower, element, found)) is not None:
+                members.append(Member(terms, claim))
+    if part.function in ("#min", "#max"):
+        return _Outcomes(_extremes(follower.batch, part.function, phrase, members))
+    if (distinct := _distinct(follower.batch, members)) is None:
+        return _Outcomes([(_opaque(phrase, members), TRUE)])
+    total = Total(phrase, _sum(part.function, distinct))
+    sure = (s for _, claim in members if claim.truth and has_details for s in claim.statements)
+    return _Outcomes([(total, TRUE)], _as_details(sure), _as_details(iter(failures)))
+
+
+def _terms(follower: Follower, element: Element, binding: Binding) -> tuple[Value, ...] | None:
+    try:
+        return tuple(follower.terms.value(term, binding) for term in element.terms)
+    except UndefinedTermError:
+        return None
+
+
+def _as_details(statements: Iterator[Statement]) -> list[Statement]:
+    said = (own._replace(is_detail=True) for own in statements if not own.is_link)
+    return list(itertools.islice(said, _MOST_COMPARED))
+
+
+def _opaque(phrase: Phrase, members: Sequence[Member]) -> Opaque:
+    of_terms = (blank for terms, _ in members for term in terms for blank in blanks_of(term))
+    of_claims = (blank for _, claim in members for blank in blanks_below(claim))
+    return Opaque(phrase, dict.fromkeys([*of_terms, *of_claims]))
+
+
+def _distinct(batch: Batch, members: Sequence[Member]) -> list[Member] | None:
+    """Lets equal tuples count once. Returns None if too many rest on blanks to compare them."""
+    groups = defaultdict(list)
+    for member in members:
+        sources = map(source_of, member.terms)
+        keys = [own for own in sources if isinstance(own, Cell) and own.column.description.key]
+        whole = [
+            own
+            for own in keys
+            if set(own.column.description.key) <= {k.column.name for k in keys if k.row == own.row}
+        ]
+        # Tuples that hold the keys of different rows differ.
+        groups[len(member.terms), frozenset(own.row for own in whole)].append(member)
+    found = []
+    for group in groups.values():
+        values = [term for terms, _ in group for term in terms]
+        if len(group) == 1:
+            found += group
+        elif all(map(is_firm, values)) and (group[_MOST_COMPARED:] or not any(map(varies, values))):
+            alike = defaultdict(list)
+            for member in group:
+                alike[tuple(map(batch.fixed, member.terms))].append(member)
+            found += (Member(own[0].terms, any_of(c for _, c in own)) for own in alike.values())
+        elif group[_MOST_COMPARED:]:
+            return None
+        else:
+            for at, (terms, claim) in enumerate(group):
+                repeats = (all_of([_are_equal(batch, terms, own), c]) for own, c in group[:at])
+                found.append(Member(terms, all_of([claim, negated(any_of(repeats))])))
+    return found
+
+
+def _are_equal(batch: Batch, first: Sequence[Value], second: Sequence[Value]) -> Claim:
+    pairs = sorted(zip(first, second, strict=True), key=lambda pair: any(map(varies, pair)))
+    return all_of(compare(batch, left, "=", right) for left, right in pairs)
+
+
+def _sum(function: str, members: Sequence[Member]) -> Value:
+    constant, shares = 0, list[Value]()
+    for terms, claim in members:
+        weight: Any = 1 if function == "#count" else terms[0] if terms else ""
+        if claim.truth is False or is_text(weight):
+            continue
+        if function == "#sum+":
+            weight = max(weight, 0) if isinstance(weight, int) else Operation("@max", weight, 0)
+        if claim.truth is None:
+            shares.append(Counted(claim, weight, blanks_below(claim)))
+        elif isinstance(weight, int):
+            constant += weight
+        else:
+            shares.append(weight)
+    return Operation(SUM, *shares, *[constant] * bool(constant)) if shares else constant
+
+
+def _extremes(
+    batch: Batch, function: str, phrase: Phrase, members: Sequence[Member]
+) -> list[tuple[Value, Claim]]:
+    weights = [(terms[0], claim) for terms, claim in members if terms]
+    is_least = function == "#min"
+    if weights and all(claim.truth and not is_text(weight) for weight, claim in weights):
+        values = [weight for weight, _ in weights]
+        while len(values) > 1:
+            pairs = zip(values[::2], values[1::2], strict=False)
+            values = [
+                *(Operation(f"@{function[1:]}", *own) for own in pairs),
+                *values[len(values) & ~1 :],
+            ]
+        return [(Total(phrase, values[0]), TRUE)]
+    if len(weights) > _MOST_COMPARED:
+        return [(_opaque(phrase, members), TRUE)]
+    found: list[tuple[Value, Claim]] = []
+    for weight, claim in weights:
+        relation = "<" if is_least else ">"
+        beaten = any_of(all_of([c, compare(batch, own, relation, weight)]) for own, c in weights)
+        found.append((weight, all_of([claim, negated(beaten)])))
+    empty: Any = GREATEST if is_least else LEAST
+    none = negated(any_of(claim for _, claim in weights))
+    return [*found, (empty if weights else Total(phrase, empty), none)]
