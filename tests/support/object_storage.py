@@ -127,7 +127,7 @@ def _free_ports(count):
 
 @contextlib.contextmanager
 def running_server():
-    """It has one bucket, `lake`."""
+    """It has one bucket, `lake`. It holds writes back for its first 15 seconds."""
     too_slow_for_a_quick_run()
     os.environ.update(NO_CLOUD)
     program = shutil.which("weed") or shutil.which("weed", path=ROOT / ".venv/seaweedfs/bin")
@@ -146,10 +146,7 @@ def running_server():
         command = [program, "server", f"-dir={folder}", f"-ip={HOST}", f"-ip.bind={HOST}", "-s3"]
         command += ["-s3.config=s3.json", "-s3.port.iceberg=0", "-master.telemetry=false"]
         command += ["-master.volumeSizeLimitMB=256", "-volume.max=64", "-volume.minFreeSpace=0"]
-        command += [
-            "-master.raftHashicorp",
-            "-master.electionTimeout=500ms",
-        ]
+        command += ["-master.peers=none"]  # or it would wait for an election
         command += [f"-{name}={port}" for name, port in ports.items()]
         log = Path(folder, "log")
         with (

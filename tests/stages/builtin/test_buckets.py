@@ -118,7 +118,8 @@ def test_a_pipeline_fetches_what_its_solves_name_unless_another_stage_reads_the_
     assert kenflow.run(write_pipeline(**stages, all=everything))["all"].num_columns == 27
 
 
-def test_a_server_that_stops_midway_fails_the_run_and_changes_no_object(s3):
+def test_a_server_that_stops_midway_fails_the_run_and_changes_no_object(s3, monkeypatch):
+    monkeypatch.setattr("s3fs.S3FileSystem.retries", 1)
     s3.put({"lake/wide.parquet": wide(), "lake/stop/out.parquet": "old"})
     Path("wide.parquet").write_bytes(wide())
     out = stage(s3, "export", "stop/out.parquet", input="t")
@@ -185,7 +186,7 @@ def test_a_signature_is_a_secret_and_a_new_one_changes_nothing(s3):
     with pytest.raises(KenflowError, match="403 Forbidden") as refusal:
         kenflow.run(pipeline, {"url": second.replace("signed.csv", "other.csv")})
     with pytest.raises(InputError, match="Add --param url"):
-        kenflow.run(pipeline, resume="latest")
+        kenflow.run(pipeline, resume=kenflow.open_store().runs()["run_id"][0].as_py())
     seen = all_that_is_stored() + str(refusal.value)
     assert "/lake/signed.csv" in seen
     for secret in (KEY, first.rpartition("Signature=")[2], second.rpartition("Signature=")[2]):
