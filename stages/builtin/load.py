@@ -70,7 +70,7 @@ def run(
     if context.shelf:
         from ..tables.streaming.kept_files import KeptFiles
 
-        kept = KeptFiles(context.shelf, context.progress)
+        kept = KeptFiles(context.shelf, settings.key, context.progress)
     with _opened(settings, context.warn, lambda: context.scratch, context.progress, kept) as opened:
         table = None
         if not _streams(opened.source):

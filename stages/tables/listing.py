@@ -31,6 +31,8 @@ class SourceFile(NamedTuple):
     """Its ETag, or on disk its inode and time of change. None if there is nothing to go by."""
     parsed: "Parsed | None" = None
     """Set where `place` holds only its parsed cells."""
+    is_checked: bool = False
+    """Whether `place` is our own Parquet copy, whose statistics are true and which has no NaN."""
 
     @property
     def path(self) -> Path:

@@ -15,6 +15,8 @@ from .reading import Reading
 if TYPE_CHECKING:
     from .streaming.batches import Batch
 
+_ON_THIS_THREAD = pa.ipc.IpcReadOptions(use_threads=False)
+
 
 class Parsed(NamedTuple):
     """What reading a file found besides its cells, as values for JSON."""
@@ -38,7 +40,7 @@ class Parsed(NamedTuple):
 
 def read_parsed(path: Path, parsed: Parsed, intake: Intake) -> Reading:
     with pa.OSFile(str(path)) as file:
-        return parsed.reading(pa.ipc.open_file(file).read_all(), intake)
+        return parsed.reading(pa.ipc.open_file(file, options=_ON_THIS_THREAD).read_all(), intake)
 
 
 class ParsedSource:
@@ -53,7 +55,7 @@ class ParsedSource:
         from .streaming.batches import Batch, at_hand
 
         with pa.OSFile(str(self._path)) as file:
-            reader = pa.ipc.open_file(file)
+            reader = pa.ipc.open_file(file, options=_ON_THIS_THREAD)
             for batch in map(reader.get_batch, range(reader.num_record_batches)):
                 if len(batch):
                     names = batch.schema.names

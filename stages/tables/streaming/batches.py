@@ -27,6 +27,8 @@ class Original(NamedTuple):
     pages: Callable[[], Pages]
     texts: Callable[[], list[bytes] | None]
     """Returns a few texts among which are all of its own, if that can be told without decoding."""
+    checked_nulls: int | None = None
+    """Its count of nulls, if an earlier load wrote these pages, and found all their cells fit."""
 
 
 class BatchColumn(NamedTuple):

@@ -91,7 +91,9 @@ class ColumnStream:
             self.range_positions.add(np.asarray(converted.range_positions, np.int32))
         values = converted.values
         # Integers that ascend are far smaller as deltas, and quicker to hash and to read again.
-        is_kept = converted.is_as_read and not (wants_values and values.type == pa.int64())
+        is_checked = original and original.checked_nulls is not None
+        as_deltas = wants_values and values.type == pa.int64() and not is_checked
+        is_kept = converted.is_as_read and not as_deltas
         pages = (
             [original.pages()]
             if original and is_kept
@@ -102,15 +104,17 @@ class ColumnStream:
     def _needs_no_look(self, column: BatchColumn, first_row: int) -> bool:
         """Says whether a batch is sure to stay as it is, and to tell nothing new."""
         assert column.original
+        nulls = column.original.checked_nulls
         if self.precedents is None:
             # A float may be NaN, and a decimal may have more digits than its type.
             kind = self._empty.type
-            return not (self.missing or pa.types.is_floating(kind) or pa.types.is_decimal(kind))
+            is_doubted = nulls is None and (pa.types.is_floating(kind) or pa.types.is_decimal(kind))
+            return not (self.missing or is_doubted)
         if not self._is_text or first_row < text_column.PROBE_ROWS:
             return False
         texts = column.original.texts()
         return texts is not None and self.precedents.leaves_as_they_are(
-            texts, column.read().null_count != 0
+            texts, (column.read().null_count if nulls is None else nulls) != 0
         )
 
     def _convert(self, column: BatchColumn, first_row: int) -> Converted | None:

@@ -25,6 +25,8 @@ from .splicing import as_stored, can_keep
 BATCH_ROWS = 2**17
 KEPT_ROWS = range(2**14, 2**20 + 1)
 """A row group of another size is cut up, or joined with others."""
+FEWEST_CHECKED_ROWS = 2**11
+"""From so many rows, a group that an earlier load has checked is kept too."""
 _KEPT_BYTES, _BATCH_BYTES = 2**28, 2**25
 _LONGEST_UNMEASURED = 256
 
@@ -34,9 +36,10 @@ class ParquetSource:
 
     def __init__(self, source: Path | Listing, intake: Intake) -> None:
         self._intake, self._files = intake, list[tuple[Path, str, list[str], int]]()
-        description = Description(intake.source)
+        description, self._checked = Description(intake.source), set[Path]()
         if isinstance(source, Listing):
             files, _ = folders.table_files(source, intake.warn)
+            self._checked = {file.path for file in files if file.is_checked}
             samples = [Reading(self._sample(file.path), description, True) for file in files]
             self._samples = folders.joined(source, files, samples, intake).table
             pairs = zip(files, self._files, strict=True)
@@ -50,6 +53,12 @@ class ParquetSource:
 
     def _sample(self, path: Path) -> pa.Table:
         """Returns a file's first row, which is enough to settle the types of a folder's columns."""
+        if path in self._checked:
+            with _opened(path, "us") as file:
+                schema = file.schema_arrow
+                self._files.append((path, "us", schema.names, file.metadata.num_rows))
+            kept = parquet.kept_columns(schema, str(path), self._intake)
+            return pa.table([pa.nulls(1, kind) for kind in schema.types], schema=schema).select(kept)
         with parquet.blaming(path), pa.OSFile(os.fsencode(path)) as raw:
             unit = parquet.int96_unit(raw, path)
         with parquet.blaming(path), _opened(path, unit) as file:
@@ -83,7 +92,8 @@ class ParquetSource:
             sample = self._samples[number : number + 1]
             named = {n: sample[n][0] for n in sample.column_names if n not in names}
             with parquet.blaming(path):
-                file = _File(path, unit, names, named, sample.schema, self._intake.source)
+                source, is_checked = self._intake.source, path in self._checked
+                file = _File(path, unit, names, named, sample.schema, source, is_checked)
                 yield from file.parts()
 
 
@@ -98,7 +108,9 @@ class _File:
         named: Mapping[str, pa.Scalar],
         schema: pa.Schema,
         source: str,
+        is_checked: bool,
     ) -> None:
+        self._is_checked = is_checked
         self._path, self._names, self._named, self._schema = path, names, named, schema
         self._source, self._readers, self._lock = source, threading.local(), threading.Lock()
         self._open = functools.partial(_opened, path, int96_unit)
@@ -128,7 +140,8 @@ class _File:
             is_risky = len(chunks) < len(self._names) or any(
                 c.shares_prefixes for c in chunks.values()
             )
-            if group.rows in KEPT_ROWS and size <= _KEPT_BYTES and not is_risky:
+            is_checked = self._is_checked and group.rows >= FEWEST_CHECKED_ROWS
+            if (is_checked or group.rows in KEPT_ROWS) and size <= _KEPT_BYTES and not is_risky:
                 columns = {name: self._column(number, name, chunks[name]) for name in self._names}
                 for name, value in self._named.items():
                     columns[name] = BatchColumn(functools.partial(pa.repeat, value, group.rows))
@@ -152,6 +165,9 @@ class _File:
         read = functools.partial(self._read, group, name, chunk)
         if name not in self._keepable:
             return BatchColumn(read)
+        listed = functools.partial(self._listed, chunk)
+        if self._is_checked and chunk.nulls is not None:
+            return BatchColumn(read, Original(lambda: self._pages(chunk), listed, chunk.nulls))
         read = functools.cache(read)
 
         def pages() -> Pages:
@@ -160,7 +176,7 @@ class _File:
             nulls = read().null_count
             return self._pages(chunk if is_true else chunk._replace(after=b"").counting(nulls))
 
-        return BatchColumn(read, Original(pages, functools.partial(self._listed, chunk)))
+        return BatchColumn(read, Original(pages, listed))
 
     def _read(self, group: int, name: str, chunk: footer.Chunk) -> pa.Array:
         with parquet.blaming(self._path):
@@ -183,7 +199,7 @@ class _File:
         return readers[is_coded].read_row_group(group, [name], use_threads=False)[name]
 
     def _checked(self, name: str, cells: pa.Array) -> pa.Array:
-        cells.validate(full=True)
+        cells.validate(full=not self._is_checked)
         if name not in self._leaves:
             self._weigh(cells.nbytes)
         elif name in self._texts:
@@ -200,6 +216,8 @@ class _File:
             raise parquet.unlike_files(self._source, error) from None
 
     def _weigh(self, size: int) -> None:
+        if self._is_checked:
+            return
         with self._lock:
             self._size += size
             require_modest_table(self._size, self._stored, self._path)

@@ -60,11 +60,17 @@ def _are_large_csv(sizes: Sequence[int | None]) -> bool:
     return None not in sizes and sum(filter(None, sizes)) >= FEWEST_BYTES
 
 
+def parquet_rows(path: Path) -> int:
+    """Returns 0 for a damaged file, so that its reader says what is wrong with it."""
+    with contextlib.suppress(OSError, UnicodeError, pa.ArrowException), path.open("rb") as file:
+        return pq.read_metadata(file).num_rows
+    return 0
+
+
 def _are_large(files: list[Path]) -> bool:
     rows = size = 0
     for path in files:
-        with path.open("rb") as file:
-            rows += pq.read_metadata(file).num_rows
+        rows += parquet_rows(path)
         size += _USUAL_PACKING * os.path.getsize(path)
         if rows >= FEWEST_ROWS or size >= 8 * FEWEST_BYTES:
             return True

@@ -21,6 +21,7 @@ from kenflow.stages.engine.batches import driver
 from kenflow.stages.engine.batches.by_file.packing import from_entry
 from kenflow.stages.store.layout import Store
 from kenflow.stages.store.maintenance import prune
+from kenflow.stages.tables.streaming import parquet_source
 from support.large_runs import as_large
 from support.streaming import streamed
 
@@ -137,7 +138,12 @@ def worked_on(stage):
 
 @contextlib.contextmanager
 def in_small_parts():
-    with streamed(rows=4), as_large(), mock.patch.object(driver, "MOST_ROWS_OF_A_PART", 5):
+    with (
+        streamed(rows=4),
+        as_large(),
+        mock.patch.object(parquet_source, "FEWEST_CHECKED_ROWS", 6),
+        mock.patch.object(driver, "MOST_ROWS_OF_A_PART", 5),
+    ):
         yield
 
 
