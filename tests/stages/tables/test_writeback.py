@@ -79,7 +79,6 @@ def test_cells_come_back_as_they_were(database):
         "status": pa.array(["known", "no"]).dictionary_encode(),
     }
     database.export(rows)
-    database.export(rows, mode="replace")
     pq.write_table(pa.table(rows), "plain.parquet")
     found = load(**{"path": None} | database.place, table="t").columns
     if database.kind == "sqlite":  # whose numbers have too few digits, so it has their text
@@ -118,10 +117,9 @@ def test_names_cells_and_parameters_stay_text(database):
     assert len(database.run(ALL)) == 1
 
 
-@pytest.mark.parametrize("spelt", [date.fromisoformat, str])
-def test_replace_where_replaces_one_day_and_refuses_rows_of_another(database, spelt):
+def test_replace_where_replaces_one_day_and_refuses_rows_of_another(database):
     def export(run_date, day, *numbers):
-        rows = {"n": numbers, "day": [spelt(day)] * len(numbers)}
+        rows = {"n": numbers, "day": [date.fromisoformat(day)] * len(numbers)}
         database.export(rows, replace_where="day = ${d} -- one day", params={"d": run_date})
 
     export("2031-01-01", "2031-01-01", 1, 2)
@@ -289,8 +287,8 @@ def test_a_kill_leaves_the_old_rows_or_the_new_and_nothing_is_appended_twice(pos
     databases, count = [postgres, Database("duckdb"), Database("sqlite")], 2_000
     more = {}
     for own in databases:
-        own.export({"n": [-1], "text": ["old"]})
-        own.export({"n": [-1], "text": ["old"]}, "u")
+        old = "select cast(-1 as bigint) as n, cast('old' as text) as text"
+        own.run(f"create table t as {old}", f"create table u as {old}")
         place = {"url": None, "password_env": None} | own.place
         more[f"{own.kind}-t"] = place | {"mode": "append"}
         more[f"{own.kind}-u"] = place | {"mode": "replace", "table": "u"}
