@@ -5,6 +5,7 @@ import functools
 import importlib
 import math
 import re
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -12,7 +13,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from .device import Arguments, Array, Buffer, Device, DeviceError, Graph, Kernel, on_gpu
+from .device import Arguments, Array, Buffer, Device, DeviceError, Graph, Kernel, buffer_of, on_gpu
 from .ledger import Launch
 
 # Kernels that must agree to the last bit write each fused multiply-add out.
@@ -57,6 +58,18 @@ def failing_as(action: str) -> Iterator[None]:
         raise DeviceError(f"The GPU failed to {action}: {type(error).__name__}: {error}") from error
 
 
+@contextlib.contextmanager
+def failing_in_cupy(action: str) -> Iterator[None]:
+    """As `failing_as`, around code that has errors of its own, which it lets pass."""
+    try:
+        yield
+    except Exception as error:
+        if not type(error).__module__.startswith("cupy"):
+            raise
+        with failing_as(action):
+            raise
+
+
 def open_cupy() -> Any:
     with failing_as("start"):
         try:
@@ -89,9 +102,33 @@ class CudaDevice(Device):
         self._cupy = open_cupy()
         self._modules: dict[tuple[str, str], Any] = {}
         self._architecture = 0
+        # Each pair of copies, by the identity of either, for as long as the host's lives.
+        self._copies_here: dict[int, Array] = {}
+        self._copies_on_host: weakref.WeakValueDictionary[int, Array] = (
+            weakref.WeakValueDictionary()
+        )
 
     def holds(self, array: Array) -> bool:
         return on_gpu(array)
+
+    def column_here(self, column: Array) -> Array:
+        """An array that never changes, on this GPU. It crosses the bus only once."""
+        if on_gpu(column):
+            return column
+        if id(column) not in self._copies_here:
+            self._pair(column, self.keep("rows", column))
+        return self._copies_here[id(column)]
+
+    def column_on_host(self, column: Array) -> NDArray[Any]:
+        """The inverse of `column_here`."""
+        if (copy := self._copies_on_host.get(id(column))) is None:
+            copy = self.download(buffer_of("rows", column), column.dtype.type, column.size)
+            self._pair(copy, column)
+        return copy
+
+    def _pair(self, on_host: NDArray[Any], here: Array) -> None:
+        self._copies_here[id(on_host)], self._copies_on_host[id(here)] = here, on_host
+        weakref.finalize(on_host, _forget, weakref.ref(self), id(on_host))
 
     def prepare(self, kernels: Sequence[Kernel]) -> None:
         wanted = {(kernel.source, kernel.generated) for kernel in kernels}
@@ -187,6 +224,11 @@ class CudaDevice(Device):
             return Launch(self._path(), architecture, threads, nanoseconds, "cuda_events")
 
         return report
+
+
+def _forget(device: "weakref.ref[CudaDevice]", key: int) -> None:
+    if alive := device():
+        del alive._copies_here[key]
 
 
 def _grid(kernel: Kernel, workers: int) -> tuple[int, int]:

@@ -17,7 +17,7 @@ class Devices:
     def __init__(self, policy: Literal["auto", "cuda", "cpu"], threads: int | None = None) -> None:
         self._policy = policy
         self._host = HostDevice(threads, os.environ.get("KENFLOW_SIMD"))
-        self._gpu: Device | NoGpuError | None = None
+        self._gpu: CudaDevice | NoGpuError | None = None
         if policy == "cuda" and isinstance(absence := self._find_gpu(), NoGpuError):
             raise DeviceError(
                 f"Device `cuda` was required, but {absence}.\n"
@@ -31,6 +31,11 @@ class Devices:
     @property
     def host_threads(self) -> int:
         return self._host.threads
+
+    @property
+    def gpu_in_use(self) -> CudaDevice | None:
+        """The GPU, if it was required or some work has been given to it."""
+        return self._gpu if isinstance(self._gpu, CudaDevice) else None
 
     def objection_to(self, word_operations: float) -> str | None:
         """Says why this much work is no reason to load CuPy, or returns None if it is one."""
@@ -57,7 +62,7 @@ class Devices:
             raise DeviceError(f"An array lies on a GPU, but {device}.")
         return device
 
-    def _find_gpu(self) -> Device | NoGpuError:
+    def _find_gpu(self) -> CudaDevice | NoGpuError:
         if self._gpu is None:
             try:
                 self._gpu = CudaDevice()

@@ -10,24 +10,29 @@ struct Rows {
   u64 begin, end;
 };
 
+// The rows of the proposing column that are left, or the offsets from `first` of an interval.
+struct Cursor {
+  i64 column, first;
+  u64 at, end;
+};
+
 // The values that a worker has given a rule's variables so far, and the rows that match them.
 class Bindings {
  public:
   // Takes its room from the start of `scratch`, and moves that on.
   KENFLOW_INLINE Bindings(const Join& join, Status& status, u64*& scratch)
-      : registers(reinterpret_cast<i64*>(scratch)),
-        found(reinterpret_cast<Rows*>(scratch + join.register_count)),
+      : registers(own_room<i64>(scratch, join.register_count)),
+        found(own_room<Rows>(scratch, join.column_count)),
         columns(join.at<TrieColumn>(join.columns)),
         join_(join),
         status_(status) {
     for (i64 at = 0; at < join.register_count; ++at)
       registers[at] = join.at<i64>(join.registers)[at];
     for (i64 at = 0; at < join.column_count; ++at) found[at] = {0, 0};
-    scratch += join.register_count + 2 * join.column_count;
   }
 
-  i64* const registers;
-  Rows* const found;  // for each trie column, the rows that match up to it
+  const Own<i64> registers;
+  const Own<Rows> found;  // for each trie column, the rows that match up to it
   const TrieColumn* const columns;
 
   KENFLOW_INLINE bool is_symbol(i64 value) const {
@@ -67,6 +72,39 @@ class Bindings {
     return true;
   }
 
+  KENFLOW_INLINE void load(const Table& table, u64 row, i64 into) {
+    for (u64 at = 0; at < table.arity; ++at) {
+      registers[join_.at<i64>(into)[at]] = table.column(at)[row];
+    }
+  }
+
+  // The column with the fewest rows proposes, and the others are only searched.
+  KENFLOW_INLINE Cursor proposals_for(const Step& step) const {
+    if (!step.proposer_count) {
+      const i64 low = registers[step.low], high = registers[step.high];
+      return {kNothing, low, 0, low > high ? 0 : lesser(u64(high) - u64(low), ~0ull - 1) + 1};
+    }
+    Cursor cursor{kNothing, 0, 0, ~0ull};
+    for (i64 at = 0; at < step.proposer_count; ++at) {
+      const i64 index = join_.at<i64>(step.proposers)[at];
+      const Rows rows = rows_under_parent(columns[index]);
+      if (rows.end - rows.begin < cursor.end - cursor.at) cursor = {index, 0, rows.begin, rows.end};
+    }
+    if (step.low != kNothing) cursor.at = boundary(cursor, registers[step.low], step.above_low);
+    if (step.high != kNothing)
+      cursor.end = boundary(cursor, registers[step.high], !step.below_high);
+    return cursor;
+  }
+
+  // Whether a step's other columns all have the value that this one proposed.
+  KENFLOW_INLINE bool others_have(const Step& step, i64 column, i64 value) {
+    const i64* proposers = join_.at<i64>(step.proposers);
+    for (i64 at = 0; at < step.proposer_count; ++at) {
+      if (proposers[at] != column && !locate(proposers[at], value)) return false;
+    }
+    return true;
+  }
+
   KENFLOW_INLINE bool passes(i64 instructions, i64 count) {
     return !count || run(join_.at<Instruction>(instructions), count);
   }
@@ -78,6 +116,12 @@ class Bindings {
   }
 
  private:
+  KENFLOW_INLINE u64 boundary(Cursor cursor, i64 value, bool past) const {
+    const i64* values = columns[cursor.column].values;
+    return past ? first_above(values, cursor.at, cursor.end, value)
+                : first_at_least(values, cursor.at, cursor.end, value);
+  }
+
   KENFLOW_SHARED_CODE bool run(const Instruction* instruction, i64 count) {
     for (; count; ++instruction, --count) {
       if (!(instruction->operation >= kHas    ? probe(*instruction)

@@ -1,4 +1,4 @@
-// Evaluates a linear recursion one key at a time, by finding all that its first nodes lead to. A
+// Evaluates a linear recursion on the host, a key at a time, by finding all that it leads to. A
 // bit for each node says whether this key has reached it, so no duplicate is built.
 #pragma once
 

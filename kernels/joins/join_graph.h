@@ -1,4 +1,4 @@
-// Finds triangles, 4-cycles and cliques in adjacency lists of numbered nodes. Binding a node
+// Finds triangles, 4-cycles and cliques in adjacency lists, on the host. Binding a node
 // narrows the candidates of the later ones at once, so a clique's next level is one intersection
 // and not one for each edge (Danisch, Balalau and Sozio, WWW 2018).
 #pragma once
@@ -21,7 +21,7 @@ class GraphJoin {
         sink_(sink),
         room_(room),
         takes_all_(!steps_[last_].instruction_count && last_ < join.witness_step),
-        counts_(takes_all_ && sink.only_counts(steps_[last_].variable)) {}
+        counts_(takes_all_ && sink.groups.only_counts(steps_[last_].variable)) {}
 
   // A range of the first two nodes' edges, which may start and end within one node's.
   KENFLOW_INLINE void run(u64 begin, u64 end) {
@@ -66,8 +66,7 @@ class GraphJoin {
     for (i64 at = 0; at < step.narrowing_count; ++at) {
       const Narrowing& narrowing = join_.at<Narrowing>(step.narrowings)[at];
       NodeSet set = narrowing.source >= 0 ? sets_[narrowing.source] : all_for(~narrowing.source);
-      if (narrowing.side > 0) set.keep(u64(node) + (narrowing.side - 1), set.end);
-      if (narrowing.side < 0) set.keep(0, u64(node) + (narrowing.side + 2));
+      set.keep_to_side(narrowing.side, node);
       if (narrowing.adjacency != kNothing) {
         NodeSet near = neighbours(*join_.at<Adjacency>(narrowing.adjacency), node);
         share_bounds(set, near);
@@ -118,12 +117,6 @@ class GraphJoin {
   const bool takes_all_, counts_;
   u32 nodes_[kMostGraphSteps];
   NodeSet sets_[kMostSets], left_[kMostGraphSteps];
-};
-
-// For the two kernels that prepare an input: an Adjacency's bitmaps, and a Table's slots.
-struct Preparation {
-  void* subject;
-  u64 count, workers;
 };
 
 }  // namespace kenflow

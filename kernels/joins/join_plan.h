@@ -12,6 +12,29 @@ namespace kenflow {
 constexpr u64 kSymbolCodes = 1ull << 32;
 constexpr i64 kNothing = -1;
 
+// An array of which each worker has its own. On a GPU each lane has, and a warp's are interleaved.
+#ifdef __CUDACC__
+template <class Item>
+struct Own {
+  Item* first;
+  KENFLOW_INLINE Item& operator[](u64 index) const { return first[32 * index]; }
+};
+#else
+template <class Item>
+using Own = Item*;
+#endif
+
+// Takes room for such an array from the start of `scratch`, and moves that on.
+template <class Item>
+KENFLOW_INLINE Own<Item> own_room(u64*& scratch, u64 count) {
+  Item* first = reinterpret_cast<Item*>(scratch);
+#ifdef __CUDACC__
+  first += threadIdx.x % 32, count *= 32;
+#endif
+  scratch += count * (sizeof(Item) / 8);
+  return Own<Item>{first};
+}
+
 // A column's cells have 2, 4 or 8 bytes: writing a result is most of what listing it costs.
 struct Cells {
   void* first;
@@ -159,9 +182,13 @@ struct Join {
   KENFLOW_INLINE const Item* at(i64 offset) const {
     return reinterpret_cast<const Item*>(reinterpret_cast<const u64*>(this) + offset);
   }
+
+  KENFLOW_INLINE Join* next() {
+    return reinterpret_cast<Join*>(reinterpret_cast<u64*>(this) + words);
+  }
 };
 
-enum Stop : u64 { kInterrupted = 1, kFull = 2, kTooMany = 4, kFault = 8 };
+enum Stop : u64 { kInterrupted = 1, kFull = 2, kTooMany = 4, kFault = 8, kPaused = 16 };
 enum SiteFault : u64 { kUndefined = 1, kOverflow = 2 };
 
 // Followed by the faults at each site.
@@ -184,6 +211,13 @@ struct JoinLaunch {
   Status* status;
   u64* scratch;
   u64 scratch_words, workers;
+  u64 turns, resumes;  // on a GPU: see joins.cu
+};
+
+// For the two kernels that prepare an input: an Adjacency's bitmaps, and a Table's slots.
+struct Preparation {
+  void* subject;
+  u64 count, workers;
 };
 
 }  // namespace kenflow

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..device.cuda import CudaDevice
 from ..device.device import Array, Device, Kernel, address_of, buffer_of, on_gpu
 
 SYMBOL_CODES = 2**32
@@ -14,20 +15,22 @@ NOTHING = -1
 WAITING_ROWS = 128
 LEAST_FOR_BITMAP = 4
 MOST_TABLE_ROWS = 2**40 - 2
+LANES, WARPS = 32, 4
+"""On a GPU a worker is a block of so many warps."""
 COUNTS = "counts"
 """The ledger's name for what the host must read between launches: statuses and counts of rows."""
 
 _LAUNCH = (
     *("join", "join_count", "sink", "targets", "cuts", "slices", "positions", "status"),
-    *("scratch", "scratch_words", "workers"),
+    *("scratch", "scratch_words", "workers", "turns", "resumes"),
 )
 _PREPARATION = ("subject", "count", "workers")
-JOIN_GRAPH = Kernel("joins", "join_graph", _LAUNCH)
-JOIN_TRIES = Kernel("joins", "join_tries", _LAUNCH)
-CLOSE_KEYS = Kernel("joins", "close_keys", _LAUNCH)
-FOLLOW_DELTA = Kernel("joins", "follow_delta", _LAUNCH)
-FILL_BITMAPS = Kernel("joins", "fill_bitmaps", _PREPARATION)
-INDEX_ROWS = Kernel("joins", "index_rows", _PREPARATION)
+JOIN_GRAPH = Kernel("joins", "join_graph", _LAUNCH, WARPS * LANES)
+JOIN_TRIES = Kernel("joins", "join_tries", _LAUNCH, WARPS * LANES)
+CLOSE_KEYS = Kernel("joins", "close_keys", _LAUNCH, WARPS * LANES)
+FOLLOW_DELTA = Kernel("joins", "follow_delta", _LAUNCH, WARPS * LANES)
+FILL_BITMAPS = Kernel("joins", "fill_bitmaps", _PREPARATION, WARPS * LANES)
+INDEX_ROWS = Kernel("joins", "index_rows", _PREPARATION, WARPS * LANES)
 
 
 class Operation(IntEnum):
@@ -42,7 +45,7 @@ class Sink(IntEnum):
 
 
 class Stop(IntFlag):
-    INTERRUPTED, FULL, TOO_MANY, FAULT = 1, 2, 4, 8
+    INTERRUPTED, FULL, TOO_MANY, FAULT, PAUSED = 1, 2, 4, 8, 16
 
 
 UNDEFINED, OVERFLOW = 1, 2
@@ -165,10 +168,18 @@ class Join(NamedTuple):
 
     @property
     def scratch_words(self) -> int:
-        """For one worker, in whole cache lines."""
+        """For one thread of the host, in whole cache lines."""
         cursors, sets = 4 * self.step_count, self.set_count * self.set_words
         words = self.register_count + 2 * self.column_count + WAITING_ROWS + max(cursors, sets)
         return -(-words // 16) * 16
+
+    @property
+    def block_words(self) -> int:
+        """The scratch memory of one block on a GPU, as joins.cu and warp_search.h lay it out."""
+        frame = 1 + self.step_count + self.register_count + 2 * self.column_count
+        lane = 5 + frame + self.step_count * (9 + 2 * frame)
+        closure = 0 if self.step_count else -(-self.set_words // 16) * 16
+        return WARPS * (LANES * lane + closure)
 
 
 class Status(NamedTuple):
@@ -179,6 +190,12 @@ class Status(NamedTuple):
     rounds: int = 0
     next_slice: int = 0
     most: int = 0
+
+
+def workers_for_items(device: Device, items: int, word_operations: float) -> int:
+    """For a kernel that takes an item to a thread, and so on a GPU many to a worker."""
+    each = WARPS * LANES if isinstance(device, CudaDevice) else 1
+    return device.workers(-(-items // each), word_operations)
 
 
 def fetch(device: Device, array: Array, name: str = "rows") -> NDArray[Any]:

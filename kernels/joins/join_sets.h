@@ -7,7 +7,19 @@
 
 namespace kenflow {
 
-// The first position from `begin` whose item is not `before`. Costs the logarithm of the distance.
+// The first of `count` positions from `begin` whose item is not `before`, or their end.
+template <class Item, class Before>
+KENFLOW_INLINE u64 bisect(const Item* items, u64 begin, u64 count, const Before& before) {
+  while (count) {
+    const u64 half = count / 2;
+    const bool onwards = before(items[begin + half]);
+    begin = onwards ? begin + half + 1 : begin;
+    count = onwards ? count - half - 1 : half;
+  }
+  return begin;
+}
+
+// The same, at a cost of the logarithm of the distance.
 template <class Item, class Before>
 KENFLOW_INLINE u64 gallop(const Item* items, u64 begin, u64 end, const Before& before) {
   u64 count = 0;
@@ -22,18 +34,18 @@ KENFLOW_INLINE u64 gallop(const Item* items, u64 begin, u64 end, const Before& b
     }
     begin += stride;
   }
-  while (count) {
-    const u64 half = count / 2;
-    const bool onwards = before(items[begin + half]);
-    begin = onwards ? begin + half + 1 : begin;
-    count = onwards ? count - half - 1 : half;
-  }
-  return begin;
+  return bisect(items, begin, count, before);
 }
 
 template <class Item>
 KENFLOW_INLINE u64 first_at_least(const Item* items, u64 begin, u64 end, Item value) {
-  return gallop(items, begin, end, [value](Item item) { return item < value; });
+  const auto before = [value](Item item) { return item < value; };
+#ifdef __CUDACC__
+  // The lanes of a warp wait for the one that gallops furthest, but they bisect in step.
+  return bisect(items, begin, end - begin, before);
+#else
+  return gallop(items, begin, end, before);
+#endif
 }
 
 template <class Item>
@@ -55,13 +67,21 @@ struct NodeSet {
   KENFLOW_INLINE u64 from_low() const { return ~0ull << (low % 64); }
   KENFLOW_INLINE u64 up_to_end() const { return ~0ull >> (63 - (end - 1) % 64); }
 
+  KENFLOW_INLINE u64 within_bounds(u32 index) const {
+    return (index == low / 64 ? from_low() : ~0ull) & (index == last_word() ? up_to_end() : ~0ull);
+  }
   KENFLOW_INLINE u64 word(u32 index) const {
-    return words[index - first_word] & (index == low / 64 ? from_low() : ~0ull) &
-           (index == last_word() ? up_to_end() : ~0ull);
+    return words[index - first_word] & within_bounds(index);
   }
 
   KENFLOW_INLINE void keep(u64 from, u64 to) {
     low = u32(greater(low, from)), end = u32(lesser(end, to));
+  }
+
+  // As a Narrowing's `side` says.
+  KENFLOW_INLINE void keep_to_side(i64 side, u64 node) {
+    if (side > 0) keep(node + (side - 1), end);
+    if (side < 0) keep(0, node + (side + 2));
   }
 
   // Drops the array's items that are out of bounds; the bounds alone move more cheaply.

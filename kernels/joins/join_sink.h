@@ -1,7 +1,8 @@
-// Takes a join's matches, and counts them, writes them, adds them to a set or aggregates them.
+// Takes a host thread's matches, and counts them, writes them, adds them to a set or aggregates
+// them.
 #pragma once
 
-#include "join_bindings.h"
+#include "join_groups.h"
 
 namespace kenflow {
 
@@ -14,8 +15,8 @@ class Sink {
   KENFLOW_INLINE Sink(const JoinLaunch& launch, const Join& join, Table* table, Bindings& bindings,
                       u64*& scratch)
       : kind(launch.sink),
+        groups(launch, join, table, bindings),
         launch_(launch),
-        join_(join),
         table_(table),
         bindings_(bindings),
         row_{bindings.registers, join.at<i64>(join.outputs)},
@@ -25,6 +26,7 @@ class Sink {
   }
 
   const SinkKind kind;
+  GroupTotal groups;
 
   KENFLOW_INLINE bool is_stopped() const { return peek(&launch_.status->stop); }
 
@@ -38,21 +40,11 @@ class Sink {
     if (fetch_add(&launch_.status->matches, position_) + position_ > most_) stop(kTooMany);
   }
 
-  // Whether matches that differ only in this variable can be taken by their number.
-  KENFLOW_INLINE bool only_counts(i64 variable) const {
-    return kind == kCount || (kind == kCountByGroup && !uses_of(variable));
-  }
-
-  // Whether, of such matches, only the one with the least or the greatest value matters.
-  KENFLOW_INLINE bool only_takes_an_end(i64 variable) const {
-    return (kind == kLeast || kind == kGreatest) && !uses_of(variable);
-  }
-
   KENFLOW_INLINE void add_count(u64 matches) {
     if (kind == kCount) {
       if (matches > most_ || (position_ += matches) > most_) stop(kTooMany);
-    } else if (matches && enter_group()) {
-      add_to_total(matches, 0);
+    } else {
+      groups.count(matches);
     }
   }
 
@@ -62,7 +54,7 @@ class Sink {
       for (u64 at = 0; at < table_->arity; ++at) table_->column(at).set(position_, row_[at]);
       ++position_;
     } else if (kind != kInsert) {
-      fold(bindings_.registers[join_.weight]);
+      groups.fold();
     } else if (table_->bits) {
       const u64 bit = bit_of(*table_, row_);
       if (!is_set(table_->bits, bit)) claim(bit);
@@ -82,7 +74,7 @@ class Sink {
         if (cells.width == 8) write<i64>(cells, at, variable, count, each);
       }
       position_ += count;
-    } else if (kind == kInsert && table_->bits && uses_of(variable) == 1) {
+    } else if (kind == kInsert && table_->bits && groups.uses_of(variable) == 1) {
       bindings_.registers[variable] = table_->least;
       add_bits(bit_of(*table_, row_), bit_shift(*table_, row_.chosen[0] != variable), each);
     } else {
@@ -109,27 +101,13 @@ class Sink {
     });
   }
 
-  KENFLOW_SHARED_CODE void flush() {
+  KENFLOW_INLINE void flush() {
     if (waiting_count_) append_waiting();
-    if (group_ == kNoRow) return;
-    u64* total = table_->totals + 2 * group_;
-    if (kind == kLeast || kind == kGreatest) {
-      atomic_max(total, low_);
-    } else {
-      const bool carry = fetch_add(total, low_) + low_ < low_;
-      if (high_ + carry) atomic_add(total + 1, high_ + carry);
-    }
-    group_ = kNoRow, low_ = high_ = 0;
+    groups.flush();
   }
 
  private:
   KENFLOW_INLINE void stop(Stop reason) { atomic_or(&launch_.status->stop, reason); }
-
-  KENFLOW_INLINE u64 uses_of(i64 variable) const {
-    u64 uses = 0;
-    for (u64 at = 0; at < table_->arity; ++at) uses += row_.chosen[at] == variable;
-    return uses;
-  }
 
   template <class Cell, class Each>
   KENFLOW_INLINE void write(Cells cells, u64 index, i64 variable, u64 count, const Each& each) {
@@ -171,40 +149,13 @@ class Sink {
     waiting_count_ = 0;
   }
 
-  // A group's total stays in this worker for as long as its matches follow one another.
-  KENFLOW_INLINE bool enter_group() {
-    if (group_ != kNoRow && holds_at(*table_, group_, row_)) return true;
-    flush();
-    group_ = find_row(*table_, row_, true);
-    if (group_ == kNoRow) stop(kFull);
-    return group_ != kNoRow;
-  }
-
-  // In 128 bits, so that whether a sum fits does not depend on the order of its terms.
-  KENFLOW_INLINE void add_to_total(u64 low, u64 high) {
-    low_ += low;
-    high_ += high + (low_ < low);
-  }
-
-  KENFLOW_INLINE void fold(i64 weight) {
-    if (!enter_group()) return;
-    if (kind != kSum) {
-      low_ = greater(low_, kind == kLeast ? ~bindings_.rank(weight) : bindings_.rank(weight));
-    } else if (bindings_.is_symbol(weight)) {
-      bindings_.fail(join_.weight_site, kUndefined);
-    } else {
-      add_to_total(u64(weight), u64(weight >> 63));
-    }
-  }
-
   const JoinLaunch& launch_;
-  const Join& join_;
   Table* const table_;
   Bindings& bindings_;
   const RowIn row_;
   u64* const waiting_;
   const u64 most_;
-  u64 waiting_count_ = 0, position_ = 0, group_ = kNoRow, low_ = 0, high_ = 0;
+  u64 waiting_count_ = 0, position_ = 0;
 };
 
 // Hands a worker slices until none is left.

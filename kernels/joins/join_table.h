@@ -10,7 +10,7 @@ constexpr u64 kBusy = ~0ull, kRowBits = 40, kNoRow = ~0ull;
 
 // A row whose values lie in some registers.
 struct RowIn {
-  const i64* registers;
+  Own<i64> registers;
   const i64* chosen;
   KENFLOW_INLINE i64 operator[](u64 index) const { return registers[chosen[index]]; }
 };
@@ -36,7 +36,7 @@ KENFLOW_INLINE bool holds_at(const Table& table, u64 number, const RowIn& row) {
 }
 
 // The row's number. kNoRow if it is not there, and is not to be added or does not fit.
-KENFLOW_SHARED_CODE u64 find_row(Table& table, const RowIn& row, bool adding) {
+KENFLOW_SHARED_CODE u64 find_row(Table& table, RowIn row, bool adding) {
   const u64 hash = hash_of(row, table.arity);
   for (u64 at = hash & table.slot_mask;;) {
     const u64 slot = receive(table.slots + at);
@@ -71,17 +71,22 @@ KENFLOW_INLINE void index_row(const Table& table, u64 number) {
   while (!replace_zero(table.slots + at, slot_for(hash, number))) at = (at + 1) & table.slot_mask;
 }
 
-// The last row that may have this key. Only one thread may use the chains.
-KENFLOW_INLINE u64 last_in_chain(Chains& chains, const RowIn& key) {
-  const Table& table = *chains.table;
+// Where the last row is noted of the chain that a stored row belongs to.
+KENFLOW_INLINE u64* last_for_row(const Chains& chains, u64 number) {
   struct Stored {
     const Chains& chains;
+    u64 number;
     KENFLOW_INLINE i64 operator[](u64 index) const {
-      return chains.table->column(chains.key()[index])[chains.chained_rows];
+      return chains.table->column(chains.key()[index])[number];
     }
   };
-  while (chains.chained_rows < lesser(table.rows, table.capacity)) {
-    u64& last = chains.lasts[hash_of(Stored{chains}, chains.key_length) & chains.mask];
+  return chains.lasts + (hash_of(Stored{chains, number}, chains.key_length) & chains.mask);
+}
+
+// The last row that may have this key. Only one thread may use the chains.
+KENFLOW_INLINE u64 last_in_chain(Chains& chains, const RowIn& key) {
+  while (chains.chained_rows < lesser(chains.table->rows, chains.table->capacity)) {
+    u64& last = *last_for_row(chains, chains.chained_rows);
     chains.before[chains.chained_rows] = last;
     last = ++chains.chained_rows;
   }

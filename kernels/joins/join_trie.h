@@ -1,5 +1,6 @@
-// Joins any rule's body: it scans one relation, then binds a variable at a time from the others'
-// sorted columns (Ngo, Re and Rudra, arXiv 1310.3314; Wang, Willsey and Suciu, arXiv 2301.10841).
+// Joins any rule's body on the host: it scans one relation, then binds a variable at a time from
+// the others' sorted columns (Ngo, Re and Rudra, arXiv 1310.3314; Wang, Willsey and Suciu, arXiv
+// 2301.10841).
 #pragma once
 
 #include "join_sink.h"
@@ -19,19 +20,13 @@ class TrieJoin {
   KENFLOW_SHARED_CODE void run(u64 begin, u64 end) {
     if (compose(begin, end)) return;
     for (u64 row = begin; row < end && !sink_.is_stopped(); ++row) {
-      load(*join_.source, row, join_.source_registers);
+      bindings_.load(*join_.source, row, join_.source_registers);
       if (!bindings_.passes(steps_->instructions, steps_->instruction_count)) continue;
       join_.step_count == 1 ? sink_.add() : extend();
     }
   }
 
  private:
-  // The rows of the proposing column that are left, or the offsets from `first` of an interval.
-  struct Cursor {
-    i64 column, first;
-    u64 at, end;
-  };
-
   // Pairs (key, from) and pairs (from, to) give pairs of key and to. Interpreting the plan for each
   // row would cost twice what the bits do. False if the plan is any other.
   KENFLOW_INLINE bool compose(u64 begin, u64 end) {
@@ -69,15 +64,9 @@ class TrieJoin {
     return true;
   }
 
-  KENFLOW_INLINE void load(const Table& table, u64 row, i64 registers) {
-    for (u64 at = 0; at < table.arity; ++at) {
-      bindings_.registers[join_.at<i64>(registers)[at]] = table.column(at)[row];
-    }
-  }
-
   KENFLOW_INLINE bool walk(const Step& step, Cursor& cursor) {
     while (cursor.at && !sink_.is_stopped()) {
-      load(*step.chains->table, cursor.at - 1, step.variable);
+      bindings_.load(*step.chains->table, cursor.at - 1, step.variable);
       cursor.at = step.chains->before[cursor.at - 1];
       if (bindings_.passes(step.instructions, step.instruction_count)) return true;
     }
@@ -108,57 +97,27 @@ class TrieJoin {
     }
   }
 
-  // The column with the fewest rows proposes, and the others are only searched.
   KENFLOW_INLINE Cursor open(const Step& step) {
-    const i64* registers = bindings_.registers;
-    if (step.chains) {
-      return {kNothing, 0, last_in_chain(*step.chains, {registers, join_.at<i64>(step.proposers)}),
-              0};
-    }
-    if (!step.proposer_count) {
-      const i64 low = registers[step.low], high = registers[step.high];
-      return {kNothing, low, 0, low > high ? 0 : lesser(u64(high) - u64(low), ~0ull - 1) + 1};
-    }
-    Cursor cursor{kNothing, 0, 0, ~0ull};
-    for (i64 at = 0; at < step.proposer_count; ++at) {
-      const i64 index = join_.at<i64>(step.proposers)[at];
-      const Rows rows = bindings_.rows_under_parent(bindings_.columns[index]);
-      if (rows.end - rows.begin < cursor.end - cursor.at) cursor = {index, 0, rows.begin, rows.end};
-    }
-    const i64* values = bindings_.columns[cursor.column].values;
-    if (step.low != kNothing)
-      cursor.at = boundary(values, cursor, registers[step.low], step.above_low);
-    if (step.high != kNothing) {
-      cursor.end = boundary(values, cursor, registers[step.high], !step.below_high);
-    }
-    return cursor;
-  }
-
-  static KENFLOW_INLINE u64 boundary(const i64* values, Cursor cursor, i64 value, bool past) {
-    return past ? first_above(values, cursor.at, cursor.end, value)
-                : first_at_least(values, cursor.at, cursor.end, value);
+    if (!step.chains) return bindings_.proposals_for(step);
+    const RowIn key{bindings_.registers, join_.at<i64>(step.proposers)};
+    return {kNothing, 0, last_in_chain(*step.chains, key), 0};
   }
 
   // Where nothing is left to test, every proposal is a match.
   KENFLOW_INLINE bool take_all(const Step& step, const Cursor& cursor) {
     if (step.instruction_count || step.proposer_count > 1 || step.chains) return false;
-    if (sink_.only_counts(step.variable)) return sink_.add_count(cursor.end - cursor.at), true;
+    if (sink_.groups.only_counts(step.variable))
+      return sink_.add_count(cursor.end - cursor.at), true;
     if (!step.proposer_count) return false;
     const i64* values = bindings_.columns[cursor.column].values;
-    u64 begin = cursor.at, end = cursor.end;
-    // Below the code of #inf, codes are in the order of their values.
-    if (begin < end && sink_.only_takes_an_end(step.variable) &&
-        values[end - 1] < join_.symbols + i64(kSymbolCodes - 1)) {
-      sink_.kind == kLeast ? end = begin + 1 : begin = end - 1;
-    }
-    sink_.add_all(step.variable, end - begin, [=](const auto& take) {
-      for (u64 at = begin; at < end; ++at) take(values[at]);
+    const Rows rows = sink_.groups.that_matter(step.variable, values, {cursor.at, cursor.end});
+    sink_.add_all(step.variable, rows.end - rows.begin, [=](const auto& take) {
+      for (u64 at = rows.begin; at < rows.end; ++at) take(values[at]);
     });
     return true;
   }
 
   KENFLOW_INLINE bool advance(const Step& step, Cursor& cursor) {
-    const i64* proposers = join_.at<i64>(step.proposers);
     while (cursor.at < cursor.end && !sink_.is_stopped()) {
       const u64 at = cursor.at++;
       i64 value = i64(u64(cursor.first) + at);
@@ -168,10 +127,7 @@ class TrieJoin {
         value = column.values[at];
         if (!column.is_last) cursor.at = first_above(column.values, at + 1, cursor.end, value);
         bindings_.found[cursor.column] = {at, cursor.at};
-        for (i64 other = 0; everywhere && other < step.proposer_count; ++other) {
-          everywhere =
-              proposers[other] == cursor.column || bindings_.locate(proposers[other], value);
-        }
+        everywhere = bindings_.others_have(step, cursor.column, value);
       }
       bindings_.registers[step.variable] = value;
       if (everywhere && bindings_.passes(step.instructions, step.instruction_count)) return true;
@@ -209,7 +165,7 @@ KENFLOW_INLINE void follow_recursion(const JoinLaunch& launch) {
         pending += end - join->cursor;
         join->cursor = end;
       }
-      join = reinterpret_cast<Join*>(reinterpret_cast<u64*>(join) + join->words);
+      join = join->next();
     }
     launch.status->rounds += pending > 0;
   }

@@ -37,7 +37,7 @@ void close_plain(const JoinLaunch& launch, u64 worker) { join_slices<Closure>(la
 
 void join_plain(const JoinLaunch& launch, u64 worker) { join_slices<TrieJoin>(launch, worker); }
 
-// The workers take their slices from a counter of their own, which a GPU's threads share too.
+// The workers take their slices from a counter of their own.
 u64 start_workers(const JoinLaunch& launch, void (*work)(const JoinLaunch&, u64)) {
   return share_range(0, launch.workers, launch.workers,
                      [&](u64 worker, u64, u64) { work(launch, worker); });

@@ -6,7 +6,9 @@ from .candidates import KernelTiming
 from .launches import KernelPath
 from .record import U32, U64, Record
 
-Purpose = Literal["derivation", "lower", "upper", "instances", "aggregate", "projection"]
+Purpose = Literal[
+    "derivation", "lower", "upper", "instances", "aggregate", "projection", "download"
+]
 
 
 class JoinRow(Record):
@@ -32,6 +34,15 @@ class JoinRow(Record):
     bytes_to_host: U64 | None = None
     early_row_bytes: U64 | None = None
     """The bytes of rows that the host read between two of its kernels. None for a recursion."""
+
+    @classmethod
+    def of_download(cls, place: str, bytes_to_device: int, bytes_to_host: int) -> Self:
+        route: dict[str, Any] = {"planned_route": "none", "route_taken": "none"}
+        copies: dict[str, Any] = {
+            "bytes_to_device": bytes_to_device,
+            "bytes_to_host": bytes_to_host,
+        }
+        return cls(rule="(the results)", place=place, purpose="download", **route, **copies)
 
     @classmethod
     def of_clingo(cls, rule: str, place: str, reason: str) -> Self:

@@ -13,7 +13,6 @@ import numpy as np
 FUNCTIONS = {
     "arange": lambda stop, /: None,
     "argsort": lambda array, /: None,
-    "bincount": lambda array, /, *, minlength=0: None,
     "concatenate": lambda arrays, /: None,
     "count_nonzero": lambda array, /: None,
     "cumsum": lambda array, /, *, out=None: None,
@@ -34,7 +33,7 @@ UFUNCS = (
     *("less", "less_equal", "greater", "greater_equal"),
 )
 # The size of these results is only known on the device, so CuPy reads it from there.
-_READS_A_SIZE = ("bincount", "flatnonzero", "unique")
+_READS_A_SIZE = ("flatnonzero", "unique")
 
 
 class DeviceArray(np.lib.mixins.NDArrayOperatorsMixin):
@@ -112,6 +111,9 @@ class DeviceArray(np.lib.mixins.NDArrayOperatorsMixin):
 
     def __int__(self):
         return int(self.get())
+
+    def __float__(self):
+        return float(self.get())
 
     def __bool__(self):
         return bool(self.get())

@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 
+from ....kernels.device.cuda import failing_in_cupy
 from ....kernels.device.selection import Devices
 from ..core.ground_program import FACT, Atoms, GroundProgram, ShownColumns, Tests
 from ..core.names import Signature
@@ -25,10 +26,11 @@ def ground_in_columns(rules: Rules, job: Job, is_whole: bool) -> GroundProgram:
     """`is_whole` is false for a lower layer, whose faults come again with the whole program."""
     is_forced = job.options.engine in ("kernel", "search")
     needs_atoms = job.options.decisive_blanks or job.offered is None or is_forced
-    grounding = _Grounding(rules, job, needs_atoms)
-    if is_whole and grounding.sums_can_cancel():
-        grounding = _Grounding(rules, job, needs_atoms=True)
-    return grounding.finish()
+    with failing_in_cupy("sort or select rows"):
+        grounding = _Grounding(rules, job, needs_atoms)
+        if is_whole and grounding.sums_can_cancel():
+            grounding = _Grounding(rules, job, needs_atoms=True)
+        return grounding.finish()
 
 
 class _Grounding:
@@ -58,6 +60,7 @@ class _Grounding:
         self._extents |= inputs.plain_facts()
         devices, progress = Devices(job.observer.device, job.options.threads), job.progress
         engine = Engine(devices, inputs.values, job.memory, job.observer, progress, self._warnings)
+        self._engine = engine
         bodies = Bodies(engine, self._extents, self._ground, self._outcomes)
         for stratum in division.strata:
             evaluate(stratum, bodies, division.uncertain, division.monotone)
@@ -117,6 +120,8 @@ class _Grounding:
             flat = flatten(own_part(), program.rules.semantics)
         for warning in dict.fromkeys([*program.undefined(defined), *self._warnings]):
             job.warn(warning)
+        for stratum in program.division.strata[-1:]:
+            self._engine.trace_downloads(str(stratum.rules[-1].place))
 
         def renamed(atoms: Atoms) -> Atoms:
             if atoms.strides == (0,):

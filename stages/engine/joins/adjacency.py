@@ -1,5 +1,6 @@
 """Turns binary relations into adjacency lists, over one dense and ordered numbering of nodes."""
 
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from ....kernels.device.device import address_of, buffer_of
 from ....kernels.joins import join_plan as plan
 from ....schemas.errors import StoppedError
-from .plan_writer import PlanWriter, starts_of
+from .plan_writer import PlanWriter, running_totals, starts_of
 from .relation import Relation
 from .values import Codes
 
@@ -35,13 +36,13 @@ def encode(relations: Sequence[Relation], writer: PlanWriter) -> tuple[Codes, li
     """The nodes in order, and a graph for each sorted relation."""
     rows = sum(relation.rows for relation in relations)
     writer.bench.reserve(64 * rows)
-    columns = [column for relation in relations for column in relation.columns]
+    columns = [column for relation in relations for column in relation.cells]
     ends = [relation.ends(index) for relation in relations for index in range(2)]
     least, greatest = min(pair[0] for pair in ends), max(pair[1] for pair in ends)
     if greatest - least < _MOST_SPAN_PER_ROW * rows:
         codes = [column.astype(np.int64, copy=False) for column in columns]
         codes = [column - least for column in codes] if least else codes
-        present = np.zeros(greatest - least + 1, np.bool_)
+        present = np.zeros(greatest - least + 1, np.bool_, like=codes[0])
         for column in codes:
             present[column] = True
         nodes = np.flatnonzero(present) + least
@@ -50,7 +51,8 @@ def encode(relations: Sequence[Relation], writer: PlanWriter) -> tuple[Codes, li
             codes = [ranks[column] for column in codes]
     else:
         nodes, ranks = np.unique(np.concatenate(columns).astype(np.int64), return_inverse=True)
-        codes = np.split(ranks, np.cumsum([len(column) for column in columns])[:-1])
+        cuts = itertools.accumulate(map(len, columns), initial=0)
+        codes = [ranks[begin:end] for begin, end in itertools.pairwise(cuts)]
     if len(nodes) > _MOST_NODES:
         raise StoppedError(f"{writer.query.place}: this rule joins over 4 billion distinct values.")
     pairs = zip(codes[::2], codes[1::2], strict=True)
@@ -63,8 +65,8 @@ def _graph(sources: Codes, targets: Codes, node_count: int, writer: PlanWriter) 
     degrees = np.diff(starts)
     first, last = targets[np.minimum(starts[:-1], len(targets) - 1)], targets[starts[1:] - 1]
     spans = (last >> 6) - (first >> 6) + 1
-    spans[(degrees < plan.LEAST_FOR_BITMAP) | (spans > _WORDS_PER_NEIGHBOUR * degrees)] = 0
-    word_starts = np.concatenate([[0], np.cumsum(spans)])
+    spans *= (degrees >= plan.LEAST_FOR_BITMAP) & (spans <= _WORDS_PER_NEIGHBOUR * degrees)
+    word_starts = running_totals(spans)
     words = device.array("bitmaps", (int(word_starts[-1]) + 1,), np.uint64)
     writer.held.append(words)
     narrow = targets.astype(np.uint32)
@@ -75,7 +77,7 @@ def _graph(sources: Codes, targets: Codes, node_count: int, writer: PlanWriter) 
         address_of(words),
     )
     subject = buffer_of("adjacency", device.keep("adjacency", np.array(adjacency, np.int64)))
-    workers = device.workers(node_count, 4 * len(targets))
-    device.launch(plan.FILL_BITMAPS, {"subject": subject, "count": node_count}, workers)
-    set_words = max(int(spans.max()), int(degrees.max()) // 2 + 1)
-    return Graph(writer.add(adjacency), starts, narrow, int(degrees.max()), set_words)
+    workers = plan.workers_for_items(device, node_count, 4 * len(targets))
+    device.enqueue(plan.FILL_BITMAPS, {"subject": subject, "count": node_count}, workers)
+    most = int(degrees.max())
+    return Graph(writer.add(adjacency), starts, narrow, most, max(int(spans.max()), most // 2 + 1))

@@ -1,6 +1,6 @@
 """Evaluates a recursion that carries one column along unchanged, such as a transitive closure.
 
-Each value of that column is then one graph search, which kernels/joins/join_closure.h runs.
+Each value of that column is then one graph search, which join_closure.h or warp_closure.h runs.
 """
 
 from collections.abc import Sequence
@@ -18,6 +18,7 @@ from .relation import Relation
 from .results import write_rows
 
 _WORK_PER_SEED = 64
+_LEAST_KEYS_FOR_A_GPU = 256
 
 
 class Steps(NamedTuple):
@@ -49,11 +50,16 @@ def closure_steps(rules: Sequence[Query]) -> Steps | None:
 
 def close(
     engine: Engine, seeds: Relation, steps: Steps, rules: Sequence[Query], purpose: Purpose
-) -> Relation:
+) -> Relation | None:
+    """None if too few keys would keep a GPU busy, which then does better a round at a time."""
     place, work = rules[0].place, _WORK_PER_SEED * seeds.rows
-    evaluation = Evaluation(engine, place, purpose, engine.device_for(work))
-    first = seeds.project((steps.key, 1 - steps.key)).sorted(evaluation.reserve)
-    onwards = Relation.union(steps.edges, 2, evaluation.reserve).sorted(evaluation.reserve)
+    device = engine.device_for(work, [seeds, *steps.edges])
+    if device is engine.gpu and seeds.on(device).variety(steps.key) < _LEAST_KEYS_FOR_A_GPU:
+        return None
+    evaluation = Evaluation(engine, place, purpose, device)
+    first = seeds.on(device).project((steps.key, 1 - steps.key)).sorted(evaluation.reserve)
+    edges = [rows.on(device) for rows in steps.edges]
+    onwards = Relation.union(edges, 2, evaluation.reserve).sorted(evaluation.reserve)
     outputs = ("Node", "Key") if steps.key else ("Key", "Node")
     writer = PlanWriter(Query((), (), outputs, place), evaluation, ())
     for name in ("Key", "Node"):
@@ -77,7 +83,7 @@ def close(
         order=["Key", "Node"],
         is_distinct=True,
     )
-    extremes = Match(Relation([np.array([nodes[0], nodes[-1]])] * 2), outputs)
+    extremes = Match(Relation([np.array([int(nodes[0]), int(nodes[-1])])] * 2), outputs)
     evaluation.planned_route = join.route
     rows = write_rows(Query((extremes,), (), outputs, place), evaluation, evaluation.slices(join))
     assert rows

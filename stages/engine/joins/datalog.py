@@ -89,7 +89,8 @@ def evaluate(
 
 def _require_firm(bridge: JoinRule, bodies: Bodies) -> None:
     """A blank is one value to the joins, and so would count as known."""
-    values = bodies.engine.values
+    if not (values := bodies.engine.values).has_any_exact:
+        return
     for column in filter(values.has_exact, bodies.extent(bridge.heads[0]).upper.columns):
         if values.exact.read(column, "has_blank")[0].any():
             raise bridge.place.error(
@@ -140,6 +141,6 @@ class _Models(NamedTuple):
         if not recursive or not any(rows.rows for rows in seeds.values()):
             return seeds
         read = {name for rule in looping for name in rule.reads} & bodies.extents.keys()
-        input_rows = sum(bodies.extents[name].upper.rows for name in read)
-        with engine.memory.blaming(looping[0].place):
-            return Recursion(engine, seeds, recursive, purpose, input_rows).run()
+        inputs = [bodies.extents[name].upper for name in read]
+        with engine.blaming(looping[0].place):
+            return Recursion(engine, seeds, recursive, purpose, inputs).run()

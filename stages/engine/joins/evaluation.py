@@ -1,14 +1,16 @@
 """Runs the evaluation of one rule: launches its kernels, counts what ran, and traces that."""
 
+import contextlib
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ....kernels.device.device import Array, Device, Kernel, address_of, buffer_of, on_gpu
+from ....kernels.device.cuda import CudaDevice, failing_in_cupy
+from ....kernels.device.device import Array, Device, Kernel, address_of, buffer_of
 from ....kernels.device.ledger import Launch, Ledger
 from ....kernels.device.selection import Devices
 from ....kernels.joins import join_plan as plan
@@ -33,6 +35,9 @@ _SLICES_PER_WORKER = 64
 _MOST_SLICES = 2**17
 # A join that cannot try more bindings than this is over before anyone could want to stop it.
 _BRIEF = 10**8
+# On a GPU: the bindings that make a slice worth a warp, and the turns after which a warp pauses.
+_WORK_PER_WARP, _SLICES_PER_WARP, _MOST_BLOCKS = 2**10, 16, 2**10
+_TURNS = 2**14
 
 
 class Prepared(NamedTuple):
@@ -70,7 +75,8 @@ class Prepared(NamedTuple):
         if self.work_before is None:
             return begin + (end - begin) * np.arange(slices + 1) // slices
         items, work = self.work_before
-        cuts = np.interp(np.arange(slices + 1) * (work[-1] / slices), work, items).astype(np.int64)
+        shares = np.arange(slices + 1, like=work) * (float(work[-1]) / slices)
+        cuts = np.interp(shares, work, items).astype(np.int64)
         cuts[0], cuts[-1] = begin, end
         return cuts
 
@@ -85,10 +91,34 @@ class Engine(NamedTuple):
     progress: Callable[[str], None]
     warnings: dict[str, None]
 
-    def device_for(self, work: float) -> Device:
-        device = self.devices.choose(_OPERATIONS_PER_BINDING * work)[0]
+    @property
+    def gpu(self) -> CudaDevice | None:
+        """The GPU, if it was required or some join has been given to it."""
+        return self.devices.gpu_in_use
+
+    def device_for(self, work: float, inputs: Iterable[Relation]) -> Device:
+        """Any join of a relation that lies on a GPU runs there, so that none has to come back."""
+        gpu = next((rows.gpu for rows in inputs if rows.gpu), None)
+        device = gpu or self.devices.choose(_OPERATIONS_PER_BINDING * work)[0]
         device.prepare([plan.JOIN_TRIES, plan.JOIN_GRAPH, plan.FOLLOW_DELTA])
         return device
+
+    def placed(self, query: Query) -> Query:
+        """Moves a query to a GPU that it must run on, before any of its rows is selected."""
+        return query.on(self.device_for(0, query.relations)) if self.gpu else query
+
+    @contextlib.contextmanager
+    def blaming(self, place: Place) -> Iterator[None]:
+        """Names the rule if either the host's memory or the GPU's runs out."""
+        with self.memory.blaming(place), failing_in_cupy(f"join for {place}"):
+            yield
+
+    def trace_downloads(self, place: str) -> None:
+        """Traces what a GPU has sent back since its last join, which is mostly the results."""
+        if self.gpu and (ledger := self.gpu.take_ledger()).bytes_to_host:
+            self.observer.trace(
+                JoinRow.of_download(place, ledger.bytes_to_device, ledger.bytes_to_host)
+            )
 
 
 class Evaluation:
@@ -124,9 +154,15 @@ class Evaluation:
     def slices(self, join: Prepared, begin: int = 0, end: int | None = None) -> "Slices":
         end = join.items if end is None else end
         work = join.work * (end - begin) / max(1, join.items)
-        operations, scratch = _OPERATIONS_PER_BINDING * work, 8 * join.header.scratch_words
-        workers = self.device.workers(end - begin, operations, scratch)
-        count = min(end - begin, workers * _SLICES_PER_WORKER, _MOST_SLICES) if workers > 1 else 1
+        items, operations = end - begin, _OPERATIONS_PER_BINDING * work
+        if self.device is self.engine.gpu:
+            count = min(items, max(-(-items // plan.LANES), int(work / _WORK_PER_WARP)))
+            blocks = min(-(-count // plan.WARPS), _MOST_BLOCKS)
+            workers = self.device.workers(blocks, operations, 8 * join.header.block_words)
+            count = min(count, workers * plan.WARPS * _SLICES_PER_WARP)
+        else:
+            workers = self.device.workers(items, operations, 8 * join.header.scratch_words)
+            count = min(items, workers * _SLICES_PER_WORKER, _MOST_SLICES) if workers > 1 else 1
         cuts = self.device.keep("cuts", join.cuts(count, begin, end))
         words = self.device.keep("plan", np.array(join.words(), np.int64))
         return Slices(join, words, cuts, self.device.array("counts", (count,), np.int64), workers)
@@ -154,8 +190,10 @@ class Evaluation:
         is_brief: bool = False,
     ) -> plan.Status:
         device, fields = self.device, len(plan.Status._fields)
-        words = max(join.header.scratch_words for join in joins)
-        self.reserve(8 * words * workers)
+        is_on_gpu = device is self.engine.gpu
+        headers = [join.header for join in joins]
+        words = max(header.block_words if is_on_gpu else header.scratch_words for header in headers)
+        self.reserve(0 if is_on_gpu else 8 * words * workers)
         status = device.keep("status", np.array([*plan.Status(most=most), *[0] * len(self.sites)]))
         targets = device.keep("targets", np.array([*map(address_of, tables), 0], np.int64))
         arguments |= {
@@ -167,17 +205,19 @@ class Evaluation:
         }
 
         def stop() -> None:
-            if not on_gpu(status):
-                status[0] |= Stop.INTERRUPTED
+            status[0] |= Stop.INTERRUPTED
 
         def tick(seconds: float) -> None:
             self.engine.progress(f"joining for {self.place}, {self.seconds + seconds:.0f} s")
 
-        if is_brief:
-            device.launch(kernel, arguments, workers)
+        if is_on_gpu:
+            reported = _in_turns(device, kernel, arguments, workers, tick)
         else:
-            interruptibly(lambda: device.launch(kernel, arguments, workers), tick, stop)
-        reported = plan.fetch(device, status, plan.COUNTS).tolist()
+            if is_brief:
+                device.launch(kernel, arguments, workers)
+            else:
+                interruptibly(lambda: device.launch(kernel, arguments, workers), tick, stop)
+            reported = plan.fetch(device, status, plan.COUNTS).tolist()
         self._report_faults(reported[fields:])
         return plan.Status(*reported[:fields])
 
@@ -267,6 +307,26 @@ class Evaluation:
                 **ran,
             )
         )
+
+
+def _in_turns(
+    gpu: Device,
+    kernel: Kernel,
+    arguments: dict[str, Any],
+    workers: int,
+    tick: Callable[[float], None],
+) -> list[int]:
+    """Launches a kernel again each time that it pauses, and returns its last status."""
+    started, status = time.monotonic(), arguments["status"]
+    arguments |= {"turns": _TURNS}
+    while True:
+        gpu.enqueue(kernel, arguments, workers)
+        reported = gpu.download(status._replace(name=plan.COUNTS), np.int64, status.size // 8)
+        if reported[0] != Stop.PAUSED or kernel is plan.FOLLOW_DELTA:
+            return reported.tolist()
+        tick(time.monotonic() - started)
+        gpu.zero(status, 8)
+        arguments["resumes"] = 1
 
 
 class Slices(NamedTuple):

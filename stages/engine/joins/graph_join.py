@@ -1,4 +1,4 @@
-"""Recognises triangles, 4-cycles and cliques, and plans them for kernels/joins/join_graph.h.
+"""Recognises triangles, 4-cycles and cliques, and plans them for join_graph.h and warp_graph.h.
 
 A shape is found whatever the names of the variables, and the order of the atoms.
 """
@@ -12,13 +12,14 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from ....kernels.device.device import on_gpu
 from ....kernels.joins import join_plan as plan
 from ....kernels.joins.join_plan import Operation
 from ....schemas.traces.counters import JoinShape
 from .adjacency import Graph, encode
 from .evaluation import Evaluation, Prepared
 from .fragment import ORDERS, Comparison
-from .plan_writer import PlanWriter, witness_step
+from .plan_writer import PlanWriter, running_totals, starts_of, witness_step
 from .query import Condition, Match, Query
 from .relation import Relation
 from .values import Codes
@@ -206,9 +207,8 @@ def _constant_bounds(writer: PlanWriter, name: str, nodes: Codes) -> tuple[int, 
             is_lower, is_strict = test.right == name, test.operation == Operation.LESS
             other = test.left if is_lower else test.right
             if isinstance(other, int) and in_order((other, other)):
-                at = int(
-                    np.searchsorted(nodes, other, "right" if is_lower == is_strict else "left")
-                )
+                side = "right" if is_lower == is_strict else "left"
+                at = int(np.searchsorted(nodes, np.full_like(nodes, other, shape=1), side)[0])
                 low, end = (max(low, at), end) if is_lower else (low, min(end, at))
                 writer.pending.remove(test)
     return low, end
@@ -232,10 +232,10 @@ def _histogram(
     started = time.monotonic_ns()
     degrees = np.diff(driver.starts)
     if route == "triangle":
-        if not _is_skewed(degrees) and not _is_skewed(np.bincount(driver.targets)):
+        if not _is_skewed(degrees) and not _is_skewed(_in_degrees(driver)):
             return None
         bench.count("provider_wcoj_triangle_hg_dispatch_count")
-    work = np.concatenate([[0], np.cumsum(degrees.astype(np.float64) ** min(size - 1, 3))])
+    work = running_totals(degrees.astype(np.float64) ** min(size - 1, 3))
     if route.startswith("clique"):
         counter = "kclique_histogram_refresh" if is_refresh else "kclique_metadata_build"
         bench.count(f"{counter}_count")
@@ -243,5 +243,11 @@ def _histogram(
     return driver.starts, work
 
 
+def _in_degrees(graph: Graph) -> NDArray[Any]:
+    targets = np.sort(graph.targets).astype(np.int64) if on_gpu(graph.targets) else graph.targets
+    return np.diff(starts_of(targets, len(graph.starts) - 1))
+
+
 def _is_skewed(degrees: NDArray[Any]) -> bool:
-    return bool(degrees.max() >= max(_LEAST_HUB, _HUB_OVER_MEAN * degrees[degrees > 0].mean()))
+    most = int(degrees.max())
+    return most >= _LEAST_HUB and bool(most >= _HUB_OVER_MEAN * degrees[degrees > 0].mean())

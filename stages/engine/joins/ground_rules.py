@@ -11,7 +11,7 @@ from ..core.ground_program import FACT, UNCONSTRAINED, Atoms
 from ..core.memory import Reserve
 from ..core.names import MARKERS
 from ..core.program import Indices, spans
-from .relation import Relation, positions_in
+from .relation import Relation, positions_in, without
 
 MARKER_ATOMS = {modality: number for number, modality in enumerate(MARKERS, 1)}
 
@@ -68,11 +68,9 @@ class GroundRules:
         if lower.rows == upper.rows:
             return Extent(lower, lower)
         reserve(40 * upper.rows)
-        is_open = np.ones(upper.rows, np.bool_)
-        is_open[positions_in(upper, lower)] = False
-        rows = upper.only(is_open)
-        atoms = self.new_atoms(rows.rows)
-        return Extent(lower, upper, Relation([*rows.columns, atoms], is_sorted=True))
+        rows = without(upper, lower)
+        columns = [*rows.cells, self.new_atoms(rows.rows)]
+        return Extent(lower, upper, Relation(columns, is_sorted=True, device=rows.gpu))
 
     def add(
         self, heads: NDArray[Any], body: Sequence[Any], reserve: Reserve, is_choice: bool = False

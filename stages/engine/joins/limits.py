@@ -135,7 +135,7 @@ def _by_gaps(sums: Sequence[Sum], matches: Sequence[Match]) -> Iterator[Sum]:
 
 def _gaps(relation: Relation, start: int, end: int) -> Ends:
     return relation.kept(
-        ("gaps", start, end), lambda: ends_of(relation.wide(end) - relation.columns[start])
+        ("gaps", start, end), lambda: ends_of(relation.wide(end) - relation.cells[start])
     )
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ....kernels.device.device import Array, address_of
+from ....kernels.device.device import Array, address_of, on_gpu
 from ....kernels.joins import join_plan as plan
 from ....kernels.joins.join_plan import Instruction, Operation
 from .evaluation import Evaluation
@@ -63,11 +63,8 @@ class PlanWriter:
         return address_of(self.held[-1])
 
     def column_address(self, relation: Relation, index: int) -> int:
-        device = self.bench.device
-        self.bench.reserve(8 * relation.rows * (relation.columns[index].itemsize < 8))
-        key = ("on", id(device), index)
-        self.held.append(relation.kept(key, lambda: device.keep("column", relation.wide(index))))
-        return address_of(self.held[-1])
+        self.bench.reserve(8 * relation.rows * (relation.cells[index].itemsize < 8))
+        return self.address("column", relation.wide(index))
 
     def trie(self, relation: Relation) -> int:
         """The first of the columns of a relation, which gets sorted."""
@@ -76,7 +73,7 @@ class PlanWriter:
             parent = first + index - 1 if index else plan.NOTHING
             address, is_last = self.column_address(relation, index), index + 1 == relation.arity
             self._columns.append(plan.TrieColumn(address, parent, relation.rows, is_last))
-        least, greatest = int(relation.columns[0][0]), int(relation.columns[0][-1])
+        least, greatest = int(relation.cells[0][0]), int(relation.cells[0][-1])
         if (span := greatest - least + 1) <= _MOST_SPAN_PER_ROW * relation.rows:
             self.bench.reserve(16 * span)
             starts = relation.kept("starts", lambda: starts_of(relation.wide(0) - least, span))
@@ -203,7 +200,14 @@ def witness_step(query: Query, steps: Sequence[Sequence[str]]) -> int:
 
 
 def starts_of(keys: NDArray[Any], count: int) -> NDArray[np.int64]:
-    """Where each of `count` keys starts among these sorted ones."""
-    starts = np.zeros(count + 1, np.int64)
-    np.cumsum(np.bincount(keys, minlength=count), out=starts[1:])
-    return starts
+    """Where each of `count` keys starts among these sorted ones. The host needs no order."""
+    if on_gpu(keys):  # a histogram would take an atomic for each key
+        return np.searchsorted(keys, np.arange(count + 1, like=keys))
+    return running_totals(np.bincount(keys, minlength=count))
+
+
+def running_totals(amounts: NDArray[Any]) -> NDArray[Any]:
+    """The sum of those before each amount, and then the sum of all."""
+    totals = np.zeros(len(amounts) + 1, amounts.dtype, like=amounts)
+    np.cumsum(amounts, out=totals[1:])
+    return totals

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from typing import Any, NamedTuple
 
+from ....kernels.device.device import Device
 from ....kernels.joins.join_plan import Operation
 from ..language.places import Place
 from .fragment import (
@@ -91,6 +92,23 @@ class Query(NamedTuple):
     def intervals(self) -> list[Interval]:
         return [test for test in self.conditions if isinstance(test, Interval)]
 
+    @property
+    def relations(self) -> list[Relation]:
+        """The fixed ones that it reads."""
+        tests = (test for test in self.conditions if isinstance(test, Absence | Lookup))
+        return [*(match.fixed for match in self.fixed), *(test.relation for test in tests)]
+
+    def on(self, device: Device) -> "Query":
+        """The same query, with its fixed relations on that device."""
+
+        def moved(part: Any) -> Any:
+            rows = getattr(part, "relation", None)
+            return part._replace(relation=rows.on(device)) if isinstance(rows, Relation) else part
+
+        return self._replace(
+            matches=tuple(map(moved, self.matches)), conditions=tuple(map(moved, self.conditions))
+        )
+
     def joined(self, matches: Iterable[Match], more: Iterable[Condition] = ()) -> "Query":
         return self._replace(
             matches=(*self.matches, *matches), conditions=(*self.conditions, *more)
@@ -159,7 +177,7 @@ def simplified(query: Query) -> Query | None:
         if isinstance(condition, Absence) and condition.relation.rows and not condition.arguments:
             return None
         if isinstance(condition, Lookup) and not (condition.relation.rows and condition.arguments):
-            rows, last = condition.relation.rows, condition.relation.columns[-1]
+            rows, last = condition.relation.rows, condition.relation.cells[-1]
             value = int(last[0]) if rows else condition.default
             conditions.append(Comparison(Operation.EQUAL, condition.variable, value))
         elif not isinstance(condition, Absence) or condition.relation.rows:

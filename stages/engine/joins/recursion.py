@@ -27,7 +27,7 @@ from .row_set import RowSet
 from .trie_join import prepare_trie_join, searched_sets
 
 # With more new rows than this, a round is worth a launch of its own, on all threads.
-_MOST_FOLLOWED_ROWS = 2**12
+_MOST_FOLLOWED_ROWS, _MOST_FOLLOWED_ON_A_GPU = 2**12, 2**9
 _WORK_PER_INPUT_ROW = 4
 
 RecursiveRule = tuple[Signature, Callable[[Mapping[Signature, RowSet]], Query]]
@@ -59,14 +59,18 @@ class Recursion:
         seeds: Mapping[Signature, Relation],
         recursive: Sequence[RecursiveRule],
         purpose: Purpose,
-        input_rows: int,
+        inputs: Sequence[Relation],
     ) -> None:
         self._engine = engine
         self._purpose: Purpose = purpose
-        self._device = engine.device_for(_WORK_PER_INPUT_ROW * input_rows)
+        input_rows = sum(rows.rows for rows in inputs)
+        work = _WORK_PER_INPUT_ROW * input_rows
+        self._device = engine.device_for(work, [*inputs, *seeds.values()])
+        is_on_gpu = self._device is engine.gpu
+        self._most_followed = _MOST_FOLLOWED_ON_A_GPU if is_on_gpu else _MOST_FOLLOWED_ROWS
         self._sets = {name: self._new_set(name.arity) for name in seeds}
-        self._seeds = {self._sets[name]: relation for name, relation in seeds.items()}
-        asked = [(self._sets[name], query_over(self._sets)) for name, query_over in recursive]
+        self._seeds = {self._sets[name]: rows.on(self._device) for name, rows in seeds.items()}
+        asked = [(self._sets[name], over(self._sets).on(self._device)) for name, over in recursive]
         self._place = asked[0][1].place
         rules = [(target, query) for target, whole in asked if (query := simplified(whole))]
         self._rules = self._in_steps(self._linear(rules))
@@ -116,7 +120,8 @@ class Recursion:
         queries = [query for _, query in self._rules]
         if len(self._seeds) == 1 and (steps := closure_steps(queries)):
             ((name, rows),) = self._sets.items()
-            return {name: close(self._engine, self._seeds[rows], steps, queries, self._purpose)}
+            if closed := close(self._engine, self._seeds[rows], steps, queries, self._purpose):
+                return {name: closed}
         self._bound_the_columns()
         variants = self._variants()
         self._start_the_sets(variants)
@@ -125,9 +130,7 @@ class Recursion:
         while pending := max((rule.source.rows - rule.cursor for rule in variants), default=0):
             rows = sum(grown.rows for grown in self._sets.values())
             self._engine.progress(f"recursion at {self._place}: {rows:,} rows")
-            if can_follow and pending <= _MOST_FOLLOWED_ROWS:
-                self._follow(variants)
-            else:
+            if not (can_follow and pending <= self._most_followed and self._follow(variants)):
                 self._round(variants)
             watch.check(self._rounds, self._engine.memory)
         results = {name: rows.relation() for name, rows in self._sets.items()}
@@ -231,7 +234,8 @@ class Recursion:
             return None
         return variant.query._replace(matches=tuple(match for match in matches if match.arguments))
 
-    def _follow(self, variants: Sequence[_Variant]) -> None:
+    def _follow(self, variants: Sequence[_Variant]) -> bool:
+        """Takes many small rounds in one launch. False if a GPU's block ran out of turns in one."""
         started = time.perf_counter()
         for rows in self._seeds:
             rows.make_room_for_chains()
@@ -247,7 +251,7 @@ class Recursion:
         arguments = {"join": address_of(words), "sink": int(Sink.INSERT)}
         tables = [variant.target.table for variant in variants]
         status = variants[0].evaluation.launch(
-            plan.FOLLOW_DELTA, arguments, joins, tables, 1, _MOST_FOLLOWED_ROWS
+            plan.FOLLOW_DELTA, arguments, joins, tables, 1, self._most_followed
         )
         self._rounds += status.rounds
         for rows in self._seeds:
@@ -267,3 +271,4 @@ class Recursion:
         ledger = self._device.take_ledger()
         for evaluation in ran:
             evaluation.share(ledger, time.perf_counter() - started)
+        return status.stop != Stop.PAUSED

@@ -1,11 +1,17 @@
-"""Holds a relation as columns of codes. Its sorted and projected forms are each made only once."""
+"""Holds a relation as columns of codes. Its sorted and projected forms are each made only once.
 
+The columns may lie on a GPU. NumPy then hands each of these calls to CuPy, which does it there.
+"""
+
+import functools
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ....kernels.device.cuda import CudaDevice
+from ....kernels.device.device import Device, dense
 from ..core.memory import Reserve
 from .values import Codes
 
@@ -24,8 +30,12 @@ class Relation:
         rows: int | None = None,
         is_distinct: bool = False,
         is_sorted: bool = False,
+        device: Device | None = None,
     ) -> None:
-        self.columns = list(columns)
+        """If `device` is a GPU, any of the columns that does not lie there yet is sent there."""
+        self.gpu = device if isinstance(device, CudaDevice) and columns else None
+        self.cells: list[Codes] = list(map(self.gpu.column_here, columns) if self.gpu else columns)
+        """The columns where they lie."""
         self.rows = len(columns[0]) if columns else min(rows or 0, 1)
         self.is_sorted = is_sorted or self.rows < 2
         self.is_distinct = is_distinct or self.is_sorted
@@ -41,11 +51,25 @@ class Relation:
         if len(parts) < 2:
             return parts[0] if parts else cls.empty(arity)
         reserve(8 * arity * sum(part.rows for part in parts))
-        return cls([np.concatenate([part.columns[at] for part in parts]) for at in range(arity)], 1)
+        gpu = next((part.gpu for part in parts if part.gpu), None)
+        columns = zip(*(part.on(gpu).cells for part in parts), strict=True)
+        return cls([np.concatenate(pieces) for pieces in columns], 1, device=gpu)
 
     @property
     def arity(self) -> int:
-        return len(self.columns)
+        return len(self.cells)
+
+    @functools.cached_property
+    def columns(self) -> list[Codes]:
+        """The columns on the host. Those on a GPU come back only now."""
+        return list(map(self.gpu.column_on_host, self.cells)) if self.gpu else self.cells
+
+    def on(self, device: Device | None) -> "Relation":
+        """The same rows on that device, or with none, where they are."""
+        if device is None or bool(self.gpu) == isinstance(device, CudaDevice):
+            return self
+        flags = self.is_distinct, self.is_sorted
+        return self.kept(device, lambda: Relation(self.columns, self.rows, *flags, device))
 
     def kept(self, key: Hashable, make: Callable[[], Kept]) -> Kept:
         if key not in self._kept:
@@ -53,13 +77,13 @@ class Relation:
         return self._kept[key]
 
     def ends(self, index: int) -> Ends:
-        return self.kept(("ends", index), lambda: ends_of(self.columns[index]))
+        return self.kept(("ends", index), lambda: ends_of(self.cells[index]))
 
     def variety(self, index: int) -> int:
         """About how many distinct values a column has."""
 
         def estimate() -> int:
-            sample = np.sort(self.columns[index][:: max(1, self.rows // _SAMPLE)])
+            sample = np.sort(self.cells[index][:: max(1, self.rows // _SAMPLE)])
             seen = 1 + int(np.count_nonzero(sample[1:] != sample[:-1]))
             least, greatest = self.ends(index)
             return seen if 2 * seen < len(sample) else min(self.rows, greatest - least + 1)
@@ -68,16 +92,18 @@ class Relation:
 
     def is_unique(self, index: int) -> bool:
         def check() -> bool:
-            column, (least, greatest) = self.columns[index], self.ends(index)
+            column, (least, greatest) = self.cells[index], self.ends(index)
             return greatest - least + 1 >= self.rows and (_rises(column) or _rises(np.sort(column)))
 
         return self.kept(("unique", index), check)
 
     def only(self, chosen: NDArray[Any] | slice) -> "Relation":
         """By a mask or a slice."""
-        columns = [column[chosen] for column in self.columns]
+        if self.gpu and not isinstance(chosen, slice):
+            chosen = np.flatnonzero(self.gpu.keep("rows", chosen))
+        columns = [column[chosen] for column in self.cells]
         rows = 0 if columns else len(np.arange(self.rows)[chosen])
-        return Relation(columns, rows, self.is_distinct, self.is_sorted)
+        return Relation(columns, rows, self.is_distinct, self.is_sorted, self.gpu)
 
     def where(
         self, constants: tuple[tuple[int, int], ...], repeats: tuple[tuple[int, int], ...]
@@ -85,9 +111,9 @@ class Relation:
         """The rows with these values in these columns, and with these pairs of columns equal."""
 
         def select() -> Relation:
-            tests = [self.columns[index] == np.int64(code) for index, code in constants]
-            tests += [self.columns[left] == self.columns[right] for left, right in repeats]
-            return self.only(np.logical_and.reduce(tests))
+            tests = [self.cells[index] == np.int64(code) for index, code in constants]
+            tests += [self.cells[left] == self.cells[right] for left, right in repeats]
+            return self.only(functools.reduce(np.bitwise_and, tests))
 
         return self.kept((constants, repeats), select) if constants or repeats else self
 
@@ -97,7 +123,8 @@ class Relation:
 
         def pick() -> Relation:
             is_distinct = self.is_distinct and (loses_nothing or len(indices) == self.arity)
-            picked = Relation([self.columns[index] for index in indices], self.rows, is_distinct)
+            columns = [self.cells[index] for index in indices]
+            picked = Relation(columns, self.rows, is_distinct, device=self.gpu)
             for new, old in enumerate(indices):
                 if ("ends", old) in self._kept:
                     picked._kept["ends", new] = self._kept["ends", old]
@@ -108,7 +135,7 @@ class Relation:
     def sorted(self, reserve: Reserve) -> "Relation":
         """Distinct rows in order. That is this very relation if it needed no sorting."""
         if not self.is_sorted and "sorted" not in self._kept:
-            reserve(self.rows * (18 + sum(column.itemsize for column in self.columns)))
+            reserve(self.rows * (18 + sum(column.itemsize for column in self.cells)))
             if (other := self._sort()) is None:
                 self.is_sorted = self.is_distinct = True
             else:
@@ -116,31 +143,33 @@ class Relation:
         return self if self.is_sorted else self._kept["sorted"]
 
     def wide(self, index: int) -> NDArray[np.int64]:
-        column = self.columns[index]
-        return self.kept(("wide", index), lambda: np.ascontiguousarray(column, np.int64))
+        return self.kept(
+            ("wide", index), lambda: dense(self.cells[index].astype(np.int64, copy=False))
+        )
 
     def _sort(self) -> "Relation | None":
-        if _rises(self.columns[0]):
+        if _rises(self.cells[0]):
             return None
         ends = [self.ends(index) for index in range(self.arity)]
-        keys = row_keys(self.columns, ends)
+        keys = row_keys(self.cells, ends)
         if _rises(keys):
             return None
         if sum(map(_bits, ends)) > 64:
             order = np.argsort(keys)
             order = order[_firsts(keys[order])]
-            return Relation([column[order] for column in self.columns], is_sorted=True)
+            columns = [column[order] for column in self.cells]
+            return Relation(columns, is_sorted=True, device=self.gpu)
         keys.sort()
         if not self.is_distinct and not (firsts := _firsts(keys)).all():
             keys = keys[firsts]
         columns = []
-        for column, (least, greatest) in zip(self.columns[::-1], ends[::-1], strict=True):
+        for column, (least, greatest) in zip(self.cells[::-1], ends[::-1], strict=True):
             bits = _bits((least, greatest))
             offsets = (keys & keys.dtype.type(2**bits - 1)).astype(column.dtype)
             offsets += column.dtype.type(least)
             columns.append(offsets)
             keys >>= keys.dtype.type(min(bits, 8 * keys.itemsize - 1))
-        result = Relation(columns[::-1], is_sorted=True)
+        result = Relation(columns[::-1], is_sorted=True, device=self.gpu)
         result._kept = {("ends", index): pair for index, pair in enumerate(ends)}
         return result
 
@@ -158,7 +187,7 @@ def row_keys(columns: Sequence[Codes], ends: Sequence[Ends] = ()) -> NDArray[Any
     """One unsigned integer a row, in the order of the rows. Sorting those takes SIMD."""
     ends = ends or [ends_of(column) for column in columns]
     kind = np.uint32 if sum(map(_bits, ends)) <= 32 else np.uint64
-    keys, used = np.zeros(len(columns[0]), kind), 0
+    keys, used = np.zeros(len(columns[0]), kind, like=columns[0]), 0
     for column, (least, greatest) in zip(columns, ends, strict=True):
         bits = _bits((least, greatest))
         offsets = column.astype(kind)
@@ -178,13 +207,27 @@ def positions_in(whole: Relation, part: Relation) -> NDArray[np.int64]:
     """Where each row of `part` is in the sorted `whole`, or -1."""
     if not whole.rows or not part.rows or not whole.arity:
         return np.full(part.rows, 0 if whole.rows else -1)
-    keys = row_keys(
-        [np.concatenate(pair) for pair in zip(whole.columns, part.columns, strict=True)]
-    )
+    positions, gpu = _positions(whole, part), whole.gpu or part.gpu
+    return gpu.column_on_host(positions) if gpu else positions
+
+
+def without(whole: Relation, part: Relation) -> Relation:
+    """The rows of the sorted `whole` that `part` lacks, which has no others."""
+    if not part.rows or part.rows == whole.rows:
+        return whole.only(slice(0)) if part.rows else whole
+    whole = whole.on(part.gpu)
+    is_taken = np.zeros(whole.rows, np.bool_, like=whole.cells[0])
+    is_taken[_positions(whole, part)] = True
+    return whole.only(~is_taken)
+
+
+def _positions(whole: Relation, part: Relation) -> NDArray[np.int64]:
+    pairs = zip(whole.on(part.gpu).cells, part.on(whole.gpu).cells, strict=True)
+    keys = row_keys([np.concatenate(pair) for pair in pairs])
     known, wanted = keys[: whole.rows], keys[whole.rows :]
     if (span := int(keys.max()) + 1) <= len(keys):  # as with ids: a table is twice as quick
-        table = np.full(span, -1)
-        table[known] = np.arange(whole.rows)
+        table = np.full_like(keys, -1, np.int64, shape=span)
+        table[known] = np.arange(whole.rows, like=keys)
         return table[wanted]
     positions = np.minimum(np.searchsorted(known, wanted), whole.rows - 1)
     return np.where(known[positions] == wanted, positions, -1)
@@ -205,4 +248,4 @@ def _rises(keys: NDArray[Any]) -> bool:
 
 
 def _firsts(keys: NDArray[Any]) -> NDArray[np.bool_]:
-    return np.concatenate([[True], keys[1:] != keys[:-1]])
+    return np.concatenate([keys[:1] == keys[:1], keys[1:] != keys[:-1]])

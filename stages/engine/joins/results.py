@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from ....kernels.device.device import buffer_of
 from ....kernels.joins import join_plan as plan
 from ....kernels.joins.join_plan import Sink
 from ....schemas.traces.counters import PlannedJoin
@@ -46,24 +45,27 @@ def _planned(engine: Engine, query: Query, purpose: Purpose) -> tuple[Evaluation
         work = largest ** (1.3 if shape == "triangle" else 1.6)
     elif work > _FEW_ROWS and len(query.matches) > 1:
         work = (order := choose_order(query)).work
-    evaluation = Evaluation(engine, query.place, purpose, engine.device_for(work))
+    device = engine.device_for(work, query.relations)
+    if device is engine.gpu:
+        query, order = query.on(device), None
+    evaluation = Evaluation(engine, query.place, purpose, device)
     return evaluation, evaluation.slices(prepare(evaluation, query, None, order))
 
 
 def _nothing(engine: Engine, query: Query, purpose: Purpose, arity: int) -> Relation:
-    evaluation = Evaluation(engine, query.place, purpose, engine.device_for(0))
+    evaluation = Evaluation(engine, query.place, purpose, engine.device_for(0, query.relations))
     return evaluation.ended(query._replace(matches=()), Relation.empty(arity))
 
 
 def list_rows(engine: Engine, asked: Query, purpose: Purpose) -> Relation:
     """Returns the query's outputs for each of its matches. Rows may repeat."""
-    if (query := simplified(asked)) is None:
+    if (query := simplified(engine.placed(asked))) is None:
         return _nothing(engine, asked, purpose, len(asked.outputs))
     if not shape_of(query) and (split := first_of_several_projections(query)):
         first, rest = split
         part = Match(list_rows(engine, first._replace(is_part=True), "projection"), first.outputs)
         return list_rows(engine, query._replace(matches=(part, *rest), is_part=True), purpose)
-    with engine.memory.blaming(query.place):
+    with engine.blaming(query.place):
         if not query.conditions and len(query.matches) < 2:
             return _copied(engine, query, purpose)
         evaluation, slices = _planned(engine, query, purpose)
@@ -74,20 +76,21 @@ def list_rows(engine: Engine, asked: Query, purpose: Purpose) -> Relation:
 
 def _copied(engine: Engine, query: Query, purpose: Purpose) -> Relation:
     """Columns are shared, so a rule that only picks some needs no kernel."""
-    evaluation = Evaluation(engine, query.place, purpose, engine.device_for(query.rows_in))
+    evaluation = Evaluation(engine, query.place, purpose, engine.device_for(0, query.relations))
     evaluation.planned_route = evaluation.route_taken = "copy"
     source = query.matches[0] if query.matches else Match(Relation([], 1), ())
     rows = source.fixed
     if query.outputs != source.arguments:
         evaluation.reserve(8 * rows.rows * sum(isinstance(code, int) for code in query.outputs))
+        beside = rows.cells[0] if rows.cells else np.empty(0)
         columns = [
-            np.full(rows.rows, output, narrowest((output, output)))
+            np.full_like(beside, output, narrowest((output, output)), shape=rows.rows)
             if isinstance(output, int)
-            else rows.columns[source.arguments.index(output)]
+            else rows.cells[source.arguments.index(output)]
             for output in query.outputs
         ]
         is_distinct = rows.is_distinct and set(source.arguments) <= set(query.outputs)
-        rows = Relation(columns, rows.rows, is_distinct)
+        rows = Relation(columns, rows.rows, is_distinct, device=rows.gpu)
     return evaluation.ended(query, rows)
 
 
@@ -107,13 +110,11 @@ def write_rows(query: Query, evaluation: Evaluation, slices: Slices) -> Relation
     evaluation.reserve(status.matches * row_bytes)
     columns = [device.array("rows", (status.matches,), kind) for kind in kinds]
     if status.matches and columns:
-        counts = plan.fetch(device, slices.positions, plan.COUNTS)
-        device.write(buffer_of("counts", slices.positions), np.cumsum(counts) - counts)
+        slices.positions[:] = np.cumsum(slices.positions) - slices.positions
         table = plan.Table(len(columns), status.matches).words(0, columns)
         evaluation.run(slices, Sink.WRITE, device.keep("table", table))
     is_sorted = join.is_in_order and list(query.outputs[: len(join.order)]) == join.order
-    fetched = [plan.fetch(device, column) for column in columns]
-    return Relation(fetched, status.matches, join.is_distinct, is_sorted)
+    return Relation(columns, status.matches, join.is_distinct, is_sorted, device)
 
 
 def _collected(query: Query, evaluation: Evaluation, slices: Slices) -> Relation:
@@ -129,7 +130,7 @@ def fold_rows(
 ) -> Relation:
     """Each group of the query's outputs that has a match, and its aggregate over distinct terms."""
     size, function = len(asked.outputs), aggregate.function
-    query = simplified(asked._replace(outputs=asked.outputs + terms))
+    query = simplified(engine.placed(asked._replace(outputs=asked.outputs + terms)))
     if query is None:
         return _nothing(engine, asked, "aggregate", size + 1)
     weight = None if function == "count" else Site(aggregate.place, f"#{function}", "tuple ignored")
@@ -141,7 +142,7 @@ def fold_rows(
         return fold_rows(engine, query, names[size:], aggregate)
     outputs = query.outputs[: size + bool(weight)]
     query = query._replace(outputs=outputs, counted=counted, weight=weight)
-    with engine.memory.blaming(query.place):
+    with engine.blaming(query.place):
         evaluation, slices = _planned(engine, query, "aggregate")
         ends = list(map(query.ends, outputs[:size]))
         groups = RowSet(evaluation.device, ends, evaluation.reserve, has_totals=True)
@@ -149,13 +150,14 @@ def fold_rows(
         while evaluation.run(slices, _SINKS[function], groups.table).stop:
             groups.grow(keeping_rows=False)
         evaluation.note_dispatch(slices.join)
-        totals = plan.fetch(evaluation.device, groups.totals[: 2 * groups.count_rows()])
+        totals = groups.totals[: 2 * groups.count_rows()]
         low, high = totals[::2].copy(), totals[1::2]
         if function in ("min", "max"):
             low = engine.values.from_ranks((~low if function == "min" else low).view(np.uint64))
         elif (high != low >> 63).any() or engine.values.is_symbol(low).any():
             raise evaluation.overflow(aggregate.place)
-    return evaluation.ended(query, Relation([*groups.relation().columns, low], is_distinct=True))
+    columns = [*groups.relation().cells, low]
+    return evaluation.ended(query, Relation(columns, is_distinct=True, device=evaluation.device))
 
 
 def _has_a_match_for_each_row(query: Query) -> bool:

@@ -108,8 +108,8 @@ class RowSet:
         table = buffer_of("table", self.table)
         device.write(table, self._header.words(self.rows, self._columns))
         if slots and self.rows:
-            workers = device.workers(self.rows, 64 * self.rows)
-            device.launch(plan.INDEX_ROWS, {"subject": table, "count": self.rows}, workers)
+            workers = plan.workers_for_items(device, self.rows, 64 * self.rows)
+            device.enqueue(plan.INDEX_ROWS, {"subject": table, "count": self.rows}, workers)
 
     def chains(self, key: tuple[int, ...]) -> Array:
         """For finding rows by these columns. `make_room_for_chains` must come before a launch."""
@@ -133,6 +133,6 @@ class RowSet:
     def relation(self) -> Relation:
         """The rows so far, in the order that they came in."""
         if self._snapshot.rows != self.rows:
-            columns = [plan.fetch(self._device, column[: self.rows]) for column in self._columns]
-            self._snapshot = Relation(columns, self.rows, is_distinct=True)
+            columns = [column[: self.rows] for column in self._columns]
+            self._snapshot = Relation(columns, self.rows, is_distinct=True, device=self._device)
         return self._snapshot

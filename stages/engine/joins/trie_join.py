@@ -1,11 +1,9 @@
-"""Plans a scan, a chain join or a generic join, for kernels/joins/join_trie.h."""
+"""Plans a scan, a chain join or a generic join, for join_trie.h and warp_trie.h."""
 
 import itertools
 import math
 
-import numpy as np
-
-from ....kernels.device.device import address_of
+from ....kernels.device.device import address_of, dense
 from ....kernels.joins import join_plan as plan
 from ....kernels.joins.join_plan import Instruction, Operation
 from .evaluation import Evaluation, Prepared
@@ -37,7 +35,7 @@ def prepare_trie_join(
     if isinstance(source, Relation):
         if not source.is_distinct:
             source = source.sorted(bench.reserve)
-        columns = [bench.device.keep("rows", np.ascontiguousarray(c)) for c in source.columns]
+        columns = list(map(dense, source.cells))
         writer.held += columns
         table = writer.address("table", plan.Table(source.arity, 0).words(source.rows, columns))
     else:

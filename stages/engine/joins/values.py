@@ -97,9 +97,13 @@ class Values:
 
         return ExactValues(self)
 
+    @property
+    def has_any_exact(self) -> bool:
+        return "exact" in vars(self)
+
     def has_exact(self, codes: Codes) -> bool:
         """Whether any of these is the code of an exact value."""
-        return "exact" in vars(self) and bool(self.exact.holds(codes).any())
+        return self.has_any_exact and bool(self.exact.holds(codes).any())
 
     def rest_on_blanks(self, codes: Codes) -> NDArray[np.bool_]:
         """Says which of these codes are of values that a result cannot write out."""
