@@ -11,8 +11,9 @@ import numpy as np
 from ....kernels.joins import join_plan as plan
 from ....schemas.traces.joins import Purpose
 from .adjacency import encode
-from .evaluation import Engine, Evaluation, Prepared
+from .evaluation import Engine, Evaluation
 from .plan_writer import PlanWriter
+from .prepared import Prepared
 from .query import Match, Query
 from .relation import Relation
 from .results import write_rows

@@ -93,7 +93,7 @@ def _look_alikes(
     bodies.engine.memory.reserve(200 * int(lengths.sum()), "An aggregate")
     later, earlier = np.repeat(order, lengths), order[spans(starts, lengths)]
     tests = same(exact.true, later)
-    for column in map(rows.wide, loose):
+    for column in (rows.columns[at].astype(np.int64, copy=False) for at in loose):
         equal = compare(exact, column[later], "=", column[earlier])
         later, earlier, tests, equal = (
             a[equal != exact.false] for a in (later, earlier, tests, equal)

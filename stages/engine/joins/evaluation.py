@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ....kernels.device.cuda import CudaDevice, failing_in_cupy
 from ....kernels.device.device import Array, Device, Kernel, address_of, buffer_of
@@ -24,6 +23,8 @@ from ..core.memory import Memory
 from ..core.observer import Observer
 from ..language.diagnostics import undefined_operation
 from ..language.places import Place
+from .gpu_launches import blocks_and_slices, run_in_turns
+from .prepared import Prepared, Slices
 from .query import Query, Site
 from .relation import Relation
 from .row_set import RowSet
@@ -35,50 +36,6 @@ _SLICES_PER_WORKER = 64
 _MOST_SLICES = 2**17
 # A join that cannot try more bindings than this is over before anyone could want to stop it.
 _BRIEF = 10**8
-# On a GPU: the bindings that make a slice worth a warp, and the turns after which a warp pauses.
-_WORK_PER_WARP, _SLICES_PER_WARP, _MOST_BLOCKS = 2**10, 16, 2**10
-_TURNS = 2**14
-
-
-class Prepared(NamedTuple):
-    """A join that is ready to launch."""
-
-    route: str
-    kernel: Kernel
-    header: plan.Join
-    lists: list[int]
-    held: list[Array]
-    """What its words point to."""
-    items: int
-    """The rows or edges that drive it."""
-    work: float
-    """About how many bindings it will try."""
-    most_work: float
-    """How many it might."""
-    order: list[str]
-    """The variables that take several values, as they are bound."""
-    is_distinct: bool
-    """Whether no two matches put out the same row."""
-    is_in_order: bool = False
-    """Whether the matches come sorted by `order`."""
-    work_before: tuple[NDArray[Any], NDArray[Any]] | None = None
-    """A histogram: at some of the items, the work that comes before them."""
-
-    def words(self) -> list[int]:
-        return [*self.header, *self.lists]
-
-    def ends_in(self, query: Query) -> bool:
-        """Whether the query's first output is the variable that is bound last."""
-        return bool(self.order) and query.outputs[:1] == (self.order[-1],)
-
-    def cuts(self, slices: int, begin: int, end: int) -> NDArray[np.int64]:
-        if self.work_before is None:
-            return begin + (end - begin) * np.arange(slices + 1) // slices
-        items, work = self.work_before
-        shares = np.arange(slices + 1, like=work) * (float(work[-1]) / slices)
-        cuts = np.interp(shares, work, items).astype(np.int64)
-        cuts[0], cuts[-1] = begin, end
-        return cuts
 
 
 class Engine(NamedTuple):
@@ -151,15 +108,12 @@ class Evaluation:
             family = "wcoj_" if join.kernel is plan.JOIN_GRAPH else ""
             self.count(f"{family}{join.route}_dispatch_count")
 
-    def slices(self, join: Prepared, begin: int = 0, end: int | None = None) -> "Slices":
+    def slices(self, join: Prepared, begin: int = 0, end: int | None = None) -> Slices:
         end = join.items if end is None else end
         work = join.work * (end - begin) / max(1, join.items)
         items, operations = end - begin, _OPERATIONS_PER_BINDING * work
         if self.device is self.engine.gpu:
-            count = min(items, max(-(-items // plan.LANES), int(work / _WORK_PER_WARP)))
-            blocks = min(-(-count // plan.WARPS), _MOST_BLOCKS)
-            workers = self.device.workers(blocks, operations, 8 * join.header.block_words)
-            count = min(count, workers * plan.WARPS * _SLICES_PER_WARP)
+            workers, count = blocks_and_slices(self.device, join.header, items, work)
         else:
             workers = self.device.workers(items, operations, 8 * join.header.scratch_words)
             count = min(items, workers * _SLICES_PER_WORKER, _MOST_SLICES) if workers > 1 else 1
@@ -167,7 +121,7 @@ class Evaluation:
         words = self.device.keep("plan", np.array(join.words(), np.int64))
         return Slices(join, words, cuts, self.device.array("counts", (count,), np.int64), workers)
 
-    def run(self, slices: "Slices", sink: Sink, table: Array | None, most: int = 0) -> plan.Status:
+    def run(self, slices: Slices, sink: Sink, table: Array | None, most: int = 0) -> plan.Status:
         arguments = {
             "join": address_of(slices.words),
             "sink": int(sink),
@@ -211,7 +165,7 @@ class Evaluation:
             self.engine.progress(f"joining for {self.place}, {self.seconds + seconds:.0f} s")
 
         if is_on_gpu:
-            reported = _in_turns(device, kernel, arguments, workers, tick)
+            reported = run_in_turns(device, kernel, arguments, workers, tick)
         else:
             if is_brief:
                 device.launch(kernel, arguments, workers)
@@ -221,7 +175,7 @@ class Evaluation:
         self._report_faults(reported[fields:])
         return plan.Status(*reported[:fields])
 
-    def fill(self, rows: RowSet, slices: "Slices") -> None:
+    def fill(self, rows: RowSet, slices: Slices) -> None:
         """Adds a join's results to a set. Repeating that once it has grown does no harm."""
         while True:
             stop = self.run(slices, Sink.INSERT, rows.table).stop
@@ -307,33 +261,3 @@ class Evaluation:
                 **ran,
             )
         )
-
-
-def _in_turns(
-    gpu: Device,
-    kernel: Kernel,
-    arguments: dict[str, Any],
-    workers: int,
-    tick: Callable[[float], None],
-) -> list[int]:
-    """Launches a kernel again each time that it pauses, and returns its last status."""
-    started, status = time.monotonic(), arguments["status"]
-    arguments |= {"turns": _TURNS}
-    while True:
-        gpu.enqueue(kernel, arguments, workers)
-        reported = gpu.download(status._replace(name=plan.COUNTS), np.int64, status.size // 8)
-        if reported[0] != Stop.PAUSED or kernel is plan.FOLLOW_DELTA:
-            return reported.tolist()
-        tick(time.monotonic() - started)
-        gpu.zero(status, 8)
-        arguments["resumes"] = 1
-
-
-class Slices(NamedTuple):
-    """A prepared join on its device, with its driving rows cut into shares for the workers."""
-
-    join: Prepared
-    words: Array
-    cuts: Array
-    positions: Array
-    workers: int

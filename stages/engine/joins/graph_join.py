@@ -17,9 +17,10 @@ from ....kernels.joins import join_plan as plan
 from ....kernels.joins.join_plan import Operation
 from ....schemas.traces.counters import JoinShape
 from .adjacency import Graph, encode
-from .evaluation import Evaluation, Prepared
+from .evaluation import Evaluation
 from .fragment import ORDERS, Comparison
 from .plan_writer import PlanWriter, running_totals, starts_of, witness_step
+from .prepared import Prepared
 from .query import Condition, Match, Query
 from .relation import Relation
 from .values import Codes
@@ -236,6 +237,9 @@ def _histogram(
             return None
         bench.count("provider_wcoj_triangle_hg_dispatch_count")
     work = running_totals(degrees.astype(np.float64) ** min(size - 1, 3))
+    if on_gpu(work):
+        # A hub costs less there than this says, and must not take the slices of all other nodes.
+        work += driver.starts * (float(work[-1]) / len(driver.targets))
     if route.startswith("clique"):
         counter = "kclique_histogram_refresh" if is_refresh else "kclique_metadata_build"
         bench.count(f"{counter}_count")

@@ -18,8 +18,9 @@ from ..core.names import Signature
 from ..language.places import Place
 from .closure import close, closure_steps
 from .endless import EndlessWatch
-from .evaluation import Engine, Evaluation, Prepared
+from .evaluation import Engine, Evaluation
 from .graph_join import shape_of
+from .prepared import Prepared
 from .query import Match, Query, Site, first_of_several_projections, selected, simplified
 from .relation import Ends, Relation
 from .results import prepare

@@ -7,10 +7,11 @@ from ....kernels.joins.join_plan import Sink
 from ....schemas.traces.counters import PlannedJoin
 from ....schemas.traces.joins import Purpose
 from . import graph_join, trie_join
-from .evaluation import Engine, Evaluation, Prepared, Slices
+from .evaluation import Engine, Evaluation
 from .fragment import Aggregate
 from .graph_join import shape_of
 from .ordering import Order, choose_order
+from .prepared import Prepared, Slices
 from .query import Argument, Match, Query, Site, first_of_several_projections, selected, simplified
 from .relation import Relation, narrowest
 from .row_set import RowSet

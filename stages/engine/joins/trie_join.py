@@ -6,10 +6,11 @@ import math
 from ....kernels.device.device import address_of, dense
 from ....kernels.joins import join_plan as plan
 from ....kernels.joins.join_plan import Instruction, Operation
-from .evaluation import Evaluation, Prepared
+from .evaluation import Evaluation
 from .fragment import Interval
 from .ordering import Order, choose_order
 from .plan_writer import PlanWriter, witness_step
+from .prepared import Prepared
 from .query import Argument, Match, Query, selected
 from .relation import Relation
 from .row_set import RowSet

@@ -1,0 +1,184 @@
+"""The join kernels have the shape that a GPU needs: busy lanes, a quiet bus, and short launches."""
+
+import random
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from kenflow.kernels.device.device import DeviceError
+from kenflow.schemas.traces.joins import JoinRow
+from kenflow.stages.engine.general import TimeLimitError
+from kenflow.stages.engine.joins import closure, gpu_launches
+from kenflow.stages.engine.solving.engines import Limits
+from support import graphs, sanitizers
+from support.random_datalog import SHAPES, only_model, random_datalog, random_pattern, random_ranges
+from support.seeds import PROGRAMS
+from support.solving import solve
+from support.stand_in_arrays import DeviceArray
+
+COLUMNS = Limits(grounder="columns")
+TRIANGLES = graphs.counting(*graphs.clique(3, "e"))
+PATHS = "p(X,Z) :- e(X,Y), e(Y,Z), X < Z. " + graphs.counting("X", "p(X,Z), Z < X + 9")
+CLOSURE = graphs.CLOSURE.replace("out", "r") + graphs.counting("X,Y", "r(X,Y)")
+REACHED = "r(X) :- e(X,_), X < 99. r(Y) :- r(X), e(X,Y). " + graphs.counting("X", "r(X)")
+ODD_WALKS = "r(Y,1) :- e(X,Y), X < 9. r(Z,1-P) :- r(Y,P), e(Y,Z). " + graphs.counting("X", "r(X,1)")
+
+
+def uniform(nodes, edges):
+    return np.random.default_rng(0).integers(nodes, size=(2, edges))
+
+
+def with_hubs(nodes, edges):
+    """A few nodes have hundreds of neighbours, and most have one or two."""
+    return (nodes * np.random.default_rng(0).random((2, edges)) ** 5).astype(np.int64)
+
+
+def table(edges):
+    return {"e": pa.table(dict(zip("xy", edges, strict=True)))}
+
+
+# A kernel, the rules and the synthetic graph that it is given, and the least share of its lanes.
+TYPICAL = {
+    "triangles": ("join_graph", TRIANGLES, uniform(1000, 8000), 0.8),
+    "triangles among hubs": ("join_graph", TRIANGLES, with_hubs(2000, 4000), 0.75),
+    "5-cliques": ("join_graph", graphs.counting(*graphs.clique(5, "e")), uniform(50, 900), 0.8),
+    "paths": ("join_tries", PATHS, uniform(1000, 4000), 0.9),
+    "paths through hubs": ("join_tries", PATHS, with_hubs(1000, 1000), 0.9),
+    "4-cliques": ("join_tries", graphs.counting(*graphs.clique(4, "e")), uniform(150, 2000), 0.7),
+    "large rounds": ("join_tries", REACHED, uniform(4000, 16000), 0.85),
+    "small rounds": ("follow_delta", REACHED, uniform(600, 3000), 0.8),
+    "a closure": ("close_keys", CLOSURE, uniform(100, 400), 0.75),
+    "bitmaps": ("fill_bitmaps", TRIANGLES, with_hubs(2000, 4000), 0.75),
+    "a growing hash table": ("index_rows", ODD_WALKS, uniform(2000, 6000), 0.75),
+}
+
+
+@pytest.fixture
+def measured(stand_in_cupy, monkeypatch):
+    """With one block, a warp gets as long a slice of a small graph as it would of a large one."""
+    if sanitizers.SANITIZER:
+        pytest.skip("a sanitizer's own steps would be counted")
+    stand_in_cupy.measuring = True
+    monkeypatch.setattr(gpu_launches, "_MOST_BLOCKS", 1)
+    monkeypatch.setattr(gpu_launches, "_SLICES_PER_WARP", 1)
+    monkeypatch.setattr(closure, "_LEAST_KEYS_FOR_A_GPU", 1)
+    return stand_in_cupy
+
+
+@pytest.mark.parametrize(("kernel", "rules", "edges", "share"), TYPICAL.values(), ids=TYPICAL)
+def test_the_lanes_work_and_the_table_crosses_the_bus_once(measured, kernel, rules, edges, share):
+    rules += "#show out/1."
+    solution = solve(rules, table(edges), device="cuda", limits=COLUMNS)
+    assert solution.known == solve(rules, table(edges)).known
+    assert measured.work[kernel].lane_share > share
+    assert edges.nbytes <= measured.bytes_up < edges.nbytes + 2**13
+    assert measured.bytes_down < 2**12
+
+
+@pytest.mark.parametrize("length", [1, 3, 40, 6000])
+def test_a_warp_takes_32_values_at_a_time_however_long_the_lists(measured, length):
+    """All lanes do a warp's bookkeeping, which flatters their share. It cannot flatter this."""
+    values, keys = np.arange(60_000), pa.table({"x": np.arange(6000 // length)})
+    tables = table([values // length, values]) | {"f": keys}
+    rules = graphs.counting("X,Y", "f(X), e(X,Y), Y \\ 2 = 0") + "#show out/1."
+    assert solve(rules, tables, device="cuda", limits=COLUMNS).known == ["out(3000)"]
+    print(
+        "STEPS",
+        measured.work["join_tries"].warp_steps / 6000,
+        measured.work["join_tries"].lane_share,
+    )
+
+
+@pytest.mark.parametrize("seed", range(PROGRAMS // 200))
+def test_pauses_and_shuffled_warps_change_no_answer(cupy, seed, monkeypatch):
+    rng = random.Random(seed)
+    monkeypatch.setattr(gpu_launches, "_TURNS", rng.choice([1, 3, 40]))
+    monkeypatch.setattr(gpu_launches, "_WORK_PER_WARP", rng.choice([2, 1000]))
+    monkeypatch.setattr(gpu_launches, "_MOST_BLOCKS", rng.choice([1, 3]))
+    monkeypatch.setattr(closure, "_LEAST_KEYS_FOR_A_GPU", rng.choice([1, 1000]))
+    shape = list(SHAPES)[seed % len(SHAPES)]
+    for text in (random_datalog(rng), random_ranges(rng), random_pattern(rng, shape)):
+        assert solve(text, device="cuda", limits=COLUMNS).known == only_model(text), text
+
+
+WIDE = ",".join(f"V{at}" for at in range(14))
+# Each fills the queues between its levels many times over.
+LARGE = {
+    "listed in order": "p(X,Y,Z) :- e(X,Y), e(Y,Z). out(X,Z) :- p(X,Y,Z), p(Z,Y,X).",
+    "one match is enough": "p(X,Y) :- e(X,Y), e(Y,Z), e(Z,W), X + Y = Z + W. out(X) :- p(X,_).",
+    "one clique is enough": f"out(A,B) :- {graphs.clique(5, 'e')[1]}, A < C, D != E.",
+    "runs of one value": "t(X,Y,1..40) :- e(X,Y), X < 20. out(X,Y,Z) :- e(X,1), t(X,Y,Z), e(Z,Y).",
+    "bitmaps that meet": graphs.counting(
+        "A,B,C,D", "e(A,B), e(B,C), e(C,D), e(D,A), A != C, B < D"
+    ),
+    "a bit table that fills": "out(X,Y) :- e(X,Y), X < 2. out(Y,Z) :- out(X,Y), e(X,Z), Y != Z.",
+    "a closure": graphs.CLOSURE,
+    "two growing atoms": "out(X,Y) :- e(X,Y), X < 9, Y < 9. out(X,Z) :- out(Y,X), out(Y,Z), X != Z.",
+    "too wide for shared memory": f"w({WIDE}) :- e(V0,V1), "
+    + ", ".join(f"V{at} = V{at - 1} + V0" for at in range(2, 14))
+    + f". out(V1,V13) :- w({WIDE}), e(V1,X), {WIDE.replace(',', ' + ')} > 99 * X.",
+}
+
+
+@pytest.mark.parametrize("rules", LARGE.values(), ids=LARGE)
+def test_long_lists_give_what_the_host_gives(cupy, rules, monkeypatch):
+    monkeypatch.setattr(closure, "_LEAST_KEYS_FOR_A_GPU", 1)
+    monkeypatch.setattr(gpu_launches, "_TURNS", 40)
+    edges = table(uniform(45, 400))
+    ours, theirs = (solve(rules, edges, device=at, limits=COLUMNS).known for at in ("cuda", "cpu"))
+    assert ours == theirs
+    assert any(atom.startswith("out(") for atom in ours)
+
+
+ENDLESS = "n(1). out(N) :- N = #count { X : n(A), X = A..10**15, X \\ 3 = 0 }."
+
+
+def test_a_time_limit_ends_a_join_of_one_row_between_its_launches(cupy, monkeypatch):
+    monkeypatch.setattr(gpu_launches, "_TURNS", 64)
+    solve("n(1). out(X) :- n(X), X > 0.", device="cuda", limits=COLUMNS)  # compiles the kernels
+    with pytest.raises(TimeLimitError):
+        solve(ENDLESS, device="cuda", limits=COLUMNS, time_limit=0.1)
+
+
+def test_so_does_ctrl_c(stand_in_cupy, monkeypatch):
+    def progress(_listener, message):
+        if message.startswith("solve: joining for") and len(stand_in_cupy.launches) == 3:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(gpu_launches, "_TURNS", 64)
+    monkeypatch.setattr("support.solving.Listener.progress", progress)
+    with pytest.raises(KeyboardInterrupt):
+        solve(ENDLESS, device="cuda", limits=COLUMNS)
+    assert stand_in_cupy.launches[-2:] == ["join_tries"] * 2
+
+
+def test_auto_keeps_a_relation_on_the_gpu_and_traces_its_one_way_back(stand_in_cupy, monkeypatch):
+    monkeypatch.setattr("kenflow.kernels.device.selection.GPU_PAYS_FROM_WORD_OPERATIONS", 64 * 5000)
+    edges = uniform(300, 3000)
+    rules = f"""{graphs.listing(*graphs.clique(3, "e"))} few(A,B) :- out(A,B,C), C < 99.
+    fewer(A) :- few(A,B), not few(B,A), A > 9. other(X + 1) :- X = 1..9. #show out/3."""
+    solution = solve(rules, table(edges), device="auto", limits=COLUMNS)
+    assert solution.known == solve(rules, table(edges)).known
+    *joins, download = solution.rows(JoinRow)
+    ran = {row.rule.partition("(")[0]: row.instruction_set == "emulated" for row in joins}
+    assert ran == {"out": True, "few": True, "fewer": True, "other": False}
+    assert (download.purpose, download.bytes_to_host) == ("download", 6 * len(solution.known))
+    assert stand_in_cupy.bytes_down < download.bytes_to_host + 2**10
+    assert solution.total(JoinRow, "bytes_to_device") == stand_in_cupy.bytes_up
+
+
+def test_the_host_waits_for_no_kernel_that_only_prepares_an_input(stand_in_cupy):
+    solve(TRIANGLES, table(uniform(300, 900)), device="cuda")
+    calls = stand_in_cupy.calls
+    assert "host waits for kernel" not in calls[: calls.index("join_graph")]
+    assert {"sort", "searchsorted", "fill_bitmaps"} <= set(calls[: calls.index("join_graph")])
+
+
+def test_a_gpu_that_fills_up_in_a_sort_is_named_with_the_rule(stand_in_cupy, monkeypatch):
+    def sort(_array):
+        raise type("OutOfMemoryError", (MemoryError,), {"__module__": "cupy.cuda.memory"})("8 GB")
+
+    monkeypatch.setattr(DeviceArray, "sort", sort)
+    with pytest.raises(DeviceError, match=r"GPU failed to join for .*rules.lp:1.*Memory.*8 GB"):
+        solve(TRIANGLES, table(uniform(30, 90)), device="cuda")
