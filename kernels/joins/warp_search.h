@@ -44,7 +44,7 @@ struct Frames {
 template <class Steps>
 class WarpSearch {
  public:
-  // All that a paused search needs lies in `room`, whose size Join.warp_words in join_plan.py
+  // All that a paused search needs lies in `room`, whose size Join.block_words in join_plan.py
   // gives.
   KENFLOW_INLINE WarpSearch(const Join& join, Frames own, Bindings& bindings, WarpSink& sink,
                             u64* room)
@@ -101,6 +101,7 @@ class WarpSearch {
     u64 next;  // the first proposal that has not been tried
   };
 
+  static_assert(sizeof(Place) == 3 * 8 && sizeof(Level) == 9 * 8, "see Join.block_words");
   static constexpr u32 kNoParent = kWarp;
 
   KENFLOW_INLINE Frames queue(i64 depth, u64 slot) const {

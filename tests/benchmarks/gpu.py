@@ -3,6 +3,7 @@
 import argparse
 import sys
 import time
+import timeit
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from pathlib import Path
@@ -40,6 +41,8 @@ class Work(NamedTuple):
     bandwidth_targets: tuple[str, ...] = ()
     one_core_target: tuple[str, str] | None = None
     """How the names of some kernels start, and how many times one core they should be together."""
+    all_cores_target: str | None = None
+    """How many times as fast as all the host's cores the whole work should be, with its copies."""
 
 
 class Timing(NamedTuple):
@@ -69,7 +72,7 @@ def rows(name, job):
         chain, _ = cuda_rows.chain_on(device, threads=threads)
         return [words.tobytes() for words in chain.decide(job, Label("synthetic"))]
 
-    return Work(name, run, {}, one_core_target=("", ">=20"))
+    return Work(name, run, {}, all_cores_target=">=10")
 
 
 def row_jets(small):
@@ -120,19 +123,25 @@ def joins(name, rules, sources, targets, target=None):
     def run(device, threads):
         return solve(f"{rules} #show n/1.", {"e": edges}, device=device, threads=threads).known
 
-    return Work(name, run, {}, one_core_target=target and ("", target))
+    return Work(name, run, {}, all_cores_target=target)
 
 
 def join_works(small):
-    """Synthetic graphs. The first two are meant to take a host core more than a second."""
+    """Synthetic graphs. The first two are meant to take 16 host cores more than a second."""
     random = np.random.default_rng(0)
-    nodes, edges = (40, 500) if small else (20_000, 4_000_000)
+    nodes, edges = (40, 500) if small else (200_000, 60_000_000)
     triangles = "n(N) :- N = #count { X, Y, Z : e(X, Y), e(Y, Z), e(X, Z) }."
-    yield joins("triangles", triangles, *random.integers(nodes, size=(2, edges)), ">=20")
+    yield joins("triangles", triangles, *random.integers(nodes, size=(2, edges)), ">=10")
     closure = "r(X, Y) :- e(X, Y). r(X, Z) :- r(X, Y), e(Y, Z). "
     closure += "n(N) :- N = #count { X, Y : r(X, Y) }."
-    nodes, edges = (20, 60) if small else (5_000, 250_000)
-    yield joins("closure", closure, *random.integers(nodes, size=(2, edges)), ">=20")
+    nodes, edges = (300, 280) if small else (20_000, 1_000_000)
+    yield joins("closure", closure, *random.integers(nodes, size=(2, edges)), ">=10")
+    # A few nodes have most of the edges.
+    nodes, edges = (40, 200) if small else (100_000, 2_000_000)
+    ends = (nodes * random.random((2, edges)) ** 3).astype(np.int64)
+    sums = "s(X, S) :- e(X, _), S = #sum { Z, Y : e(X, Y), e(Y, Z), Z > X }. "
+    distinct = np.unique(ends, axis=1)
+    yield joins("sums through hubs", sums + "n(N) :- N = #max { S : s(_, S) }.", *distinct)
     # Far apart, so that the rows go in a hash table, which must grow.
     ends = random.integers(50 if small else 1_000, size=(2, 150 if small else 5_000)) * 10_007
     walks = "r(X, Y, 1) :- e(X, Y). r(X, Z, 1 - P) :- r(X, Y, P), e(Y, Z). "
@@ -176,6 +185,11 @@ def timed(work, device, threads, repeats):
     return Timing(seconds, launches, {one.path for _, one in seen}, result)
 
 
+def whole_seconds(work, device, repeats):
+    """The median time of all of it: uploads, sorting, kernels and the way back."""
+    return float(np.median(timeit.repeat(lambda: work.run(device, None), number=1, repeat=repeats)))
+
+
 def copy_seconds(size, repeats):
     """A copy within the GPU, which reads and writes `size` bytes. An empty one is a bare launch."""
     cupy = open_cupy()
@@ -217,6 +231,10 @@ def measure(small, repeats):
             if name in host.seconds and name != WATCH.name:
                 peer = f"{name}, {available_threads()} host cores / GPU"
                 lines.append((peer, host.seconds[name] / seconds, ">=1", work.name))
+        if work.all_cores_target:
+            cores, ours = (whole_seconds(work, device, repeats) for device in ("cpu", "cuda"))
+            name = f"{work.name} with copies, {available_threads()} host cores / GPU"
+            lines.append((name, cores / ours, work.all_cores_target, f"{cores:.2f} s"))
         if work.one_core_target:
             prefix, target = work.one_core_target
             core, ours = (

@@ -83,11 +83,8 @@ def test_a_warp_takes_32_values_at_a_time_however_long_the_lists(measured, lengt
     tables = table([values // length, values]) | {"f": keys}
     rules = graphs.counting("X,Y", "f(X), e(X,Y), Y \\ 2 = 0") + "#show out/1."
     assert solve(rules, tables, device="cuda", limits=COLUMNS).known == ["out(3000)"]
-    print(
-        "STEPS",
-        measured.work["join_tries"].warp_steps / 6000,
-        measured.work["join_tries"].lane_share,
-    )
+    # A lane takes 70 to 180 steps over a value, and a warp should take 32 at once.
+    assert measured.work["join_tries"].warp_steps < 7 * 6000
 
 
 @pytest.mark.parametrize("seed", range(PROGRAMS // 200))
@@ -108,13 +105,13 @@ LARGE = {
     "listed in order": "p(X,Y,Z) :- e(X,Y), e(Y,Z). out(X,Z) :- p(X,Y,Z), p(Z,Y,X).",
     "one match is enough": "p(X,Y) :- e(X,Y), e(Y,Z), e(Z,W), X + Y = Z + W. out(X) :- p(X,_).",
     "one clique is enough": f"out(A,B) :- {graphs.clique(5, 'e')[1]}, A < C, D != E.",
-    "runs of one value": "t(X,Y,1..40) :- e(X,Y), X < 20. out(X,Y,Z) :- e(X,1), t(X,Y,Z), e(Z,Y).",
+    "runs of one value": "t(X,Y,1..40) :- e(X,Y), X > 30. out(X,Y,Z) :- e(X,1), t(X,Y,Z), e(Z,Y).",
     "bitmaps that meet": graphs.counting(
         "A,B,C,D", "e(A,B), e(B,C), e(C,D), e(D,A), A != C, B < D"
     ),
     "a bit table that fills": "out(X,Y) :- e(X,Y), X < 2. out(Y,Z) :- out(X,Y), e(X,Z), Y != Z.",
     "a closure": graphs.CLOSURE,
-    "two growing atoms": "out(X,Y) :- e(X,Y), X < 9, Y < 9. out(X,Z) :- out(Y,X), out(Y,Z), X != Z.",
+    "two sets": "out(X,Y) :- e(X,Y), X < 9, Y < 9. out(X,Z) :- out(Y,X), out(Y,Z), X != Z.",
     "too wide for shared memory": f"w({WIDE}) :- e(V0,V1), "
     + ", ".join(f"V{at} = V{at - 1} + V0" for at in range(2, 14))
     + f". out(V1,V13) :- w({WIDE}), e(V1,X), {WIDE.replace(',', ' + ')} > 99 * X.",
@@ -166,6 +163,26 @@ def test_auto_keeps_a_relation_on_the_gpu_and_traces_its_one_way_back(stand_in_c
     assert (download.purpose, download.bytes_to_host) == ("download", 6 * len(solution.known))
     assert stand_in_cupy.bytes_down < download.bytes_to_host + 2**10
     assert solution.total(JoinRow, "bytes_to_device") == stand_in_cupy.bytes_up
+
+
+def test_uncertain_relations_stay_on_the_gpu_too(stand_in_cupy):
+    """Only the one atom's ground rules must reach the host, and not the 30,000 certain rows."""
+    rules = "{ shut(1) }. p(X,Y) :- e(X,Y), not shut(Y - X + 1). q(X) :- p(X,Y), X < 2. #show q/1."
+    edges = np.stack([np.arange(30_000), 2 * np.arange(30_000)])
+    solution = solve(rules, table(edges), device="cuda", limits=COLUMNS)
+    assert (solution.known, solution.possible) == (["q(1)"], ["q(0)"])
+    assert stand_in_cupy.bytes_up < edges.nbytes + 2**15
+    assert stand_in_cupy.bytes_down < 2**12
+
+
+@pytest.mark.parametrize("blocks", [1, 3])
+def test_many_keys_get_a_warp_each_and_few_get_rounds(stand_in_cupy, blocks, monkeypatch):
+    monkeypatch.setattr("kenflow.kernels.device.cuda.MOST_WORKERS", blocks)
+    for nodes, kernel in ((20, "follow_delta"), (400, "close_keys")):
+        edges, rules = table(uniform(nodes, nodes)), CLOSURE + "#show r/2."
+        assert solve(rules, edges, device="cuda").known == solve(rules, edges).known
+        assert {"follow_delta", "close_keys"} & set(stand_in_cupy.launches) == {kernel}
+        stand_in_cupy.launches.clear()
 
 
 def test_the_host_waits_for_no_kernel_that_only_prepares_an_input(stand_in_cupy):

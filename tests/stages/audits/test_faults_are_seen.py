@@ -118,4 +118,6 @@ def test_a_set_of_rows_grows_where_it_lies(device, stand_in_cupy, monkeypatch):
     assert max(kept) > 0
     (join,) = [row for row in solution.rows(JoinRow) if row.kernel_launches]
     assert join.early_row_bytes == 0
-    assert (join.bytes_to_host > 8 * 100**2) == (device == "cuda")
+    assert join.bytes_to_host < 2**10
+    downloads = [row.bytes_to_host for row in solution.rows(JoinRow) if row.purpose == "download"]
+    assert downloads == ([8 * 100**2] if device == "cuda" else [])
