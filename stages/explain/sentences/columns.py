@@ -57,7 +57,7 @@ class Explainer:
     ) -> tuple[pa.ChunkedArray, pa.ChunkedArray]:
         """Returns `why` and `ask`, aligned with `rows`.
 
-        `rows` starts with a column for each argument, in which a null is any value, and has `status`.
+        `rows` starts with a column for each argument, where null is any value. It has `status`.
         """
         program, count = self._program, len(rows)
         arguments = _columns_of(rows.select(range(signature.arity)))

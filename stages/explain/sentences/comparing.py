@@ -48,6 +48,7 @@ class Span(NamedTuple):
 
 Narrowed = Mapping[Value, Span]
 """Some blanks, with spans that take the place of their own."""
+_AS_THEY_ARE: Narrowed = {}
 
 
 def compare(batch: Batch, left: Value, relation: str, right: Value) -> Claim:
@@ -158,7 +159,7 @@ def _by_elements(batch: Batch, statement: Statement, difference: Sum) -> Claim |
 
 
 def truth_of(
-    batch: Batch, subject: Value, relation: str, limit: Value, narrowed: Narrowed = {}
+    batch: Batch, subject: Value, relation: str, limit: Value, narrowed: Narrowed = _AS_THEY_ARE
 ) -> bool | None:
     """Says whether an unknown number compares so with a firm one, or None if it may or may not."""
     if subject not in narrowed and (values := listed(subject)) is not None:
@@ -193,7 +194,7 @@ def is_linear(value: Value) -> bool:
     )
 
 
-def span_of(batch: Batch, value: Value, narrowed: Narrowed = {}) -> Span:
+def span_of(batch: Batch, value: Value, narrowed: Narrowed = _AS_THEY_ARE) -> Span:
     """Takes a linear value."""
     if value in narrowed:
         return narrowed[value]

@@ -1,6 +1,6 @@
 """Holds conditions on a few variables as decision diagrams, in which equal conditions are one node.
 
-A variable holds one of its *classes*, which are numbered from 0. The nodes 0 and 1 are false and true.
+A variable holds one of its *classes*, numbered from 0. The nodes 0 and 1 are false and true.
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence

@@ -178,6 +178,8 @@ class Opaque(Expression):
         super().__init__(phrase)
         self.phrase, self.blanks, self.labels = phrase, tuple(blanks), labels
         self.is_text = bool(labels)
+        holes = (piece.value for piece in phrase if isinstance(piece, Hole))
+        self.varies = any(map(varies, (*holes, *self.blanks)))
 
 
 def varies(value: Value) -> bool:

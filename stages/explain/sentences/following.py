@@ -24,13 +24,17 @@ from .claims import (
     pins,
 )
 from .comparing import compare
-from .expressions import Hole, Named, Opaque, Operation, Value, is_asked, is_firm, varies
+from .expressions import Opaque, Value, is_firm, varies
+from .naming import named
 from .program import Move
 from .reading import Given, fact_answers, table_answers
 from .recursion import Call, Recursion, merged
 from .terms import Binding, Instance, Terms, UndefinedTermError
-from .totals import Total, aggregate_instances
-from .words import Words, joined
+from .totals import aggregate_instances
+from .words import Words
+
+_Steps = tuple[tuple[int, Claim], ...]
+"""The claims of some parts of a body, with their positions: a reason keeps the written order."""
 
 
 class Follower:
@@ -59,7 +63,7 @@ class Follower:
             return self._of(signature, given)
         return self.once(
             (signature, given),
-            lambda: self._named(signature, given, merged(self._of(signature, given))),
+            lambda: named(self.words, signature, given, merged(self._of(signature, given))),
         )
 
     def once(self, key: tuple[Any, ...], find: Callable[[], Any]) -> Any:
@@ -77,38 +81,11 @@ class Follower:
         for rule, head in self.program.rules.get(signature, ()):
             yield from self._by_rule(rule, head, given)
 
-    def _named(self, signature: Signature, given: Given, answers: list[Answer]) -> list[Answer]:
-        """Calls a computed value by its predicate, if that surely has this one value."""
-        live = [answer for answer in answers if answer.arguments is not None]
-        name = self.program.name_of(signature)
-        if (
-            not name
-            or len(live) != 1
-            or not live[0].claim.truth
-            or not given
-            or given[-1] is not None
-        ):
-            return answers
-        *keys, value = live[0].arguments or ()
-        others = [own for own in given if own is not None and not is_asked(own)]
-        is_computed = isinstance(value, Operation) or (
-            isinstance(value, Total) and not value.is_plain
-        )
-        if not is_computed or not all(map(is_firm, others)):
-            return answers
-        whose = joined(([Hole(own, is_quoted=False)] for own in others), ", ")
-        named = Named((name + " of " * bool(others), *whose), value)
-        return [
-            own._replace(arguments=(*keys, named)) if own is live[0] else own for own in answers
-        ]
-
     def _of_recursion(self, signature: Signature, given: Given) -> Iterator[Answer]:
         """A recursion is followed for constants only, so that its calls can be told apart."""
         firm = {at: own for at, own in enumerate(given) if own is not None and is_firm(own)}
-        call = (
-            signature,
-            tuple(self.batch.fixed(firm[n]) if n in firm else None for n in range(len(given))),
-        )
+        constants = (self.batch.fixed(firm[n]) if n in firm else None for n in range(len(given)))
+        call = signature, tuple(constants)
         level, remembered = self.program.level[signature], self.program.remembered
         if call not in remembered and level not in self._recursions:
             self._recursions[level] = Recursion(self._with_constants)
@@ -143,10 +120,7 @@ class Follower:
     def _by_rule(self, rule: Rule, head: Head, given: Given) -> Iterator[Answer]:
         terms, binding = head.atom.arguments, dict[str, Value]()
         for term, value in zip(terms, given, strict=True):
-            if (
-                value is not None
-                and (found := self.terms.narrowed(term, value, binding)) is not None
-            ):
+            if value is not None and (found := self.terms.narrowed(term, value, binding)):
                 yield Answer(None, found)
                 return
         level, body = self.program.level[head.atom.signature], (*rule.body, *head.condition)
@@ -168,11 +142,11 @@ class Follower:
         return Test(Statement(Opaque(self.words.atom(signature, values)), verb))
 
     def instances(
-        self, moves: Sequence[Move], binding: Binding, level: int, so_far: Claim = TRUE
+        self, moves: Sequence[Move], binding: Binding, level: int, so_far: _Steps = ()
     ) -> Iterator[Instance]:
-        """Yields the ways in which a body may hold, and with no binding, those in which it fails."""
+        """Yields each way in which a body may hold, and with no binding, each in which it fails."""
         if not moves:
-            yield binding, so_far
+            yield binding, all_of(claim for _, claim in sorted(so_far, key=lambda own: own[0]))
             return
         try:
             for found, claim in self._step(moves[0], binding, level):
@@ -180,8 +154,8 @@ class Follower:
                 if found is None or claim.truth is False:
                     yield None, claim
                 else:
-                    both = claim if so_far is TRUE else all_of([so_far, claim])
-                    yield from self.instances(moves[1:], found, level, both)
+                    more = so_far if claim is TRUE else (*so_far, (moves[0].step.position, claim))
+                    yield from self.instances(moves[1:], found, level, more)
         except UndefinedTermError as error:
             yield None, error.claim
 

@@ -151,13 +151,12 @@ def fact_answers(words: Words, signature: Signature, given: Given) -> Iterator[A
     said = pins(firm.values())
     # A fact about a cell's value is a part of the policy. One about a row is that row's reason.
     name = program.name_of(signature)
-    is_told = (
-        name and not said and (any(map(is_identity, firm.values())) or len(firm) == len(given))
-    )
+    is_of_row = any(map(is_identity, firm.values())) or len(firm) == len(given)
+    is_told = name and not said and is_of_row
     rest = tuple(None if at in firm else own for at, own in enumerate(given))
     for fact in facts:
-        told = [saying(words.atom(signature, fact), "holds")] if is_told else []
+        told = [saying(("the rules state ", *words.atom(signature, fact)))] if is_told else []
         yield _matched(words, fact, rest, [Settled(True, said + told)])
     if is_told and not facts:
-        said = [saying(words.atom(signature, given), "does not hold")]
+        said = [saying(("no fact states ", *words.atom(signature, given)))]
     yield Answer(None, Settled(False, said))

@@ -5,7 +5,19 @@ from typing import Any
 
 from .cases import Cases
 from .claims import MORE, Claim, Statement, blanks_below, negated, pins, support
-from .expressions import Blank, Cell, Named, Operation, Phrase, Row, Value, is_text
+from .expressions import (
+    Blank,
+    Cell,
+    Expression,
+    Named,
+    Operation,
+    Phrase,
+    Row,
+    Said,
+    Value,
+    is_text,
+    unnamed,
+)
 from .variables import Ways
 from .words import Several, Words, joined, length_of
 
@@ -97,6 +109,8 @@ def _conjunction(words: Words, statements: Sequence[Statement]) -> Phrase:
     for statement in sorted(_strongest(words, said), key=lambda own: own.is_detail):
         if (phrase := words.statement(statement)) in phrases:
             continue
+        if statement.is_detail and length_of(phrase) > MOST_LETTERS // 3:
+            continue
         length += length_of(phrase) + len(" and ")
         if length <= MOST_LETTERS or not phrases:
             phrases[phrase] = None
@@ -121,7 +135,7 @@ def _conjunction(words: Words, statements: Sequence[Statement]) -> Phrase:
 def _strongest(words: Words, statements: Sequence[Statement]) -> list[Statement]:
     """Leaves out the statements that others imply."""
     groups: dict[Any, list[Statement]] = {}
-    for own in map(words.turned, dict.fromkeys(statements)):
+    for own in (words.turned(s) for o in dict.fromkeys(statements) for s in _worked_out(o)):
         if own.right is None or own.is_detail or not words.is_plain_value(own.right, own.left):
             key = own
         else:
@@ -140,6 +154,25 @@ def _strongest(words: Words, statements: Sequence[Statement]) -> list[Statement]
         or not (own.left in read or (isinstance(own.left, Row) and words.batch.is_main(own.left)))
     ]
     return needed or kept
+
+
+def _worked_out(statement: Statement) -> list[Statement]:
+    """Gives a limit that rests only on counts as a number, after those counts."""
+    limit = statement.right
+    if not isinstance(limit, Operation) or limit.varies or not limit.is_firm:
+        return [statement]
+    counts = list(_named_in(limit))
+    if not all(isinstance(own, Named) and isinstance(unnamed(own), int) for own in counts):
+        return [statement]
+    said = [own._replace(is_detail=statement.is_detail) for own in pins(counts)]
+    return [*said, statement._replace(right=Said(limit))]
+
+
+def _named_in(value: Value) -> Iterator[Expression]:
+    if isinstance(value, Operation):
+        yield from (own for operand in value.operands for own in _named_in(operand))
+    elif isinstance(value, Expression):
+        yield value
 
 
 def _merged(words: Words, group: Sequence[Statement]) -> Sequence[Statement]:

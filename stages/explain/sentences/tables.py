@@ -69,13 +69,15 @@ class Cells:
     @functools.cached_property
     def range_ends(self) -> list[Fractions]:
         """The low ends of those ranges, and the high ones. An open end is 0."""
-        assert (ranges := self.column.blank_ranges)
+        ranges = self.column.blank_ranges
+        assert ranges
         return [Fractions.of([own[side] or 0 for own in ranges.distinct]) for side in (0, 1)]
 
     @functools.cached_property
     def range_shapes(self) -> Positions:
         """For each of those ranges, four bits: which ends it has, and which are strict."""
-        assert (ranges := self.column.blank_ranges)
+        ranges = self.column.blank_ranges
+        assert ranges
         flags = [(low is not None, high is not None, *ends) for low, high, *ends in ranges.distinct]
         return np.array(flags, np.int64) @ [1, 2, 4, 8]
 

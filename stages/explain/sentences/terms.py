@@ -60,7 +60,8 @@ class Terms:
             if not (claim := compare(batch, last, _DEFINED[sign], 0)).truth:
                 raise UndefinedTermError(claim)
         elif sign in ("**", EXACT_POWER) and is_firm(first) and is_firm(last):
-            if not (isinstance(last, int) and last >= 0) and not batch.holds(first, ">", 0):
+            is_plain = isinstance(last, int) and last >= 0
+            if not is_plain and not batch.holds(first, ">", 0):
                 operation(sign, *map(batch.fixed, operands))
 
     def narrowed(self, term: Term, value: Value, binding: dict[str, Value]) -> Claim | None:

@@ -1,4 +1,4 @@
-"""Names an aggregate by what it adds up, and by its conditions: `total income (where age is below 18)`."""
+"""Names an aggregate as it is written, as in `total income (where age is below 18)`."""
 
 from collections.abc import Iterator, Sequence
 

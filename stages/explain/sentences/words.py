@@ -32,6 +32,7 @@ from .expressions import (
     Value,
     is_firm,
     is_moment,
+    operation,
 )
 from .program import Program
 from .sums import divided, is_negative, times
@@ -142,6 +143,14 @@ class Words:
     def turned(self, statement: Statement) -> Statement:
         """Puts a plain value on the right."""
         left, relation, right = statement[:3]
+        if isinstance(left, Operation) and left.sign == "-" and isinstance(right, int):
+            # The days between a cell and a fixed date are said as a date.
+            first, last = left.operands[0], left.operands[-1]
+            if isinstance(first, str) and is_moment(last):
+                left, relation, right = last, MIRRORED[relation], operation("-", first, right)
+            elif isinstance(last, str) and is_moment(first):
+                left, right = first, operation("+", last, right)
+            return statement._replace(left=left, relation=relation, right=right)
         if (
             right is None
             or self.is_plain_value(right, left)
