@@ -17,11 +17,21 @@ stages:
     uses: solve
     program: [policy.sql]
     facts: {applicant: applicants}
+    outputs:                                 # a row for each applicant, with its reason
+      eligible: {over: applicants, carry: [subject], why: true}
+
+  sheet:
+    uses: export
+    input: decide.eligible
+    status: all
+    columns: [id, subject, status, why, ask]
+    path: out/decisions.xlsx
 
   award:
     uses: export
     input: decide.eligible
     status: known
+    columns: [id]
     path: out/awards.csv
 
   to_interview:

@@ -4,6 +4,7 @@ Over a listed domain, it asks whether the blank is one of the values that match.
 second blank says which patterns match: its domain has a text for each way in which they can.
 """
 
+import functools
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -41,13 +42,17 @@ class _Matches(Expression):
     test: Test
 
 
-def settle_likes(views: Sequence[View], data: Data) -> list[View]:
-    """Returns the views with no LIKE that an unknown reaches. `settle_certain` takes the others."""
+def settle_likes(views: Sequence[View], data: Data, in_words: bool = False) -> list[View]:
+    """Returns the views with no LIKE that an unknown reaches. `settle_certain` takes the others.
+
+    With `in_words`, a test of a cell is a column that is named after it. That forgets how tests of
+    one blank go together, so it will do to give reasons, and not to solve.
+    """
     for table in data.values():
         table.tried_texts.clear()  # They suit only the plans that they were found for.
     if not any(isinstance(node, e.Like) for node in walk(*(view.relation for view in views))):
         return list(views)
-    return _Likes(_moved_down(views, data), data).settled()
+    return _Likes(_moved_down(views, data), data, in_words).settled()
 
 
 def _merged(condition: Expression, scope: Scope, reach: Reach) -> Expression | None:
@@ -106,7 +111,9 @@ def _moved_down(views: Sequence[View], data: Data) -> list[View]:
 
 
 class _Likes:
-    def __init__(self, views: Sequence[View], data: Data) -> None:
+    def __init__(self, views: Sequence[View], data: Data, in_words: bool) -> None:
+        self._in_words = in_words
+        self._in_words_of = functools.cache(self._named_after)
         self._views, self._data, self._flow = views, data, TextFlow(views, data)
         self._companions = Companions(views, data, Reach(data))
         self._tests: dict[TableColumn, dict[Test, Place]] = defaultdict(dict)
@@ -159,6 +166,9 @@ class _Likes:
             return _any_of(
                 [e.Like(value, *pattern, place=place) for pattern in matches.test], place
             )
+        if self._in_words and (cell := self._cell(value)):
+            named = self._in_words_of(cell[0].table, cell[1].name, matches.test)
+            return read(self._companions.column(*cell, named), place)
         if origins & self._tried.keys():
             tried = (self._tried.get(own, [own]) for own in origins)
             origins = {text for texts in tried for text in texts}
@@ -173,6 +183,15 @@ class _Likes:
                 "Put the LIKE on the table's own column, or give that column a `domain`."
             )
         return self._among(value, self._matching(texts_of(origins), matches.test, place), place)
+
+    def _named_after(self, table_name: str, name: str, test: Test) -> str:
+        """Adds a column that says whether the test holds, and returns its name."""
+        table, column = self._data[table_name], self._data[table_name].column(name)
+        digits = self._outcomes(column.cells.cast(pa.string()), [test], self._tests[column][test])
+        blanks = table.is_blank(name).cells.to_numpy(zero_copy_only=False)
+        each = (f"{'i' * ignores_case}like '{pattern}'" for pattern, _, ignores_case in test)
+        hint, origin = f"{name} {' or '.join(each)}", column.origin or name
+        return table.add_column(hint, pc.equal(digits, "1"), blanks, origin=origin).name
 
     def _of_cell(self, matches: _Matches, scan: r.Scan, field: e.Field) -> Expression:
         table, column, place = self._data[scan.table], self._data.column(scan, field), matches.place

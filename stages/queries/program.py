@@ -1,7 +1,7 @@
 """Compiles a program's `.sql` files into rules over keyed tables, which the engine then solves."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from ...schemas.settings.outputs import OutputSettings
@@ -62,10 +62,12 @@ def compile_program(
     shortcuts: bool = True,
     only_checks: bool = False,
     for_one_row: bool = False,
+    questions: Callable[[Sequence[View], Data], list[View]] | None = None,
 ) -> Program:
     """Without `shortcuts`, every condition that rules can say is a rule.
 
     `for_one_row` suits the rules to `explain`, which grounds them from one row downwards.
+    `questions` gives views to publish in place of the program's own, and suits the rules to `why`.
     If it `only_checks`, no `lowest` or `highest` is found, and the program is not to be solved.
     """
     rules = [source for source in sources if not source.sql]
@@ -85,6 +87,9 @@ def compile_program(
     exported_plans = _read_by_rules(plans, rules)
     plans = [view for view in plans if view.name in names or view in exported_plans]
     data.require_underived(plans)
+    if questions:
+        asked = questions(plans, data)
+        names, plans = {view.name for view in asked}, [*asked, *exported_plans]
     # A test for NULL may stand on either side of a window.
     views = settle_null_tests(with_blanks_passed_round(plans, data), data)
     views = with_blanks_passed_round(settle_date_parts(views, data), data)
@@ -101,12 +106,13 @@ def compile_program(
         ]
         views = _with_extremes_settled(views, sources, data, options, shortcuts, only_checks)
     lowering = Lowering(data, is_plain=not shortcuts)
-    lowering.writer.is_for_one_row = for_one_row
+    lowering.writer.is_for_one_row = for_one_row or bool(questions)
     read = _read_by_rules(views, rules)
     views = [view for view in views if view.name in names]
     short = [quick.taken(view) for view in views]
     bounded = [view for view in views if view.name in {b.table for b in options.bounds.values()}]
-    ready = _ready([*short, *read, *bounded], data, shortcuts, publishing=not (read or bounded))
+    is_publishing = not (read or bounded)
+    ready = _ready([*short, *read, *bounded], data, shortcuts, is_publishing, bool(questions))
     published = [quick.marked(publish(lowering, view)) for view in ready[: len(short)]]
     exported = [
         export(lowering, view.relation, view.place, snake_case(view.name))
@@ -136,10 +142,16 @@ def compile_program(
 
 
 def _ready(
-    views: Sequence[View], data: Data, shortcuts: bool, publishing: bool = False
+    views: Sequence[View],
+    data: Data,
+    shortcuts: bool,
+    publishing: bool = False,
+    in_words: bool = False,
 ) -> list[View]:
     """Leaves only what rules can say."""
-    views = settle_certain(settle_likes(views, data), data, shortcuts, publishing)
+    views = settle_certain(
+        settle_likes(views, data, in_words), data, shortcuts, publishing, in_words
+    )
     return with_lists_as_tables(views, data)
 
 

@@ -56,19 +56,16 @@ def with_sheets(
 ) -> Tables:
     """`inputs` has each table by the name that `over` calls it."""
     outputs = {name: _output(name, whole.settings) for name in answer.tables}
-    explained = [name for name, output in outputs.items() if output.why]
-    reasons = _reasons(explained, answer, whole, observer, deadline) if explained else None
+    explained = {name: tables[name] for name, output in outputs.items() if output.why}
+    reasons = _reasons(explained, answer, whole, inputs, observer, deadline) if explained else None
     sheets = dict(tables)
     for name, output in outputs.items():
         table, columns = tables[name], ()
         if reasons and output.why:
             observer.progress(f"finding the reasons for `{name}`")
-            if whole.settings.why and not output.over:
-                from .origins import over_of
-
-                if over := over_of(reasons.origins(name), whole.tables):
-                    views = len(answer.world_views)
-                    table = _with_refusals(name, table, over, views, observer, deadline)
+            if whole.settings.why and not output.over and (over := reasons.over(name)):
+                views = len(answer.world_views)
+                table = _with_refusals(name, table, over, views, observer, deadline)
             table = in_memory(table)
             columns = reasons.columns(name, table)
         if output.is_sheet:
@@ -82,9 +79,10 @@ def _output(name: str, settings: SolveSettings) -> OutputSettings:
 
 
 def _reasons(
-    names: Sequence[str],
+    results: Tables,
     answer: "Answer | QueryAnswer",
     whole: Whole,
+    inputs: Tables,
     observer: Observer,
     deadline: Deadline,
 ) -> "QueryReasons | RuleReasons":
@@ -94,7 +92,7 @@ def _reasons(
         return RuleReasons(whole, answer, observer, deadline)
     from .query_reasons import QueryReasons
 
-    return QueryReasons(whole, answer, names, observer, deadline)
+    return QueryReasons(whole, answer, results, inputs, observer, deadline)
 
 
 def _with_refusals(
@@ -115,7 +113,7 @@ def _sheet(
     name: str,
     table: AnyTable,
     output: OutputSettings,
-    reasons: Sequence[pa.Array],
+    reasons: Sequence[pa.Array | pa.ChunkedArray],
     inputs: Tables,
     observer: Observer,
 ) -> AnyTable:

@@ -3,109 +3,108 @@
 The views are compiled again with no shortcut, so that each of their conditions is a rule.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Mapping, Sequence
 
 import pyarrow as pa
 
+from ..engine.answers.bounds.keys import key_of_over
 from ..engine.core.names import Signature
 from ..engine.core.observer import Listener, Observer
-from ..engine.language.sql import relations as r
-from ..engine.language.sql.expressions import Expression, Field, Read
+from ..engine.language.sql.relations import View
 from ..engine.solving.views import Deadline
 from ..explain.sentences.columns import Explainer
-from ..queries.companions import feeding, makers_of
+from ..queries.data import Data
 from ..queries.lowering.other_types import spelt
 from ..queries.program import Program, compile_program
 from ..queries.query_answer import QueryAnswer
-from ..queries.reach import uncast
 from ..queries.results import PublishedView
 from ..queries.wording import Wording
 from ..tables.cells import pc, plain
+from ..tables.stored import AnyTable
 from ..upstream.along import Whole
-from ..upstream.views import with_views
-from .origins import Origin, origins_in_rules
+from .origins import Over, origins_in_rules, over_of
+from .questions import Lineage, question, telling_columns
+
+_QUESTION = "{} (why)"
 
 
 class QueryReasons:
-    """Only the views that are `wanted`, and those that they or the rules read, are compiled."""
+    """Explains the rows of some `results`. `inputs` has the tables that they may be `over`."""
 
     def __init__(
         self,
         whole: Whole,
         answer: QueryAnswer,
-        wanted: Collection[str],
+        results: Mapping[str, AnyTable],
+        inputs: Mapping[str, AnyTable],
         observer: Observer,
         deadline: Deadline,
     ) -> None:
-        sources = [
-            with_views(
-                source, [v._replace(is_published=v.name in wanted) for v in source.sql.definitions]
-            )
-            if source.sql
-            else source
-            for source in whole.sources
-        ]
+        self._whole, self._results, self._inputs = whole, results, inputs
+        self._signatures = {name: own for own, name in answer.solved.table_names.items()}
+        self._overs: dict[str, Over | None] = {}
+        self._asked: dict[str, list[int]] = {}
         # The run has given its warnings, and a listener has no kernel chain.
         quiet = Listener(lambda _: None, observer.progress, observer.stage)
         changes = {"engine": "search", "bounds": {}, "time_limit": deadline.seconds_left()}
         settings = whole.settings.model_copy(update=changes)
-        self._wording = Wording(observer, sources, deadline)
-        with Wording(quiet, sources, deadline).rewording_errors() as compiling:
-            given = sources, whole.tables, settings, compiling, settings.parameter_values
-            self._program = program = compile_program(*given, shortcuts=False)
-        self._wording.learn(program)
-        self._views = {view.name: view for view in program.views}
-        self._signatures = {name: own for own, name in answer.solved.table_names.items()}
-        options = program.options.model_copy(update={"engine": whole.settings.engine})
-        with self._wording.rewording_errors() as explaining:
-            self._explainer = Explainer(
-                program.sources, program.tables, options, explaining, deadline, _names(program)
+        with Wording(quiet, whole.sources, deadline).rewording_errors() as compiling:
+            given = whole.sources, whole.tables, settings, compiling, settings.parameter_values
+            self._program = program = compile_program(
+                *given, shortcuts=False, questions=self._questions
             )
+        self._wording = Wording(observer, whole.sources, deadline)
+        self._wording.learn(program)
+        with self._wording.rewording_errors() as explaining:
+            given = program.sources, program.tables, program.options, explaining, deadline
+            self._explainer = Explainer(*given, _names(program))
 
-    def origins(self, name: str) -> list[list[Origin]]:
-        program = self._program
-        if name not in self._views:
-            rules = [source for source in program.sources if not source.sql]
-            return origins_in_rules(self._signatures[name], rules, program.data.given)
-        (view,) = (view for view in program.plans if view.name == name)
-        makers = makers_of([view])
+    def _questions(self, views: Sequence[View], data: Data) -> list[View]:
+        questions = []
+        for view in (view for view in views if view.name in self._results):
+            name, result, lineage = view.name, self._results[view.name], Lineage(view)
+            output, own = self._whole.settings.outputs.get(name), result.column_names[:-2]
+            if output and output.over:
+                over = self._inputs[output.over].schema.empty_table()
+                key = key_of_over(output.over, over, own, len(own), ("outputs", name, "over"))
+            else:
+                origins = [list(lineage.origins(field)) for field in view.relation.fields]
+                found = self._overs[name] = over_of(origins, data.given)
+                key = found.key if found else {}
+            self._asked[name] = telling_columns(view, key, result)
+            questions.append(question(view, _QUESTION.format(name), self._asked[name]))
+        return questions
 
-        def of_field(field: Field) -> Iterator[Origin]:
-            for maker in makers.get(field, ()):
-                if isinstance(maker, r.Scan):
-                    yield Origin(maker.table, field.name)
-                for value in map(uncast, _passed_on(maker, field)):
-                    yield from of_field(value.field) if isinstance(value, Read) else ()
+    def over(self, name: str) -> Over | None:
+        """Returns the table that a result is about."""
+        if name in self._overs:
+            return self._overs[name]
+        rules, tables = [own for own in self._whole.sources if not own.sql], self._whole.tables
+        return over_of(origins_in_rules(self._signatures[name], rules, tables), tables)
 
-        return [list(of_field(field)) for field in view.relation.fields]
-
-    def columns(self, name: str, rows: pa.Table) -> tuple[pa.Array, pa.Array]:
+    def columns(self, name: str, rows: pa.Table) -> tuple[pa.ChunkedArray, pa.ChunkedArray]:
         """Returns `why` and `ask` for the rows of a result."""
-        view = self._views.get(name)
-        signature = view.signature if view else self._signatures[name]
+        if name in self._asked:
+            (view,) = (own for own in self._program.views if own.name == _QUESTION.format(name))
+            signature, rows = view.signature, _as_atoms(view, rows, self._asked[name])
+        else:
+            signature = self._signatures[name]
         assert signature
         with self._wording.rewording_errors():
-            return self._explainer.columns(signature, _as_atoms(view, rows) if view else rows)
+            why, ask = self._explainer.columns(signature, rows)
+        # A column that stands for a test of a blank, as under LIKE, is settled by that blank.
+        columns = (own for table in self._program.data.values() for own in table.columns)
+        for column in sorted(columns, key=lambda own: -len(own.name)):
+            if column.origin and column.has_unknowns:
+                ask = pc.replace_substring(ask, column.name, column.origin)
+        return why, ask
 
 
-def _passed_on(relation: r.Relation, field: Field) -> list[Expression]:
-    """Returns the values that a relation gives as this field."""
-    at = relation.fields.index(field)
-    match relation:
-        case r.Group():
-            return list(relation.keys[at : at + 1])
-        case r.Compared():
-            return feeding(relation, field)[:1]
-        case r.Project() | r.Use() | r.UnionAll() | r.Recursion():
-            return feeding(relation, field)
-    return []
-
-
-def _as_atoms(view: PublishedView, rows: pa.Table) -> pa.Table:
+def _as_atoms(view: PublishedView, rows: pa.Table, positions: Sequence[int]) -> pa.Table:
     """Returns a column for each argument of the view's predicate. A null is any value."""
     arguments, is_refused = {}, pc.equal(rows["status"], "no")
-    for slot, column in zip(view.slots, rows.columns, strict=False):
-        cells = spelt(plain(column)) if slot.spellings else plain(column)
+    for slot, position in zip(view.slots, positions, strict=True):
+        cells = spelt(plain(rows[position])) if slot.spellings else plain(rows[position])
         arguments[slot.value] = cells.cast(pa.string()) if cells.type == pa.bool_() else cells
         if slot.flag is not None:
             is_null = cells.is_null()
@@ -116,9 +115,13 @@ def _as_atoms(view: PublishedView, rows: pa.Table) -> pa.Table:
 
 
 def _names(program: Program) -> dict[Signature, str]:
-    """Returns what the queries call each computed value."""
-    return {
-        signature: gloss.name
+    """Returns what the queries call each table, view and computed value."""
+    names = {
+        signature: gloss.name.removesuffix(_QUESTION.format(""))
         for signature, gloss in program.glossary.items()
-        if gloss.kind == "value" and gloss.name
+        if gloss.kind in ("value", "result") and gloss.name
     }
+    for name in program.data.given:
+        if (table := program.data[name]).predicate in program.tables:
+            names[Signature(table.predicate, len(table.key))] = name
+    return names

@@ -7,10 +7,12 @@ from ..engine.core.observer import Observer
 from ..engine.solving.views import Deadline
 from ..explain.sentences.columns import Explainer
 from ..upstream.along import Whole
-from .origins import Origin, origins_in_rules
+from .origins import Over, origins_in_rules, over_of
 
 
 class RuleReasons:
+    """Explains the rows of each shown predicate."""
+
     def __init__(
         self, whole: Whole, answer: Answer, observer: Observer, deadline: Deadline
     ) -> None:
@@ -18,9 +20,11 @@ class RuleReasons:
         self._signatures = {name: signature for signature, name in answer.table_names.items()}
         self._explainer = Explainer(*whole, observer, deadline)
 
-    def origins(self, name: str) -> list[list[Origin]]:
-        return origins_in_rules(self._signatures[name], self._whole.sources, self._whole.tables)
+    def over(self, name: str) -> Over | None:
+        """Returns the table that a result is about."""
+        sources, tables, _ = self._whole
+        return over_of(origins_in_rules(self._signatures[name], sources, tables), tables)
 
-    def columns(self, name: str, rows: pa.Table) -> tuple[pa.Array, pa.Array]:
+    def columns(self, name: str, rows: pa.Table) -> tuple[pa.ChunkedArray, pa.ChunkedArray]:
         """Returns `why` and `ask` for the rows of a result."""
         return self._explainer.columns(self._signatures[name], rows)

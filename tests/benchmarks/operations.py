@@ -36,7 +36,9 @@ def example(folder, rows=None):
         table = [header, *(f"{number},{rest}" for number, rest in enumerate(cells))]
         Path(folder, "applicants.csv").write_text("\n".join(table))
         pipeline = Path(folder, "pipeline.yaml")
-        pipeline.write_text(pipeline.read_text().replace("> 100", f"> {rows}"))
+        # Writing a workbook would take most of a large run.
+        text = pipeline.read_text().replace(".xlsx", ".parquet")
+        pipeline.write_text(text.replace("> 100", f"> {rows}"))
     return [KENFLOW, "run", f"{folder}/pipeline.yaml", "--store", f"{folder}/store"]
 
 

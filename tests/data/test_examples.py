@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pyarrow.parquet as pq
 import pytest
 from safetensors.numpy import load_file
@@ -40,6 +41,11 @@ def test_scholarships_agree_with_filling_in_the_blanks(kenflow):
     assert (len(awarded), len(undecided)) == (109, 41)
     assert [row["id"] for row in rows("job/out/awards.csv")] == awarded
     assert [row["id"] for row in rows("job/out/interviews.csv")] == undecided
+    header, *sheet = openpyxl.load_workbook("job/out/decisions.xlsx").active.values
+    assert header == ("id", "subject", "status", "why", "ask")
+    assert [str(row[0]) for row in sheet if row[4]] == undecided
+    assert len(sheet) == len(applicants)
+    assert sheet[0] == (1, "Music", "known", "gpa is at least 3.5", None)
 
 
 def test_the_conformant_plan_is_guessed_and_its_rivals_rejected(kenflow):

@@ -28,23 +28,28 @@ _SUBQUERIES = (e.Exists, e.In, e.Scalar)
 
 
 def settle_certain(
-    views: Sequence[View], data: Data, everything: bool, publishing: bool = False
+    views: Sequence[View],
+    data: Data,
+    everything: bool,
+    publishing: bool = False,
+    in_words: bool = False,
 ) -> list[View]:
     """Returns the views with no `Foreign`, `ForeignQuery` or `Like`, or refuses one of those.
 
     With `everything`, each largest subquery that no unknown reaches is run too. With `publishing`,
     nothing reads the views' own relations, so a certain one's quotients are rounded at once.
+    With `in_words`, a certain subquery that has one value for all rows becomes that constant.
     """
-    settling = _Settling(views, data, everything)
+    settling = _Settling(views, data, everything, in_words)
     settled = [view._replace(relation=settling.view(view, publishing)) for view in views]
     return settling.companions.added_to(settled)
 
 
 class _Settling:
-    def __init__(self, views: Sequence[View], data: Data, everything: bool) -> None:
+    def __init__(self, views: Sequence[View], data: Data, everything: bool, in_words: bool) -> None:
         self._data, self._everything, self._reach = data, everything, Reach(data)
         self.companions = Companions(views, data, self._reach)
-        self._views = views
+        self._views, self._in_words = views, in_words
         self._done: dict[Relation, Relation] = {}
         self._results: dict[Relation, pa.Table] = {}
         self._tables: dict[Relation, Relation] = {}
@@ -157,7 +162,7 @@ class _Settling:
         is_whole = is_whole and not _gives_irrationals(value)
         if is_certain and not self._has(value, r.Recurrence):
             may_be_run = (
-                self._everything
+                (self._everything or (self._in_words and isinstance(value, e.Scalar) and not free))
                 and isinstance(value, _SUBQUERIES)
                 and not _gives_irrationals(value)
             )
