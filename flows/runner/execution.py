@@ -1,5 +1,6 @@
 """Brings one stage to an end: it reuses an earlier result, or tries until no retry is left."""
 
+import functools
 import json
 import os
 import shutil
@@ -16,11 +17,13 @@ import pyarrow as pa
 from ...kernels.device.device import DeviceError
 from ...kernels.device.selection import Devices
 from ...schemas.errors import KenflowError
+from ...schemas.settings.addresses import Address
 from ...schemas.settings.solve import SolveSettings
 from ...schemas.traces.record import Record
 from ...schemas.traces.runs import RowKey, StageRow, WarningRow
 from ...stages.base.context import MAIN_OUTPUT, Reporter, StageContext, StageResult
 from ...stages.base.publication import Publication
+from ...stages.base.waiting import interruptibly
 from ...stages.builtin import BUILT_IN_KINDS
 from ...stages.code_digest import is_unedited, kind_sources_digest
 from ...stages.loaded_code import from_both_ends
@@ -93,9 +96,8 @@ class Execution:
                 remembered = self._file_digests(reuse)
                 with self._pipeline.calling(self._stage):
                     digests = {name: given.digest for name, given in self._inputs.items()}
-                    self._fingerprint = fingerprint(
-                        self._pipeline, self._stage, digests, self._earlier_digests, remembered
-                    )
+                    parts = self._pipeline, self._stage, digests, self._earlier_digests, remembered
+                    self._fingerprint = self._patiently(functools.partial(fingerprint, *parts))
                 self._scratch = self._recorder.store.scratch(self._recorder.run_id)
                 if reuse:
                     if remembered or not reuse.obstacle(self._stage):
@@ -144,6 +146,13 @@ class Execution:
     def abandon(self) -> None:
         """For a thread that will not stop. Whatever it makes later is not recorded."""
         self._record_failure(Outcome(), Cancelled())
+
+    def _patiently(self, work: Callable[[], Fingerprint]) -> Fingerprint:
+        """A bucket may take long to list, or to answer at all."""
+        name, path = self._stage.name, getattr(self._stage.settings, "path", None)
+        if not isinstance(path, Address):
+            return work()
+        return interruptibly(work, lambda _: self._reporter.progress(f"{name}: looking at {path}"))
 
     def _await_fingerprint(self) -> None:
         assert self._fingerprint

@@ -27,7 +27,7 @@ def read_for_run(
         state = "has completed" if run["status"] == "completed" else "is still running"
         raise InputError(f"Run {run_id} {state}. Leave out --resume.")
     kept = {name: text for name, text in (run["given_params"] or {}).items() if name in file.params}
-    for name in {name for name, text in kept.items() if "=***" in text} - set(given.values):
+    for name in {name for name, text in kept.items() if "***" in text} - set(given.values):
         raise InputError(f"The signature in `{name}` was not kept. Add --param {name}=... again.")
     day = {name: text for name, text in run["params"].items() if name == RUN_DATE}
     directory = _directory_of_paths(run_id, Path(run["given_in"] or "."), kept, given)

@@ -12,7 +12,8 @@ from .stage import as_path
 BUCKET_SCHEMES = ("s3", "gs", "az")
 WEB_SCHEMES = ("https", "http")
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://")
-_SECRET_NAME = re.compile(r"(?i)sig|token|key|secret|password|credential|auth")
+_SECRET_NAME = re.compile(r"(?i)sig|token|key|secret|password|credential|auth|code")
+_DATE = r"\d{4}-\d\d-\d\d"
 _SIGNING_NAME = re.compile(r"(?i)x-(amz|goog)-.*|signature|expires|awsaccesskeyid")
 _SHORTEST_TOKEN = 16
 
@@ -76,10 +77,14 @@ class Address:
     def masked(self, text: str) -> str:
         """Takes out of a text each part of the query that may be a secret."""
         for name, value in self._pairs():
-            if len(value := value or name) >= _SHORTEST_TOKEN:
+            is_secret, is_long = _SECRET_NAME.search(name), len(value) >= _SHORTEST_TOKEN
+            # A parameter may hold a token alone. A date is none, and a run needs it.
+            if is_secret and (is_long or (text == value != "" and not re.fullmatch(_DATE, value))):
                 text = text.replace(value, "***").replace(unquote(value), "***")
-            elif _SECRET_NAME.search(name):
+            elif (is_secret or is_long) and value:
                 text = text.replace(f"{name}={value}", f"{name}=***")
+            elif not value and len(name) >= _SHORTEST_TOKEN:
+                text = text.replace(name, "***")
         return text
 
     def _pairs(self) -> list[tuple[str, str]]:

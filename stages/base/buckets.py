@@ -176,7 +176,7 @@ def _file_system(address: Address) -> Any:
         own = fsspec.config.conf.get("s3", {}).get("config_kwargs", {})  # pyright: ignore
         options["config_kwargs"] = {"retries": {"total_max_attempts": 2}} | own
     if address.endpoint and address.scheme == "az":
-        options["account_host"] = address.endpoint.partition("://")[2]
+        options |= _azure_at(address.endpoint)
     elif address.endpoint:
         options["endpoint_url"] = address.endpoint
     try:
@@ -188,3 +188,14 @@ def _file_system(address: Address) -> Any:
             f"{address} needs a library: pip install 'kenflow[{_EXTRAS[address.scheme]}]'",
             ("path",),
         ) from None
+
+
+def _azure_at(endpoint: str) -> dict[str, str]:
+    """adlfs goes by a connection string before all else, and without one speaks only HTTPS."""
+    name, key, whole = (
+        os.environ.get(f"AZURE_STORAGE_{part}")
+        for part in ("ACCOUNT_NAME", "ACCOUNT_KEY", "CONNECTION_STRING")
+    )
+    if whole := whole or (name and key and f"AccountName={name};AccountKey={key}"):
+        return {"connection_string": f"{whole.rstrip(';')};BlobEndpoint={endpoint}"}
+    return {"account_host": endpoint.partition("://")[2]}

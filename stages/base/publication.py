@@ -145,7 +145,7 @@ class Upload(Delivery):
     """A file on its way to a bucket, where it appears whole or not at all."""
 
     def __init__(self, address: Address, content: pa.Table | Draft) -> None:
-        self._address, self._occasion = address, Occasion()
+        self._address = address
         self._draft = content if isinstance(content, Draft) else Draft(address, len(content))
         if not isinstance(content, Draft):
             with self._draft.writing():
@@ -156,7 +156,7 @@ class Upload(Delivery):
         return {str(self._address): self._draft.rows}
 
     def prepare(self, occasion: Occasion) -> None:
-        self._occasion = occasion
+        self._progress = occasion.progress
         check_destination(self._address)
 
     def commit(self) -> None:
@@ -164,7 +164,7 @@ class Upload(Delivery):
 
         interruptibly(
             lambda: upload(self._draft.file, self._address),
-            lambda seconds: self._occasion.progress(f"writing {self._address}, {seconds:.0f} s"),
+            lambda seconds: self._progress(f"writing {self._address}, {seconds:.0f} s"),
         )
 
     def discard(self) -> None:

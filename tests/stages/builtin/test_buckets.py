@@ -4,6 +4,7 @@ import contextlib
 import functools
 import http.server
 import io
+import pickle
 import threading
 from pathlib import Path
 
@@ -14,7 +15,9 @@ import pytest
 
 import kenflow
 from kenflow.schemas.errors import AuditError, InputError, KenflowError
+from kenflow.schemas.settings.addresses import Address
 from kenflow.stages.base import buckets
+from kenflow.stages.base.publication import Publication
 from support.loading import load
 from support.object_storage import HOST, KEY, SECRET
 from support.stage_chains import solve, write_pipeline
@@ -161,6 +164,15 @@ def test_nothing_is_written_unless_the_audits_pass(s3):
     Path("t.csv").write_text(PEOPLE.replace(",4", ",5"))
     kenflow.run(pipeline)
     assert fetch(s3, "audited.xlsx").columns["age"] == [30, None, 5]
+
+
+def test_an_upload_outlives_the_process_of_a_stage_with_a_timeout(s3):
+    first = Publication()
+    first.add(Address("s3://lake/passed.csv", s3.relay.endpoint), pa.table({"n": [1]}))
+    second = pickle.loads(pickle.dumps(first))
+    first.discard()
+    second.publish()
+    assert s3.get("lake/passed.csv") == b'"n"\n1\n'
 
 
 def test_a_delta_table_gives_only_its_live_rows(s3):
