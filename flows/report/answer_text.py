@@ -164,9 +164,10 @@ def _launches(rows: Sequence[Record]) -> tuple[list[ModelFilteringRow], list[Mod
 def _row_line(total: RowTotalRow, batches: Sequence[RowBatchRow]) -> str:
     groups = f" in {count(total.units, 'group')}" * (total.units != total.rows_read)
     aside = f", and {total.units_to_general:,} by the general engine" * bool(total.units_to_general)
+    reused = f" {total.rows_reused:,} more were reused." if total.rows_reused else ""
     return (
         f"Rows: {total.rows_read:,} of {total.tables}{groups}; {total.units_from_chain:,} decided "
-        f"by the kernels in {count(len(batches), 'round')}{aside}."
+        f"by the kernels in {count(len(batches), 'round')}{aside}.{reused}"
     )
 
 

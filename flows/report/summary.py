@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from ...schemas.settings.solve import SolveSettings
 from ...schemas.traces.launches import LaunchRow
-from ...schemas.traces.partitions import partition_lines
+from ...schemas.traces.partitions import PartitionRow, partition_lines
 from ...schemas.traces.plain_sql import as_json, by_view
 from ..terminal import count, plain_rows, print_lines, print_table, printable
 
@@ -103,11 +103,18 @@ def run_as_json(run: "Run", published: bool) -> dict[str, Any]:
         for stage in run.pipeline.graph
         for view, counts in as_json(run.finished[stage].rows).items()
     }
+    files = [
+        {"stage": stage, **dict(row)}
+        for stage in run.pipeline.graph
+        for row in run.finished[stage].rows
+        if isinstance(row, PartitionRow)
+    ]
     return {
         "run_id": run.recorder.run_id,
         "status": "completed" if published else "failed",
         "tables": {name: table.num_rows for name, table in run.tables.items()},
         "reused": {stage: source for stage, source in sources.items() if source},
+        **({"partitions": files} if files else {}),
         **({"plain_sql": plain} if plain else {}),
         "audits": findings_as_json(run.findings),
         "exports": [str(path) for path in run.publication.rows if published],

@@ -170,6 +170,8 @@ class LayoutSettings(Settings):
     merged_cells: Literal["repeat"] | None = None
     table: Text | None = None
     query: str | None = None
+    version: NonNegativeInt | Literal["latest"] = "latest"
+    """Of a Delta Lake table."""
 
 
 class LoadSettings(ServerSettings, LayoutSettings, TableSettings):

@@ -222,9 +222,7 @@ def _listing(settings: LoadSettings) -> Listing | None:
 
 def _goes_by_file(settings: LoadSettings, _inputs: object) -> bool:
     path = settings.path
-    if path is None or settings.mentioned is not None:
-        return False
-    return isinstance(path, Address) or is_glob(path) or os.path.isdir(path)
+    return isinstance(path, Address) or bool(path and (is_glob(path) or os.path.isdir(path)))
 
 
 def _is_listed(path: Path | Address) -> bool:

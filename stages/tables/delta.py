@@ -13,7 +13,7 @@ from .limits import require_modest_table
 
 
 def read_delta(folder: Path | Address, intake: Intake) -> pa.Table:
-    intake.settle_format("Delta Lake")
+    intake.settle_format("Delta Lake", "version")
     try:
         from deltalake import DeltaTable
         from deltalake.exceptions import DeltaError
@@ -25,6 +25,13 @@ def read_delta(folder: Path | Address, intake: Intake) -> pa.Table:
     place, options, safe = _reached(folder)
     try:
         delta = DeltaTable(place, storage_options=options)
+        if (version := intake.settings.version) != "latest":
+            if version > delta.version():
+                raise InputError(
+                    f"{folder} has no version {version}. Its latest is {delta.version()}.",
+                    ("version",),
+                )
+            delta.load_as_version(version)
         schema = pa.schema(delta.schema().to_arrow())
         names = [name for name in schema.names if intake.wants(name)] or schema.names[:1]
         schema = pa.schema(map(schema.field, names))

@@ -72,6 +72,8 @@ class StoredTable:
         table = copy.copy(self)
         table.schema, table.in_key_order, table.digest = schema, in_key_order, None
         vars(table).pop("coded_columns", None)
+        if "chunks" in vars(self):  # they are slow to parse, and a copy goes without them
+            table.chunks = self.chunks
         return table
 
     def pieces(self, rows: int) -> list[Piece]:

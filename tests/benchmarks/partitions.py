@@ -85,7 +85,9 @@ def _seconds(program, suffix, rows, repeats):
         shutil.rmtree("one-store")
         for folder in ("many", "one"):
             Path(f"{folder}/{day:03}.{suffix}").unlink()
-    return *(statistics.median(run.seconds for run in side) for side in zip(*pairs, strict=True)), first
+    return *(
+        statistics.median(run.seconds for run in side) for side in zip(*pairs, strict=True)
+    ), first
 
 
 BENCHMARKS = [new_file]

@@ -29,15 +29,18 @@ Tick = Callable[..., None]
 
 
 def copy_parquet(
-    file: SourceFile, key: Collection[str], intake: Intake, draft: Path, threads: Executor, tick: Tick
+    file: SourceFile,
+    key: Collection[str],
+    intake: Intake,
+    draft: Path,
+    threads: Executor,
+    tick: Tick,
 ) -> bool:
     """Returns whether it checked the pages. Those of a small file are encoded anew in any case."""
     if size.parquet_rows(file.path) < parquet_source.FEWEST_CHECKED_ROWS:
         interruptibly(lambda: shutil.copyfile(file.path, draft), tick)
         return False
-    own = replace(intake, decisions=[], _answers={})
-    source = parquet_source.ParquetSource(file.path, own)
-    intake.decisions.extend(row for row in own.decisions if row.decision == "index")
+    source = parquet_source.ParquetSource(file.path, intake)
     fields = [field.with_type(as_stored(field.type)) for field in source.reading.table.schema]
     fields = [field.with_nullable(True) for field in fields]
     with contextlib.closing(Splicer(draft)) as copy:
@@ -50,7 +53,7 @@ def copy_parquet(
 
 
 def _checked(columns: Mapping[str, BatchColumn], key: set[str], field: pa.Field) -> list[Pages]:
-    """Returns a column's pages, with true statistics and no NaN, and a key of integers as deltas."""
+    """Returns a column's pages, with true statistics and no NaN. Integer keys become deltas."""
     column, is_key = columns[field.name], snake_case(field.name) in key
     values = column.read()
     if not cells.is_text(values) and not pa.types.is_null(values.type):
@@ -66,7 +69,7 @@ def parse(
 ) -> Parsed:
     """Writes the cells of a file in any other format, as an Arrow file."""
     warnings, csv_bytes = list[str](), size.csv_bytes(file.path)
-    own = replace(intake, warn=warnings.append, decisions=[], _answers={})
+    own = replace(intake, warn=warnings.append)
     options = pa.ipc.IpcWriteOptions(compression="lz4")
     if (csv_bytes or 0) < size.FEWEST_BYTES or csv_bytes is None:
         reading = interruptibly(lambda: read_member(file, listing, own, False), tick)
@@ -80,6 +83,6 @@ def parse(
                 tick()
                 texts = [batch.columns[name].read() for name in schema.names]
                 writer.write_batch(pa.record_batch(texts, schema=schema))
-    decisions = [dict(row) for row in own.decisions]
+    decisions = [dict(row) for row in own.decisions if row.decision != "not read"]
     described = vars(reading.description)
     return Parsed(described, reading.typed, reading.decimal, decisions, warnings, csv_bytes)

@@ -4,15 +4,14 @@ Types and keys are still settled over all the copies, so the table is the one th
 file would give.
 """
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pyarrow as pa
 
-from ....schemas.traces.load import LoadRow
 from ....schemas.traces.partitions import PartitionRow
 from ...base.files import read_bytes
 from ...base.shelf import Shelf
@@ -35,8 +34,10 @@ class _Kept(NamedTuple):
     parsed: Parsed | None = None
     """None for Parquet."""
     is_checked: bool = False
-    left_out: Collection[dict[str, Any]] = ()
-    """The decisions about what the copy of a Parquet file lacks."""
+    headers: Sequence[str] = ()
+    """With those of the columns that nothing reads, and that the copy may lack."""
+    index: str | None = None
+    """The column of pandas' index, if the copy of a Parquet file lacks that."""
 
 
 class KeptFiles:
@@ -66,7 +67,9 @@ class KeptFiles:
                 unchanged[file.name] = kept
         entries, are_whole = list({kept.entry for kept in unchanged.values()}), dict[str, bool]()
         with ThreadPoolExecutor(pa.cpu_count(), "copies") as threads:
-            for entry, is_whole in zip(entries, ahead(threads, self._shelf.take, entries), strict=True):
+            for entry, is_whole in zip(
+                entries, ahead(threads, self._shelf.take, entries), strict=True
+            ):
                 are_whole[entry] = is_whole
                 self._progress(f"checking copy {len(are_whole):,} of {len(entries):,}")
         self._kept = {name: kept for name, kept in unchanged.items() if are_whole[kept.entry]}
@@ -90,14 +93,19 @@ class KeptFiles:
         with ThreadPoolExecutor(pa.cpu_count(), "load") as threads:
             for number, file in enumerate(new, 1):
                 doing = f"reading file {number:,} of {len(new):,}"
-                self._kept[file.name] = self._copy(file, listing, are_parquet, intake, threads, doing)
+                self._kept[file.name] = self._copy(
+                    file, listing, are_parquet, intake, threads, doing
+                )
                 self._reasons[file.name] = self._reason(file.name)
         if new and isinstance(listing.root, Path):
             stamps = {file.name: file.stamp for file in list_files(listing.source).files}
             for file in (file for file in new if stamps.get(file.name) != file.stamp):
                 raise changed_while_read(file.place)
-        left_out = [row for file in files for row in self._kept[file.name].left_out]
-        intake.decisions.extend(LoadRow(**row) for row in left_out[:1])
+        kept = [self._kept[file.name] for file in files]
+        if index := next((own.index for own in kept if own.index), None):
+            intake.decide("index", "left out", index)
+        for header in (header for own in kept for header in own.headers):
+            intake.wants(header)
         self._shelf.note(_NOTES, self._kept)
         return self._substituted(listing)
 
@@ -115,14 +123,15 @@ class KeptFiles:
 
         tick()
         read_bytes(file.path, ("path",), 0)  # or the store would be blamed for an unreadable file
-        kept, own = _Kept(self._versions[file.name], ""), replace(intake, decisions=[])
+        own, parsed, is_checked = replace(intake, decisions=[], _answers={}), None, False
         with self._shelf.drafting() as draft:
             if is_parquet:
                 is_checked = copy_parquet(file, self._key, own, draft, threads, tick)
-                kept = kept._replace(is_checked=is_checked, left_out=[*map(dict, own.decisions)])
             else:
-                kept = kept._replace(parsed=parse(file, listing, own, draft, threads, tick))
-        return kept._replace(entry=self._shelf.keep(draft))
+                parsed = parse(file, listing, own, draft, threads, tick)
+        indexes = (row.example for row in own.decisions if is_checked and row.decision == "index")
+        version, entry = self._versions[file.name], self._shelf.keep(draft)
+        return _Kept(version, entry, parsed, is_checked, own.headers, next(indexes, None))
 
     def _reason(self, name: str) -> str:
         if self._why_all or name not in self._before:

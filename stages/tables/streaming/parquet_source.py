@@ -58,7 +58,9 @@ class ParquetSource:
                 schema = file.schema_arrow
                 self._files.append((path, "us", schema.names, file.metadata.num_rows))
             kept = parquet.kept_columns(schema, str(path), self._intake)
-            return pa.table([pa.nulls(1, kind) for kind in schema.types], schema=schema).select(kept)
+            return pa.table([pa.nulls(1, kind) for kind in schema.types], schema=schema).select(
+                kept
+            )
         with parquet.blaming(path), pa.OSFile(os.fsencode(path)) as raw:
             unit = parquet.int96_unit(raw, path)
         with parquet.blaming(path), _opened(path, unit) as file:

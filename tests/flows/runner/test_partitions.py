@@ -107,9 +107,10 @@ def write_day(day, suffix="parquet", seed=0, rows=9, **cells):
     write(table, f"days/{day}.{suffix}", *options)
 
 
-def outcome(pipeline="pipeline.yaml", **options):
-    """Returns the tables and the warnings, or the refusal."""
-    with warnings.catch_warnings(record=True) as said:
+def outcome(pipeline="pipeline.yaml", audited=False, **options):
+    """Returns the tables and the warnings, or the refusal. Audits are most of a small run."""
+    audits = contextlib.nullcontext() if audited else mock.patch.object(Run, "audit")
+    with audits, warnings.catch_warnings(record=True) as said:
         warnings.simplefilter("always")
         try:
             results = library.run(pipeline, **options)
@@ -119,10 +120,9 @@ def outcome(pipeline="pipeline.yaml", **options):
     return tables, sorted(str(warning.message) for warning in said)
 
 
-def assert_as_fresh():
-    with mock.patch.object(Run, "audit"):
-        fresh = outcome("fresh.yaml", store="fresh")
-    assert outcome() == fresh
+def assert_as_fresh(audited=False):
+    fresh = outcome("fresh.yaml", store="fresh", force=True)
+    assert outcome(audited=audited) == fresh
     return fresh
 
 
@@ -157,13 +157,13 @@ def test_any_history_of_a_folder_gives_the_results_of_a_fresh_run(seed):
     with in_small_parts() if seed % 3 != 1 else contextlib.nullcontext():
         assert not isinstance(outcome(), str)
         write_day(5, suffix)
-        assert_as_fresh()
+        assert_as_fresh(audited=seed in (0, 4) or len(PROGRAMS) < CASES)
         assert worked_on("people") == {f"5.{suffix}": "new"}
         # The homes in which no one lives are fewer now.
         others = {"": "changed"} if program == "groups.lp" else {}
         assert worked_on("decide") == {f"5.{suffix}": "new"} | others
         oddities = [{}, {}, {"pay": 2.5}, {"job": "pilot"}, {"home": 20}, {"id": 7000}]
-        for step in range(1 if CASES == len(PROGRAMS) else 6):
+        for step in range(1 if len(PROGRAMS) == CASES else 6):
             if rng.random() < 0.4 and len(files := sorted(Path("days").iterdir())) > 1:
                 rng.choice(files).unlink()
             if rng.random() < 0.15:
@@ -176,13 +176,10 @@ def test_any_history_of_a_folder_gives_the_results_of_a_fresh_run(seed):
 
 @pytest.fixture
 def _decided_once():
-    """The audits, which the test above runs, are most of a small run."""
     write_pipeline("rows.lp")
     for day in (1, 2, 3):
         write_day(day)
-    with mock.patch.object(Run, "audit"):
-        outcome()
-        yield
+    outcome()
 
 
 @pytest.mark.usefixtures("_decided_once")

@@ -6,6 +6,7 @@ import http.server
 import io
 import pickle
 import threading
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -119,6 +120,30 @@ def test_a_pipeline_fetches_what_its_solves_name_unless_another_stage_reads_the_
     assert s3.relay.bytes < len(wide()) / 8
     everything = {"uses": "sql", "query": "from people"}
     assert kenflow.run(write_pipeline(**stages, all=everything))["all"].num_columns == 27
+
+
+def test_only_the_new_objects_of_a_glob_are_fetched_and_decided(s3):
+    def day(number):
+        ids = np.arange(3000) + 3000 * number
+        ages = pa.array(ids % 20, mask=ids % 100 == 0)
+        return {f"lake/days/{number}.parquet": parquet({"id": ids, "age": ages, "note": ids})}
+
+    s3.put(day(1) | day(2))
+    pipeline = write_pipeline(
+        people=stage(s3, "load", "days/*.parquet", key="id"),
+        decide=solve(RULES, facts={"people": "people"}),
+    )
+    kenflow.run(pipeline)
+    s3.put(day(3))
+    s3.relay.reset()
+    results = kenflow.run(pipeline)
+    assert {own for own in s3.relay.requests if own.endswith(".parquet")} == {
+        "GET /lake/days/3.parquet"
+    }
+    assert Counter(results["decide.adult"]["status"].to_pylist()) == {"known": 900, "possible": 90}
+    query = "select action, file from partitions where action <> 'reused' order by all"
+    worked = kenflow.open_store().query(query, results.run_id).to_pydict()
+    assert worked == {"action": ["decided", "read"], "file": ["3.parquet"] * 2}
 
 
 def test_a_server_that_stops_midway_fails_the_run_and_changes_no_object(s3, monkeypatch):

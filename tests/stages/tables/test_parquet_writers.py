@@ -108,6 +108,11 @@ def test_a_delta_table_gives_its_live_rows(deletion_vectors):
     write_deltalake("lake/t", rows, partition_by="site", **options)
     DeltaTable("lake/t").delete("id = 2")
     assert load(path="lake/t", key="id").columns == {"id": [1, 3], "site": ["b", "a"]}
+    assert load(path="lake/t").decided("version").value == "1"
+    first = load(path="lake/t", version=0)
+    assert (first.columns["id"], first.decided("version").value) == ([1, 2, 3], "0")
+    with pytest.raises(InputError, match=r"has no version 2\. Its latest is 1"):
+        load(path="lake/t", version=2)
     for path in ("lake", "lake/t/site=b"):
         with pytest.raises(InputError, match=r"Delta Lake.*Give the path .*lake/t\.$"):
             load(path=path)

@@ -79,7 +79,7 @@ class FileByFile:
         finally:
             pool.shutdown(cancel_futures=True)
         fresh = {kept.file for kept in self._kept if not kept.entry}
-        # A file is decided whole, so that what is said of it holds for all its rows.
+        # A file is decided whole, so that its trace row holds for all its rows.
         self._kept = [own._replace(entry=None) if own.file in fresh else own for own in self._kept]
         return [part for file, part in self._cut if file in fresh]
 
@@ -179,6 +179,6 @@ def trace_other_files(
 
 def _change(before: Mapping[str, str], now: Mapping[str, str]) -> str:
     """Names the first thing that differs, since those after it may only follow from it."""
-    ranks = ("the type of", "the domain of", "the lookup", "")
+    ranks = ("the type of", "the lookup", "the domain of", "")
     changed = [name for name in {**now, **before} if before.get(name) != now.get(name)]
     return next((f"{own} changed" for at in ranks for own in changed if own.startswith(at)), "")
