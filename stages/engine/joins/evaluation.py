@@ -117,9 +117,9 @@ class Evaluation:
         else:
             workers = self.device.workers(items, operations, 8 * join.header.scratch_words)
             count = min(items, workers * _SLICES_PER_WORKER, _MOST_SLICES) if workers > 1 else 1
-        cuts = self.device.keep("cuts", join.cuts(count, begin, end))
+        counts = self.device.array("counts", (count,), np.int64)
         words = self.device.keep("plan", np.array(join.words(), np.int64))
-        return Slices(join, words, cuts, self.device.array("counts", (count,), np.int64), workers)
+        return Slices(join, words, join.cuts(counts, begin, end), counts, workers)
 
     def run(self, slices: Slices, sink: Sink, table: Array | None, most: int = 0) -> plan.Status:
         arguments = {

@@ -41,12 +41,14 @@ class Prepared(NamedTuple):
         """Whether the query's first output is the variable that is bound last."""
         return bool(self.order) and query.outputs[:1] == (self.order[-1],)
 
-    def cuts(self, slices: int, begin: int, end: int) -> NDArray[np.int64]:
+    def cuts(self, counts: Array, begin: int, end: int) -> Array:
+        """Where each slice starts, and the end. `counts` has a word for each, on their device."""
+        slices = len(counts)
+        numbers = np.arange(slices + 1, like=counts)
         if self.work_before is None:
-            return begin + (end - begin) * np.arange(slices + 1) // slices
+            return begin + (end - begin) * numbers // slices
         items, work = self.work_before
-        shares = np.arange(slices + 1, like=work) * (float(work[-1]) / slices)
-        cuts = np.interp(shares, work, items).astype(np.int64)
+        cuts = np.interp(numbers * (float(work[-1]) / slices), work, items).astype(np.int64)
         cuts[0], cuts[-1] = begin, end
         return cuts
 

@@ -171,7 +171,7 @@ def test_uncertain_relations_stay_on_the_gpu_too(stand_in_cupy):
     edges = np.stack([np.arange(30_000), 2 * np.arange(30_000)])
     solution = solve(rules, table(edges), device="cuda", limits=COLUMNS)
     assert (solution.known, solution.possible) == (["q(1)"], ["q(0)"])
-    assert stand_in_cupy.bytes_up < edges.nbytes + 2**15
+    assert stand_in_cupy.bytes_up < edges.nbytes + 2**14
     assert stand_in_cupy.bytes_down < 2**12
 
 
