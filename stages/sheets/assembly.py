@@ -15,7 +15,7 @@ from ..tables.description import Description
 from ..tables.spool import Spool
 from ..tables.stored import AnyTable, in_memory, pieces_of
 from ..upstream.along import Whole
-from .carried import Carried, carried_headers, free_name
+from .carried import Carried, carried_headers, free_name, key_in
 
 if TYPE_CHECKING:
     from ..queries.query_answer import QueryAnswer
@@ -63,11 +63,12 @@ def with_sheets(
         table, columns = tables[name], ()
         if reasons and output.why:
             observer.progress(f"finding the reasons for `{name}`")
+            key = key_in(name, table, output.over, inputs) if output.over else {}
             if whole.settings.why and not output.over and (over := reasons.over(name)):
-                views = len(answer.world_views)
+                key, views = over.key, len(answer.world_views)
                 table = _with_refusals(name, table, over, views, observer, deadline)
             table = in_memory(table)
-            columns = reasons.columns(name, table)
+            columns = reasons.columns(name, _with_key_named(table, key))
         if output.is_sheet:
             sheets[name] = _sheet(name, table, output, columns, inputs, observer)
     return sheets
@@ -76,6 +77,14 @@ def with_sheets(
 def _output(name: str, settings: SolveSettings) -> OutputSettings:
     output = settings.outputs.get(name, OutputSettings())
     return output.model_copy(update={"why": True}) if settings.why else output
+
+
+def _with_key_named(table: pa.Table, key: Mapping[int, str]) -> pa.Table:
+    """A reason calls the key what its table does, and not `arg1`."""
+    names = table.column_names
+    for at, header in key.items():
+        names[at] = header if free_name(header, names) == header else names[at]
+    return table.rename_columns(names)
 
 
 def _reasons(

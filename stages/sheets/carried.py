@@ -38,6 +38,14 @@ def columns_of(table: AnyTable, headers: Sequence[str]) -> pa.Table:
     return table.read(headers) if isinstance(table, StoredTable) else table.select(headers)
 
 
+def key_in(
+    name: str, result: AnyTable, over: str, inputs: Mapping[str, AnyTable]
+) -> dict[int, str]:
+    """Returns the header in `over` for each column of the result that holds its key."""
+    own, table = result.column_names[:-2], inputs[over].schema.empty_table()
+    return key_of_over(over, table, own, len(own), ("outputs", name, "over"))
+
+
 class Carried:
     """The columns that one result carries. `names` has each header's name in the sheet."""
 
@@ -52,8 +60,7 @@ class Carried:
         assert settings.over
         self._name, self._result, self._over_name = name, result, settings.over
         self._over = over = inputs[settings.over]
-        own, setting = result.column_names[:-2], ("outputs", name, "over")
-        self._key = key_of_over(settings.over, over.schema.empty_table(), own, len(own), setting)
+        own, self._key = result.column_names, key_in(name, result, settings.over, inputs)
         shown = {header for at, header in self._key.items() if own[at].lower() == header.lower()}
         headers = [h for h in carried_headers(name, settings, over) if h not in shown]
         self.names: dict[str, str] = {}

@@ -65,7 +65,10 @@ def origins_in_rules(
 
 
 def over_of(origins: Sequence[Sequence[Origin]], tables: Mapping[str, AnyTable]) -> Over | None:
-    """Prefers a table whose whole key the result has, and else takes its first column's values."""
+    """Prefers a table whose key the result has, then a column that could be a key.
+
+    Otherwise the result is about the distinct values that its first column comes from.
+    """
     positions: dict[str, dict[str, int]] = defaultdict(dict)
     for at, own in enumerate(origins):
         for table, header in own:
@@ -75,11 +78,13 @@ def over_of(origins: Sequence[Sequence[Origin]], tables: Mapping[str, AnyTable])
         key = Description.of(tables[name].schema, name).key
         if key and all(header in headers for header in key):
             return Over(tables[name], {headers[header]: header for header in key})
-    filled = []
-    for name, header in origins[0] if origins else ():
+    groups = None
+    for at, (name, header) in ((at, origin) for at, own in enumerate(origins) for origin in own):
+        if at and header != tables[name].column_names[0]:
+            continue
         cells = columns_of(tables[name], [header])
-        if not cells[0].null_count:
-            unkeyed = replace(Description.of(cells.schema, name), key=[]).attach(cells)
-            filled.append(Over(unkeyed, {0: header}))
-    unique = (over for over in filled if is_plainly_unique(over.table[0]))  # pyright: ignore[reportIndexIssue]
-    return next(unique, filled[0] if filled else None)
+        over = Over(replace(Description.of(cells.schema, name), key=[]).attach(cells), {at: header})
+        if not cells[0].null_count and is_plainly_unique(cells[0]):
+            return over
+        groups = groups or (None if at or cells[0].null_count else over)
+    return groups

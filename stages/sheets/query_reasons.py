@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 
 import pyarrow as pa
 
-from ..engine.answers.bounds.keys import key_of_over
 from ..engine.core.names import Signature
 from ..engine.core.observer import Listener, Observer
 from ..engine.language.sql.relations import View
@@ -22,6 +21,7 @@ from ..queries.wording import Wording
 from ..tables.cells import pc, plain
 from ..tables.stored import AnyTable
 from ..upstream.along import Whole
+from .carried import key_in
 from .origins import Over, origins_in_rules, over_of
 from .questions import Lineage, question, telling_columns
 
@@ -63,10 +63,8 @@ class QueryReasons:
         questions = []
         for view in (view for view in views if view.name in self._results):
             name, result, lineage = view.name, self._results[view.name], Lineage(view)
-            output, own = self._whole.settings.outputs.get(name), result.column_names[:-2]
-            if output and output.over:
-                over = self._inputs[output.over].schema.empty_table()
-                key = key_of_over(output.over, over, own, len(own), ("outputs", name, "over"))
+            if (output := self._whole.settings.outputs.get(name)) and output.over:
+                key = key_in(name, result, output.over, self._inputs)
             else:
                 origins = [list(lineage.origins(field)) for field in view.relation.fields]
                 found = self._overs[name] = over_of(origins, data.given)
@@ -102,15 +100,16 @@ class QueryReasons:
 
 def _as_atoms(view: PublishedView, rows: pa.Table, positions: Sequence[int]) -> pa.Table:
     """Returns a column for each argument of the view's predicate. A null is any value."""
-    arguments, is_refused = {}, pc.equal(rows["status"], "no")
+    arguments, names, is_refused = {}, {}, pc.equal(rows["status"], "no")
     for slot, position in zip(view.slots, positions, strict=True):
         cells = spelt(plain(rows[position])) if slot.spellings else plain(rows[position])
         arguments[slot.value] = cells.cast(pa.string()) if cells.type == pa.bool_() else cells
+        names[slot.value] = rows.column_names[position]
         if slot.flag is not None:
             is_null = cells.is_null()
             flags = is_null.cast(pa.int64())
             arguments[slot.flag] = pc.if_else(pc.and_(is_null, is_refused), None, flags)
-    columns = {f"arg{at + 1}": arguments[at] for at in sorted(arguments)}
+    columns = {names.get(at, f"flag {at}"): arguments[at] for at in sorted(arguments)}
     return pa.table(columns | {name: rows[name] for name in ("status", "world_view")})
 
 
