@@ -3,15 +3,19 @@
 from collections import Counter
 from typing import NamedTuple
 
+import pyarrow as pa
+
 from ...schemas.errors import AuditError
 from ...stages.store.changed_answers import ChangedTable
 from ...stages.store.changed_inputs import Change
 from ...stages.store.reader import readable_rows
 from ...stages.store.solves import StoredRun, read_run
+from ...stages.tables.cells import pc
+from ...stages.tables.sheets import sheet_columns
 from ...stages.tables.stored import pieces_of
-from ..terminal import count
+from ..terminal import count, text_rows
 from .difference import KINDS, MOST_TRANSITIONS, Difference, change_lines, compare
-from .listings import Listing, listing, settings_of
+from .listings import Listing, settings_of
 from .samples import first_rows
 
 MOST_EDITED_LINES, WIDTH = 40, 200
@@ -48,12 +52,12 @@ def changes(run: StoredRun, most: int) -> Changes | None:
     before = earlier[0]["run_id"]
     try:
         found = compare(read_run(run.store, before), run)
+        # A changed bound follows from changed rows, so those come first.
+        tables = sorted(found.answers, key=lambda table: _is_bound(run, table))
+        listed = [_rows(run, table, most) for table in tables]
     except AuditError as damage:
         return Changes(before, f"The runs could not be compared. {damage}", {}, [])
     inputs = {kind: [change for change in found.inputs if change.kind == kind] for kind in KINDS}
-    # A changed bound follows from changed rows, so those come first.
-    tables = sorted(found.answers, key=lambda table: _is_bound(run, table))
-    listed = [_rows(table, most, _is_bound(run, table)) for table in tables]
     return Changes(before, _summary(found), inputs, listed)
 
 
@@ -89,14 +93,37 @@ def _is_bound(run: StoredRun, table: ChangedTable) -> bool:
     return table.name in settings_of(run, table.stage).get("bounds", {})
 
 
-def _rows(table: ChangedTable, most: int, is_bound: bool) -> Listing:
-    note = f"{count(len(table.rows), 'bound')} changed" if is_bound else _transitions(table)
-    headers = [*table.columns, "before", "after"]
-    rows = first_rows(table.rows, most).rename_columns(headers)
-    found = listing(f"{table.stage}.{table.name}", rows, len(table.rows), note)
-    for row in found.rows:
-        row[-2:] = map(_status, row[-2:])
-    return found
+def _rows(run: StoredRun, table: ChangedTable, most: int) -> Listing:
+    """A row of a sheet comes with its carried cells and its reason, as they are now."""
+    rows, own = first_rows(table.rows, most), len(table.columns)
+    added, cells = _of_the_sheet(run, table, rows)
+    carried = len(added) - ("why" in added[-1:])
+    texts = []
+    for row in text_rows(rows):
+        more = cells.get(tuple(row[:own]), [""] * len(added))
+        texts.append([*row[:own], *more[:carried], *map(_status, row[own:]), *more[carried:]])
+    headers = [*table.columns, *added[:carried], "before", "after", *added[carried:]]
+    total = len(table.rows)
+    note = f"{count(total, 'bound')} changed" if _is_bound(run, table) else _transitions(table)
+    return Listing(f"{table.stage}.{table.name}", headers, texts, total, note)
+
+
+def _of_the_sheet(
+    run: StoredRun, table: ChangedTable, rows: pa.Table
+) -> tuple[list[str], dict[tuple[str | None, ...], list[str | None]]]:
+    """Returns the names of the columns that a sheet adds, and their cells for these rows."""
+    file, own = run.tables_of(table.stage).get(table.name), table.columns
+    if not (file and own and len(rows)) or run.stages[table.stage].get("world_views") != 1:
+        return [], {}
+    added = [name for name in sheet_columns(file.schema()) if name != "ask"]
+    if not added or file.headers()[: len(own)] != own:
+        return [], {}
+    cells, wanted = {}, rows.column(0).cast(pa.string()).combine_chunks()
+    for piece in file.pieces([*own, *added]):
+        changed = piece.filter(pc.is_in(piece[own[0]].cast(pa.string()), wanted))
+        for row in text_rows(changed.select([*own, *added])):
+            cells[tuple(row[: len(own)])] = row[len(own) :]
+    return added, cells
 
 
 def _transitions(table: ChangedTable) -> str:

@@ -14,7 +14,7 @@ from ...stages.audits.auditing import built_in_findings
 from ...stages.base.publication import Publication, check_destination
 from ...stages.store.layout import Store
 from ...stages.store.solves import StoredRun, read_run
-from ..runner.run import verdict_of
+from ..runner.verdicts import verdict_of
 from ..terminal import count, shortest
 from . import listings
 from .blanks import blank_charts

@@ -18,7 +18,7 @@ from ... import __version__
 from ...kernels.device.selection import Devices
 from ...schemas.errors import AuditError, InputError, KenflowError, StoppedError
 from ...schemas.settings.addresses import Address
-from ...schemas.traces.runs import AuditRow, RowKey, RunRow, WarningRow
+from ...schemas.traces.runs import RowKey, RunRow, WarningRow
 from ...stages.base.context import Reporter, StageResult
 from ...stages.base.publication import Occasion, Publication, Repeats, check_destination
 from ...stages.store import locks
@@ -26,20 +26,19 @@ from ...stages.store.layout import Store
 from ...stages.store.recorder import Kept, Recorder
 from ...stages.tables.stored import AnyTable
 from ..pipeline.pipeline import Pipeline, Reference, Stage, full_name
-from ..terminal import text_rows
 from .attempt import machine
 from .chain import RunStep, call
 from .execution import Execution, Finished, Input, Load
 from .failures import Cancelled, describe, explained
 from .housekeeping import settle_crashes, tidy_after_run
 from .upstream import Rules, earlier_stages
+from .verdicts import verdict_of
 
 if TYPE_CHECKING:
     from ...stages.audits.auditing import Finding
     from .dask_cluster import DaskCluster
     from .reuse import Reuse
 
-KEPT_OFFENDING_ROWS = 1000
 _LIBRARIES = ("clingo", "cupy", "distributed", "duckdb", "numpy", "prefect", "pyarrow", "pydantic")
 
 
@@ -310,18 +309,6 @@ class Run:
             path = self.recorder.path_of(reference.stage, kept)
             inputs[reference.text] = Input(finished.result.tables[kept.name], kept.digest, path)
         return inputs
-
-
-def verdict_of(finding: "Finding") -> AuditRow:
-    """Returns the trace row of an audit, with the first of its offending rows."""
-    rows = finding.rows if finding.offending_rows else None
-    return AuditRow(
-        name=finding.name,
-        built_in=finding.built_in,
-        offending_rows=finding.offending_rows,
-        sample_columns=[] if rows is None else rows.column_names,
-        sample=[] if rows is None else text_rows(rows[:KEPT_OFFENDING_ROWS]),
-    )
 
 
 def require_dask() -> None:

@@ -67,11 +67,10 @@ def test_the_report_in_a_browser(kenflow, page):
     with pytest.raises(api.KenflowError, match="`few` failed"):
         api.run("pipeline.yaml", {"most": 10})
     failed = latest()
-    api.run("pipeline.yaml")
     errors = []
     page.on("console", lambda message: errors.append(message.text))
     page.on("pageerror", lambda error: errors.append(error))
-    second = api.open_store().runs()["run_id"][2].as_py()
+    second = api.open_store().runs()["run_id"][1].as_py()
     path = Path(kenflow.json("report", second, "--out", "a/b.html")["path"]).absolute()
     page.goto(path.as_uri())
     assert page.requests == [path.as_uri()]
@@ -92,10 +91,12 @@ def test_the_report_in_a_browser(kenflow, page):
 
     assert page.locator(".figure").inner_text() == "5 to 9"
     changed = page.locator("#changes article", has_text="decide.eligible")
-    assert [cells(changed, label) for label in ("id", "before", "after")] == [
+    assert [cells(changed, label) for label in ("id", "name", "before", "after", "why")] == [
         ["1", "2"],
+        [MARKUP, "Zoë Quill"],
         ["known", "no"],
         ["no", "known"],
+        ["income is above 19000", "income is at most 19000"],
     ]
     assert re.search(r"Rules\s+the same\s+Data\s+changed", page.locator("#changes").inner_text())
     assert page.locator(".bars li").inner_text().split() == ["income", "4"]
@@ -123,7 +124,8 @@ def test_the_report_in_a_browser(kenflow, page):
         backgrounds.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
     assert len(backgrounds) == 2
 
-    page.set_content(report_page(failed.store, failed.run_id))
+    path.write_text(report_page(failed.store, failed.run_id), encoding="utf-8")
+    page.reload()
     assert cells(page.locator("#audits"), "name") == ["Person 12"]
     assert "drafted for out.csv" in page.locator("#exports").inner_text()
     assert "params.most, 100 -> 10" in page.locator("#changes").inner_text()
