@@ -3,11 +3,12 @@
 import contextlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import fsspec
+from fsspec.callbacks import Callback
 
 from ...schemas.errors import InputError, KenflowError, Setting
 from ...schemas.settings.addresses import Address
@@ -64,13 +65,18 @@ def objects_under(folder: Address, start: str = "") -> dict[str, Object]:
     }
 
 
-def exists(address: Address) -> bool:
-    """For an object or a folder. One that we may not see is taken for absent."""
-    with _reaching(address, "read") as system:
+def exists(address: Address, verb: str = "read") -> bool | None:
+    """For a bucket, a folder or an object. Returns None if we may not ask."""
+    with _reaching(address, verb) as system:
         try:
             return bool(system.info(address.key))
-        except (FileNotFoundError, PermissionError):
+        except FileNotFoundError:
             return False
+        except Exception as error:
+            is_forbidden = getattr(error, "status_code", 0) == 403 or "Forbidden" in str(error)
+            if is_forbidden or isinstance(error, PermissionError):
+                return None
+            raise
 
 
 def read_range(address: Address, start: int, end: int) -> bytes:
@@ -79,9 +85,11 @@ def read_range(address: Address, start: int, end: int) -> bytes:
         return system.cat_file(_name(address), start=start, end=end)
 
 
-def download(address: Address, file: Path) -> None:
+def download(address: Address, file: Path, note_bytes: Callable[[int], None]) -> None:
+    callback = Callback()
+    callback.relative_update = lambda inc=1: note_bytes(inc)
     with _reaching(address, "read") as system:
-        system.get_file(_name(address), str(file))
+        system.get_file(_name(address), str(file), callback=callback)
 
 
 def upload(file: Path, address: Address) -> None:
@@ -94,15 +102,9 @@ def upload(file: Path, address: Address) -> None:
 
 def require_bucket(address: Address, setting: Setting | None) -> None:
     """Credentials that may write an object need not be allowed to ask about its bucket."""
-    bucket = address.key.partition("/")[0]
-    with _reaching(address, "written") as system, contextlib.suppress(PermissionError):
-        try:
-            system.info(bucket)
-        except FileNotFoundError:
-            raise InputError(
-                f"{address.at(bucket)} does not exist. Create the bucket, or check the path.",
-                setting,
-            ) from None
+    bucket = address.at(address.key.partition("/")[0])
+    if exists(bucket, "written") is False:
+        raise InputError(f"{bucket} does not exist. Create the bucket, or check the path.", setting)
 
 
 def delta_options(address: Address) -> dict[str, str]:
@@ -156,7 +158,7 @@ def _explained(error: Exception, address: Address, verb: str) -> KenflowError:
     if address.is_web:
         cure = "Check the address, and that its signature has not expired, if it has one"
     else:
-        cure = f"Check the path, `endpoint`, and the credentials: {_CREDENTIALS[address.scheme]}"
+        cure = f"Check the server, `endpoint` and the credentials: {_CREDENTIALS[address.scheme]}"
     return KenflowError(f"{address} could not be {verb}: {text}.\n{cure}.")
 
 

@@ -52,8 +52,8 @@ class _Copy:
         """Gets the end, with all of a Parquet footer. A file on the web may have to come whole."""
         is_parquet = self.path.suffix.lower() == ".parquet"
         if self.address.is_web and not (is_selective and is_parquet and self.size):
-            buckets.download(self.address, self.path)
-            self.missing, self.fetched = 0, [self.path.stat().st_size]
+            buckets.download(self.address, self.path, self.fetched.append)
+            self.missing = 0
         elif self.size and is_selective:
             tail = self._extend_to(self.size - _TAIL_BYTES)
             if tail.endswith(footer.MARK):

@@ -3,6 +3,7 @@
 import itertools
 import re
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
@@ -15,18 +16,11 @@ from ..base.files import read_bytes
 from . import parquet
 from .description import Description, FileRows
 from .intake import Intake
-from .listing import DELTA_LOG, Listing, SourceFile
+from .listing import DELTA_LOG, LOGS, Listing, SourceFile
 from .numbers import plain_integers
 from .reading import Reading, read_file
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
-# What marks a folder that keeps files of dead rows, where only a log tells the live ones.
-_LOGS = {
-    DELTA_LOG: "Delta Lake",
-    "metadata/*.metadata.json": "Iceberg",
-    ".hoodie": "Hudi",
-    "_spark_metadata": "Spark streaming",
-}
 _TABLE_NAME = r"(?i).*\.(csv|tsv|jsonl|ndjson|xlsx?|ods|orc|avro|arrow|feather|parquet)(\.gz)?"
 
 
@@ -182,34 +176,39 @@ def _require_only_live_rows(listing: Listing, files: Sequence[SourceFile]) -> No
     assert isinstance(listing.root, Path)
     parents = [parent.resolve() for parent in {(listing.root / f.name).parent for f in files}]
     places = {place for parent in parents for place in (parent, *parent.parents)}
-    for place, mark in itertools.product(sorted(places), _LOGS):
+    for place, mark in itertools.product(sorted(places), LOGS):
         if any(place.glob(mark)):
             raise _has_dead_rows(listing, place, mark)
 
 
 def require_only_live_objects(listing: Listing) -> None:
-    """Does for a bucket what `joined` does for a disk, without asking about every folder."""
+    """Does for a bucket what `joined` does for a disk."""
     from ..base import buckets
 
     root = listing.root
     assert isinstance(root, Address)
-    folders = {"/".join(f.name.split("/")[:n]) for f in listing.files for n in range(9)}
-    names = {file.name for file in listing.files}
-    above = root.key.split("/")
-    keys = ["/".join(above[:n]) for n in range(1, len(above) + 1)]
-    keys += sorted(f"{root.key}/{f}" for f in folders - names if f and "=" not in f)
-    for place, mark in itertools.product(map(root.at, keys), _LOGS):
-        folder, _, pattern = mark.partition("/*")
-        if buckets.exists(place / folder) and (
-            not pattern or any(n.endswith(pattern) for n in buckets.objects_under(place / folder))
-        ):
-            raise _has_dead_rows(listing, place, mark)
+    for folder, mark in listing.logs:
+        if any(file.name.startswith(f"{folder}/") for file in listing.files):
+            raise _has_dead_rows(listing, root / folder, mark)
+
+    def has(place: Address, mark: str) -> bool:
+        folder, _, ending = mark.partition("/*")
+        return bool(buckets.exists(place / folder)) and (
+            not ending or any(n.endswith(ending) for n in buckets.objects_under(place / folder))
+        )
+
+    parts = root.key.split("/")
+    above = [root.at("/".join(parts[: n + 1])) for n in range(len(parts))]
+    pairs = list(itertools.product(above, LOGS))
+    with ThreadPoolExecutor(8) as threads:
+        for pair in itertools.compress(pairs, threads.map(lambda pair: has(*pair), pairs)):
+            raise _has_dead_rows(listing, *pair)
 
 
 def _has_dead_rows(listing: Listing, place: Path | Address, mark: str) -> InputError:
     cure = f"Give the path {place}" if mark == DELTA_LOG else "Export it as Parquet"
     return InputError(
-        f"{listing.source} has files of a table of {_LOGS[mark]}, which also keeps rows that are "
+        f"{listing.source} has files of a table of {LOGS[mark]}, which also keeps rows that are "
         f"no longer in it. {cure}.",
         ("path",),
     )

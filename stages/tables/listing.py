@@ -15,6 +15,13 @@ if TYPE_CHECKING:
     from .parsed_files import Parsed
 
 DELTA_LOG = "_delta_log"
+# What marks a folder that keeps files of dead rows, where only a log tells the live ones.
+LOGS = {
+    DELTA_LOG: "Delta Lake",
+    "metadata/*.metadata.json": "Iceberg",
+    ".hoodie": "Hudi",
+    "_spark_metadata": "Spark streaming",
+}
 _WILDCARD = re.compile(r"[*?]|\[.+\]")
 _AT_PATH = ("path",)
 
@@ -61,6 +68,8 @@ class Listing(NamedTuple):
     """The folder that the names start from. Of a glob, that is all before its first wildcard."""
     files: Sequence[SourceFile]
     """Of a Delta Lake table, only those of its log."""
+    logs: Sequence[tuple[str, str]] = ()
+    """In a bucket, each folder under the root that has one of `LOGS`, and which."""
 
     def only(self, names: Collection[str]) -> "Listing":
         return self._replace(files=[file for file in self.files if file.name in names])
@@ -209,9 +218,18 @@ def _in_bucket(address: Address) -> Listing:
         return [SourceFile(name, root / name, *objects[name]) for _, name in taken]
 
     if pattern:
-        return _matched(address, root, matching(pattern))
+        return _matched(address, root, matching(pattern))._replace(logs=_logs_among(objects))
     if not objects:
         raise InputError(f"{address} does not exist. Check the path.", _AT_PATH)
     if log := matching([DELTA_LOG, "**"]):
         return Listing(address, "delta", root, log)
-    return Listing(address, "folder", root, matching(["**"]))
+    return Listing(address, "folder", root, matching(["**"]), _logs_among(objects))
+
+
+def _logs_among(names: Collection[str]) -> list[tuple[str, str]]:
+    found = set()
+    for mark in LOGS:
+        folder, _, ending = mark.partition("/*")
+        inside = (name for name in names if f"/{folder}/" in name and name.endswith(ending))
+        found |= {(name.partition(f"/{folder}/")[0], mark) for name in inside}
+    return sorted(found)
