@@ -88,7 +88,8 @@ class Address:
         return text
 
     def _pairs(self) -> list[tuple[str, str]]:
-        return [pair.partition("=")[::2] for pair in self._query.split("&") if pair]
+        pairs = (pair.partition("=") for pair in self._query.split("&") if pair)
+        return [(name, value) for name, _, value in pairs]
 
 
 def is_url(value: object) -> bool:

@@ -169,7 +169,7 @@ def _stream(
     loading = Loading(
         settings, context.warn, inputs, context.params, lambda: context.scratch, progress
     )
-    return loading.load(*opened)
+    return loading.load(opened.source, opened.intake)
 
 
 def _read(
