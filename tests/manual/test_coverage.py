@@ -113,7 +113,7 @@ def test_every_trace_column_is_documented(table):
 @pytest.mark.parametrize(
     ("page", "names"),
     [
-        (README, {kernel.name for kernel in KERNELS}),
+        (manual("gpu"), {kernel.name for kernel in KERNELS}),
         (manual("traces"), {path.stem.replace("_", "-") for path in BUILT_IN.glob("*.sql")}),
         (manual("store"), {path.stem for path in (ROOT / "stages/store/views").glob("*.sql")}),
         (manual("commands"), {path.parent.name for path in EXAMPLES.glob("*/pipeline.yaml")}),
