@@ -13,7 +13,7 @@ from fsspec.callbacks import Callback
 from ...schemas.errors import InputError, KenflowError, Setting
 from ...schemas.settings.addresses import Address
 
-_EXTRAS = {"gs": "gcs", "az": "azure"}
+_LIBRARIES = {"gs": "gcsfs", "az": "adlfs"}
 _CREDENTIALS = {
     "s3": "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE",
     "gs": "GOOGLE_APPLICATION_CREDENTIALS",
@@ -184,10 +184,10 @@ def _file_system(address: Address) -> Any:
     try:
         return fsspec.filesystem(address.scheme, **options)
     except ImportError:
-        if address.scheme not in _EXTRAS:
+        if address.scheme not in _LIBRARIES:
             raise
         raise InputError(
-            f"{address} needs a library: pip install 'kenflow[{_EXTRAS[address.scheme]}]'",
+            f"{address} needs a library: pip install {_LIBRARIES[address.scheme]}",
             ("path",),
         ) from None
 

@@ -19,7 +19,7 @@ def read_delta(folder: Path | Address, intake: Intake) -> pa.Table:
         from deltalake.exceptions import DeltaError
     except ImportError:
         raise InputError(
-            f"{folder} is a Delta Lake table. Install its reader: pip install 'kenflow[delta]'",
+            f"{folder} is a Delta Lake table. Install its reader: pip install deltalake",
             ("path",),
         ) from None
     place, options, safe = _reached(folder)

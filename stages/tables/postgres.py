@@ -39,7 +39,7 @@ def driver() -> Any:
         from adbc_driver_postgresql import dbapi
     except ImportError:
         raise InputError(
-            "PostgreSQL needs a driver. Install it: pip install 'kenflow[postgres]'",
+            "PostgreSQL needs a driver. Install it: pip install adbc-driver-postgresql",
             (),
         ) from None
     return dbapi

@@ -48,7 +48,7 @@ def read_statistics(
         import pyreadstat
     except ImportError:
         raise InputError(
-            f"{source} is a {program} file. Install its reader: pip install 'kenflow[stats]'"
+            f"{source} is a {program} file. Install its reader: pip install pyreadstat"
         ) from None
     if reader == "read_xport":
         _require_one_whole_table(content, source)

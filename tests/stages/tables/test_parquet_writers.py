@@ -124,7 +124,7 @@ def test_a_delta_table_is_never_read_as_plain_files(monkeypatch):
     with pytest.raises(InputError, match="not readable as a Delta Lake table"):
         load(path="t")
     monkeypatch.setitem(sys.modules, "deltalake", None)
-    with pytest.raises(InputError, match=r"kenflow\[delta\]"):
+    with pytest.raises(InputError, match=r"pip install deltalake"):
         load(path="t")
 
 

@@ -85,5 +85,5 @@ def test_two_tables_in_a_transport_file_are_refused():
 
 def test_without_the_library_the_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "pyreadstat", None)
-    with pytest.raises(InputError, match=r"is a SAS file.*kenflow\[stats\]"):
+    with pytest.raises(InputError, match=r"is a SAS file.*pip install pyreadstat"):
         load(bytes(12) + b"\xc2\xea\x81\x60" + bytes(999), "t.sas7bdat")
