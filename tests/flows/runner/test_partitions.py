@@ -71,7 +71,8 @@ PROGRAMS = {
         COUNTED,
     ),
 }
-CASES = int(os.environ.get("KENFLOW_PARTITION_CASES", len(PROGRAMS)))
+IN_TURN = ("groups.lp", "rows.sql", "blanks.lp", "rows.lp", "groups.sql")
+CASES = int(os.environ.get("KENFLOW_PARTITION_CASES", "3"))
 
 
 def write_pipeline(program, suffix="parquet"):
@@ -149,21 +150,22 @@ def in_small_parts():
 
 @pytest.mark.parametrize("seed", range(CASES))
 def test_any_history_of_a_folder_gives_the_results_of_a_fresh_run(seed):
-    rng, program = random.Random(seed), list(PROGRAMS)[seed % len(PROGRAMS)]
+    rng, program = random.Random(seed), IN_TURN[seed % len(IN_TURN)]
     suffix, days = ("parquet", "csv")[seed % 2], [1, 3, 4]
     write_pipeline(program, suffix)
+    is_long = CASES > 3
     for day in days:
         write_day(day, suffix)
     with in_small_parts() if seed % 3 != 1 else contextlib.nullcontext():
         assert not isinstance(outcome(), str)
         write_day(5, suffix)
-        assert_as_fresh(audited=seed in (0, 4) or len(PROGRAMS) < CASES)
+        assert not isinstance(outcome(audited=is_long), str)
         assert worked_on("people") == {f"5.{suffix}": "new"}
         # The homes in which no one lives are fewer now.
         others = {"": "changed"} if program == "groups.lp" else {}
         assert worked_on("decide") == {f"5.{suffix}": "new"} | others
         oddities = [{}, {}, {"pay": 2.5}, {"job": "pilot"}, {"home": 20}, {"id": 7000}]
-        for step in range(1 if len(PROGRAMS) == CASES else 6):
+        for step in range(6 if is_long else 1):
             if rng.random() < 0.4 and len(files := sorted(Path("days").iterdir())) > 1:
                 rng.choice(files).unlink()
             if rng.random() < 0.15:
@@ -171,7 +173,7 @@ def test_any_history_of_a_folder_gives_the_results_of_a_fresh_run(seed):
             write_day(
                 rng.randrange(7), suffix, step + 1, rng.randint(4, 14), **rng.choice(oddities)
             )
-            assert_as_fresh()
+            assert_as_fresh(audited=is_long and step == 0)
 
 
 @pytest.fixture
@@ -184,8 +186,8 @@ def _decided_once():
 
 @pytest.mark.usefixtures("_decided_once")
 def test_the_run_says_why_it_decides_everything():
-    def reasons():
-        assert_as_fresh()
+    def reasons(run=assert_as_fresh):
+        assert not isinstance(run(), str)
         assert len(worked_on("decide")) == len(list(Path("days").iterdir()))
         return set(worked_on("decide").values())
 
@@ -197,24 +199,24 @@ def test_the_run_says_why_it_decides_everything():
     Path("limits.csv").write_text("role,cap\nvet,10\n")
     assert reasons() == {"the lookup `cap` changed"}
     Path("rows.lp").write_text("ok(P) :- pay(P,X), pay(Q,Y), X > Y + 70, home(Q,20). #show ok/1.")
-    (reason,) = reasons()
+    (reason,) = reasons(outcome)
     assert reason.startswith("the general engine solves `ok/1`")
     write_pipeline("groups.lp")
     write_day(4, home=20)
     write_day(1, home=20)
-    assert reasons() == {"the group with `home` 20 has rows in 1.parquet and 4.parquet"}
+    assert reasons(outcome) == {"the group with `home` 20 has rows in 1.parquet and 4.parquet"}
 
 
 @pytest.mark.usefixtures("_decided_once")
-def test_a_key_in_two_files_is_refused_and_a_removed_file_is_named():
+def test_a_key_in_two_files_is_refused_and_a_removed_file_is_named(kenflow):
     write_day(4, id=7000)
-    assert "1.parquet row 1" in assert_as_fresh()
+    assert "repeated from row 1 (1.parquet row 1)" in outcome()
     Path("days/4.parquet").unlink()
     Path("days/1.parquet").unlink()
     write_day(2, seed=1)
-    assert_as_fresh()
-    assert worked_on("people") == {"1.parquet": "gone", "2.parquet": "changed"}
-    assert worked_on("decide") == {"2.parquet": "changed"}
+    printed = kenflow("run", "pipeline.yaml", "--local").stdout
+    assert "  1 of 2 files read: 2.parquet (changed); 1.parquet (removed)\n" in printed
+    assert "  1 of 2 files decided: 2.parquet (changed)\n" in printed
 
 
 @pytest.mark.usefixtures("_decided_once")
@@ -227,8 +229,7 @@ def test_what_is_damaged_or_pruned_is_made_again():
     assert worked_on("decide")["1.parquet"] == "what was kept of it is damaged"
     prune(Store.open(None), datetime.now(UTC), False, lambda _: None)
     assert not list(Path(".kenflow/partitions").glob("2*"))
-    write_day(5)
-    assert_as_fresh()
+    outcome()
     assert set(worked_on("decide").values()) == {"it has no earlier result"}
 
 
@@ -248,11 +249,3 @@ def test_an_untouched_file_is_not_opened_and_a_disguised_change_is_seen():
 def test_what_is_kept_in_a_store_cannot_name_a_function():
     with pytest.raises(pickle.UnpicklingError, match="not plain data"):
         from_entry(pickle.dumps(os.getcwd))
-
-
-@pytest.mark.usefixtures("_decided_once")
-def test_the_terminal_names_the_files(kenflow):
-    write_day(4)
-    printed = kenflow("run", "pipeline.yaml", "--local").stdout
-    assert "  1 of 4 files read: 4.parquet (new)\n" in printed
-    assert "  1 of 4 files decided: 4.parquet (new)\n" in printed

@@ -71,9 +71,7 @@ class FileByFile:
         pool = ThreadPoolExecutor(threads, "files")
         try:
             for kept in pool.map(look_up, self._cut):
-                say(
-                    f"comparing part {len(self._kept) + 1:,} of {len(self._cut):,} with the last run"
-                )
+                say(f"looking up part {len(self._kept) + 1:,} of {len(self._cut):,}")
                 is_whole = kept.entry and self._shelf.take(kept.entry)
                 self._kept.append(kept if is_whole else kept._replace(entry=None))
         finally:
@@ -162,16 +160,13 @@ def trace_other_files(
     """After a solve in which no table went by file, says why that was."""
     if observer.traced(PartitionRow):
         return
-    placed = observer.traced(PlacementRow)
-    general = [own for own in placed if own.engine == "general" and own.reason]
+    general = [own for own in observer.traced(PlacementRow) if own.engine == "general"]
     if options.engine not in ("auto", "rows"):
         reason = f"it has `engine: {options.engine}`"
-    elif any(own.engine == "rows" for own in placed):
-        reason = "the row engine's units are not the rows of these files"
     elif general:
         reason = f"the general engine solves `{general[-1].predicate}`, as {general[-1].reason}"
     else:
-        reason = "the answer takes no row engine"
+        reason = "the row engine does not take their rows one by one"
     for name, table in tables.items():
         if files := Files.of(name, table):
             _trace_all_decided(files, reason, observer)
