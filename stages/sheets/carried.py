@@ -13,7 +13,6 @@ from ..engine.answers.bounds.keys import Link, key_of_over
 from ..tables.cells import plain
 from ..tables.description import Description, find_column
 from ..tables.doubts import Doubts
-from ..tables.parts import part_of
 from ..tables.stored import AnyTable, StoredTable
 from ..tables.written_cells import with_ranges
 
@@ -68,10 +67,9 @@ class Carried:
             others = [] if free_name(header, taken) == header else headers
             self.names[header] = free_name(header, [*taken, *others, *self.names.values()])
         self._rows = self._rows_in_over()
-        # Rows that come in the table's own order are fetched from disk a stretch at a time.
         found = self._rows[self._rows >= 0]
-        if isinstance(over, StoredTable) and (found[1:] < found[:-1]).any():
-            self._over = over.read(headers)
+        self._is_in_order = bool((found[1:] >= found[:-1]).all())
+        self._held: tuple[range, pa.Table] | None = None
 
     def _rows_in_over(self) -> np.ndarray:
         """Returns the table's row for each of the result's, or -1."""
@@ -102,15 +100,26 @@ class Carried:
 
     def cells(self, start: int, count: int) -> dict[str, pa.ChunkedArray]:
         """Returns the columns for a stretch of the result. A range such as `<0.5` is text."""
-        rows, headers = self._rows[start : start + count], list(self.names)
+        rows = self._rows[start : start + count]
         found = rows[rows >= 0]
-        stretch = slice(int(found.min()), int(found.max()) + 1) if len(found) else slice(0, 0)
-        if isinstance(self._over, StoredTable):
-            table = self._over.read_rows(stretch, headers)
-        else:
-            table = part_of(self._over.select(headers), stretch)
-        table, positions = with_ranges(table), pa.array(rows - stretch.start, mask=rows < 0)
+        ends = (int(found.min()), int(found.max()) + 1) if len(found) else (0, 0)
+        held, table = self._stretch(*ends)
+        positions = pa.array(rows - held.start, mask=rows < 0)
         return {name: table[header].take(positions) for header, name in self.names.items()}
+
+    def _stretch(self, start: int, stop: int) -> tuple[range, pa.Table]:
+        """Returns at least these rows. If they come in order, only a few row groups are held."""
+        if self._held and (start == stop or (start in self._held[0] and stop - 1 in self._held[0])):
+            return self._held
+        over, headers = self._over, list(self.names)
+        if isinstance(over, StoredTable) and (self._is_in_order or start == stop):
+            stop = next(end for end in itertools.accumulate([0, *over.group_rows]) if end >= stop)
+            table = over.read_rows(slice(start, stop), headers).select(headers)
+            table = table.cast(pa.schema(map(over.schema.field, headers), table.schema.metadata))
+        else:
+            start, stop, table = 0, len(over), columns_of(over, headers)
+        self._held = range(start, stop), with_ranges(table).combine_chunks()
+        return self._held
 
     def described(self, description: Description) -> Description:
         """A carried blank has lost its domain, so a later `solve` must not read it here."""

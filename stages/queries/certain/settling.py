@@ -158,7 +158,10 @@ class _Settling:
         is_certain = not self._reach.value(value, context.scope).is_unknown
         is_certain &= not any(context.scope[field].is_unknown for field in free)
         # A CASE goes to DuckDB whole, since its conditions may keep a function from failing.
-        is_whole = isinstance(value, e.Foreign | e.Like | e.Case) and self._has(value, *_FOR_DUCKDB)
+        is_whole = isinstance(value, e.Foreign | e.Like | e.Case)
+        # A column is named by its text, and the LIKE in a NOT LIKE has the text of both.
+        is_whole |= self._in_words and isinstance(value, e.Connect) and value.word == "not"
+        is_whole = is_whole and self._has(value, *_FOR_DUCKDB)
         is_whole = is_whole and not _gives_irrationals(value)
         if is_certain and not self._has(value, r.Recurrence):
             may_be_run = (
