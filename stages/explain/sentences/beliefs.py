@@ -1,9 +1,10 @@
 """Builds the claim of a literal in the braces of `&k` or `&m`."""
 
-from ...engine.language.tree import Literal
+from ...engine.language.tree import Literal, Term
+from ...engine.language.values import spell
 from .cases import Cases
 from .claims import Claim, Settled, Statement, Test, blanks_below, negated, saying, support
-from .expressions import Hole, Named, Opaque, is_asked, is_firm
+from .expressions import Blank, Conceivable, Hole, Named, Opaque, Phrase, Value, is_asked, is_firm
 from .reading import Given
 from .sentence import condition, whatever
 from .words import Words
@@ -12,12 +13,21 @@ _STATUSES = ("known", "only possible", "ruled out")
 _MOST_LETTERS = 120
 
 
+def conceivable(words: Words, term: Term, value: Value) -> Value:
+    """Returns what a term in braces stands for, where the atom has this value."""
+    if is_firm(value):
+        return value
+    return Conceivable((f"a value {spell(term)} that ", *words.of(value), " may hold"), value)
+
+
 def believed(words: Words, literal: Literal, arguments: Given, claim: Claim) -> Claim:
     """`claim` is that of the atom in the braces."""
     asks_if_known, given = literal.modality == "k", [own for own in arguments if own is not None]
     blanks = [own for own in given if not is_firm(own)]
     if blanks and asks_if_known and claim.truth is not False:
-        return Settled(False, [Statement(blanks[0], "is blank")])
+        real = blanks[0].real if isinstance(blanks[0], Conceivable) else blanks[0]
+        verb = "is blank" if isinstance(real, Blank) else "rests on a blank"
+        return Settled(False, [Statement(real, verb)])
     if claim.truth is not None:
         return claim
     cases, signature = Cases(words.batch, claim), literal.atom.signature
@@ -32,10 +42,18 @@ def believed(words: Words, literal: Literal, arguments: Given, claim: Claim) -> 
         status = Opaque(subject if name or not is_all else ("(", *phrase, ")"), labels=_STATUSES)
         relation, label = ("=", _STATUSES[0]) if asks_if_known else ("!=", _STATUSES[2])
         return Test(
-            Statement(status, relation, Named((Hole(label),), label)), status, relation, label
+            Statement(status, relation, Named((Hole(label, is_quoted=False),), label)), status, relation, label
         )
     if name or not is_all:
         how = (" (holds if ", *phrase, ", among other cases" * (not is_all), ")") if phrase else ()
         return Settled(not asks_if_known, [saying((*subject, " is only possible", *how))])
+    # The same is open about its opposite, which a query often asks too.
+    opposite, is_all = condition(words, Cases(words.batch, negated(claim)), _MOST_LETTERS)
+    phrase = min(phrase, opposite, key=_text_of) if is_all else phrase
     needed = [*support(claim, True), *support(claim, False)]
     return Settled(not asks_if_known, [saying(("it is open whether (", *phrase, ")")), *needed])
+
+
+def _text_of(phrase: Phrase) -> tuple[int, str]:
+    text = "".join(piece for piece in phrase if isinstance(piece, str))
+    return text.count(" is "), text

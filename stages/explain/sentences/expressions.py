@@ -156,6 +156,14 @@ class Said(Named):
         super().__init__((Hole(value),), value)
 
 
+class Total(Named):
+    """An aggregate's value. It is plain if it adds up one column, with no condition."""
+
+    def __init__(self, phrase: Phrase, value: Value) -> None:
+        super().__init__(phrase, value)
+        self.is_plain = len(phrase) == 2 and phrase[0] == "total "
+
+
 class Counted(Expression):
     """An element of a total that may or may not count: its weight where a claim holds, else 0."""
 
@@ -180,6 +188,14 @@ class Opaque(Expression):
         self.is_text = bool(labels)
         holes = (piece.value for piece in phrase if isinstance(piece, Hole))
         self.varies = any(map(varies, (*holes, *self.blanks)))
+
+
+class Conceivable(Opaque):
+    """One of the values that `&m` finds for something open. It need not be the real one."""
+
+    def __init__(self, phrase: Phrase, real: Value) -> None:
+        super().__init__(phrase)
+        self.real, self.is_text, self.is_moment = real, is_text(real), is_moment(real)
 
 
 def varies(value: Value) -> bool:

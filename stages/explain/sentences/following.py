@@ -10,7 +10,7 @@ from typing import Any
 from ...engine.core.names import Signature
 from ...engine.language.tree import Aggregate, Comparison, Head, Literal, Rule
 from ..errors import CannotExplainError
-from .beliefs import believed
+from .beliefs import believed, conceivable
 from .claims import (
     TRUE,
     Answer,
@@ -23,13 +23,12 @@ from .claims import (
     negated,
     pins,
 )
-from .comparing import compare
 from .expressions import Opaque, Value, is_firm, varies
 from .naming import named
 from .program import Move
 from .reading import Given, fact_answers, table_answers
 from .recursion import Call, Recursion, merged
-from .terms import Binding, Instance, Terms, UndefinedTermError
+from .terms import Binding, Instance, Terms, UndefinedTermError, is_as_given
 from .totals import aggregate_instances
 from .words import Words
 
@@ -112,7 +111,7 @@ class Follower:
     def _as_given(self, values: tuple[Value, ...], given: Given, claim: Claim) -> Answer:
         pairs = zip(values, given, strict=True)
         tests = (
-            compare(self.batch, v, "=", own) for v, own in pairs if own is not None and v is not own
+            is_as_given(self.batch, v, own) for v, own in pairs if own is not None and v is not own
         )
         claim = all_of([claim, *tests])
         return Answer(None if claim.truth is False else values, claim)
@@ -195,5 +194,7 @@ class Follower:
             ]
             found = dict(binding)
             for term, value, own in zip(literal.atom.arguments, arguments, given, strict=True):
-                claims += [self.terms.matched(term, value, found)] if own is None else []
+                if own is None:
+                    held = conceivable(self.words, term, value) if literal.modality else value
+                    claims.append(self.terms.matched(term, held, found))
             yield found, all_of(own for own in claims if own is not TRUE)

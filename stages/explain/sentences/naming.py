@@ -3,10 +3,9 @@
 from ...engine.core.names import Signature
 from .cases import Cases
 from .claims import Answer, Claim
-from .expressions import Hole, Named, Operation, Phrase, Value, is_asked, is_firm
+from .expressions import Hole, Named, Operation, Phrase, Total, Value, is_asked, is_firm
 from .reading import Given
 from .sentence import condition
-from .totals import Total
 from .words import Words, joined, length_of
 
 _SHORT = 40

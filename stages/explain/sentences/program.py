@@ -12,6 +12,7 @@ from ...engine.core.names import HIDDEN, PRIVATE, Constant, Signature
 from ...engine.language.dependencies import Dependencies
 from ...engine.language.source import Source
 from ...engine.language.tree import (
+    Comparison,
     Function,
     Head,
     Literal,
@@ -108,7 +109,7 @@ class Program:
     ) -> list[Move]:
         """Orders the body of `owner`. The terms in `read` are needed afterwards."""
         if (key := (id(owner), *bound)) not in self._moves:
-            steps = order(body, bound, lambda own: self.level.get(own) == level, self._size, "km")
+            steps = self._steps([_only_testing(part, body) for part in body], set(bound), level)
             needed, moves = variables_in(*read), []
             for step in reversed(steps):
                 moves.append(Move(step, _only_asks_whether(step, needed)))
@@ -116,11 +117,53 @@ class Program:
             self._moves[key] = moves[::-1]
         return self._moves[key]
 
+    def _steps(self, body: Sequence[Part], bound: set[str], level: int) -> list[Step]:
+        """Orders as `explain` does, but reads a row whose key is known before it searches."""
+
+        def ordered(parts: Sequence[Part]) -> list[Step]:
+            return order(parts, bound, lambda own: self.level.get(own) == level, self._size, "km")
+
+        steps = ordered(body)
+        if any(step.is_recursive for step in steps):
+            return steps
+        left, steps = dict(enumerate(body)), []
+        while left:
+            places, step = list(left), ordered(list(left.values()))[0]
+            keyed = [at for at, part in left.items() if self._has_key(part, bound)]
+            if step.binds and isinstance(step.part, Literal) and keyed:
+                places, step = keyed, ordered([left[at] for at in keyed])[0]
+            if step.position >= 0:
+                step = step._replace(position=places[step.position])
+                del left[step.position]
+            steps.append(step)
+            bound |= variables_of(step.part)
+        return steps
+
+    def _has_key(self, part: Part, bound: set[str]) -> bool:
+        if not isinstance(part, Literal) or part.nots:
+            return False
+        feed, terms = self.tables.feeds.get(part.atom.signature), part.atom.arguments
+        width = len(feed.columns[0].description.key) if feed else 0
+        is_plain = all(isinstance(term, Variable | Constant) for term in terms)
+        return bool(width) and is_plain and variables_in(*terms[:width]) <= bound
+
     def _size(self, signature: Signature) -> float:
         if signature in self.rules:
             return math.inf
         feed = self.tables.feeds.get(signature)
         return len(self.facts.get(signature, ())) + (len(feed.columns[0].stored) if feed else 0)
+
+
+def _only_testing(part: Part, body: Sequence[Part]) -> Part:
+    """Keeps an equation from binding what a cell can, unless it joins rows. A reason names it."""
+    if not isinstance(part, Comparison) or part.range or part.relations != ("=",):
+        return part
+    atoms = [own.atom for own in body if isinstance(own, Literal) and not own.nots]
+    held = {term.name for atom in atoms for term in atom.arguments if isinstance(term, Variable)}
+    keys = [term for atom in atoms for term in atom.arguments[:-1] or atom.arguments]
+    lone = [term for term in part.terms if isinstance(term, Variable)]
+    joins = len(lone) == 2 or any(term in keys for term in lone)
+    return part._replace(is_exact=not joins and variables_in(*part.terms) <= held)
 
 
 def _only_asks_whether(step: Step, needed: Collection[str]) -> bool:

@@ -14,6 +14,7 @@ from .expressions import (
     Phrase,
     Row,
     Said,
+    Total,
     Value,
     is_text,
     unnamed,
@@ -142,18 +143,23 @@ def _strongest(words: Words, statements: Sequence[Statement]) -> list[Statement]
             key = own.left, "=" if own.relation in "!=" else own.relation[0]
         groups.setdefault(key, []).append(own)
     kept = [found for group in groups.values() for found in _merged(words, group)]
-    tests = [own for own in kept if own.right is not None]
-    read = {part for own in tests for side in (own.left, own.right) for part in _read_by(side)}
-    read.update(
-        part for own in kept if own.right is None for part in _read_by(own.left) if part != own.left
-    )
-    needed = [
-        own
-        for own in kept
-        if own.relation not in ("exists", "applies", "is filled in")
-        or not (own.left in read or (isinstance(own.left, Row) and words.batch.is_main(own.left)))
-    ]
-    return needed or kept
+    said = [own for own in kept if not own.is_link and own.right is not None]
+    read = {part for own in said for side in (own.left, own.right) for part in _read_by(side)}
+    has_total = any(isinstance(part, Total) for part in read)
+    read |= {own.left.row for own in kept if isinstance(own.left, Cell | Blank) and own.right is None}
+
+    def is_implied(statement: Statement) -> bool:
+        """A row that is read exists, a cell that is read applies, and a total has its members."""
+        left = statement.left
+        if statement.relation in ("exists", "applies", "is filled in") and left in read:
+            return True
+        if isinstance(left, Row):
+            is_main = words.batch.is_main(left) or (has_total and not words.batch.is_own(left))
+            return statement.relation == "exists" and is_main
+        is_member = statement.is_link and statement.relation == "="
+        return is_member and has_total and isinstance(left, Cell) and left.row not in read
+
+    return [own for own in kept if not is_implied(own)] or kept
 
 
 def _worked_out(statement: Statement) -> list[Statement]:
@@ -198,5 +204,9 @@ def _read_by(value: Value | None) -> Iterator[Value]:
     """Yields the cells in a value, and their rows."""
     if isinstance(value, Cell | Blank):
         yield from (value, value.row)
+    elif isinstance(value, Total):
+        yield value
+    elif isinstance(value, Named):
+        yield from _read_by(value.value)
     elif isinstance(value, Operation):
         yield from (part for operand in value.operands for part in _read_by(operand))

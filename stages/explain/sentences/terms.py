@@ -12,7 +12,7 @@ from ..matching import match
 from .batch import Batch
 from .claims import FALSE, TRUE, Claim, Settled, all_of, given, negated, pins
 from .comparing import compare
-from .expressions import Compound, Value, is_firm, is_text, operation, unnamed
+from .expressions import ASKED, Cell, Compound, Expression, Value, is_firm, is_text, operation, unnamed
 from .program import constant_of
 
 Binding = Mapping[str, Value]
@@ -28,6 +28,13 @@ class UndefinedTermError(Exception):
 
     def __init__(self, claim: Claim) -> None:
         self.claim = claim
+
+
+def is_as_given(batch: Batch, value: Value, given: Value) -> Claim:
+    """Compares an argument with the one that was called for. What a row shows needs no saying."""
+    if isinstance(given, Cell) and given.row is ASKED and not isinstance(value, Expression):
+        return TRUE if batch.holds(value, "=", given) else FALSE
+    return compare(batch, value, "=", given)
 
 
 class Terms:
@@ -69,7 +76,7 @@ class Terms:
         if isinstance(term, Variable):
             binding.setdefault(term.name, value)
         elif isinstance(term, Constant):
-            claim = compare(self._batch, value, "=", constant_of(term))
+            claim = is_as_given(self._batch, constant_of(term), value)
             return claim if claim.truth is False else None
         elif isinstance(term, Function) and isinstance(value, Compound):
             for pair in zip(term.arguments, value.operands, strict=False):

@@ -17,7 +17,7 @@ from ...engine.language.tree import (
 )
 from ...engine.language.values import spell
 from .claims import Statement
-from .expressions import ASKED, Cell, Expression, Hole, Named, Phrase, Value, is_asked, is_firm
+from .expressions import ASKED, Cell, Expression, Hole, Named, Phrase, Value, is_asked, is_firm, is_identity
 from .expressions import Operation as Calculation
 from .program import constant_of
 from .terms import Binding
@@ -29,32 +29,19 @@ _MOST_DEPTH = 6
 
 def total_words(words: Words, aggregate: Aggregate, shared: Binding) -> tuple[Phrase, bool]:
     """Also says whether the elements rest on rules that the name does not spell out."""
-    names, has_rules, linked = [], False, set[str]()
-    for element in aggregate.elements:
-        body = _Body(words, element.condition, shared)
-        conditions = body.conditions()
-        first = body.value(element.terms[0]) if element.terms else 1
-        if aggregate.function in _OPENINGS and isinstance(first, Expression):
-            name = words.of(first, nested=True)
-            conditions = [own for own in conditions if own != name]
-        else:
-            name, conditions = body.counted(element.terms, conditions)
-            name = (
-                name
-                if aggregate.function not in _OPENINGS
-                else (*words.of(first), " for each ", *name)
-            )
-        names.append(
-            (*name, *((" (where ", *joined(conditions, " and "), ")") if conditions else ()))
-        )
-        has_rules |= body.has_rules
-        linked |= body.linked
-    others = [o for name, o in shared.items() if name in linked and is_firm(o) and not is_asked(o)]
+    bodies = [_Body(words, element.condition, shared) for element in aggregate.elements]
+    pairs = zip(bodies, aggregate.elements, strict=True)
+    names = [body.element(own.terms, aggregate.function in _OPENINGS) for body, own in pairs]
+    linked = {name for body in bodies for name in body.linked}
+    group = [own for name, own in shared.items() if name in linked and is_firm(own)]
+    others = [own for own in group if not is_asked(own)]
+    if len(others) < len(group):
+        others = [own for own in others if is_identity(own) or not isinstance(own, Cell)]
     whose = joined(([Hole(own, is_quoted=False)] for own in others), ", ")
-    opening = _OPENINGS.get(aggregate.function, "number of")
-    phrase = (f"{opening} ", *joined(dict.fromkeys(names), " + "), " for " * bool(others), *whose)
-    is_plain = all(isinstance(piece, str) for piece in phrase) and "(" not in "".join(phrase)  # pyright: ignore
-    return ("".join(phrase),) if is_plain else phrase, has_rules  # pyright: ignore
+    what = ("of (", *joined(names, "; "), ")") if names[1:] else joined(names, "")
+    opening = _OPENINGS.get(aggregate.function, "number" + " of" * (not names[1:]))
+    phrase = (f"{opening} ", *what, *([" for ", *whose] if others else ()))
+    return phrase, any(body.has_rules for body in bodies)
 
 
 class _Body:
@@ -154,6 +141,11 @@ class _Body:
                 yield from self._compared(Named(phrase, 0), relation, term, part.nots == 1)
         elif isinstance(part, Comparison) and part.relations:
             left, right = part.terms[:2]
+            names = {term.name for term in part.terms if isinstance(term, Variable)}
+            is_join = part.relations == ("=",) and len(names & self._names.keys()) == 2
+            if is_join and names & {*self._given, *self._tables}:
+                self.linked |= names & self._given
+                return
             if isinstance(left, Variable) and left.name not in self._names:
                 left, right = right, left
             yield from self._compared(self.value(left), part.relations[0], right, part.negated)
@@ -170,15 +162,21 @@ class _Body:
                 Statement(left, OPPOSITES[relation] if is_denied else relation, right)
             )
 
-    def counted(
-        self, terms: Sequence[Term], conditions: list[Phrase]
-    ) -> tuple[Phrase, list[Phrase]]:
-        """Returns what these tuples are, and the conditions that this leaves to be said."""
-        names = [t.name for t in terms if isinstance(t, Variable) and t.name not in self._given]
-        if table := next((self._tables[name] for name in names if name in self._tables), None):
-            return (f"{table} rows",), conditions
-        phrase = joined(dict.fromkeys(self._words.of(self.value(Variable(n))) for n in names), ", ")
-        is_repeat = phrase in conditions
-        return (*(phrase or ("cases",)), " values" * bool(phrase and not is_repeat)), [
-            c for c in conditions if c != phrase
-        ]
+    def element(self, terms: Sequence[Term], has_weight: bool) -> Phrase:
+        """Says what is counted or added up, with its conditions."""
+        conditions, words = self.conditions(), self._words
+        own = [t for t in terms if isinstance(t, Variable) and t.name not in self._given]
+        weight = self.value(terms[0]) if terms and has_weight else 1
+        if isinstance(weight, Expression):
+            name = words.of(weight, nested=True)
+        elif not own:
+            return (*words.of(weight), " if " * bool(conditions), *joined(conditions, " and "))
+        elif table := next((self._tables[t.name] for t in own if t.name in self._tables), None):
+            name = (f"{table} rows",)
+        else:
+            name = joined(dict.fromkeys(words.of(self.value(term)) for term in own), ", ")
+            name = name if name in conditions else (*name, " values")
+        where = joined((phrase for phrase in conditions if phrase != name), " and ")
+        each = (*words.of(weight), " for each of the ") if has_weight and own else ()
+        name = name if isinstance(weight, Expression) else (*each, *name)
+        return (*name, " (where ", *where, ")") if where else name

@@ -15,10 +15,10 @@ from .expressions import (
     SUM,
     Cell,
     Counted,
-    Named,
     Opaque,
     Operation,
     Phrase,
+    Total,
     Value,
     blanks_of,
     is_firm,
@@ -45,14 +45,6 @@ class Follower(Protocol):
     ) -> Iterator[Instance]: ...
 
     def once(self, key: tuple[Any, ...], find: Any) -> Any: ...
-
-
-class Total(Named):
-    """An aggregate's value. It is plain if it adds up one column, with no condition."""
-
-    def __init__(self, phrase: Phrase, value: Value) -> None:
-        super().__init__(phrase, value)
-        self.is_plain = len(phrase) == 1 and str(phrase[0]).startswith("total ")
 
 
 class Member(NamedTuple):

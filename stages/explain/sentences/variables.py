@@ -9,7 +9,7 @@ from ...engine.language.values import test as holds_of
 from .batch import Batch
 from .claims import Statement, Test
 from .comparing import listed, truth_of
-from .expressions import Blank, Hole, Named, Value, blanks_of, is_moment, is_text, is_whole
+from .expressions import Blank, Hole, Named, Opaque, Value, blanks_of, is_moment, is_text, is_whole
 from .sums import added
 from .words import Several
 
@@ -40,7 +40,8 @@ class _Solved(Variable):
         self._subject, self.blanks = subject, blanks_of(subject)
 
     def _said(self, limit: Value) -> Value:
-        return Named((Hole(limit, is_moment(self._subject)),), limit)
+        is_ours = isinstance(self._subject, Opaque)
+        return Named((Hole(limit, is_moment(self._subject), not is_ours),), limit)
 
     def _among(self, relation: str, values: Sequence[Value]) -> Ways:
         return [[Statement(self._subject, relation, Several(list(map(self._said, values))))]]
@@ -66,7 +67,7 @@ class _Listed(_Solved):
         inside, outside = [], []
         for number, values in enumerate(self._values):
             (inside if number in classes else outside).extend(values)
-        is_shorter = len(outside) < len(inside) - 1
+        is_shorter = len(outside) < len(inside) - isinstance(self._subject, Blank)
         return self._among("!=", outside) if is_shorter else self._among("=", inside)
 
 
