@@ -15,7 +15,7 @@ from ...stages.tables.sheets import sheet_columns
 from ...stages.tables.stored import pieces_of
 from ..terminal import count, text_rows
 from .difference import KINDS, MOST_TRANSITIONS, Difference, change_lines, compare
-from .listings import Listing, settings_of
+from .listings import Listing, rank, settings_of
 from .samples import first_rows
 
 MOST_EDITED_LINES, WIDTH = 40, 200
@@ -52,8 +52,7 @@ def changes(run: StoredRun, most: int) -> Changes | None:
     before = earlier[0]["run_id"]
     try:
         found = compare(read_run(run.store, before), run)
-        # A changed bound follows from changed rows, so those come first.
-        tables = sorted(found.answers, key=lambda table: _is_bound(run, table))
+        tables = sorted(found.answers, key=lambda table: rank(run, table.stage, table.name))
         listed = [_rows(run, table, most) for table in tables]
     except AuditError as damage:
         return Changes(before, f"The runs could not be compared. {damage}", {}, [])

@@ -35,14 +35,21 @@ def listing(title: str, rows: pa.Table, total: int, note: str = "") -> Listing:
 
 
 def results(run: StoredRun, most: int) -> list[Listing]:
-    """Returns each result table. Those with reasons come first, and then those under `outputs`."""
+    """Returns each result table, with up to `most` rows that its statuses share."""
     found = []
     for stage, file in _named_tables(run):
         if any(r["known"] is not None for r in run.files if r["digest"] == file.digest):
-            output = settings_of(run, stage).get("outputs", {}).get(file.name)
-            rank = 2 if output is None else not output.get("why")
-            found.append((rank, _despite_damage(_result, run, stage, file, most)))
-    return [table for _, table in sorted(found, key=lambda ranked: ranked[0])]
+            found.append((stage, file))
+    found.sort(key=lambda own: rank(run, own[0], own[1].name))
+    return [_despite_damage(_result, run, stage, file, most) for stage, file in found]
+
+
+def rank(run: StoredRun, stage: str, table: str) -> int:
+    """Orders tables: those with reasons, others under `outputs`, the rest, and then bounds."""
+    settings = settings_of(run, stage)
+    if table in settings.get("outputs", {}):
+        return 0 if settings["outputs"][table].get("why") else 1
+    return 3 if table in settings.get("bounds", {}) else 2
 
 
 def bounds(run: StoredRun, most: int) -> list[Listing]:

@@ -177,6 +177,21 @@ def test_blanks_are_counted_for_a_solve_that_kept_no_reasons():
     assert bars == [("people.age", "2 blanks", "2"), ("people.income", "2 blanks", "2")]
 
 
+def test_the_chart_of_blanks_names_no_row():
+    Path("homes.csv").write_text("id\n1\n2\n")
+    Path("members.csv").write_text("id,home,income\nQuill,1,\nBrook,1,5\nMarsh,2,\n")
+    api.solve(
+        rules="low(H) :- household(H), #sum{I,M : home(M,H), income(M,I)} < 9. #show low/1.",
+        facts={"household": "homes.csv", "member": "members.csv"},
+        keys={"household": "id", "member": "id"},
+        domains={"member.income": {"min": 0}},
+        why=True,
+    )
+    page = latest_page(rows=False)
+    assert re.findall(r"<li><span>(\S+) <small.*?<b>(\d+)", page) == [("member.income", "2")]
+    assert not re.search("Quill|Marsh", page)
+
+
 def test_world_views_are_counted_apart():
     rules = "a :- not &k{b}. b :- not &k{a}. p(1..2) :- a. p(3) :- b. #show p/1."
     solution = api.solve(rules=rules, world_views="all", store=".kenflow")
