@@ -15,6 +15,7 @@ from kenflow.stages.store.layout import Store
 from kenflow.stages.store.solves import read_run
 
 MARKUP = '"><img src=x onerror=alert(1)></td></script><!--<script>alert(1)</script>{{ 7 * 7 }}'
+OTHERS = [1000, None, 50_000] * 4
 PIPELINE = """
 name: grants
 params: {most: 100}
@@ -32,7 +33,9 @@ audits:
 """
 
 
-def write_people(incomes):
+def write_job(incomes):
+    Path("pipeline.yaml").write_text(PIPELINE)
+    Path("policy.lp").write_text("eligible(P) :- income(P, I), I <= 19000. #show eligible/1.")
     names = {1: MARKUP, 2: "Zoë Quill"}
     with Path("people.csv").open("w", newline="") as file:
         rows = ([n, names.get(n, f"Person {n}"), income] for n, income in enumerate(incomes, 1))
@@ -47,23 +50,15 @@ def latest_page(**options):
     return report_page(Store.open(None), latest().run_id, **options)
 
 
-@pytest.fixture
-def swapped():
-    """Two runs with equal counts, between which persons 1 and 2 swap their grants."""
-    Path("pipeline.yaml").write_text(PIPELINE)
-    Path("policy.lp").write_text("eligible(P) :- income(P, I), I <= 19000. #show eligible/1.")
-    others = [1000, None, 50_000] * 4
-    for first in ([1000, 50_000], [50_000, 1000]):
-        write_people(first + others)
-        api.run("pipeline.yaml")
-
-
 def cells(rows, label):
     return rows.locator(f"td[data-label={label}]").all_text_contents()
 
 
-@pytest.mark.usefixtures("swapped")
 def test_the_report_in_a_browser(kenflow, page):
+    # The counts stay the same, while persons 1 and 2 swap their grants.
+    for first in ([1000, 50_000], [50_000, 1000]):
+        write_job(first + OTHERS)
+        api.run("pipeline.yaml")
     with pytest.raises(api.KenflowError, match="`few` failed"):
         api.run("pipeline.yaml", {"most": 10})
     failed = latest()
@@ -134,30 +129,31 @@ def test_the_report_in_a_browser(kenflow, page):
     assert not errors
 
 
-@pytest.mark.usefixtures("swapped")
 def test_few_rows_no_rows_and_damage():
+    write_job([50_000, 1000, *OTHERS])
+    api.run("pipeline.yaml")
     (sheet,) = listings.results(latest(), 6)
     assert [row[0] for row in sheet.rows] == ["1", "2", "3", "4", "5", "7"]
     assert (sheet.total, sheet.note) == (14, "5 known, 4 possible, 5 no")
-    assert changes(latest(), 1).causes == ["Data: people: people.csv, still 14 rows"]
+    assert changes(latest(), 1) is None
 
-    write_people([1000, 1000, None])
+    write_job([1000, 1000, None])
     with pytest.raises(api.KenflowError, match="`few` failed"):
         api.run("pipeline.yaml", {"most": 0})
-    assert "Quill" in latest_page()
+    assert changes(latest(), 1).causes[0] == "Data: people: people.csv, 14 rows -> 3 rows"
     shared = latest_page(rows=False)
     assert not re.search("Quill|Person|onerror|holds if income|application/json", shared)
     assert all(text in shared for text in ("2 known, 1 possible", "2 offending rows", "3 groups"))
 
     latest().table("decide.eligible").path.write_text("damaged")
     damaged = latest_page()
+    assert "Quill" in damaged
     assert "eligible.parquet is missing or damaged" in damaged
     assert re.search(r"FAIL</span> files-match-digests", damaged)
 
 
 def test_audits_that_did_not_run_are_not_passed():
-    Path("pipeline.yaml").write_text(PIPELINE)
-    Path("policy.lp").write_text("eligible(P) :- income(P, I), I <= 19000. #show eligible/1.")
+    write_job([])
     Path("people.csv").write_text("id,name,income\n1,a,1\n1,b,2\n")
     with pytest.raises(api.KenflowError):
         api.run("pipeline.yaml")
@@ -203,19 +199,19 @@ def test_world_views_are_counted_apart():
 
 
 def test_a_run_prints_its_answers_and_kernels_only_if_asked(kenflow):
-    write_people([1000, None])
+    write_job([1000, None])
     sums = ", ".join(f"lowest(count(*)) + {n} as a_long_name_of_a_total_{n}" for n in range(5))
     Path("policy.sql").write_text(
         "create view eligible as select id from person where income <= 19000;"
         f"create view totals as select {sums} from eligible"
     )
     Path("pipeline.yaml").write_text(PIPELINE.replace("policy.lp", "policy.sql"))
-    verbose, plain = (
-        kenflow("run", "pipeline.yaml", "--local", *flags).stdout for flags in (["--verbose"], [])
-    )
+    command = ("run", "pipeline.yaml", "--local", "--force")
+    plain, verbose = kenflow(*command).stdout, kenflow(*command, "--verbose").stdout
     for text in (verbose, plain):
         assert re.search(r"2 +Zoë Quill +possible +income +holds if income is at most", text)
         assert "a_long_name_of_a_total_4  5\n" in text
     assert re.search(r"Audits:\n  pass  \d+ built-in audits\n  pass  few", plain)
     assert "on cpu" in verbose
+    assert "on cpu" not in plain
     assert "pass  resets-match-layouts" in verbose
