@@ -42,7 +42,10 @@ def believed(words: Words, literal: Literal, arguments: Given, claim: Claim) -> 
         status = Opaque(subject if name or not is_all else ("(", *phrase, ")"), labels=_STATUSES)
         relation, label = ("=", _STATUSES[0]) if asks_if_known else ("!=", _STATUSES[2])
         return Test(
-            Statement(status, relation, Named((Hole(label, is_quoted=False),), label)), status, relation, label
+            Statement(status, relation, Named((Hole(label, is_quoted=False),), label)),
+            status,
+            relation,
+            label,
         )
     if name or not is_all:
         how = (" (holds if ", *phrase, ", among other cases" * (not is_all), ")") if phrase else ()

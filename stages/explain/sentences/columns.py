@@ -59,7 +59,7 @@ class Explainer:
 
         `rows` starts with a column for each argument, where null is any value. It has `status`.
         """
-        program, count = self._program, len(rows)
+        program, count, shown = self._program, len(rows), self._program.as_shown(signature)
         arguments = _columns_of(rows.select(range(signature.arity)))
         statuses = pc.index_in(plain(rows["status"]), pa.array(list(_TRUTHS))).to_numpy()
         whys, asks, refusals = _Texts(count), _Texts(count), Counter[str]()
@@ -76,7 +76,7 @@ class Explainer:
             batch = Batch(program.tables, waiting.pop(), waiting)
             truth = list(_TRUTHS.values())[batch.entry(statuses, ASKED)]
             try:
-                why, ask = _explained(Words(program, batch), signature, arguments, truth, report)
+                why, ask = _explained(Words(program, batch), shown, arguments, truth, report)
             except (CannotExplainError, UnsettledError, RecursionError) as error:
                 cause = (
                     str(error) if isinstance(error, CannotExplainError) else "it is too involved"

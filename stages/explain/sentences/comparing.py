@@ -24,9 +24,11 @@ from .expressions import (
     Expression,
     Opaque,
     Operation,
+    Said,
     Value,
     is_firm,
     is_identity,
+    is_made_up_key,
     is_text,
     is_whole,
     unnamed,
@@ -69,10 +71,13 @@ def compare(batch: Batch, left: Value, relation: str, right: Value) -> Claim:
 def _stated(holds: bool, statement: Statement) -> Claim:
     """Nothing is said of two constants, or of whether two rows are the same."""
     sides: Any = statement.left, statement.right
-    is_plain = not any(isinstance(side, Expression) for side in sides)
-    if is_plain or (statement.relation in "!=" and all(map(is_identity, sides))):
+    named = [side for side in sides if isinstance(side, Expression) and not is_made_up_key(side)]
+    only_joins = all(map(is_identity, sides if len(named) == 2 else named))
+    has_constant = len(named) == 1 and not any(map(is_made_up_key, sides))
+    if not named or (statement.relation in "!=" and only_joins and not has_constant):
         return TRUE if holds else FALSE
-    return stating(holds, statement)
+    left, right = (Said(side) if is_made_up_key(side) else side for side in sides)
+    return stating(holds, Statement(left, statement.relation, right))
 
 
 def _compare_compounds(batch: Batch, left: Compound, relation: str, right: Compound) -> Claim:

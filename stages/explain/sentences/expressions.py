@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from ...engine.analysis.columns import Column
 from ...engine.core.formulas import Formula
+from ...engine.core.names import PRIVATE
 from ...engine.core.numbers import days_of
 from ...engine.language.values import compute, gives_moment
 
@@ -248,8 +249,19 @@ def is_asked(value: Value) -> bool:
 
 def is_identity(value: Value) -> bool:
     """Says whether it only tells which row is meant."""
-    is_key = isinstance(value, Cell) and value.column.name in value.column.description.key
-    return is_key or (isinstance(value, Cell) and is_asked(value))
+    if not isinstance(value, Cell):
+        return False
+    return (
+        value.column.name in value.column.description.key
+        or is_asked(value)
+        or is_made_up_key(value)
+    )
+
+
+def is_made_up_key(value: Value) -> bool:
+    """Says whether it joins a table that a query has worked out to the rows that it is about."""
+    is_made_up = isinstance(value, Cell) and value.row.table.startswith(PRIVATE)
+    return is_made_up and value.column.name.partition(" ")[0] in ("key", "row")
 
 
 def operation(sign: str, *operands: Value) -> Value:

@@ -161,7 +161,7 @@ class Follower:
     def _step(self, move: Move, binding: Binding, level: int) -> Iterable[Instance]:
         step, part = move.step, move.step.part
         if isinstance(part, Comparison):
-            return self.terms.comparison(part, binding, step.binds)
+            return self.terms.comparison(part, binding, step.binds, move.assigns)
         if isinstance(part, Aggregate):
             return aggregate_instances(self, step, binding, level)
         terms = step.passed if step.binds else part.atom.arguments

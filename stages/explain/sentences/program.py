@@ -10,8 +10,10 @@ from ...engine.analysis.analysis import Analysis, feeds_for
 from ...engine.analysis.columns import Feed
 from ...engine.core.names import HIDDEN, PRIVATE, Constant, Signature
 from ...engine.language.dependencies import Dependencies
+from ...engine.language.places import NOWHERE
 from ...engine.language.source import Source
 from ...engine.language.tree import (
+    SHOWN,
     Comparison,
     Function,
     Head,
@@ -19,6 +21,7 @@ from ...engine.language.tree import (
     Part,
     Rule,
     Variable,
+    general_atom,
     variables_in,
     variables_of,
 )
@@ -40,6 +43,8 @@ class Move(NamedTuple):
     step: Step
     only_asks_whether: bool
     """Whether it is a literal whose new variables nothing else reads."""
+    assigns: bool
+    """Whether it is an equation with a variable that no literal holds."""
 
 
 class Program:
@@ -52,6 +57,7 @@ class Program:
     ) -> None:
         analysis = analyse(sources, tables, options)
         self.tables = Tables(_in_memory(analysis, tables))
+        self._shown = analysis.rules.shown_signatures
         self.has_evidence, self.names = options.evidence, names
         self.rules: dict[Signature, list[tuple[Rule, Head]]] = defaultdict(list)
         self.facts: dict[Signature, list[Fact]] = defaultdict(list)
@@ -83,6 +89,22 @@ class Program:
         self._moves: dict[Any, list[Move]] = {}
         self._facts_by_value: dict[tuple[Signature, int], Any] = {}
 
+    def as_shown(self, signature: Signature) -> Signature:
+        """Returns a predicate with all the rows of a result, those of a `#show` of terms too."""
+        shown, own = Signature(SHOWN, 1), signature._replace(name=SHOWN + signature.name)
+        if shown not in self.rules and shown not in self.facts:
+            return signature
+        atom = general_atom(signature)
+        terms = [atom if signature.arity else Constant(signature.name, bare=True)]
+        terms += (
+            atom.arguments if signature.arity == 1 and not signature.name.isidentifier() else ()
+        )
+        bodies = [Function(SHOWN, (term,)) for term in terms]
+        bodies += [atom] * (self._shown is None or signature in self._shown)
+        rules = (Rule(general_atom(own), [Literal(body)], NOWHERE) for body in bodies)
+        self.rules[own], self.level[own] = [(rule, rule.heads[0]) for rule in rules], -1
+        return own
+
     def name_of(self, signature: Signature) -> str | None:
         """Returns what a sentence may call a predicate, or None if it was made up."""
         is_made_up = HIDDEN in signature.name or PRIVATE in signature.name
@@ -112,7 +134,8 @@ class Program:
             steps = self._steps([_only_testing(part, body) for part in body], set(bound), level)
             needed, moves = variables_in(*read), []
             for step in reversed(steps):
-                moves.append(Move(step, _only_asks_whether(step, needed)))
+                assigns = not variables_of(step.part) <= _held_by_literals(body)
+                moves.append(Move(step, _only_asks_whether(step, needed), assigns))
                 needed |= variables_of(step.part)
             self._moves[key] = moves[::-1]
         return self._moves[key]
@@ -154,16 +177,22 @@ class Program:
         return len(self.facts.get(signature, ())) + (len(feed.columns[0].stored) if feed else 0)
 
 
+def _held_by_literals(body: Sequence[Part]) -> set[str]:
+    atoms = (own.atom for own in body if isinstance(own, Literal) and not own.nots)
+    return {term.name for atom in atoms for term in atom.arguments if isinstance(term, Variable)}
+
+
 def _only_testing(part: Part, body: Sequence[Part]) -> Part:
     """Keeps an equation from binding what a cell can, unless it joins rows. A reason names it."""
     if not isinstance(part, Comparison) or part.range or part.relations != ("=",):
         return part
     atoms = [own.atom for own in body if isinstance(own, Literal) and not own.nots]
-    held = {term.name for atom in atoms for term in atom.arguments if isinstance(term, Variable)}
     keys = [term for atom in atoms for term in atom.arguments[:-1] or atom.arguments]
     lone = [term for term in part.terms if isinstance(term, Variable)]
     joins = len(lone) == 2 or any(term in keys for term in lone)
-    return part._replace(is_exact=not joins and variables_in(*part.terms) <= held)
+    return part._replace(
+        is_exact=not joins and variables_in(*part.terms) <= _held_by_literals(body)
+    )
 
 
 def _only_asks_whether(step: Step, needed: Collection[str]) -> bool:

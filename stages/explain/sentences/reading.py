@@ -51,16 +51,17 @@ def table_answers(words: Words, feed: Feed, given: Given) -> Iterator[Answer]:
     rows, pinned = batch.search(searched, keys), pins(values)
     pairs = [(f"{c.name} ", Hole(key)) for c, key in zip(searched, keys, strict=True)]
     # Where rows are named by the columns that were searched, naming one says what those hold.
-    is_said = set(searched) <= set(batch.tables.label_of(feed.table))
+    name = words.table(feed.table)
+    is_said = not name or set(searched) <= set(batch.tables.label_of(feed.table))
     for row in rows:
         own = [] if is_said or batch.is_own(row) else zip(searched, keys, strict=True)
         links = [Statement(Cell(row, column), "=", Said(key), True) for column, key in own]
         yield _answer(words, feed, row, given, sought, Settled(True, [*pinned, *links]))
     blank = batch.tables.cells(searched[-1]).blank_rows if sought[-1] >= width else []
     yield from (_answer(words, feed, Row(feed.table, at), given, ()) for at in blank)
-    name, has_some = words.table(feed.table), bool(rows or blank)
-    if (name or not pinned) and not (rows and batch.tables.index(searched).is_unique):
-        start = f"no {'other ' * has_some}{name or 'row'} has "
+    has_some = bool(rows or blank)
+    if name and not (rows and batch.tables.index(searched).is_unique):
+        start = f"no {'other ' * has_some}{name} has "
         pinned.append(saying((start, *joined(pairs, " with ")), is_link=has_some))
     yield Answer(None, Settled(False, pinned))
 
@@ -112,7 +113,7 @@ def _answer(
     key = feed.columns[0].description.key
     if batch.entry(feed.optional, row):
         claims.append(Test(Statement(Blank(row, None), "exists")))
-    elif len(feed.columns) == len(key) or not key:
+    elif words.table(feed.table) and (len(feed.columns) == len(key) or not key):
         claims.append(Settled(True, [Statement(row, "exists", is_link=True)]))
     for at, column in enumerate(feed.columns):
         state = 0 if at in matched else batch.entry(batch.tables.cells(column).states, row)
@@ -155,8 +156,8 @@ def fact_answers(words: Words, signature: Signature, given: Given) -> Iterator[A
     is_told = name and not said and is_of_row
     rest = tuple(None if at in firm else own for at, own in enumerate(given))
     for fact in facts:
-        told = [saying(("the rules state ", *words.atom(signature, fact)))] if is_told else []
+        told = [saying(words.atom(signature, fact), "is a fact")] if is_told else []
         yield _matched(words, fact, rest, [Settled(True, said + told)])
     if is_told and not facts:
-        said = [saying(("no fact states ", *words.atom(signature, given)))]
+        said = [saying(words.atom(signature, given), "is not a fact")]
     yield Answer(None, Settled(False, said))

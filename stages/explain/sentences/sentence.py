@@ -36,7 +36,7 @@ def why_settled(words: Words, claim: Claim, truth: bool) -> Phrase:
     """Gives the reason for a known row, or for a `no`. The solve has found that it is one."""
     if claim.truth is not None:
         return _conjunction(words, claim.statements) or (
-            "the rules state it" if truth else "no rule gives it",
+            "it needs no condition" if truth else "nothing gives this row",
         )
     claim = claim if truth else negated(claim)
     cases, statements = Cases(words.batch, claim, as_written=True), support(claim, True)
@@ -146,7 +146,9 @@ def _strongest(words: Words, statements: Sequence[Statement]) -> list[Statement]
     said = [own for own in kept if not own.is_link and own.right is not None]
     read = {part for own in said for side in (own.left, own.right) for part in _read_by(side)}
     has_total = any(isinstance(part, Total) for part in read)
-    read |= {own.left.row for own in kept if isinstance(own.left, Cell | Blank) and own.right is None}
+    read |= {
+        own.left.row for own in kept if isinstance(own.left, Cell | Blank) and own.right is None
+    }
 
     def is_implied(statement: Statement) -> bool:
         """A row that is read exists, a cell that is read applies, and a total has its members."""

@@ -12,7 +12,18 @@ from ..matching import match
 from .batch import Batch
 from .claims import FALSE, TRUE, Claim, Settled, all_of, given, negated, pins
 from .comparing import compare
-from .expressions import ASKED, Cell, Compound, Expression, Value, is_firm, is_text, operation, unnamed
+from .expressions import (
+    ASKED,
+    Cell,
+    Compound,
+    Expression,
+    Value,
+    is_asked,
+    is_firm,
+    is_text,
+    operation,
+    unnamed,
+)
 from .program import constant_of
 
 Binding = Mapping[str, Value]
@@ -114,13 +125,18 @@ class Terms:
             raise CannotExplainError("a rule below it solves for a blank, or counts up to one")
         return list(map(self._batch.fixed, values))
 
-    def comparison(self, part: Comparison, binding: Binding, binds: bool) -> Iterator[Instance]:
+    def comparison(
+        self, part: Comparison, binding: Binding, binds: bool, assigns: bool
+    ) -> Iterator[Instance]:
         if part.range:
             yield from self._interval(*part.range, binding, binds)
         elif binds:
             known, unknown = sorted(part.terms, key=lambda t: not variables_in(t) <= binding.keys())
             found = dict(binding)
             yield found, self.matched(unknown, self.value(known, binding), found)
+        elif assigns and part.relations == ("=",) and not part.negated:
+            sides = (self.value(term, binding) for term in part.terms)
+            yield binding, is_as_given(self._batch, *sorted(sides, key=is_asked))
         else:
             values = [self.value(term, binding) for term in part.terms]
             links = zip(values, part.relations, values[1:], strict=False)

@@ -17,7 +17,18 @@ from ...engine.language.tree import (
 )
 from ...engine.language.values import spell
 from .claims import Statement
-from .expressions import ASKED, Cell, Expression, Hole, Named, Phrase, Value, is_asked, is_firm, is_identity
+from .expressions import (
+    ASKED,
+    Cell,
+    Expression,
+    Hole,
+    Named,
+    Phrase,
+    Value,
+    is_asked,
+    is_firm,
+    is_identity,
+)
 from .expressions import Operation as Calculation
 from .program import constant_of
 from .terms import Binding
@@ -36,7 +47,7 @@ def total_words(words: Words, aggregate: Aggregate, shared: Binding) -> tuple[Ph
     group = [own for name, own in shared.items() if name in linked and is_firm(own)]
     others = [own for own in group if not is_asked(own)]
     if len(others) < len(group):
-        others = [own for own in others if is_identity(own) or not isinstance(own, Cell)]
+        others = [own for own in others if is_identity(own) or isinstance(own, Calculation)]
     whose = joined(([Hole(own, is_quoted=False)] for own in others), ", ")
     what = ("of (", *joined(names, "; "), ")") if names[1:] else joined(names, "")
     opening = _OPENINGS.get(aggregate.function, "number" + " of" * (not names[1:]))
@@ -157,6 +168,8 @@ class _Body:
             self._names[term.name] = left
             return
         right = self.value(term)
+        if relation in "!=" and self._words.of(left) == self._words.of(right):
+            right = Named(("the same",), 0)
         if isinstance(left, Expression) or isinstance(right, Expression):
             yield self._words.statement(
                 Statement(left, OPPOSITES[relation] if is_denied else relation, right)
