@@ -31,7 +31,8 @@ POLICIES = {
         #show eligible/1.
     """,
     "sums over groups, in SQL": """
-        create view eligible as select home as id from member group by home having sum(wage) <= 40000;
+        create view eligible as select home as id from member
+        group by home having sum(wage) <= 40000;
     """,
 }
 

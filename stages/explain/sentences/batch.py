@@ -4,7 +4,8 @@ The batch goes on with the rows that give the commonest answer. The others wait,
 answers so far. They are followed again from the start, and those answers are not worked out again.
 """
 
-from collections.abc import Callable, Collection, Hashable
+import itertools
+from collections.abc import Callable, Collection, Hashable, Iterator
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -115,25 +116,32 @@ class Batch(Vectors):
         each = (self.scalar(value, turn) for turn in range(len(self.rows)))
         return np.array([codes.setdefault(own, len(codes)) for own in each])
 
-    def search(self, columns: tuple[Column, ...], keys: tuple[Value, ...]) -> list[Row]:
-        """Returns the rows whose columns hold these keys, which are constants or cells."""
+    def search(self, columns: tuple[Column, ...], keys: tuple[Value, ...]) -> Iterator[Row]:
+        """Yields the rows whose columns hold these keys, which are constants or cells."""
         index, table = self.tables.index(columns), columns[0].table
         if not any(map(varies, keys)):
             start = index.starts[group := self.groups(columns, keys)[0]]
-            return [Row(table, at) for at in index.order[start:][: index.counts[group]].tolist()]
-        count = self.decide((columns, keys), lambda: index.counts.take(self.groups(columns, keys)))
-        rows = [self._as_found(Row(table, None, columns, keys, nth)) for nth in range(count)]
-        if index.is_unique and all(is_asked(key) or not varies(key) for key in keys):
-            self._own.setdefault(table, set()).update(rows)
-        return rows
+            yield from (Row(table, int(at)) for at in index.order[start:][: index.counts[group]])
+            return
+
+        def has_row(nth: int) -> int:
+            return self.decide(
+                (columns, keys, nth), lambda: index.counts.take(self.groups(columns, keys)) > nth
+            )
+
+        for nth in itertools.takewhile(has_row, range(1 if index.is_unique else len(index.order))):
+            row = self._as_found(Row(table, None, columns, keys, nth))
+            if index.is_unique and all(is_asked(key) or not varies(key) for key in keys):
+                self._own.setdefault(table, set()).add(row)
+            yield row
 
     def _as_found(self, row: Row) -> Row:
         """Gives a row that two searches find one identity, since its blanks are the same."""
         if row not in self._same:
             earlier = self._found.setdefault(row.table, {})
-            others = [own for own in earlier if (own.columns, own.keys) != (row.columns, row.keys)]
-            same = (own for own in others[:_MOST_COMPARED_ROWS] if self._is_same(own, row))
-            self._same[row] = next(same, row)
+            first = itertools.islice(earlier, _MOST_COMPARED_ROWS)
+            others = (own for own in first if (own.columns, own.keys) != (row.columns, row.keys))
+            self._same[row] = next((own for own in others if self._is_same(own, row)), row)
             earlier[self._same[row]] = None
         return self._same[row]
 

@@ -205,7 +205,9 @@ def span_of(batch: Batch, value: Value, narrowed: Narrowed = _AS_THEY_ARE) -> Sp
         return narrowed[value]
     if isinstance(value, Blank):
         return _span_of_blank(batch, value)
-    if isinstance(value, Opaque) or not is_linear(value):
+    if isinstance(value, Opaque):
+        return Span(value.ends[0], value.ends[1])
+    if not is_linear(value):
         return Span()
     if isinstance(value, Counted):
         low, high, *_ = span_of(batch, value.weight, narrowed)

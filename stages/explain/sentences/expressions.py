@@ -10,6 +10,7 @@ from fractions import Fraction
 from typing import Any, NamedTuple, TypeAlias
 
 from ...engine.analysis.columns import Column
+from ...engine.batches.arithmetic import Fractions
 from ...engine.core.formulas import Formula
 from ...engine.core.names import PRIVATE
 from ...engine.core.numbers import days_of
@@ -64,7 +65,7 @@ Phrase = tuple[str | Hole, ...]
 class Row(Expression):
     """A row of a table: the one `at` a position, or the `nth` whose `columns` hold the `keys`.
 
-    If a key is blank, so is all the row. With neither position nor keys, it is the row asked about.
+    If a key is blank, so is all the row. With neither, it is the batch's own row.
     """
 
     def __init__(
@@ -114,6 +115,15 @@ class End(Expression):
     def __init__(self, row: Row, column: Column, side: int) -> None:
         super().__init__(row, column, side)
         self.row, self.column, self.side, self.varies = row, column, side, row.varies
+
+
+class OfGroup(Expression):
+    """A number that has been worked out for each group of rows whose column holds one value."""
+
+    def __init__(self, numbers: Fractions, columns: tuple[Column, ...], group: Value) -> None:
+        super().__init__(id(numbers), group)
+        self.numbers, self.columns, self.group, self.varies = numbers, columns, group, varies(group)
+        self.is_whole = numbers.bottom == 1
 
 
 class Operation(Expression):
@@ -180,6 +190,8 @@ class Opaque(Expression):
     """Something open that is not followed further. It holds any number, or one of the `labels`."""
 
     is_firm = False
+    ends: tuple[Value | None, ...] = (None, None)
+    """Those of its range, if it has one."""
 
     def __init__(
         self, phrase: Phrase, blanks: Iterable[Blank] = (), labels: Sequence[str] = ()

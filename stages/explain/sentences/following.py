@@ -10,6 +10,7 @@ from typing import Any
 from ...engine.core.names import Signature
 from ...engine.language.tree import Aggregate, Comparison, Head, Literal, Rule
 from ..errors import CannotExplainError
+from .batch import Batch
 from .beliefs import believed, conceivable
 from .claims import (
     TRUE,
@@ -45,6 +46,9 @@ class Follower:
         self.terms, self._count = Terms(self.batch), count
         self._remembered: dict[Any, Any] = {}
         self._recursions: dict[int, Recursion] = {}
+
+    def of_batch(self, batch: Batch) -> "Follower":
+        return Follower(Words(self.program, batch), self._count)
 
     def holds(self, signature: Signature, given: Given) -> Claim:
         """Returns the claim that some atom matches."""

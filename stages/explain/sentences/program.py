@@ -86,6 +86,8 @@ class Program:
         """The levels whose predicates read their own atoms."""
         self.remembered: dict[Any, Any] = {}
         """The answers to calls that are the same for all rows."""
+        self.pools: dict[Any, Any] = {}
+        """The totals that have been worked out for all groups, or None where that failed."""
         self._moves: dict[Any, list[Move]] = {}
         self._facts_by_value: dict[tuple[Signature, int], Any] = {}
 

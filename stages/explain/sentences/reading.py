@@ -48,19 +48,20 @@ def table_answers(words: Words, feed: Feed, given: Given) -> Iterator[Answer]:
         return
     sources = map(source_of, values)
     keys = tuple(o if isinstance(o, Cell) and o.varies else batch.fixed(o) for o in sources)
-    rows, pinned = batch.search(searched, keys), pins(values)
+    pinned, has_row = pins(values), False
     pairs = [(f"{c.name} ", Hole(key)) for c, key in zip(searched, keys, strict=True)]
     # Where rows are named by the columns that were searched, naming one says what those hold.
     name = words.table(feed.table)
     is_said = not name or set(searched) <= set(batch.tables.label_of(feed.table))
-    for row in rows:
+    for row in batch.search(searched, keys):
+        has_row = True
         own = [] if is_said or batch.is_own(row) else zip(searched, keys, strict=True)
         links = [Statement(Cell(row, column), "=", Said(key), True) for column, key in own]
         yield _answer(words, feed, row, given, sought, Settled(True, [*pinned, *links]))
     blank = batch.tables.cells(searched[-1]).blank_rows if sought[-1] >= width else []
     yield from (_answer(words, feed, Row(feed.table, at), given, ()) for at in blank)
-    has_some = bool(rows or blank)
-    if name and not (rows and batch.tables.index(searched).is_unique):
+    has_some = has_row or bool(blank)
+    if name and not (has_row and batch.tables.index(searched).is_unique):
         start = f"no {'other ' * has_some}{name} has "
         pinned.append(saying((start, *joined(pairs, " with ")), is_link=has_some))
     yield Answer(None, Settled(False, pinned))

@@ -10,6 +10,7 @@ from .expressions import (
     Cell,
     Expression,
     Named,
+    OfGroup,
     Operation,
     Phrase,
     Row,
@@ -73,8 +74,7 @@ def condition(
             is_all = False
             break
         found.append([phrase for ways in case for phrase in _of_ways(words, ways)])
-    if length_of(_factored(found, is_nested)) > most:
-        found.sort(key=len)
+    found.sort(key=len)
     while found and length_of(_factored(found, is_nested)) > most:
         found, is_all = found[:-1], False
     return _factored(found, is_nested), is_all and bool(found)
@@ -165,12 +165,14 @@ def _strongest(words: Words, statements: Sequence[Statement]) -> list[Statement]
 
 
 def _worked_out(statement: Statement) -> list[Statement]:
-    """Gives a limit that rests only on counts as a number, after those counts."""
+    """Gives a limit that rests only on totals as a number, after those totals."""
     limit = statement.right
-    if not isinstance(limit, Operation) or limit.varies or not limit.is_firm:
+    if not isinstance(limit, Operation) or not limit.is_firm:
         return [statement]
     counts = list(_named_in(limit))
-    if not all(isinstance(own, Named) and isinstance(unnamed(own), int) for own in counts):
+    if not all(
+        isinstance(own, Named) and isinstance(unnamed(own), int | OfGroup) for own in counts
+    ):
         return [statement]
     said = [own._replace(is_detail=statement.is_detail) for own in pins(counts)]
     return [*said, statement._replace(right=Said(limit))]

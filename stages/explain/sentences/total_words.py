@@ -7,6 +7,7 @@ from ...engine.language.tree import (
     OPPOSITES,
     Aggregate,
     Comparison,
+    Element,
     Function,
     Literal,
     Operation,
@@ -55,6 +56,14 @@ def total_words(words: Words, aggregate: Aggregate, shared: Binding) -> tuple[Ph
     return phrase, any(body.has_rules for body in bodies)
 
 
+def member_of(words: Words, element: Element) -> tuple[str, str] | None:
+    """Returns a variable of an element's tuple that is the key of a table, and that table."""
+    tables = _Body(words, element.condition, {}).tables
+    names = [term.name for term in element.terms if isinstance(term, Variable)]
+    size_of, keys = words.program.tables.size_of, [(n, tables[n]) for n in names if n in tables]
+    return max(keys, key=lambda key: size_of(key[1]), default=None)
+
+
 class _Body:
     """Reads some conditions as they are written. A made-up predicate is read through its rules."""
 
@@ -62,7 +71,7 @@ class _Body:
         self._words, self._parts, self._depth = words, parts, depth
         self._names: dict[str, Value] = dict(given)
         self._given = set(given)
-        self._tables: dict[str, str] = {}
+        self.tables: dict[str, str] = {}
         """The table of each variable that holds a key."""
         self._said: list[Phrase] = []
         self.has_rules, self.linked = False, set[str]()
@@ -84,8 +93,8 @@ class _Body:
                     said.append(self._words.statement(Statement(name, "=", self.value(term))))
                     continue
                 self._names.setdefault(term.name, name)
-                if column in label and (table := self._words.table(feed.table)):
-                    self._tables.setdefault(term.name, table)
+                if column in label and self._words.table(feed.table):
+                    self.tables.setdefault(term.name, feed.table)
             return said
         rules = program.rules.get(atom.signature, [])
         name = program.name_of(atom.signature)
@@ -122,7 +131,7 @@ class _Body:
         for inner, outer in zip(head.arguments, atom.arguments, strict=True):
             if isinstance(outer, Variable):
                 self._names.setdefault(outer.name, body.value(inner))
-        self._tables |= {outer: body._tables[own] for own, outer in pairs if own in body._tables}
+        self.tables |= {outer: body.tables[own] for own, outer in pairs if own in body.tables}
         self.has_rules |= body.has_rules
         return conditions
 
@@ -154,7 +163,7 @@ class _Body:
             left, right = part.terms[:2]
             names = {term.name for term in part.terms if isinstance(term, Variable)}
             is_join = part.relations == ("=",) and len(names & self._names.keys()) == 2
-            if is_join and names & {*self._given, *self._tables}:
+            if is_join and names & {*self._given, *self.tables}:
                 self.linked |= names & self._given
                 return
             if isinstance(left, Variable) and left.name not in self._names:
@@ -184,8 +193,8 @@ class _Body:
             name = words.of(weight, nested=True)
         elif not own:
             return (*words.of(weight), " if " * bool(conditions), *joined(conditions, " and "))
-        elif table := next((self._tables[t.name] for t in own if t.name in self._tables), None):
-            name = (f"{table} rows",)
+        elif table := next((self.tables[t.name] for t in own if t.name in self.tables), None):
+            name = (f"{words.table(table)} rows",)
         else:
             name = joined(dict.fromkeys(words.of(self.value(term)) for term in own), ", ")
             name = name if name in conditions else (*name, " values")

@@ -1,13 +1,16 @@
 """Follows an aggregate: gathers its elements, and makes a value of them that has a name."""
 
+import contextlib
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
-from ...engine.language.tree import Aggregate, Element, Literal, Part
+from ...engine.language.tree import Aggregate, Element, Literal, Part, Variable
 from ...engine.language.values import GREATEST, LEAST
+from ..errors import CannotExplainError
 from ..ordering import Step
+from . import pools
 from .batch import Batch
 from .claims import TRUE, Claim, Settled, Statement, all_of, any_of, blanks_below, negated
 from .comparing import compare
@@ -18,6 +21,7 @@ from .expressions import (
     Opaque,
     Operation,
     Phrase,
+    Row,
     Total,
     Value,
     blanks_of,
@@ -28,13 +32,15 @@ from .expressions import (
 )
 from .program import Move, Program
 from .terms import Binding, Instance, Terms, UndefinedTermError
-from .total_words import total_words
+from .total_words import member_of, total_words
 from .words import Words
 
 _MOST_COMPARED = 16
 
 
 class Follower(Protocol):
+    """What a total needs of the class in `following.py`."""
+
     words: Words
     batch: Batch
     program: Program
@@ -45,6 +51,8 @@ class Follower(Protocol):
     ) -> Iterator[Instance]: ...
 
     def once(self, key: tuple[Any, ...], find: Any) -> Any: ...
+
+    def of_batch(self, batch: Batch) -> "Follower": ...
 
 
 class Member(NamedTuple):
@@ -112,6 +120,8 @@ def _outcomes(follower: Follower, step: Step, shared: Binding, level: int) -> _O
     phrase, has_details = total_words(follower.words, part, shared)
     if step.is_recursive:
         return _Outcomes([(Opaque(phrase), TRUE)])
+    if (pooled := _pooled(follower, part, shared, level, phrase)) is not None:
+        return _Outcomes([(Total(phrase, pooled), TRUE)])
     for element in part.elements:
         for found, claim in _ways(
             follower, element, element.condition, shared, level, element.terms
@@ -127,6 +137,43 @@ def _outcomes(follower: Follower, step: Step, shared: Binding, level: int) -> _O
     total = Total(phrase, _sum(part.function, distinct))
     sure = (s for _, claim in members if claim.truth and has_details for s in claim.statements)
     return _Outcomes([(total, TRUE)], _as_details(sure), _as_details(iter(failures)))
+
+
+def _pooled(
+    follower: Follower, part: Aggregate, shared: Binding, level: int, phrase: Phrase
+) -> Value | None:
+    """Returns a sum or a count over the rows of a large table, if it has at most one group."""
+    program, groups = follower.program, [source_of(own) for own in shared.values()] or [0]
+    if part.function in ("#min", "#max") or len(part.elements) != 1 or groups[1:]:
+        return None
+    (element,) = part.elements
+    if max(map(program.tables.size_of, program.tables.columns), default=0) < pools.FEWEST_ROWS:
+        return None
+    name, table = member_of(follower.words, element) or ("", "")
+    if not table or name in shared or program.tables.size_of(table) < pools.FEWEST_ROWS:
+        return None
+    key = program.tables.label_of(table)[0]
+    if key.description.key != [key.name] or not is_firm(groups[0]):
+        return None
+
+    def share_of(batch: Batch, row: Row) -> tuple[Value, list[Value]]:
+        own = follower if batch is follower.batch else follower.of_batch(batch)
+        read = (*element.terms, *map(Variable, shared))
+        ways = _ways(own, element, element.condition, {name: Cell(row, key)}, level, read)
+        live = [(found, claim) for found, claim in ways if found is not None]
+        tuples = [(_terms(own, element, found), claim) for found, claim in live]
+        members = _distinct(batch, [Member(*pair) for pair in tuples if pair[0] is not None])
+        if members is None:
+            raise CannotExplainError("too many of a total's tuples may be equal")
+        return _sum(part.function, members), [found[n] for found, _ in live for n in shared]
+
+    if (pooling := (id(element), part.function)) not in program.pools:
+        program.pools[pooling] = None
+        with contextlib.suppress(CannotExplainError):
+            program.pools[pooling] = pools.pool_of(program.tables, key, share_of)
+    group = groups[0] if isinstance(groups[0], Cell) else follower.batch.fixed(groups[0])
+    pool = program.pools[pooling]
+    return pool and pools.pooled_total(follower.batch, pool, group, phrase, share_of)
 
 
 def _terms(follower: Follower, element: Element, binding: Binding) -> tuple[Value, ...] | None:

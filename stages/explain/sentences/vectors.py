@@ -22,7 +22,6 @@ from ...engine.language.values import COMPARISONS, compute, quantity_of, test
 from ...tables.cells import pc
 from ..linear import enclosure
 from .expressions import (
-    ASKED,
     FLOOR,
     SUM,
     Cell,
@@ -30,6 +29,7 @@ from .expressions import (
     End,
     Expression,
     Named,
+    OfGroup,
     Operation,
     Row,
     Value,
@@ -62,10 +62,10 @@ class Vectors:
 
     def positions(self, row: Row) -> Positions:
         """Returns where a row lies in its table, for each of the batch."""
-        if row is ASKED:
-            return self.rows
         if row.at is not None:
             return np.full(len(self.rows), row.at)
+        if not row.columns:
+            return self.rows
         if row not in self._positions:
             index = self.tables.index(row.columns)
             starts = index.starts.take(self.groups(row.columns, row.keys))
@@ -106,6 +106,8 @@ class Vectors:
             cells = self.tables.cells(value.column)
             own = cells.range_of_rows[self.position(value.row, turn)]
             return number_at(cells.range_ends[value.side], own)
+        if isinstance(value, OfGroup):
+            return number_at(value.numbers, self.groups(value.columns, (value.group,))[turn])
         assert isinstance(value, Operation | Compound)
         operands = [self.scalar(operand, turn) for operand in value.operands]
         if isinstance(value, Compound):
@@ -131,6 +133,8 @@ class Vectors:
         if isinstance(value, End):
             cells = self.tables.cells(value.column)
             return cells.range_ends[value.side].take(cells.range_of_rows[self.positions(value.row)])
+        if isinstance(value, OfGroup):
+            return value.numbers.take(self.groups(value.columns, (value.group,)))
         assert isinstance(value, Operation)
         return _calculated(value.sign, list(map(self.numbers, value.operands)), value.operands[-1])
 
