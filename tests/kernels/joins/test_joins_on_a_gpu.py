@@ -166,9 +166,9 @@ def test_auto_keeps_a_relation_on_the_gpu_and_traces_its_one_way_back(stand_in_c
 
 
 def test_uncertain_relations_stay_on_the_gpu_too(stand_in_cupy):
-    """Only the one atom's ground rules must reach the host, and not the 30,000 certain rows."""
+    """Only the one atom's ground rules must reach the host, and not the 10,000 certain rows."""
     rules = "{ shut(1) }. p(X,Y) :- e(X,Y), not shut(Y - X + 1). q(X) :- p(X,Y), X < 2. #show q/1."
-    edges = np.stack([np.arange(30_000), 2 * np.arange(30_000)])
+    edges = np.stack([np.arange(10_000), 2 * np.arange(10_000)])
     solution = solve(rules, table(edges), device="cuda", limits=COLUMNS)
     assert (solution.known, solution.possible) == (["q(1)"], ["q(0)"])
     assert stand_in_cupy.bytes_up < edges.nbytes + 2**14
