@@ -28,7 +28,7 @@ class FileDigests:
         self.by_path: dict[str, str] = {}
         """Those that were asked for."""
 
-    def digest(self, path: Path, read: DigestOf) -> str | None:
+    def digest(self, read: DigestOf, path: Path) -> str | None:
         now = time.time_ns()
         try:
             status = path.stat()

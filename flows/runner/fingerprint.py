@@ -148,7 +148,7 @@ def fingerprint(
 
     def part(digest_with: "Callable[[DigestOf], str]", size: int) -> str | _Digesting:
         def digest(read: "DigestOf") -> str:
-            return digest_with((lambda path: remembered.digest(path, read)) if remembered else read)
+            return digest_with(functools.partial(remembered.digest, read) if remembered else read)
 
         return _Digesting(digest) if size > MOST_BYTES_AT_ONCE else digest(file_digest)
 

@@ -47,7 +47,8 @@ class ParsedSource:
     """A `Source` in place of that of the CSV file."""
 
     def __init__(self, path: Path, parsed: Parsed, intake: Intake) -> None:
-        self._path, self.rows = path, None
+        self._path = path
+        self.rows: int | None = None
         with pa.OSFile(str(path)) as file:
             self.reading = parsed.reading(pa.ipc.open_file(file).schema.empty_table(), intake)
 

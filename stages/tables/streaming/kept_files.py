@@ -36,7 +36,7 @@ class _Kept(NamedTuple):
     is_checked: bool = False
     headers: Sequence[str] = ()
     """With those of the columns that nothing reads, and that the copy may lack."""
-    index: str | None = None
+    pandas_index: str | None = None
     """The column of pandas' index, if the copy of a Parquet file lacks that."""
 
 
@@ -102,7 +102,7 @@ class KeptFiles:
             for file in (file for file in new if stamps.get(file.name) != file.stamp):
                 raise changed_while_read(file.place)
         kept = [self._kept[file.name] for file in files]
-        if index := next((own.index for own in kept if own.index), None):
+        if index := next((own.pandas_index for own in kept if own.pandas_index), None):
             intake.decide("index", "left out", index)
         for header in (header for own in kept for header in own.headers):
             intake.wants(header)

@@ -72,7 +72,7 @@ PROGRAMS = {
     ),
 }
 IN_TURN = ("groups.lp", "rows.sql", "blanks.lp", "rows.lp", "groups.sql")
-CASES = int(os.environ.get("KENFLOW_PARTITION_CASES", "3"))
+CASES = int(os.environ.get("KENFLOW_TEST_FOLDERS", "3"))
 
 
 def write_pipeline(program, suffix="parquet"):

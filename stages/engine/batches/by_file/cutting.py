@@ -131,7 +131,7 @@ def _by_unit(
     if (apart := file_of_unit[units[lead]] != file_of_row).any():
         row = int(apart.argmax())
         key = " and ".join(f"`{name}` {keys[lead][name][row]}" for name in grouping[lead].columns)
-        first, second = sorted([file_of_row[row], file_of_unit[units[lead][row]]])
+        first, second = sorted([int(file_of_row[row]), int(file_of_unit[units[lead][row]])])
         raise NotByFileError(
             f"the group with {key} has rows in {files.names[first]} and {files.names[second]}"
         )
