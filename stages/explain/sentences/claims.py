@@ -191,6 +191,10 @@ def blanks_below(claim: Claim) -> list[Blank]:
     return list(dict.fromkeys(blank for test in tests for blank in test.blanks))
 
 
+def is_partly_unlisted(claim: Claim) -> bool:
+    return claim.truth is None and any(part is UNLISTED for part, _ in below(claim))
+
+
 def support(claim: Claim, truth: bool) -> list[Statement]:
     """Returns the statements that an open claim needs, beside its tests, to have this truth."""
     return [

@@ -204,7 +204,7 @@ class Opaque(Expression):
 
 
 class Conceivable(Opaque):
-    """One of the values that `&m` finds for something open. It need not be the real one."""
+    """Some value of the same sort as `real`, such as one that `&m` finds for a blank."""
 
     def __init__(self, phrase: Phrase, real: Value) -> None:
         super().__init__(phrase)

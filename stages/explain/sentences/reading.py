@@ -6,13 +6,15 @@ from typing import Any
 from ...engine.analysis.columns import Column, Feed
 from ...engine.analysis.filled_cells import FilledColumn
 from ...engine.core.names import Signature
-from .claims import TRUE, Answer, Claim, Settled, Statement, Test, all_of, pins, saying
+from .claims import TRUE, UNLISTED, Answer, Claim, Settled, Statement, Test, all_of, pins, saying
 from .comparing import compare
 from .expressions import (
+    ASKED,
     MISSING,
     Blank,
     Cell,
     Compound,
+    Conceivable,
     Expression,
     Hole,
     Named,
@@ -32,6 +34,7 @@ Given = tuple[Value | None, ...]
 
 _MOST_LISTED_ROWS = 64
 """A blank key is tried against each row of a table with up to this many."""
+_MOST_TRIED_ROWS = 200
 
 
 def table_answers(words: Words, feed: Feed, given: Given) -> Iterator[Answer]:
@@ -59,7 +62,7 @@ def table_answers(words: Words, feed: Feed, given: Given) -> Iterator[Answer]:
         links = [Statement(Cell(row, column), "=", Said(key), True) for column, key in own]
         yield _answer(words, feed, row, given, sought, Settled(True, [*pinned, *links]))
     blank = batch.tables.cells(searched[-1]).blank_rows if sought[-1] >= width else []
-    yield from (_answer(words, feed, Row(feed.table, at), given, ()) for at in blank)
+    yield from _tried(words, feed, blank, given)
     has_some = has_row or bool(blank)
     if name and not (has_row and batch.tables.index(searched).is_unique):
         start = f"no {'other ' * has_some}{name} has "
@@ -95,7 +98,9 @@ def _scanned(words: Words, feed: Feed, given: Given, width: int) -> Iterator[Ans
     blank = [at for at, own in enumerate(given[:width]) if own is not None and not is_firm(own)]
     searched, count = tuple(columns[at] for at in blank), tables.size_of(feed.table)
     if not blank or count <= _MOST_LISTED_ROWS or not tables.index(searched).is_unique:
-        yield from (_answer(words, feed, Row(feed.table, at), given, ()) for at in range(count))
+        is_open = not all(own is None or is_firm(own) for own in given)
+        each = (_answer(words, feed, Row(feed.table, at), given, ()) for at in range(count))
+        yield from _tried(words, feed, range(count), given) if is_open else each
         return
     keys: Any = tuple(given[at] for at in blank)
     row = Row(feed.table, None, searched, keys)
@@ -104,6 +109,17 @@ def _scanned(words: Words, feed: Feed, given: Given, width: int) -> Iterator[Ans
     if columns[-1].absent is not None:
         claims.append(Test(Statement(Blank(row, columns[-1]), "applies")))
     yield _matched(words, values, given, claims)
+
+
+def _tried(words: Words, feed: Feed, rows: Sequence[int], given: Given) -> Iterator[Answer]:
+    """Tries rows that only a blank may match. Past a limit, one answer stands for all the rest."""
+    listed = rows if len(rows) <= _MOST_TRIED_ROWS else rows[:_MOST_LISTED_ROWS]
+    yield from (_answer(words, feed, Row(feed.table, at), given, ()) for at in listed)
+    if len(listed) < len(rows):
+        whose = f" of another {words.table(feed.table) or 'row'}"
+        cells = (Conceivable((own.name + whose,), Cell(ASKED, own)) for own in feed.columns)
+        values = (cell if own is None else own for cell, own in zip(cells, given, strict=True))
+        yield Answer(tuple(values), UNLISTED)
 
 
 def _answer(

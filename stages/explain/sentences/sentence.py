@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from .cases import Cases
-from .claims import MORE, Claim, Statement, blanks_below, negated, pins, support
+from .claims import MORE, Claim, Statement, blanks_below, is_partly_unlisted, negated, pins, support
 from .expressions import (
     Blank,
     Cell,
@@ -59,7 +59,7 @@ def why_possible(words: Words, claim: Claim) -> tuple[Phrase, Phrase | None]:
     if phrase:
         return ("holds if ", *phrase, ", among other cases" * (not is_all)), ask
     blanks = cases.deciding() if cases.is_complete else []
-    named = _listing(words, blanks or blanks_below(claim))
+    named = _listing(words, blanks or blanks_below(claim), not is_partly_unlisted(claim))
     return ("depends on ", *(named or ("the rules' choices",))), ask
 
 
@@ -96,9 +96,12 @@ def _factored(cases: Sequence[Sequence[Phrase]], is_nested: bool) -> Phrase:
     return joined([*shared, ("(", *either, ")") if shared or is_nested else either], " and ")
 
 
-def _listing(words: Words, blanks: Sequence[Blank]) -> Phrase:
+def _listing(words: Words, blanks: Sequence[Blank], are_all: bool = True) -> Phrase:
     names = list(map(words.question, blanks[: _MOST_NAMED - (len(blanks) > _MOST_NAMED)]))
-    names += [(f"{len(blanks) - len(names):,} more",)] * (len(blanks) > len(names))
+    if not are_all:
+        names.append(("more",))
+    elif len(blanks) > len(names):
+        names.append((f"{len(blanks) - len(names):,} more",))
     return (*joined(names[:-1], ", "), " and ", *names[-1]) if names[1:] else joined(names, "")
 
 
@@ -156,8 +159,13 @@ def _strongest(words: Words, statements: Sequence[Statement]) -> list[Statement]
         if statement.relation in ("exists", "applies", "is filled in") and left in read:
             return True
         if isinstance(left, Row):
-            is_main = words.batch.is_main(left) or (has_total and not words.batch.is_own(left))
-            return statement.relation == "exists" and is_main
+            is_linked = any(isinstance(own.left, Cell) and own.left.row == left for own in kept)
+            is_plain = (
+                is_linked
+                or words.batch.is_main(left)
+                or (has_total and not words.batch.is_own(left))
+            )
+            return statement.relation == "exists" and is_plain
         is_member = statement.is_link and statement.relation == "="
         return is_member and has_total and isinstance(left, Cell) and left.row not in read
 

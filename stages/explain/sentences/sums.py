@@ -27,10 +27,13 @@ class Sum(NamedTuple):
 
 
 def added(*values: Value) -> Value:
-    constant, open_values = 0, []
+    constant: Value = 0
+    open_values: list[Value] = []
     for value in values:
         if isinstance(value, Expression):
             open_values.append(value)
+        elif isinstance(value, int) and isinstance(constant, int):
+            constant += value
         else:
             constant = operation("+", constant, value)
     operands = open_values + [constant] * (constant != 0 or not open_values)

@@ -137,26 +137,33 @@ class Index:
         Groups then fall into fewer patterns.
         """
         self._sizes = [len(own.coded[1]) for own in columns]
-        self._pairs: list[Positions] = []
-        codes = columns[0].coded[0]
+        self._pairs: list[Positions | None] = []
+        """For each further column, the pairs of codes that occur. None if all pairs are few."""
+        codes, count = columns[0].coded[0], self._sizes[0]
         for own, size in zip(columns[1:], self._sizes[1:], strict=True):
-            pairs = _paired(codes, own.coded[0], size)
-            self._pairs.append(np.unique(pairs[pairs >= 0]))
-            codes = _found(self._pairs[-1], pairs)
+            codes, count, pairs = _paired(codes, own.coded[0], size), count * size, None
+            if count > 4 * len(codes):
+                pairs = np.sort(pc.unique(pa.array(codes[codes >= 0])).to_numpy())
+                codes, count = _found(pairs, codes), len(pairs)
+            self._pairs.append(pairs)
         # The rows with a null come first, as a group that nothing asks for.
-        counts = np.bincount(codes + 1, minlength=1)
+        counts = np.bincount(codes + 1, minlength=count + 1)
         self.starts, self.counts = np.cumsum(counts) - counts, counts
         self.counts[0] = 0
         self.is_unique = counts.max() <= 1
-        for own in () if self.is_unique else others[:8]:
-            codes = codes if own.states is None else 3 * codes + own.states
-        self.order = np.argsort(codes, kind="stable")
+        # Sorting numbers that hold their own row is several times as fast as a stable argsort.
+        codes, bits = codes + 1, len(codes).bit_length()
+        for states in (own.states for own in others if not self.is_unique):
+            has_room = (int(codes.max(initial=0)) + 1) * 3 << bits < 2**63
+            codes = 3 * codes + states if states is not None and has_room else codes
+        self.order = np.sort(codes << bits | np.arange(len(codes))) & (1 << bits) - 1
 
     def groups(self, codes: Sequence[Positions]) -> Positions:
         """Returns the group with these codes of the columns. That of none is 0, and is empty."""
         found = codes[0]
         for more, size, pairs in zip(codes[1:], self._sizes[1:], self._pairs, strict=True):
-            found = _found(pairs, _paired(found, more, size))
+            found = _paired(found, more, size)
+            found = found if pairs is None else _found(pairs, found)
         return found + 1
 
 

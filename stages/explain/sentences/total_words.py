@@ -1,8 +1,9 @@
 """Names an aggregate as it is written, as in `total income (where age is below 18)`."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
-from ...engine.core.names import Constant
+from ...engine.core.names import PRIVATE, Constant
 from ...engine.language.tree import (
     OPPOSITES,
     Aggregate,
@@ -31,7 +32,7 @@ from .expressions import (
     is_identity,
 )
 from .expressions import Operation as Calculation
-from .program import constant_of
+from .program import Program, constant_of
 from .terms import Binding
 from .words import Words, joined
 
@@ -41,6 +42,12 @@ _MOST_DEPTH = 6
 
 def total_words(words: Words, aggregate: Aggregate, shared: Binding) -> tuple[Phrase, bool]:
     """Also says whether the elements rest on rules that the name does not spell out."""
+    is_mean = mean_of(words.program, aggregate) is not None
+    if is_mean:
+        (element,) = aggregate.elements
+        excess: Any = element.terms[0]
+        terms = (excess.arguments[0], *element.terms[1:])
+        aggregate = aggregate._replace(elements=(element._replace(terms=terms),))
     bodies = [_Body(words, element.condition, shared) for element in aggregate.elements]
     pairs = zip(bodies, aggregate.elements, strict=True)
     names = [body.element(own.terms, aggregate.function in _OPENINGS) for body, own in pairs]
@@ -52,8 +59,24 @@ def total_words(words: Words, aggregate: Aggregate, shared: Binding) -> tuple[Ph
     whose = joined(([Hole(own, is_quoted=False)] for own in others), ", ")
     what = ("of (", *joined(names, "; "), ")") if names[1:] else joined(names, "")
     opening = _OPENINGS.get(aggregate.function, "number" + " of" * (not names[1:]))
-    phrase = (f"{opening} ", *what, *([" for ", *whose] if others else ()))
+    phrase = (
+        "average " if is_mean else f"{opening} ",
+        *what,
+        *([" for ", *whose] if others else ()),
+    )
     return phrase, any(body.has_rules for body in bodies)
+
+
+def mean_of(program: Program, aggregate: Aggregate) -> Value | None:
+    """A query tests an average by adding up the excesses over a limit. Returns that limit."""
+    match aggregate:
+        case Aggregate(
+            "#sum",
+            (Element((Operation("-", (_, Constant() as limit)), *_), (Literal(atom), *_)),),
+            ((_, Constant(0)),),
+        ) if PRIVATE in atom.name:
+            return constant_of(limit)
+    return None
 
 
 def member_of(words: Words, element: Element) -> tuple[str, str] | None:
@@ -157,7 +180,9 @@ class _Body:
             yield ("not (", *phrase, ")") if part.nots == 1 else phrase
         elif isinstance(part, Aggregate):
             phrase, _ = total_words(self._words, part, {})
+            mean: Any = mean_of(self._words.program, part)
             for relation, term in part.guards:
+                term = term if mean is None else Constant(mean)
                 yield from self._compared(Named(phrase, 0), relation, term, part.nots == 1)
         elif isinstance(part, Comparison) and part.relations:
             left, right = part.terms[:2]

@@ -12,7 +12,17 @@ from ..errors import CannotExplainError
 from ..ordering import Step
 from . import pools
 from .batch import Batch
-from .claims import TRUE, Claim, Settled, Statement, all_of, any_of, blanks_below, negated
+from .claims import (
+    TRUE,
+    Claim,
+    Settled,
+    Statement,
+    all_of,
+    any_of,
+    blanks_below,
+    is_partly_unlisted,
+    negated,
+)
 from .comparing import compare
 from .expressions import (
     SUM,
@@ -28,11 +38,13 @@ from .expressions import (
     is_firm,
     is_text,
     source_of,
+    unnamed,
     varies,
 )
 from .program import Move, Program
+from .sums import added
 from .terms import Binding, Instance, Terms, UndefinedTermError
-from .total_words import member_of, total_words
+from .total_words import mean_of, member_of, total_words
 from .words import Words
 
 _MOST_COMPARED = 16
@@ -79,19 +91,34 @@ def aggregate_instances(
         return
     key = id(part.elements), tuple(shared.values()), part.function
     values, counted, left_out = follower.once(key, lambda: _outcomes(follower, step, shared, level))
+    if (mean := mean_of(follower.program, part)) is not None:
+        values = [(_as_mean(value, mean), claim) for value, claim in values]
     for value, claim in values:
         found, tests = dict(binding), []
         for relation, term in sorted(part.guards, key=lambda guard: guard[0] != "="):
-            if relation == "=":
+            if relation == "=" and mean is None:
                 tests.append(follower.terms.matched(term, value, found))
                 continue
-            test = compare(follower.batch, value, relation, follower.terms.value(term, found))
+            limit = follower.terms.value(term, found)
+            test = compare(follower.batch, value, relation, limit if mean is None else mean)
             if test.truth is not None:
                 details = counted if test.truth == (">" in relation) else left_out
                 test = Settled(test.truth, [*test.statements, *details])
             tests.append(test)
         whole = all_of(tests) if part.function else compare(follower.batch, value, "=", 0)
         yield found, all_of([claim, negated(whole) if part.nots == 1 else whole])
+
+
+def _as_mean(excess: Value, mean: Value) -> Value:
+    """Returns a value that compares with the mean as a total of the excesses over it does with 0."""
+    assert isinstance(excess, Total | Opaque)
+    inner = unnamed(excess)
+    if not isinstance(inner, Opaque):
+        return Total(excess.phrase, added(inner, mean))
+    moved = Opaque((*inner.phrase, ""), inner.blanks)
+    moved.ends = tuple(None if end is None else added(end, mean) for end in inner.ends)
+    moved.varies = inner.varies
+    return moved
 
 
 def _ways(
@@ -130,6 +157,8 @@ def _outcomes(follower: Follower, step: Step, shared: Binding, level: int) -> _O
                 failures += claim.statements if has_details else ()
             elif (terms := _terms(follower, element, found)) is not None:
                 members.append(Member(terms, claim))
+    if any(is_partly_unlisted(claim) for _, claim in members):
+        return _Outcomes([(_opaque(phrase, members), TRUE)])
     if part.function in ("#min", "#max"):
         return _Outcomes(_extremes(follower.batch, part.function, phrase, members))
     if (distinct := _distinct(follower.batch, members)) is None:
@@ -163,8 +192,8 @@ def _pooled(
         live = [(found, claim) for found, claim in ways if found is not None]
         tuples = [(_terms(own, element, found), claim) for found, claim in live]
         members = _distinct(batch, [Member(*pair) for pair in tuples if pair[0] is not None])
-        if members is None:
-            raise CannotExplainError("too many of a total's tuples may be equal")
+        if members is None or any(is_partly_unlisted(claim) for _, claim in members):
+            raise CannotExplainError("a member adds too many tuples")
         return _sum(part.function, members), [found[n] for found, _ in live for n in shared]
 
     if (pooling := (id(element), part.function)) not in program.pools:

@@ -116,6 +116,8 @@ class Words:
         if sign in FUNCTIONS or sign in ("|", "floor"):
             name = "abs" if sign == "|" else sign.removeprefix("@")
             return (f"{name}(", *joined(map(of, value.operands), ", "), ")")
+        if sign == "*" and first == 1:
+            return of(rest[0], nested)
         if not rest:
             return of(first, nested) if sign == SUM else (sign, *of(first, 4))
         rank = _RANKS.get(sign, 0)
