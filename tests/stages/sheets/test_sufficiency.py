@@ -21,8 +21,8 @@ OF_MEMBERS = {"age": (17, 18), "income": (0, 1, 2)}
 CAPS = {"north": 1, "south": 2, "east": 2}
 RELATIONS = ("<", "<=", ">", ">=", "=", "!=")
 WORDS = {
-    # The oracle never changes who belongs to a household.
-    r"no (other )?member has home \d+|(household|member) \d+ exists": "True",
+    # The oracle never changes which rows there are, or who belongs to a household.
+    r"no (other )?member has home \d+|\w+ \w+ exists": "True",
     r" \(cap of area \w+\)": "",
     r"cap of area (\w+)": r"caps[\1]",
     r"is none of": "not in",
