@@ -1,5 +1,5 @@
-// Runs the chain's kernels on the host. Their bodies, which a GPU shares, are spread over threads
-// and compiled once for each instruction set.
+// Runs the chain's kernels on the host. Their bodies are spread over threads, and compiled
+// once for each instruction set.
 #include "../device/instruction_sets.h"
 #include "../device/threads.h"
 #include "candidate_generation.h"
@@ -10,18 +10,12 @@
 namespace kenflow {
 namespace {
 
-template <class Vector>
-struct PackedMemory {
-  Vector* first;
-  KENFLOW_INLINE Vector& operator[](u64 index) const { return first[index]; }
-};
-
 template <class Vector, u32 kCount>
 KENFLOW_INLINE u64 filter_run(const Round& round, const TileRun& run, u64* scratch) {
-  using Filter = LaneFilter<Vector, kCount, PackedMemory<Vector>>;
+  using Filter = LaneFilter<Vector, kCount>;
   u64 lanes = 0;
   for (u32 word = 0; word < kTileWords; word += Filter::kBlockWords) {
-    Filter filter(round, run.task, word, {reinterpret_cast<Vector*>(scratch)});
+    Filter filter(round, run.task, word, reinterpret_cast<Vector*>(scratch));
     lanes += filter.run(run.begin, run.end);
   }
   return lanes;
@@ -31,8 +25,7 @@ KENFLOW_INLINE u64 filter_run(const Round& round, const TileRun& run, u64* scrat
 // Never inlined, so that scratch memory is not seen as two types in one function.
 __attribute__((noinline)) u64 filter_one_word(const Round& round, const TileRun& run,
                                               u64* scratch) {
-  return LaneFilter<u64, 1, PackedMemory<u64>>(round, run.task, 0, {scratch})
-      .run(run.begin, run.end);
+  return LaneFilter<u64, 1>(round, run.task, 0, scratch).run(run.begin, run.end);
 }
 
 template <class Vector, u32 kCount>

@@ -1,44 +1,48 @@
-// Runs model_filtering.h on a GPU. Sixteen neighbouring threads make a worker, and take one word
-// each of the same tiles. So they run one program in step, and touch neighbouring addresses.
-#include "../device/grid.h"
-#include "model_filtering.h"
+// Holds the filter's kernels for a GPU. A block is one warp, whose slots lie in shared memory.
+#include "warp_filter.h"
 
 namespace kenflow {
 
-// A worker's slots lie side by side, a cache line each, as on the host. Interleaving all threads
-// would put them up to 2 MiB apart: a page each, and a 64-bit product for every address.
-struct InterleavedMemory {
-  u64* first;
-  KENFLOW_INLINE u64& operator[](u64 index) const { return first[index * kTileWords]; }
+struct Filtering : Round {
+  u64 shared_slots;  // a shape with more is left to `filter_large_shapes`
 };
 
-// The tiles of this thread's worker; none for the spare threads of the last block.
-KENFLOW_INLINE TileRuns own_tiles(const Round& round) {
-  const u64 share = (round.slice_end - round.slice_begin + round.workers - 1) / round.workers;
-  const u64 begin = round.slice_begin + thread_index() / kTileWords * share;
-  return TileRuns(round, begin, lesser(begin + share, round.slice_end));
+KENFLOW_INLINE void filter_shapes(const Filtering& round, bool large, u32* slots) {
+  WarpFilter filter(round, slots);
+  u64 lanes = 0;
+  for_each_strip(
+      round,
+      [&](const LaneProgram& shape) { return large == (shape.slot_count > round.shared_slots); },
+      [&](const Strip& strip) { lanes += filter.run(strip); });
+  count_in(round.membership->lanes, lanes);
 }
 
 }  // namespace kenflow
 
-extern "C" __global__ void filter_models(const kenflow::Round round) {
-  using namespace kenflow;
-  const u64 worker = thread_index() / kTileWords, word = thread_index() % kTileWords;
-  if (worker >= round.workers) return;
-  const InterleavedMemory memory{round.scratch + worker * round.scratch_slots * kTileWords + word};
-  u64 lanes = 0;
-  TileRuns runs = own_tiles(round);
-  for (TileRun run; runs.next(run);) {
-    LaneFilter<u64, 1, InterleavedMemory> filter(round, run.task, word, memory);
-    lanes += filter.run(run.begin, run.end);
-  }
-  if (lanes) atomic_add(&round.membership->lanes, lanes);
+extern "C" __global__ void __launch_bounds__(32, 1) filter_models(const kenflow::Filtering round) {
+  extern __shared__ unsigned slots[];
+  kenflow::filter_shapes(round, false, slots);
 }
 
-extern "C" __global__ void tally_models(const kenflow::Round round) {
+// Takes the shapes that do not fit a block's shared memory, and keeps their slots in global memory.
+extern "C" __global__ void __launch_bounds__(32, 1)
+    filter_large_shapes(const kenflow::Filtering round) {
+  using namespace kenflow;
+  u32* scratch = reinterpret_cast<u32*>(round.scratch);
+  filter_shapes(round, true, scratch + blockIdx.x * round.scratch_slots * kWarp);
+}
+
+// Marks the candidates that have a belief set, and counts the stable models.
+extern "C" __global__ void __launch_bounds__(32) tally_models(const kenflow::Round round) {
   using namespace kenflow;
   u64 models = 0;
-  TileRuns runs = own_tiles(round);
-  for (TileRun run; runs.next(run);) models += tally_word(round, run, thread_index() % kTileWords);
-  if (models) atomic_add(&round.membership->models, models);
+  const auto tally = [&](const Strip& strip) {
+    if (!strip.peers) return;
+    const u32 stable = strip.membership(round);
+    const Marker marker(round, strip);
+    marker.mark(marker.row(0).holds, stable);
+    models += count_bits(stable);
+  };
+  for_each_strip(round, [](const LaneProgram&) { return true; }, tally);
+  count_in(round.membership->models, models);
 }

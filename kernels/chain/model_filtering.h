@@ -18,18 +18,17 @@ KENFLOW_INLINE void set_word(Vector& vector, u32 index, u64 word) {
 }
 KENFLOW_INLINE void set_word(u64& vector, u32, u64 word) { vector = word; }
 
-// Filters a block of `kCount` vectors from each tile. `Memory` hands out vectors by number: side by
-// side on the host, interleaved among threads on a GPU so that a warp's loads coalesce.
+// Filters a block of `kCount` vectors from each tile. A GPU has warp_filter.h instead.
 //
 // Decoding an operation costs about as much as doing it once, so the host takes several vectors
 // per operation. A tile-wide slot is 128 bytes: 200 atoms still fit a 32 KiB L1 cache.
-template <class Vector, u32 kCount, class Memory>
+template <class Vector, u32 kCount>
 class LaneFilter {
  public:
   static constexpr u32 kVectorWords = sizeof(Vector) / sizeof(u64);
   static constexpr u32 kBlockWords = kVectorWords * kCount;
 
-  KENFLOW_INLINE LaneFilter(const Round& round, u64 task, u32 first_word, Memory memory)
+  KENFLOW_INLINE LaneFilter(const Round& round, u64 task, u32 first_word, Vector* memory)
       : round_(round),
         program_(round.program(task)),
         task_(task),
@@ -244,7 +243,7 @@ class LaneFilter {
   const LaneProgram& program_;
   const u64 task_;
   const u32 first_word_;
-  const Memory memory_;
+  Vector* const memory_;
   const u32 summary_vectors_;
 };
 

@@ -32,14 +32,14 @@ struct Round {
   WorldRow* worlds;  // per task: "has a belief set", then each watched atom
   Tally* membership;
   u8* verdicts;  // one per candidate
-  u64* scratch;
+  u64* scratch;  // the workers' slots, unless they lie in a GPU's shared memory
   u64 task_count;
   u64 literal_count;
   u64 candidate_bits;
   u64 slice_begin;  // in tiles
   u64 slice_end;
   u64 scratch_slots;  // per worker
-  u64 workers;        // each has a tile's width: one host thread, or 16 CUDA threads
+  u64 workers;        // host threads; a GPU goes by its grid
 
   KENFLOW_INLINE u64 task_candidates() const { return 1ull << candidate_bits; }
   KENFLOW_INLINE u64 task_words() const { return (task_candidates() + 63) / 64; }

@@ -144,6 +144,12 @@ class CudaDevice(Device):
     def workers(self, items: int, word_operations: float, scratch_bytes_each: int = 0) -> int:
         return max(1, min(MOST_WORKERS, items, SCRATCH_BYTES // max(1, scratch_bytes_each)))
 
+    def most_shared_bytes(self) -> int:
+        runtime = self._cupy.cuda.runtime
+        with failing_as("report its shared memory"):
+            attribute = runtime.cudaDevAttrMaxSharedMemoryPerBlockOptin
+            return runtime.deviceGetAttribute(attribute, runtime.getDevice())
+
     def _path(self) -> Literal["device", "cpu"]:
         return "device" if self._architecture else "cpu"
 
@@ -204,8 +210,10 @@ class CudaDevice(Device):
     def _enqueuer(self, kernel: Kernel, arguments: NDArray[Any], workers: int) -> Callable[[], Any]:
         blocks, threads = _grid(kernel, workers)
         function = self._modules[kernel.source, kernel.generated].get_function(kernel.name)
+        if kernel.shared_bytes:  # more than 48 KiB must be asked for
+            function.max_dynamic_shared_size_bytes = self.most_shared_bytes()
         # CuPy passes a NumPy array of one element by value, here as the kernel's struct.
-        return functools.partial(function, (blocks,), (threads,), (arguments,))
+        return functools.partial(function, (blocks,), (threads,), (arguments,), shared_mem=kernel.shared_bytes)
 
     def _timed(self, name: str, enqueue: Callable[[], Any], threads: int) -> Callable[[], Launch]:
         """Enqueues work between two events, and returns a function that waits and reads them."""

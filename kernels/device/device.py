@@ -36,6 +36,8 @@ class Kernel(NamedTuple):
     """If set, a worker on a GPU is a whole block of this many threads."""
     generated: str = ""
     """If set, this code is compiled in place of the source's header `STEM_example.h`."""
+    shared_bytes: int = 0
+    """The size of its `extern __shared__` array, up to the device's `most_shared_bytes`."""
 
 
 class Buffer(NamedTuple):
@@ -213,6 +215,10 @@ class Device(ABC):
     def replay(self, graph: Graph) -> None:
         for step in graph.steps:
             self._ledger.note(self._launch(*step))
+
+    def most_shared_bytes(self) -> int:
+        """The most shared memory that a block can have. The host has none."""
+        return 0
 
     def _enqueue(
         self, kernel: Kernel, arguments: NDArray[Any], workers: int

@@ -9,6 +9,12 @@ KENFLOW_INLINE u32 lane() { return threadIdx.x % kWarp; }
 KENFLOW_INLINE bool in_any_lane(bool vote) { return __any_sync(kAllLanes, vote); }
 KENFLOW_INLINE u64 from_lane(u32 other, u64 value) { return __shfl_sync(kAllLanes, value, other); }
 
+// Adds up what the lanes of a warp counted, with one atomic.
+KENFLOW_INLINE void count_in(u64& total, u64 own) {
+  const u64 sum = warp_sum(own);
+  if (lane() == 0 && sum) atomic_add(&total, sum);
+}
+
 // The lanes that have something to put out, so that they can put it side by side and in order.
 struct Chosen {
   KENFLOW_INLINE explicit Chosen(bool is_chosen) : lanes(__ballot_sync(kAllLanes, is_chosen)) {}

@@ -5,7 +5,7 @@
 // integers.
 #pragma once
 
-#include "../device/grid.h"
+#include "../device/warp.h"
 #include "cuda_values.h"
 
 namespace kenflow {
@@ -89,13 +89,5 @@ struct RowBatch {
     return verdicts[method * line_words() + word];
   }
 };
-
-KENFLOW_INLINE u32 lane() { return threadIdx.x % kWarp; }
-
-// Adds up what the lanes of a warp counted, with one atomic. All 32 must call it.
-KENFLOW_INLINE void count_in(u64& total, u64 own) {
-  const u64 sum = warp_sum(own);
-  if (lane() == 0 && sum) atomic_add(&total, sum);
-}
 
 }  // namespace kenflow

@@ -66,29 +66,45 @@ KENFLOW_INLINE void differentiate(const RowJet& jet, u64 row, u64 first_column, 
   __syncthreads();
 }
 
-// Adds the tile's part to the products of lines a and a + 1 with b and b + 1. The residuals' line
-// gives the gradient. Each sum has one owner, which keeps it in the output between tiles.
-KENFLOW_INLINE void add_products(const RowJet& jet, u64 row, const JetTile& tile, u32 a, u32 b,
-                                 bool is_first_tile) {
+// Adds the tile's part to a product of two lines. The residuals' line gives the gradient. Each sum
+// has one owner, which keeps it in the output between tiles.
+KENFLOW_INLINE void add_product(const RowJet& jet, u64 row, u32 x, u32 y, double part,
+                                bool is_first_tile) {
   const u32 atoms = jet.atoms;
-  const double* tall[2] = {tile.lines[a], tile.lines[lesser(a + 1, atoms)]};
-  const double* wide[2] = {tile.lines[b], tile.lines[lesser(b + 1, atoms)]};
-  double sums[2][2] = {};
-#pragma unroll 8
-  for (u32 column = 0; column < kWarp; ++column) {
-    for (u32 i = 0; i < 2; ++i) {
-      for (u32 j = 0; j < 2; ++j) sums[i][j] = fma(tall[i][column], wide[j][column], sums[i][j]);
-    }
-  }
+  if (y > x || y >= atoms || x > atoms || (x == atoms && !jet.gradient)) return;
   double* gram = jet.gram + row * atoms * atoms;
-#pragma unroll
-  for (u32 pair = 0; pair < 4; ++pair) {
-    const u32 x = a + pair / 2, y = b + pair % 2;
-    if (y > x || y >= atoms || x > atoms || (x == atoms && !jet.gradient)) continue;
-    double& total = x == atoms ? jet.gradient[row * atoms + y] : gram[x * atoms + y];
-    const double sum = (is_first_tile ? 0 : total) + sums[pair / 2][pair % 2];
-    total = noting_overflow(jet, sum);
-    if (x < atoms) gram[y * atoms + x] = sum;
+  double& total = x == atoms ? jet.gradient[row * atoms + y] : gram[x * atoms + y];
+  const double sum = (is_first_tile ? 0 : total) + part;
+  total = noting_overflow(jet, sum);
+  if (x < atoms) gram[y * atoms + x] = sum;
+}
+
+// Multiplies the tile's lines, in squares of two by two that cover the lower triangle. Where those
+// are too few to fill a warp, several neighbouring lanes share the columns of each.
+KENFLOW_INLINE void add_products(const RowJet& jet, u64 row, const JetTile& tile,
+                                 bool is_first_tile) {
+  const u32 atoms = jet.atoms, side = atoms / 2 + 1, squares = side * (side + 1) / 2;
+  u32 sharing = 1;
+  while (2 * sharing * squares <= kWarp) sharing *= 2;
+  const u32 lane = threadIdx.x % kWarp, share = lane % sharing;
+  for (u32 item = threadIdx.x; item - lane < squares * sharing; item += kJetThreads) {
+    const u32 square = lesser(item / sharing, squares - 1);
+    const u32 down = (u32(sqrtf(8 * square + 1)) - 1) / 2;
+    const u32 a = 2 * down, b = 2 * square - down * (down + 1);
+    const double* tall[2] = {tile.lines[a], tile.lines[lesser(a + 1, atoms)]};
+    const double* wide[2] = {tile.lines[b], tile.lines[lesser(b + 1, atoms)]};
+    double sums[4] = {};
+#pragma unroll 4
+    for (u32 column = share; column < kWarp; column += sharing) {
+      for (u32 i = 0; i < 4; ++i) sums[i] = fma(tall[i / 2][column], wide[i % 2][column], sums[i]);
+    }
+    for (u32 distance = 1; distance < sharing; distance *= 2) {
+      for (double& sum : sums) sum += __shfl_xor_sync(kAllLanes, sum, distance);
+    }
+    for (u32 i = share; i < 4 && item < squares * sharing; i += sharing) {
+      const double part = i == 0 ? sums[0] : i == 1 ? sums[1] : i == 2 ? sums[2] : sums[3];
+      add_product(jet, row, a + i / 2, b + i % 2, part, is_first_tile);
+    }
   }
 }
 
@@ -118,14 +134,11 @@ extern "C" __global__ void row_jet_channels(const kenflow::RowJet jet) {
 extern "C" __global__ void row_jet_gauss_newton(const kenflow::RowJet jet) {
   using namespace kenflow;
   __shared__ JetTile tile;
-  const u32 atoms = jet.atoms, side = atoms / 2 + 1;
+  const u32 atoms = jet.atoms;
   for (u64 row = blockIdx.x; row < jet.rows; row += gridDim.x) {
     for (u64 column = 0; column < jet.width; column += kWarp) {
       differentiate(jet, row, column, tile);
-      for (u32 square = threadIdx.x; square < side * side; square += kJetThreads) {
-        const u32 a = square / side * 2, b = square % side * 2;
-        if (b <= a) add_products(jet, row, tile, a, b, column == 0);
-      }
+      add_products(jet, row, tile, column == 0);
     }
     if (!jet.gradient) continue;
     __syncthreads();

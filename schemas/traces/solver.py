@@ -53,6 +53,8 @@ class ModelFilteringRow(LaunchRow):
     slices: U64
     lanes_evaluated: U64
     stable_models: U64
+    shapes_in_global_memory: U64 | None = None
+    """On a GPU, the shapes whose slots did not fit a block's shared memory."""
 
 
 class WorldViewValidationRow(LaunchRow):

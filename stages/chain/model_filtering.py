@@ -22,7 +22,7 @@ def model_filtering(candidates: Candidates) -> Models:
     for start in starts:
         tiles = range(start, min(start + starts.step, batch.tile_count))
         share = batch.word_operations * len(tiles) / batch.tile_count
-        filter_slice(batch.device, round_, tiles, batch.scratch_slots, share)
+        filter_slice(batch.device, round_, tiles, batch.footprint, share)
         batch.progress(tiles.stop / batch.tile_count)
     return Models(candidates.workspace, len(starts), batch.device.take_ledger())
 
@@ -37,6 +37,7 @@ def trace_filtering(models: Models) -> None:
             slices=models.slices,
             lanes_evaluated=lanes,
             stable_models=stable_models,
+            shapes_in_global_memory=batch.footprint.shapes_in_global_memory,
             **launch_fields(models.ledger),
         )
     )

@@ -26,6 +26,7 @@ from kenflow.kernels.device.host import HostDevice, available_threads
 from kenflow.stages.engine.rows.rounds import Label
 from support import cuda_rows, row_policies
 from support.kernel_list import KERNELS
+from support.large_programs import welded_chain
 from support.solving import solve
 from support.tensor_references import jet_inputs, random_layer, random_tokens
 
@@ -63,6 +64,16 @@ def filtering(small):
         return solve(rules, device=device, engine="kernel", threads=threads).views
 
     return Work("filtering", run, {}, one_core_target=("filter_models", ">=100"))
+
+
+def filtering_a_large_shape(small):
+    """Its slots fit no GPU's shared memory."""
+    rules = welded_chain(2000, choices=4 if small else 26)
+
+    def run(device, threads):
+        return solve(rules, device=device, engine="kernel", threads=threads).views
+
+    return Work("a large shape", run, {})
 
 
 def rows(name, job):
@@ -153,6 +164,7 @@ def join_works(small):
 
 def works(small):
     yield filtering(small)
+    yield filtering_a_large_shape(small)
     yield rows("a questionnaire", row_policies.questionnaire(16 if small else 10**7))
     yield from join_works(small)
     yield row_jets(small)

@@ -1,5 +1,6 @@
 import pytest
 
+from support import sanitizers
 from support.kernel_forms import FORMS, policy_for
 
 
@@ -18,3 +19,11 @@ def cupy(request):
     if request.param == "stand-in":
         return request.getfixturevalue("stand_in_cupy")
     return pytest.importorskip("cupy")
+
+
+@pytest.fixture
+def measuring_cupy(stand_in_cupy):
+    if sanitizers.SANITIZER:
+        pytest.skip("a sanitizer's own steps would be counted")
+    stand_in_cupy.measuring = True
+    return stand_in_cupy

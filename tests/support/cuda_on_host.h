@@ -31,6 +31,8 @@ struct Index {
   unsigned x;
 };
 static Index threadIdx, blockIdx, blockDim, gridDim;
+// The stand-in for CuPy points this at a launch's `extern __shared__` array.
+void* dynamic_shared_memory;
 
 namespace {
 namespace harness {

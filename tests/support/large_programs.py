@@ -50,6 +50,13 @@ def different_shapes(count, subjective=True):
     return "\n".join(rules.replace("#", str(number)) for number, rules in enumerate(drawn))
 
 
+def welded_chain(length, choices):
+    """One component with a slot for each link of a chain, and with `2 ** choices` guesses."""
+    return f"""{{ x({length},0..{choices - 1}) }}. link({length},0) :- x({length},0).
+    link({length},N+1) :- not link({length},N), x({length},N \\ {choices}), N = 0..{length}.
+    :- link({length},{length}), 3 {{ x({length},_) }}."""
+
+
 def conformant_plan(seed, states=5, steps=4):
     """A random machine in an unknown state, and each plan that surely ends in a good one."""
     rng = random.Random(seed)

@@ -30,6 +30,8 @@ SANITIZED = sanitizers.SANITIZER == "address"
 PRELUDE = Path(__file__).with_name("cuda_on_host.h")
 GUARD_BYTES = 256
 MEMORY_BYTES = 2**32
+SHARED_BYTES = 227 * 1024
+"""The most that a block can ask for on an H100."""
 POISON = 0xA5
 SEED = int(os.environ.get("KENFLOW_TEST_SHUFFLE", "0"))
 """Decides the orders in which blocks and threads run."""
@@ -88,6 +90,8 @@ def _compile(code, options, measuring):
     level = "-O0" if "evaluate_policy" in code else "-O1"
     flags = [*map(HOST_OPTIONS.get, options), *checks, level, "-include", PRELUDE]
     flags += ["-fsanitize-coverage=trace-pc"] * measuring
+    array = r"extern __shared__ (\w+) (\w+)\[\];"
+    code = re.sub(array, r"\1* \2 = static_cast<\1*>(dynamic_shared_memory);", code)
     return ctypes.CDLL(shared_library([code + launchers], flags))
 
 
@@ -149,6 +153,16 @@ class Stream:
         return SimpleNamespace(launch=functools.partial(self._cupy.replay, launches))
 
 
+class RawKernel:
+    def __init__(self, launch):
+        self._launch, self.max_dynamic_shared_size_bytes = launch, 48 * 1024
+
+    def __call__(self, grid, block, arguments, /, *, shared_mem=0):
+        allowed = self.max_dynamic_shared_size_bytes
+        assert shared_mem <= allowed <= SHARED_BYTES, "a GPU refuses so much shared memory"
+        self._launch(grid, block, arguments, shared_mem)
+
+
 class CUDARuntimeError(RuntimeError):
     def __init__(self, status):
         super().__init__(f"CUDA error {status}")
@@ -200,6 +214,8 @@ class StandInCupy:
             runtime=SimpleNamespace(
                 getDevice=lambda: 0,
                 getDeviceCount=lambda: 1,
+                cudaDevAttrMaxSharedMemoryPerBlockOptin=97,
+                deviceGetAttribute=lambda attribute, _device, /: {97: SHARED_BYTES}[attribute],
                 driverGetVersion=lambda: 13000,
                 CUDARuntimeError=CUDARuntimeError,
             ),
@@ -249,7 +265,7 @@ class StandInCupy:
         self.forbid_in_capture("loading a module")
         library = _compile(code, options, self.measuring and not SANITIZED)
         return SimpleNamespace(
-            get_function=lambda name, /: functools.partial(self._launch, library, name)
+            get_function=lambda name, /: RawKernel(functools.partial(self._launch, library, name))
         )
 
     def replay(self, launches):
@@ -257,7 +273,7 @@ class StandInCupy:
         for launch in launches:
             self._run(*launch)
 
-    def _launch(self, library, name, grid, block, arguments, /):
+    def _launch(self, library, name, grid, block, arguments, shared_bytes):
         (argument,) = arguments
         if isinstance(argument, DeviceArray):
             argument = np.array([argument.data.ptr], np.uint64)
@@ -265,14 +281,15 @@ class StandInCupy:
         assert argument.nbytes <= 4096, "a GPU refuses so large an argument"
         assert argument.size == 1, "CuPy passes a NumPy array only if it has one element"
         # A graph keeps the bytes that the argument had when it was captured.
-        launch = (library, name, *grid, *block, argument.tobytes())
+        launch = (library, name, *grid, *block, argument.tobytes(), shared_bytes)
         if self.capture is None:
             self._run(*launch)
         else:
             assert self.stream is self.capture[0], "a launch on another stream during a capture"
             self.capture[1].append(launch)
 
-    def _run(self, library, name, blocks, threads, argument):
+    def _run(self, library, name, blocks, threads, argument, shared_bytes):
+        shared = self.empty(shared_bytes, np.uint8)
         allocations = dict(self._allocations.items())
         words = np.frombuffer(argument, np.uint64).tolist()
         pointers = (ctypes.c_bool * len(words)).in_dll(library, f"pointers_{name}")
@@ -283,6 +300,7 @@ class StandInCupy:
         launch, steps = getattr(library, f"launch_{name}"), (ctypes.c_uint64 * 3)()
         seed = self._seeds.getrandbits(31)
         with _ONE_LAUNCH_AT_A_TIME:
+            ctypes.c_void_p.in_dll(library, "dynamic_shared_memory").value = shared.data.ptr
             fault = launch(blocks, threads, argument, len(argument), seed, steps)
         assert not fault, FAULTS[fault]
         self.work[name] = Work(*map(sum, zip(self.work[name], steps, strict=True)))

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....kernels.chain.candidate_generation import GENERATE
-from ....kernels.chain.model_filtering import FILTER, TALLY
+from ....kernels.chain.model_filtering import FILTER, TALLY, Footprint, footprint_on
 from ....kernels.chain.round import TASK, TILE_BITS, task_words
 from ....kernels.chain.world_view_validation import VALIDATE
 from ....kernels.device.device import Device
@@ -43,7 +43,7 @@ class Batch(NamedTuple):
     component_of_task: Indices
     candidate_bits: int
     tile_count: int
-    scratch_slots: int
+    footprint: Footprint
     word_operations: float
     share_of_plan: tuple[float, float]
     """How much of the plan's work lies before this batch, and how much in it."""
@@ -221,7 +221,7 @@ class Plan:
             component_of_task=owners,
             candidate_bits=candidate_bits,
             tile_count=tile_count,
-            scratch_slots=int(shapes["scratch_slots"].max()),
+            footprint=footprint_on(self._device, shapes),
             word_operations=work,
             share_of_plan=share,
         )

@@ -8,7 +8,7 @@ import pytest
 from kenflow.kernels.device import host
 from kenflow.schemas.traces.solver import ModelFilteringRow, WorldViewValidationRow
 from support.compiling import including, shared_library
-from support.large_programs import many_lanes
+from support.large_programs import different_shapes, many_lanes, welded_chain
 from support.solving import solve
 
 SEEDS = range(24)
@@ -84,6 +84,39 @@ def test_many_candidates_at_several_grid_sizes(workers, cupy, monkeypatch):
     solution = solve(ring, device="cuda", engine="kernel")
     assert solution.total(WorldViewValidationRow, "rejected_assumption") == 2**16 - 2
     assert solution.views == [(sorted(f"p({n})" for n in range(at, 16, 2)), []) for at in (0, 1)]
+
+
+@pytest.mark.parametrize("workspace", [{}, SMALL_WORKSPACE])
+def test_shapes_of_every_size_in_one_round(workspace, cupy):
+    """Tiles of 1 to 32 threads share warps, and later slices find the bits of earlier ones."""
+    rules = different_shapes(40, subjective=False) + "".join(
+        f"{{ x({n},1..{n}) }}. y({n}) :- #sum {{ {2**30 // n**2} * X : x({n},X) }} > {2**28}."
+        f":- y({n}), x({n},1). :- not y({n}), not x({n},2)."
+        for n in range(2, 15)
+    )
+    ours, theirs = (
+        solve(rules, engine="kernel", device=device, workspace=workspace)
+        for device in ("cuda", "cpu")
+    )
+    assert ours.views == theirs.views != []
+    for count in ("lanes_evaluated", "stable_models"):
+        assert ours.total(ModelFilteringRow, count) == theirs.total(ModelFilteringRow, count)
+    assert ours.total(ModelFilteringRow, "shapes_in_global_memory") == 0
+
+
+@pytest.mark.parametrize("workers", [1, 3])
+def test_only_a_shape_that_shared_memory_cannot_hold_is_left_in_global_memory(
+    workers, cupy, monkeypatch
+):
+    """The middle one needs more than the 48 KiB that a block gets without asking."""
+    monkeypatch.setattr("kenflow.kernels.device.cuda.MOST_WORKERS", workers)
+    rules = "".join(welded_chain(length, choices=14) for length in (5, 400, 2000))
+    ours, theirs = (solve(rules, engine="kernel", device=device) for device in ("cuda", "cpu"))
+    assert ours.views == theirs.views
+    (row,), (on_host,) = (solution.rows(ModelFilteringRow) for solution in (ours, theirs))
+    assert (row.shapes_in_global_memory, on_host.shapes_in_global_memory) == (1, None)
+    assert row.stable_models == on_host.stable_models
+    assert row.lanes_evaluated == on_host.lanes_evaluated
 
 
 @pytest.mark.gpu

@@ -78,6 +78,12 @@ def test_no_register_is_spilled(stem, architecture):
     assert [(name, size) for name, size in spills if size != "0"] == []
 
 
+@pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
+def test_the_filter_keeps_no_array_in_local_memory(architecture):
+    frames = re.findall(r"(\d+) bytes stack frame", compiled("model_filtering", architecture).log)
+    assert set(frames) == {"0"}
+
+
 @pytest.mark.parametrize("job", [questionnaire, loans])
 def test_a_generated_policy_lives_in_registers(job):
     result = compiled("row_policy", "sm_90", policy_code(job(1).program).text)

@@ -80,6 +80,7 @@ def offered_calls():
         "cuda.MemoryPointer.": array.data,
         "ndarray.": array,
         "RawModule.": module,
+        "RawKernel.": module.get_function("idle"),
     }
     calls = {"RawKernel.__call__": shape_of_call(module.get_function("idle"))}
     calls |= {name: shape_of_call(form) for name, form in FUNCTIONS.items()} | dict.fromkeys(UFUNCS)
