@@ -213,7 +213,9 @@ class CudaDevice(Device):
         if kernel.shared_bytes:  # more than 48 KiB must be asked for
             function.max_dynamic_shared_size_bytes = self.most_shared_bytes()
         # CuPy passes a NumPy array of one element by value, here as the kernel's struct.
-        return functools.partial(function, (blocks,), (threads,), (arguments,), shared_mem=kernel.shared_bytes)
+        return functools.partial(
+            function, (blocks,), (threads,), (arguments,), shared_mem=kernel.shared_bytes
+        )
 
     def _timed(self, name: str, enqueue: Callable[[], Any], threads: int) -> Callable[[], Launch]:
         """Enqueues work between two events, and returns a function that waits and reads them."""

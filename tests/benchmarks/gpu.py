@@ -24,6 +24,7 @@ from kenflow.kernels.device.cuda import CudaDevice, open_cupy
 from kenflow.kernels.device.device import Device, DeviceError
 from kenflow.kernels.device.host import HostDevice, available_threads
 from kenflow.stages.engine.rows.rounds import Label
+from kenflow.stages.engine.solving.engines import Limits
 from support import cuda_rows, row_policies
 from support.kernel_list import KERNELS
 from support.large_programs import welded_chain
@@ -71,7 +72,8 @@ def filtering_a_large_shape(small):
     rules = welded_chain(2000, choices=4 if small else 26)
 
     def run(device, threads):
-        return solve(rules, device=device, engine="kernel", threads=threads).views
+        options = {"engine": "kernel", "limits": Limits(grounder="clingo")}
+        return solve(rules, device=device, threads=threads, **options).views
 
     return Work("a large shape", run, {})
 

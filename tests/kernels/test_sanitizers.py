@@ -11,14 +11,18 @@ import pytest
 from kenflow.kernels.device.host import available_instruction_sets
 from support import sanitizers
 from support.compiling import extensions
+from support.fuzzing import MUTANTS
 from support.kernel_list import KERNELS
 from support.outside import ROOT, require
 from support.seeds import PROGRAMS
 
-# Every file here is taken but those that run no kernel of ours.
-NO_KERNELS = ("test_sanitizers", "test_cuda_sources", "test_cuda_harness", "test_real_cupy")
+# Every file here is taken but those that run no kernel of ours, or only count a kernel's steps.
+LEFT_OUT = (
+    *("test_sanitizers", "test_cuda_sources", "test_cuda_harness", "test_real_cupy"),
+    "test_lanes_and_bus",
+)
 KERNEL_TESTS = [
-    p for p in sorted(Path(__file__).parent.rglob("test_*.py")) if p.stem not in NO_KERNELS
+    p for p in sorted(Path(__file__).parent.rglob("test_*.py")) if p.stem not in LEFT_OUT
 ]
 PLANNER_TESTS = [
     *sorted(ROOT.glob("tests/stages/**/test_native_*.py")),
@@ -68,6 +72,7 @@ def python_under(sanitizer, *arguments):
     require(sys.platform == "linux" and sanitizers.path_of(runtime), f"Linux, and GCC's {runtime}")
     environment = sanitizers.environment_for(sanitizer) | {"PYTHONPATH": str(ROOT / "tests")}
     environment["KENFLOW_TEST_PROGRAMS"] = str(PROGRAMS // 4)
+    environment["KENFLOW_TEST_MUTANTS"] = str(MUTANTS // 4)
     command = [sys.executable, *map(str, arguments)]
     return subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
 

@@ -15,7 +15,8 @@ from kenflow.schemas.errors import KenflowError
 from .quick import too_slow_for_a_quick_run
 
 FIRST = int(os.environ.get("KENFLOW_TEST_FIRST_MUTANT", "0"))
-SEEDS = range(FIRST, FIRST + int(os.environ.get("KENFLOW_TEST_MUTANTS", "300")))
+MUTANTS = int(os.environ.get("KENFLOW_TEST_MUTANTS", "300"))
+SEEDS = range(FIRST, FIRST + MUTANTS)
 CPU_SECONDS_OF_A_HANG = 20
 ODD_BYTES = [
     *(b"\0", b"\xff", b"\xef\xbb\xbf", b"\r", b"\n", b"\t", b"\x0c", b'"', b"'", b"\\", b" "),

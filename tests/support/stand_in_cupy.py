@@ -6,9 +6,11 @@ something waits for it. It lives in the tests and is never installed. Tests put 
 `sys.modules` themselves.
 """
 
+import bisect
 import collections
 import ctypes
 import functools
+import itertools
 import os
 import random
 import re
@@ -293,10 +295,10 @@ class StandInCupy:
         allocations = dict(self._allocations.items())
         words = np.frombuffer(argument, np.uint64).tolist()
         pointers = (ctypes.c_bool * len(words)).in_dll(library, f"pointers_{name}")
-        for word, is_pointer in zip(words, pointers, strict=True):
-            if word and is_pointer:
-                live = any(0 <= word - address <= size for address, _, size in allocations)
-                assert live, f"{name} was handed host memory, or freed memory"
+        places = sorted([(0, 0, 0), *allocations])
+        for word in itertools.compress(words, pointers):
+            address, _, size = places[bisect.bisect_left(places, (word + 1,)) - 1]
+            assert word - address <= size, f"{name} was handed host memory, or freed memory"
         launch, steps = getattr(library, f"launch_{name}"), (ctypes.c_uint64 * 3)()
         seed = self._seeds.getrandbits(31)
         with _ONE_LAUNCH_AT_A_TIME:
@@ -304,8 +306,9 @@ class StandInCupy:
             fault = launch(blocks, threads, argument, len(argument), seed, steps)
         assert not fault, FAULTS[fault]
         self.work[name] = Work(*map(sum, zip(self.work[name], steps, strict=True)))
-        for (_, start, size), memory in allocations.items():
-            guards = memory[:start].tobytes() + memory[start + size :].tobytes()
+        if not SANITIZED:  # the sanitizer has guards of its own
+            sides = [(held[:at], held[at + size :]) for (_, at, size), held in allocations.items()]
+            guards = b"".join(itertools.chain.from_iterable(sides))
             assert guards.count(POISON) == len(guards), f"{name} wrote outside a buffer"
         self.launches.append(name)
         self.calls.append(name)

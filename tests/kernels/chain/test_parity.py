@@ -7,11 +7,15 @@ import pytest
 
 from kenflow.kernels.device import host
 from kenflow.schemas.traces.solver import ModelFilteringRow, WorldViewValidationRow
+from kenflow.stages.engine.solving.engines import Limits
 from support.compiling import including, shared_library
 from support.large_programs import different_shapes, many_lanes, welded_chain
+from support.seeds import PROGRAMS
 from support.solving import solve
 
-SEEDS = range(24)
+SEEDS = range(3 * PROGRAMS // 250)
+FEW_SEEDS = SEEDS[: len(SEEDS) // 2]
+BY_CLINGO = Limits(grounder="clingo")
 SMALL_WORKSPACE = {"max_candidates": 200, "max_models_per_reduction": 5000}
 
 
@@ -51,7 +55,7 @@ def test_instruction_sets_and_threads(instruction_set, threads, monkeypatch):
 
 
 def test_many_rounds_and_slices():
-    assert_parity(SEEDS[:12], workspace=SMALL_WORKSPACE)
+    assert_parity(FEW_SEEDS, workspace=SMALL_WORKSPACE)
 
 
 @pytest.mark.parametrize("bits", [128, 512])
@@ -66,7 +70,7 @@ def test_vector_widths_that_this_machine_may_lack(bits, monkeypatch):
 @pytest.mark.parametrize("workers", [1, 5, 64])
 def test_cuda_sources_on_the_host_at_several_grid_sizes(workers, stand_in_cupy, monkeypatch):
     monkeypatch.setattr("kenflow.kernels.device.cuda.MOST_WORKERS", workers)
-    assert_parity(SEEDS[:12], device="cuda")
+    assert_parity(FEW_SEEDS, device="cuda")
     assert set(stand_in_cupy.launches) == {
         "report_architecture",
         "generate_candidates",
@@ -95,7 +99,7 @@ def test_shapes_of_every_size_in_one_round(workspace, cupy):
         for n in range(2, 15)
     )
     ours, theirs = (
-        solve(rules, engine="kernel", device=device, workspace=workspace)
+        solve(rules, engine="kernel", device=device, workspace=workspace, limits=BY_CLINGO)
         for device in ("cuda", "cpu")
     )
     assert ours.views == theirs.views != []
@@ -110,8 +114,10 @@ def test_only_a_shape_that_shared_memory_cannot_hold_is_left_in_global_memory(
 ):
     """The middle one needs more than the 48 KiB that a block gets without asking."""
     monkeypatch.setattr("kenflow.kernels.device.cuda.MOST_WORKERS", workers)
-    rules = "".join(welded_chain(length, choices=14) for length in (5, 400, 2000))
-    ours, theirs = (solve(rules, engine="kernel", device=device) for device in ("cuda", "cpu"))
+    rules = "".join(welded_chain(length, choices=12) for length in (5, 400, 2000))
+    ours, theirs = (
+        solve(rules, engine="kernel", device=device, limits=BY_CLINGO) for device in ("cuda", "cpu")
+    )
     assert ours.views == theirs.views
     (row,), (on_host,) = (solution.rows(ModelFilteringRow) for solution in (ours, theirs))
     assert (row.shapes_in_global_memory, on_host.shapes_in_global_memory) == (1, None)

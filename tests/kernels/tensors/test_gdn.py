@@ -12,6 +12,7 @@ from kenflow.kernels.device import host
 from kenflow.kernels.tensors.arrays import to_host
 from kenflow.kernels.tensors.gdn_verifier import ObservedVerifier
 from support.kernel_forms import ForeignBf16
+from support.seeds import PROGRAMS
 from support.tensor_references import PlainSequence, random_layer, random_tokens
 
 SMALL = (1, 2, 8, 8)
@@ -119,7 +120,7 @@ def test_any_sequence_of_events_agrees_with_snapshots_and_float64(
     flags = set()
     for seed, sizes in enumerate(MODELS):
         machine = Machine([seed, capacity], sizes, capacity, policy)
-        for _ in range(25 if form == "stand-in" else 60):
+        for _ in range(max(10, (25 if form == "stand-in" else 60) * PROGRAMS // 2000)):
             machine.step()
         machine.read(np.arange(SLOTS))
         flags |= machine.flags

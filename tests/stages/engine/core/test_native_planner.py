@@ -8,6 +8,7 @@ from kenflow.schemas.errors import KenflowError
 from kenflow.schemas.settings.solve import SEMANTICS
 from kenflow.stages.engine.solving.engines import Limits
 from support import random_programs, reference
+from support.seeds import PROGRAMS
 from support.solving import solve
 
 MOST = 2**31 - 1
@@ -19,7 +20,7 @@ MOST = 2**31 - 1
     [{}, {"engine": "search"}, {"engine": "search", "limits": Limits(layered=0, batched_rules=0)}],
 )
 def test_every_step_agrees_with_the_reference(semantics, way):
-    for seed in range(50_000, 50_025):
+    for seed in range(50_000, 50_000 + PROGRAMS // 80):
         rules = random_programs.program(seed)
         found = solve(random_programs.text(rules), semantics=semantics, **way).views
         assert found == reference.world_views(rules, semantics), f"seed {seed}"
