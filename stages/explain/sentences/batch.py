@@ -154,5 +154,11 @@ class Batch(Vectors):
         return self._own.get(row.table) == {row}
 
     def is_main(self, row: Row) -> bool:
-        """Says whether it is an own row of the largest table that has one."""
-        return self.is_own(row) and row.table == max(self._own, key=self.tables.size_of)
+        """Says whether it is an own row of the largest table, which has one for every result."""
+        if not self.is_own(row) or row.table != max(self._own, key=self.tables.size_of):
+            return False
+        pairs = zip(row.columns, row.keys, strict=True)
+        cells = self.tables.cells
+        return all(
+            isinstance(key, Cell) and cells(c).has_all(cells(key.column)) for c, key in pairs
+        )

@@ -20,10 +20,23 @@ def conceivable(words: Words, term: Term, value: Value) -> Value:
     return Conceivable((f"a value {spell(term)} that ", *words.of(value), " may hold"), value)
 
 
-def believed(words: Words, literal: Literal, arguments: Given, claim: Claim) -> Claim:
-    """`claim` is that of the atom in the braces."""
+def believed(
+    words: Words, literal: Literal, arguments: Given, claim: Claim, is_given: bool = True
+) -> Claim:
+    """`claim` is that of the atom in the braces. Unless `is_given`, it has bound its arguments."""
     asks_if_known, given = literal.modality == "k", [own for own in arguments if own is not None]
     blanks = [own for own in given if not is_firm(own)]
+    if literal.atom.signature not in words.program.uncertain and blanks:
+        return claim
+    if (
+        blanks
+        and claim.truth is None
+        and not all(isinstance(o, Conceivable) for o in blanks)
+        and is_given
+    ):
+        verb = "is known" if asks_if_known else "may hold"
+        phrase = words.atom(literal.atom.signature, arguments)
+        return Test(Statement(Opaque(phrase, blanks_below(claim)), verb))
     if blanks and asks_if_known and claim.truth is not False:
         real = blanks[0].real if isinstance(blanks[0], Conceivable) else blanks[0]
         verb = "is blank" if isinstance(real, Blank) else "rests on a blank"

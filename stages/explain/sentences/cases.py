@@ -7,7 +7,7 @@ from .batch import Batch
 from .claims import UNLISTED, Claim, Joined, Negated, Test, blanks_below
 from .comparing import Narrowed, Span, is_linear, span_of, truth_of, unknowns_in
 from .diagram import EITHER, Cube, Diagram, TooLargeError
-from .expressions import Blank, Counted, Opaque, Value, is_text, unnamed, varies
+from .expressions import Blank, Counted, is_text, unnamed, varies
 from .variables import Variable, Ways, solved_variable
 
 _Part = tuple[Claim, bool]
@@ -157,8 +157,10 @@ class Cases:
         for narrowed in self._ends(blank, list(tests)):
             cube = {at: set(range(self.variables[at].size)) for at in tests.values()}
             for test, at in tests.items():
-                solved: Any = test.subject, test.relation, test.limit
-                if (truth := truth_of(self._batch, *solved, narrowed)) is not None:
+                assert test.subject is not None
+                assert test.limit is not None
+                truth = truth_of(self._batch, test.subject, test.relation, test.limit, narrowed)
+                if truth is not None:
                     classes = self.variables[at].classes[test]
                     cube[at] = {own for own in cube[at] if (own in classes) == truth}
             if all(cube.values()):
@@ -167,7 +169,8 @@ class Cases:
     def _ends(self, blank: Blank, tests: Sequence[Test]) -> Iterator[Narrowed]:
         if blank.column and not blank.is_text:
             for end, far in zip(span_of(self._batch, blank), (-_FAR, _FAR), strict=False):
-                yield {blank: Span(*[far if end is None else end] * 2)}
+                point = far if end is None else end
+                yield {blank: Span(point, point)}
         unknowns = (own for test in tests for own in unknowns_in(test.subject or 0))
         counted = [o for o in unknowns if isinstance(o, Counted) and o.blanks == (blank,)]
         if counted:
@@ -181,8 +184,8 @@ def _is_exact(test: Test) -> bool:
         return (
             isinstance(left := test.statement.left, Blank) and left.row.is_firm and not left.column
         )
-    unknowns: list[Value] = list(unknowns_in(test.subject))
-    is_followed = all(not isinstance(o, Opaque) and o.blanks == (o,) for o in unknowns)  # pyright: ignore[reportAttributeAccessIssue]
+    unknowns = list(unknowns_in(test.subject))
+    is_followed = all(isinstance(own, Blank) and own.row.is_firm for own in unknowns)
     return (
         is_followed and is_linear(test.subject) and (test.relation not in "!=" or not unknowns[1:])
     )

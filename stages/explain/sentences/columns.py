@@ -120,7 +120,7 @@ def _explained(
     if claim.truth not in (None, truth):
         # A column of text may also hold numbers and compound terms, as they are written.
         terms = [_term(batch.fixed(own)) if own and own.is_text else own for own in cells]
-        claim = _claim(follower, signature, terms, truth)
+        claim = _claim(follower, signature, terms, truth, is_thorough=True)
     if claim.truth not in (None, truth):
         raise CannotExplainError("its status rests on more than the rules above its cells")
     return why_possible(words, claim) if truth is None else (why_settled(words, claim, truth), None)
@@ -138,9 +138,16 @@ def _term(text: str) -> Value:
 
 
 def _claim(
-    follower: Follower, signature: Signature, given: Sequence[Value | None], truth: bool | None
+    follower: Follower,
+    signature: Signature,
+    given: Sequence[Value | None],
+    truth: bool | None,
+    is_thorough: bool = False,
 ) -> Claim:
-    """A result rounds a number that has no last place, and has a null for one that is open."""
+    """A result rounds a number that has no last place, and has a null for one that is open.
+
+    If it `is_thorough`, it also asks whether such a value is defined.
+    """
     rounded = {
         at: own
         for at, own in enumerate(given)
@@ -148,7 +155,7 @@ def _claim(
     }
     nulls = [at for at, own in enumerate(given) if own is None and truth is not False]
     call = tuple(None if at in rounded else own for at, own in enumerate(given))
-    if not rounded and not nulls:
+    if not rounded and not nulls and not is_thorough:
         return follower.holds(signature, call)
     answers = list(follower.answers(signature, call))
     live = [(values, claim) for values, claim in answers if values is not None]
@@ -158,10 +165,11 @@ def _claim(
         near = Operation("@round", value, PLACES)
         return compare(follower.batch, near if is_firm(value) else value, "=", cell)
 
-    each = (
-        all_of([claim, *(is_written(values[at], cell) for at, cell in rounded.items())])
-        for values, claim in live
-    )
+    def is_shown(values: Sequence[Value], claim: Claim) -> Claim:
+        defined = map(follower.terms.defined, values) if is_thorough else ()
+        return all_of([claim, *defined, *(is_written(values[at], c) for at, c in rounded.items())])
+
+    each = itertools.starmap(is_shown, live)
     return any_of(itertools.chain(each, (claim for values, claim in answers if values is None)))
 
 

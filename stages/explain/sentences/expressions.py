@@ -5,7 +5,7 @@ An expression says where its value comes from, so it can be both worked out and 
 such as `north` is the same as the text "north" here.
 """
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple, TypeAlias
 
@@ -170,6 +170,9 @@ class Said(Named):
 class Total(Named):
     """An aggregate's value. It is plain if it adds up one column, with no condition."""
 
+    tables: Collection[str] = ()
+    """Those whose rows it goes through."""
+
     def __init__(self, phrase: Phrase, value: Value) -> None:
         super().__init__(phrase, value)
         self.is_plain = len(phrase) == 2 and phrase[0] == "total "
@@ -272,8 +275,9 @@ def is_identity(value: Value) -> bool:
 
 def is_made_up_key(value: Value) -> bool:
     """Says whether it joins a table that a query has worked out to the rows that it is about."""
-    is_made_up = isinstance(value, Cell) and value.row.table.startswith(PRIVATE)
-    return is_made_up and value.column.name.partition(" ")[0] in ("key", "row")
+    if not isinstance(value, Cell) or not value.row.table.startswith(PRIVATE):
+        return False
+    return value.column.name.partition(" ")[0] in ("key", "row")
 
 
 def operation(sign: str, *operands: Value) -> Value:

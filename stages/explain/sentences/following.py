@@ -194,7 +194,9 @@ class Follower:
                 yield None, claim
                 continue
             claims = [
-                believed(self.words, literal, arguments, claim) if literal.modality else claim
+                believed(self.words, literal, arguments, claim, False)
+                if literal.modality
+                else claim
             ]
             found = dict(binding)
             for term, value, own in zip(literal.atom.arguments, arguments, given, strict=True):

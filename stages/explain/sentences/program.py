@@ -9,6 +9,7 @@ from ....schemas.settings.solve import SolveOptions
 from ...engine.analysis.analysis import Analysis, feeds_for
 from ...engine.analysis.columns import Feed
 from ...engine.core.names import HIDDEN, PRIVATE, Constant, Signature
+from ...engine.core.numbers import Kind
 from ...engine.language.dependencies import Dependencies
 from ...engine.language.places import NOWHERE
 from ...engine.language.source import Source
@@ -20,6 +21,7 @@ from ...engine.language.tree import (
     Literal,
     Part,
     Rule,
+    Term,
     Variable,
     general_atom,
     variables_in,
@@ -73,7 +75,11 @@ class Program:
             for head in rule.heads:
                 self.rules[head.atom.signature].append((rule, head))
                 edges.append(([head.atom.signature], [r.atom.signature for r in rule.literals()]))
-        self.level = Dependencies(edges).level
+        graph = Dependencies(edges)
+        guessed = [s for s, own in self.rules.items() if not all(r.is_definite for r, _ in own)]
+        unknown = [feed.signature for feed in analysis.feeds if feed.is_uncertain]
+        self.uncertain = graph.above([*guessed, *unknown])
+        self.level = graph.level
         """Predicates that depend on each other have the same."""
         self.recursive = {
             self.level[signature]
@@ -97,10 +103,8 @@ class Program:
         if shown not in self.rules and shown not in self.facts:
             return signature
         atom = general_atom(signature)
-        terms = [atom if signature.arity else Constant(signature.name, bare=True)]
-        terms += (
-            atom.arguments if signature.arity == 1 and not signature.name.isidentifier() else ()
-        )
+        terms: list[Term] = [atom if signature.arity else Constant(signature.name, bare=True)]
+        terms += atom.arguments[:1] if not signature.name else ()
         bodies = [Function(SHOWN, (term,)) for term in terms]
         bodies += [atom] * (self._shown is None or signature in self._shown)
         rules = (Rule(general_atom(own), [Literal(body)], NOWHERE) for body in bodies)
@@ -226,7 +230,9 @@ def _fact(atom: Function) -> Fact | None:
 def _in_memory(analysis: Analysis, tables: Mapping[str, AnyTable]) -> list[Feed]:
     """Reads the columns that the rules mention, which keep the kinds that the solve gave them."""
     read = [own for feed in analysis.feeds for c in feed.columns for own in (c, *c.end_columns)]
-    kinds = {(column.table, column.name): column.kind for column in read}
+    kinds: dict[tuple[str, str], Kind] = {
+        (column.table, column.name): column.kind for column in read
+    }
     kinds |= {(column.table, column.name): own.kind for column, own in analysis.domains.items()}
     held = {}
     for name in dict.fromkeys(table for table, _ in kinds):

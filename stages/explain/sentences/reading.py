@@ -147,7 +147,7 @@ def _answer(
 
 
 def _matched(words: Words, values: Sequence[Any], given: Given, claims: Sequence[Claim]) -> Answer:
-    pairs = (pair for pair in zip(values, given, strict=True) if pair[1] is not None)
+    pairs = ((own, g) for own, g in zip(values, given, strict=True) if g is not None)
     claim = all_of([*claims, *(compare(words.batch, own, "=", wanted) for own, wanted in pairs)])
     return Answer(None if claim.truth is False else tuple(values), claim)
 

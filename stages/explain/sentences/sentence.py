@@ -140,7 +140,8 @@ def _strongest(words: Words, statements: Sequence[Statement]) -> list[Statement]
     """Leaves out the statements that others imply."""
     groups: dict[Any, list[Statement]] = {}
     for own in (words.turned(s) for o in dict.fromkeys(statements) for s in _worked_out(o)):
-        if own.right is None or own.is_detail or not words.is_plain_value(own.right, own.left):
+        is_plain = words.is_plain_value(own.right, own.left) and not words.is_cited(own.right)
+        if own.right is None or own.is_detail or not is_plain:
             key = own
         else:
             key = own.left, "=" if own.relation in "!=" else own.relation[0]
@@ -148,7 +149,7 @@ def _strongest(words: Words, statements: Sequence[Statement]) -> list[Statement]
     kept = [found for group in groups.values() for found in _merged(words, group)]
     said = [own for own in kept if not own.is_link and own.right is not None]
     read = {part for own in said for side in (own.left, own.right) for part in _read_by(side)}
-    has_total = any(isinstance(part, Total) for part in read)
+    totalled = {table for part in read if isinstance(part, Total) for table in part.tables}
     read |= {
         own.left.row for own in kept if isinstance(own.left, Cell | Blank) and own.right is None
     }
@@ -158,16 +159,12 @@ def _strongest(words: Words, statements: Sequence[Statement]) -> list[Statement]
         left = statement.left
         if statement.relation in ("exists", "applies", "is filled in") and left in read:
             return True
-        if isinstance(left, Row):
+        if isinstance(left, Row) and statement.relation == "exists":
             is_linked = any(isinstance(own.left, Cell) and own.left.row == left for own in kept)
-            is_plain = (
-                is_linked
-                or words.batch.is_main(left)
-                or (has_total and not words.batch.is_own(left))
-            )
-            return statement.relation == "exists" and is_plain
-        is_member = statement.is_link and statement.relation == "="
-        return is_member and has_total and isinstance(left, Cell) and left.row not in read
+            return is_linked or left.table in totalled or words.batch.is_main(left)
+        if not isinstance(left, Cell) or not statement.is_link or statement.relation != "=":
+            return False
+        return left.row.table in totalled and left.row not in read
 
     return [own for own in kept if not is_implied(own)] or kept
 

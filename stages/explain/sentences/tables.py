@@ -29,6 +29,7 @@ class Cells:
     def __init__(self, column: Column) -> None:
         self.column = column
         self.codes_of = functools.cache(self._codes_of)
+        self.has_all = functools.cache(lambda other: self.codes_of(other).min() >= 0)
         self.among = functools.cache(self._among)
         self._codes: dict[Any, int] = {}
         self._is_listed = False

@@ -17,6 +17,7 @@ from .expressions import (
     Cell,
     Compound,
     Expression,
+    Operation,
     Value,
     is_asked,
     is_firm,
@@ -61,8 +62,6 @@ class Terms:
         operands = [self.value(argument, binding) for argument in term.arguments]
         if isinstance(term, Function):
             return Compound(term.name, *operands)
-        if term.sign == "-" and not operands[1:] and is_text(operands[0]):
-            raise CannotExplainError("a rule below it negates a name")
         try:
             self._require_defined(term.sign, operands)
             return operation(term.sign, *operands)
@@ -81,6 +80,15 @@ class Terms:
             is_plain = isinstance(last, int) and last >= 0
             if not is_plain and not batch.holds(first, ">", 0):
                 operation(sign, *map(batch.fixed, operands))
+
+    def defined(self, value: Value) -> Claim:
+        """Returns the claim that no blank leaves a value undefined."""
+        if is_firm(value) or not isinstance(value := unnamed(value), Operation):
+            return TRUE
+        claims, last = list(map(self.defined, value.operands)), value.operands[-1]
+        if value.sign in _DEFINED and not is_firm(last):
+            claims.append(compare(self._batch, last, _DEFINED[value.sign], 0))
+        return all_of(claims)
 
     def narrowed(self, term: Term, value: Value, binding: dict[str, Value]) -> Claim | None:
         """Binds what it can of a head's term. Returns a false claim if that cannot be the value."""
@@ -129,7 +137,8 @@ class Terms:
         self, part: Comparison, binding: Binding, binds: bool, assigns: bool
     ) -> Iterator[Instance]:
         if part.range:
-            yield from self._interval(*part.range, binding, binds)
+            member, start, stop = part.range
+            yield from self._interval(member, start, stop, binding, binds)
         elif binds:
             known, unknown = sorted(part.terms, key=lambda t: not variables_in(t) <= binding.keys())
             found = dict(binding)

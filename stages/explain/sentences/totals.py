@@ -95,6 +95,9 @@ def aggregate_instances(
         values = [(_as_mean(value, mean), claim) for value, claim in values]
     for value, claim in values:
         found, tests = dict(binding), []
+        if isinstance(value, Total):
+            members = (member_of(follower.words, element) for element in part.elements)
+            value.tables = value.tables or {member[1] for member in members if member}
         for relation, term in sorted(part.guards, key=lambda guard: guard[0] != "="):
             if relation == "=" and mean is None:
                 tests.append(follower.terms.matched(term, value, found))
@@ -110,7 +113,7 @@ def aggregate_instances(
 
 
 def _as_mean(excess: Value, mean: Value) -> Value:
-    """Returns a value that compares with the mean as a total of the excesses over it does with 0."""
+    """Returns a value that compares with the mean as the total of the excesses does with 0."""
     assert isinstance(excess, Total | Opaque)
     inner = unnamed(excess)
     if not isinstance(inner, Opaque):
@@ -191,7 +194,7 @@ def _pooled(
         ways = _ways(own, element, element.condition, {name: Cell(row, key)}, level, read)
         live = [(found, claim) for found, claim in ways if found is not None]
         tuples = [(_terms(own, element, found), claim) for found, claim in live]
-        members = _distinct(batch, [Member(*pair) for pair in tuples if pair[0] is not None])
+        members = _distinct(batch, [Member(terms, c) for terms, c in tuples if terms is not None])
         if members is None or any(is_partly_unlisted(claim) for _, claim in members):
             raise CannotExplainError("a member adds too many tuples")
         return _sum(part.function, members), [found[n] for found, _ in live for n in shared]

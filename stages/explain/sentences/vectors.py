@@ -17,6 +17,7 @@ from ...engine.core.table_facts import Mask
 from ...engine.exact import intervals
 from ...engine.exact.intervals import Intervals
 from ...engine.language.arithmetic import EXACT_POWER, EXACT_QUOTIENT
+from ...engine.language.enclosures import rounded
 from ...engine.language.tree import MIRRORED
 from ...engine.language.values import COMPARISONS, compute, quantity_of, test
 from ...tables.cells import pc
@@ -33,6 +34,7 @@ from .expressions import (
     Operation,
     Row,
     Value,
+    is_moment,
     is_text,
     unnamed,
     varies,
@@ -112,11 +114,11 @@ class Vectors:
         operands = [self.scalar(operand, turn) for operand in value.operands]
         if isinstance(value, Compound):
             return (value.name, *operands)
-        operands = list(map(quantity_of, operands))
+        operands: list[Any] = list(map(quantity_of, operands))
         if value.sign == SUM:
             return functools.reduce(functools.partial(compute, "+"), operands, 0)
         if value.sign == FLOOR:
-            near: Any = compute("@round", operands[0], 0)
+            near = round(rounded(own) if isinstance(own := operands[0], Formula) else own)
             return near - bool(test(near, ">", operands[0]))
         return compute(value.sign, *operands)
 
@@ -158,7 +160,8 @@ class Vectors:
         else:
             top, bottom, _ = self.numbers(value)
             found = intervals.apply(EXACT_QUOTIENT, _around(top), _around(bottom))
-        return Intervals(*(np.broadcast_to(side, len(self.rows)) for side in found))
+        sides: Any = (np.broadcast_to(side, len(self.rows)) for side in found)
+        return Intervals(*sides)
 
     def compared(self, left: Value, relation: str, right: Value) -> Mask:
         """Compares two firm values in each row."""
@@ -173,7 +176,8 @@ class Vectors:
             texts = [self.texts(side) if isinstance(side, Cell) else side for side in sides]
             return pc.call_function(_OF_TEXT[relation], texts).to_numpy(zero_copy_only=False)
         # Values of two sorts, such as a number and `missing`, compare alike in all rows.
-        count = len(self.rows) if any(isinstance(side, Compound) for side in sides) else 1
+        may_differ = any(isinstance(side, Compound) or is_moment(side) for side in sides)
+        count = len(self.rows) if may_differ else 1
         return np.array([self.holds_in(turn, left, relation, right) for turn in range(count)])
 
     def holds_in(self, turn: int, left: Value, relation: str, right: Value) -> bool:

@@ -179,12 +179,12 @@ class Words:
     def _plain(self, value: Value, scale: int) -> Phrase:
         hole: Any = value.phrase[0] if isinstance(value, Named) else Hole(value)
         hole = hole if scale == 1 else hole._replace(value=divided(hole.value, scale))
-        if not isinstance(value, Cell) or value.row is ASKED:
-            return (hole,)
-        key = value.column.description.key
-        return (
-            (hole, " (", *self.of(value), ")") if key and value.column.name not in key else (hole,)
-        )
+        return (hole, " (", *self.of(value), ")") if self.is_cited(value) else (hole,)
+
+    def is_cited(self, value: Value | None) -> bool:
+        """Says whether a plain value is followed by the name of the cell that it comes from."""
+        key = value.column.description.key if isinstance(value, Cell) else []
+        return bool(key) and isinstance(value, Cell) and value.column.name not in key
 
 
 def _bracketed(phrase: Phrase, is_needed: bool) -> Phrase:
