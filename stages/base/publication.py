@@ -144,8 +144,8 @@ class Delivery(ABC):
 class Upload(Delivery):
     """A file on its way to a bucket, where it appears whole or not at all."""
 
-    def __init__(self, address: Address, content: pa.Table | Draft) -> None:
-        self._address = address
+    def __init__(self, address: Address, content: pa.Table | Draft, delays: list[float]) -> None:
+        self._address, self._delays = address, delays
         self._draft = content if isinstance(content, Draft) else Draft(address, len(content))
         if not isinstance(content, Draft):
             with self._draft.writing():
@@ -156,16 +156,29 @@ class Upload(Delivery):
         return {str(self._address): self._draft.rows}
 
     def prepare(self, occasion: Occasion) -> None:
-        self._progress = occasion.progress
-        check_destination(self._address)
+        self._occasion = occasion
+        self._keep_trying(lambda: check_destination(self._address))
 
     def commit(self) -> None:
         from .buckets import upload
 
-        interruptibly(
-            lambda: upload(self._draft.file, self._address),
-            lambda seconds: self._progress(f"writing {self._address}, {seconds:.0f} s"),
-        )
+        self._keep_trying(lambda: upload(self._draft.file, self._address))
+
+    def _keep_trying(self, request: Callable[[], None]) -> None:
+        def tick(seconds: float) -> None:
+            self._occasion.progress(f"writing {self._address}, {seconds:.0f} s")
+
+        for delay in self._delays:
+            try:
+                return interruptibly(request, tick)
+            except KenflowError as error:
+                tick(0)  # a cancelled run ends here
+                self._occasion.warn(f"The upload failed, and is tried again. {error}")
+            until = time.monotonic() + delay
+            while (left := until - time.monotonic()) > 0:
+                self._occasion.progress(f"trying {self._address} again in {left:.0f} s")
+                time.sleep(min(left, 0.1))
+        return interruptibly(request, tick)
 
     def discard(self) -> None:
         self._draft.discard()
@@ -176,6 +189,8 @@ class Publication:
 
     def __init__(self) -> None:
         self.published = False
+        self.upload_delays: list[float] = []
+        """The seconds to wait before each further try at an upload that is added from now on."""
         self._contents: dict[Path, pa.Table | Draft] = {}
         self._deliveries: list[Delivery] = []
 
@@ -197,7 +212,7 @@ class Publication:
 
     def add(self, path: Path | Address, content: pa.Table | Draft) -> None:
         if isinstance(path, Address):
-            self.send(Upload(path, content))
+            self.send(Upload(path, content, self.upload_delays))
             return
         if path.resolve() in [other.resolve() for other in self._contents]:
             raise InputError(f"{path} would be written twice. Give each output a path of its own.")

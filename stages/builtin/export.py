@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 
 from ...schemas.errors import InputError
-from ...schemas.settings.addresses import Place
+from ...schemas.settings.addresses import Address, Place
 from ...schemas.settings.tables import TENSOR_SUFFIXES, ExportSettings
 from ..base.context import StageContext
 from ..base.kinds import StageKind
@@ -31,7 +31,9 @@ def check(settings: ExportSettings) -> Collection[str]:
         check_database(settings)
         return []
     assert settings.path
-    check_destination(settings.path, ("path",))
+    # With retries, a bucket that is out of reach now may be back when it is needed.
+    if not (settings.retries and isinstance(settings.path, Address)):
+        check_destination(settings.path, ("path",))
     return []
 
 
@@ -41,6 +43,7 @@ def run(settings: ExportSettings, inputs: Mapping[str, AnyTable], context: Stage
         _write_to_database(settings, settings.table, chosen, context)
         return
     assert settings.path
+    context.publication.upload_delays = [settings.retry_delay] * settings.retries
     path, suffix, source = settings.path, settings.path.suffix.lower(), f"`{settings.input}`"
     if suffix in TENSOR_SUFFIXES:
         _write_tensors(path, settings, chosen.whole(), context.publication)

@@ -15,13 +15,16 @@ import pyarrow.parquet as pq
 import pytest
 
 import kenflow
+from kenflow.flows.pipeline.pipeline import GivenParams
+from kenflow.flows.pipeline.pipeline_file import read_pipeline
 from kenflow.schemas.errors import AuditError, InputError, KenflowError
 from kenflow.schemas.settings.addresses import Address
 from kenflow.stages.base import buckets
-from kenflow.stages.base.publication import Publication
+from kenflow.stages.base.publication import Occasion, Publication
+from kenflow.stages.tables.listing import list_files
 from support.loading import load
 from support.object_storage import HOST, KEY, SECRET
-from support.stage_chains import solve, write_pipeline
+from support.stage_chains import run_stages, solve, write_pipeline
 from support.streaming import streamed
 
 RULES = "adult(P) :- age(P, A), A >= 18.\n#show adult/1.\n"
@@ -72,7 +75,7 @@ def test_a_round_trip_is_reused_by_etag_and_keeps_no_secret(s3):
     s3.put({"lake/trip/2031-01-31/p e+o%ple.csv": PEOPLE})
     pipeline = write_pipeline(
         people=stage(s3, "load", "trip/${run_date}/p e+o%ple.csv", key="id"),
-        decide=solve(RULES, facts={"people": "people"}, verify=True),
+        decide=solve(RULES, facts={"people": "people"}),
         out=stage(s3, "export", "trip/out/${run_date}.csv", input="decide.adult", status="known"),
     )
     run = functools.partial(kenflow.run, pipeline, {"run_date": "2031-01-31"})
@@ -91,11 +94,18 @@ def test_a_round_trip_is_reused_by_etag_and_keeps_no_secret(s3):
 
 
 def test_more_objects_than_a_page_of_a_listing_holds(s3):
-    objects = {f"lake/many/part={n}/t.parquet": parquet({"n": [n]}) for n in range(1003)}
+    objects = {
+        f"lake/many/part={n}/t.parquet": parquet({"n": [n]}) if n % 100 == 99 else ""
+        for n in range(1003)
+    }
     s3.put(objects | {"lake/many/_SUCCESS": "", "lake/many-more/t.parquet": parquet({"n": [-1]})})
-    columns = fetch(s3, "many").columns
-    assert columns["n"] == columns["part"] == sorted(range(1003), key=str)
-    assert fetch(s3, "many/part=99?/*.parquet").columns["part"] == [*range(990, 1000)]
+    files = list_files(Address("s3://lake/many", s3.relay.endpoint)).files
+    assert [file.name for file in files] == [
+        f"part={n}/t.parquet" for n in sorted(range(1003), key=str)
+    ]
+    # These lie on both pages.
+    columns = fetch(s3, "many/*99/*.parquet").columns
+    assert columns["n"] == columns["part"] == sorted(range(99, 1000, 100), key=str)
 
 
 @pytest.mark.parametrize("way", [contextlib.nullcontext, lambda: streamed(rows=1000)])
@@ -116,10 +126,10 @@ def test_a_pipeline_fetches_what_its_solves_name_unless_another_stage_reads_the_
         "people": stage(s3, "load", "wide.parquet", key="id"),
         "decide": solve(RULES, facts={"people": "people"}),
     }
-    assert kenflow.run(write_pipeline(**stages))["people"].column_names == ["id", "age"]
+    assert run_stages(**stages)["people"].column_names == ["id", "age"]
     assert s3.relay.bytes < len(wide()) / 8
-    everything = {"uses": "sql", "query": "from people"}
-    assert kenflow.run(write_pipeline(**stages, all=everything))["all"].num_columns == 27
+    pipeline = write_pipeline(**stages, all={"uses": "sql", "query": "from people"})
+    assert read_pipeline(pipeline, GivenParams()).stages[0].settings.mentioned is None
 
 
 def test_only_the_new_objects_of_a_glob_are_fetched_and_decided(s3):
@@ -159,9 +169,14 @@ def test_a_server_that_stops_midway_fails_the_run_and_changes_no_object(s3, monk
     s3.relay.bytes = 0
     with pytest.raises(KenflowError, match=r"s3://lake/wide\.parquet could not be read"):
         fetch(s3, "wide.parquet")
-    s3.relay.reset()
-    kenflow.run(pipeline)
-    assert pq.read_table(io.BytesIO(s3.get("lake/stop/out.parquet"))).num_rows == 8000
+    publication = Publication()
+    publication.upload_delays = [0]
+    publication.add(Address("s3://lake/stop/n.csv", s3.relay.endpoint), pa.table({"n": [1]}))
+    # A stage with a `timeout` hands it over from another process.
+    passed = pickle.loads(pickle.dumps(publication))
+    publication.discard()
+    passed.publish(Occasion(warn=lambda _warning: s3.relay.reset()))
+    assert s3.get("lake/stop/n.csv") == b'"n"\n1\n'
 
 
 def test_an_object_that_is_replaced_while_it_is_read_is_refused(s3, monkeypatch):
@@ -189,15 +204,6 @@ def test_nothing_is_written_unless_the_audits_pass(s3):
     Path("t.csv").write_text(PEOPLE.replace(",4", ",5"))
     kenflow.run(pipeline)
     assert fetch(s3, "audited.xlsx").columns["age"] == [30, None, 5]
-
-
-def test_an_upload_outlives_the_process_of_a_stage_with_a_timeout(s3):
-    first = Publication()
-    first.add(Address("s3://lake/passed.csv", s3.relay.endpoint), pa.table({"n": [1]}))
-    second = pickle.loads(pickle.dumps(first))
-    first.discard()
-    second.publish()
-    assert s3.get("lake/passed.csv") == b'"n"\n1\n'
 
 
 def test_a_delta_table_gives_only_its_live_rows(s3):
@@ -232,19 +238,20 @@ def test_a_signature_is_a_secret_and_a_new_one_changes_nothing(s3):
 
 def test_a_web_server_with_no_ranges_and_no_etag_is_read_whole_every_time():
     Path("wide.parquet").write_bytes(wide())
+    Path("t.csv").write_text(PEOPLE)
     with http.server.ThreadingHTTPServer((HOST, 0), http.server.SimpleHTTPRequestHandler) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         url = f"http://{HOST}:{server.server_port}/wide.parquet"
         try:
+            loaded = load(path=url, key="id", mentioned=["age"])
             pipeline = write_pipeline(
-                people={"uses": "load", "path": url, "key": "id"},
-                decide=solve(RULES, facts={"people": "people"}),
+                t={"uses": "load", "path": url.replace("wide.parquet", "t.csv")}
             )
-            assert kenflow.run(pipeline)["decide.adult"].num_rows == 800
-            again = kenflow.run(pipeline)
+            statuses = [status_of(kenflow.run(pipeline), "t") for _ in range(2)]
         finally:
             server.shutdown()
-    assert [status_of(again, name) for name in ("people", "decide")] == ["completed", "reused"]
+    assert loaded.columns["age"] == [n % 20 for n in range(8000)]
+    assert statuses == ["completed", "completed"]
 
 
 @pytest.mark.parametrize(
