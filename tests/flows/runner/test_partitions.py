@@ -246,6 +246,18 @@ def test_an_untouched_file_is_not_opened_and_a_disguised_change_is_seen():
     assert worked_on("decide") == {"2.parquet": "changed"}
 
 
+@pytest.mark.usefixtures("_decided_once")
+def test_a_reused_file_keeps_its_warning_when_the_first_to_give_it_is_gone():
+    write_day(2, home=40)  # a divisor of zero, as in the file before it
+    write_day(1, home=20)
+    outcome()
+    for day in (1, 3):
+        Path(f"days/{day}.parquet").unlink()
+    _, warned = assert_as_fresh()
+    assert worked_on("decide") == {}
+    assert [own for own in warned if "rows.lp:2" in own]
+
+
 def test_what_is_kept_in_a_store_cannot_name_a_function():
     with pytest.raises(pickle.UnpicklingError, match="not plain data"):
         from_entry(pickle.dumps(os.getcwd))
