@@ -44,9 +44,14 @@ class Batch(Vectors):
         self._found: dict[str, dict[Row, None]] = {}
         self._same: dict[Row, Row] = {}
         self._own: dict[str, set[Row]] = {}
+        self.by_key: dict[Any, Row] = {}
+        """The rows that the explained row's arguments have found, by table and arguments."""
+        self.questions = 0
+        """How many it has been asked. What was found without one holds for every batch."""
 
     def decide(self, question: Hashable, of_rows: Callable[[], NDArray[Any] | int]) -> int:
         """Returns the answer of the rows that stay. `of_rows` gives each row's, from 0 up."""
+        self.questions += 1
         if (answer := self._answers.get(question)) is None:
             answer = self._answers[question] = self._split(question, of_rows())
         return answer

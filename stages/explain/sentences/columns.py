@@ -87,8 +87,8 @@ class Explainer:
             if ask:
                 asks.add(batch.rows, spelt(batch, ask))
             done += len(batch.rows)
-            if len(program.remembered) > _MOST_REMEMBERED:
-                program.remembered.clear()
+            if len(program.tables.remembered) > _MOST_REMEMBERED:
+                program.tables.remembered.clear()
         for cause, refused in refusals.items():
             self._observer.warn(
                 f"`why` has no reason for {refused:,} of the rows of "

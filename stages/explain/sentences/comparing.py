@@ -64,7 +64,11 @@ def compare(batch: Batch, left: Value, relation: str, right: Value) -> Claim:
         return _compare_compounds(batch, sides[0], relation, sides[1])
     if is_text(left) or is_text(right):
         return _compare_texts(batch, statement, *sides)
-    found = _solved(batch, statement, as_sum(Operation("-", left, right)))
+    if (found := batch.tables.remembered.get(statement)) is None:
+        before, difference = batch.questions, as_sum(Operation("-", left, right))
+        found = _solved(batch, statement, difference)
+        if batch.questions == before and all(isinstance(own, Blank) for own in difference.terms):
+            batch.tables.remembered[statement] = found
     return stating(found, statement) if isinstance(found, bool) else found
 
 

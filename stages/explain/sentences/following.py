@@ -71,7 +71,7 @@ class Follower:
 
     def once(self, key: tuple[Any, ...], find: Callable[[], Any]) -> Any:
         is_shared = not any(map(varies, key[1]))
-        remembered = self.program.remembered if is_shared else self._remembered
+        remembered = self.program.tables.remembered if is_shared else self._remembered
         if (found := remembered.get(key)) is None:
             found = remembered[key] = find()
         return found
@@ -89,7 +89,7 @@ class Follower:
         firm = {at: own for at, own in enumerate(given) if own is not None and is_firm(own)}
         constants = (self.batch.fixed(firm[n]) if n in firm else None for n in range(len(given)))
         call = signature, tuple(constants)
-        level, remembered = self.program.level[signature], self.program.remembered
+        level, remembered = self.program.level[signature], self.program.tables.remembered
         if call not in remembered and level not in self._recursions:
             self._recursions[level] = Recursion(self._with_constants)
             remembered |= self._recursions[level].solve(call)
@@ -203,4 +203,5 @@ class Follower:
                 if own is None:
                     held = conceivable(self.words, term, value) if literal.modality else value
                     claims.append(self.terms.matched(term, held, found))
-            yield found, all_of(own for own in claims if own is not TRUE)
+            claims = [own for own in claims if own is not TRUE]
+            yield found, all_of(claims) if claims[1:] else claims[0] if claims else TRUE

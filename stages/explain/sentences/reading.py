@@ -40,7 +40,8 @@ _MOST_TRIED_ROWS = 200
 def table_answers(words: Words, feed: Feed, given: Given) -> Iterator[Answer]:
     batch, columns = words.batch, feed.columns
     width = len(columns[0].description.key) or len(columns)
-    if (row := _row_named(columns[:width], given)) is not None:
+    by_key = feed.table, given[:width]
+    if (row := batch.by_key.get(by_key) or _row_named(columns[:width], given)) is not None:
         yield _answer(words, feed, row, given, range(width))
         return
     sought = _sought(given, width, bool(columns[0].description.key))
@@ -58,6 +59,8 @@ def table_answers(words: Words, feed: Feed, given: Given) -> Iterator[Answer]:
     is_said = not name or set(searched) <= set(batch.tables.label_of(feed.table))
     for row in batch.search(searched, keys):
         has_row = True
+        if len(sought) == len(columns[0].description.key) == sought[-1] + 1 and not pinned:
+            batch.by_key[by_key] = row
         own = [] if is_said or batch.is_own(row) else zip(searched, keys, strict=True)
         links = [Statement(Cell(row, column), "=", Said(key), True) for column, key in own]
         yield _answer(words, feed, row, given, sought, Settled(True, [*pinned, *links]))
@@ -126,14 +129,32 @@ def _answer(
     words: Words, feed: Feed, row: Row, given: Given, matched: Sequence[int], so_far: Claim = TRUE
 ) -> Answer:
     """The arguments in `matched` are known to be as given."""
-    batch, claims, values = words.batch, [so_far], list[Any]()
-    key = feed.columns[0].description.key
-    if batch.entry(feed.optional, row):
+    batch, tables = words.batch, words.batch.tables
+    states = tuple(
+        0 if at in matched else batch.entry(tables.cells(column).states, row)
+        for at, column in enumerate(feed.columns)
+    )
+    is_optional = batch.entry(feed.optional, row)
+    key = feed.signature, row, states, is_optional
+    if (found := tables.remembered.get(key)) is None:
+        found = _row_answer(words, feed, row, states, bool(is_optional))
+        if row.varies and feed.columns[0].description.key:
+            tables.remembered[key] = found
+    wanted = tuple(None if at in matched else own for at, own in enumerate(given))
+    if found.arguments is None or (so_far is TRUE and all(own is None for own in wanted)):
+        return found
+    return _matched(words, found.arguments, wanted, [so_far, found.claim])
+
+
+def _row_answer(
+    words: Words, feed: Feed, row: Row, states: Sequence[int], is_optional: bool
+) -> Answer:
+    claims, values, key = list[Claim](), list[Value](), feed.columns[0].description.key
+    if is_optional:
         claims.append(Test(Statement(Blank(row, None), "exists")))
     elif words.table(feed.table) and (len(feed.columns) == len(key) or not key):
         claims.append(Settled(True, [Statement(row, "exists", is_link=True)]))
-    for at, column in enumerate(feed.columns):
-        state = 0 if at in matched else batch.entry(batch.tables.cells(column).states, row)
+    for column, state in zip(feed.columns, states, strict=True):
         verb = "is filled in" if isinstance(column, FilledColumn) else "applies"
         if state == ABSENT_CELL:
             there = Statement(Blank(row, column), verb) if key else Statement(row, "exists")
@@ -142,8 +163,7 @@ def _answer(
         if key and column.absent is not None:
             claims.append(Settled(True, [Statement(value, verb, is_link=True)]))
         values.append(value if key or not state else Named(words.of(value), MISSING))
-    wanted = tuple(None if at in matched else own for at, own in enumerate(given))
-    return _matched(words, values, wanted, claims)
+    return Answer(tuple(values), all_of(claims) if claims else TRUE)
 
 
 def _matched(words: Words, values: Sequence[Any], given: Given, claims: Sequence[Claim]) -> Answer:

@@ -176,6 +176,8 @@ class Tables:
         self.cells = functools.cache(Cells)
         self.index = functools.cache(self._index)
         self.label_of = functools.cache(self._label_of)
+        self.remembered: dict[Any, Any] = {}
+        """What has been found that is the same for all batches."""
         self.columns: dict[str, dict[Column, None]] = {}
         for feed in feeds:
             self.columns.setdefault(feed.table, {}).update(dict.fromkeys(feed.columns))

@@ -149,7 +149,8 @@ class Terms:
         else:
             values = [self.value(term, binding) for term in part.terms]
             links = zip(values, part.relations, values[1:], strict=False)
-            claim = all_of(compare(self._batch, *link) for link in links)
+            tests = (compare(self._batch, *link) for link in links)
+            claim = next(tests) if len(values) == 2 else all_of(tests)
             yield binding, negated(claim) if part.negated else claim
 
     def _interval(
