@@ -20,6 +20,7 @@ OWN = {"region": REGIONS, "size": (1, 2, 3), "savings": (0, 1, 2, 3)}
 OF_MEMBERS = {"age": (17, 18), "income": (0, 1, 2)}
 CAPS = {"north": 1, "south": 2, "east": 2}
 RELATIONS = ("<", "<=", ">", ">=", "=", "!=")
+CUT = ", and more$|^it takes too many cases.*"
 WORDS = {
     # The oracle never changes which rows there are, or who belongs to a household.
     r"no (other )?member has home \d+|\w+ \w+ exists": "True",
@@ -133,11 +134,12 @@ def compiled(python):
 
 
 def check_settled(household, policy, outcome, why):
-    stated = re.sub(r"(^|, )whatever .*", "", why)
+    stated = re.sub(rf"(^|, )whatever .*|{CUT}", "", why)
     says = compiled(as_python(stated or "True"))
     assert all(map(says, household.fillings(household.blanks))), "it is not true of the row"
     held = filter(says, household.fillings(list(household.cells)))
-    assert {policy(cells) for cells in held} == {outcome}, "it does not suffice"
+    suffices = {policy(cells) for cells in held} == {outcome}
+    assert suffices or re.search(CUT, why), "it does not suffice, and does not say so"
 
 
 def check_possible(household, policy, why):
@@ -185,6 +187,7 @@ SEEDS = dealt(
 @pytest.mark.filterwarnings("ignore:.*welds uncertain rows")
 @pytest.mark.parametrize(("language", "with_members"), SEEDS)
 def test_each_reason_suffices_and_ask_is_the_best_blank(language, with_members):
+    reasons = []
     for seed in SEEDS[language, with_members]:
         rng = random.Random(seed)
         condition = random_condition(rng, with_members, itertools.count())
@@ -215,6 +218,7 @@ def test_each_reason_suffices_and_ask_is_the_best_blank(language, with_members):
             store=False,
         )["ok"].to_pylist()
         assert [row["id"] for row in sheet] == list(range(10))
+        reasons += (row["why"] for row in sheet)
         for row, given in zip(sheet, households, strict=True):
             household = Household(given, [own for own in members if own["home"] == row["id"]])
             try:
@@ -222,3 +226,4 @@ def test_each_reason_suffices_and_ask_is_the_best_blank(language, with_members):
             except Exception as failure:
                 failure.add_note(f"seed {seed}\n{text}\n{household.cells}\n{row}")
                 raise
+    assert sum(bool(re.search(CUT, why)) for why in reasons) <= len(reasons) // 30
