@@ -46,6 +46,9 @@ class Batch(Vectors):
         self._own: dict[str, set[Row]] = {}
         self.by_key: dict[Any, Row] = {}
         """The rows that the explained row's arguments have found, by table and arguments."""
+        self._is_fixed = False
+        self.is_open = False
+        """Whether its rows are possible ones, whose sentences have no statements."""
         self.questions = 0
         """How many it has been asked. What was found without one holds for every batch."""
 
@@ -108,6 +111,7 @@ class Batch(Vectors):
         if isinstance(inner := unnamed(value), Compound):
             return Compound(inner.name, *map(self.fixed, inner.operands))
         if value.varies:
+            self._is_fixed |= is_asked(inner)
             self.decide((inner,), lambda: self._codes(inner))
         found = self.scalar(value)
         return (
@@ -151,8 +155,24 @@ class Batch(Vectors):
         return self._same[row]
 
     def _is_same(self, first: Row, second: Row) -> bool:
-        question = first, second
-        return bool(self.decide(question, lambda: self.positions(first) == self.positions(second)))
+        def of_rows() -> NDArray[Any]:
+            counts = self.tables.index(first.columns).counts
+            exists = counts.take(self.groups(first.columns, first.keys)) > first.nth
+            return exists & (self.positions(first) == self.positions(second))
+
+        return bool(self.decide((first, second), of_rows))
+
+    @property
+    def has_only_own_rows(self) -> bool:
+        """Whether each row that it has read is the one that its table has for the explained row."""
+        found = (row for rows in self._found.values() for row in rows)
+        return not self._is_fixed and all(map(self.is_own, found))
+
+    def take_over(self, other: "Batch") -> None:
+        """Knows the own rows of a batch whose claim it uses."""
+        for table, rows in other._own.items():
+            self._own.setdefault(table, set()).update(rows)
+            self._found.setdefault(table, {}).update(dict.fromkeys(rows))
 
     def is_own(self, row: Row) -> bool:
         """Says whether it is the one row of its table that the explained row names."""

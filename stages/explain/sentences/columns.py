@@ -75,6 +75,7 @@ class Explainer:
         while waiting:
             batch = Batch(program.tables, waiting.pop(), waiting)
             truth = list(_TRUTHS.values())[batch.entry(statuses, ASKED)]
+            batch.is_open = truth is None
             try:
                 why, ask = _explained(Words(program, batch), shown, arguments, truth, report)
             except (CannotExplainError, UnsettledError, RecursionError) as error:
@@ -156,7 +157,7 @@ def _claim(
     nulls = [at for at, own in enumerate(given) if own is None and truth is not False]
     call = tuple(None if at in rounded else own for at, own in enumerate(given))
     if not rounded and not nulls and not is_thorough:
-        return follower.holds(signature, call)
+        return follower.holds(signature, call, is_outermost=True)
     answers = list(follower.answers(signature, call))
     live = [(values, claim) for values, claim in answers if values is not None]
     live = [pair for pair in live if not any(is_firm(pair[0][at]) for at in nulls)] or live

@@ -4,6 +4,7 @@ Every way of deriving an atom either gives an answer or says why it fails, so a 
 has its reason too. What a choice or a loop through `not` leaves open is not followed further.
 """
 
+import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -26,6 +27,7 @@ from .claims import (
 )
 from .expressions import Opaque, Value, is_firm, varies
 from .naming import named
+from .outcomes import shared_claim
 from .program import Move
 from .reading import Given, fact_answers, table_answers
 from .recursion import Call, Recursion, merged
@@ -50,14 +52,19 @@ class Follower:
     def of_batch(self, batch: Batch) -> "Follower":
         return Follower(Words(self.program, batch), self._count)
 
-    def holds(self, signature: Signature, given: Given) -> Claim:
+    def holds(self, signature: Signature, given: Given, is_outermost: bool = False) -> Claim:
         """Returns the claim that some atom matches."""
         if self.program.level.get(signature) in self.program.recursive:
             return any_of(claim for _, claim in self.answers(signature, given))
-        return self.once(
-            (signature, given, bool),
-            lambda: any_of(own.claim for own in self._of(signature, given)),
-        )
+
+        def find(batch: Batch) -> Claim:
+            follower = self if batch is self.batch else self.of_batch(batch)
+            return any_of(own.claim for own in follower._of(signature, given))
+
+        if is_outermost or signature not in self.program.rules:
+            return self.once((signature, given, bool), lambda: find(self.batch))
+        shared = functools.partial(shared_claim, self.batch, signature, given, find)
+        return self.once((signature, given, bool), shared)
 
     def answers(self, signature: Signature, given: Given) -> Iterable[Answer]:
         if self.program.level.get(signature) in self.program.recursive:

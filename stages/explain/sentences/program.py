@@ -90,8 +90,6 @@ class Program:
             if self.level[part.atom.signature] == self.level[signature]
         }
         """The levels whose predicates read their own atoms."""
-        self.pools: dict[Any, Any] = {}
-        """The totals that have been worked out for all groups, or None where that failed."""
         self._moves: dict[Any, list[Move]] = {}
         self._facts_by_value: dict[tuple[Signature, int], Any] = {}
 

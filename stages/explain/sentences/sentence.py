@@ -4,7 +4,19 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from .cases import Cases
-from .claims import MORE, Claim, Statement, blanks_below, is_partly_unlisted, negated, pins, support
+from .claims import (
+    MORE,
+    Claim,
+    Statement,
+    Test,
+    below,
+    blanks_below,
+    is_partly_unlisted,
+    negated,
+    pins,
+    saying,
+    support,
+)
 from .expressions import (
     Blank,
     Cell,
@@ -40,14 +52,33 @@ def why_settled(words: Words, claim: Claim, truth: bool) -> Phrase:
             "it needs no condition" if truth else "nothing gives this row",
         )
     claim = claim if truth else negated(claim)
-    cases, statements = Cases(words.batch, claim, as_written=True), support(claim, True)
+    cases = Cases(words.batch, claim, as_written=True)
+    tests = [part.statement for part, _ in below(claim) if isinstance(part, Test)]
+    read = [own for test in tests for side in (test.left, test.right) for own in _leaves(side)]
+    rows = {own.row for own in read if isinstance(own, Cell)}
+    statements = [own for own in support(claim, True) if own.left not in rows]
     if cases.node != 1:
-        # The tests that are left come out so in every outcome, though this could not show it.
+        # The solve has shown that the tests which are left come out so, whatever the blanks are.
         phrase, is_all = condition(words, cases, MOST_LETTERS // 2, is_nested=bool(statements))
-        statements.append(Statement(Named(phrase, 0), "") if is_all and phrase else MORE)
-    if words.program.has_evidence and cases.node != 1:
-        return (*_conjunction(words, statements), ", given the evidence")
+        if is_all:
+            statements.append(saying(phrase))
+        elif all(isinstance(own, Cell | Blank) for own in read):
+            statements += pins(own for own in read if isinstance(own, Cell))
+        else:
+            statements.append(MORE)
+        if words.program.has_evidence:
+            return (*_conjunction(words, statements), ", given the evidence")
     return _conjunction(words, [*statements, whatever(blanks_below(claim))])
+
+
+def _leaves(value: Value | None) -> Iterator[Expression]:
+    """Yields the cells and the totals in a value, through the names of formulas."""
+    if isinstance(value, Operation):
+        yield from (own for operand in value.operands for own in _leaves(operand))
+    elif isinstance(value, Named) and not isinstance(value, Total):
+        yield from _leaves(value.value)
+    elif isinstance(value, Expression):
+        yield value
 
 
 def why_possible(words: Words, claim: Claim) -> tuple[Phrase, Phrase | None]:

@@ -178,6 +178,8 @@ class Tables:
         self.label_of = functools.cache(self._label_of)
         self.remembered: dict[Any, Any] = {}
         """What has been found that is the same for all batches."""
+        self.shared: dict[Any, Any] = {}
+        """What has been worked out for all rows at once, or None where that failed."""
         self.columns: dict[str, dict[Column, None]] = {}
         for feed in feeds:
             self.columns.setdefault(feed.table, {}).update(dict.fromkeys(feed.columns))

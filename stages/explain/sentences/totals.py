@@ -199,12 +199,12 @@ def _pooled(
             raise CannotExplainError("a member adds too many tuples")
         return _sum(part.function, members), [found[n] for found, _ in live for n in shared]
 
-    if (pooling := (id(element), part.function)) not in program.pools:
-        program.pools[pooling] = None
+    if (pooling := (id(element), part.function)) not in program.tables.shared:
+        program.tables.shared[pooling] = None
         with contextlib.suppress(CannotExplainError):
-            program.pools[pooling] = pools.pool_of(program.tables, key, share_of)
+            program.tables.shared[pooling] = pools.pool_of(program.tables, key, share_of)
     group = groups[0] if isinstance(groups[0], Cell) else follower.batch.fixed(groups[0])
-    pool = program.pools[pooling]
+    pool = program.tables.shared[pooling]
     return pool and pools.pooled_total(follower.batch, pool, group, phrase, share_of)
 
 

@@ -71,7 +71,7 @@ class Vectors:
         if row not in self._positions:
             index = self.tables.index(row.columns)
             starts = index.starts.take(self.groups(row.columns, row.keys))
-            self._positions[row] = index.order.take(starts + row.nth)
+            self._positions[row] = index.order.take(starts + row.nth, mode="clip")
         return self._positions[row]
 
     def groups(self, columns: tuple[Column, ...], keys: tuple[Value, ...]) -> Positions:

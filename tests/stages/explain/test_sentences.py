@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pytest
 
-from kenflow.stages.explain.sentences import pools
+from kenflow.stages.explain.sentences import outcomes, pools
 from kenflow.stages.explain.sentences.columns import Explainer
 from support import random_households
 from support.both_engines import solved
@@ -184,6 +184,7 @@ def test_a_row_has_the_same_sentence_alone_and_in_a_batch(seed, monkeypatch):
         return columns(explainer, signature, rows)
 
     monkeypatch.setattr(Explainer, "columns", both_ways)
+    monkeypatch.setattr(outcomes, "FEWEST_ROWS", 2)
     case = random_households.random_case(seed, is_plain=seed % 2)
     found = solved(case.rules, random_households.loaded(case), why=True)
     assert any(compared)
