@@ -3,7 +3,6 @@ import functools
 import gc
 import json
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -14,7 +13,8 @@ import pytest
 from kenflow.kernels.device.cuda import CudaDevice, NoGpuError
 from kenflow.kernels.device.host import available_threads
 from support import object_storage, sanitizers
-from support.outside import ROOT, require
+from support.browser import browser_tab
+from support.outside import ROOT
 from support.quick import begin_quick_run, too_slow_for_a_quick_run
 from support.stand_in_cupy import GRIDS, StandInCupy
 from support.warm_start import run_kenflow, take_environment_as_usual
@@ -133,34 +133,20 @@ def s3(_s3_server):
 @pytest.fixture
 def page():
     """A tab in headless Chromium, which lists its `requests` and can reach only this machine."""
-    too_slow_for_a_quick_run()
-    from playwright.sync_api import sync_playwright
-
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    require(chromium, "Chromium on the PATH")
-    offline = [
-        "--disable-background-networking",
-        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-    ]
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=offline)
-        tab = browser.new_page(viewport={"width": 1400, "height": 1000})
-        tab.set_default_timeout(90_000)
-        tab.requests = []
-        tab.on("request", lambda request: tab.requests.append(request.url))
+    with browser_tab() as tab:
         yield tab
-        browser.close()
 
 
 class CommandLine:
     """The real command, in a process of its own."""
 
     command = (sys.executable, "-m", "kenflow")
+    run = staticmethod(run_kenflow)
 
     def __call__(self, *arguments, status=0, **environment):
         if {"run", "doctor"} & set(arguments[:1]) and "--local" not in arguments:
             too_slow_for_a_quick_run()  # it needs a Prefect server
-        done = run_kenflow([*map(str, arguments)], os.environ | environment)
+        done = self.run([*map(str, arguments)], os.environ | environment)
         assert "Traceback" not in done.stderr, done.stderr
         assert done.returncode == status, done.stdout + done.stderr
         return done

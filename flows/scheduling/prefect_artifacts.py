@@ -2,14 +2,16 @@
 
 import contextlib
 import json
+import os
 import re
 import shlex
-import string
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
+from uuid import UUID
 
 from prefect import get_client
+from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.actions import ArtifactCreate
 from prefect.client.schemas.objects import FlowRun
 
@@ -29,6 +31,9 @@ MOST_EVIDENCE_ROWS = 500
 MOST_TABLES = 30
 """Of each kind: results, bounds, changes and offending rows."""
 MOST_TABLE_BYTES = 500_000
+# Prefect's older UI, which a team's server may offer, reads cells as Markdown. An invisible
+# character in these places keeps a cell from becoming an image, a link or HTML there.
+_LINK_OR_TAG = re.compile(r"!(?=\[)|\](?=[(:])|<(?=[a-zA-Z/!?])|:(?=//)")
 
 
 class Attempt(NamedTuple):
@@ -40,6 +45,11 @@ class Attempt(NamedTuple):
     @property
     def label(self) -> str:
         return f"Attempt {self.flow_run.run_count}, run {self.run.recorder.run_id}"
+
+    @property
+    def is_on_own_server(self) -> bool:
+        """Only such a server can hand out the store's files."""
+        return self.run.row.prefect_server == OWN_DATABASE
 
     def key(self, name: str) -> str:
         again = f" attempt {self.flow_run.run_count}" * (self.flow_run.run_count > 1)
@@ -59,7 +69,7 @@ class _Artifact(NamedTuple):
 
 def show_results(attempt: Attempt, failure: BaseException | None) -> None:
     """Sends what it can. Prefect is only a view, so what goes wrong here is a warning."""
-    run, artifacts, changed = attempt.run, [], None
+    run, tables, changed = attempt.run, list[_Artifact](), None
 
     @contextlib.contextmanager
     def or_warning(what: str) -> Iterator[None]:
@@ -71,49 +81,52 @@ def show_results(attempt: Attempt, failure: BaseException | None) -> None:
     # A cancelled run must end soon.
     if (most := run.pipeline.ui_rows) and isinstance(failure, Exception | None):
         run.reporters[0].progress("gathering the rows for Prefect's artifacts")
-        with or_warning("the rows"):
+        with or_warning("some rows"):
             stored = read_run(run.recorder.store, run.recorder.run_id)
-            artifacts += _tables("offending rows", listings.offending_rows(stored, most))
-            artifacts += _tables("rows", listings.results(stored, most))
-            artifacts += _tables("bounds", listings.bounds(stored, most))
-            changed = changes(stored, most)
-            artifacts += _tables("changes", changed.tables if changed else [])
-    for name, rows in tables_of_evidence(run).items():
-        if rows:
-            texts = [[str(value) for value in row.values()] for row in rows[:MOST_EVIDENCE_ROWS]]
-            artifacts.append(_table(name, name, [*rows[0]], texts, len(rows)))
-    with or_warning("the links"):
-        overview = "\n\n".join(_overview(attempt, failure, changed))
-        artifacts.insert(0, _Artifact("report", _contents(run), "markdown", overview))
-    with or_warning("some tables"), get_client(sync_client=True) as client:
-        keys = _distinct([attempt.key(artifact.name) for artifact in artifacts], "-")
-        # The UI puts the latest first.
-        for key, artifact in reversed([*zip(keys, artifacts, strict=True)]):
-            client.create_artifact(
-                ArtifactCreate(
-                    key=key,
-                    description=attempt.description(artifact.description),
-                    type=artifact.type,
-                    data=artifact.data,
-                    flow_run_id=attempt.flow_run.id,
-                )
-            )
+            tables += _tables("offending rows", listings.offending_rows(stored, most))
+            tables += _tables("rows", listings.results(stored, most))
+            tables += _tables("bounds", listings.bounds(stored, most))
+            changed = changes(stored, most) if run.finished else None
+            tables += _tables("changes", changed.tables if changed else [])
+    with or_warning("the counts"):
+        for name, rows in tables_of_evidence(run).items():
+            if first := rows[:MOST_EVIDENCE_ROWS]:
+                texts = [[str(value) for value in row.values()] for row in first]
+                tables.append(_table(name, name, [*rows[0]], texts, len(rows)))
+    with or_warning("some tables or the links"), get_client(sync_client=True) as client:
+        contents = []  # the UI shows a run's artifacts in no order
+        keys = _distinct([attempt.key(table.name) for table in tables], "-")
+        for table, key in zip(tables, keys, strict=True):
+            # Relative, since each server has its own prefix.
+            link = f"../../artifacts/artifact/{_send(client, attempt, key, table)}"
+            contents.append(f"- [{table.description.splitlines()[0]}]({link})")
+        paragraphs = [*_overview(attempt, failure, changed)]
+        paragraphs += ["#### Tables", "\n".join(contents)] if contents else []
+        about = "Start here: the report, exports and tables"
+        overview = _Artifact("report", about, "markdown", "\n\n".join(paragraphs))
+        _send(client, attempt, attempt.key(overview.name), overview)
 
 
-def _contents(run: Run) -> str:
-    return "The whole report" + ", and the exports" * bool(_exports(run))
-
-
-def _exports(run: Run) -> dict[Path | str, int]:
-    return dict(run.publication.rows) if run.publication.published else {}
+def _send(client: SyncPrefectClient, attempt: Attempt, key: str, artifact: _Artifact) -> UUID:
+    data = artifact.data
+    if artifact.type == "table" and not attempt.is_on_own_server:
+        data = _LINK_OR_TAG.sub(r"\g<0>\\u2060", data)
+    request = ArtifactCreate(
+        key=key,
+        description=attempt.description(artifact.description),
+        type=artifact.type,
+        data=data,
+        flow_run_id=attempt.flow_run.id,
+    )
+    return client.create_artifact(request).id
 
 
 def _tables(kind: str, found: Sequence[Listing]) -> list[_Artifact]:
     tables = []
-    for listing in found[:MOST_TABLES]:
+    for number, listing in enumerate(found[:MOST_TABLES], 1):
         about = f"{kind.capitalize()} of {_code(listing.title)}"
-        about += f": {_escaped(listing.note)}" * bool(listing.note)
-        if listing is found[:MOST_TABLES][-1] and len(found) > MOST_TABLES:
+        about += f": {_escaped(listing.note)}" if listing.note else ""
+        if number == MOST_TABLES < len(found):
             about += f". The report has {count(len(found) - MOST_TABLES, 'more table')}"
         name = f"{kind} {listing.title}"
         tables.append(_table(name, about, listing.headers, listing.rows, listing.total))
@@ -149,47 +162,44 @@ def _distinct(names: list[str], separator: str) -> list[str]:
 def _overview(
     attempt: Attempt, failure: BaseException | None, changed: Changes | None
 ) -> Iterator[str]:
-    """Yields paragraphs of Markdown. Only a server of our own can hand out the store's files."""
+    """Yields paragraphs of Markdown."""
     run, run_id = attempt.run, attempt.run.recorder.run_id
-    is_linked = run.row.prefect_server == OWN_DATABASE
-    yield f"### {attempt.label}"
-    if is_linked:
-        yield f"**[Open the whole report]({report_link(run_id)})**"
+    if attempt.is_on_own_server:
+        yield f"### [Open the whole report]({report_link(run_id)})"
     else:
-        store = str(run.recorder.store.root.absolute())
-        yield f"For the whole report, on {_code(run.row.machine)}:"
-        yield _block(shlex.join(["kenflow", "report", run_id, "--store", store]))
-    if failure and not run.publication.published:
-        yield from ("#### It did not complete", _block(describe(failure)))
-    if exports := _exports(run):
-        files = [place for place in exports if is_linked and isinstance(place, Path)]
-        digests = {path: digest for path in files if (digest := file_digest(path))}
-        run.note(export_digests={str(path.absolute()): digests[path] for path in digests})
-        yield "#### Exports"
-        for place, rows in exports.items():
-            shown = _code(str(place))
-            if isinstance(place, Path) and place in digests:
-                shown = f"[{_escaped(place.name)}]({export_link(run_id, digests[place], place)})"
-            yield f"- {shown}: {count(rows, 'row')}"
+        command = ["kenflow", "report", run_id, "--store", str(run.recorder.store.root.absolute())]
+        yield f"For the whole report, run {_code(shlex.join(command))} on {_code(run.row.machine)}."
+    if not run.publication.published:
+        yield "#### The run did not complete"
+        yield from map(_code, describe(failure).splitlines() if failure else ())
+    elif run.publication.rows:
+        yield from ("#### Exports", "\n".join(_exports(attempt)))
     if changed:
         yield from (f"#### Since run {changed.before}", _escaped(changed.summary))
-        if changed.causes:
-            yield _block("\n".join(changed.causes))
+        yield "\n".join(f"- {_code(cause)}" for cause in changed.causes[:MOST_TABLES])
+        if (rest := len(changed.causes) - MOST_TABLES) > 0:
+            yield f"The report has {count(rest, 'more cause')}."
+
+
+def _exports(attempt: Attempt) -> list[str]:
+    """Returns a line for each. It records the digests, without which the links lead nowhere."""
+    run, lines, digests = attempt.run, [], {}
+    for place, rows in run.publication.rows.items():
+        shown = _code(str(place))
+        if attempt.is_on_own_server and isinstance(place, Path) and (digest := file_digest(place)):
+            digests[str(place.absolute())] = digest
+            near = os.path.relpath(place, run.pipeline.folder)
+            shown = f"[{_escaped(near)}]({export_link(run.recorder.run_id, digest, place)})"
+        lines.append(f"- {shown}: {count(rows, 'row')}")
+    run.note(export_digests=digests)
+    return lines
 
 
 def _escaped(text: str) -> str:
-    return "".join(f"&#{ord(c)};" if c in string.punctuation or c < " " else c for c in text)
-
-
-def _fence(text: str, least: int) -> str:
-    return "`" * max([least, *(len(ticks) + 1 for ticks in re.findall("`+", text))])
+    return re.sub(r"[][\\`*_<>&#|~$]", r"\\\g<0>", " ".join(text.splitlines()))
 
 
 def _code(text: str) -> str:
     """Unlike escaped text, code does not become a link where it looks like an address."""
-    line = " ".join(text.splitlines())
-    return f"{_fence(line, 1)} {line} {_fence(line, 1)}"
-
-
-def _block(text: str) -> str:
-    return f"{_fence(text, 3)}text\n{text}\n{_fence(text, 3)}"
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence} {' '.join(text.splitlines())} {fence}"

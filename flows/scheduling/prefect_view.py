@@ -73,7 +73,8 @@ def showing(run: Run) -> Iterator[None]:
             get_current_settings().client.max_retries = 0
         else:
             watcher.join(LOG_SECONDS)
-            show_results(attempt, cause)
+            with contextlib.suppress(KeyboardInterrupt):  # there is nothing left to cancel
+                show_results(attempt, cause)
             _end_if_paused(attempt.flow_run.id, ending)
 
 

@@ -94,9 +94,12 @@ def _serve(descriptor: int, full: bool, root: Path) -> None:
     os.chdir(os.path.dirname(__file__))
     # Start-up makes a great many objects that stay, and collecting among them is a fifth of it.
     gc.set_threshold(100_000)
+    import prefect
     import uvicorn
     from prefect.server.api.server import create_app
 
+    # Leave out the older UI. It reads a table's cells as Markdown, and would fetch their images.
+    prefect.__ui_static_path__ = Path(os.devnull, "none")
     app = trying_again_when_busy(create_app(ephemeral=not full, final=True))
     if full:
         from ...stages.store.layout import Store

@@ -28,12 +28,12 @@ def eventually(probe, pause=0.1):
 
 
 @contextlib.contextmanager
-def started(*arguments, module="kenflow", **options):
+def started(*arguments, module="kenflow", python=sys.executable, **options):
     """A process in a group of its own, which does not outlive the block."""
     too_slow_for_a_quick_run()
     # A shell starts a background job with SIGINT ignored, and children would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    command = [sys.executable, "-m", module, *map(str, arguments)]
+    command = [python, "-m", module, *map(str, arguments)]
     with subprocess.Popen(command, text=True, start_new_session=True, **options) as process:
         try:
             yield process

@@ -12,6 +12,7 @@ import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import httpx
 import pytest
@@ -23,8 +24,10 @@ from kenflow.flows.scheduling.own_server import embedded_server, kept_password
 from kenflow.flows.scheduling.prefect_environment import NO_USAGE_REPORTS, prepare_for_import
 from kenflow.stages.base.context import StageContext
 from kenflow.stages.store.layout import Store
+from support.odd_awards import ODD, write_awards
 from support.operating import api_client, started, tasks_of
 from support.quick import too_slow_for_a_quick_run
+from support.serving import artifacts_of, log_of, migrated_database
 from support.solving import Listener
 
 STEPS = [
@@ -59,9 +62,12 @@ def _job():
 
 
 @pytest.fixture(scope="module")
-def team_server(tmp_path_factory):
+def team_server(tmp_path_factory, pytestconfig):
     too_slow_for_a_quick_run()
-    with embedded_server(Store(tmp_path_factory.mktemp("team")), Listener()) as server:
+    store = Store(tmp_path_factory.mktemp("team"))
+    with contextlib.ExitStack() as running:
+        with migrated_database(pytestconfig.cache, store.root):
+            server = running.enter_context(embedded_server(store))
         yield server
 
 
@@ -81,8 +87,17 @@ def flow_run(kenflow, api, last_task):
     return run["status"], state, tasks_of(api, run["flow_run_id"], until=last_task)
 
 
-def test_the_embedded_server_loses_no_task_run(kenflow):
-    run_id = kenflow.json("run", "pipeline.yaml")["run_id"]
+@pytest.mark.usefixtures("team_server")  # which leaves a migrated database
+def test_the_embedded_server_loses_no_task_run(kenflow, cache):
+    """Starts cold, as a user's command does."""
+    with (
+        migrated_database(cache, ".kenflow"),
+        started("run", "pipeline.yaml", stderr=subprocess.PIPE) as process,
+    ):
+        said = process.stderr.read()
+        assert process.wait() == 0, said
+    assert (said.count("embedded Prefect server"), said.count("Traceback")) == (1, 0)
+    (run,) = kenflow.json("runs")
     with contextlib.closing(sqlite3.connect(".kenflow/prefect/prefect.db")) as database:
         tasks = database.execute("select name, state_type from task_run").fetchall()
         flows = database.execute("select id, name, state_type from flow_run").fetchall()
@@ -90,7 +105,7 @@ def test_the_embedded_server_loses_no_task_run(kenflow):
     assert Counter(name for name, _ in tasks) == Counter(
         ["plan", *STEPS * 3, "later_rounds", "save", "audits", "publish"]
     )
-    assert flows == [(kenflow.json("runs")[0]["flow_run_id"], run_id, "COMPLETED")]
+    assert flows == [(run["flow_run_id"], run["run_id"], "COMPLETED")]
     assert not Path("prefect-home/prefect.db").exists()
 
     kenflow("run", "pipeline.yaml", "--local", "--force")
@@ -117,6 +132,34 @@ def test_a_failed_audit_fails_the_flow_run(kenflow, api):
     assert not Path("p.csv").exists()
 
 
+def test_artifacts_have_rows_bounds_and_offenders_also_of_a_reused_solve(kenflow, api):
+    def artifacts(*arguments, status=0):
+        kenflow("run", "awards.yaml", *arguments, status=status)
+        flow_run_id = kenflow.json("runs")[0]["flow_run_id"]
+        found = {key: own["data"] for key, own in artifacts_of(api, flow_run_id).items()}
+        return found, "".join(log_of(api, flow_run_id))
+
+    write_awards(ODD)
+    Path("awards.yaml").write_text(Path("awards.yaml").read_text() + "ui_rows: 0")
+    found, log = artifacts()
+    assert "awards-answers" in found
+    assert "onerror" not in str(found) + log
+    assert "kenflow report " in found["awards-report"]
+
+    write_awards(ODD)
+    found, _ = artifacts("--param", "most=0", status=3)
+    assert "reused from" in found["awards-paths"]
+    assert "](http" not in found["awards-rows-decide-award"]
+    rows, bounds, offenders = (
+        json.loads(found[f"awards-{key}"].replace("\\u2060", ""))
+        for key in ("rows-decide-award", "bounds-decide-headcount", "offending-rows-few")
+    )
+    statuses = {row["name"]: row["status"] for row in rows}
+    assert statuses == {ODD: "known", "Bo": "no", "Cy": "possible"}
+    assert [(row["min"], row["max"]) for row in bounds] == [("1", "2")]
+    assert offenders == [{"name": ODD, "7 ": "1"}]
+
+
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_flow_run(kenflow, api, stop):
     Path("rules.lp").write_text("p(X) :- X = 1..20, &k{p(X)}. all :- p(X) : X = 1..20.")
@@ -124,9 +167,9 @@ def test_an_interrupted_flow_run(kenflow, api, stop):
     assert flow_run(kenflow, api, "plan")[:2] == ("cancelled", "CANCELLED")
 
 
-def test_the_next_command_tells_prefect_of_a_crash(kenflow, api):
+def test_the_next_command_tells_prefect_of_a_crash(kenflow, api, warm_python):
     Path("rules.lp").write_text("p(X) :- X = 1..20, &k{p(X)}. all :- p(X) : X = 1..20.")
-    with started("run", "pipeline.yaml", stderr=subprocess.PIPE) as process:
+    with started("run", "pipeline.yaml", python=warm_python, stderr=subprocess.PIPE) as process:
         assert any(line.startswith("plan: filtering") for line in process.stderr)
     (run,) = kenflow.json("runs", PREFECT_API_URL="")
     flow_run = f"/flow_runs/{run['flow_run_id']}"
@@ -136,9 +179,9 @@ def test_the_next_command_tells_prefect_of_a_crash(kenflow, api):
     assert not list(Path(".kenflow/crashed").iterdir())
 
 
-def test_cancel_reaches_a_run_that_no_runner_started(kenflow, api):
+def test_cancel_reaches_a_run_that_no_runner_started(kenflow, api, warm_python):
     Path("rules.lp").write_text("p(X) :- X = 1..20, &k{p(X)}. all :- p(X) : X = 1..20.")
-    with started("run", "pipeline.yaml", stderr=subprocess.PIPE) as process:
+    with started("run", "pipeline.yaml", python=warm_python, stderr=subprocess.PIPE) as process:
         assert any(line.startswith("plan: filtering") for line in process.stderr)
         flow_run_id = kenflow.json("runs")[0]["flow_run_id"]
         api.post(f"/flow_runs/{flow_run_id}/set_state", json={"state": {"type": "CANCELLING"}})
@@ -275,7 +318,7 @@ def test_a_bar_shows_the_rows_done(monkeypatch):
     bars = {}
 
     def draw(key, percent, text):
-        bars[key] = round(percent), text
+        bars[key] = round(percent), text.splitlines()[0]
         return key
 
     monkeypatch.setattr(prefect_view, "update_progress_artifact", draw)
@@ -283,7 +326,7 @@ def test_a_bar_shows_the_rows_done(monkeypatch):
     monkeypatch.setattr(prefect_view, "get_run_logger", lambda: logging.getLogger(__name__))
     run = Run(read_pipeline(Path("pipeline.yaml"), GivenParams()), Store(Path()), Listener())
     run.reporters.append(log := prefect_view._Log())
-    view = prefect_view._Bars(run, log)
+    view = prefect_view._Bars(prefect_view.Attempt(run, SimpleNamespace(run_count=1)), log)
     StageContext("run", "plan", "cpu", run, None).rows_done(800, 1000)
     view.draw()
     assert bars == {

@@ -1,30 +1,24 @@
 """`kenflow serve`: one real server, with its scheduler, its runner and its UI."""
 
-import contextlib
 import json
 import os
 import shutil
 import signal
 import subprocess
+import threading
 from pathlib import Path
-from types import SimpleNamespace
 
 import httpx
-import psutil
 import pytest
 
 from kenflow.flows.cli.examples import copy_example
-from support.operating import (
-    KINDS,
-    SERVER_PAUSE,
-    api_client,
-    eventually,
-    is_alive,
-    pid_in,
-    started,
-    tasks_of,
-)
+from support.browser import browser_tab
+from support.odd_awards import EXPORT, ODD, write_awards
+from support.operating import KINDS, eventually, is_alive, pid_in, started, tasks_of
+from support.serving import artifacts_of, log_of, serving
+from support.warm_prefect import descendants
 
+PIPELINES = ("job/pipeline.yaml", "held.yaml")
 HELD = """\
 name: held
 params: {until: "", failures: 0, two-words: true}
@@ -34,36 +28,24 @@ stages:
 """
 
 
-@contextlib.contextmanager
-def serving(folder, password=None):
-    environment = {
-        k: v for k, v in os.environ.items() if not k.startswith(("PREFECT_", "KENFLOW_"))
-    }
-    with (
-        (folder / "serve.log").open("w") as log,
-        started(
-            *("serve", "job/pipeline.yaml", "held.yaml", "--port", 0),
-            cwd=folder,
-            env=environment | {"PREFECT_HOME": str(folder / "home")},
-            stdout=log,
-            stderr=subprocess.STDOUT,
-        ) as process,
-    ):
+# Without a GPU, drawing a run's graph sixty times a second takes both cores.
+FEW_FRAMES = """
+requestAnimationFrame = draw => setTimeout(() => draw(performance.now()), 500);
+cancelAnimationFrame = clearTimeout;
+"""
 
-        def announced():
-            assert process.poll() is None, Path(log.name).read_text()
-            return Path(log.name).read_text().partition("Serving at ")[2].partition(" ")[0]
 
-        address = eventually(announced)
-        password = password or (folder / ".kenflow/prefect/password").read_text().strip()
-        with api_client(f"{address}/api", auth=tuple(password.split(":"))) as api:
-            yield SimpleNamespace(
-                process=process, address=address, api=api, folder=folder, password=password
-            )
+def make_rare_after_one_run(job):
+    """Edits the schedule while other tests go on, so that none of them waits for it."""
+    eventually((job / "out").exists)
+    text = (job / "pipeline.yaml").read_text()
+    rare = 'cron: "0 6 29 2 *", timezone: Europe/Berlin'
+    (job / "edited").write_text(text.replace("interval: 10s", rare))
+    (job / "edited").replace(job / "pipeline.yaml")
 
 
 @pytest.fixture(scope="module")
-def shared_server(tmp_path_factory):
+def shared_server(tmp_path_factory, warm_python, pytestconfig):
     folder = tmp_path_factory.mktemp("served")
     copy_example("scholarships", folder / "job")
     with (folder / "job/pipeline.yaml").open("a") as file:
@@ -74,7 +56,8 @@ def shared_server(tmp_path_factory):
     database = f"sqlite+aiosqlite:///{folder}/theirs.db"
     (folder / ".env").write_text(f"PREFECT_API_DATABASE_CONNECTION_URL={database}")
     (folder / "prefect.toml").write_text('[server.api]\nbase_path = "/theirs"')
-    with serving(folder) as server:
+    with serving(warm_python, pytestconfig.cache, folder, *PIPELINES) as server:
+        threading.Thread(target=make_rare_after_one_run, args=[folder / "job"], daemon=True).start()
         yield server
 
 
@@ -87,28 +70,20 @@ def server(shared_server, monkeypatch):
     return shared_server
 
 
-def log_in(page, server):
-    page.goto(f"{server.address}/v2/login")
-    page.locator("input[type=password]").fill(server.password)
-    page.keyboard.press("Enter")
-    page.wait_for_url(lambda address: "/login" not in address)
+@pytest.fixture(scope="module")
+def shared_tab(shared_server):
+    with browser_tab() as tab:
+        tab.add_init_script(FEW_FRAMES)
+        shared_server.log_in(tab)
+        yield tab
 
 
-def deployment(server, name):
-    return server.api.get(f"/deployments/name/{name}/{name}").json()
-
-
-def trigger(server, **parameters):
-    path = f"/deployments/{deployment(server, 'held')['id']}/create_flow_run"
-    return server.api.post(path, json={"parameters": parameters}).raise_for_status().json()["id"]
-
-
-def ending(server, flow_run_id):
-    def state():
-        found = server.api.get(f"/flow_runs/{flow_run_id}").json()["state"]
-        return found["type"] in ("COMPLETED", "FAILED", "CANCELLED", "CRASHED") and found
-
-    return SimpleNamespace(**eventually(state, SERVER_PAUSE))
+@pytest.fixture
+def page(shared_tab):
+    """A tab that has logged in."""
+    shared_tab.set_viewport_size({"width": 1400, "height": 1000})
+    yield shared_tab
+    shared_tab.goto("about:blank")
 
 
 def row_of(kenflow, flow_run_id):
@@ -116,92 +91,55 @@ def row_of(kenflow, flow_run_id):
     return row
 
 
-def test_a_schedule_fires_and_the_ui_shows_the_run(server, kenflow, page):
-    eventually(lambda: list(Path().glob(".kenflow/traces/runs/*")))
-    # An edit to the schedule needs no restart.
-    text = Path("job/pipeline.yaml").read_text()
-    daily = 'cron: "0 6 29 2 *", timezone: Europe/Berlin'
-    Path("job/pipeline.yaml").write_text(text.replace("interval: 10s", daily))
-    eventually(lambda: "Berlin" in str(deployment(server, "scholarships")["schedules"]))
-    assert len(deployment(server, "scholarships")["schedules"]) == 1
-
-    eventually(lambda: "of scholarships completed" in Path("serve.log").read_text())
-    (run,) = kenflow.query("from runs order by started_at limit 1")
-    assert (run["status"], run["params"]["run_date"]) == ("completed", run["scheduled_for"][:10])
-    tasks = tasks_of(server.api, run["flow_run_id"], until="publish")
-    steps = ["workspace_reset", "candidate_generation", "model_filtering"]
-    steps += ["world_view_validation", "counter_capture"]
-    for step in steps:
-        assert [edge["id"] for edge in tasks[step]["task_inputs"]["__parents__"]] == [
-            tasks["decide"]["id"]
-        ]
-
-    log_in(page, server)
-    page.goto(f"{server.address}/v2/runs/flow-run/{run['flow_run_id']}")
-    page.get_by_text(run["run_id"]).first.wait_for()
-    page.locator("canvas").wait_for()
-    page.get_by_text("Rows: 300 of applicant; 300 decided by the kernels").wait_for()
-    page.get_by_role("tab", name="Task Runs").click()
-    for name in ("applicants", "decide", "to_interview", *steps):
-        page.get_by_role("link", name=name).first.wait_for()
-    page.get_by_role("tab", name="Artifacts").click()
-    page.get_by_text("scholarships-progress", exact=True).wait_for()
-    for artifact, shown in {
-        "answers": "decide.eligible",
-        "paths": "cpu (",
-        "counters": "model_filtering.stable_models",
-        "audits": "few-interviews",
-    }.items():
-        page.get_by_text(f"scholarships-{artifact}").click()
-        page.get_by_role("cell", name=shown).first.wait_for()
-        page.go_back()
-    assert all(address.startswith((server.address, "blob:", "data:")) for address in page.requests)
-
-
 def test_the_form_starts_a_run_and_cancel_stops_it(server, kenflow, page):
-    log_in(page, server)
-    page.goto(f"{server.address}/v2/deployments/deployment/{deployment(server, 'held')['id']}/run")
+    page.goto(f"{server.address}/v2/deployments/deployment/{server.deployment('held')['id']}/run")
     # The defaults may arrive after the fields, and would replace what was typed.
     page.wait_for_function(
         "field => field.value == '0'", arg=page.get_by_label("failures").element_handle()
     )
 
+    page.locator("input[name=name]").fill("spring-round")
+    page.get_by_label("until").fill("go")
+
     def submit():
         """Prefect's form can ignore a click while it is still checking its fields."""
-        page.get_by_label("until").fill("go")
         page.get_by_role("button", name="Submit").click()
-        for _ in range(100):
+        for _ in range(50):
             if any(url.endswith("/create_flow_run") for url in page.requests):
                 return True
             page.wait_for_timeout(200)
         return False
 
     eventually(submit)
+    page.goto("about:blank")
     pid = pid_in("pids")
     (run,) = kenflow.query("from runs where status = 'running' and pipeline = 'held'")
     assert (run["params"]["until"], run["scheduled_for"]) == ("go", None)
 
-    skipped = ending(server, trigger(server))
+    skipped = server.ending(server.trigger("held"))
     assert (skipped.type, skipped.name) == ("CANCELLED", "Skipped")
 
     page.goto(f"{server.address}/v2/runs/flow-run/{run['flow_run_id']}")
+    page.get_by_text("spring-round").first.wait_for()
     page.get_by_role("button", name="Open menu").first.click()
     page.get_by_role("menuitem", name="Cancel").click()
     page.get_by_role("button", name="Cancel Flow Run").click()
-    assert ending(server, run["flow_run_id"]).type == "CANCELLED"
+    page.get_by_role("button", name="Cancel Flow Run").wait_for(state="hidden")
+    page.goto("about:blank")
+    assert server.ending(run["flow_run_id"]).type == "CANCELLED"
     eventually(lambda: not is_alive(pid))
     assert row_of(kenflow, run["flow_run_id"])["status"] == "cancelled"
     assert not Path("told").exists()
 
 
 def test_pause_cancels_a_run_in_the_ui_as_in_the_store(server, kenflow):
-    paused = trigger(server, until="go")
+    paused = server.trigger("held", until="go")
     pid = pid_in("pids")
     state = {"type": "PAUSED", "name": "Suspended", "state_details": {"pause_reschedule": True}}
     answer = server.api.post(f"/flow_runs/{paused}/set_state", json={"state": state})
     assert answer.json()["status"] == "ACCEPT"
     eventually(lambda: not is_alive(pid))
-    end, row = ending(server, paused), row_of(kenflow, paused)
+    end, row = server.ending(paused), row_of(kenflow, paused)
     assert (end.type, row["status"]) == ("CANCELLED", "cancelled")
     assert f"--resume {row['run_id']}" in end.message
     assert not Path("told").exists()
@@ -211,7 +149,7 @@ def test_a_pause_outlasts_an_edit(server):
     def edit(line):
         Path("held.yaml").write_text(f'{HELD}schedule: {{cron: "{line}"}}')
         eventually(lambda: f"held was edited: at {line}" in Path("serve.log").read_text())
-        return deployment(server, "held")
+        return server.deployment("held")
 
     before = edit("0 6 29 2 *")
     path = f"/deployments/{before['id']}"
@@ -224,29 +162,39 @@ def test_a_pause_outlasts_an_edit(server):
     assert "(UTC), but paused" in Path("serve.log").read_text()
 
 
-def test_edits_take_effect_and_a_broken_one_fails_only_its_run(server, kenflow):
-    Path("held.yaml").write_text(HELD + "audits: {never: from a}")
-    failed = ending(server, trigger(server, **{"two-words": False}))
-    assert (failed.type, failed.message) == (
-        "FAILED",
-        "Audit `never` failed, so nothing was exported.",
-    )
-
+def test_a_broken_edit_fails_only_its_run_and_retry_takes_the_mended_file(server, kenflow):
     Path("held.yaml").write_text(HELD + "  b: [")
-    broken = trigger(server)
-    assert "held.yaml:6: this is not valid YAML" in ending(server, broken).message
-    assert (
-        Path("told").read_text().splitlines()[-1] == f"failed {row_of(kenflow, broken)['run_id']}"
-    )
+    retried = server.trigger("held", **{"two-words": False})
+    assert "held.yaml:6: this is not valid YAML" in server.ending(retried).message
+    first = row_of(kenflow, retried)["run_id"]
+    assert Path("told").read_text().splitlines()[-1] == f"failed {first}"
+
+    Path("held.yaml").write_text(HELD + "audits: {never: from a}")
+    retry = {"state": {"type": "SCHEDULED", "name": "AwaitingRetry"}, "force": True}
+    server.api.post(f"/flow_runs/{retried}/set_state", json=retry).raise_for_status()
+    failed = server.ending(retried, attempt=2)
+    message = "Audit `never` failed, so nothing was exported."
+    assert (failed.type, failed.message) == ("FAILED", message)
+
+    second = server.api.get(f"/flow_runs/{retried}").json()["name"]
+    assert Path("told").read_text().splitlines() == [f"failed {first}", f"failed {second}"]
+    artifacts = artifacts_of(server.api, retried)
+    assert {"held-report", "held-offending-rows-never-attempt-2"} <= artifacts.keys()
+    for key, artifact in artifacts.items():
+        label = f"2, run {second}" if key.endswith("-attempt-2") else f"1, run {first}"
+        assert artifact["description"].endswith(f"Attempt {label}")
+    eventually(lambda: "".join(log_of(server.api, retried)).count("in state Failed") == 3)
+    assert message in (log := log_of(server.api, retried))[-1]
+    assert "Traceback" not in "".join(log)
 
 
 def test_a_killed_run_is_reported_and_blocks_nothing(server, kenflow):
-    killed = trigger(server, until="go")
+    killed = server.trigger("held", until="go")
     os.kill(pid_in("pids"), signal.SIGKILL)
-    assert ending(server, killed).type == "CRASHED"
+    assert server.ending(killed).type == "CRASHED"
     told = eventually(lambda: Path("told").exists() and Path("told").read_text())
     assert told == f"crashed {row_of(kenflow, killed)['run_id']}\n"
-    assert ending(server, trigger(server)).type == "COMPLETED"
+    assert server.ending(server.trigger("held")).type == "COMPLETED"
 
 
 def test_other_commands_find_the_server(server, kenflow):
@@ -258,6 +206,69 @@ def test_other_commands_find_the_server(server, kenflow):
     assert "--port" in kenflow("serve", "--port", port, "--store", "other", status=2).stderr
 
 
+def test_a_schedule_fires_and_the_ui_shows_the_run(server, kenflow, page):
+    # An edit to the schedule needs no restart.
+    eventually(lambda: "Berlin" in str(server.deployment("scholarships")["schedules"]))
+    assert len(server.deployment("scholarships")["schedules"]) == 1
+
+    eventually(lambda: "of scholarships completed" in Path("serve.log").read_text())
+    (run,) = kenflow.query("from runs where pipeline = 'scholarships' order by started_at limit 1")
+    assert (run["status"], run["params"]["run_date"]) == ("completed", run["scheduled_for"][:10])
+    tasks = tasks_of(server.api, run["flow_run_id"], until="publish")
+    steps = ["workspace_reset", "candidate_generation", "model_filtering"]
+    steps += ["world_view_validation", "counter_capture"]
+    for step in steps:
+        assert [edge["id"] for edge in tasks[step]["task_inputs"]["__parents__"]] == [
+            tasks["decide"]["id"]
+        ]
+
+    page.goto(f"{server.address}/v2/runs/flow-run/{run['flow_run_id']}")
+    page.get_by_text(run["run_id"]).first.wait_for()
+    page.locator("canvas").wait_for()
+    page.get_by_text("Rows: 300 of applicant; 300 decided by the kernels").wait_for()
+    page.get_by_role("tab", name="Task Runs").click()
+    for name in ("applicants", "decide", "to_interview", *steps):
+        page.get_by_role("link", name=name).first.wait_for()
+    page.get_by_role("tab", name="Artifacts").click()
+    page.get_by_text("scholarships-progress", exact=True).wait_for()
+    page.get_by_text("scholarships-report").click()
+    for artifact, shown in {
+        "Answers": "decide.eligible",
+        "Paths": "cpu (",
+        "Counters": "model_filtering.stable_models",
+        "Audits": "few-interviews",
+    }.items():
+        page.get_by_role("link", name=artifact, exact=True).click()
+        page.get_by_role("cell", name=shown).first.wait_for()
+        page.go_back()
+    assert all(address.startswith((server.address, "blob:", "data:")) for address in page.requests)
+
+
+def test_artifacts_lead_to_rows_the_report_and_exports_at_both_widths(server, kenflow, page):
+    for winner in ("Bo", ODD):
+        write_awards(winner)
+        run_id = kenflow.json("run", "awards.yaml", "--param", f"remark={winner}")["run_id"]
+    (run,) = kenflow.query(f"from runs where run_id = '{run_id}'")
+    start = artifacts_of(server.api, run["flow_run_id"])["awards-report"]["id"]
+    page.goto(f"{server.address}/v2/artifacts/artifact/{start}")
+    for width in (1400, 390):
+        page.set_viewport_size({"width": width, "height": 900})
+        page.get_by_text(f"Bo -> {ODD}").wait_for()
+        page.get_by_role("link", name="Changes of decide.award").click()
+        page.get_by_role("row", name=f"{ODD} no known").wait_for()
+        page.go_back()
+        page.get_by_role("link", name="Open the whole report").click()
+        page.get_by_role("cell", name=ODD).first.wait_for()
+        assert page.evaluate("origin") == "null"
+        page.go_back()
+    with page.expect_download() as download:
+        page.get_by_role("link", name=EXPORT).click()
+    assert download.value.suggested_filename == Path(EXPORT).name
+    assert Path(download.value.path()).read_bytes() == Path(EXPORT).read_bytes()
+    assert not [address for address in page.requests if "page.example" in address]
+    assert server.api.get(f"{server.address}/ui-settings").json()["available_uis"] == ["v2"]
+
+
 def test_other_users_cannot_use_the_server(server):
     assert httpx.post(f"{server.address}/api/flows/filter", trust_env=False).status_code == 401
     for private in ("prefect", "prefect/password", "prefect/served.json"):
@@ -266,10 +277,10 @@ def test_other_users_cannot_use_the_server(server):
     assert server.password not in Path("serve.log").read_text()
 
 
-def test_web_pages_cannot_use_the_server(server):
+def test_web_pages_cannot_use_the_server(server, warm_python):
     listening = [
         one.laddr.ip
-        for process in psutil.Process(server.process.pid).children(recursive=True)
+        for process in descendants(warm_python, server.process.pid)
         for one in process.net_connections()
         if one.status == "LISTEN"
     ]
@@ -278,7 +289,7 @@ def test_web_pages_cannot_use_the_server(server):
         assert server.api.post("/flows/filter", headers=header).status_code == 403
 
 
-def test_a_teams_server_gets_the_deployment_and_is_left_running(server, tmp_path):
+def test_a_teams_server_gets_the_deployment_and_is_left_running(server, tmp_path, warm_python):
     # Two pipelines, each beside a module of the same name.
     for folder, name in {tmp_path: "other", tmp_path / "team": "team"}.items():
         folder.mkdir(exist_ok=True)
@@ -287,24 +298,27 @@ def test_a_teams_server_gets_the_deployment_and_is_left_running(server, tmp_path
     environment = os.environ | {"PREFECT_API_URL": f"{server.address}/api"}
     environment["PREFECT_API_AUTH_STRING"] = server.password
     with started(
-        "serve", "p.yaml", "team/p.yaml", cwd=tmp_path, env=environment, stdout=subprocess.PIPE
+        "serve",
+        "p.yaml",
+        "team/p.yaml",
+        python=warm_python,
+        cwd=tmp_path,
+        env=environment,
+        stdout=subprocess.PIPE,
     ) as ours:
         assert ours.stdout.readline().startswith(f"Serving at {server.address}")
-        made = server.api.post(
-            f"/deployments/{deployment(server, 'team')['id']}/create_flow_run", json={}
-        )
-        assert ending(server, made.raise_for_status().json()["id"]).type == "COMPLETED"
+        assert server.ending(server.trigger("team")).type == "COMPLETED"
         ours.send_signal(signal.SIGINT)
         assert ours.wait() == 0
-    assert deployment(server, "team")["paused"]
+    assert server.deployment("team")["paused"]
     assert not (tmp_path / ".kenflow/prefect").exists()
 
 
-def test_a_restart_after_kill_9_and_then_a_clean_stop(server, kenflow):
+def test_a_restart_after_kill_9_and_then_a_clean_stop(server, kenflow, warm_python, cache):
     """Last, since it ends the shared server."""
-    killed = trigger(server, until="go")
+    killed = server.trigger("held", until="go")
     pid_in("pids")
-    family = psutil.Process(server.process.pid).children(recursive=True)
+    family = descendants(warm_python, server.process.pid)
     os.killpg(server.process.pid, signal.SIGKILL)
     eventually(lambda: not any(is_alive(one.pid) for one in family))
 
@@ -312,16 +326,17 @@ def test_a_restart_after_kill_9_and_then_a_clean_stop(server, kenflow):
     Path("home").mkdir(exist_ok=True)
     profile = 'active = "mine"\n[profiles.mine]\nPREFECT_SERVER_API_AUTH_STRING = "my:own"'
     Path("home/profiles.toml").write_text(profile)
-    with serving(server.folder, "my:own") as again:
+    with serving(warm_python, cache, server.folder, *PIPELINES, password="my:own") as again:
         stale = again.api.post("/flows/filter", auth=tuple(server.password.split(":")))
         assert stale.status_code == 401
-        assert ending(again, killed).type == "CRASHED"
+        assert again.ending(killed).type == "CRASHED"
         assert row_of(kenflow, killed)["status"] == "crashed"
-        cancelled = trigger(again, until="go")
+        cancelled = again.trigger("held", until="go")
         pid_in("pids")
-        family = psutil.Process(again.process.pid).children(recursive=True)
+        family = descendants(warm_python, again.process.pid)
         Path("own.yaml").write_text(HELD.replace("held", "own").replace("pids", "own"))
-        with started("run", "own.yaml", "--param", "until=go", stderr=subprocess.PIPE) as by_hand:
+        command = ("run", "own.yaml", "--param", "until=go")
+        with started(*command, python=warm_python, stderr=subprocess.PIPE) as by_hand:
             pid_in("own")
             again.process.terminate()
             assert again.process.wait() == 0
