@@ -37,6 +37,7 @@ def warm_python():
             stdout=subprocess.PIPE,
             pass_fds=[listener.fileno()],
             cwd=folder,
+            start_new_session=True,
         ):
             listener.close()
             yield python
@@ -166,6 +167,7 @@ def _become(streams, arguments, environment, folder):
             terminal.tell(message)
 
     Terminal.progress = tell_each_step_at_once
+    del sys.modules["prefect.engine"]  # or `runpy` warns of it
     runpy.run_module(arguments[0], run_name="__main__", alter_sys=True)
     sys.exit()
 

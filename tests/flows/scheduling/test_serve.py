@@ -37,7 +37,8 @@ cancelAnimationFrame = clearTimeout;
 
 def make_rare_after_one_run(job):
     """Edits the schedule while other tests go on, so that none of them waits for it."""
-    eventually((job / "out").exists)
+    runs = job.parent / ".kenflow/traces/runs"
+    eventually(lambda: any(b"scholarships" in row.read_bytes() for row in runs.glob("*.parquet")))
     text = (job / "pipeline.yaml").read_text()
     rare = 'cron: "0 6 29 2 *", timezone: Europe/Berlin'
     (job / "edited").write_text(text.replace("interval: 10s", rare))
@@ -111,8 +112,8 @@ def test_the_form_starts_a_run_and_cancel_stops_it(server, kenflow, page):
         return False
 
     eventually(submit)
-    page.goto("about:blank")
     pid = pid_in("pids")
+    page.goto("about:blank")
     (run,) = kenflow.query("from runs where status = 'running' and pipeline = 'held'")
     assert (run["params"]["until"], run["scheduled_for"]) == ("go", None)
 
@@ -124,8 +125,6 @@ def test_the_form_starts_a_run_and_cancel_stops_it(server, kenflow, page):
     page.get_by_role("button", name="Open menu").first.click()
     page.get_by_role("menuitem", name="Cancel").click()
     page.get_by_role("button", name="Cancel Flow Run").click()
-    page.get_by_role("button", name="Cancel Flow Run").wait_for(state="hidden")
-    page.goto("about:blank")
     assert server.ending(run["flow_run_id"]).type == "CANCELLED"
     eventually(lambda: not is_alive(pid))
     assert row_of(kenflow, run["flow_run_id"])["status"] == "cancelled"
