@@ -12,6 +12,8 @@ import httpx
 import pytest
 
 from kenflow.flows.cli.examples import copy_example
+from kenflow.stages.store.layout import Store
+from kenflow.stages.store.pauses import paused_times
 from support.browser import browser_tab
 from support.odd_awards import EXPORT, ODD, write_awards
 from support.operating import KINDS, eventually, is_alive, pid_in, started, tasks_of
@@ -36,12 +38,12 @@ cancelAnimationFrame = clearTimeout;
 
 
 def make_rare_after_one_run(job):
-    """Edits the schedule while other tests go on, so that none of them waits for it."""
+    """Edits the schedule at its first run, even if the browser is still starting."""
     runs = job.parent / ".kenflow/traces/runs"
     eventually(lambda: any(b"scholarships" in row.read_bytes() for row in runs.glob("*.parquet")))
     text = (job / "pipeline.yaml").read_text()
     rare = 'cron: "0 6 29 2 *", timezone: Europe/Berlin'
-    (job / "edited").write_text(text.replace("interval: 10s", rare))
+    (job / "edited").write_text(text.replace("interval: 20s", rare))
     (job / "edited").replace(job / "pipeline.yaml")
 
 
@@ -50,7 +52,7 @@ def shared_server(tmp_path_factory, warm_python, pytestconfig):
     folder = tmp_path_factory.mktemp("served")
     copy_example("scholarships", folder / "job")
     with (folder / "job/pipeline.yaml").open("a") as file:
-        file.write("schedule: {interval: 10s}\n")
+        file.write("schedule: {interval: 20s}\n")
     (folder / "held.yaml").write_text(HELD)
     shutil.copy(KINDS, folder)
     # The settings of another Prefect project in the same folder.
@@ -90,6 +92,44 @@ def page(shared_tab):
 def row_of(kenflow, flow_run_id):
     (row,) = kenflow.query(f"from runs where flow_run_id = '{flow_run_id}'")
     return row
+
+
+def test_a_schedule_fires_and_the_ui_shows_the_run(server, kenflow, page):
+    # An edit to the schedule needs no restart.
+    eventually(lambda: "Berlin" in str(server.deployment("scholarships")["schedules"]))
+    assert len(server.deployment("scholarships")["schedules"]) == 1
+
+    eventually(lambda: "of scholarships completed" in Path("serve.log").read_text())
+    (run,) = kenflow.query("from runs where pipeline = 'scholarships' order by started_at limit 1")
+    assert (run["status"], run["params"]["run_date"]) == ("completed", run["scheduled_for"][:10])
+    tasks = tasks_of(server.api, run["flow_run_id"], until="publish")
+    steps = ["workspace_reset", "candidate_generation", "model_filtering"]
+    steps += ["world_view_validation", "counter_capture"]
+    for step in steps:
+        assert [edge["id"] for edge in tasks[step]["task_inputs"]["__parents__"]] == [
+            tasks["decide"]["id"]
+        ]
+
+    page.goto(f"{server.address}/v2/runs/flow-run/{run['flow_run_id']}")
+    page.get_by_text(run["run_id"]).first.wait_for()
+    page.locator("canvas").wait_for()
+    page.get_by_text("Rows: 300 of applicant; 300 decided by the kernels").wait_for()
+    page.get_by_role("tab", name="Task Runs").click()
+    for name in ("applicants", "decide", "to_interview", *steps):
+        page.get_by_role("link", name=name).first.wait_for()
+    page.get_by_role("tab", name="Artifacts").click()
+    page.get_by_text("scholarships-progress", exact=True).wait_for()
+    page.get_by_text("scholarships-report").click()
+    for artifact, shown in {
+        "Answers": "decide.eligible",
+        "Paths": "cpu (",
+        "Counters": "model_filtering.stable_models",
+        "Audits": "few-interviews",
+    }.items():
+        page.get_by_role("link", name=artifact, exact=True).click()
+        page.get_by_role("cell", name=shown).first.wait_for()
+        page.go_back()
+    assert all(address.startswith((server.address, "blob:", "data:")) for address in page.requests)
 
 
 def test_the_form_starts_a_run_and_cancel_stops_it(server, kenflow, page):
@@ -155,6 +195,7 @@ def test_a_pause_outlasts_an_edit(server):
     server.api.patch(f"{path}/schedules/{before['schedules'][0]['id']}", json={"active": False})
     server.api.post(f"{path}/pause_deployment")
     after = edit("0 7 1,29 2 *")
+    eventually(lambda: "held" in paused_times(Store.at(None)))
     server.api.post(f"{path}/resume_deployment")
     assert after["paused"]
     assert [schedule["active"] for schedule in after["schedules"]] == [False, False]
@@ -203,44 +244,6 @@ def test_other_commands_find_the_server(server, kenflow):
     assert "is running on .kenflow already" in kenflow("serve", "--port", 0, status=2).stderr
     port = server.address.rpartition(":")[2]
     assert "--port" in kenflow("serve", "--port", port, "--store", "other", status=2).stderr
-
-
-def test_a_schedule_fires_and_the_ui_shows_the_run(server, kenflow, page):
-    # An edit to the schedule needs no restart.
-    eventually(lambda: "Berlin" in str(server.deployment("scholarships")["schedules"]))
-    assert len(server.deployment("scholarships")["schedules"]) == 1
-
-    eventually(lambda: "of scholarships completed" in Path("serve.log").read_text())
-    (run,) = kenflow.query("from runs where pipeline = 'scholarships' order by started_at limit 1")
-    assert (run["status"], run["params"]["run_date"]) == ("completed", run["scheduled_for"][:10])
-    tasks = tasks_of(server.api, run["flow_run_id"], until="publish")
-    steps = ["workspace_reset", "candidate_generation", "model_filtering"]
-    steps += ["world_view_validation", "counter_capture"]
-    for step in steps:
-        assert [edge["id"] for edge in tasks[step]["task_inputs"]["__parents__"]] == [
-            tasks["decide"]["id"]
-        ]
-
-    page.goto(f"{server.address}/v2/runs/flow-run/{run['flow_run_id']}")
-    page.get_by_text(run["run_id"]).first.wait_for()
-    page.locator("canvas").wait_for()
-    page.get_by_text("Rows: 300 of applicant; 300 decided by the kernels").wait_for()
-    page.get_by_role("tab", name="Task Runs").click()
-    for name in ("applicants", "decide", "to_interview", *steps):
-        page.get_by_role("link", name=name).first.wait_for()
-    page.get_by_role("tab", name="Artifacts").click()
-    page.get_by_text("scholarships-progress", exact=True).wait_for()
-    page.get_by_text("scholarships-report").click()
-    for artifact, shown in {
-        "Answers": "decide.eligible",
-        "Paths": "cpu (",
-        "Counters": "model_filtering.stable_models",
-        "Audits": "few-interviews",
-    }.items():
-        page.get_by_role("link", name=artifact, exact=True).click()
-        page.get_by_role("cell", name=shown).first.wait_for()
-        page.go_back()
-    assert all(address.startswith((server.address, "blob:", "data:")) for address in page.requests)
 
 
 def test_artifacts_lead_to_rows_the_report_and_exports_at_both_widths(server, kenflow, page):
