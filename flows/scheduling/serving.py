@@ -138,6 +138,7 @@ class _Service:
         self._behind = {own.name: own for own in pipelines if may_be_behind(own, store)}
         """These are registered only once they have caught up."""
         self._noted_at = -math.inf
+        self._client = get_client(sync_client=True)  # to make one costs more than a request
         self._runner = Runner(
             name="kenflow",
             pause_on_shutdown=False,
@@ -236,8 +237,9 @@ class _Service:
 
     def _note_pauses(self) -> None:
         """Tells the store what a user has paused, so that those times do not count as missed."""
-        with contextlib.suppress(Exception), get_client(sync_client=True) as client:
-            for own in map(client.read_deployment, list(self._registered)):
+        ours = DeploymentFilter.model_validate({"id": {"any_": [*self._registered]}})
+        with contextlib.suppress(Exception):
+            for own in self._client.read_deployments(deployment_filter=ours):
                 is_active = not own.paused and all(schedule.active for schedule in own.schedules)
                 note_pause(self._store, own.name, not is_active)
 

@@ -122,7 +122,7 @@ def test_a_schedule_fires_and_the_ui_shows_the_run(server, kenflow, page):
     page.get_by_text("scholarships-report").click()
     for artifact, shown in {
         "Answers": "decide.eligible",
-        "Paths": "cpu (",
+        "Paths": "CPU: kernels (",
         "Counters": "model_filtering.stable_models",
         "Audits": "few-interviews",
     }.items():
@@ -255,7 +255,7 @@ def test_artifacts_lead_to_rows_the_report_and_exports_at_both_widths(server, ke
     page.goto(f"{server.address}/v2/artifacts/artifact/{start}")
     for width in (1400, 390):
         page.set_viewport_size({"width": width, "height": 900})
-        page.get_by_text(f"Bo -> {ODD}").wait_for()
+        page.locator("code", has_text=f"Bo -> {ODD}").wait_for()
         page.get_by_role("link", name="Changes of decide.award").click()
         page.get_by_role("row", name=f"{ODD} no known").wait_for()
         page.go_back()
