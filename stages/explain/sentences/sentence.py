@@ -68,7 +68,7 @@ def why_settled(words: Words, claim: Claim, truth: bool) -> Phrase:
             statements.append(MORE)
         if words.program.has_evidence:
             return (*_conjunction(words, statements), ", given the evidence")
-    return _conjunction(words, [*statements, whatever(blanks_below(claim))])
+    return _conjunction(words, [*statements, whatever(blanks_below(claim))]) or ("in every case",)
 
 
 def _leaves(value: Value | None) -> Iterator[Expression]:
