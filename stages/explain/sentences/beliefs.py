@@ -4,7 +4,19 @@ from ...engine.language.tree import Literal, Term
 from ...engine.language.values import spell
 from .cases import Cases
 from .claims import Claim, Settled, Statement, Test, blanks_below, negated, saying, support
-from .expressions import Blank, Conceivable, Hole, Named, Opaque, Phrase, Value, is_asked, is_firm
+from .expressions import (
+    ASKED,
+    Blank,
+    Cell,
+    Conceivable,
+    Hole,
+    Named,
+    Opaque,
+    Phrase,
+    Value,
+    is_asked,
+    is_firm,
+)
 from .reading import Given
 from .sentence import condition, whatever
 from .words import Words
@@ -41,6 +53,10 @@ def believed(
         real = blanks[0].real if isinstance(blanks[0], Conceivable) else blanks[0]
         verb = "is blank" if isinstance(real, Blank) else "rests on a blank"
         return Settled(False, [Statement(real, verb)])
+    if claim.truth and asks_if_known:
+        cells = (own for own in given if isinstance(own, Cell) and own.column.has_unknowns)
+        filled = (Statement(own, "is filled in") for own in cells if own.row is not ASKED)
+        return Settled(True, [*claim.statements, *filled])
     if claim.truth is not None:
         return claim
     cases, signature = Cases(words.batch, claim), literal.atom.signature

@@ -90,10 +90,10 @@ class Explainer:
             done += len(batch.rows)
             if len(program.tables.remembered) > _MOST_REMEMBERED:
                 program.tables.remembered.clear()
+        title = f"`{name}`" if (name := program.name_of(signature)) else "a result"
         for cause, refused in refusals.items():
             self._observer.warn(
-                f"`why` has no reason for {refused:,} of the rows of "
-                f"`{program.name_of(signature) or 'a view'}`, since {cause}. "
+                f"`why` has no reason for {refused:,} of the rows of {title}, since {cause}. "
                 "Ask `kenflow explain` about such a row."
             )
         return whys.column(), asks.column()

@@ -65,11 +65,8 @@ class Program:
         self.facts: dict[Signature, list[Fact]] = defaultdict(list)
         edges = []
         for rule in lowered_rules(analysis.rules.sources, analysis.rules.constants.values):
-            if (
-                not rule.body
-                and rule.is_definite
-                and (fact := _fact(rule.heads[0].atom)) is not None
-            ):
+            is_fact = not rule.body and rule.is_definite and rule.heads[0].atom.name != SHOWN
+            if is_fact and (fact := _fact(rule.heads[0].atom)) is not None:
                 self.facts[rule.heads[0].atom.signature].append(fact)
                 continue
             for head in rule.heads:
@@ -95,15 +92,18 @@ class Program:
 
     def as_shown(self, signature: Signature) -> Signature:
         """Returns a predicate with all the rows of a result, those of a `#show` of terms too."""
-        shown, own = Signature(SHOWN, 1), signature._replace(name=SHOWN + signature.name)
-        if shown not in self.rules and shown not in self.facts:
+        own = signature._replace(name=f"{SHOWN}_{signature.name}")
+        if own in self.rules:
+            return own
+        rules = [
+            Rule(Function(own.name, atom.arguments), rule.body, rule.place)
+            for rule, head in self.rules.get(Signature(SHOWN, 1), ())
+            if (atom := _as_atom(head.atom.arguments[0])).signature == signature
+        ]
+        if not rules:
             return signature
-        atom = general_atom(signature)
-        terms: list[Term] = [atom if signature.arity else Constant(signature.name, bare=True)]
-        terms += atom.arguments[:1] if not signature.name else ()
-        bodies = [Function(SHOWN, (term,)) for term in terms]
-        bodies += [atom] * (self._shown is None or signature in self._shown)
-        rules = (Rule(general_atom(own), [Literal(body)], NOWHERE) for body in bodies)
+        if self._shown is None or signature in self._shown:
+            rules.append(Rule(general_atom(own), [Literal(general_atom(signature))], NOWHERE))
         self.rules[own], self.level[own] = [(rule, rule.heads[0]) for rule in rules], -1
         return own
 
@@ -177,6 +177,13 @@ class Program:
             return math.inf
         feed = self.tables.feeds.get(signature)
         return len(self.facts.get(signature, ())) + (len(feed.columns[0].stored) if feed else 0)
+
+
+def _as_atom(term: Term) -> Function:
+    """Returns a shown term as a row of its table. That of a number or a string has no name."""
+    if isinstance(term, Constant) and term.bare:
+        return Function(str(term.value))
+    return term if isinstance(term, Function) else Function("", (term,))
 
 
 def _held_by_literals(body: Sequence[Part]) -> set[str]:

@@ -124,7 +124,7 @@ class Terms:
             )
         read = {name: binding[name] for name in names & binding.keys()}
         constants = dict(zip(read, self._constants(*read.values()), strict=True))
-        is_matched = match(term, *self._constants(value), constants)
+        is_matched = match(term, self._constants(value)[0], constants)
         binding |= {name: own for name, own in constants.items() if name not in read}
         return Settled(is_matched, pins([value, *read.values()]))
 

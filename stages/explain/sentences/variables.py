@@ -10,7 +10,7 @@ from .batch import Batch
 from .claims import Statement, Test
 from .comparing import listed, truth_of
 from .expressions import Blank, Hole, Named, Opaque, Value, blanks_of, is_moment, is_text, is_whole
-from .sums import added
+from .sums import added, as_sum
 from .words import Several
 
 Ways = list[list[Statement]]
@@ -43,7 +43,17 @@ class _Solved(Variable):
         is_ours = isinstance(self._subject, Opaque)
         return Named((Hole(limit, is_moment(self._subject), not is_ours),), limit)
 
+    def _compared(self, relation: str, limit: Value) -> Statement:
+        """A difference that is compared with 0 is said as its two sides."""
+        if limit == 0 and len(terms := as_sum(self._subject).terms) == 2:
+            (left, first), (right, second) = terms.items()
+            if (first, second) == (1, -1):
+                return Statement(left, relation, right)
+        return Statement(self._subject, relation, self._said(limit))
+
     def _among(self, relation: str, values: Sequence[Value]) -> Ways:
+        if len(values) == 1:
+            return [[self._compared(relation, values[0])]]
         return [[Statement(self._subject, relation, Several(list(map(self._said, values))))]]
 
 
@@ -157,7 +167,7 @@ class _Number(_Solved):
             return self._among("=", [point])[0]
         lows = [(">" if own.is_after else ">=", own) for own in self._cuts[: run[0]][-1:]]
         highs = [("<=" if own.is_after else "<", own) for own in self._cuts[run[-1] :][:1]]
-        return [Statement(self._subject, sign, self._said(cut.limit)) for sign, cut in lows + highs]
+        return [self._compared(sign, cut.limit) for sign, cut in lows + highs]
 
 
 def _limit(test: Test) -> Value:

@@ -72,6 +72,7 @@ def test_a_row_that_is_known_by_cases_has_the_conditions_of_each():
         ("3 * X <= Y", ",100", "holds if x is at most 33", "x"),
         ("X + Y = 7", ",3", "holds if x is 4", "x"),
         ("X != Y", ",3", "holds if x is not 3", "x"),
+        ("X < Y", ",", "holds if x is below y", "x"),
         ("X * Y > 12", ",", "holds if x * y is above 12", "x"),
         # No x settles it, since y can outweigh it either way.
         ("X + 200 * Y >= 300", ",", "holds if x + 200 * y is at least 300", "y"),
@@ -165,8 +166,23 @@ def test_choices_evidence_and_shown_terms():
     rules = "ok(P) :- hours(P, H), H >= 3. :- hours(_, H), H < 4."
     evident = sheet(rules, tables, evidence=True)
     assert evident[1] == ("known", "hours is at least 3, given the evidence", None)
-    shown = sheet("#show. #show ok(P) : hours(P, H), H > 3.", tables)
-    assert shown[2] == ("known", "hours is above 3", None)
+    rules = "#show. #show ok(P) : hours(P, H), H > 3. #show P : hours(P, H), H < 9."
+    assert sheet(rules, tables)[2] == ("known", "hours is above 3", None)
+    assert sheet(rules, tables, "term")[2] == ("known", "hours is below 9", None)
+
+
+def test_braces_that_ask_whether_a_cell_is_blank():
+    rules = "ok(P) :- &m{ hours(P, H) }, not &k{ hours(P, H) }. #show ok/1."
+    found = sheet(rules, {"t": table("id,hours\n1,\n2,5\n")})
+    assert [why for _, why, _ in found.values()] == ["hours is blank", "hours is filled in"]
+
+
+def test_rules_that_cannot_be_followed_are_warned_of():
+    tables = {"t": table("id,hours\n1,\n")}
+    rules = "p(P, 0) :- t(P). p(P, N + 1) :- &k{ p(P, N) }, N < 1. #show p/2."
+    found = solved(rules, tables, why=True, semantics="k15")
+    assert found.tables["p"]["why"][1].as_py().startswith("no short reason can be given, since")
+    assert any("`why` has no reason for" in warning for warning in found.warnings)
 
 
 @pytest.mark.parametrize("seed", range(max(PROGRAMS // 500, 1)))
