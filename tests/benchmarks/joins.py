@@ -164,12 +164,15 @@ def compare(work, rules, sql, table, target, repeats):
         statistics.median(seconds for seconds, _ in side) for side in zip(*rounds, strict=True)
     )
     script = [DUCKDB_PROCESS, sql] if sql else [SCIPY_PROCESS]
-    whole, other = side_by_side([our_process(rules, table), [sys.executable, "-c", *script]], 1)
-    detail = (
-        f"{ours:.3f} s beside {theirs:.3f} s; whole process {whole.seconds:.2f} s "
-        f"({whole.mebibytes:,.0f} MiB) beside {other.seconds:.2f} s ({other.mebibytes:,.0f} MiB)"
+    whole, other = side_by_side(
+        [our_process(rules, table), [sys.executable, "-c", *script]], min(repeats, 5)
     )
-    report(work, theirs / ours, target, detail)
+    report(work, theirs / ours, target, f"{ours:.3f} s beside {theirs:.3f} s")
+    detail = (
+        f"{whole.seconds:.2f} s ({whole.mebibytes:,.0f} MiB) "
+        f"beside {other.seconds:.2f} s ({other.mebibytes:,.0f} MiB)"
+    )
+    report("  the whole process, ours / the peer's", whole.seconds / other.seconds, "<=1.3", detail)
     return theirs
 
 

@@ -139,6 +139,11 @@ def start_up(options):
         "<=1.5",
         detail,
     )
+    if options.release:
+        earlier = [*options.release, *solve_command("three.lp")[1:]]
+        ours, theirs = side_by_side([commands[0], earlier], 5 * options.repeats)
+        detail = f"{ours.seconds:.3f} s beside {theirs.seconds:.3f} s"
+        report("three lines / an earlier release", ours.seconds / theirs.seconds, "<=0.6", detail)
 
 
 def main():
@@ -153,6 +158,7 @@ def main():
     parser.add_argument(
         "--clingo", type=shlex.split, metavar="COMMAND", default=[sys.executable, "-m", "clingo"]
     )
+    parser.add_argument("--release", type=shlex.split, metavar="COMMAND")
     parser.add_argument("--tpch", type=lambda name: Path(name).absolute(), metavar="FOLDER")
     parser.add_argument("--repeats", type=int, default=5)
     options = parser.parse_args()
