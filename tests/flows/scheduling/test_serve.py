@@ -119,14 +119,13 @@ def test_a_schedule_fires_and_the_ui_shows_the_run(server, kenflow, page):
         page.get_by_role("link", name=name).first.wait_for()
     page.get_by_role("tab", name="Artifacts").click()
     page.get_by_text("scholarships-progress", exact=True).wait_for()
-    page.get_by_text("scholarships-report").click()
     for artifact, shown in {
-        "Answers": "decide.eligible",
-        "Paths": "CPU: kernels (",
-        "Counters": "model_filtering.stable_models",
-        "Audits": "few-interviews",
+        "answers": "decide.eligible",
+        "paths": "CPU: kernels (",
+        "counters": "model_filtering.stable_models",
+        "audits": "few-interviews",
     }.items():
-        page.get_by_role("link", name=artifact, exact=True).click()
+        page.get_by_text(f"scholarships-{artifact}").click()
         page.get_by_role("cell", name=shown).first.wait_for()
         page.go_back()
     assert all(address.startswith((server.address, "blob:", "data:")) for address in page.requests)
@@ -253,20 +252,27 @@ def test_artifacts_lead_to_rows_the_report_and_exports_at_both_widths(server, ke
     (run,) = kenflow.query(f"from runs where run_id = '{run_id}'")
     start = artifacts_of(server.api, run["flow_run_id"])["awards-report"]["id"]
     page.goto(f"{server.address}/v2/artifacts/artifact/{start}")
-    for width in (1400, 390):
-        page.set_viewport_size({"width": width, "height": 900})
-        page.locator("code", has_text=f"Bo -> {ODD}").wait_for()
-        page.get_by_role("link", name="Changes of decide.award").click()
-        page.get_by_role("row", name=f"{ODD} no known").wait_for()
-        page.go_back()
-        page.get_by_role("link", name="Open the whole report").click()
-        page.get_by_role("cell", name=ODD).first.wait_for()
-        assert page.evaluate("origin") == "null"
-        page.go_back()
+
+    def see_at_both_widths(*elements):
+        for width in (1400, 390):
+            page.set_viewport_size({"width": width, "height": 900})
+            for element in elements:
+                element.first.wait_for()
+
+    names = ("Changes of decide.award", "Open the whole report", EXPORT)
+    links = [page.get_by_role("link", name=name) for name in names]
+    see_at_both_widths(page.locator("code", has_text=f"Bo -> {ODD}"), *links)
+    # To go back for each link would load the whole UI again.
+    changes, report = (link.evaluate("link => link.href") for link in links[:2])
     with page.expect_download() as download:
-        page.get_by_role("link", name=EXPORT).click()
+        links[2].click()
     assert download.value.suggested_filename == Path(EXPORT).name
     assert Path(download.value.path()).read_bytes() == Path(EXPORT).read_bytes()
+    page.goto(changes)
+    see_at_both_widths(page.get_by_role("row", name=f"{ODD} no known"))
+    page.goto(report, wait_until="commit")
+    see_at_both_widths(page.get_by_role("cell", name=ODD))
+    assert page.evaluate("origin") == "null"
     assert not [address for address in page.requests if "page.example" in address]
     assert server.api.get(f"{server.address}/ui-settings").json()["available_uis"] == ["v2"]
 
