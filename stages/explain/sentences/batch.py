@@ -178,12 +178,15 @@ class Batch(Vectors):
         """Says whether it is the one row of its table that the explained row names."""
         return self._own.get(row.table) == {row}
 
-    def is_main(self, row: Row) -> bool:
-        """Says whether it is an own row of the largest table, which has one for every result."""
-        if not self.is_own(row) or row.table != max(self._own, key=self.tables.size_of):
-            return False
-        pairs = zip(row.columns, row.keys, strict=True)
-        cells = self.tables.cells
-        return all(
-            isinstance(key, Cell) and cells(c).has_all(cells(key.column)) for c, key in pairs
+    def needs_no_name(self, row: Row) -> bool:
+        """Says whether it is an own row, of a table that has one for every row of the result."""
+        pairs, cells = zip(row.columns, row.keys, strict=True), self.tables.cells
+        return self.is_own(row) and all(
+            cells(column).has_all(cells(key.column))
+            for column, key in pairs
+            if isinstance(key, Cell)
         )
+
+    def is_main(self, row: Row) -> bool:
+        """Says whether it is such a row, of the largest such table."""
+        return self.needs_no_name(row) and row.table == max(self._own, key=self.tables.size_of)

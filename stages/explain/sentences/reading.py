@@ -195,6 +195,6 @@ def fact_answers(words: Words, signature: Signature, given: Given) -> Iterator[A
     for fact in facts:
         told = [saying(words.atom(signature, fact), "is a fact")] if is_told else []
         yield _matched(words, fact, rest, [Settled(True, said + told)])
-    if is_told and not facts:
+    if is_told and not facts and signature not in program.rules:
         said = [saying(words.atom(signature, given), "is not a fact")]
     yield Answer(None, Settled(False, said))

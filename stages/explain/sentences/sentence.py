@@ -18,6 +18,7 @@ from .claims import (
     support,
 )
 from .expressions import (
+    ASKED,
     Blank,
     Cell,
     Expression,
@@ -187,14 +188,19 @@ def _strongest(words: Words, statements: Sequence[Statement]) -> list[Statement]
 
     def is_implied(statement: Statement) -> bool:
         """A row that is read exists, a cell that is read applies, and a total has its members."""
-        left = statement.left
+        left, tables = statement.left, words.program.tables
         if statement.relation in ("exists", "applies", "is filled in") and left in read:
             return True
         if isinstance(left, Row) and statement.relation == "exists":
             is_linked = any(isinstance(own.left, Cell) and own.left.row == left for own in kept)
             return is_linked or left.table in totalled or words.batch.is_main(left)
-        if not isinstance(left, Cell) or not statement.is_link or statement.relation != "=":
+        if not isinstance(left, Cell) or statement.relation != "=":
             return False
+        if not statement.is_link:
+            is_label = left.row is not ASKED and tables.label_of(left.row.table) == [left.column]
+            return (
+                is_label and isinstance(statement.right, Said) and not words.batch.is_own(left.row)
+            )
         return left.row.table in totalled and left.row not in read
 
     return [own for own in kept if not is_implied(own)] or kept

@@ -10,7 +10,7 @@ from .batch import Batch
 from .claims import Statement, Test
 from .comparing import listed, truth_of
 from .expressions import Blank, Hole, Named, Opaque, Value, blanks_of, is_moment, is_text, is_whole
-from .sums import added, as_sum
+from .sums import added, as_sum, is_negative, times
 from .words import Several
 
 Ways = list[list[Statement]]
@@ -47,8 +47,8 @@ class _Solved(Variable):
         """A difference that is compared with 0 is said as its two sides."""
         if limit == 0 and len(terms := as_sum(self._subject).terms) == 2:
             (left, first), (right, second) = terms.items()
-            if (first, second) == (1, -1):
-                return Statement(left, relation, right)
+            if is_negative(second) and not is_negative(first):
+                return Statement(times(left, first), relation, times(right, times(second, -1)))
         return Statement(self._subject, relation, self._said(limit))
 
     def _among(self, relation: str, values: Sequence[Value]) -> Ways:

@@ -101,7 +101,7 @@ class Words:
         if isinstance(value, Cell | Blank):
             if not value.column:
                 return self.row(value.row)
-            is_own = value.row is ASKED or self.batch.is_own(value.row)
+            is_own = value.row is ASKED or self.batch.needs_no_name(value.row)
             name = value.column.name
             return (name,) if is_own else (f"{name} of ", *self.row(value.row))
         if isinstance(value, Compound):

@@ -171,6 +171,13 @@ def test_choices_evidence_and_shown_terms():
     assert sheet(rules, tables, "term")[2] == ("known", "hours is below 9", None)
 
 
+def test_a_table_that_has_only_some_of_the_keys_is_named():
+    rules = 'ok(P) :- age(P, A), A > 9, not reason(P, "fraud"). #show ok/1.'
+    tables = {"t": table("id,age\n1,30\n2,30\n"), "ban": table("id,reason\n2,\n", "ban")}
+    found = sheet(rules, tables)[2]
+    assert found == ("possible", "holds if reason of ban 2 is not fraud", "reason of ban 2")
+
+
 def test_braces_that_ask_whether_a_cell_is_blank():
     rules = "ok(P) :- &m{ hours(P, H) }, not &k{ hours(P, H) }. #show ok/1."
     found = sheet(rules, {"t": table("id,hours\n1,\n2,5\n")})
