@@ -148,7 +148,12 @@ def run(
         for stage, finished in current.finished.items()
         for view, row in by_view(finished.rows).items()
     }
-    return Results(current.recorder.run_id, current.tables, plain)
+    views = {
+        full_name(stage, output): finished.row.world_views
+        for stage, finished in current.finished.items()
+        for output in finished.result.tables
+    }
+    return Results(current.recorder.run_id, current.tables, plain, views)
 
 
 def _stage(name: str, settings: StageSettings, stage_of: Mapping[str, str]) -> Stage:

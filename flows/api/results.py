@@ -12,9 +12,8 @@ from ...schemas.errors import suggest
 from ...schemas.traces.plain_sql import PlainSqlRow
 from ...stages.engine.answers.answer import Answer
 from ...stages.tables.encoding import is_result
-from ...stages.tables.encoding import status_counts as stored_statuses
 from ...stages.tables.stored import AnyTable, StoredTable
-from ..terminal import count, status_counts
+from ..terminal import count
 
 if TYPE_CHECKING:
     from ...stages.queries.query_answer import QueryAnswer
@@ -25,8 +24,8 @@ _MOST_TABLES = 20
 class _Unread:
     """Holds a large table's file open, so that it can be read even after its store has gone."""
 
-    def __init__(self, table: StoredTable) -> None:
-        self.contents = _contents(table)
+    def __init__(self, table: StoredTable, world_views: int | None) -> None:
+        self.contents = _contents(table, world_views)
         self._file = pq.ParquetFile(table.path, metadata=table.metadata)
         self._description = table.schema.metadata
 
@@ -42,13 +41,18 @@ class Results(Mapping[str, pa.Table]):
     """A run's Arrow tables, by name. A large one is read when it is first asked for."""
 
     def __init__(
-        self, run_id: str, tables: Mapping[str, AnyTable], plain_sql: Mapping[str, PlainSqlRow]
+        self,
+        run_id: str,
+        tables: Mapping[str, AnyTable],
+        plain_sql: Mapping[str, PlainSqlRow],
+        world_views: Mapping[str, int | None],
     ) -> None:
-        self.run_id = run_id
+        """`world_views` has the number of them for each table that a solve made."""
+        self.run_id, self._views = run_id, world_views
         self.plain_sql = dict(plain_sql)
         """For each view, the rows that plain SQL would have `missed`, and those `not_known`."""
         self._tables = {
-            name: _Unread(table) if isinstance(table, StoredTable) else table
+            name: _Unread(table, world_views.get(name)) if isinstance(table, StoredTable) else table
             for name, table in tables.items()
         }
 
@@ -72,7 +76,7 @@ class Results(Mapping[str, pa.Table]):
     def __repr__(self) -> str:
         lines = []
         for name in list(self)[:_MOST_TABLES]:
-            lines.append(f"  {name}: {_contents(self._tables[name])}")
+            lines.append(f"  {name}: {_contents(self._tables[name], self._views.get(name))}")
             lines += [f"    {self.plain_sql[name].sentence}"] if name in self.plain_sql else []
         if len(self) > _MOST_TABLES:
             lines.append(f"  ... and {count(len(self) - _MOST_TABLES, 'more table')}")
@@ -92,7 +96,7 @@ class Solution(Results):
         plain_sql: Mapping[str, PlainSqlRow],
         answer: "Answer | QueryAnswer",
     ) -> None:
-        super().__init__(run_id, tables, plain_sql)
+        super().__init__(run_id, tables, plain_sql, dict.fromkeys(tables, len(answer.world_views)))
         self._answer = answer
         self.status: Literal["sat", "unsat"] = "sat" if answer.world_views else "unsat"
         self.more: bool | None = answer.more
@@ -125,10 +129,11 @@ def _noting_statuses(name: str, table: pa.Table) -> pa.Table:
     return replace(doubts.description, rows_with_status=len(table)).attach(table)
 
 
-def _contents(table: AnyTable | _Unread) -> str:
+def _contents(table: AnyTable | _Unread, world_views: int | None) -> str:
     if isinstance(table, _Unread):
         return table.contents
     if not is_result(table) or not len(table):
         return count(len(table), "row")
-    counts = stored_statuses(table) if isinstance(table, StoredTable) else status_counts(table)
-    return ", ".join(f"{counts[s]:,} {s}" for s in ("known", "possible", "no") if counts[s])
+    from ..report.samples import counts_by_view, counts_text
+
+    return counts_text(counts_by_view(table, world_views or 1))

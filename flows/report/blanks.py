@@ -114,7 +114,7 @@ def _columns_read(run: StoredRun, stage: str) -> set[str]:
 
 
 def _column_of(ask: str, columns: Collection[str]) -> str:
-    """Takes the row's key out of `income of member 102` or `whether link a, b exists`."""
+    """Takes the row's key out of `income of member 102` or `whether link (a, b) exists`."""
     if ask in columns:
         return ask
     if row := re.fullmatch(r"whether (\S+) .*exists", ask, re.DOTALL):

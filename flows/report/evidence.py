@@ -48,7 +48,7 @@ def tables_of_evidence(run: "Run") -> dict[str, list[dict[str, Any]]]:
                 "path": f"{devices(last_work(earlier, source, stage))}, reused from {source}"
                 if (source := done.row.reused_from)
                 else devices(done.rows),
-                "rows": done.row.rows_out or sum(done.row.exported.values()),
+                "rows": done.row.rows_out,
                 "seconds": f"{(done.row.ended_at - done.row.started_at).total_seconds():.2f}",
             }
             for stage, done in finished.items()

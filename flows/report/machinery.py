@@ -15,11 +15,7 @@ from .evidence import counters, devices, last_work, work_done
 MOST_RUNS = 200
 MOST_MISSED = 20
 
-# World views are alternatives, so a solve that found several has no one count to draw.
-_ANSWERS = """(
-    from answer_drift semi join (from stages where coalesce(world_views, 1) <= 1
-                                 and status = 'completed') using (run_id, stage)
-)"""
+_ANSWERS = "(from answer_drift where known is not null)"
 _CHARTS = {
     "Known answers": ("stage || '.' || answer", "known", _ANSWERS),
     "Possible answers": ("stage || '.' || answer", "possible", _ANSWERS),

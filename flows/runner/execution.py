@@ -319,7 +319,7 @@ class Execution:
                 started_at=self._started_at,
                 ended_at=datetime.now(UTC),
                 rows_in=sum(len(given.table) for given in self._inputs.values()),
-                rows_out=sum(map(len, outcome.result.tables.values())),
+                rows_out=sum(map(len, outcome.result.tables.values())) or sum(exported.values()),
                 peak_memory_bytes=outcome.peak_memory_bytes or peak_memory_bytes(),
                 input_digest=known.digest if known else "",
                 input_parts=known.parts if known else {},

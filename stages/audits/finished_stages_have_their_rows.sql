@@ -23,6 +23,8 @@ checked as (
                when coalesce(launched, 0) < for_kernels then 'candidate_generation'
                when coalesce(searched, 0) <> for_search then 'search'
                when kind in ('load', 'sql') and coalesce(tables, 0) <> 1 then 'files'
+               when coalesce(kept_rows, 0) = 0 and rows_out = list_sum(map_values(exported))
+                   then null
                when coalesce(kept_rows, 0) <> rows_out then 'files'
            end as missing_from
     from stages

@@ -106,6 +106,7 @@ def _description_with(table: KeyedTable, added: Sequence[TableColumn]) -> Descri
         predicates={column.name: column.predicate for column in table.columns},
         types=dict.fromkeys(own.types, "text") | types,
         scales={header: scale for header, scale in own.scales.items() if header in kept},
+        units={h: unit for h, unit in own.units.items() if h in kept or h not in own.scales},
         inferred_decimals=[*own.inferred_decimals, *decimals],
     )
     for more in (column.description for column in added if column.description is not own):

@@ -135,8 +135,14 @@ class Carried:
             for header, name in self.names.items()
             if header in own.sql_types and header not in own.cell_ranges
         }
+        units = {
+            name: own.units[header]
+            for header, name in self.names.items()
+            if header in own.units and header not in own.scales
+        }
         return replace(
             description,
+            units=description.units | units,
             carried=list(self.names.values()),
             rests_on=description.rests_on | rests_on,
             sql_types=description.sql_types | sql_types,

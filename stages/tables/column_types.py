@@ -96,6 +96,13 @@ def record_types(
         percentages=[
             n for n in headers if any(d.decision == "percent" for d in typed[n].decisions)
         ],
+        units=inherited.units
+        | {
+            name: own.value
+            for name in headers
+            for own in typed[name].decisions
+            if own.decision in ("currency", "percent")
+        },
         kept_spellings=[
             name
             for name in headers

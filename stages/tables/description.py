@@ -66,6 +66,8 @@ class Description:
     """The columns that are all blank, and are stored as integers only because of their domain."""
     percentages: list[str] = field(default_factory=list)
     """The columns whose cells were written as 45%, and hold 0.45."""
+    units: dict[str, str] = field(default_factory=dict)
+    """The currency sign, or `%`, that a column's cells were written with. Reasons use it."""
     kept_spellings: list[str] = field(default_factory=list)
     """The columns in which `spellings: keep` says that texts which look alike differ."""
     cell_ranges: dict[str, list[WrittenRange]] = field(default_factory=dict)

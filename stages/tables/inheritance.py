@@ -29,12 +29,15 @@ def inherited(
     if len(origins) < len(names):
         return description  # a repeated name is refused next
     _, columns = resolve_columns(settings, names, source)
-    scales, types, inferred = {}, {}, []
+    scales, types, inferred, units = {}, {}, [], {}
     for name, origin in origins.items():
         kind, sources = result[name].type, sorted(origin.sources)
         said = columns[name].scale if name in columns else None
         if scale := _scale(name, origin, said, given, _is_number(kind)):
             scales[name] = scale
+        signs = {given[table].units.get(column) for table, column in origin.cells}
+        if not origin.reads and len(signs) == 1 and None not in signs:
+            units[name] = signs.pop()
         manners = {_is_declared(given[t], inputs[t].schema.field(column)) for t, column in sources}
         if pa.types.is_floating(kind) and True in manners:
             types[name] = "decimal"
@@ -45,6 +48,7 @@ def inherited(
         description,
         scales=scales,
         types=types,
+        units=units,
         inferred_decimals=inferred,
         guessed_integers=[
             name

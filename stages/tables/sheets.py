@@ -29,11 +29,11 @@ def plain_schema(schema: pa.Schema) -> pa.Schema:
     if not schema.metadata:
         return plain
     own = Description.of(schema, "")
-    rests_on, sql_types = (
+    rests_on, sql_types, units = (
         {name: said for name, said in by_column.items() if name not in added}
-        for by_column in (own.rests_on, own.sql_types)
+        for by_column in (own.rests_on, own.sql_types, own.units)
     )
-    own = replace(own, carried=[], rests_on=rests_on, sql_types=sql_types)
+    own = replace(own, carried=[], rests_on=rests_on, sql_types=sql_types, units=units)
     return own.attach(plain.empty_table()).schema
 
 

@@ -55,6 +55,8 @@ def _write_sheet(table: pa.Table, workbook: Any, progress: Callable[[int], None]
     widths = [_width(name) + _FILTER_BUTTON for name in names]
     description = Description.of(table.schema, "")
     decimals = {*description.sql_types, *description.cell_ranges}
+    forms = (_number_format(field, description) for field in table.schema)
+    amounts = [form and workbook.add_format({"num_format": form}) for form in forms]
 
     def write(row: int, column: int, cell: Any) -> None:
         text = f"{cell:f}" if isinstance(cell, Decimal) else str(cell)
@@ -63,7 +65,9 @@ def _write_sheet(table: pa.Table, workbook: Any, progress: Callable[[int], None]
         if isinstance(cell, bool):
             sheet.write_boolean(row, column, cell)
         elif _is_number(cell):
-            sheet.write_number(row, column, cell)
+            sheet.write_number(row, column, cell, amounts[column])
+            if amounts[column]:  # A sign, commas and a last 0 need room too.
+                widths[column] = max(widths[column], width + width // 3 + 2)
         elif _is_date(cell):
             sheet.write_datetime(row, column, cell, moment if isinstance(cell, datetime) else day)
         elif len(text) > MOST_CHARACTERS:
@@ -97,6 +101,17 @@ def _write_sheet(table: pa.Table, workbook: Any, progress: Callable[[int], None]
     for column, width in enumerate(widths):
         # A column is measured in digits, and capital letters are wider than those.
         sheet.set_column(column, column, min(width, _WIDEST_COLUMN) * 1.15 + 2)
+
+
+def _number_format(field: pa.Field, description: Description) -> str | None:
+    """Shows a column with the sign that it was written with, and with all its places."""
+    unit = None if field.name in description.scales else description.units.get(field.name)
+    if not unit or not (pa.types.is_integer(field.type) or pa.types.is_decimal(field.type)):
+        return None
+    places = getattr(field.type, "scale", 0)
+    if unit == "%":
+        return f"0.{'0' * (places - 2)}".rstrip(".") + "%"
+    return f'"{unit}"#,##0' + f".{'0' * max(places, 2)}" * (places > 0)
 
 
 def _width(text: str) -> int:

@@ -10,6 +10,7 @@ def record_run(store, *, at=None, seconds=1, answers=None, rows=(), reused_from=
     """One stage, `s`. `answers` gives the known and possible counts of each result."""
     recorder, start = Recorder(store), at or datetime.now(UTC)
     times = {"started_at": start, "ended_at": start + timedelta(seconds=seconds)}
+    world_views = fields.pop("world_views", None)
     run = {"pipeline": "trial", "status": "completed", "graph": {"s": []}} | fields
     stage = StageRow(
         kind="synthetic",
@@ -22,6 +23,7 @@ def record_run(store, *, at=None, seconds=1, answers=None, rows=(), reused_from=
         output_digest="",
         error=None,
         reused_from=reused_from,
+        world_views=world_views,
         **times,
     )
     results = [

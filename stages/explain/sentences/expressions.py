@@ -57,6 +57,8 @@ class Hole(NamedTuple):
     is_moment: bool = False
     is_quoted: bool = True
     """Whether text that is more than one word gets quotes."""
+    unit: str = ""
+    """A currency sign, or `%`, for a number."""
 
 
 Phrase = tuple[str | Hole, ...]
@@ -119,6 +121,8 @@ class End(Expression):
 
 class OfGroup(Expression):
     """A number that has been worked out for each group of rows whose column holds one value."""
+
+    unit = ""
 
     def __init__(self, numbers: Fractions, columns: tuple[Column, ...], group: Value) -> None:
         super().__init__(id(numbers), group)
@@ -192,7 +196,7 @@ class Counted(Expression):
 class Opaque(Expression):
     """Something open that is not followed further. It holds any number, or one of the `labels`."""
 
-    is_firm = False
+    is_firm, unit = False, ""
     ends: tuple[Value | None, ...] = (None, None)
     """Those of its range, if it has one."""
 

@@ -31,6 +31,7 @@ from .expressions import (
     source_of,
 )
 from .tables import Positions, Tables
+from .units import unit_of
 from .vectors import NotRationalError
 
 FEWEST_ROWS = 2000
@@ -55,6 +56,7 @@ class Pool(NamedTuple):
     """The least and the greatest total."""
     endless: Sequence[Positions]
     """How many members take away each of those ends."""
+    unit: str
 
 
 def pool_of(tables: Tables, key: Column, share_of: ShareOf) -> Pool | None:
@@ -62,9 +64,11 @@ def pool_of(tables: Tables, key: Column, share_of: ShareOf) -> Pool | None:
     count, member = len(key.stored), Row(key.table)
     waiting, columns, pieces = [Group(np.arange(count), {})], set[Column](), []
     is_open, endless = np.zeros(count, np.bool_), np.zeros((2, count), np.bool_)
+    unit = ""
     while waiting:
         batch = Batch(tables, waiting.pop(), waiting)
         share, groups = share_of(batch, member)
+        unit = unit or unit_of(share)
         for group in map(source_of, groups):
             if not isinstance(group, Cell) or group.row != member:
                 return None
@@ -107,7 +111,7 @@ def pool_of(tables: Tables, key: Column, share_of: ShareOf) -> Pool | None:
     roles[opened[np.unique(groups[opened], return_index=True)[1]]] = _WIDEST
     sure, ends = totals(tops[0] * ~is_open), [Fractions(totals(own), bottom) for own in tops]
     found = made_up("role", roles), Fractions(sure, bottom), totals(is_open), ends
-    return Pool((column,), *found, list(map(totals, endless)))
+    return Pool((column,), *found, list(map(totals, endless)), unit)
 
 
 def pooled_total(
@@ -126,6 +130,7 @@ def pooled_total(
         return [share_of(batch, row)[0] for row in rows]
 
     sure, count = OfGroup(pool.sure, pool.columns, group), entry(pool.open_count, _MOST_LISTED + 1)
+    sure.unit = pool.unit
     if count <= _MOST_LISTED:
         return Operation(SUM, sure, *shares(_WIDEST), *shares(_OPEN)) if count else sure
     total = Opaque(phrase, blanks_of(*shares(_WIDEST)))
@@ -133,5 +138,5 @@ def pooled_total(
         None if entry(endless, 1) else OfGroup(ends, pool.columns, group)
         for ends, endless in zip(pool.ends, pool.endless, strict=True)
     )
-    total.varies = sure.varies
+    total.varies, total.unit = sure.varies, pool.unit
     return total

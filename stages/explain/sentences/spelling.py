@@ -1,5 +1,6 @@
 """Fills the holes of a phrase, for all the rows of a batch."""
 
+import functools
 import re
 from fractions import Fraction
 from typing import Any
@@ -18,6 +19,7 @@ from ...tables.cells import pc
 from ..formula_text import number_text
 from .batch import Batch
 from .expressions import Cell, Hole, Phrase, is_moment, is_text, unnamed, varies
+from .units import with_unit
 from .vectors import NotRationalError
 
 _ONE_WORD = r"^[A-Za-z0-9_][A-Za-z0-9_.+/-]*$"
@@ -48,9 +50,14 @@ def spelt(batch: Batch, phrase: Phrase) -> list[str] | pa.Array:
 
 
 def _in_row(batch: Batch, hole: Hole, turn: int) -> str:
-    return _text(
-        batch.scalar(hole.value, turn), hole.is_moment or is_moment(hole.value), hole.is_quoted
-    )
+    is_date = hole.is_moment or is_moment(hole.value)
+    text = _text(batch.scalar(hole.value, turn), is_date, hole.is_quoted)
+    return _with_unit(text, hole.unit) if hole.unit else text
+
+
+@functools.lru_cache(1024)
+def _with_unit(numeral: str, unit: str) -> str:
+    return with_unit(pa.array([numeral]), unit)[0].as_py()
 
 
 def _text(value: Any, is_date: bool, is_quoted: bool) -> str:
@@ -85,7 +92,7 @@ def _in_all_rows(batch: Batch, hole: Hole) -> pa.Array:
     except NotRationalError:
         numbers = None
     if numbers is not None and not is_date:
-        return _numbers(numbers)
+        return with_unit(_numbers(numbers), hole.unit) if hole.unit else _numbers(numbers)
     turns, places = range(len(batch.rows)), None
     if numbers is not None and isinstance(numbers.bottom, int):
         _, firsts, places = np.unique(numbers.top, return_index=True, return_inverse=True)

@@ -32,10 +32,12 @@ from .expressions import (
     Value,
     is_firm,
     is_moment,
+    is_text,
     operation,
 )
 from .program import Program
 from .sums import divided, is_negative, times
+from .units import unit_of
 
 _RELATIONS = {"<": "below", "<=": "at most", ">": "above", ">=": "at least", "=": "", "!=": "not"}
 _TIMES = _RELATIONS | {"<": "before", "<=": "on or before", ">": "after", ">=": "on or after"}
@@ -75,7 +77,8 @@ class Words:
         label = self.program.tables.label_of(row.table)
         if numbers := _row_numbers(label[0]):
             return (f"{name} row ", Hole(Cell(row, numbers)))
-        return (f"{name} ", *joined(([Hole(Cell(row, c), is_quoted=False)] for c in label), ", "))
+        key = joined(([Hole(Cell(row, column), is_quoted=False)] for column in label), ", ")
+        return (f"{name} ", *_bracketed(key, len(label) > 1))
 
     def atom(self, signature: Signature, values: Sequence[Value | None]) -> Phrase:
         each = (("_",) if v is None else (Hole(v),) if is_firm(v) else self.of(v) for v in values)
@@ -171,14 +174,17 @@ class Words:
             is_scaled = scale == 1 or scale != _scale_of(right)
             sides = self.of(left, 0, is_scaled), self.of(right, 0, is_scaled)
         else:
-            said = joined((self._plain(own, scale) for own in values), ", ")
+            unit = unit_of(left, scale)
+            said = joined((self._plain(own, scale, unit) for own in values), ", ")
             sides = self.of(left, 0, scale == 1), _bracketed(said, len(values) > 1)
         words = ("one of" if relation == "=" else "none of") if values[1:] else words
         return (*sides[0], f" is {words}".rstrip() + " ", *sides[1])
 
-    def _plain(self, value: Value, scale: int) -> Phrase:
+    def _plain(self, value: Value, scale: int, unit: str) -> Phrase:
         hole: Any = value.phrase[0] if isinstance(value, Named) else Hole(value)
         hole = hole if scale == 1 else hole._replace(value=divided(hole.value, scale))
+        if unit and not is_text(hole.value):
+            hole = hole._replace(value=times(hole.value, 100 if unit == "%" else 1), unit=unit)
         return (hole, " (", *self.of(value), ")") if self.is_cited(value) else (hole,)
 
     def is_cited(self, value: Value | None) -> bool:

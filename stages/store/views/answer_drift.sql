@@ -1,5 +1,6 @@
 -- How many rows of each result were known and possible, and the change since the pipeline's
 -- completed run before. A predicate with no table in a run counts as having no row.
+-- World views are alternatives, so a solve that found several has no one count.
 with results as (
     select pipeline, run_id, files.stage, name, known, possible
     from files
@@ -7,7 +8,8 @@ with results as (
     where known is not null and status = 'completed'
 ),
 expected as (
-    select pipeline, run_id, runs.started_at, stages.stage, name
+    select pipeline, run_id, runs.started_at, stages.stage, name,
+           coalesce(world_views, 1) <= 1 as has_one_count
     from stages
     join runs using (run_id)
     join (select distinct pipeline, stage as owner, name from results) using (pipeline)
@@ -15,7 +17,8 @@ expected as (
 ),
 counted as (
     select pipeline, run_id, started_at, stage, name as answer,
-           coalesce(known, 0)::bigint as known, coalesce(possible, 0)::bigint as possible
+           if(has_one_count, coalesce(known, 0), null)::bigint as known,
+           if(has_one_count, coalesce(possible, 0), null)::bigint as possible
     from expected
     left join results using (pipeline, run_id, stage, name)
 )

@@ -203,3 +203,9 @@ def test_whole_decimals_are_decimals(frame):
 def test_a_narrow_float_is_its_shortest_spelling():
     views = of_values("z(P) :- v(P,limit).", [0.3], constants={"limit": np.float32(0.3)})
     assert views[0]["known"] == ["z(0)"]
+
+
+def test_a_summary_counts_world_views_apart():
+    rules = "p(1) :- not &k{ p(2) }. p(2) :- not &k{ p(1) }."
+    found = api.solve(rules, world_views="all", store=False)
+    assert "p: 1 known in each of 2 world views" in repr(found)

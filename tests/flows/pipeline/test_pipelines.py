@@ -69,6 +69,8 @@ def test_a_run(kenflow):
         ("people", "completed", 0, 3),
         ("decide", "completed", 3, 2),
     ]
+    exports = kenflow.query("select distinct rows_out from stages where kind = 'export'")
+    assert exports == [{"rows_out": 1}]
     assert kenflow.query("select age from people join decide.adult on id = arg1 order by id") == [
         {"age": 30},
         {"age": None},

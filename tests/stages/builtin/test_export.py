@@ -210,6 +210,14 @@ def test_ranges_go_out_and_come_back(path, is_stored):
     assert (after.cell_ranges, after.ranged_rows) == (before.cell_ranges, before.ranged_rows)
 
 
+def test_a_workbook_shows_amounts_with_their_signs_and_loads_as_it_was():
+    table = load('pay,rent,share\n"£1,200",£5.5,12.5%\n', "in.csv").table
+    export(table, "t.xlsx")
+    forms = [cell.number_format for cell in openpyxl.load_workbook("t.xlsx").active[2]]
+    assert forms == ['"£"#,##0', '"£"#,##0.00', "0.0%"]
+    assert load(path="t.xlsx").table.to_pydict() == table.to_pydict()
+
+
 def test_a_workbook_is_ready_to_hand_over():
     reasons = ["income is at most 19000 and region is north", "word " * 40]
     export(pa.table({"id": [1, 2], "name": ["山田太郎です", None], "why": reasons}), "t.xlsx")

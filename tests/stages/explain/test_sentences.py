@@ -141,10 +141,10 @@ def test_a_recursion_over_uncertain_rows():
     links = table(text, "link", ["a", "b"], uncertain_if="sure = 0")
     rules = "ok(Y) :- link(1, Y). ok(Y) :- ok(X), link(X, Y). #show ok/1."
     found = sheet(rules, {"link": links})
-    assert found[2] == ("known", "link 1, 2 exists", None)
-    either = "link 2, 3 exists or (link 1, 4 exists and link 4, 3 exists)"
-    assert found[3] == ("possible", f"holds if {either}", "whether link 2, 3 exists")
-    assert found[5][1] == f"holds if link 3, 5 exists and ({either})"
+    assert found[2] == ("known", "link (1, 2) exists", None)
+    either = "link (2, 3) exists or (link (1, 4) exists and link (4, 3) exists)"
+    assert found[3] == ("possible", f"holds if {either}", "whether link (2, 3) exists")
+    assert found[5][1] == f"holds if link (3, 5) exists and ({either})"
 
 
 def test_a_sentence_that_is_cut_says_so():
@@ -212,3 +212,22 @@ def test_a_row_has_the_same_sentence_alone_and_in_a_batch(seed, monkeypatch):
     found = solved(case.rules, random_households.loaded(case), why=True)
     assert any(compared)
     assert not [warning for warning in found.warnings if "`why`" in warning]
+
+
+@pytest.mark.parametrize("copies", [1, 5])
+def test_limits_have_the_signs_that_the_cells_were_written_with(copies):
+    rules = """
+        ok(H) :- pay(H, P), rent(H, R), P - R <= 1234567.5, share(H, S), S < 0.125.
+        ok(H) :- share(H, S), S * 100 > 90.
+        #show ok/1.
+    """
+    rows = ["£10,£2,5%", ",£2,5%", "£10,£2,", '"£9,999,999",£0,95%', ',"£2,000,000",50%']
+    text = "".join(f"{at},{row}\n" for at, row in enumerate(rows * copies))
+    found = sheet(rules, {"t": table("id,pay,rent,share\n" + text)})
+    assert [found[at][1] for at in range(5)] == [
+        "pay - rent is at most £1,234,567.50 and share is below 12.5%",
+        "holds if pay is at most £1,234,569",
+        "holds if share is below 12.5% or share is above 90%",
+        "share * 100 is above 90",
+        "share is at least 12.5% and share * 100 is at most 90",
+    ]

@@ -80,6 +80,13 @@ def test_answer_drift(store):
     assert ask(store, drift)[2:] == [("p", -3, 4), ("q", -3, 0)]
 
 
+def test_answer_drift_does_not_add_world_views_together(store):
+    record_run(store, at=START, answers={"p": (1, 0)})
+    record_run(store, at=START + DAY, answers={"p": (2, 0)}, world_views=2)
+    drift = "select known, known_change from answer_drift order by started_at"
+    assert ask(store, drift) == [(1, None), (None, None)]
+
+
 def test_missed_schedules_across_a_change_of_the_clocks_and_of_the_schedule(store):
     berlin = ZoneInfo("Europe/Berlin")
     weekdays = ScheduleRecord(cron="0 6 * * 1-5", interval_seconds=None, timezone="Europe/Berlin")
