@@ -102,10 +102,13 @@ def condition(
     found: list[list[Phrase]] = []
     is_all = cases.is_complete
     for case in cases.cover() if cases.node > 1 else ():
-        if case is None or len(found) == _MOST_CASES:
+        if case is None or len(found) >= _MOST_CASES:
             is_all = False
             break
-        found.append([phrase for ways in case for phrase in _of_ways(words, ways)])
+        if len(case) == 1:
+            found += (list(map(words.statement, way)) for way in case[0])
+        else:
+            found.append([phrase for ways in case for phrase in _of_ways(words, ways)])
     found.sort(key=len)
     while found and length_of(_factored(found, is_nested)) > most:
         found, is_all = found[:-1], False
