@@ -1,5 +1,6 @@
 """Shortens the import of the large libraries, which is most of a small run."""
 
+import contextlib
 import gc
 import importlib
 import os
@@ -9,11 +10,18 @@ from types import ModuleType
 from typing import Any
 
 _SECONDS_OF_IMPORTS = 1.5
+_BALLOONS = "/sys/bus/virtio/drivers/virtio_balloon"
+_FREE_PAGE_REPORTING = 5
+"""The feature bit that virtio calls VIRTIO_BALLOON_F_REPORTING."""
 
 
 def hurry() -> None:
     """Does what helps every command. It must come before any large import."""
     _collect_garbage_later()
+    if _host_takes_free_pages():
+        # Each fresh huge page must then come back from the host, at five times a small one's cost.
+        os.environ.setdefault("MIMALLOC_ALLOW_THP", "0")
+        os.environ.setdefault("NUMPY_MADVISE_HUGEPAGE", "0")
     # NumPy's BLAS threads would otherwise spin for work that never comes, on cores that we want.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     # Looking for pydantic's plugins opens every installed package's metadata.
@@ -36,6 +44,16 @@ def skip_what_only_other_code_needs() -> None:
         # pyarrow does without the clouds that it cannot import.
         for cloud in ("azurefs", "gcsfs", "hdfs", "s3fs"):
             sys.modules.setdefault(f"pyarrow._{cloud}", None)  # pyright: ignore[reportArgumentType]
+
+
+def _host_takes_free_pages() -> bool:
+    """Says whether this is a virtual machine that gives its free memory back, in large blocks."""
+    with contextlib.suppress(OSError, IndexError):
+        for device in os.listdir(_BALLOONS):
+            if device.startswith("virtio"):
+                with open(f"{_BALLOONS}/{device}/features") as features:
+                    return features.read()[_FREE_PAGE_REPORTING] == "1"
+    return False
 
 
 def _collect_garbage_later() -> None:
