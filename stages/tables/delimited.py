@@ -84,10 +84,11 @@ def _parse_quoted(
     """Parses the rows while their quotes are checked, and again if a cell spans lines."""
     body, has_quotes = rows.body, rows.content.find(b'"', rows.start, rows.end) >= 0
     with ThreadPoolExecutor(1) as beside:
-        survey = has_quotes and beside.submit(quoting.survey, body, layout.separator)
+        is_needed = has_quotes and not rows.quotes
+        survey = beside.submit(quoting.survey, body, layout.separator) if is_needed else None
         columns = _parse(body, layout, wanted, False, nulls) if body else None
-    if survey:
-        is_regular, spans_lines = survey.result()
+    if quotes := survey.result() if survey else rows.quotes:
+        is_regular, spans_lines = quotes
         if not is_regular:
             require_closed_quotes(rows, layout.separator, layout.padded, intake)
         if layout.padded and not is_regular:

@@ -13,9 +13,7 @@ import pyarrow as pa
 from ...schemas.errors import InputError
 from ...schemas.traces.load import LoadRow
 from ..base.files import Decoded, from_first_accent, to_utf8
-from . import delimited, parquet
-from .body import PANDAS_INDEX
-from .csv_layout import find_layout
+from . import parquet
 from .description import Description
 from .intake import Intake, setting, shown
 from .limits import MIB, require_modest_unpacking
@@ -95,6 +93,9 @@ def _read_text(path: Path, content: bytes, intake: Intake) -> Reading:
         from .json_lines import read_json_lines
 
         return Reading(*read_json_lines(content, intake), False, decisions=intake.decisions)
+    from . import delimited  # other formats are spared its import
+    from .csv_layout import find_layout
+
     intake.settle_format("CSV", *delimited.SETTINGS)
     layout = find_layout(content, intake)
     table, description = delimited.read_delimited(content, layout, intake)
@@ -119,6 +120,10 @@ def read_headers(path: Path, head: bytes, intake: Intake) -> list[str] | None:
     text = to_utf8(head, path, intake.settings.encoding).content
     if is_json(path, text):
         return read_file(path, head, intake).table.column_names if is_whole else None
+    from . import delimited
+    from .body import PANDAS_INDEX
+    from .csv_layout import find_layout
+
     intake.settle_format("CSV", *delimited.SETTINGS)
     header = find_layout(text, intake).header
     return [name for name in header.names if name not in ("", PANDAS_INDEX)]

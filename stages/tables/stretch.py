@@ -16,6 +16,8 @@ class Stretch(NamedTuple):
     end: int
     lines_before: Callable[[], int] = lambda: 0
     """Counts the file's lines before `content`. Only a message asks."""
+    quotes: quoting.Quoting | None = None
+    """The survey of its body, if whoever cut it has made one."""
 
     @property
     def body(self) -> memoryview:
@@ -28,7 +30,7 @@ class Stretch(NamedTuple):
         end = self.end
         while end > self.start and self.content[end - 1] in b"\r\n":
             end -= 1
-        return self._replace(end=end)
+        return self._replace(end=end, quotes=None)
 
 
 def count_lines(content: bytes, offset: int) -> int:

@@ -25,13 +25,10 @@ from ..stored import IN_KEY_ORDER, WITHOUT_NAN, AnyTable, StoredTable
 from . import whole_columns
 from .batches import Batch, Source
 from .columns import ColumnStream, Taken
-from .csv_files import CsvFiles
-from .csv_source import CsvSource
 from .drafts import draft_in
 from .parquet_source import ParquetSource
 from .splicing import Splicer
 from .stored_keys import KeyOrder, require_stored_key
-from .text_file import NotUtf8Error, TextFile
 
 
 @dataclass(frozen=True)
@@ -59,9 +56,14 @@ class Loading:
     def _read(self, path: Path | Listing, intake: Intake) -> StoredTable:
         with ThreadPoolExecutor(pa.cpu_count(), "load") as threads:
             if isinstance(path, Listing) and not (found := table_files(path))[1]:
+                from .csv_files import CsvFiles
+
                 return self._store(CsvFiles(path, found[0], intake, threads), intake, threads)
             if isinstance(path, Listing) or is_parquet(path, read_bytes(path, most=8)):
                 return self._store(ParquetSource(path, intake), intake, threads)
+            from .csv_source import CsvSource  # Parquet is spared these imports
+            from .text_file import NotUtf8Error, TextFile
+
             file, warnings = TextFile(path, intake.settings.encoding), list[str]()
             attempt = replace(intake, warn=warnings.append, _answers={})
             try:

@@ -63,7 +63,7 @@ class ParquetSource:
             )
         with parquet.blaming(path), pa.OSFile(os.fsencode(path)) as raw:
             unit = parquet.int96_unit(raw, path)
-        with parquet.blaming(path), _opened(path, unit) as file:
+        with parquet.blaming(path), _opened(path, unit, buffer=2**16) as file:
             names = parquet.kept_columns(file.schema_arrow, str(path), self._intake)
             self._files.append((path, unit, names, file.metadata.num_rows))
             if len(set(names)) < len(names):
@@ -176,6 +176,7 @@ class _File:
             claimed = self._metadata.row_group(group).column(self._leaves[name]).statistics
             is_true = _are_true(claimed, read())
             nulls = read().null_count
+            read.cache_clear()  # the next column then reuses the memory
             return self._pages(chunk if is_true else chunk._replace(after=b"").counting(nulls))
 
         return BatchColumn(read, Original(pages, listed))

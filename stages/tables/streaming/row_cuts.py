@@ -25,37 +25,44 @@ def stretches(file: TextFile, layout: Layout, intake: Intake) -> Iterator[tuple[
         if not following:
             yield rows, True
             return
-        end = _end_of_whole_rows(rows, layout, following[0] in b"\r\n")
-        if end > start:
-            yield rows._replace(end=end), False
+        whole = _whole_rows(rows, layout, following[0] in b"\r\n")
+        if (end := whole.end) > start:
+            yield whole, False
             content, start, offset = content[end:], 0, offset + end
         elif len(content) - start > _MOST_ROW_BYTES:
             require_closed_quotes(rows, layout.separator, layout.padded, intake)
             raise cell_too_large(f"{intake.source}:{rows.line_at(start)}")
 
 
-def _end_of_whole_rows(rows: Stretch, layout: Layout, has_break_after: bool) -> int:
+def _whole_rows(rows: Stretch, layout: Layout, has_break_after: bool) -> Stretch:
     """A row stays with any line breaks after it, so that the last stretch is not only those."""
     content, start = rows.content, rows.start
     end = _after_break(
         content, start, rows.without_last_breaks().end if has_break_after else rows.end
     )
     if content.find(b'"', start, end) < 0:
-        return end
+        return rows._replace(end=end)
+    if regular := _if_regular(rows._replace(end=end), layout):
+        return regular
     # Where the quotes are regular, a row ends after an even number of them.
     even, count = end, content.count(b'"', start, end)
     while count % 2:
         earlier = _after_break(content, start, content.rfind(b'"', start, even))
         even, count = earlier, count - content.count(b'"', earlier, even)
-    if even > start and quoting.survey(rows._replace(end=even).body, layout.separator).is_regular:
-        return even
+    if start < even < end and (regular := _if_regular(rows._replace(end=even), layout)):
+        return regular
     while end > start:
         body = rows._replace(end=end).body
         unclosed = quoting.first_unclosed(body, layout.separator, layout.padded)
         if unclosed is None or not _STILL_OPEN.match(body, unclosed):
             break  # a cell that is closed badly is refused by whoever reads the rows
         end = _after_break(content, start, start + unclosed)
-    return end
+    return rows._replace(end=end)
+
+
+def _if_regular(rows: Stretch, layout: Layout) -> Stretch | None:
+    quotes = quoting.survey(rows.body, layout.separator)
+    return rows._replace(quotes=quotes) if quotes.is_regular else None
 
 
 def _after_break(content: bytes, start: int, before: int) -> int:
