@@ -13,7 +13,6 @@ from .answers.answer import Answer, publishable
 from .core.ground_program import GroundProgram
 from .core.names import EXACT_VALUE, SETTLED, Signature, bridge_name
 from .grounding.choice import why_all_to_clingo
-from .grounding.grounder import ColumnarPart, Grounder
 from .grounding.job import Job
 from .language.rules import Rules
 from .language.source import Source
@@ -81,6 +80,8 @@ def _ground(rules: Rules, job: Job, is_whole: bool) -> GroundProgram:
         from .grounding.columnar import ground_in_columns  # a small program need not load the joins
 
         return ground_in_columns(rules, job, is_whole)
+    from .grounding.grounder import ColumnarPart, Grounder  # the row engine needs no grounder
+
     grounder = Grounder(rules, rules.statements)
     for source in rules.sources:
         job.observer.trace(JoinRow.of_clingo("(every rule)", str(source.path), reason))

@@ -114,7 +114,7 @@ def _coded(chunks: list[pa.Array]) -> tuple[pa.DictionaryArray, dict[str, int]]:
     """Returns the texts over a sorted dictionary of just those that occur, and their counts."""
     seen, counts = [], Counter[str]()
     for chunk in filter(len, chunks):
-        coded = chunk if isinstance(chunk, pa.DictionaryArray) else chunk.dictionary_encode()
+        coded = chunk if isinstance(chunk, pa.DictionaryArray) else _dictionary_of(chunk)
         words: list[str | None] = coded.dictionary.to_pylist()
         indices = coded.indices
         if indices.null_count:
@@ -138,6 +138,13 @@ def _coded(chunks: list[pa.Array]) -> tuple[pa.DictionaryArray, dict[str, int]]:
     positions = pa.array(recoded, mask=recoded < 0 if counts.total() < len(recoded) else None)
     dictionary = pa.array(list(ranks), pa.string())
     return pa.DictionaryArray.from_arrays(positions, dictionary, safe=False), counts
+
+
+def _dictionary_of(texts: pa.Array) -> pa.DictionaryArray:
+    """Often all rows are known, and seeing that is far quicker than hashing them."""
+    if texts.null_count or not texts[1:].equals(texts[:-1]):
+        return texts.dictionary_encode()
+    return pa.DictionaryArray.from_arrays(np.zeros(len(texts), np.int8), texts[:1], safe=False)
 
 
 def _occurrences(codes: np.ndarray, size: int) -> list[int]:

@@ -14,7 +14,7 @@ from ..core.program import FALSE, KNOWN, POSSIBLE, Indices, Statuses
 MOST_DIGITS = 38
 """Of a decimal column. DuckDB reads no wider one."""
 
-_CHUNK_ROWS = 2**20
+_CHUNK_ROWS = 2**17
 _FACT, _LAST = np.array([KNOWN], np.uint8), np.array([POSSIBLE, FALSE], np.uint8)
 
 
@@ -127,6 +127,9 @@ def string_array(text: NDArray[np.uint8], offsets: Indices) -> pa.Array:
 
 
 def _status_array(known: NDArray[np.bool_]) -> pa.Array:
+    if known.all():
+        text = np.frombuffer(b"known" * len(known), np.uint8)
+        return string_array(text, np.arange(0, len(text) + 1, len("known")))
     padded = np.where(known, b"known", b"possible").view(np.uint8)
     lengths = np.where(known, len("known"), len("possible"))
     return string_array(padded[padded != 0], np.concatenate([[0], np.cumsum(lengths)]))

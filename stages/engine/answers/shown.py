@@ -4,19 +4,20 @@ import functools
 import mmap
 import tempfile
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from ..core.ground_program import ShownColumns
 from ..core.names import Signature
 from ..core.numbers import Kind
 from ..core.program import Indices, Statuses
-from ..joins.relation import ends_of, row_keys
-from ..joins.values import Codes
 from . import result_rows
 from .result_rows import MOST_DIGITS, Relation
+
+Codes = NDArray[Any]
 
 TYPED = ("decimal", "date", "timestamp")
 """The kinds of column that their values alone do not tell."""
@@ -71,6 +72,8 @@ class NamedColumns:
         typical = columns if len(known) else self.arguments
         plans = list(map(self._plan, columns, typical, kinds))
         if any(plan.key is not column for plan, column in zip(plans, columns, strict=True)):
+            from ..joins.relation import row_keys  # a run without joins is spared their import
+
             order = np.argsort(row_keys([world_view, *(plan.key for plan in plans)]), kind="stable")
             rows, known = order if rows is None else rows[order], known[order]
             plans = [plan._replace(cells=plan.cells[order]) for plan in plans]
@@ -98,7 +101,7 @@ class NamedColumns:
         if not values.is_symbol(typical).any() and (len(typical) or kind == "integer"):
             return _Plan(column, column, self._integers)
         # Where a column mixes kinds of value, its codes do not sort as its text does.
-        if len(column) and not values.are_one_kind(ends_of(column)):
+        if len(column) and not values.are_one_kind((int(column.min()), int(column.max()))):
             return _Plan(column, values.cells(column).dictionary(in_order=True)[1], self._text)
         return _Plan(column, column, self._text)
 

@@ -165,7 +165,9 @@ class Relation:
         columns = []
         for column, (least, greatest) in zip(self.cells[::-1], ends[::-1], strict=True):
             bits = _bits((least, greatest))
-            offsets = (keys & keys.dtype.type(2**bits - 1)).astype(column.dtype)
+            offsets = keys.astype(column.dtype)
+            if bits < 8 * offsets.itemsize:
+                offsets &= column.dtype.type(2**bits - 1)
             offsets += column.dtype.type(least)
             columns.append(offsets)
             keys >>= keys.dtype.type(min(bits, 8 * keys.itemsize - 1))
@@ -187,18 +189,21 @@ def row_keys(columns: Sequence[Codes], ends: Sequence[Ends] = ()) -> NDArray[Any
     """One unsigned integer a row, in the order of the rows. Sorting those takes SIMD."""
     ends = ends or [ends_of(column) for column in columns]
     kind = np.uint32 if sum(map(_bits, ends)) <= 32 else np.uint64
-    keys, used = np.zeros(len(columns[0]), kind, like=columns[0]), 0
-    for column, (least, greatest) in zip(columns, ends, strict=True):
+    keys, used = columns[0].astype(kind), _bits(ends[0])
+    wrap = 2 ** (8 * keys.itemsize)
+    keys -= kind(ends[0][0] % wrap)
+    for column, (least, greatest) in zip(columns[1:], ends[1:], strict=True):
         bits = _bits((least, greatest))
-        offsets = column.astype(kind)
-        offsets -= kind(least % 2 ** (8 * offsets.itemsize))
         if used + bits > 64:
-            offsets, bits = _ranks(offsets)
+            (column, bits), least = _ranks(column), 0
         if used + bits > 64:
             keys, used = _ranks(keys)
-        if used:
-            keys <<= kind(bits)
-        keys |= offsets
+        keys <<= kind(bits)
+        # The column is added in place, since fresh memory costs more than the arithmetic.
+        alike = keys.view(f"i{keys.itemsize}") if column.dtype.kind == "i" else keys
+        alike += column
+        if least:
+            keys -= kind(least % wrap)
         used += bits
     return keys
 
