@@ -56,6 +56,7 @@ def _run(order: Order, given: dict[str, Any]) -> Any:
         known = {"flow_run_id": str(order.flow_run_id), "prefect_server": server and server.name}
         with run.recording(locks.give_up, scheduled_for=order.due, **known):
             order.name_flow_run(run.recorder.run_id)
+            order.forget_signatures(given, without_passwords if broken else pipeline.masked)
             with showing(run):
                 if broken:
                     raise broken

@@ -1,5 +1,6 @@
 """Carries out `run --from --to`, and says how each of its runs ended."""
 
+from itertools import takewhile
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -36,11 +37,16 @@ def backfill(
     file, _ = read_outline(runner.path, read_bytes(runner.path))
     wanted = turns(file, period.first, period.last)
     labels = _labels(wanted, file.schedule.timezone if file.schedule else "UTC")
-    _read(runner, given, wanted[0])  # a mistake in the file is told once, before any run
+    pipeline = _read(runner, given, wanted[0])  # a mistake in it is told once, before any run
     if period.only_missing:
         wanted = still_missing(wanted, Store.at(runner.store), file.name)
-    flags = ["--from", period.first, "--to", period.last, "--missing"]
-    flags += [word for pair in given.values.items() for word in ("--param", "=".join(pair))]
+    params = [f"{name}={pipeline.masked(value)}" for name, value in given.values.items()]
+
+    def again(first: str, only_missing: bool) -> str:
+        flags = ["--from", first, "--to", period.last, *["--missing"] * only_missing]
+        flags += [word for param in params for word in ("--param", param)]
+        return runner.again(*flags, *["--force"] * runner.force)
+
     rows, failures = [], {}
     try:
         for turn in wanted:
@@ -52,7 +58,11 @@ def backfill(
             if not as_json:
                 print(printable(f"{labels[turn]}  {_outcome(row)}"), flush=True)
     except (KenflowError, KeyboardInterrupt) as stop:
-        stop.add_note(f"To go on: {runner.again(*flags)}")
+        # --missing would pass over the days that an earlier backfill completed.
+        done = takewhile(lambda row: row["status"] == "completed", rows)
+        for turn in wanted[len(list(done)) :][:1]:
+            first = period.first if turn == wanted[0] else labels[turn]
+            stop.add_note(f"To go on: {again(first, period.only_missing)}")
         raise
     if as_json:
         print_json({"runs": rows, "failed": len(failures)})
@@ -62,7 +72,8 @@ def backfill(
         print(f"{count(len(rows) - len(failures), 'run')} completed, {len(failures):,} failed.")
     if failures:
         lines = [f"{label} failed: {describe(failure)}" for label, failure in failures.items()]
-        error = _FailedRunsError("\n".join([*lines, f"To try those again: {runner.again(*flags)}"]))
+        lines.append(f"To try those again: {again(period.first, only_missing=True)}")
+        error = _FailedRunsError("\n".join(lines))
         error.exit_status = getattr(next(iter(failures.values())), "exit_status", 1)
         raise error
 

@@ -42,6 +42,7 @@ def about_the_stages(run: StoredRun) -> dict[str, Any]:
     work = work_done(run.store, {own["reused_from"] or run.run_id for own in attempts})
     started, ends = run.row["started_at"], [attempt["ended_at"] for attempt in attempts]
     span = max(max([run.row["ended_at"] or started, *ends]) - started, timedelta(milliseconds=1))
+    published = run.row.get("published") or {}
     for attempt in attempts:
         stage, source = attempt["stage"], attempt["reused_from"]
         took = attempt["ended_at"] - attempt["started_at"]
@@ -50,7 +51,11 @@ def about_the_stages(run: StoredRun) -> dict[str, Any]:
         attempt["width"], attempt["seconds"] = 100 * took / span, took.total_seconds()
         attempt["state"] = "reused" if source else attempt["status"]
         attempt["device"] = devices(last_work(work, source, stage) if source else own)
-        attempt["counters"], attempt["exported"] = counters(own), attempt["exported"] or {}
+        attempt["counters"] = counters(own)
+        attempt["exported"] = {
+            place: min(rows, published.get(place, rows))
+            for place, rows in (attempt["exported"] or {}).items()
+        }
     graph = run.row.get("graph") or {attempt["stage"]: [] for attempt in attempts}
     return {
         "graph": graph,

@@ -48,18 +48,18 @@ def turns(file: PipelineFile, first: str, last: str) -> list[Turn]:
 
 
 def still_missing(wanted: list[Turn], store: Store, pipeline: str) -> list[Turn]:
-    """Leaves out each that has a completed run for its time, or with no time for its day."""
+    """Leaves out each whose latest run completed: that for its time, or with none for its day."""
     if not store.exists():
         return wanted
     rows = readable_rows(
         store,
         ["runs"],
-        f"select distinct params['{RUN_DATE}'] as day, scheduled_for as due from runs "
-        "where pipeline = $1 and status = 'completed'",
+        f"select params['{RUN_DATE}'] as day, scheduled_for as due, status from runs "
+        "where pipeline = $1 order by started_at",
         pipeline,
     )
-    times, days = {row["due"] for row in rows}, {row["day"] for row in rows}
-    return [t for t in wanted if not (t.due in times if t.due else t.run_date in days)]
+    latest = {key: row["status"] for row in rows for key in (row["due"], row["day"])}
+    return [turn for turn in wanted if latest.get(turn.due or turn.run_date) != "completed"]
 
 
 def _span(flag: str, text: str, zone: tzinfo) -> tuple[datetime, datetime]:

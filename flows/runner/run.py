@@ -204,6 +204,7 @@ class Run:
 
     def publish(self) -> None:
         self.progress("publishing")
+        due = self.row.scheduled_for
         occasion = Occasion(
             self.recorder.run_id,
             self.pipeline.name,
@@ -211,6 +212,9 @@ class Run:
             self.keep_warning,
             lambda stage: self.pipeline.locating("stages", stage),
             self._repeats,
+            hashlib.sha256(repr(sorted(self.row.params.items())).encode()).hexdigest()[:16],
+            due.astimezone(UTC).isoformat(" ") if due else "",
+            self.row.backfilled,
         )
         self.publication.publish(occasion)
 
@@ -278,8 +282,10 @@ class Run:
             raise
 
     def _end(self, failure: BaseException | None) -> None:
+        published = self.publication.rows if self.publication.published else {}
         self.note(
             status=self.pipeline.status_after(failure),
+            published={str(place): rows for place, rows in published.items()},
             ended_at=datetime.now(UTC),
             versions=_versions(),
             error=failure and describe(failure),

@@ -44,17 +44,19 @@ async def catch_up(served: Served, store: Store, warn: Callable[[str], None]) ->
         since = _served_until(store, served.name) or now
         if not (missed := due_between(schedule, since, now, MOST_RUNS + 1)):
             return
+        period = f"--from {since:%Y-%m-%dT%H:%M:%SZ} --to {now:%Y-%m-%dT%H:%M:%SZ} --missing"
+        cure = f"`kenflow run` with {period} does the rest."
         if passes == MOST_PASSES or len(missed) > MOST_RUNS:
-            period = f"--from {since:%Y-%m-%dT%H:%M:%SZ} --to {now:%Y-%m-%dT%H:%M:%SZ}"
-            warn(f"{served.name} cannot catch up. `kenflow run` with {period} does the rest.")
+            warn(f"{served.name} cannot catch up. {cure}")
             return
         print(printable(f"{served.name}: making up for {count(len(missed), 'time')}"), flush=True)
-        await _backfill(served, store, missed[0], missed[-1])
+        if await _backfill(served, store, missed[0], missed[-1]):
+            warn(f"{served.name} did not make up for every time. {cure}")
         note_served(store, served.name, now)
 
 
-async def _backfill(served: Served, store: Store, first: datetime, last: datetime) -> None:
-    """Runs in a process of its own, which reports a failed run itself."""
+async def _backfill(served: Served, store: Store, first: datetime, last: datetime) -> int:
+    """Runs in a process of its own, which reports a failed run itself. Returns its exit status."""
     process = await asyncio.create_subprocess_exec(
         *(sys.executable, "-P", "-m", "kenflow", "run", served.path.absolute()),
         *("--from", first.isoformat(), "--to", last.isoformat(), "--missing"),
@@ -63,7 +65,7 @@ async def _backfill(served: Served, store: Store, first: datetime, last: datetim
         start_new_session=True,  # so that Ctrl-C stops it once, through `serve`
     )
     try:
-        await process.wait()
+        return await process.wait()
     finally:
         if process.returncode is None:
             process.terminate()

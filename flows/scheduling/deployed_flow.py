@@ -52,6 +52,13 @@ class Order(NamedTuple):
         with contextlib.suppress(Exception), get_client(sync_client=True) as client:
             client.set_flow_run_name(self.flow_run_id, run_id)
 
+    def forget_signatures(self, given: dict[str, Any], masked: Callable[[str], str]) -> None:
+        """Prefect keeps what is typed into its form, and shows it with the run."""
+        kept = {name: masked(own) if isinstance(own, str) else own for name, own in given.items()}
+        if kept != given:
+            with get_client(sync_client=True) as client:
+                client.update_flow_run(self.flow_run_id, parameters=kept)
+
 
 def _is_chosen(name: str) -> bool:
     """Prefect does not record that. Its own names are an adjective and an animal, from coolname."""

@@ -50,6 +50,8 @@ class RunRow(Record):
     """The names of the pipeline's own, whether or not the run got as far as those."""
     export_digests: dict[str, str] = {}
     """Of the exported files that the Prefect UI links to, by their absolute paths."""
+    published: dict[str, U64] = {}
+    """The rows that reached each destination. An append that was made before adds none."""
 
 
 class StageRow(Record):
@@ -78,7 +80,7 @@ class StageRow(Record):
     more: bool | None = None
     """Whether it has others, if that was found out."""
     exported: dict[str, U64] = {}
-    """The rows that it wrote for each destination. Only a run that completes publishes them."""
+    """The rows that it had ready for each destination. The run's `published` says what arrived."""
 
 
 class FileRow(Record):

@@ -114,6 +114,11 @@ class Occasion(NamedTuple):
     )
     """Gives the errors about a stage's settings their place in the pipeline's file."""
     repeats: Callable[[], Repeats] = Repeats
+    params: str = ""
+    """A digest of the run's parameters."""
+    due: str = ""
+    """When its schedule wanted it, if one did."""
+    is_backfill: bool = False
 
 
 class Delivery(ABC):

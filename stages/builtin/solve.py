@@ -159,6 +159,11 @@ def solve_whole(
         solved = solve_queries(sources, facts, settings, inputs, context, deadline, solve_rules)
     else:
         solved = solve_rules(sources, facts, settings, context)
+    if settings.decisive_blanks:
+        from ..explain.file_places import in_their_files
+
+        blanks = in_their_files(solved.tables[DECISIVE_BLANKS], facts)
+        solved = solved._replace(tables={**solved.tables, DECISIVE_BLANKS: blanks})
     if context.shelf:
         from ..engine.batches.by_file.deciding import trace_other_files
 

@@ -136,11 +136,10 @@ def places(name: str, table: pa.Table, column: str | None, rows: Indices) -> lis
     key = (cells.plain(table[own].take(rows)) for own in description.key or table.column_names)
     texts = [cells.with_blanks(own) if pa.types.is_floating(own.type) else own for own in key]
     texts = [own.cast(pa.string()).fill_null("") for own in texts]
-    numbers = description.first_row + description.whole_positions(len(table))[rows]
-    skipped = np.array(description.empty_rows, np.int64) - np.arange(len(description.empty_rows))
+    numbers = description.row_numbers(description.whole_positions(len(table))[rows])
     constants = (pa.scalar(text, pa.string()) for text in (name, column, description.source))
     names, columns, sources = (pa.repeat(constant, len(rows)) for constant in constants)
     return [
         *(names, pc.binary_join_element_wise(*texts, ", "), columns, sources),
-        pa.array(numbers + np.searchsorted(skipped, numbers, side="right")),
+        pa.array(numbers),
     ]

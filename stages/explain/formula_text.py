@@ -89,7 +89,8 @@ def column_names(*values: Any, with_rows: bool = False) -> Namer:
     def name(blank: Blank) -> str:
         column = blank.column
         row = f"row {column.description.row_number(blank.row)}"
-        place = column.description.place(blank.row) if len(tables) > 1 else row
+        has_several_files = len(tables) > 1 or column.description.file_rows
+        place = column.description.place(blank.row) if has_several_files else row
         return f"{column.name}[{place}]" if with_rows or len(places) > 1 else column.name
 
     return name

@@ -202,9 +202,8 @@ def instance_reason(kind: str, instance: Instance, below: Iterable[Reason] = ())
 
 
 def row_fields(of: TableFact | Unknown) -> dict[str, Any]:
-    description = of.predicate.description
-    row = description.row_number(of.row)
-    return {"table": of.predicate.table.name, "file": description.source, "row": row}
+    file, row = of.predicate.description.location(of.row)
+    return {"table": of.predicate.table.name, "file": file, "row": row}
 
 
 def row_reason(fact: TableFact, text: str | None = None) -> Reason:

@@ -5,7 +5,7 @@ import json
 import re
 import unicodedata
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -103,6 +103,8 @@ class Description:
     """For the rules that a query becomes, the name of each column's predicate."""
     file_rows: list[FileRows] = field(default_factory=list)
     """For a folder or a glob, each of its files in turn."""
+    file_root: str = ""
+    """What the names of those files start from."""
     skipped_rows: int = 0
     """In a stretch of a table's rows, how many come before it."""
     origins: str | None = None
@@ -136,14 +138,33 @@ class Description:
             number += empty <= number
         return number
 
-    def place(self, index: int) -> str:
-        place = f"{self.source} row {self.row_number(index)}"
-        index = self.row_number(index) - 1
+    def row_numbers(self, positions: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Takes positions in the whole table."""
+        numbers = self.first_row + positions
+        skipped = np.array(self.empty_rows, np.int64) - np.arange(len(self.empty_rows))
+        return numbers + np.searchsorted(skipped, numbers, side="right")
+
+    def files(self) -> Iterator[tuple["Description", int]]:
+        """For a folder or a glob, yields each file's own description, and how many rows it has."""
+        root = "" if self.file_root in ("", ".") else f"{self.file_root.rstrip('/')}/"
         for name, rows, first_row, empty_rows in self.file_rows:
-            if index < rows:
-                return f"{place} ({Description(name, first_row, empty_rows).place(index)})"
-            index -= rows
-        return place
+            yield Description(root + name, first_row, empty_rows), rows
+
+    def location(self, index: int) -> tuple[str, int]:
+        """Returns the file that has a row, and the row's number there."""
+        number = self.row_number(index)
+        position = number - 1
+        for file, rows in self.files():
+            if position < rows:
+                return file.location(position)
+            position -= rows
+        return self.source, number
+
+    def place(self, index: int, beside: int | None = None) -> str:
+        """Leaves out the file if the row `beside`, which has just been named, is in it too."""
+        file, number = self.location(index)
+        is_named = beside is not None and self.location(beside)[0] == file
+        return f"row {number}" if is_named else f"{file} row {number}"
 
     def unpacked(self, marks: str, rows: int) -> NDArray[np.bool_]:
         bits = np.frombuffer(self._content(marks, rows), np.uint8)

@@ -95,9 +95,12 @@ def read_member(file: SourceFile, listing: Listing, intake: Intake, is_parquet: 
     return replace(reading, table=reading.table.select(wanted or [0]))
 
 
-def named_cells(file: SourceFile, intake: Intake) -> dict[str, pa.Scalar]:
+def named_cells(file: SourceFile, listing: Listing, intake: Intake) -> dict[str, pa.Scalar]:
     """Returns the cells that folders such as `day=2031-01-31` give each of a file's rows."""
-    pairs = (map(unquote, part.partition("=")) for part in file.name.split("/")[:-1])
+    # A glob may pick one partition, as in `claims/day=2031-01-31/*.csv`.
+    above = str(listing.root).split("/") if listing.kind == "glob" else []
+    picked = list(itertools.takewhile(lambda part: "=" in part, reversed(above)))[::-1]
+    pairs = (map(unquote, part.partition("=")) for part in picked + file.name.split("/")[:-1])
     return {
         name: pa.scalar(None if value == _HIVE_NULL else value, pa.string())
         for name, equals, value in pairs
@@ -116,7 +119,7 @@ def joined(
         _require_only_live_rows(listing, files)
     for file, reading in zip(files, readings, strict=True):
         table = reading.table
-        for name, cell in named_cells(file, intake).items():
+        for name, cell in named_cells(file, listing, intake).items():
             if name not in table.column_names:
                 partitions[name] = None
                 table = table.append_column(name, pa.repeat(cell, len(table)))
@@ -143,6 +146,7 @@ def joined(
         guessed_encodings={n: e for own in described for n, e in own.guessed_encodings.items()},
         has_unsure_header=any(own.has_unsure_header for own in described),
         file_rows=list(map(file_rows, files, described, map(len, tables))),
+        file_root=str(listing.root),
     )
     return replace(first, table=table, description=description, decisions=intake.decisions)
 

@@ -29,7 +29,7 @@ def require_key(table: pa.Table, key: list[str], description: Description) -> No
     row = cells.first_index(pc.not_equal(codes, pa.arange(0, table.num_rows)))
     if row is not None:
         values = ", ".join(f"`{name}` = {table[name][row].as_py()!r}" for name in key)
-        first = description.place(codes[row].as_py()).removeprefix(f"{description.source} ")
+        first = description.place(codes[row].as_py(), beside=row)
         raise InputError(
             f"{description.place(row)}: the key {values} is repeated from {first}. "
             "Remove one of the two rows, or add a column to the key."

@@ -148,8 +148,8 @@ def require_one_spelling(column: TextColumn, texts: pa.Array, only_warn: bool) -
         first = firsts.setdefault(look, position)
         if look and written[first] != text:
             message = (
-                f"{column.cell(position)} looks like {shown(written[first])} in row "
-                f"{column.place(first).rpartition(' ')[2]}, but does not equal it. Mend one, or "
+                f"{column.cell(position)} looks like {shown(written[first])} in "
+                f"{column.place(first, position)}, but does not equal it. Mend one, or "
                 f"{setting('`spellings: merge`')}. If they differ, set `spellings: keep` there."
             )
             if not only_warn and len(look) > _CODE_LENGTH:

@@ -68,10 +68,15 @@ class TextColumn:
         view.written, view.is_condensed = pa.concat_arrays([self.written] * times), True
         return view
 
-    def place(self, position: int) -> str:
+    def place(self, position: int, beside: int | None = None) -> str:
+        return self.description.place(
+            self._row(position), beside if beside is None else self._row(beside)
+        )
+
+    def _row(self, position: int) -> int:
         if self.is_condensed:
-            position = pc.index(self.cells, self.written[position]).as_py()
-        return self.description.place(position)
+            return pc.index(self.cells, self.written[position]).as_py()
+        return position
 
     def cell(self, position: int) -> str:
         text = shown(self.written[position].as_py())

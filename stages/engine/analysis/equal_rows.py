@@ -130,6 +130,6 @@ def _repeats(feed: Feed) -> str | None:
     # Codes count up in order of appearance, so the first that lags its row is a repeat.
     at = int((codes != np.arange(len(rows))).argmax())
     description, more = feed.columns[0].description, len(rows) - int(codes.max()) - 2
-    first = description.row_number(int(rows[codes[at]]))
+    first = description.place(int(rows[codes[at]]), beside=int(rows[at]))
     others = f", and {more:,} more repeat a row" if more else ""
-    return f"{description.place(int(rows[at]))} equals row {first}{others}"
+    return f"{description.place(int(rows[at]))} equals {first}{others}"

@@ -24,7 +24,7 @@ class CsvFiles:
     def __init__(
         self, listing: Listing, files: Sequence[SourceFile], intake: Intake, threads: Executor
     ) -> None:
-        self._files, self._intake, self.rows = files, intake, None
+        self._listing, self._files, self._intake, self.rows = listing, files, intake, None
         self._sources = [csv_source(file, listing, intake, threads) for file in files]
         readings = [source.reading for source in self._sources]
         self.reading = folders.joined(listing, files, readings, intake)
@@ -32,7 +32,7 @@ class CsvFiles:
     def batches(self, threads: Executor) -> Iterator[Batch]:
         counts = self.reading.description.file_rows
         for number, (file, source) in enumerate(zip(self._files, self._sources, strict=True)):
-            named, rows = folders.named_cells(file, self._intake), 0
+            named, rows = folders.named_cells(file, self._listing, self._intake), 0
             for batch in source.batches(threads):
                 rows += batch.rows
                 counts[number] = folders.file_rows(file, source.reading.description, rows)

@@ -44,7 +44,7 @@ class ParquetSource:
             self._samples = folders.joined(source, files, samples, intake).table
             pairs = zip(files, self._files, strict=True)
             counts = [folders.file_rows(file, description, rows) for file, (*_, rows) in pairs]
-            description = Description(intake.source, file_rows=counts)
+            description = Description(intake.source, file_rows=counts, file_root=str(source.root))
         else:
             intake.settle_format("Parquet")
             self._samples = self._sample(source)

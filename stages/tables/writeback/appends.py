@@ -9,7 +9,7 @@ from ..database_files import APPENDS_TABLE
 from .transaction import Table, Transaction, Types
 
 _COLUMNS: Types = dict.fromkeys(
-    ("pipeline", "stage", "table_name", "run_id", "digest", "appended_at"), "text"
+    ("pipeline", "stage", "table_name", "run_id", "params", "due", "digest", "appended_at"), "text"
 )
 
 
@@ -51,16 +51,22 @@ class Appends:
         occasion, name = self._occasion, self._table.name
         repeats = occasion.repeats()
         same = repeats.same | {occasion.run_id}
-        earlier = dict(
-            self._database.run(
-                f"select run_id, digest from {self._notes} where {self._own} and (digest = "
-                f"'{digest}' or run_id in ({', '.join(map(quote_text, same))}))"
-            )
+        notes = self._database.run(
+            f"select run_id, digest, params, due from {self._notes} where {self._own} and "
+            f"(digest = '{digest}' or params = '{occasion.params}' "
+            f"or run_id in ({', '.join(map(quote_text, same))}))"
         )
-        for run_id, appended in earlier.items():
-            if appended == digest and run_id in same | repeats.alike:
+        # The store may have pruned a run, so the notes themselves say what it was for.
+        dues = {run_id: due for run_id, _, params, due in notes if params == occasion.params}
+        alike = set(repeats.alike)
+        if occasion.due or occasion.is_backfill:
+            same |= {run_id for run_id, due in dues.items() if due == occasion.due}
+        if occasion.is_backfill:
+            alike |= {run_id for run_id, due in dues.items() if not (due and occasion.due)}
+        for run_id, appended, *_ in notes:
+            if appended == digest and run_id in same | alike:
                 return run_id
-        for run_id in earlier.keys() & same:
+        for run_id in (run_id for run_id, *_ in notes if run_id in same):
             raise InputError(
                 f"This run repeats run {run_id}, which has appended to `{name}` already, but the "
                 "rows differ now. To put these in their place, use `replace_where`. To add them "
@@ -75,6 +81,7 @@ class Appends:
             f"select run_id from {self._notes} where {self._own} and digest = '{digest}' limit 1"
         )
         now = datetime.now(UTC).isoformat(" ", "seconds")
-        values = ", ".join([*self._key, *map(quote_text, (self._occasion.run_id, digest, now))])
+        own = self._occasion.run_id, self._occasion.params, self._occasion.due, digest, now
+        values = ", ".join([*self._key, *map(quote_text, own)])
         self._database.run(f"insert into {self._notes} ({', '.join(_COLUMNS)}) values ({values})")
         return alike[0][0] if alike else None

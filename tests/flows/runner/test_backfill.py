@@ -1,16 +1,22 @@
 """`run --from --to`, and `keep`."""
 
+import contextlib
 import json
+import sqlite3
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
 
 import kenflow as api
+from kenflow.flows.cli.backfilling import Period, backfill
+from kenflow.flows.cli.runner import Runner
+from kenflow.flows.pipeline.pipeline import GivenParams
 from kenflow.flows.runner.backfill import Turn, turns
-from kenflow.schemas.errors import InputError
+from kenflow.schemas.errors import InputError, KenflowError
 from kenflow.schemas.settings.pipeline import PipelineFile
 from kenflow.stages.store.layout import Store
+from kenflow.stages.store.maintenance import prune
 
 PIPELINE = """\
 name: daily
@@ -133,3 +139,56 @@ def test_keep_needs_a_unit():
     Path("own.yaml").write_text("name: own\nkeep: 90\nstages: {a: {uses: sql, query: select 1}}")
     with pytest.raises(InputError, match=r"own\.yaml:2.*write 90d for days"):
         api.run("own.yaml")
+
+
+def backfilled(first, last, only_missing=False, params={}):  # noqa: B006
+    with contextlib.ExitStack() as servers:
+        runner = Runner(Path("daily.yaml"), None, True, False, None, servers)
+        backfill(runner, GivenParams(params), Period(first, last, only_missing), False, False)
+
+
+def test_the_way_to_go_on_leaves_out_no_day_that_was_completed_before(monkeypatch, capsys):
+    Path("daily.yaml").write_text(PIPELINE)
+    arrive(1), arrive(2)
+    backfilled("2021-01-01", "2021-01-02")
+    Path("in/2021-01-02.csv").unlink()
+    with pytest.raises(KenflowError, match="--missing"):
+        backfilled("2021-01-02", "2021-01-02")
+    arrive(2)
+    capsys.readouterr()
+    backfilled("2021-01-01", "2021-01-02", only_missing=True)
+    assert capsys.readouterr().out.startswith("2021-01-02  completed")
+
+    def interrupted_on_the_second(_runner, current, **_known):
+        if current.row.params["run_date"] == "2021-01-02":
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(Runner, "carry_out", interrupted_on_the_second)
+    with pytest.raises(KeyboardInterrupt) as stopped:
+        backfilled("2021-01-01", "2021-01-03")
+    assert stopped.value.__notes__[0].endswith("--from 2021-01-02 --to 2021-01-03 --local")
+
+
+def test_the_way_to_go_on_shows_no_signature(monkeypatch):
+    stage = "{uses: load, path: '${url}'}"
+    Path("daily.yaml").write_text(f"name: daily\nparams: {{url: null}}\nstages: {{a: {stage}}}")
+    monkeypatch.setattr(Runner, "carry_out", lambda *_, **__: 1 / 0)
+    with pytest.raises(KenflowError, match=r"url=http://127.0.0.1:0/a.csv\?sig=\*\*\*'"):
+        backfilled(*["2021-01-01"] * 2, params={"url": "http://127.0.0.1:0/a.csv?sig=s3cret"})
+
+
+@pytest.mark.parametrize("schedule", ["", "schedule: {cron: '0 6 * * *'}\n"])
+def test_a_day_whose_run_was_pruned_is_not_appended_again(schedule):
+    to_table = "path: out.sqlite, table: t, mode: append"
+    Path("daily.yaml").write_text(
+        PIPELINE.replace('path: "out/${run_date}.csv"', to_table) + schedule
+    )
+    arrive(1), arrive(2)
+    api.run("daily.yaml", {"run_date": "2021-01-01"})
+    backfilled("2021-01-02", "2021-01-02")
+    prune(Store.open(None), datetime.now(UTC), False, lambda _: None)
+    backfilled("2021-01-01", "2021-01-02")
+    published = api.open_store().query("select map_values(published) as rows from runs")
+    assert published["rows"].to_pylist() == [[0], [0]]
+    with contextlib.closing(sqlite3.connect("out.sqlite")) as database:
+        assert database.execute("select id from t").fetchall() == [(1,), (2,)]

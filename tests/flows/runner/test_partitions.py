@@ -210,7 +210,7 @@ def test_the_run_says_why_it_decides_everything():
 @pytest.mark.usefixtures("_decided_once")
 def test_a_key_in_two_files_is_refused_and_a_removed_file_is_named(kenflow):
     write_day(4, id=7000)
-    assert "repeated from row 1 (1.parquet row 1)" in outcome()
+    assert "repeated from days/1.parquet row 1" in outcome()
     Path("days/4.parquet").unlink()
     Path("days/1.parquet").unlink()
     write_day(2, seed=1)

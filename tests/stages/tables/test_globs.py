@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import kenflow
+from kenflow import run as run_pipeline
 from kenflow.schemas.errors import InputError
 from kenflow.stages.tables.listing import list_files
 from support import stage_chains
@@ -89,7 +90,7 @@ def test_parquet_files_get_the_columns_that_their_folders_name():
 @pytest.mark.parametrize(
     ("second", "refusal"),
     [
-        ("id,n\n3,1\n\n4,x\n", r"d/\*\.csv row 4 \(b\.csv row 4\)"),
+        ("id,n\n3,1\n\n4,x\n", r"d/b\.csv row 4"),
         ("id,m\n3,1\n", r"Only one of d/a\.csv and d/b\.csv has a column `m`"),
         ("id;n\n3;1,500\n", "decimal commas"),
         ("id,n\n3,1\n4,1,1\n5,1\n", r"d/b\.csv(:| row )3"),
@@ -134,3 +135,33 @@ def test_an_export_may_not_feed_its_own_glob():
     kenflow.run(stage_chains.write_pipeline(**stages, out=out | {"path": "d/out.parquet"}))
     with pytest.raises(InputError, match="would overwrite"):
         kenflow.run(stage_chains.write_pipeline(**stages, out=out | {"path": "d/out.csv"}))
+
+
+@pytest.mark.usefixtures("_either_way")
+@pytest.mark.parametrize(("suffix", "content"), [("csv", "n\n1\n"), ("parquet", {"n": [1]})])
+def test_a_glob_within_one_partition_has_its_columns(suffix, content):
+    write({f"x=0/d/y=2031/m={month}/a.{suffix}": content for month in (1, 2)})
+    assert load(path=f"x=0/d/y=2031/m=2/*.{suffix}").columns == {"n": [1], "y": [2031], "m": [2]}
+
+
+@pytest.mark.parametrize(
+    ("name", "policy"),
+    [
+        ("old.lp", "old(P) :- age(P,A), A >= 65. #show old/1."),
+        ("old.sql", "create view old as select id from person where age >= 65"),
+    ],
+)
+def test_a_blank_is_placed_in_its_own_file(kenflow, name, policy):
+    write({"d/a.csv": "id,age\n1,20\n2,\n", "d/b.csv": "id,age\n3,\n\n4,\n", name: policy})
+    ages = {"age": {"domain": {"min": 0, "max": 99}}}
+    decide = {"uses": "solve", "program": [name], "facts": {"person": "t"}, "decisive_blanks": True}
+    people = {"uses": "load", "path": "d/*.csv", "key": "id", "columns": ages}
+    blanks = run_pipeline(stage_chains.write_pipeline(t=people, s=decide))["s.decisive_blanks"]
+    assert blanks.select(["key", "source", "source_row"]).to_pydict() == {
+        "key": ["2", "3", "4"],
+        "source": ["d/a.csv", "d/b.csv", "d/b.csv"],
+        "source_row": [3, 2, 4],
+    }
+    explained = kenflow("explain", "old(4)").stdout
+    assert "d/b.csv row 4" in explained
+    assert "*" not in explained

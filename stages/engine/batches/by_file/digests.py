@@ -31,7 +31,7 @@ from .cutting import Picked
 # The fields of a description that speak of single rows, or of where they came from.
 _OF_ROWS = {
     *("source", "first_row", "empty_rows", "skipped_rows", "origins", "file_rows", "unmatched"),
-    *("absent", "uncertain", "ranged_rows", "guessed_encodings", "has_unsure_header"),
+    *("absent", "uncertain", "ranged_rows", "guessed_encodings", "has_unsure_header", "file_root"),
 }
 _PLAIN = (type(None), int, float, str, bytes, Fraction, Path, range, Enum, pa.DataType)
 
