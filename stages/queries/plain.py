@@ -182,26 +182,57 @@ def _counts_of_ids(plain: duckdb.DuckDBPyRelation, table: AnyTable) -> Counts | 
         return None
     if table.schema.types[0] != pa.int64() or len(table) < _FEWEST_IDS:
         return None
-    least, greatest = 2**63, -(2**63)
-    for piece in pieces_of(table, [table.column_names[0], "world_view"]):
-        if piece[0].null_count or piece[1][-1].as_py() > 1:
-            return None
-        ends = pc.min_max(piece[0]).as_py()
-        least, greatest = min(least, ends["min"]), max(greatest, ends["max"])
+    ids_ends, views_ends = _ends(table, 0), _ends(table, table.column_names.index("world_view", 1))
+    if ids_ends is None or views_ends is None or views_ends[1] > 1:
+        return None
+    least, greatest = ids_ends
     if greatest - least > min(_MOST_BYTES_A_ROW * len(table), _MOST_BYTES):
         return None
     is_returned, others = np.zeros(greatest - least + 1, np.bool_), set[int | None]()
     for batch in plain.to_arrow_reader(ROWS_AT_ONCE):
         ids = batch[0].drop_null().cast(pa.int64()).to_numpy()
-        is_inside = (ids >= least) & (ids <= greatest)
-        is_returned[ids[is_inside] - least] = True
-        others.update(ids[~is_inside].tolist(), [None] * bool(batch[0].null_count))
-    # The rows that are possible and missed, possible and returned, known and missed, and both.
-    kinds = np.zeros(4, np.int64)
-    for piece in pieces_of(table, table.column_names[:2]):
-        is_known = pc.equal(piece[1], "known").to_numpy()
-        kinds += np.bincount(2 * is_known + is_returned[piece[0].to_numpy() - least], minlength=4)
-    return int(is_returned.sum()) + len(others), *map(int, kinds[[3, 2, 0]])
+        others.update([None] * bool(batch[0].null_count))
+        if len(ids) and not least <= ids.min() <= ids.max() <= greatest:
+            is_inside = (ids >= least) & (ids <= greatest)
+            others.update(ids[~is_inside].tolist())
+            ids = ids[is_inside]
+        is_returned[ids - least] = True
+    known = returned = both = 0
+    for ids, is_known in _ids_and_statuses(table):
+        found = is_returned[ids - least]
+        known += int(np.count_nonzero(is_known))
+        returned += int(np.count_nonzero(found))
+        both += int(np.count_nonzero(found & is_known))
+    missed = known - both, len(table) - known - (returned - both)
+    return int(np.count_nonzero(is_returned)) + len(others), both, *missed
+
+
+def _ends(table: AnyTable, position: int) -> tuple[int, int] | None:
+    """Returns the least and the greatest of a result's integers, or None if one is null."""
+    if not isinstance(table, StoredTable):
+        ends = pc.min_max(table[position]).as_py()
+        return None if table[position].null_count else (ends["min"], ends["max"])
+    # A result's statistics are true, since we wrote them.
+    metadata = table.metadata
+    groups = map(metadata.row_group, range(metadata.num_row_groups))
+    found = [group.column(position).statistics for group in groups]
+    if not all(own and own.has_min_max and own.null_count == 0 for own in found):
+        return None
+    return min(own.min for own in found), max(own.max for own in found)
+
+
+def _ids_and_statuses(table: AnyTable) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yields a stretch of the first column at a time, and which of those rows are known."""
+    names = table.column_names[:2]
+    if isinstance(table, StoredTable):
+        pieces = (table.read_groups([n], names) for n in range(len(table.group_rows)))
+    else:
+        pieces = pieces_of(table, names)
+    for ids, statuses in (batch.columns for piece in pieces for batch in piece.to_batches()):
+        is_coded = isinstance(statuses, pa.DictionaryArray)
+        is_known = pc.equal(statuses.dictionary if is_coded else statuses, "known")
+        is_known = is_known.to_numpy(zero_copy_only=False)
+        yield ids.to_numpy(), is_known.take(statuses.indices.to_numpy()) if is_coded else is_known
 
 
 def _counts(
