@@ -119,8 +119,8 @@ class Recorder:
             statuses = Counter[str](table["status"].to_pylist() if is_result(table) else ())
         else:
             with self.store.drafting(self.run_id) as content:
-                statuses = write_large(table, content, progress)
-            digest = file_digest(content) or ""
+                written = write_large(table, content, progress)
+            statuses, digest = written.statuses, written.digest
         counts = (statuses["known"], statuses["possible"]) if name and is_result(table) else ()
         return Kept("result" if name else "table", name, content, digest, len(table), *counts)
 

@@ -1,16 +1,21 @@
 """Writes a large table as Parquet: cheaply, and so that a few of its rows are quick to fetch."""
 
 import base64
+import io
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from .stored import AnyTable, StoredTable
+
+if TYPE_CHECKING:
+    from .splicing import Pages
 
 ROW_GROUP_ROWS = 2**17
 CODED_TEXT = pa.dictionary(pa.int32(), pa.string())
@@ -37,16 +42,29 @@ def status_counts(result: StoredTable) -> Counter[str]:
     return Counter(result.statuses)
 
 
-def write_large(table: pa.Table, path: Path, progress: Callable[[int], None]) -> Counter[str]:
-    """Counts a result's statuses on the way. `progress` gets the number of rows written."""
-    encoder = Encoder(path, table.schema)
+def write_large(table: pa.Table, path: Path, progress: Callable[[int], None]) -> "Encoder":
+    """Returns the encoder, which has closed. `progress` gets the number of rows written."""
+    from .streaming.batches import ahead
+
+    encoder, starts = Encoder(path, table.schema), range(0, len(table), ROW_GROUP_ROWS)
     try:
-        for start in range(0, len(table), ROW_GROUP_ROWS):
-            progress(start)
-            encoder.write(table.slice(start, ROW_GROUP_ROWS))
-    finally:
+        with ThreadPoolExecutor(pa.cpu_count(), "encode") as threads:
+            groups = ahead(threads, encoder.encode, (table.slice(s, starts.step) for s in starts))
+            for start, group in zip(starts, groups, strict=True):
+                progress(start)
+                encoder.add(group)
         encoder.close(table.schema.metadata)
-    return encoder.statuses
+    finally:
+        encoder.abandon()
+    return encoder
+
+
+class Group(NamedTuple):
+    """A row group that is encoded, and not yet written."""
+
+    rows: int
+    pages: "list[Pages]"
+    statuses: Mapping[str, int]
 
 
 class Encoder:
@@ -58,8 +76,11 @@ class Encoder:
 
     def __init__(self, path: Path, schema: pa.Schema, coded: Collection[str] = ()) -> None:
         from .description import Description  # a run without tables is spared its import
+        from .splicing import Splicer
 
         self.statuses = Counter[str]()
+        self.digest = ""
+        """The file's SHA-256, once it is closed."""
         self._schema = schema
         self._status = schema.get_field_index("status") if is_result(schema) else None
         self._coded = {
@@ -76,29 +97,58 @@ class Encoder:
         # Encodings are chosen by name, and a user's own stage may repeat one.
         unfit = {field.name for field in schema if not pa.types.is_integer(field.type)}
         integers = [name for name in schema.names if name not in unfit]
-        options: dict[str, Any] = {
+        self._options: dict[str, Any] = {
+            "store_schema": False,
+            "store_decimal_as_integer": False,
             "use_dictionary": [name for name in schema.names if name not in integers],
             "dictionary_pagesize_limit": DICTIONARY_BYTES,
             # A sixth of the time of a dictionary on ids, and less than half the bytes.
             "column_encoding": dict.fromkeys(integers, "DELTA_BINARY_PACKED"),
             "write_statistics": [*integers, *sought],
         }
-        self._writer = pq.ParquetWriter(path, self._written, store_schema=False, **options)
+        self._constants: dict[int, tuple[pa.ChunkedArray, list[Pages]]] = {}
+        self._file = Splicer(path)
 
     def write(self, *slices: pa.Table) -> None:
         """Writes these rows as one row group."""
-        columns = []
+        self.add(self.encode(*slices))
+
+    def encode(self, *slices: pa.Table) -> Group:
+        """Several threads may call this at once."""
+        pages, statuses = [], {}
         for position, field in enumerate(self._schema):
             chunks = [chunk for rows in slices for chunk in rows.column(position).chunks]
             if position in self._coded:
-                column, counts = _coded(chunks)
-                self.statuses.update(counts if position == self._status else ())
+                coded, counts = _coded(chunks)
+                column, is_constant = pa.chunked_array([coded]), len(counts) == 1
+                statuses = counts if position == self._status else statuses
             else:
                 alike = [c if c.type == field.type else c.cast(field.type) for c in chunks]
                 # In one piece, or the bytes and their digest would depend on how it was chunked.
                 column = pa.table([pa.chunked_array(alike)], [""]).combine_chunks().column(0)
-            columns.append(column)
-        self._writer.write_table(pa.Table.from_arrays(columns, schema=self._written))
+                is_constant = pa.types.is_integer(field.type) and _is_constant(column.chunk(0))
+            pages += self._pages(position, column, is_constant)
+        return Group(sum(map(len, slices)), pages, statuses)
+
+    def _pages(self, position: int, column: pa.ChunkedArray, is_constant: bool) -> "list[Pages]":
+        """A column such as `world_view` is the same in every row group, and is encoded once."""
+        from .splicing import pages_in, written
+
+        if is_constant and (last := self._constants.get(position)) and last[0].equals(column):
+            return last[1]
+        table = pa.Table.from_arrays([column], schema=pa.schema([self._written.field(position)]))
+        pages = pages_in(written(table, **self._options))
+        if is_constant:
+            self._constants[position] = column, pages
+        return pages
+
+    def add(self, group: Group) -> None:
+        self._file.add(group.rows, group.pages)
+        self.statuses.update(group.statuses)
+
+    def abandon(self) -> None:
+        """Closes the file as it stands."""
+        self._file.close()
 
     def close(self, metadata: Mapping[bytes, bytes] | None) -> None:
         """Ends the file. The table's description comes last, since it may rest on all the rows."""
@@ -106,8 +156,11 @@ class Encoder:
         schema = schema.with_metadata(metadata) if metadata else schema.remove_metadata()
         # What `store_schema` would add, but with coded columns as the text that they are.
         original = {b"ARROW:schema": base64.b64encode(schema.serialize())}
-        with self._writer:
-            self._writer.add_key_value_metadata((schema.metadata or {}) | original)
+        empty = io.BytesIO()
+        with pq.ParquetWriter(empty, self._written, **self._options) as writer:
+            writer.add_key_value_metadata((schema.metadata or {}) | original)
+        self.digest = self._file.end_as(empty)
+        self._file.close()
 
 
 def _coded(chunks: list[pa.Array]) -> tuple[pa.DictionaryArray, dict[str, int]]:
@@ -135,16 +188,24 @@ def _coded(chunks: list[pa.Array]) -> tuple[pa.DictionaryArray, dict[str, int]]:
             own += new_codes[0]
         else:
             new_codes.take(codes, out=own, mode="clip")
-    positions = pa.array(recoded, mask=recoded < 0 if counts.total() < len(recoded) else None)
+    if counts.total() < len(recoded):
+        positions = pa.array(recoded, mask=recoded < 0)
+    else:  # `pa.array` would import numpy.ma
+        positions = pa.Array.from_buffers(pa.int32(), len(recoded), [None, pa.py_buffer(recoded)])
     dictionary = pa.array(list(ranks), pa.string())
     return pa.DictionaryArray.from_arrays(positions, dictionary, safe=False), counts
 
 
+def _is_constant(cells: pa.Array) -> bool:
+    return not cells.null_count and cells[1:].equals(cells[:-1])
+
+
 def _dictionary_of(texts: pa.Array) -> pa.DictionaryArray:
     """Often all rows are known, and seeing that is far quicker than hashing them."""
-    if texts.null_count or not texts[1:].equals(texts[:-1]):
+    if not _is_constant(texts):
         return texts.dictionary_encode()
-    return pa.DictionaryArray.from_arrays(np.zeros(len(texts), np.int8), texts[:1], safe=False)
+    codes = pa.Array.from_buffers(pa.int8(), len(texts), [None, pa.py_buffer(bytes(len(texts)))])
+    return pa.DictionaryArray.from_arrays(codes, texts[:1], safe=False)
 
 
 def _occurrences(codes: np.ndarray, size: int) -> list[int]:

@@ -95,6 +95,7 @@ class Spool:
             return whole.replace_schema_metadata(metadata)
         self.close(metadata)
         stored = StoredTable(self._path)
+        stored.digest = encoder.digest
         stored.statuses = encoder.statuses if encoding.is_result(self.schema) else None
         return stored
 
@@ -117,8 +118,8 @@ class Spool:
         self._held.clear()
         encoder, self._encoder = self._encoder, None
         if encoder:
-            with contextlib.suppress(OSError, pa.ArrowException):
-                encoder.close(None)
+            with contextlib.suppress(OSError):
+                encoder.abandon()
             self._path.unlink(missing_ok=True)
 
     def _write(self, rows: int) -> None:

@@ -101,8 +101,6 @@ def is_in_order(arrays: Sequence[pa.Array]) -> bool:
 
 def order_of(arrays: Sequence[pa.Array]) -> Any:
     """Returns the positions of the rows in order. Blocks are mostly in order, and are merged."""
-    from ..joins.relation import row_keys
-
     if cells.is_text(arrays[0]):
         table = pa.table(list(map(_comparable, arrays)), list(map(str, range(len(arrays)))))
         return pc.sort_indices(
@@ -112,6 +110,8 @@ def order_of(arrays: Sequence[pa.Array]) -> Any:
     order = np.argsort(first, kind="stable")
     if len(arrays) == 1 or np.diff(first[order]).all():
         return order
+    from ..joins.relation import row_keys
+
     return np.argsort(row_keys([first, *map(_ranks, arrays[1:])]), kind="stable")
 
 

@@ -63,14 +63,12 @@ def _graph(sources: Codes, targets: Codes, node_count: int, writer: PlanWriter) 
     device = writer.bench.device
     starts = starts_of(sources, node_count)
     degrees = np.diff(starts)
-    most, most_words = int(degrees.max()), 0
-    if most < plan.LEAST_FOR_BITMAP:
-        word_starts = np.zeros(len(starts), np.int64, like=starts)
-    else:
-        first, last = targets[np.minimum(starts[:-1], len(targets) - 1)], targets[starts[1:] - 1]
-        spans = (last >> 6) - (first >> 6) + 1
-        spans *= (degrees >= plan.LEAST_FOR_BITMAP) & (spans <= _WORDS_PER_NEIGHBOUR * degrees)
-        word_starts, most_words = running_totals(spans), int(spans.max())
+    busy = np.flatnonzero(degrees >= plan.LEAST_FOR_BITMAP)
+    first, last = targets[starts[busy]], targets[starts[busy + 1] - 1]
+    needed = (last >> 6) - (first >> 6) + 1
+    spans = np.zeros(node_count, np.int64, like=degrees)
+    spans[busy] = needed * (needed <= _WORDS_PER_NEIGHBOUR * degrees[busy])
+    word_starts = running_totals(spans)
     words = device.array("bitmaps", (int(word_starts[-1]) + 1,), np.uint64)
     writer.held.append(words)
     narrow = targets.astype(np.uint32)
@@ -83,4 +81,5 @@ def _graph(sources: Codes, targets: Codes, node_count: int, writer: PlanWriter) 
     subject = buffer_of("adjacency", device.keep("adjacency", np.array(adjacency, np.int64)))
     workers = plan.workers_for_items(device, node_count, 4 * len(targets))
     device.enqueue(plan.FILL_BITMAPS, {"subject": subject, "count": node_count}, workers)
-    return Graph(writer.add(adjacency), starts, narrow, most, max(most_words, most // 2 + 1))
+    most = int(degrees.max())
+    return Graph(writer.add(adjacency), starts, narrow, most, max(int(spans.max()), most // 2 + 1))

@@ -7,18 +7,11 @@ from typing import NamedTuple, Protocol, TypeVar
 
 import pyarrow as pa
 
-from ..footer import Chunk
 from ..reading import Reading
+from ..splicing import Pages
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-
-
-class Pages(NamedTuple):
-    """One column of some rows, encoded as Parquet."""
-
-    chunk: Chunk
-    content: bytes | memoryview
 
 
 class Original(NamedTuple):

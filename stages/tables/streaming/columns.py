@@ -15,8 +15,9 @@ from ..encoding import CODED_TEXT
 from ..marks import MarkWriter
 from ..missing import without_missing
 from ..reading import Reading
+from ..splicing import Pages
 from ..text_column import Typed
-from .batches import BatchColumn, Pages
+from .batches import BatchColumn
 from .pages import encoded
 from .precedents import Converted, Precedents
 

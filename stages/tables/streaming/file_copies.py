@@ -18,12 +18,13 @@ from ..folders import read_member
 from ..intake import Intake
 from ..listing import Listing, SourceFile
 from ..parsed_files import Parsed
+from ..splicing import Pages, Splicer
 from ..stored import WITHOUT_NAN
 from . import parquet_source, size
-from .batches import BatchColumn, Pages
+from .batches import BatchColumn
 from .csv_files import csv_source
+from .kept_types import as_stored
 from .pages import encoded
-from .splicing import Splicer, as_stored
 
 Tick = Callable[..., None]
 

@@ -21,13 +21,13 @@ from ..intake import Intake
 from ..listing import Listing, changed_while_read
 from ..preparation import resolve_columns, settled_columns, with_blanks_described
 from ..reading import Reading, is_parquet
+from ..splicing import Splicer
 from ..stored import IN_KEY_ORDER, WITHOUT_NAN, AnyTable, StoredTable
 from . import whole_columns
 from .batches import Batch, Source
 from .columns import ColumnStream, Taken
 from .drafts import draft_in
 from .parquet_source import ParquetSource
-from .splicing import Splicer
 from .stored_keys import KeyOrder, require_stored_key
 
 

@@ -1,21 +1,10 @@
 """Encodes one column of a batch as Parquet pages, by way of a file that holds only that."""
 
-import io
-
 import pyarrow as pa
-import pyarrow.parquet as pq
 
-from .. import footer
 from ..cells import has_several_values
 from ..encoding import CODED_TEXT, DICTIONARY_BYTES
-from .batches import Pages
-
-
-def written(table: pa.Table, **options: object) -> bytes:
-    """Returns a file of one row group, whose types are stored as in a spliced file."""
-    sink = pa.BufferOutputStream()
-    pq.write_table(table, sink, 2**26, store_decimal_as_integer=True, **options)  # pyright: ignore[reportArgumentType]
-    return sink.getvalue().to_pybytes()
+from ..splicing import Pages, pages_in, written
 
 
 def encoded(name: str, cells: pa.Array, is_sought: bool) -> list[Pages]:
@@ -37,7 +26,7 @@ def encoded(name: str, cells: pa.Array, is_sought: bool) -> list[Pages]:
         column_encoding="DELTA_BINARY_PACKED" if is_integer else None,
         write_statistics=is_sought or is_decimal or pa.types.is_primitive(cells.type),
     )
-    ((_, chunks),) = footer.row_groups(footer.footer_in(io.BytesIO(content)))
-    if not has_several_values(cells.type) and chunks[0].nulls is None:
-        chunks = [chunks[0].counting(cells.null_count)]
-    return [Pages(chunk, memoryview(content)[chunk.start :][: chunk.size]) for chunk in chunks]
+    pages = pages_in(content)
+    if not has_several_values(cells.type) and pages[0].chunk.nulls is None:
+        return [pages[0]._replace(chunk=pages[0].chunk.counting(cells.null_count))]
+    return pages

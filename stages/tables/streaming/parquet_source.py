@@ -19,8 +19,9 @@ from ..intake import Intake
 from ..limits import require_modest_table
 from ..listing import Listing
 from ..reading import Reading
-from .batches import Batch, BatchColumn, Original, Pages, at_hand, in_one_piece
-from .splicing import as_stored, can_keep
+from ..splicing import Pages
+from .batches import Batch, BatchColumn, Original, at_hand, in_one_piece
+from .kept_types import as_stored, can_keep
 
 BATCH_ROWS = 2**17
 KEPT_ROWS = range(2**14, 2**20 + 1)

@@ -1,5 +1,6 @@
 """A spool gives back the rows that it took, in bytes that do not depend on how they came."""
 
+import hashlib
 import random
 import threading
 from collections import Counter
@@ -121,3 +122,16 @@ def test_a_write_that_fails_behind_is_not_lost(monkeypatch, failing):
     with pytest.raises(KenflowError, match="No space left"):
         spooled(result(), 0)
     assert not list(Path().iterdir())
+
+
+def test_columns_that_repeat_in_some_row_groups_come_back_as_they_were():
+    runs = [1] * 200 + [2] * 128 + [None] * 128 + [2] * 100
+    words = [run and ["known", "possible"][run - 1] for run in runs]
+    kinds = {"amount": pa.decimal128(5, 1), "small": pa.int8(), "world_view": pa.int64()}
+    columns = {name: pa.array(runs, kind) for name, kind in kinds.items()}
+    table = pa.table(columns | {"lists": [[run] for run in runs], "job": words, "status": words})
+    written = encoding.write_large(table, Path("whole"), lambda _rows: None)
+    assert pq.read_table("whole").equals(table)
+    assert written.statuses == {"known": 200, "possible": 228}
+    stored = spooled(table, 0)
+    assert stored.digest == written.digest == hashlib.sha256(stored.path.read_bytes()).hexdigest()

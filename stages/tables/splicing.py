@@ -1,54 +1,38 @@
 """Writes one Parquet file from column chunks that were encoded apart, or come from other files."""
 
-import functools
 import hashlib
 import io
-import json
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from .. import footer, thrift
-from ..stored import StoredTable
-from ..thrift import I64, LIST, STRUCT, field
-from .batches import Pages
-from .pages import written
-
-_KEPT_KINDS = ("is_integer", "is_floating", "is_boolean", "is_string", "is_date32", "is_decimal128")
+from . import footer, thrift
+from .stored import StoredTable
+from .thrift import I64, LIST, STRUCT, field
 
 
-@functools.cache
-def _leaf_for(kind: pa.DataType) -> pq.ColumnSchema:
-    content = written(pa.table([pa.array([], kind)], ["cells"]))
-    return pq.read_metadata(pa.BufferReader(content)).schema.column(0)
+class Pages(NamedTuple):
+    """One column of some rows, encoded as Parquet."""
+
+    chunk: footer.Chunk
+    content: bytes | memoryview
 
 
-def can_keep(leaf: pq.ColumnSchema, own: pa.DataType, wanted: pa.DataType) -> bool:
-    """Says whether a source's chunks, which are read as `own`, mean the same in our file."""
-    own, wanted = as_stored(own), as_stored(wanted)
-    is_timestamp = pa.types.is_timestamp(own)
-    if own != wanted or not (
-        is_timestamp or any(getattr(pa.types, is_)(own) for is_ in _KEPT_KINDS)
-    ):
-        return False
-    ours = _leaf_for(own)
-    return (
-        (leaf.physical_type, leaf.max_definition_level, leaf.max_repetition_level)
-        == (ours.physical_type, 1, 0)
-        and (leaf.physical_type != "FIXED_LEN_BYTE_ARRAY" or leaf.length == ours.length)
-        and (not is_timestamp or _unit_of(leaf) == _unit_of(ours))
-    )
+def written(table: pa.Table, **options: Any) -> bytes:
+    """Returns a file of one row group. By default its types are stored as `seal` declares them."""
+    sink = pa.BufferOutputStream()
+    options.setdefault("store_decimal_as_integer", True)
+    pq.write_table(table, sink, 2**26, **options)
+    return sink.getvalue().to_pybytes()
 
 
-def _unit_of(leaf: pq.ColumnSchema) -> str | None:
-    return json.loads(leaf.logical_type.to_json()).get("timeUnit")
-
-
-def as_stored(kind: pa.DataType) -> pa.DataType:
-    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
-    return pa.string() if kind in (pa.large_string(), pa.string_view()) else kind
+def pages_in(content: bytes) -> list[Pages]:
+    """Returns a chunk for each leaf of a file of one row group."""
+    ((_, chunks),) = footer.row_groups(footer.footer_in(io.BytesIO(content)))
+    return [Pages(chunk, memoryview(content)[chunk.start :][: chunk.size]) for chunk in chunks]
 
 
 class Splicer:
@@ -89,12 +73,18 @@ class Splicer:
 
     def seal(self, schema: pa.Schema, notes: Mapping[bytes, bytes] = {}) -> StoredTable:
         """Writes the footer, in place of any earlier one. `notes` go beside the schema in it."""
-        # Arrow writes the footer of a table with no rows, and the rows are put into that.
         sink = io.BytesIO()
         with pq.ParquetWriter(sink, schema, store_decimal_as_integer=True) as writer:
             writer.add_key_value_metadata(dict(notes))
+        digest = self.end_as(sink)
+        table = StoredTable(self._path)
+        table.digest, table.chunks = digest, self._placed
+        return table
+
+    def end_as(self, empty: io.BytesIO) -> str:
+        """Puts the rows into the footer of a file that has none. Returns the new file's digest."""
         ours = {3: thrift.integer(self._rows), 4: thrift.listed(STRUCT, self._groups)}
-        reader, fields = thrift.Reader(footer.footer_in(sink)), []
+        reader, fields = thrift.Reader(footer.footer_in(empty)), []
         for number, kind in reader.fields():
             fields.append(field(number, kind, ours.get(number, reader.raw(kind))))
         content = thrift.struct(*fields)
@@ -103,7 +93,6 @@ class Splicer:
         self._file.write(content)
         self._file.truncate()
         self._file.flush()
-        table, digest = StoredTable(self._path), self._hash.copy()
+        digest = self._hash.copy()
         digest.update(content)
-        table.digest, table.chunks = digest.hexdigest(), self._placed
-        return table
+        return digest.hexdigest()
