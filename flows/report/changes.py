@@ -11,7 +11,7 @@ from ...stages.store.changed_inputs import Change
 from ...stages.store.reader import readable_rows
 from ...stages.store.solves import StoredRun, read_run
 from ...stages.tables.cells import pc
-from ...stages.tables.sheets import sheet_columns
+from ...stages.tables.sheets import plain_schema, sheet_columns
 from ...stages.tables.stored import pieces_of
 from ..terminal import count, text_rows
 from .difference import KINDS, MOST_TRANSITIONS, Difference, change_lines, compare
@@ -115,7 +115,8 @@ def _of_the_sheet(
     if not (file and own and len(rows)) or run.stages[table.stage].get("world_views") != 1:
         return [], {}
     added = [name for name in sheet_columns(file.schema()) if name != "ask"]
-    if not added or file.headers()[: len(own)] != own:
+    # If its columns have changed, an old row is none of today's, and has no reason there.
+    if not added or plain_schema(file.schema()).names[:-2] != own:
         return [], {}
     cells, wanted = {}, rows.column(0).cast(pa.string()).combine_chunks()
     for piece in file.pieces([*own, *added]):

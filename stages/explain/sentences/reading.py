@@ -16,7 +16,6 @@ from .expressions import (
     Compound,
     Conceivable,
     Expression,
-    Hole,
     Named,
     Row,
     Said,
@@ -26,8 +25,9 @@ from .expressions import (
     source_of,
     unnamed,
 )
+from .shortening import NoOtherRows, Search
 from .tables import ABSENT_CELL, BLANK_CELL
-from .words import Words, joined
+from .words import Words
 
 Given = tuple[Value | None, ...]
 """The arguments of a call. None stands for any."""
@@ -52,24 +52,22 @@ def table_answers(words: Words, feed: Feed, given: Given) -> Iterator[Answer]:
         return
     sources = map(source_of, values)
     keys = tuple(o if isinstance(o, Cell) and o.varies else batch.fixed(o) for o in sources)
-    pinned, has_row = pins(values), False
-    pairs = [(f"{c.name} ", Hole(key)) for c, key in zip(searched, keys, strict=True)]
+    pinned, rows, pairs = pins(values), list[Row](), tuple(zip(searched, keys, strict=True))
     # Where rows are named by the columns that were searched, naming one says what those hold.
-    name = words.table(feed.table)
-    is_said = not name or set(searched) <= set(batch.tables.label_of(feed.table))
+    name, label = words.table(feed.table), set(batch.tables.label_of(feed.table))
+    unsaid = [(column, key) for column, key in pairs if name and column not in label]
     for row in batch.search(searched, keys):
-        has_row = True
+        rows.append(row)
         if len(sought) == len(columns[0].description.key) == sought[-1] + 1 and not pinned:
             batch.by_key[by_key] = row
-        own = [] if is_said or batch.is_own(row) else zip(searched, keys, strict=True)
+        own = () if not unsaid or batch.needs_no_name(row) else unsaid
         links = [Statement(Cell(row, column), "=", Said(key), True) for column, key in own]
         yield _answer(words, feed, row, given, sought, Settled(True, [*pinned, *links]))
     blank = batch.tables.cells(searched[-1]).blank_rows if sought[-1] >= width else []
     yield from _tried(words, feed, blank, given)
-    has_some = has_row or bool(blank)
-    if name and not (has_row and batch.tables.index(searched).is_unique):
-        start = f"no {'other ' * has_some}{name} has "
-        pinned.append(saying((start, *joined(pairs, " with ")), is_link=has_some))
+    if name and not (rows and label <= set(searched)):
+        end = NoOtherRows(Search(name, pairs, tuple(rows), not blank))
+        pinned.append(Statement(end, "", is_link=bool(rows or blank)))
     yield Answer(None, Settled(False, pinned))
 
 

@@ -33,6 +33,7 @@ from .expressions import (
     is_text,
     unnamed,
 )
+from .shortening import conjoined, with_searches_folded
 from .variables import Ways
 from .words import Several, Words, joined, length_of
 
@@ -123,12 +124,12 @@ def _of_ways(words: Words, ways: Ways) -> list[Phrase]:
 def _factored(cases: Sequence[Sequence[Phrase]], is_nested: bool) -> Phrase:
     """Joins alternatives, and says only once what they all need."""
     if len(cases) < 2:
-        return joined(cases[0], " and ") if cases else ()
+        return conjoined(cases[0]) if cases else ()
     shared = [own for own in cases[0] if all(own in case for case in cases)]
     rests = [[own for own in case if own not in shared] for case in cases]
-    each = (("(", *joined(rest, " and "), ")") if rest[1:] else rest[0] for rest in rests)
+    each = (("(", *conjoined(rest), ")") if rest[1:] else rest[0] for rest in rests)
     either = joined(each, " or ")
-    return joined([*shared, ("(", *either, ")") if shared or is_nested else either], " and ")
+    return conjoined([*shared, ("(", *either, ")") if shared or is_nested else either])
 
 
 def _listing(words: Words, blanks: Sequence[Blank], are_all: bool = True) -> Phrase:
@@ -144,6 +145,7 @@ def _conjunction(words: Words, statements: Sequence[Statement]) -> Phrase:
     cases: Any = [own.left for own in statements if own.relation == _WHATEVER]
     blanks = list(dict.fromkeys(blank for several in cases for blank in several.values))
     said = [own for own in statements if own.relation != _WHATEVER and own != MORE]
+    said = with_searches_folded(words, said)
     phrases, is_cut, length = dict[Phrase, None](), MORE in statements, 0
     for statement in sorted(_strongest(words, said), key=lambda own: own.is_detail):
         if (phrase := words.statement(statement)) in phrases:
@@ -155,7 +157,7 @@ def _conjunction(words: Words, statements: Sequence[Statement]) -> Phrase:
             phrases[phrase] = None
         else:
             is_cut |= not statement.is_detail
-    phrase = joined(phrases, " and ")
+    phrase = conjoined(phrases)
     if is_cut:
         return (*phrase, ", and more") if phrase else ("it takes too many cases for one sentence",)
     if not blanks:
@@ -184,6 +186,9 @@ def _strongest(words: Words, statements: Sequence[Statement]) -> list[Statement]
     kept = [found for group in groups.values() for found in _merged(words, group)]
     said = [own for own in kept if not own.is_link and own.right is not None]
     read = {part for own in said for side in (own.left, own.right) for part in _read_by(side)}
+    stated = (own.left for own in kept if own.right is not None)
+    quoted = {(own.row, own.column.name) for own in stated if isinstance(own, Cell)}
+    pinned = {own.left for own in kept if own.relation == "=" and isinstance(own.right, Said)}
     totalled = {table for part in read if isinstance(part, Total) for table in part.tables}
     read |= {
         own.left.row for own in kept if isinstance(own.left, Cell | Blank) and own.right is None
@@ -194,11 +199,15 @@ def _strongest(words: Words, statements: Sequence[Statement]) -> list[Statement]
         left, tables = statement.left, words.program.tables
         if statement.relation in ("exists", "applies", "is filled in") and left in read:
             return True
+        if statement.relation == "is filled in" and isinstance(left, Cell):
+            return (left.row, left.column.name) in quoted
         if isinstance(left, Row) and statement.relation == "exists":
             is_linked = any(isinstance(own.left, Cell) and own.left.row == left for own in kept)
             return is_linked or left.table in totalled or words.batch.is_main(left)
         if not isinstance(left, Cell) or statement.relation != "=":
             return False
+        if isinstance(statement.right, Cell):
+            return {left, statement.right} <= pinned
         if not statement.is_link:
             is_label = left.row is not ASKED and tables.label_of(left.row.table) == [left.column]
             return (

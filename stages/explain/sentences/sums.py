@@ -6,7 +6,17 @@ from typing import NamedTuple
 
 from ...engine.core.numbers import days_of
 from ...engine.language.arithmetic import EXACT_QUOTIENT
-from .expressions import SUM, Expression, Named, Operation, Value, is_firm, is_moment, operation
+from .expressions import (
+    SUM,
+    Expression,
+    Named,
+    Operation,
+    Said,
+    Value,
+    is_firm,
+    is_moment,
+    operation,
+)
 
 
 class Sum(NamedTuple):
@@ -83,6 +93,8 @@ def subject_of(terms: Mapping[Value, Value]) -> tuple[Value, Value]:
         return first, factor
     weights = [weight for weight in terms.values() if isinstance(weight, int | Fraction)]
     if len(weights) < len(terms):
+        # A weight such as one over a count is given as its number.
+        terms = {t: Said(w) if isinstance(w, Operation) else w for t, w in terms.items()}
         factor = 1
     else:
         balance = sum(1 if weight > 0 else -1 for weight in weights) or weights[0]

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import re
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from typing import Any
@@ -34,6 +35,7 @@ from .expressions import (
     is_moment,
     is_text,
     operation,
+    unnamed,
 )
 from .program import Program
 from .sums import divided, is_negative, times
@@ -43,6 +45,7 @@ _RELATIONS = {"<": "below", "<=": "at most", ">": "above", ">=": "at least", "="
 _TIMES = _RELATIONS | {"<": "before", "<=": "on or before", ">": "after", ">=": "on or after"}
 _RANKS = {"+": 1, "-": 1, SUM: 1, "*": 2, "/": 2, "/.": 2, "\\": 2, "**": 3, "**.": 3}
 _LETTERS_OF_A_HOLE = 6
+_LIKE = re.compile("\"?(.+?)\"? (not )?(i?like '[^']*')")
 
 
 class Several(Expression):
@@ -168,6 +171,8 @@ class Words:
         left, relation, right = self.turned(statement)[:3]
         if right is None:
             return (*self.of(left), f" {relation}" * bool(relation))
+        if isinstance(left, Cell | Blank) and (like := self._likeness(left, relation, right)):
+            return like
         words = (_TIMES if is_moment(left) or is_moment(right) else _RELATIONS)[relation]
         scale, values = _scale_of(left), right.values if isinstance(right, Several) else [right]
         if not self.is_plain_value(right, left):
@@ -179,6 +184,16 @@ class Words:
             sides = self.of(left, 0, scale == 1), _bracketed(said, len(values) > 1)
         words = ("one of" if relation == "=" else "none of") if values[1:] else words
         return (*sides[0], f" is {words}".rstrip() + " ", *sides[1])
+
+    def _likeness(self, cell: Cell | Blank, relation: str, right: Value) -> Phrase:
+        """Words a test of the column that a query has added for a LIKE, as in `name like 'A%'`."""
+        name, *whose = self.of(cell)
+        found = _LIKE.fullmatch(cell.column.name) if cell.column else None
+        if not found or relation not in "!=" or unnamed(right) not in ("true", "false"):
+            return ()
+        denials = (unnamed(right) == "false") + (relation == "!=") + bool(found[2])
+        verb = " is not " if denials % 2 else " is "
+        return (found[1] + str(name)[len(found[0]) :], *whose, verb + found[3])
 
     def _plain(self, value: Value, scale: int, unit: str) -> Phrase:
         hole: Any = value.phrase[0] if isinstance(value, Named) else Hole(value)

@@ -231,3 +231,24 @@ def test_limits_have_the_signs_that_the_cells_were_written_with(copies):
         "share * 100 is above 90",
         "share is at least 12.5% and share * 100 is at most 90",
     ]
+
+
+def test_what_all_members_lack_is_said_once_and_so_is_a_range():
+    rules = """
+        child(H) :- home(P, H), age(P, A), A < 18.
+        ok(H) :- rent(H, R), R < 900, R >= 100, not child(H).
+        #show ok/1.
+    """
+    members = table("id,home,age\n1,1,40\n2,1,30\n3,2,\n4,2,50\n", "member")
+    found = sheet(rules, {"t": table("id,rent\n1,500\n2,\n"), "member": members})
+    within = "rent is at least 100 and below 900"
+    assert found[1][1] == f"{within} and no member with home 1 has age below 18"
+    assert found[2][1] == f"holds if {within} and age of member 3 is at least 18"
+
+
+def test_a_search_that_leads_nowhere_names_the_rows_that_it_found():
+    links = table("a,b\n1,2\n3,4\n", "link", ["a", "b"])
+    rules = "ok(Y) :- link(1, Y). ok(Y) :- link(X, Y), ok(X). #show ok/1."
+    outputs = {"ok": {"over": "t"}}
+    found = sheet(rules, {"link": links, "t": table("id\n2\n4\n")}, outputs=outputs)
+    assert found[4][1] == "no link has b 3 and only link (3, 4) has b 4"

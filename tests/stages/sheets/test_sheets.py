@@ -57,9 +57,17 @@ def lines(table):
         (
             "select id from home where name like 'A%'",
             [
-                "1 | known | name like 'A%' is true",
-                "2 | no | name like 'A%' is not true",
-                "3 | possible | holds if name like 'A%' is true | name",
+                "1 | known | name is like 'A%'",
+                "2 | no | name is not like 'A%'",
+                "3 | possible | holds if name is like 'A%' | name",
+            ],
+        ),
+        (
+            "select id from home where name not like 'A%'",
+            [
+                "1 | no | name is like 'A%'",
+                "2 | known | name is not like 'A%'",
+                "3 | possible | holds if name is not like 'A%' | name",
             ],
         ),
         (

@@ -24,6 +24,10 @@ CUT = ", and more$|^it takes too many cases.*"
 WORDS = {
     # The oracle never changes which rows there are, or who belongs to a household.
     r"no (other )?member has home \d+|\w+ \w+ exists": "True",
+    r"only (member \d+,? )+ha(s|ve) home \d+": "True",
+    r"no member with home \d+ has age below 18": "min(ages) >= 18",
+    r"((?:[\w*]+ [-+*] )*(?:total )?\w+(?: of member \d+)?)( is (?:at least|above) \S+ and )"
+    r"(at most|below) ": r"\1\2\1 is \3 ",
     r" \(cap of area \w+\)": "",
     r"cap of area (\w+)": r"caps[\1]",
     r"is none of": "not in",
