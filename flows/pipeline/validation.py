@@ -40,7 +40,7 @@ def validate(
     elif error["type"] in _EXPECTED:
         text = f"{subject} must be {_EXPECTED[error['type']]}."
     else:
-        text = f"{subject}: {error['msg'].removeprefix('Value error, ')}"
+        text = f"{subject}: " * bool(name) + error["msg"].removeprefix("Value error, ")
         text += "" if text.endswith("?") else "."
     raise refusal(setting, text)
 

@@ -2,7 +2,6 @@
 
 import functools
 import json
-import os
 import shutil
 import threading
 import time
@@ -14,26 +13,23 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import pyarrow as pa
 
-from ...kernels.device.device import DeviceError
-from ...kernels.device.selection import Devices
 from ...schemas.errors import KenflowError
 from ...schemas.settings.addresses import Address
-from ...schemas.settings.solve import SolveSettings
 from ...schemas.traces.record import Record
 from ...schemas.traces.runs import RowKey, StageRow, WarningRow
 from ...stages.base.context import MAIN_OUTPUT, Reporter, StageContext, StageResult
 from ...stages.base.publication import Publication
 from ...stages.base.waiting import interruptibly
 from ...stages.builtin import BUILT_IN_KINDS
-from ...stages.code_digest import is_unedited, kind_sources_digest
+from ...stages.code_digest import is_unedited
 from ...stages.loaded_code import from_both_ends
 from ...stages.store.recorder import Kept, Recorder, output_digest
-from ...stages.tables.spool import is_large
 from ...stages.tables.stored import AnyTable, StoredTable, in_memory
-from ...stages.upstream.earlier import EarlierStage, Upstream
+from ...stages.upstream.earlier import Upstream
 from ..pipeline.pipeline import Pipeline, Stage
-from .attempt import Job, Outcome, Surroundings, attempt, peak_memory_bytes
+from .attempt import Job, Outcome, Surroundings, peak_memory_bytes
 from .chain import RunStep, run_chain
+from .dispatch import Input, dispatch
 from .failures import Cancelled, describe
 from .fingerprint import Fingerprint, fingerprint
 from .upstream import Rules
@@ -45,13 +41,6 @@ if TYPE_CHECKING:
     from .reuse import Decision, Earlier, Reuse
 
 Load = Callable[[Mapping[str, pa.Table], StageContext], pa.Table]
-
-
-class Input(NamedTuple):
-    table: AnyTable
-    digest: str
-    path: Path
-    """Its file in the store."""
 
 
 class Finished(NamedTuple):
@@ -211,56 +200,18 @@ class Execution:
             time.sleep(min(left, 0.1))
 
     def _attempt(self, around: Surroundings, dask: "DaskCluster | None") -> Outcome:
-        stage, folder = self._stage, self._pipeline.folder
+        stage = self._stage
         tables = {name: given.table for name, given in self._inputs.items()}
         job = Job(self._key, stage.settings, self._pipeline.device_of(stage), stage.params, tables)
         job = job._replace(
             feeds_a_solve=self._pipeline.feeds_a_solve(stage),
             upstream=self._upstream,
-            folder=folder,
+            folder=self._pipeline.folder,
+            scratch=self._scratch,
+            shelf=self._shelf,
         )
         assert self._fingerprint
-        files = self._fingerprint.files
-        large = self._large_inputs() if dask and self._can_stay(job) else {}
-        can_travel = not self._fingerprint.listing and (not files or stage.kind.reads_copies)
-        stays = bool(large or (dask and self._shelf and self._can_stay(job)))
-        if dask and not stays and stage.self_contained and can_travel:
-            job = job._replace(inputs={name: in_memory(table) for name, table in tables.items()})
-            job = job._replace(upstream={n: _held(own) for n, own in self._upstream.items()})
-            shipped = {os.path.normpath(path): path.read_bytes() for path in files}
-            code = kind_sources_digest(stage.settings.uses, folder)
-            return dask.attempt(job._replace(shipped=shipped, code=code), self._reporter, folder)
-        # A stage over large tables stays with the store, and the workers take their parts.
-        workers = dask.workers if dask and stays and stage.kind.solves else None
-        job = job._replace(inputs=tables | large, scratch=self._scratch, shelf=self._shelf)
-        if stage.settings.timeout:
-            from .isolation import SealedJob, attempt_in_child
-
-            sealed = SealedJob.of(job._replace(dask=workers and workers.address))
-            return attempt_in_child(sealed, around, folder and folder.absolute())
-        return attempt(job, around._replace(cluster=workers))
-
-    def _can_stay(self, job: Job) -> bool:
-        """False for a solve that only a worker should do: one that grounds, or needs its GPU."""
-        if not isinstance(job.settings, SolveSettings):
-            return self._stage.kind.streams
-        if job.settings.engine in ("kernel", "search"):
-            return False
-        try:
-            Devices(job.device)
-        except DeviceError:
-            return False
-        return True
-
-    def _large_inputs(self) -> dict[str, StoredTable]:
-        """Returns them as their files in the store, which a worker can read for itself."""
-        large = {}
-        for name, (table, _, path) in self._inputs.items():
-            if isinstance(table, StoredTable):
-                large[name] = table
-            elif is_large(len(table), path.stat().st_size):
-                large[name] = StoredTable(path)
-        return large
+        return dispatch(job, stage, self._inputs, self._fingerprint, around, dask)
 
     def _as_stored(self, outcome: Outcome) -> tuple[Outcome, list[Kept]]:
         """Parquet changes a few types, and later stages must see the same whether or not reused."""
@@ -357,10 +308,6 @@ class Execution:
     @property
     def _key(self) -> RowKey:
         return RowKey(run_id=self._recorder.run_id, stage=self._stage.name, attempt=self._number)
-
-
-def _held(stage: EarlierStage) -> EarlierStage:
-    return stage._replace(inputs={name: in_memory(table) for name, table in stage.inputs.items()})
 
 
 def _recorded_settings(stage: Stage) -> str | None:

@@ -28,7 +28,8 @@ from ...stages.tables.stored import AnyTable
 from ..pipeline.pipeline import Pipeline, Reference, Stage, full_name
 from .attempt import machine
 from .chain import RunStep, call
-from .execution import Execution, Finished, Input, Load
+from .dispatch import Input
+from .execution import Execution, Finished, Load
 from .failures import Cancelled, describe, explained
 from .housekeeping import settle_crashes, tidy_after_run
 from .upstream import Rules, earlier_stages

@@ -90,6 +90,16 @@ def as_age(value: Any) -> float:
     return min(as_seconds(value), 1e10)
 
 
+def _as_keep(value: Any) -> float:
+    """Whoever writes `6m` here is likely to mean months, and would lose them."""
+    if found := re.fullmatch(r"(\d{1,9}) ?([mMy])", str(value).strip()):
+        number, unit = int(found[1]), found[2]
+        days = f"write {number * (366 if unit == 'y' else 31)}d"
+        minutes = f" for months, or {number * 60}s for minutes" * (unit != "y")
+        raise ValueError(f"`{value}` is not clear; {days}{minutes}")
+    return as_age(value)
+
+
 def _positive(seconds: float) -> float:
     if not seconds:
         raise ValueError("give more than no time, or leave the key out")
@@ -111,7 +121,7 @@ FilePath = Annotated[Path, BeforeValidator(as_path)]
 Seconds = Annotated[float, BeforeValidator(as_seconds, json_schema_input_type=str | float)]
 PositiveSeconds = Annotated[Seconds, AfterValidator(_positive)]
 Age = Annotated[
-    float, BeforeValidator(as_age, json_schema_input_type=str), AfterValidator(_positive)
+    float, BeforeValidator(_as_keep, json_schema_input_type=str), AfterValidator(_positive)
 ]
 
 

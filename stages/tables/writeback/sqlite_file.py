@@ -1,5 +1,6 @@
 """Writes to a SQLite file, whose cells are integers, floats, text or bytes."""
 
+import re
 import sqlite3
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,9 @@ from .transaction import BusyError, Column, Table, Types, not_a_table
 
 _FLOAT_DIGITS, _INTEGER_DIGITS = 15, 18
 _TYPES = {"bigint": "INTEGER", "double": "REAL", "bytea": "BLOB", "interval": "TEXT"}
+_QUOTED = re.compile(
+    r"""'[^']*'|"(?P<name>(?:[^"]|"")*)"|`[^`]*`|\[[^]]*]|--[^\n]*|/\*.*?\*/""", re.DOTALL
+)
 
 
 class SQLiteFile(FileTransaction):
@@ -53,7 +57,9 @@ class SQLiteFile(FileTransaction):
         return self._connection.execute(sql).fetchall()
 
     def run_bound(self, sql: str, condition: Query) -> list[Any]:
-        return self._connection.execute(sql, sqlite_values(condition)).fetchall()
+        return self._connection.execute(
+            _with_strict_names(sql), sqlite_values(condition)
+        ).fetchall()
 
     def locate(self, name: str) -> Table:
         return Table("main", name.removeprefix("main."))
@@ -117,6 +123,17 @@ class SQLiteFile(FileTransaction):
 
     def converted(self, name: str, wanted: str) -> str:
         return quote_name(name)
+
+
+def _with_strict_names(sql: str) -> str:
+    """SQLite takes a misspelt "name" for text, so `"dya" > '2031'` would delete every row."""
+
+    def in_backticks(found: re.Match[str]) -> str:
+        if (name := found["name"]) is None:
+            return found[0]
+        return "`" + name.replace('""', '"').replace("`", "``") + "`"
+
+    return _QUOTED.sub(in_backticks, sql)
 
 
 def _most_digits(decimals: pa.ChunkedArray) -> int:

@@ -135,9 +135,11 @@ def test_keep_prunes_only_the_old_runs_of_its_own_pipeline(monkeypatch):
     assert not Store.open(None).pruned_before("other")
 
 
-def test_keep_needs_a_unit():
-    Path("own.yaml").write_text("name: own\nkeep: 90\nstages: {a: {uses: sql, query: select 1}}")
-    with pytest.raises(InputError, match=r"own\.yaml:2.*write 90d for days"):
+@pytest.mark.parametrize(("age", "cure"), [("90", "90d for days"), ("6m", "186d for months")])
+def test_keep_needs_a_clear_unit(age, cure):
+    stages = "stages: {a: {uses: sql, query: select 1}}"
+    Path("own.yaml").write_text(f"name: own\nkeep: {age}\n{stages}")
+    with pytest.raises(InputError, match=rf"own\.yaml:2.*write {cure}"):
         api.run("own.yaml")
 
 

@@ -236,6 +236,17 @@ def test_a_killed_run_is_reported_and_blocks_nothing(server, kenflow):
     assert server.ending(server.trigger("held")).type == "COMPLETED"
 
 
+def test_a_signature_from_the_form_is_masked_in_prefect(server):
+    with_url = HELD.replace("params: {", "params: {url: null, ")
+    Path("held.yaml").write_text(with_url + "  b: {uses: load, path: '${url}'}")
+    url = f"{server.address}/api/absent.csv?sig="
+    flow_run = server.trigger("held", url=url + "s3cret-s3cret-s3cret")
+    assert "absent.csv could not be read" in server.ending(flow_run).message
+    kept = server.api.get(f"/flow_runs/{flow_run}")
+    assert kept.json()["parameters"] == {"url": url + "***"}
+    assert "s3cret" not in kept.text + "".join(log_of(server.api, flow_run))
+
+
 def test_other_commands_find_the_server(server, kenflow):
     run_id = kenflow.json("run", "held.yaml")["run_id"]
     (run,) = kenflow.query(f"from runs where run_id = '{run_id}'")

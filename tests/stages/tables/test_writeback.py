@@ -120,13 +120,15 @@ def test_names_cells_and_parameters_stay_text(database):
 def test_replace_where_replaces_one_day_and_refuses_rows_of_another(database):
     def export(run_date, day, *numbers):
         rows = {"n": numbers, "day": [date.fromisoformat(day)] * len(numbers)}
-        database.export(rows, replace_where="day = ${d} -- one day", params={"d": run_date})
+        database.export(rows, replace_where='"day" = ${d} -- one day', params={"d": run_date})
 
     export("2031-01-01", "2031-01-01", 1, 2)
     export("2031-01-02", "2031-01-02", 3)
     export("2031-01-01", "2031-01-01", 4)
     with pytest.raises(InputError, match="does not hold for 2 of the 2 rows"):
         export("2031-01-01", "2031-01-02", 5, 6)
+    with pytest.raises(InputError, match="dya"):
+        database.export({"n": [7]}, replace_where=""" "dya" >= '2031-01-02' """)
     assert database.run("select n from t order by n") == [(3,), (4,)]
 
 
