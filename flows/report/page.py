@@ -26,6 +26,7 @@ MOST_ROWS = 10_000
 FIRST_ROWS = 10
 
 _TEMPLATES = Path(__file__).parent / "templates"
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?(e[-+]?\d+)?|unbounded")
 
 Progress = Callable[[str], None]
@@ -59,7 +60,7 @@ def report_page(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"counted": count, "grouped": _grouped, "number_columns": _number_columns}
+    templates.filters |= {"counted": count, "grouped": _grouped, "column_classes": _column_classes}
     templates.globals |= {"with_rows": rows, "first_rows": FIRST_ROWS, "run_id": run.run_id}
     script = (_TEMPLATES / "tables.js").read_text(encoding="utf-8")
     return templates.get_template("report.html").render(
@@ -111,7 +112,11 @@ def _grouped(end: str) -> str:
     return end if end == "unbounded" else shortest(Decimal(end), ",")
 
 
-def _number_columns(table: Listing) -> list[bool]:
-    """Tells for each column whether it is aligned and sorted as numbers."""
+def _column_classes(table: Listing) -> list[str]:
+    """Returns each column's class: numbers are aligned and sorted as such, and dates never wrap."""
     columns = ([cell for cell in own if cell is not None] for own in zip(*table.rows, strict=True))
-    return [bool(cells) and all(map(_NUMBER.fullmatch, cells)) for cells in columns]
+    forms = {"n": _NUMBER, "date": _DATE}
+    return [
+        next((kind for kind in forms if cells and all(map(forms[kind].fullmatch, cells))), "text")
+        for cells in columns
+    ]

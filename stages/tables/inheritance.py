@@ -36,7 +36,7 @@ def inherited(
         if scale := _scale(name, origin, said, given, _is_number(kind)):
             scales[name] = scale
         signs = {given[table].units.get(column) for table, column in origin.cells}
-        if not origin.reads and len(signs) == 1 and None not in signs:
+        if not origin.reads and origin.scale == 1 and len(signs) == 1 and None not in signs:
             units[name] = signs.pop()
         manners = {_is_declared(given[t], inputs[t].schema.field(column)) for t, column in sources}
         if pa.types.is_floating(kind) and True in manners:

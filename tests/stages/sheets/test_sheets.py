@@ -7,6 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import kenflow as package
+from kenflow.flows.report.changes import changes
 from kenflow.schemas.errors import InputError
 from kenflow.stages.store.changed_answers import changed_answers
 from kenflow.stages.store.layout import Store
@@ -130,3 +131,24 @@ def test_verify_explain_and_diff_see_only_the_answer(program, kenflow):
     runs = (read_run(Store.open(Path(".kenflow")), own.run_id) for own in (before, after))
     (changed,) = changed_answers("solve", [run.tables_of("solve") for run in runs], [1, 1])
     assert changed.rows.to_pylist() == [{"arg1": 3, "before": "false", "after": "known"}]
+
+
+def test_a_row_that_has_gone_with_its_columns_is_not_given_a_new_rows_reason():
+    solved(sql=LOW, store=".kenflow")
+    after = solved(sql=LOW.replace("select id", "select id, name"), store=".kenflow")
+    found = changes(read_run(Store.open(Path(".kenflow")), after.run_id), 10)
+    assert {table.headers[-1] for table in found.tables} == {"after", "why"}
+
+
+def test_a_sql_stage_passes_on_the_sign_of_a_column_that_it_only_copies():
+    Path("pay.csv").write_text("id,pay\n1,£5\n")
+    Path("p.sql").write_text("create view ok as select id from t where wage < 9 and cents > 1")
+    Path("p.yaml").write_text("""
+        name: p
+        stages:
+          pay: {uses: load, path: pay.csv}
+          t: {uses: sql, query: "select id, pay as wage, pay * 100 as cents from pay"}
+          s: {uses: solve, program: p.sql, facts: {t: t}, outputs: {ok: {why: true}}}
+    """)
+    why = package.run("p.yaml")["s.ok"]["why"]
+    assert why.to_pylist() == ["wage is below £9 and cents is above 1"]
