@@ -45,7 +45,7 @@ _RELATIONS = {"<": "below", "<=": "at most", ">": "above", ">=": "at least", "="
 _TIMES = _RELATIONS | {"<": "before", "<=": "on or before", ">": "after", ">=": "on or after"}
 _RANKS = {"+": 1, "-": 1, SUM: 1, "*": 2, "/": 2, "/.": 2, "\\": 2, "**": 3, "**.": 3}
 _LETTERS_OF_A_HOLE = 6
-_LIKE = re.compile("\"?(.+?)\"? (not )?(i?like '[^']*')")
+_LIKE = re.compile(r"""(?:\w+\.)?("[^"]+"|\w+) (not )?(i?like '[^']*')""")
 
 
 class Several(Expression):
@@ -193,7 +193,7 @@ class Words:
             return ()
         denials = (unnamed(right) == "false") + (relation == "!=") + bool(found[2])
         verb = " is not " if denials % 2 else " is "
-        return (found[1] + str(name)[len(found[0]) :], *whose, verb + found[3])
+        return (found[1].strip('"') + str(name)[len(found[0]) :], *whose, verb + found[3])
 
     def _plain(self, value: Value, scale: int, unit: str) -> Phrase:
         hole: Any = value.phrase[0] if isinstance(value, Named) else Hole(value)

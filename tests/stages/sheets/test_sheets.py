@@ -93,6 +93,11 @@ def test_a_view_is_explained_in_its_own_conditions(query, expected):
     assert lines(sheet) == expected
 
 
+def test_a_like_on_more_than_a_column_stays_as_it_is_written():
+    sheet = solved(sql="select pid from member where pid::text like '2%'")["result"]
+    assert sheet["why"][0].as_py() == "pid::text like '2%' is not true"
+
+
 def test_rules_and_views_of_one_program_both_get_sheets():
     rules = "visit(P) :- home(P,H), low(H). #show visit/1."
     found = solved(sql=LOW, rules=rules, keys={"home": "id", "member": "pid"})
