@@ -2,7 +2,7 @@
 # review.yaml reads them back. The claims are synthetic, and run from 2031-01-01 to 2031-01-07.
 name: warehouse
 params:
-  run_date: 2031-01-01                       # --from 2031-01-01 --to 2031-01-07 runs every day
+  run_date: "2031-01-01"                     # --from 2031-01-01 --to 2031-01-07 runs every day
 
 stages:
   claims:
