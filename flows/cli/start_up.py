@@ -39,7 +39,6 @@ def skip_what_only_other_code_needs() -> None:
     _stand_in(
         "importlib.metadata",
         entry_points=lambda **choice: _real("importlib.metadata").entry_points(**choice),
-        version=_version,
     )
     if sys.argv[1] in ("solve", "eclingo") and not any("://" in word for word in sys.argv):
         # pyarrow does without the clouds that it cannot import.
@@ -84,17 +83,6 @@ def _stand_in(name: str, **members: object) -> None:
     parent, _, own_name = name.rpartition(".")
     if parent in sys.modules:
         setattr(sys.modules[parent], own_name, module)
-
-
-def _version(name: str) -> str:
-    """DuckDB asks for its own, which the name of a folder beside it has."""
-    folder = os.path.dirname(getattr(sys.modules.get(name), "__path__", [""])[0])
-    with contextlib.suppress(OSError):
-        entries = (entry.removesuffix(".dist-info") for entry in os.listdir(folder))
-        found = [entry for entry in entries if entry.startswith(f"{name}-")]
-        if name == "duckdb" and len(found) == 1 and found[0].count("-") == 1:
-            return found[0].removeprefix(f"{name}-")
-    return _real("importlib.metadata").version(name)
 
 
 def _real(name: str) -> ModuleType:

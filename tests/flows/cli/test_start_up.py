@@ -10,7 +10,7 @@ from kenflow.flows.cli import start_up
 start_up._SECONDS_OF_IMPORTS = 0.05
 start_up.hurry()
 start_up.skip_what_only_other_code_needs()
-import duckdb, pydantic, pyarrow, pyarrow.compute
+import pydantic, pyarrow, pyarrow.compute
 
 pydantic.TypeAdapter(int)
 assert not {"pydoc", "email"} & sys.modules.keys()
@@ -21,7 +21,6 @@ assert "pytest" in entry_points(group="console_scripts").names
 import importlib.metadata
 
 assert importlib.metadata.version("pyarrow") == pyarrow.__version__
-assert importlib.metadata.version("duckdb") == duckdb.__version__
 while not gc.isenabled():
     time.sleep(0.01)
 """
