@@ -81,8 +81,9 @@ def flows_on_a_server(store: Store, pipeline: str, terminal: Terminal) -> Iterat
             # The runs are over, so Ctrl-C has nothing left to cancel.
             with contextlib.suppress(KeyboardInterrupt):
                 if is_reachable():
-                    forget_pruned_runs(store, pipeline, server, terminal)
+                    # A log that arrived after its run was removed would stay for ever.
                     _deliver(flows, terminal, read_back=is_embedded)
+                    forget_pruned_runs(store, pipeline, server, terminal)
 
 
 @contextlib.contextmanager
