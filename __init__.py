@@ -57,8 +57,10 @@ def _modules() -> dict[str, str]:
     """Returns the module of each public name."""
     import ast
 
+    from .schemas.python_source import parse_python
+
     with open(__file__, "rb") as source:
-        nodes = ast.walk(ast.parse(source.read()))
+        nodes = ast.walk(parse_python(source.read()))
     imports = (node for node in nodes if isinstance(node, ast.ImportFrom) and node.level)
     return {alias.name: f".{node.module}" for node in imports for alias in node.names}
 

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from ..schemas.python_source import parse_python
 from .builtin import BUILT_IN_KINDS
 from .kind_lookup import address_of, find_kind
 from .loaded_code import libraries_digest
@@ -115,7 +116,7 @@ def local_modules(uses: str, folder: Path | None) -> list[Path]:
         for path in files:
             found[path] = None
             try:
-                tree = ast.parse(path.read_bytes() if path.suffix == ".py" else "")
+                tree = parse_python(path.read_bytes() if path.suffix == ".py" else b"")
             except (SyntaxError, ValueError):
                 continue  # never imported, then
             for node in ast.walk(tree):
