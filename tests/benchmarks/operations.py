@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -107,8 +106,8 @@ def backfill(options):
         table = [header, *(f"{number},{rest}" for number, rest in enumerate(cells))]
         Path(f"daily/2031-01-{day:02}.csv").write_text("\n".join(table))
     pipeline = Path("daily/pipeline.yaml")
-    text = pipeline.read_text().replace("applicants.csv", "${run_date}.csv")
-    pipeline.write_text(re.sub(r"(?m)^schedule:.*\n( .*\n)*", "", text).replace("> 100", "> 1000"))
+    text = pipeline.read_text().replace("${applicants}", "${run_date}.csv")
+    pipeline.write_text(text.replace("> 100", "> 1000"))
     run = [KENFLOW, "run", str(pipeline), "--store", "daily/store"]
     month = [*run, "--from", "2031-01-01", "--to", "2031-01-30"]
     day = [*run, "--param", "run_date=2031-01-30"]
@@ -126,9 +125,11 @@ def prefect_overhead(options):
         api_url = server.stdout.readline().split()[2] + "/api"
         run_once(command)
         runs = run_once([KENFLOW, "runs", "--store", "served/store", "--format", "json"]).output
-        with api_client(api_url) as api:
+        password = Path("served/store/prefect/password").read_text().strip()
+        with api_client(api_url, auth=tuple(password.split(":"))) as api:
             count = len(tasks_of(api, json.loads(runs)[0]["flow_run_id"], until="publish"))
-        with mock.patch.dict(os.environ, QUIET_CLIENT, PREFECT_API_URL=api_url):
+        login = {"PREFECT_API_URL": api_url, "PREFECT_API_AUTH_STRING": password}
+        with mock.patch.dict(os.environ, QUIET_CLIENT | login):
             flow, local, empty = side_by_side(
                 [command, [*command, "--local"], [sys.executable, "-c", EMPTY_TASKS, count]],
                 2 * options.repeats,
