@@ -16,7 +16,7 @@ import clingo
 from measuring import KENFLOW, report, run_once
 
 from kenflow.schemas.traces.solver import ModelFilteringRow, PlanRow, SearchRow
-from kenflow.stages.engine import solve as solver
+from kenflow.stages.engine import general
 from kenflow.stages.engine.solving.costs import Costs
 from kenflow.stages.engine.solving.engines import Limits
 from kenflow.stages.engine.solving.rounds import Plan
@@ -100,13 +100,13 @@ def beside_eclingo(options):
 
 def solving_steps(rules, each_settings):
     """For each, the seconds from the ground program to the answer. The rules are grounded once."""
-    ground, programs = solver.ground_program, []
+    ground, programs = general.ground_program, []
 
     def ground_once(*arguments):
         programs[:] = programs or [ground(*arguments)]
         return programs[0]
 
-    with mock.patch.object(solver, "ground_program", ground_once):
+    with mock.patch.object(general, "ground_program", ground_once):
         solve(rules, **each_settings[0])
         for settings in each_settings:
             gc.collect()
