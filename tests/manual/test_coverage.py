@@ -18,7 +18,17 @@ from support.pages import PAGES, README, anchors, blocks, code_spans, commands, 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 
 # Of the benchmark, of clasp, and a stand-in for any program's.
-OTHERS_FLAGS = {"--only", "--clingo", "--repeats", "--release", "--small", "--quiet", "--option"}
+OTHERS_FLAGS = {
+    "--only",
+    "--clingo",
+    "--repeats",
+    "--release",
+    "--eclingo",
+    "--tpch",
+    "--small",
+    "--quiet",
+    "--option",
+}
 
 
 def named_commands(command, name=()):
