@@ -22,7 +22,7 @@ from ...schemas.traces.runs import RowKey, RunRow, WarningRow
 from ...stages.base.context import Reporter, StageResult
 from ...stages.base.publication import Occasion, Publication, Repeats, check_destination
 from ...stages.store import locks
-from ...stages.store.layout import Store
+from ...stages.store.layout import Store, file_name_for
 from ...stages.store.recorder import Kept, Recorder
 from ...stages.tables.stored import AnyTable
 from ..pipeline.pipeline import Pipeline, Reference, Stage, full_name
@@ -255,7 +255,7 @@ class Run:
         name = self.pipeline.name
         return locks.alone(
             self.recorder.store,
-            f"pipeline-{hashlib.sha256(name.encode()).hexdigest()[:32]}",
+            f"pipeline-{file_name_for(name)}",
             waiting or (lambda: self.progress(f"waiting for another run of {name} to end")),
         )
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import hashlib
 import itertools
 import sys
 from collections.abc import Callable
@@ -10,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 
 from ...schemas.errors import KenflowError
 from ...stages.store.due_times import due_between
-from ...stages.store.layout import Store
+from ...stages.store.layout import Store, file_name_for
 from ...stages.store.pauses import is_paused
 from ..runner.backfill import MOST_RUNS
 from ..terminal import count, printable
@@ -79,4 +78,4 @@ def _served_until(store: Store, pipeline: str) -> datetime | None:
 
 
 def _file_of(pipeline: str) -> str:
-    return f"served/{hashlib.sha256(pipeline.encode()).hexdigest()[:32]}"
+    return f"served/{file_name_for(pipeline)}"

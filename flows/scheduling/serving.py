@@ -6,7 +6,7 @@ import math
 import os
 import signal
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from datetime import UTC, datetime
 from uuid import UUID
 
@@ -43,8 +43,9 @@ def serve(pipelines: Sequence[Served], store: Store, port: int, terminal: Termin
     if server := configured_server(store):
         require_answer(server, _CURE)
         with using(server):
-            _clear_leftovers(pipelines, store, server, is_ours=False)
-            asyncio.run(_Service(pipelines, store, server, terminal).run(lambda: True))
+            service = _Service(pipelines, store, server, terminal)
+            _clear_leftovers(pipelines, service.behind, store, server, is_ours=False)
+            asyncio.run(service.run(lambda: True))
         return
     chosen = get_current_settings().server.api.auth_string
     if password := chosen.get_secret_value() if chosen else "":
@@ -54,8 +55,8 @@ def serve(pipelines: Sequence[Served], store: Store, port: int, terminal: Termin
         login = f"Log in with the line in {store.root / PASSWORD_FILE}, which only you can read."
     terminal.tell("Starting the Prefect server.")
     with full_server(store, port, password) as (server, process), using(server):
-        _clear_leftovers(pipelines, store, server, is_ours=True)
         service = _Service(pipelines, store, server, terminal)
+        _clear_leftovers(pipelines, service.behind, store, server, is_ours=True)
         asyncio.run(service.run(lambda: process.poll() is None, login))
         time.sleep(FLUSH_SECONDS + 0.5)
 
@@ -91,18 +92,21 @@ def _when(served: Served, deployment: RunnerDeployment) -> str:
 
 
 def _clear_leftovers(
-    pipelines: Sequence[Served], store: Store, server: Server, is_ours: bool
+    pipelines: Sequence[Served],
+    behind: Collection[str],
+    store: Store,
+    server: Server,
+    is_ours: bool,
 ) -> None:
     """After a `serve` that was killed: its schedules ran on, and a run may not be in the store."""
     live = readable_rows(store, ["runs"], "select flow_run_id from runs where status = 'running'")
     names = {served.name for served in pipelines}
-    offered_now = {served.name for served in pipelines if not may_be_behind(served, store)}
     with get_client(sync_client=True) as client:
         own = None if is_ours else DeploymentFilter.model_validate({"name": {"any_": [*names]}})
         for deployment in every_page(client.read_deployments, deployment_filter=own):
             if deployment.entrypoint != ENTRY_POINT:
                 continue
-            if deployment.name not in offered_now:
+            if deployment.name not in names or deployment.name in behind:
                 withdraw(client, deployment)
             unfinished = {"type": {"any_": ["SCHEDULED", "PENDING", "RUNNING", "CANCELLING"]}}
             for run in every_page(
@@ -135,7 +139,7 @@ class _Service:
         self._complaints: dict[str, str] = {}
         self._registered: dict[UUID, str] = {}
         """Each deployment, with its name and when it runs."""
-        self._behind = {own.name: own for own in pipelines if may_be_behind(own, store)}
+        self.behind = {own.name: own for own in pipelines if may_be_behind(own, store)}
         """These are registered only once they have caught up."""
         self._noted_at = -math.inf
         self._client = get_client(sync_client=True)  # to make one costs more than a request
@@ -151,7 +155,7 @@ class _Service:
     async def run(self, server_is_up: Callable[[], bool], login: str = "") -> None:
         for served in self._pipelines:
             try:
-                if served.name not in self._behind:
+                if served.name not in self.behind:
                     await self._register(served)
             except DeploymentApplyError as error:
                 raise InputError(f"{served.path}: Prefect refused it. {error}") from None
@@ -163,7 +167,7 @@ class _Service:
             if signal.getsignal(number) != signal.SIG_IGN or number != signal.SIGHUP:
                 asyncio.get_running_loop().add_signal_handler(number, stop.set)
         self._announce(login)
-        catching_up = [asyncio.create_task(self._catch_up(own)) for own in self._behind.values()]
+        catching_up = [asyncio.create_task(self._catch_up(own)) for own in self.behind.values()]
         while not stop.is_set() and not running.done() and server_is_up():
             await asyncio.to_thread(self._settle_crashes)
             await asyncio.to_thread(self._note_pauses)
@@ -202,7 +206,7 @@ class _Service:
         try:
             await catch_up(served, self._store, self._terminal.warn)
             print(printable(f"{served.name}: {await self._register(served)}"), flush=True)
-            del self._behind[served.name]
+            del self.behind[served.name]
             self._note_served()
         except Exception as error:
             self._terminal.warn(f"{served.name} is not being served. Start `serve` again. {error}")
@@ -210,7 +214,7 @@ class _Service:
     def _note_served(self) -> None:
         self._noted_at = time.monotonic()
         for served in self._pipelines:
-            if served.file.schedule and served.name not in self._behind:
+            if served.file.schedule and served.name not in self.behind:
                 note_served(self._store, served.name, datetime.now(UTC))
 
     def _withdraw_all(self) -> None:
@@ -225,7 +229,7 @@ class _Service:
         if not self._server.in_store:
             address = get_current_settings().ui_url or self._server.name.removesuffix("/api")
         print(f"Serving at {address} (Ctrl-C stops)")
-        behind = [f"{name}: catching up first" for name in self._behind]
+        behind = [f"{name}: catching up first" for name in self.behind]
         for line in filter(None, [login, *self._registered.values(), *behind]):
             print(printable(f"  {line}"))
         print(end="", flush=True)
@@ -246,7 +250,7 @@ class _Service:
     async def _follow_edits(self) -> None:
         """Each run reads the file afresh. Only the schedule and the form need this."""
         for position, served in enumerate(self._pipelines):
-            if served.name in self._behind:
+            if served.name in self.behind:
                 continue
             complaint = ""
             try:

@@ -216,6 +216,11 @@ def stacked(tables: Sequence[pa.Table]) -> pa.Table:
         return pa.concat_tables(alike, promote_options="permissive")
 
 
+def file_name_for(pipeline: str) -> str:
+    """Returns a name that stands for a pipeline's, which may hold any character."""
+    return hashlib.sha256(pipeline.encode()).hexdigest()[:32]
+
+
 def file_digest(path: Path) -> str | None:
     try:
         with path.open("rb") as file:

@@ -259,7 +259,7 @@ def test_every_page_of_overdue_runs_is_missed(api, client, team_server, monkeypa
         return [found.model_copy(update={"auto_scheduled": True}) for found in page]
 
     monkeypatch.setattr(type(client), "read_flow_runs", short_page_as_scheduled)
-    _clear_leftovers([served], Store.open(None, create=True), team_server, is_ours=False)
+    _clear_leftovers([served], (), Store.open(None, create=True), team_server, is_ours=False)
     assert {api.get(f"/flow_runs/{own}").json()["state_name"] for own in made} == {"Missed"}
 
 
